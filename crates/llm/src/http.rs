@@ -1,0 +1,197 @@
+//! One streamed HTTP request, with deadlines. What the bytes mean is up to [`crate::wire`].
+
+use std::error::Error;
+use std::io;
+use std::net::IpAddr;
+use std::pin::pin;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::{StreamExt, TryStreamExt};
+use reqwest::header::{CONTENT_TYPE, HeaderValue};
+use reqwest::{Client, Response};
+use sse_stream::SseStream;
+use tokio::sync::OnceCell;
+use tokio::time::{Instant, timeout_at};
+
+use crate::retry::requested_wait;
+use crate::wire::{self, Progress};
+use crate::{Endpoint, ErrorKind, OnDelta, Provider, ProviderError, Reply, Request, WireFormat};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const LARGEST_STREAM: usize = 256 << 20;
+const LARGEST_ERROR_BODY: usize = 64 << 10;
+
+/// When a stream counts as stalled.
+#[derive(Debug, Clone, Copy)]
+pub struct Deadlines {
+    /// No bytes at all for this long.
+    pub silence: Duration,
+    /// Nothing but keep-alives for this long.
+    pub no_content: Duration,
+}
+
+/// A model behind one of the [`WireFormat`]s.
+pub struct HttpProvider {
+    endpoint: Endpoint,
+    origin: String,
+    deadlines: Deadlines,
+    /// Made at the first request, because loading TLS roots must not delay the prompt.
+    client: OnceCell<Client>,
+}
+
+impl HttpProvider {
+    pub fn new(endpoint: Endpoint, deadlines: Deadlines) -> Self {
+        Self { origin: endpoint.origin(), endpoint, deadlines, client: OnceCell::new() }
+    }
+
+    async fn new_client(&self) -> reqwest::Result<Client> {
+        // This fails only if the embedding program has installed a provider, which serves as well.
+        #[allow(
+            deprecated,
+            reason = "ring has no post-quantum key exchange, but builds with only a C compiler"
+        )]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut builder = Client::builder()
+            .user_agent(concat!("codeauto/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_TIMEOUT)
+            .read_timeout(self.deadlines.silence)
+            // A redirect would carry the key to a host that the user never named.
+            .redirect(reqwest::redirect::Policy::none());
+        if self.endpoint.base_url.scheme() == "http" {
+            builder = builder.tls_certs_only([]);
+        }
+        let host = self.endpoint.host().trim_matches(['[', ']']);
+        if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
+            builder = builder.no_proxy();
+        }
+        builder.build()
+    }
+
+    async fn send(&self, request: &Request<'_>) -> Result<Response, ProviderError> {
+        let rejected =
+            |error: &dyn Error| ProviderError::new(ErrorKind::Rejected, root_cause(error));
+        let client = self.client.get_or_try_init(|| self.new_client()).await;
+        let body = wire::encode(request, &self.endpoint).map_err(|error| rejected(&error))?;
+        let mut post = client
+            .map_err(|error| rejected(&error))?
+            .post(self.endpoint.url())
+            .header(CONTENT_TYPE, "application/json")
+            .body(body);
+        if self.endpoint.preset.wire == WireFormat::Messages {
+            post = post.header("anthropic-version", "2023-06-01");
+        }
+        if let Some(key) = &self.endpoint.key {
+            let (name, value) = match self.endpoint.preset.bearer {
+                true => ("authorization", format!("Bearer {}", key.expose())),
+                false => ("x-api-key", key.expose().to_owned()),
+            };
+            let mut value = HeaderValue::try_from(value).map_err(|_| {
+                ProviderError::new(ErrorKind::Auth, "the API key contains a control character")
+            })?;
+            value.set_sensitive(true);
+            post = post.header(name, value);
+        }
+        let response = post.send().await.map_err(|error| {
+            let url = self.endpoint.display_url();
+            network(format!("cannot reach {url}: {}", root_cause(&error.without_url())))
+        })?;
+        let is_page_or_json = response.headers().get(CONTENT_TYPE).is_some_and(|kind| {
+            ["application/json", "text/html"]
+                .iter()
+                .any(|other| kind.as_bytes().starts_with(other.as_bytes()))
+        });
+        if !response.status().is_success() || is_page_or_json {
+            return Err(refusal(response).await);
+        }
+        Ok(response)
+    }
+
+    async fn stream(
+        &self,
+        request: &Request<'_>,
+        on_delta: &OnDelta<'_>,
+    ) -> Result<Reply, ProviderError> {
+        let patience = self.deadlines.no_content;
+        let stalled = |_| network(format!("the model sent no content for {patience:?}"));
+        let mut deadline = Instant::now() + patience;
+        let response = timeout_at(deadline, self.send(request)).await.map_err(stalled)??;
+
+        let mut received = 0;
+        let bytes = response.bytes_stream().map_err(io::Error::other).map(move |chunk| {
+            let chunk = chunk?;
+            received += chunk.len();
+            (received <= LARGEST_STREAM)
+                .then_some(chunk)
+                .ok_or(io::Error::from(io::ErrorKind::FileTooLarge))
+        });
+        let mut events = pin!(SseStream::from_bytes_stream(bytes));
+        let mut decoder = wire::decoder(self.endpoint.preset.wire);
+        while let Some(event) = timeout_at(deadline, events.next()).await.map_err(stalled)? {
+            let event = event.map_err(|error| {
+                network(format!("the stream broke off: {}", root_cause(&error)))
+            })?;
+            let Some(data) = event.data.filter(|data| !data.trim().is_empty()) else { continue };
+            match decoder.accept(&data, on_delta)? {
+                Progress::KeepAlive => {}
+                Progress::Content => deadline = Instant::now() + patience,
+                Progress::End => break,
+            }
+        }
+        decoder.finish().ok_or_else(|| network("the stream ended before the reply was complete"))
+    }
+}
+
+#[async_trait]
+impl Provider for HttpProvider {
+    fn origin(&self) -> &str {
+        &self.origin
+    }
+
+    async fn reply(
+        &self,
+        request: &Request<'_>,
+        on_delta: &OnDelta<'_>,
+    ) -> Result<Reply, ProviderError> {
+        self.stream(request, on_delta).await.map_err(|mut error| {
+            // Some servers quote the key that they refuse.
+            if let Some(key) = &self.endpoint.key {
+                error.message = key.redact(error.message);
+            }
+            error
+        })
+    }
+}
+
+/// Turns a response that is not a stream into an error.
+async fn refusal(mut response: Response) -> ProviderError {
+    let mut body = Vec::new();
+    while body.len() < LARGEST_ERROR_BODY
+        && let Ok(Some(chunk)) = response.chunk().await
+    {
+        body.extend_from_slice(&chunk);
+    }
+    let mut error =
+        ProviderError::from_response(response.status().as_u16(), &String::from_utf8_lossy(&body));
+    error.retry_after = requested_wait(response.headers());
+    if response.status().is_success() && error.kind == ErrorKind::Rejected {
+        error.kind = ErrorKind::NotFound;
+        error.message =
+            format!("the server did not answer with a model's stream. {}", error.message);
+    }
+    match response.headers().get("x-should-retry").map(HeaderValue::as_bytes) {
+        Some(b"true") if !error.kind.is_transient() => error.kind = ErrorKind::Unavailable,
+        Some(b"false") if error.kind.is_transient() => error.kind = ErrorKind::Rejected,
+        _ => {}
+    }
+    error
+}
+
+fn network(message: impl Into<String>) -> ProviderError {
+    ProviderError::new(ErrorKind::Network, message)
+}
+
+/// The innermost error says "connection refused"; those around it only say that a request failed.
+fn root_cause(error: &dyn Error) -> String {
+    error.source().map_or_else(|| error.to_string(), root_cause)
+}

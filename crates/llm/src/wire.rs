@@ -1,0 +1,131 @@
+//! The wire formats. Each module turns a request into JSON, and stream events into a reply.
+
+mod chat;
+mod messages;
+mod responses;
+
+use std::borrow::Cow;
+
+use serde_json::{Value, json};
+
+use crate::{
+    Effort, Endpoint, ErrorKind, OnDelta, ProviderError, Reply, Request, ToolCall, Usage,
+    WireFormat,
+};
+
+pub(crate) fn encode(request: &Request<'_>, endpoint: &Endpoint) -> serde_json::Result<Vec<u8>> {
+    match endpoint.preset.wire {
+        WireFormat::Messages => messages::encode(request, endpoint),
+        WireFormat::Chat => serde_json::to_vec(&chat::encode(request, endpoint)),
+        WireFormat::Responses => serde_json::to_vec(&responses::encode(request, endpoint)),
+    }
+}
+
+pub(crate) fn decoder(wire: WireFormat) -> Box<dyn Decoder> {
+    match wire {
+        WireFormat::Messages => Box::<messages::Stream>::default(),
+        WireFormat::Chat => Box::<chat::Stream>::default(),
+        WireFormat::Responses => Box::<responses::Stream>::default(),
+    }
+}
+
+/// Builds one reply from its stream. Unknown events and fields are passed over.
+pub(crate) trait Decoder: Send {
+    /// Takes the `data` of one server-sent event.
+    fn accept(&mut self, data: &str, on_delta: &OnDelta<'_>) -> Result<Progress, ProviderError>;
+
+    /// The reply, or `None` if the stream ended too early.
+    fn finish(self: Box<Self>) -> Option<Reply>;
+}
+
+/// What an event meant for the stream's deadline.
+pub(crate) enum Progress {
+    KeepAlive,
+    Content,
+    End,
+}
+
+/// Parses an event. All formats report a failure in mid-stream in much the same way.
+fn parse_event(data: &str) -> Result<Value, ProviderError> {
+    let event: Value = serde_json::from_str(data).map_err(|error| {
+        ProviderError::new(ErrorKind::Network, format!("the stream holds broken JSON: {error}"))
+    })?;
+    if event["type"] == "error" || !event["error"].is_null() {
+        return Err(ProviderError::from_event(&event));
+    }
+    Ok(event)
+}
+
+/// A string field, or "" where it is missing or null.
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// Appends to a string field, which need not exist yet.
+fn append(field: &mut Value, more: &str) {
+    match field {
+        Value::String(text) => text.push_str(more),
+        _ => *field = more.into(),
+    }
+}
+
+/// Parses a call's arguments. Broken JSON is kept as a string and never mended by guessing.
+fn parse_arguments(json: &str) -> Value {
+    match serde_json::from_str(json) {
+        Ok(object @ Value::Object(_)) => object,
+        _ if json.trim().is_empty() => json!({}),
+        _ => json.into(),
+    }
+}
+
+/// A call's arguments for replay. Servers refuse a history that holds broken ones.
+fn replayed_arguments(call: &ToolCall) -> Cow<'_, Value> {
+    if call.input.is_object() { Cow::Borrowed(&call.input) } else { Cow::Owned(json!({})) }
+}
+
+/// `object` with the fields of `echo` added.
+fn with_echo(mut object: Value, echo: &Value) -> Value {
+    if let (Some(fields), Some(echo)) = (object.as_object_mut(), echo.as_object()) {
+        fields.extend(echo.clone());
+    }
+    object
+}
+
+/// Those of `names` that `object` has, as an `echo`.
+fn echo_of(object: &Value, names: &[&str]) -> Value {
+    let present = names.iter().filter(|name| !object[name].is_null());
+    let fields: serde_json::Map<_, _> =
+        present.map(|name| (name.to_string(), object[name].clone())).collect();
+    if fields.is_empty() { Value::Null } else { fields.into() }
+}
+
+/// Usage in OpenAI's manner, where the prompt count includes what was cached.
+fn inclusive_usage(prompt: &Value, details: &Value, output: &Value) -> Option<Usage> {
+    let cache_read = details["cached_tokens"].as_u64().unwrap_or(0);
+    let cache_write = details["cache_write_tokens"].as_u64().unwrap_or(0);
+    Some(Usage {
+        input: prompt.as_u64()?.saturating_sub(cache_read).saturating_sub(cache_write),
+        cache_read,
+        cache_write,
+        output: output.as_u64()?,
+        estimated: false,
+    })
+}
+
+fn openai_effort(effort: Effort) -> Option<String> {
+    match effort {
+        Effort::Auto => None,
+        Effort::Off => Some("none".to_owned()),
+        Effort::Max => Some(Effort::XHigh.to_string()),
+        level => Some(level.to_string()),
+    }
+}
+
+/// DeepSeek's three levels.
+fn deepseek_effort(effort: Effort) -> &'static str {
+    match effort {
+        Effort::Low => "low",
+        Effort::XHigh | Effort::Max => "max",
+        _ => "high",
+    }
+}

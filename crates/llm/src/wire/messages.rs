@@ -1,0 +1,294 @@
+//! Anthropic Messages, which DeepSeek, GLM, MiniMax and local servers also speak.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{
+    Decoder, Progress, append, deepseek_effort, parse_arguments, parse_event, replayed_arguments,
+    text,
+};
+use crate::catalog::ThinkingStyle;
+use crate::{
+    Block, Delta, Effort, Endpoint, ErrorKind, Message, ModelFacts, OnDelta, ProviderError, Reply,
+    Request, Role, StopReason, ToolResult, Usage,
+};
+
+const SMALLEST_THINKING_BUDGET: u32 = 1024;
+
+/// The history is sent again at every step, so it is serialised from borrowed text.
+#[derive(Serialize)]
+struct Body<'a> {
+    #[serde(flatten)]
+    options: Value,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<WireTool<'a>>,
+    system: [Marked<'a>; 1],
+    messages: Vec<WireMessage<'a>>,
+}
+
+#[derive(Serialize)]
+struct WireTool<'a> {
+    name: &'a str,
+    description: &'a str,
+    input_schema: &'a Value,
+}
+
+#[derive(Serialize)]
+struct WireMessage<'a> {
+    role: Role,
+    content: Vec<Marked<'a>>,
+}
+
+/// A block, and perhaps the mark that caches everything up to it.
+#[derive(Serialize)]
+struct Marked<'a> {
+    #[serde(flatten)]
+    block: WireBlock<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cache_control: Option<CacheMark>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum CacheMark {
+    Ephemeral,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum WireBlock<'a> {
+    Text {
+        text: &'a str,
+    },
+    ToolUse {
+        id: Cow<'a, str>,
+        name: &'a str,
+        input: Cow<'a, Value>,
+    },
+    ToolResult {
+        tool_use_id: Cow<'a, str>,
+        content: ResultContent<'a>,
+        is_error: bool,
+    },
+    #[serde(untagged)]
+    AsReceived(&'a Value),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum ResultContent<'a> {
+    Text(&'a str),
+    Blocks(Vec<Value>),
+}
+
+pub(super) fn encode(request: &Request<'_>, endpoint: &Endpoint) -> serde_json::Result<Vec<u8>> {
+    let origin = endpoint.origin();
+    let mut messages: Vec<_> = request
+        .messages
+        .iter()
+        .map(|message| encode_message(message, request.replays(message, &origin)))
+        .collect();
+    // A cache read looks back only 20 blocks from a mark, so the previous step keeps its mark too.
+    for message in messages.iter_mut().rev().filter(|message| message.role == Role::User).take(2) {
+        if let Some(last) = message.content.last_mut() {
+            last.cache_control = Some(CacheMark::Ephemeral);
+        }
+    }
+    let tools = request.tools.iter().map(|tool| WireTool {
+        name: &tool.name,
+        description: &tool.description,
+        input_schema: &tool.schema,
+    });
+    let system = WireBlock::Text { text: request.system };
+    serde_json::to_vec(&Body {
+        options: options(request, &endpoint.model),
+        tools: tools.collect(),
+        system: [Marked { block: system, cache_control: Some(CacheMark::Ephemeral) }],
+        messages,
+    })
+}
+
+fn options(request: &Request<'_>, model: &str) -> Value {
+    let mut options =
+        json!({"model": model, "max_tokens": request.max_output_tokens, "stream": true});
+    // Without `display`, newer models send their thinking as a signature alone.
+    let adaptive = json!({"type": "adaptive", "display": "summarized"});
+    let (thinking, effort) = match (ModelFacts::of(model).thinking, request.effort) {
+        (ThinkingStyle::Adaptive { .. }, Effort::Auto) => (adaptive, None),
+        (ThinkingStyle::Adaptive { off: Some(mode) }, Effort::Off) => (json!({"type": mode}), None),
+        (ThinkingStyle::Adaptive { off: None }, Effort::Off) => {
+            (adaptive, Some(Effort::Low.to_string()))
+        }
+        (ThinkingStyle::Adaptive { .. }, level) => (adaptive, Some(level.to_string())),
+        (_, Effort::Auto) => return options,
+        (_, Effort::Off) => (json!({"type": "disabled"}), None),
+        (ThinkingStyle::DeepSeek, level) => {
+            (json!({"type": "enabled"}), Some(deepseek_effort(level).to_owned()))
+        }
+        (ThinkingStyle::Budget, level) => match thinking_budget(level, request.max_output_tokens) {
+            Some(budget) => (json!({"type": "enabled", "budget_tokens": budget}), None),
+            None => return options,
+        },
+    };
+    options["thinking"] = thinking;
+    if let Some(effort) = effort {
+        options["output_config"] = json!({"effort": effort});
+    }
+    options
+}
+
+/// A share of the output limit, or `None` when the limit leaves no room to think.
+fn thinking_budget(effort: Effort, max_output_tokens: u32) -> Option<u32> {
+    let eighths = match effort {
+        Effort::Low => 1,
+        Effort::Medium => 2,
+        Effort::High => 4,
+        _ => 6,
+    };
+    let budget = (max_output_tokens / 8 * eighths).max(SMALLEST_THINKING_BUDGET);
+    (budget < max_output_tokens).then_some(budget)
+}
+
+fn encode_message(message: &Message, replay: bool) -> WireMessage<'_> {
+    let blocks = message.blocks.iter().filter_map(|block| match block {
+        Block::Text { text, .. } => Some(WireBlock::Text { text }),
+        Block::Thinking { echo, .. } => replay.then_some(WireBlock::AsReceived(echo)),
+        Block::ToolCall(call) => Some(WireBlock::ToolUse {
+            id: acceptable_id(&call.id),
+            name: &call.name,
+            input: replayed_arguments(call),
+        }),
+        Block::ToolResult(result) => Some(WireBlock::ToolResult {
+            tool_use_id: acceptable_id(&result.call_id),
+            content: result_content(result),
+            is_error: result.is_error,
+        }),
+    });
+    let content = blocks.map(|block| Marked { block, cache_control: None }).collect();
+    WireMessage { role: message.role, content }
+}
+
+fn result_content(result: &ToolResult) -> ResultContent<'_> {
+    if result.images.is_empty() {
+        return ResultContent::Text(&result.text);
+    }
+    let images = result.images.iter().map(|image| {
+        let source =
+            json!({"type": "base64", "media_type": image.media_type, "data": image.base64});
+        json!({"type": "image", "source": source})
+    });
+    let text = json!({"type": "text", "text": result.text});
+    ResultContent::Blocks([text].into_iter().chain(images).collect())
+}
+
+/// Other providers write ids such as `functions.read:0`, which this API refuses.
+fn acceptable_id(id: &str) -> Cow<'_, str> {
+    let refused = |c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-';
+    if id.contains(refused) { id.replace(refused, "_").into() } else { id.into() }
+}
+
+#[derive(Default)]
+pub(super) struct Stream {
+    /// By index: the block so far, and the JSON of a call's arguments so far.
+    blocks: BTreeMap<u64, (Value, String)>,
+    usage: Usage,
+    stop: StopReason,
+    ended: bool,
+}
+
+impl Stream {
+    fn add_delta(&mut self, index: u64, delta: &Value, on_delta: &OnDelta<'_>) {
+        let Some((block, arguments)) = self.blocks.get_mut(&index) else { return };
+        match text(&delta["type"]) {
+            "text_delta" => {
+                append(&mut block["text"], text(&delta["text"]));
+                on_delta(Delta::Text(text(&delta["text"])));
+            }
+            "thinking_delta" => {
+                append(&mut block["thinking"], text(&delta["thinking"]));
+                on_delta(Delta::Thinking(text(&delta["thinking"])));
+            }
+            "signature_delta" => block["signature"] = delta["signature"].clone(),
+            "input_json_delta" => arguments.push_str(text(&delta["partial_json"])),
+            _ => {}
+        }
+    }
+
+    /// Counts are running totals, so a later one replaces an earlier one.
+    fn update_usage(&mut self, usage: &Value) {
+        for (name, count) in [
+            ("input_tokens", &mut self.usage.input),
+            ("cache_read_input_tokens", &mut self.usage.cache_read),
+            ("cache_creation_input_tokens", &mut self.usage.cache_write),
+            ("output_tokens", &mut self.usage.output),
+        ] {
+            *count = usage[name].as_u64().unwrap_or(*count);
+        }
+    }
+}
+
+impl Decoder for Stream {
+    fn accept(&mut self, data: &str, on_delta: &OnDelta<'_>) -> Result<Progress, ProviderError> {
+        let event = parse_event(data)?;
+        let index = event["index"].as_u64().unwrap_or(0);
+        match text(&event["type"]) {
+            "message_start" => self.update_usage(&event["message"]["usage"]),
+            "content_block_start" if event["content_block"].is_object() => {
+                on_delta(Delta::Text(text(&event["content_block"]["text"])));
+                self.blocks.insert(index, (event["content_block"].clone(), String::new()));
+            }
+            "content_block_delta" => self.add_delta(index, &event["delta"], on_delta),
+            "message_delta" => {
+                self.update_usage(&event["usage"]);
+                self.stop = stop_reason(text(&event["delta"]["stop_reason"]))?;
+            }
+            "message_stop" => {
+                self.ended = true;
+                return Ok(Progress::End);
+            }
+            _ => return Ok(Progress::KeepAlive),
+        }
+        Ok(Progress::Content)
+    }
+
+    fn finish(self: Box<Self>) -> Option<Reply> {
+        let blocks =
+            self.blocks.into_values().filter_map(|(block, arguments)| match text(&block["type"]) {
+                "text" => Some(Block::text(text(&block["text"]))),
+                "thinking" | "redacted_thinking" => {
+                    Some(Block::Thinking { text: text(&block["thinking"]).to_owned(), echo: block })
+                }
+                "tool_use" => {
+                    let came_whole = arguments.is_empty() && block["input"].is_object();
+                    let input = if came_whole {
+                        block["input"].clone()
+                    } else {
+                        parse_arguments(&arguments)
+                    };
+                    Some(Block::tool_call(text(&block["id"]), text(&block["name"]), input))
+                }
+                _ => None,
+            });
+        let usage = (self.usage.prompt() > 0).then_some(self.usage);
+        self.ended.then(|| Reply { blocks: blocks.collect(), stop: self.stop, usage })
+    }
+}
+
+fn stop_reason(reason: &str) -> Result<StopReason, ProviderError> {
+    match reason {
+        "max_tokens" => Ok(StopReason::CutOff),
+        "pause_turn" => Ok(StopReason::Paused),
+        "refusal" => Ok(StopReason::Refused),
+        "model_context_window_exceeded" => {
+            Err(ProviderError::new(ErrorKind::Overflow, "the reply ran past the context window"))
+        }
+        "schema_enforcement_failed" => Err(ProviderError::new(
+            ErrorKind::Unavailable,
+            "the reply did not follow a tool's schema",
+        )),
+        _ => Ok(StopReason::Finished),
+    }
+}

@@ -1,0 +1,189 @@
+//! Resolving paths, and writing files so that a crash or a second writer loses nothing.
+
+use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
+use std::io::{self, Write};
+use std::path::{Component, Path, PathBuf};
+
+const MOST_LINKS: u32 = 40;
+
+/// Where the absolute `path` really leads. Every link is followed, also a dangling one, and the
+/// parts that do not exist yet are kept.
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    dunce::canonicalize(path).or_else(|_| resolve_by_parts(path, &mut 0))
+}
+
+fn resolve_by_parts(path: &Path, links: &mut u32) -> io::Result<PathBuf> {
+    let mut resolved = PathBuf::new();
+    for component in path.components() {
+        if component == Component::ParentDir {
+            resolved.pop();
+            continue;
+        }
+        let next = resolved.join(component);
+        resolved = match fs::read_link(&next) {
+            Ok(_) if *links >= MOST_LINKS => {
+                return Err(io::Error::other("too many symbolic links"));
+            }
+            Ok(target) => {
+                *links += 1;
+                resolve_by_parts(&resolved.join(target), links)?
+            }
+            Err(_) => next,
+        };
+    }
+    Ok(resolved)
+}
+
+/// Turns "no such file" into `None`.
+pub fn if_exists<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Replaces or creates one of the user's files. `path` is resolved already.
+///
+/// Mode, owner and hard links stay as they were. The write is atomic unless that would lose them.
+pub fn write_preserving(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let Some(old) = if_exists(fs::metadata(path))? else {
+        fs::create_dir_all(parent(path))?;
+        return File::create_new(path)?.write_all(bytes);
+    };
+    if old.permissions().readonly() {
+        return Err(io::Error::new(io::ErrorKind::PermissionDenied, "the file is read-only"));
+    }
+    match tempfile::NamedTempFile::new_in(parent(path)) {
+        Ok(mut draft) if can_stand_in(&draft.as_file().metadata()?, &old) => {
+            draft.write_all(bytes)?;
+            draft.as_file().set_permissions(old.permissions())?;
+            draft.persist(path)?;
+            Ok(())
+        }
+        _ => {
+            // Not truncated first, so that a full disk cannot leave an empty file.
+            let mut file = OpenOptions::new().write(true).open(path)?;
+            file.write_all(bytes)?;
+            file.set_len(bytes.len() as u64)
+        }
+    }
+}
+
+/// Atomically replaces one of our own files, readable by its owner alone. A link is kept.
+pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let path = resolve(path)?;
+    fs::create_dir_all(parent(&path))?;
+    let mut draft = tempfile::NamedTempFile::new_in(parent(&path))?;
+    draft.write_all(bytes)?;
+    draft.as_file().sync_data()?;
+    draft.persist(path)?;
+    Ok(())
+}
+
+/// Opens one of our own files for appending. A new one is readable by its owner alone.
+pub fn append_private(path: &Path) -> io::Result<File> {
+    fs::create_dir_all(parent(path))?;
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.read(true).append(true).create(true).open(path)
+}
+
+/// False where the system has no such permission.
+pub fn is_executable(path: &Path) -> bool {
+    #[cfg(unix)]
+    return fs::metadata(path)
+        .is_ok_and(|metadata| std::os::unix::fs::MetadataExt::mode(&metadata) & 0o100 != 0);
+    #[cfg(not(unix))]
+    return {
+        let _ = path;
+        false
+    };
+}
+
+/// Gives or takes the permission to execute, where the system has one.
+pub fn set_executable(path: &Path, executable: bool) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::PermissionsExt;
+        let mode = fs::metadata(path)?.permissions().mode();
+        let mode = if executable { mode | (mode & 0o444) >> 2 } else { mode & !0o111 };
+        fs::set_permissions(path, fs::Permissions::from_mode(mode))?;
+    }
+    #[cfg(not(unix))]
+    let _ = (path, executable);
+    Ok(())
+}
+
+/// The sole right, among processes, to write a file. It ends on drop, and with the process.
+#[derive(Debug)]
+pub struct Lock(File);
+
+impl Lock {
+    /// Waits for the lock on `path`.
+    pub fn acquire(path: &Path) -> io::Result<Self> {
+        let file = Self::open(path)?;
+        file.lock()?;
+        Ok(Self(file))
+    }
+
+    /// Takes the lock on `path`, or returns `None` if somebody holds it.
+    pub fn try_acquire(path: &Path) -> io::Result<Option<Self>> {
+        let file = Self::open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    /// The lock is on a neighbour, because the file itself may be replaced or read meanwhile.
+    fn open(path: &Path) -> io::Result<File> {
+        append_private(&path.with_added_extension("lock"))
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        // Closing is not enough while a child that is just starting shares the descriptor.
+        let _ = self.0.unlock();
+    }
+}
+
+fn parent(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+
+#[cfg(unix)]
+fn can_stand_in(draft: &Metadata, old: &Metadata) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    old.nlink() == 1 && (draft.uid(), draft.gid()) == (old.uid(), old.gid())
+}
+
+/// Hard links cannot be counted here, so files are always written in place.
+#[cfg(not(unix))]
+fn can_stand_in(_: &Metadata, _: &Metadata) -> bool {
+    false
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    #[test]
+    fn links_are_followed_even_where_nothing_exists_yet() {
+        let dir = tempfile::tempdir().unwrap();
+        let root = resolve(dir.path()).unwrap();
+        fs::create_dir_all(root.join("a/b")).unwrap();
+        symlink("a/b", root.join("deep")).unwrap();
+        symlink("a/missing", root.join("dangling")).unwrap();
+        symlink("circle", root.join("circle")).unwrap();
+
+        assert_eq!(resolve(&root.join("deep/../new")).unwrap(), root.join("a/new"));
+        assert_eq!(resolve(&root.join("none/../deep/x")).unwrap(), root.join("a/b/x"));
+        assert_eq!(resolve(&root.join("dangling")).unwrap(), root.join("a/missing"));
+        assert!(resolve(&root.join("circle")).is_err());
+    }
+}

@@ -1,0 +1,93 @@
+//! Running a program so that it and everything it starts can be ended.
+
+#[cfg_attr(unix, path = "process/unix.rs")]
+#[cfg_attr(windows, path = "process/windows.rs")]
+mod platform;
+
+use std::io::{self, Read};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+
+pub use platform::shell;
+
+/// How long output may still arrive after the program has exited.
+const DRAIN: Duration = Duration::from_millis(100);
+
+/// A running program and its descendants. Dropping it ends them all.
+///
+/// The program has no input and no controlling terminal, so it can never wait for the user.
+pub struct ProcessTree {
+    child: tokio::process::Child,
+    family: platform::Family,
+    /// Resolves when the last process has closed the output; `None` once that was seen.
+    output_end: Option<oneshot::Receiver<()>>,
+}
+
+impl ProcessTree {
+    /// Starts `command`. Its stdout and stderr reach `on_output` merged, in the order written.
+    pub fn spawn(
+        mut command: Command,
+        mut on_output: impl FnMut(&[u8]) + Send + 'static,
+    ) -> io::Result<Self> {
+        let (mut reader, writer) = io::pipe()?;
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        let (child, family) = platform::spawn(command)?;
+        let (at_end, output_end) = oneshot::channel();
+        std::thread::Builder::new().spawn(move || {
+            let mut buffer = [0; 16 << 10];
+            loop {
+                match reader.read(&mut buffer) {
+                    Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                    Ok(0) | Err(_) => break drop(at_end),
+                    Ok(length) => on_output(&buffer[..length]),
+                }
+            }
+        })?;
+        Ok(Self { child, family, output_end: Some(output_end) })
+    }
+
+    /// Waits for the program, but not for children that it left in the background.
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        let status = self.child.wait().await?;
+        if let Some(end) = &mut self.output_end
+            && tokio::time::timeout(DRAIN, end).await.is_ok()
+        {
+            self.output_end = None;
+        }
+        Ok(status)
+    }
+
+    /// The program's exit status, if it has exited.
+    pub fn exit_status(&mut self) -> io::Result<Option<ExitStatus>> {
+        self.child.try_wait()
+    }
+
+    /// Whether anything still runs. Meaningful once the program itself has exited.
+    pub fn has_survivors(&mut self) -> bool {
+        let still_open = |end: &mut oneshot::Receiver<()>| {
+            end.try_recv() == Err(oneshot::error::TryRecvError::Empty)
+        };
+        self.output_end.take_if(|end| !still_open(end));
+        self.output_end.is_some() || self.family.is_alive()
+    }
+
+    /// Ends the program and all its descendants.
+    pub fn kill(&mut self) {
+        self.family.kill();
+    }
+}
+
+impl Drop for ProcessTree {
+    fn drop(&mut self) {
+        if !matches!(self.exit_status(), Ok(Some(_))) || self.has_survivors() {
+            self.kill();
+        }
+    }
+}
+
+/// Ends the daemons that our finished commands left behind. For the end of the program.
+pub fn end_strays() {
+    platform::end_strays();
+}

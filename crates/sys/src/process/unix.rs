@@ -1,0 +1,109 @@
+//! Each tree is a session, and so a process group, of its own.
+//!
+//! A descendant can leave the group with `setsid`. On Linux it is still found, by a variable in
+//! its environment.
+
+use std::io::{self, Write};
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{ChildStdin, Command, Stdio};
+use std::sync::{LazyLock, OnceLock};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+
+const MARK_VARIABLE: &str = "CODEAUTO_JOB";
+
+/// Begins the mark of every tree that this process starts. Unset until there is one.
+static OUR_MARK: OnceLock<String> = OnceLock::new();
+
+/// A command that runs `script` in a shell that reads no profile.
+pub fn shell(script: &str) -> Command {
+    let bash = ["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash"]
+        .into_iter()
+        .find(|path| Path::new(path).exists());
+    let mut command = Command::new(bash.unwrap_or("/bin/sh"));
+    command.arg("-c").arg("--").arg(script);
+    command
+}
+
+pub(super) struct Family {
+    group: Pid,
+    mark: String,
+}
+
+pub(super) fn spawn(mut command: Command) -> io::Result<(tokio::process::Child, Family)> {
+    let mark = format!("{}-{}", OUR_MARK.get_or_init(crate::short_id), crate::short_id());
+    command.env(MARK_VARIABLE, &mark);
+    // SAFETY: `setsid` is async-signal-safe, and the closure allocates nothing.
+    #[allow(unsafe_code)]
+    unsafe {
+        command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
+    }
+    LazyLock::force(&WATCHDOG);
+    let child = tokio::process::Command::from(command).spawn()?;
+    let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+    let group = group.ok_or_else(|| io::Error::other("the new process has no id"))?;
+    tell_watchdog("watch", group);
+    Ok((child, Family { group, mark }))
+}
+
+impl Family {
+    pub(super) fn is_alive(&self) -> bool {
+        test_kill_process_group(self.group).is_ok()
+    }
+
+    pub(super) fn kill(&self) {
+        // This fails only when the group has ended already.
+        let _ = kill_process_group(self.group, Signal::KILL);
+        kill_marked(&self.mark);
+    }
+}
+
+impl Drop for Family {
+    fn drop(&mut self) {
+        tell_watchdog("forget", self.group);
+    }
+}
+
+pub(super) fn end_strays() {
+    if let Some(mark) = OUR_MARK.get() {
+        kill_marked(mark);
+    }
+}
+
+/// Kills every process whose mark begins with `mark`. Without `/proc` it finds none.
+fn kill_marked(mark: &str) {
+    let wanted = format!("{MARK_VARIABLE}={mark}");
+    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
+        let pid = entry.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?));
+        if let Some(pid) = pid
+            && let Ok(environment) = std::fs::read(entry.path().join("environ"))
+            && environment.split(|byte| *byte == 0).any(|pair| pair.starts_with(wanted.as_bytes()))
+        {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+    }
+}
+
+/// A killed process cannot clean up, so a small shell does it: when our end of its input closes,
+/// it kills the groups that it was told to watch. Commands still run if it cannot be started.
+static WATCHDOG: LazyLock<Option<ChildStdin>> = LazyLock::new(|| {
+    const SCRIPT: &str = r#"
+        groups=' '
+        while read -r verb id; do
+            case $verb in
+                watch) groups="$groups$id " ;;
+                forget) groups="${groups%% $id *} ${groups#* $id }" ;;
+            esac
+        done
+        for id in $groups; do kill -s KILL -- "-$id"; done"#;
+    let mut command = Command::new("/bin/sh");
+    command.args(["-c", SCRIPT]).env_clear().current_dir("/").process_group(0);
+    command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()?.stdin
+});
+
+fn tell_watchdog(verb: &str, group: Pid) {
+    if let Some(mut input) = WATCHDOG.as_ref() {
+        let _ = input.write_all(format!("{verb} {}\n", group.as_raw_nonzero()).as_bytes());
+    }
+}
