@@ -1,0 +1,127 @@
+//! The agent: a model, some tools, a permission gate and a session.
+//!
+//! [`turn`] is the loop. It has [`reply`] ask the model, and [`calls`] run what the model calls.
+
+mod builder;
+mod calls;
+mod model;
+mod prompt;
+mod reply;
+mod tags;
+mod turn;
+
+use std::sync::Arc;
+
+use codeauto_llm::{Message, ToolSpec, Usage};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::builder::AgentBuilder;
+pub(crate) use self::calls::Caller;
+use self::model::Model;
+pub use self::turn::{Ending, Turn};
+use crate::Error;
+use crate::event::Events;
+use crate::host::Host;
+use crate::session::{Session, SessionChoice};
+use crate::settings::Settings;
+use crate::tools::Toolbox;
+
+/// One conversation with a model that can act in a workspace.
+///
+/// It needs a Tokio runtime with I/O and time enabled. Dropping it ends the commands that it started.
+pub struct Agent {
+    pub(crate) host: Arc<Host>,
+    pub(crate) settings: Settings,
+    pub(crate) session: Session,
+    pub(crate) tools: Toolbox,
+    pub(crate) caller: Caller,
+    pub(crate) events: Events,
+    model: Model,
+}
+
+/// Tokens, and what they cost.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Spend {
+    pub usage: Usage,
+    /// US dollars, or `None` if some of the tokens have no known price.
+    pub cost: Option<f64>,
+}
+
+impl Default for Spend {
+    fn default() -> Self {
+        Self { usage: Usage::default(), cost: Some(0.0) }
+    }
+}
+
+impl Spend {
+    #[doc(hidden)]
+    pub fn add(&mut self, usage: Usage, cost: Option<f64>) {
+        self.usage += usage;
+        self.cost = self.cost.zip(cost).map(|(so_far, more)| so_far + more);
+    }
+}
+
+impl std::fmt::Display for Spend {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "{}{} tokens, ",
+            if self.usage.estimated { "about " } else { "" },
+            self.usage.total()
+        )?;
+        match self.cost {
+            Some(cost) => write!(f, "${cost:.4}"),
+            None => f.write_str("cost unknown"),
+        }
+    }
+}
+
+impl Agent {
+    /// What [`AgentBuilder::resume`] takes to go on with this conversation later.
+    pub fn session_id(&self) -> &str {
+        &self.session.id
+    }
+
+    /// What the whole conversation has used.
+    pub fn spend(&self) -> Spend {
+        self.session.conversation.spend
+    }
+}
+
+#[doc(hidden)]
+impl Agent {
+    pub fn host(&self) -> &Host {
+        &self.host
+    }
+
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub fn tool_specs(&self) -> &[ToolSpec] {
+        self.tools.specs()
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        &self.session.conversation.messages
+    }
+
+    /// Changes a setting for the rest of the run. If that fails, nothing has changed.
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) -> Result<(), Error> {
+        let settings = self.settings.with(&self.host, key, value.into())?;
+        if key == "model" {
+            self.model = Model::connect(&settings)?;
+        }
+        self.settings = settings;
+        Ok(())
+    }
+
+    /// Leaves this conversation for another. If that fails, nothing has changed.
+    pub fn open_session(&mut self, choice: &SessionChoice) -> Result<(), Error> {
+        self.session = Session::open(&self.host, choice, &self.events)?;
+        self.caller.take_up(&self.session);
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use codeauto_llm::Provider;
+use serde_json::Value;
+
+use super::{Agent, Caller, Model};
+use crate::event::Events;
+use crate::host::Host;
+use crate::permissions::{Gate, PermissionFile};
+use crate::session::{Session, SessionChoice};
+use crate::settings::Settings;
+use crate::tools::{self, Toolbox};
+use crate::{Error, Event, Tool};
+
+/// Sets up an [`Agent`]. A clone builds another one like it.
+#[must_use]
+#[derive(Clone)]
+pub struct AgentBuilder {
+    workspace: PathBuf,
+    variables: Vec<(OsString, OsString)>,
+    settings: Vec<(String, Value)>,
+    provider: Option<Arc<dyn Provider>>,
+    tools: Toolbox,
+    events: Events,
+    session: SessionChoice,
+}
+
+impl Agent {
+    /// An agent for `workspace`, with the built-in tools and the user's settings.
+    ///
+    /// `variables` is the whole environment, for the agent and for its commands. Pass
+    /// [`std::env::vars_os`], or at least `PATH` and one of `HOME` and `CODEAUTO_HOME`.
+    pub fn builder(
+        workspace: impl Into<PathBuf>,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> AgentBuilder {
+        AgentBuilder {
+            workspace: workspace.into(),
+            variables: variables.into_iter().collect(),
+            settings: Vec::new(),
+            provider: None,
+            tools: tools::built_in(),
+            events: Events::new(drop),
+            session: SessionChoice::New,
+        }
+    }
+}
+
+impl AgentBuilder {
+    /// Sets a key of `settings.json`, with the strength of a command-line flag.
+    pub fn setting(mut self, key: &str, value: impl Into<Value>) -> Self {
+        self.settings.push((key.to_owned(), value.into()));
+        self
+    }
+
+    /// Uses this model, whatever the settings say.
+    pub fn provider(mut self, provider: impl Provider + 'static) -> Self {
+        self.provider = Some(Arc::new(provider));
+        self
+    }
+
+    /// Adds a tool, or replaces the one with its name.
+    pub fn tool(mut self, tool: impl Tool) -> Self {
+        self.tools.add(tool);
+        self
+    }
+
+    /// Receives every [`Event`], and should return quickly. Without it, whatever would ask is denied.
+    pub fn on_event(mut self, on_event: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        self.events = Events::new(on_event);
+        self
+    }
+
+    /// Goes on with a stored conversation.
+    pub fn resume(self, session_id: &str) -> Self {
+        self.session(SessionChoice::Resume(session_id.to_owned()))
+    }
+
+    #[doc(hidden)]
+    pub fn session(mut self, session: SessionChoice) -> Self {
+        self.session = session;
+        self
+    }
+
+    /// Reads the settings and opens the session. It makes no request.
+    pub fn build(self) -> Result<Agent, Error> {
+        let Self { events, tools, .. } = self;
+        let host = Arc::new(Host::new(&self.workspace, self.variables)?);
+        let permissions = PermissionFile::load(&host)?;
+        let settings = Settings::load(&host, &self.settings, permissions.trusted)?;
+        if !settings.held_back().is_empty() {
+            let (keys, file) =
+                (settings.held_back().join(", "), host.show(&host.project_settings()));
+            events.warn(format!(
+                "{file} sets {keys}, which takes effect only after `codeauto trust`."
+            ));
+        }
+        let model = self
+            .provider
+            .map_or_else(|| Model::connect(&settings), |provider| Ok(Model(provider)))?;
+        let session = Session::open(&host, &self.session, &events)?;
+        let gate = Gate::new(host.clone(), settings.rules.clone(), permissions, events.clone());
+        let mut caller = Caller::new(gate, events.clone());
+        caller.take_up(&session);
+        Ok(Agent { host, settings, session, tools, caller, events, model })
+    }
+}

@@ -1,0 +1,184 @@
+//! Running tool calls: check the arguments, pass the gate, run, record.
+
+use std::sync::Arc;
+
+use codeauto_llm::{ToolCall, ToolResult};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+
+use super::Agent;
+use crate::event::Events;
+use crate::permissions::{Denial, Gate, Judgement, Policy, Verdict};
+use crate::session::{Record, Session};
+use crate::tools::{Prepared, Seen, Tasks};
+use crate::{Effect, Event, Mode, ToolContext, ToolError, ToolOutput};
+
+const MOST_AT_ONCE: usize = 16;
+
+/// What tool calls share from one to the next.
+pub(crate) struct Caller {
+    pub(crate) gate: Gate,
+    events: Events,
+    seen: Seen,
+    tasks: Tasks,
+}
+
+/// Why a call has no output.
+pub(crate) enum Failure {
+    Tool(ToolError),
+    Denied(Denial),
+}
+
+impl Caller {
+    pub(super) fn new(gate: Gate, events: Events) -> Self {
+        Self { gate, events, seen: Seen::default(), tasks: Tasks::default() }
+    }
+
+    pub(super) fn take_up(&mut self, session: &Session) {
+        self.seen = Seen::new(session.conversation.seen.clone());
+    }
+
+    /// Runs a call that has been judged, asking the user first if the verdict says so.
+    async fn pass_gate(
+        &mut self,
+        call: &ToolCall,
+        prepared: Box<dyn Prepared>,
+        verdict: Verdict,
+        context: &ToolContext,
+    ) -> Result<ToolOutput, Failure> {
+        match verdict {
+            Verdict::Allow => {}
+            Verdict::Deny(reason) => {
+                return Err(Failure::Denied(Denial(format!("Permission denied: {reason}."))));
+            }
+            Verdict::Ask(doubts) => {
+                let preview = match prepared.preview(context) {
+                    Ok(preview) => preview,
+                    // The error may quote the file, so it is held back unless the file may be read.
+                    Err(error) if may_read_all(&*prepared, &context.policy) => {
+                        return Err(Failure::Tool(error));
+                    }
+                    Err(_) => None,
+                };
+                self.gate.ask(call, doubts, preview).await.map_err(Failure::Denied)?;
+            }
+        }
+        prepared.run(context).await.map_err(Failure::Tool)
+    }
+}
+
+fn may_read_all(prepared: &dyn Prepared, policy: &Policy) -> bool {
+    let as_read =
+        |effect| if let Effect::Write(path) = effect { Some(Effect::Read(path)) } else { None };
+    let reads: Vec<_> = prepared.effects().into_iter().filter_map(as_read).collect();
+    policy.judge("read_file", &reads).verdict == Verdict::Allow
+}
+
+impl Agent {
+    /// Calls take effect in their order. Neighbours that only read, and need no approval, overlap.
+    pub(super) async fn run_calls(&mut self, calls: &[ToolCall]) {
+        let mut reads = Vec::new();
+        for call in calls {
+            let context = self.tool_context(self.settings.mode);
+            let judged = self
+                .tools
+                .prepare(call)
+                .map(|prepared| (context.policy.judge(&call.name, &prepared.effects()), prepared));
+            match judged {
+                Ok((Judgement { verdict: Verdict::Allow, only_reads: true }, prepared)) => {
+                    reads.push((call, prepared, context))
+                }
+                _ => {
+                    self.run_together(std::mem::take(&mut reads)).await;
+                    self.events.emit(Event::ToolStarted { call: call.clone() });
+                    let outcome = match judged {
+                        Ok((judgement, prepared)) => {
+                            self.caller.pass_gate(call, prepared, judgement.verdict, &context).await
+                        }
+                        Err(error) => Err(Failure::Tool(error)),
+                    };
+                    self.record_outcome(call, outcome);
+                }
+            }
+            if reads.len() == MOST_AT_ONCE {
+                self.run_together(std::mem::take(&mut reads)).await;
+            }
+        }
+        self.run_together(reads).await;
+    }
+
+    async fn run_together(&mut self, calls: Vec<(&ToolCall, Box<dyn Prepared>, ToolContext)>) {
+        let mut running = FuturesUnordered::new();
+        for (call, prepared, context) in calls {
+            self.events.emit(Event::ToolStarted { call: call.clone() });
+            running.push(async move { (call, prepared.run(&context).await) });
+        }
+        while let Some((call, outcome)) = running.next().await {
+            self.record_outcome(call, outcome.map_err(Failure::Tool));
+        }
+    }
+
+    /// Runs a call that the user typed. Typing it is leave enough for all but the dangerous, and
+    /// the model learns nothing of it.
+    pub(crate) async fn run_for_user(
+        &mut self,
+        call: &ToolCall,
+        prepared: Box<dyn Prepared>,
+    ) -> Result<String, String> {
+        let mode = if matches!(self.settings.mode, Mode::Plan | Mode::Bypass) {
+            self.settings.mode
+        } else {
+            Mode::Auto
+        };
+        let context = ToolContext { seen: Seen::default(), ..self.tool_context(mode) };
+        let verdict = context.policy.judge(&call.name, &prepared.effects()).verdict;
+        let outcome = self.caller.pass_gate(call, prepared, verdict, &context).await;
+        self.caller.gate.end_turn();
+        outcome.map(|output| output.text).map_err(Failure::into_text)
+    }
+
+    fn tool_context(&mut self, mode: Mode) -> ToolContext {
+        let Caller { gate, events, seen, tasks } = &mut self.caller;
+        ToolContext {
+            host: Arc::clone(&self.host),
+            policy: gate.policy(mode),
+            events: events.clone(),
+            seen: seen.clone(),
+            tasks: tasks.clone(),
+            key: self.settings.key().cloned(),
+            sees_images: self.settings.facts.sees_images,
+        }
+    }
+
+    fn record_outcome(&mut self, call: &ToolCall, outcome: Result<ToolOutput, Failure>) {
+        let denied = matches!(outcome, Err(Failure::Denied(_)));
+        let result = match outcome {
+            Ok(output) => ToolResult::success(&call.id, output.text, output.images),
+            Err(failure) => ToolResult::failure(&call.id, failure.into_text()),
+        };
+        self.finish_call(call, result, denied);
+    }
+
+    pub(super) fn finish_call(&mut self, call: &ToolCall, mut result: ToolResult, denied: bool) {
+        if result.text.trim().is_empty() {
+            result.text = format!("({} completed with no output)", call.name);
+        }
+        if let Some(key) = self.settings.key() {
+            result.text = key.redact(result.text);
+        }
+        self.session.record(Record::ToolResult(result.clone()));
+        for (path, hash) in self.caller.seen.take_news() {
+            self.session.record(Record::Seen { path, hash });
+        }
+        self.events.emit(Event::ToolFinished { call: call.clone(), result, denied });
+    }
+}
+
+impl Failure {
+    fn into_text(self) -> String {
+        match self {
+            Self::Tool(error) => error.to_string(),
+            Self::Denied(Denial(reason)) => reason,
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! The `<progress>` and `<final>` tags that some models put around a reply. Users never see them.
+
+const PROGRESS: (&str, &str) = ("<progress>", "</progress>");
+const FINAL: (&str, &str) = ("<final>", "</final>");
+
+pub(super) struct Untagged {
+    pub(super) text: String,
+    pub(super) is_progress: bool,
+}
+
+pub(super) fn untag(reply: &str) -> Untagged {
+    let mut filter = TagFilter::default();
+    let text = filter.push(reply) + &filter.finish();
+    Untagged { text, is_progress: filter.state == State::Within(PROGRESS.1) }
+}
+
+/// Removes the tags from a stream, holding back only what may turn out to be one.
+#[derive(Default)]
+pub(super) struct TagFilter {
+    state: State,
+    held: String,
+}
+
+#[derive(Default, PartialEq)]
+enum State {
+    #[default]
+    Start,
+    Plain,
+    /// With the closing tag to look for.
+    Within(&'static str),
+}
+
+impl TagFilter {
+    pub(super) fn push(&mut self, more: &str) -> String {
+        self.held.push_str(more);
+        if self.state == State::Start {
+            let start = self.held.trim_start();
+            if let Some((rest, closing)) = [PROGRESS, FINAL]
+                .iter()
+                .find_map(|(opening, closing)| Some((start.strip_prefix(opening)?, closing)))
+            {
+                (self.held, self.state) = (rest.to_owned(), State::Within(closing));
+            } else if !PROGRESS.0.starts_with(start) && !FINAL.0.starts_with(start) {
+                self.state = State::Plain;
+            }
+        }
+        let ready = match self.state {
+            State::Start => 0,
+            State::Plain => self.held.len(),
+            State::Within(closing) => self
+                .held
+                .rfind('<')
+                .filter(|start| closing.starts_with(self.held[*start..].trim_end()))
+                .unwrap_or(self.held.len()),
+        };
+        self.held.drain(..ready).collect()
+    }
+
+    pub(super) fn finish(&mut self) -> String {
+        let held = std::mem::take(&mut self.held);
+        if matches!(self.state, State::Within(closing) if held.trim_end() == closing) {
+            String::new()
+        } else {
+            held
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn tags_go_however_the_stream_is_split() {
+        for (reply, shown) in [
+            ("<final>a < b</final>\n", "a < b"),
+            ("\n<progress>读取中", "读取中"),
+            ("<fin", "<fin"),
+            ("<b>use <final> tags</final>", "<b>use <final> tags</final>"),
+        ] {
+            let mut filter = TagFilter::default();
+            let streamed: String = reply.chars().map(|c| filter.push(&c.to_string())).collect();
+            assert_eq!(streamed + &filter.finish(), shown);
+            assert_eq!(untag(reply).text, shown);
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Slash commands, defined once for every front end.
+
+mod local;
+mod sessions;
+mod status;
+
+use codeauto_llm::ToolCall;
+use tokio_util::sync::CancellationToken;
+
+use crate::text::table;
+use crate::tools::Prepared;
+use crate::{Agent, Error};
+
+pub struct Command {
+    pub name: &'static str,
+    pub arguments: &'static str,
+    pub summary: &'static str,
+    action: Action,
+}
+
+enum Action {
+    /// Takes the text after the name, and returns what to show.
+    Now(fn(&mut Agent, &str) -> Result<String, Error>),
+    /// Makes a tool call of the text after the name, or `None` if it has the wrong shape.
+    Tool(fn(&Agent, &str) -> Option<Result<(ToolCall, Box<dyn Prepared>), String>>),
+    Exit,
+}
+
+/// What the front end should do about a line.
+#[derive(Debug, PartialEq)]
+pub enum Outcome {
+    Show(String),
+    Failed(String),
+    /// Run a turn with this prompt.
+    Prompt(String),
+    Exit,
+}
+
+const fn command(
+    name: &'static str,
+    arguments: &'static str,
+    summary: &'static str,
+    action: Action,
+) -> Command {
+    Command { name, arguments, summary, action }
+}
+
+#[rustfmt::skip]
+pub static COMMANDS: &[Command] = &[
+    command("/help", "", "List the commands", Action::Now(help)),
+    command("/status", "", "Show the session, its cost, and each setting with its source", Action::Now(status::status)),
+    command("/model", "[NAME]", "Show the model, or choose and save one", Action::Now(status::model)),
+    command("/effort", "[LEVEL]", "Show or set how much the model thinks", Action::Now(status::effort)),
+    command("/permissions", "[MODE]", "Show the rules, or change the mode", Action::Now(status::permissions)),
+    command("/tools", "", "List the model's tools", Action::Now(status::tools)),
+    command("/config-paths", "", "Show which files are read, and what each sets", Action::Now(status::config_paths)),
+    command("/sessions", "", "List this workspace's sessions", Action::Now(sessions::list)),
+    command("/projects", "", "List the workspaces that have sessions", Action::Now(sessions::projects)),
+    command("/resume", "[ID]", "Go on with another session", Action::Now(sessions::resume)),
+    command("/fork", "[ID]", "Go on in a copy of this session, or of another", Action::Now(sessions::fork)),
+    command("/rename", "NAME", "Give this session a title", Action::Now(sessions::rename)),
+    command("/new", "", "Start a new session", Action::Now(sessions::new)),
+    command("/ls", "[PATH]", "List a folder", Action::Tool(local::ls)),
+    command("/grep", "TEXT[::PATH]", "Search files", Action::Tool(local::grep)),
+    command("/read", "PATH", "Show a file", Action::Tool(local::read)),
+    command("/write", "PATH::CONTENT", "Write a file", Action::Tool(local::write)),
+    command("/modify", "PATH::CONTENT", "Replace a file's content", Action::Tool(local::modify)),
+    command("/edit", "PATH::OLD::NEW", "Replace the first OLD in a file", Action::Tool(local::edit)),
+    command("/patch", "PATH::OLD::NEW[::OLD::NEW…]", "Replace every OLD in a file", Action::Tool(local::patch)),
+    command("/cmd", "[DIR::]COMMAND", "Run a command", Action::Tool(local::cmd)),
+    command("/exit", "", "Leave", Action::Exit),
+];
+
+/// Carries out `line` if it is a command. Anything else, `/etc/hosts is empty` too, is a prompt.
+pub async fn interpret(agent: &mut Agent, line: &str, cancel: &CancellationToken) -> Outcome {
+    let (name, arguments) =
+        line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
+    let Some(command) = COMMANDS.iter().find(|command| command.name.eq_ignore_ascii_case(name))
+    else {
+        return Outcome::Prompt(line.to_owned());
+    };
+    let usage = || format!("Usage: {} {}", command.name, command.arguments);
+    let result = match command.action {
+        _ if arguments.trim().is_empty() && command.arguments.starts_with(char::is_alphabetic) => {
+            Err(usage())
+        }
+        Action::Exit => return Outcome::Exit,
+        Action::Now(action) => action(agent, arguments.trim()).map_err(|error| error.to_string()),
+        Action::Tool(prepare) => {
+            match prepare(agent, arguments.trim()).unwrap_or_else(|| Err(usage())) {
+                Ok((call, prepared)) => cancel
+                    .run_until_cancelled(agent.run_for_user(&call, prepared))
+                    .await
+                    .unwrap_or_else(|| Err("Interrupted.".to_owned())),
+                Err(error) => Err(error),
+            }
+        }
+    };
+    result.map_or_else(Outcome::Failed, Outcome::Show)
+}
+
+fn help(_: &mut Agent, _: &str) -> Result<String, Error> {
+    Ok(table(COMMANDS.iter().map(|command| {
+        (format!("{} {}", command.name, command.arguments), command.summary.to_owned())
+    })))
+}

@@ -1,0 +1,65 @@
+//! Commands that list and switch sessions.
+
+use jiff::tz::TimeZone;
+
+use crate::session::{self, SessionChoice};
+use crate::text::{count, table};
+use crate::{Agent, Error};
+
+pub(super) fn list(agent: &mut Agent, _: &str) -> Result<String, Error> {
+    let zone = TimeZone::system();
+    let lines = session::list(&agent.host).into_iter().map(|session| {
+        let mark = if session.id == agent.session.id { '*' } else { ' ' };
+        format!(
+            "{mark} {}  {}  {}\n",
+            session.id,
+            session.updated.to_zoned(zone.clone()).strftime("%F %R"),
+            session.title
+        )
+    });
+    Ok(or_none(lines.collect()))
+}
+
+pub(super) fn projects(agent: &mut Agent, _: &str) -> Result<String, Error> {
+    let projects = session::list_projects(&agent.host).into_iter();
+    Ok(or_none(table(
+        projects.map(|(workspace, sessions)| (workspace, count(sessions, "session"))),
+    )))
+}
+
+fn or_none(list: String) -> String {
+    if list.is_empty() { "(no sessions)".to_owned() } else { list }
+}
+
+pub(super) fn resume(agent: &mut Agent, id: &str) -> Result<String, Error> {
+    if id.is_empty() {
+        return Ok(list(agent, "")? + "\nChoose one with /resume ID.");
+    }
+    if id != agent.session.id {
+        agent.open_session(&SessionChoice::Resume(id.to_owned()))?;
+    }
+    Ok(format!(
+        "Resumed session {} ({}).",
+        agent.session.id,
+        count(agent.messages().len(), "message")
+    ))
+}
+
+pub(super) fn fork(agent: &mut Agent, id: &str) -> Result<String, Error> {
+    if id.is_empty() && !agent.session.is_saved() {
+        return Err(Error::Session("there is nothing saved to fork yet".to_owned()));
+    }
+    let original = if id.is_empty() { agent.session.id.clone() } else { id.to_owned() };
+    agent.open_session(&SessionChoice::Fork(original.clone()))?;
+    Ok(format!("Forked session {original} into {}.", agent.session.id))
+}
+
+pub(super) fn rename(agent: &mut Agent, title: &str) -> Result<String, Error> {
+    agent.session.rename(title)?;
+    Ok(format!("Renamed session {} to {title}.", agent.session.id))
+}
+
+pub(super) fn new(agent: &mut Agent, _: &str) -> Result<String, Error> {
+    agent.open_session(&SessionChoice::New)?;
+    Ok(format!("Started session {}.", agent.session.id))
+}

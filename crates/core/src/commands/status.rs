@@ -1,0 +1,100 @@
+//! Commands that show and change settings.
+
+use std::path::Path;
+
+use crate::settings::Settings;
+use crate::text::table;
+use crate::{Agent, Error};
+
+pub(super) fn status(agent: &mut Agent, _: &str) -> Result<String, Error> {
+    let usage = agent.spend().usage;
+    let tokens = format!(
+        "{} in ({} of them cached), {} out",
+        usage.prompt(),
+        usage.cache_read,
+        usage.output
+    );
+    let facts = [
+        ("workspace", agent.host.workspace.display().to_string()),
+        ("session", agent.session.id.clone()),
+        ("used", format!("{}: {tokens}", agent.spend())),
+    ];
+    Ok(table(
+        facts
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value))
+            .chain(agent.settings.report.clone()),
+    ))
+}
+
+pub(super) fn config_paths(agent: &mut Agent, _: &str) -> Result<String, Error> {
+    let host = &agent.host;
+    let row = |name: &str, path: &Path| {
+        (
+            name.to_owned(),
+            format!("{}{}", path.display(), if path.exists() { "" } else { "  (not there)" }),
+        )
+    };
+    let files = table([
+        row("home", &host.home),
+        row("user settings", &host.user_settings()),
+        row("project settings", &host.project_settings()),
+        row("permissions", &host.permissions()),
+        row("session", &agent.session.path()),
+    ]);
+    Ok(format!(
+        "{files}\n\ndefaults < environment < project < user < flags\n{}",
+        table(agent.settings.report.clone())
+    ))
+}
+
+/// The choice is saved even if it cannot be used yet, since its key may be the next thing to set.
+pub(super) fn model(agent: &mut Agent, name: &str) -> Result<String, Error> {
+    if name.is_empty() {
+        return Ok(agent.settings.model.clone());
+    }
+    Settings::save(&agent.host, "model", name)?;
+    let saved = format!("saved in {}", agent.host.user_settings().display());
+    Ok(match agent.set("model", name) {
+        Ok(()) => format!("The model is now {name}, {saved}."),
+        Err(error) => format!(
+            "{name} is {saved}, but this session stays with {}: {error}",
+            agent.settings.model
+        ),
+    })
+}
+
+pub(super) fn effort(agent: &mut Agent, level: &str) -> Result<String, Error> {
+    agent.set("thinking", level)?;
+    Ok(format!("Thinking: {}", agent.settings.effort))
+}
+
+pub(super) fn permissions(agent: &mut Agent, mode: &str) -> Result<String, Error> {
+    agent.set("permissionMode", mode)?;
+    let policy = agent.caller.gate.policy(agent.settings.mode);
+    let facts = [
+        ("mode", policy.mode.to_string()),
+        ("project", if policy.trusted { "trusted" } else { "not trusted" }.to_owned()),
+        ("file", agent.host.permissions().display().to_string()),
+    ];
+    let denied = policy.rules.deny.iter().map(|rule| ("deny", rule.to_string()));
+    let allowed = policy.rules.allow.iter().map(|rule| ("allow", rule.to_string()));
+    Ok(table(
+        facts
+            .into_iter()
+            .chain(denied)
+            .chain(allowed)
+            .map(|(name, value)| (name.to_owned(), value)),
+    ))
+}
+
+pub(super) fn tools(agent: &mut Agent, _: &str) -> Result<String, Error> {
+    let first_sentence =
+        |text: &str| text.split_inclusive(". ").next().unwrap_or(text).trim_end().to_owned();
+    Ok(table(
+        agent
+            .tool_specs()
+            .iter()
+            .map(|tool| (tool.name.clone(), first_sentence(&tool.description))),
+    ))
+}

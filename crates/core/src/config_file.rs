@@ -1,0 +1,133 @@
+//! JSON files that people edit. Comments, trailing commas, CRLF and a BOM are fine, and an error
+//! names the file and the line.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use codeauto_sys::fs::{Lock, if_exists, write_private};
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::errors::ParseError;
+use jsonc_parser::{ParseOptions, ast};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::Error;
+
+const LARGEST_FILE: u64 = 16 << 20;
+
+/// A top-level key of a file.
+#[derive(Debug, Clone)]
+pub(crate) struct Entry {
+    pub(crate) key: String,
+    pub(crate) value: Value,
+    pub(crate) path: PathBuf,
+    pub(crate) line: usize,
+}
+
+impl Entry {
+    /// Whether this is `key`, in any letter case and with or without `_` or `-` between words.
+    pub(crate) fn is(&self, key: &str) -> bool {
+        self.key.replace(['_', '-'], "").eq_ignore_ascii_case(key)
+    }
+
+    pub(crate) fn error(&self, problem: impl std::fmt::Display) -> Error {
+        Error::at_line(&self.path, self.line, format!("{}: {problem}", self.key))
+    }
+
+    pub(crate) fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        T::deserialize(&self.value).map_err(|error| self.error(error))
+    }
+}
+
+/// The keys of a file that holds an object. A missing or empty file has none.
+pub(crate) fn entries(path: &Path) -> Result<Vec<Entry>, Error> {
+    let text = read_text(path)?.unwrap_or_default();
+    let parsed = jsonc_parser::parse_to_ast(&text, &Default::default(), &options());
+    let properties = match parsed.map_err(|error| syntax_error(path, &error))?.value {
+        None => Vec::new(),
+        Some(ast::Value::Object(object)) => object.properties,
+        Some(_) => return Err(Error::at_line(path, 1, "expected an object in { }")),
+    };
+    let entries = properties.into_iter().map(|property| Entry {
+        line: text[..property.range.start].matches('\n').count() + 1,
+        key: property.name.into_string(),
+        value: property.value.into(),
+        path: path.to_owned(),
+    });
+    Ok(entries.collect())
+}
+
+/// Reads a file that must exist.
+pub fn parse<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    let text = read_text(path)?.ok_or_else(|| Error::in_file(path, "no such file"))?;
+    jsonc_parser::parse_to_serde_value(&text, &options())
+        .map_err(|error| syntax_error(path, &error))
+}
+
+/// Changes a file and keeps its comments and layout. Several processes may do so at once. A broken
+/// file is left as it is.
+pub(crate) fn update(path: &Path, change: impl FnOnce(&CstObject)) -> Result<(), Error> {
+    let _lock = Lock::acquire(path).map_err(|error| Error::in_file(path, error))?;
+    let text = read_text(path)?
+        .filter(|text| !text.trim().is_empty())
+        .unwrap_or_else(|| "{\n}\n".to_owned());
+    let root = CstRootNode::parse(&text, &options()).map_err(|error| syntax_error(path, &error))?;
+    change(
+        &root
+            .object_value_or_create()
+            .ok_or_else(|| Error::at_line(path, 1, "expected an object in { }"))?,
+    );
+    write_private(path, root.to_string().as_bytes()).map_err(|error| Error::in_file(path, error))
+}
+
+/// Sets `key` during an [`update`].
+pub(crate) fn set(object: &CstObject, key: &str, value: impl Into<CstInputValue>) {
+    let is_key = |name: String| name.eq_ignore_ascii_case(key);
+    let mut properties = object.properties().into_iter();
+    match properties.rfind(|property| {
+        property.name().is_some_and(|name| name.decoded_value().is_ok_and(is_key))
+    }) {
+        Some(property) => property.set_value(value.into()),
+        None => drop(object.append(key, value.into())),
+    }
+}
+
+/// Reads a text file that a person wrote, in UTF-8 or whatever its BOM says.
+pub fn read_text(path: &Path) -> Result<Option<String>, Error> {
+    let mut bytes = Vec::new();
+    let read =
+        File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
+    let Some(length) = if_exists(read).map_err(|error| Error::in_file(path, error))? else {
+        return Ok(None);
+    };
+    if length as u64 > LARGEST_FILE {
+        return Err(Error::in_file(
+            path,
+            format!("larger than the limit of {} MiB", LARGEST_FILE >> 20),
+        ));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(Some(text.into_owned())),
+        (text, _, true) => {
+            let line = text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;
+            Err(Error::at_line(path, line, "not UTF-8 text. Save the file as UTF-8."))
+        }
+    }
+}
+
+fn options() -> ParseOptions {
+    ParseOptions {
+        allow_missing_commas: false,
+        allow_loose_object_property_names: false,
+        ..ParseOptions::default()
+    }
+}
+
+fn syntax_error(path: &Path, error: &ParseError) -> Error {
+    Error::at_line(
+        path,
+        error.line_display(),
+        format!("{} (column {})", error.kind(), error.column_display()),
+    )
+}

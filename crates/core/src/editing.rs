@@ -1,0 +1,188 @@
+//! Changing files without touching a byte that the change is not about.
+//!
+//! Edits are worked out on a [`TextFile`]'s plain text, collected in an [`Edit`], shown as a diff,
+//! and then written, all or none.
+
+mod hunks;
+mod nearest;
+mod patch;
+mod replace;
+mod text_file;
+
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use codeauto_sys::fs::{set_executable, write_preserving};
+use similar::TextDiff;
+
+pub(crate) use self::hunks::apply_hunks;
+pub(crate) use self::patch::{FilePatch, parse_patch};
+pub(crate) use self::replace::{Hits, replace};
+pub(crate) use self::text_file::{LARGEST_FILE, TextFile, read_regular_file};
+use crate::text::digest;
+use crate::{ToolContext, ToolError, ToolOutput};
+
+/// The model wrote the change, so it needs no more than a reminder.
+const MOST_DIFF_LINES: usize = 80;
+const DIFF_PATIENCE: Duration = Duration::from_secs(1);
+
+/// Changes to some files that are worked out but not yet written.
+pub(crate) struct Edit<'a> {
+    context: &'a ToolContext,
+    changes: Vec<Change>,
+}
+
+struct Change {
+    /// With links resolved.
+    path: PathBuf,
+    /// `None` where there is no file.
+    before: Option<Vec<u8>>,
+    after: Option<Vec<u8>>,
+    executable: Option<bool>,
+}
+
+impl<'a> Edit<'a> {
+    pub(crate) fn new(context: &'a ToolContext) -> Self {
+        Self { context, changes: Vec::new() }
+    }
+
+    /// The file's bytes as this edit leaves them so far, or `None` if there is no such file.
+    pub(crate) fn bytes(&mut self, path: &str) -> Result<Option<&[u8]>, ToolError> {
+        Ok(self.change(path)?.after.as_deref())
+    }
+
+    /// Lets `rewrite` change the text of a file that exists.
+    pub(crate) fn rewrite(
+        &mut self,
+        path: &str,
+        rewrite: impl FnOnce(&[u8]) -> Result<Vec<u8>, String>,
+    ) -> Result<(), ToolError> {
+        let bytes = self
+            .bytes(path)?
+            .ok_or_else(|| format!("{path} does not exist. write_file creates files."))?;
+        let rewritten =
+            TextFile::decode(bytes).and_then(|file| file.encode(&rewrite(file.text())?));
+        self.set(
+            path,
+            Some(rewritten.map_err(|problem| format!("{path}: {problem}\nNothing was changed."))?),
+        )
+    }
+
+    /// Gives the file these bytes, or with `None` deletes it.
+    pub(crate) fn set(&mut self, path: &str, bytes: Option<Vec<u8>>) -> Result<(), ToolError> {
+        if bytes.is_none() && self.context.host.absolute(path).is_symlink() {
+            return Err(format!("{path} is a link. Remove or move it with a command.").into());
+        }
+        self.change(path)?.after = bytes;
+        Ok(())
+    }
+
+    pub(crate) fn set_executable(&mut self, path: &str, executable: bool) -> Result<(), ToolError> {
+        self.change(path)?.executable = Some(executable);
+        Ok(())
+    }
+
+    fn change(&mut self, named: &str) -> Result<&mut Change, ToolError> {
+        let path = self.context.resolve(named)?;
+        let index = match self.changes.iter().position(|change| change.path == path) {
+            Some(index) => index,
+            None => {
+                let before =
+                    read_regular_file(&path).map_err(|error| format!("{named}: {error}"))?;
+                if before
+                    .as_ref()
+                    .is_some_and(|bytes| !self.context.seen.is_current(&path, digest(bytes)))
+                {
+                    return Err(format!("{named} has changed since you last saw it. Read it again, then redo the change.").into());
+                }
+                self.changes.push(Change { path, after: before.clone(), before, executable: None });
+                self.changes.len() - 1
+            }
+        };
+        Ok(&mut self.changes[index])
+    }
+
+    pub(crate) fn diff(&self) -> String {
+        self.changes
+            .iter()
+            .map(|change| change.diff(&self.context.host.show(&change.path)))
+            .collect()
+    }
+
+    /// Writes all files or none. `verb` opens the answer, as in "Edited /path".
+    pub(crate) fn write(self, verb: &str) -> Result<ToolOutput, ToolError> {
+        for (index, change) in self.changes.iter().enumerate() {
+            if let Err(error) = change.write() {
+                let undone = self.changes[..=index].iter().try_for_each(Change::undo);
+                let state = undone.map_or_else(
+                    |error| format!("Putting the files back failed too: {error}"),
+                    |()| "Nothing was changed.".to_owned(),
+                );
+                return Err(format!("{}: {error}. {state}", change.path.display()).into());
+            }
+        }
+        for change in &self.changes {
+            self.context.seen.set(&change.path, change.after.as_deref().map(digest));
+        }
+        let paths: Vec<_> =
+            self.changes.iter().map(|change| change.path.to_string_lossy()).collect();
+        let diff = self.diff();
+        let mut shown: String = diff.split_inclusive('\n').take(MOST_DIFF_LINES).collect();
+        match diff.lines().count().saturating_sub(MOST_DIFF_LINES) {
+            0 if diff.is_empty() => shown.push_str("(the content was already so)"),
+            0 => {}
+            more => shown.push_str(&format!("[{more} more lines of diff; all were written]")),
+        }
+        Ok(format!("{verb} {}\n{shown}", paths.join(", ")).into())
+    }
+}
+
+impl Change {
+    fn write(&self) -> io::Result<()> {
+        if self.before != self.after {
+            put(&self.path, self.after.as_deref())?;
+        }
+        self.executable
+            .filter(|_| self.after.is_some())
+            .map_or(Ok(()), |executable| set_executable(&self.path, executable))
+    }
+
+    fn undo(&self) -> io::Result<()> {
+        if fs::read(&self.path).ok() == self.before {
+            Ok(())
+        } else {
+            put(&self.path, self.before.as_deref())
+        }
+    }
+
+    fn diff(&self, name: &str) -> String {
+        let side = |bytes: &Option<Vec<u8>>, prefix| match bytes {
+            Some(bytes) => (
+                format!("{prefix}/{}", name.trim_start_matches('/')),
+                TextFile::decode(bytes)
+                    .map_or_else(|_| "(binary)\n".to_owned(), |file| file.shown()),
+            ),
+            None => ("/dev/null".to_owned(), String::new()),
+        };
+        let ((old_name, old), (new_name, new)) = (side(&self.before, "a"), side(&self.after, "b"));
+        let hunks = TextDiff::configure()
+            .timeout(DIFF_PATIENCE)
+            .diff_lines(&old, &new)
+            .unified_diff()
+            .to_string();
+        let mode = self.executable.map_or("", |executable| {
+            if executable { "new mode 100755\n" } else { "new mode 100644\n" }
+        });
+        if self.before == self.after && mode.is_empty() {
+            String::new()
+        } else {
+            format!("{mode}--- {old_name}\n+++ {new_name}\n{hunks}")
+        }
+    }
+}
+
+fn put(path: &Path, bytes: Option<&[u8]>) -> io::Result<()> {
+    bytes.map_or_else(|| fs::remove_file(path), |bytes| write_preserving(path, bytes))
+}

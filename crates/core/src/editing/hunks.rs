@@ -1,0 +1,126 @@
+//! Finds where each hunk of a patch belongs, and applies it.
+
+use bstr::ByteSlice;
+
+use super::nearest::{list_lines, nearest};
+use super::patch::Hunk;
+
+pub(crate) fn apply_hunks(text: &[u8], hunks: &[Hunk]) -> Result<Vec<u8>, String> {
+    let lines: Vec<_> = text.lines_with_terminator().collect();
+    let mut patched: Vec<&[u8]> = Vec::new();
+    let mut done = 0;
+    // How far the file has moved from the patch's line numbers.
+    let mut drift = 0;
+    for (index, hunk) in hunks.iter().enumerate() {
+        let old: Vec<_> = hunk
+            .lines
+            .iter()
+            .filter(|line| line.sign != '+')
+            .map(|line| line.text.trim_start_matches('\u{feff}').trim_end())
+            .collect();
+        let stated = hunk.old_start.map(|start| start.saturating_sub(usize::from(!old.is_empty())));
+        let start =
+            locate(&lines, &old, done, stated.map(|start| start.saturating_add_signed(drift)))
+                .map_err(|places| match places[..] {
+                    _ if old.is_empty() => format!(
+                        "hunk {} has no context lines and no line number that fits.",
+                        index + 1
+                    ),
+                    [] => format!("hunk {} does not fit. {}", index + 1, nearest(text, &old)),
+                    _ => format!(
+                        "hunk {} fits at {}, and its line number names none of them. Add context.",
+                        index + 1,
+                        list_lines(places.into_iter())
+                    ),
+                })?;
+        drift = stated.map_or(drift, |stated| start.wrapping_sub(stated).cast_signed());
+        patched.extend(&lines[done..start]);
+        done = start;
+        for line in &hunk.lines {
+            match line.sign {
+                '+' => patched.push(line.text.as_bytes()),
+                ' ' => patched.push(lines[done]),
+                _ => {}
+            }
+            done += usize::from(line.sign != '+');
+        }
+    }
+    patched.extend(&lines[done..]);
+
+    let mut joined = Vec::new();
+    for line in patched {
+        // What was the last line, and had no end, may not be the last any more.
+        if joined.last().is_some_and(|byte| *byte != b'\n') {
+            joined.push(b'\n');
+        }
+        joined.extend(line);
+    }
+    Ok(joined)
+}
+
+/// Where `old` stands at or after `from`: the stated place, or else the only one. If there is no
+/// such place, the error lists all that fit.
+fn locate(
+    lines: &[&[u8]],
+    old: &[&str],
+    from: usize,
+    stated: Option<usize>,
+) -> Result<usize, Vec<usize>> {
+    let fits = |start: &usize| {
+        let window = lines.get(*start..start.saturating_add(old.len())).filter(|_| *start >= from);
+        window.is_some_and(|window| {
+            window.iter().zip(old).all(|(line, old)| line.trim_end() == old.as_bytes())
+        })
+    };
+    if let Some(start) = stated.filter(fits) {
+        return Ok(start);
+    }
+    let places: Vec<_> = (from..=lines.len()).filter(fits).collect();
+    if let [only] = places[..] { Ok(only) } else { Err(places) }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::super::parse_patch;
+    use super::*;
+
+    fn check(text: &str, patch: &str) -> Result<String, String> {
+        apply_hunks(text.as_bytes(), &parse_patch(patch)?[0].hunks)
+            .map(|bytes| String::from_utf8(bytes).unwrap())
+    }
+
+    #[test]
+    fn the_line_number_chooses_among_equal_places() {
+        assert_eq!(
+            check("a\n}\nb\n}\n", "@@ -4,1 +4,2 @@\n }\n+NEW\n").unwrap(),
+            "a\n}\nb\n}\nNEW\n"
+        );
+        assert!(
+            check("a\n}\nb\n}\n", "@@\n }\n+NEW\n").unwrap_err().contains("fits at lines 2, 4")
+        );
+    }
+
+    #[test]
+    fn patches_as_models_write_them_apply() {
+        for patch in [
+            "@@\n a\n\n-b\n+c\n\n",
+            "```diff\n@@ -7,9 +7,1 @@\n a  \n\n-b\n+c\n```",
+            "@@ -1,1 +1,1 @@\r\n a\r\n \r\n-b\r\n+c\r\n",
+        ] {
+            assert_eq!(check("a\n\nb\n", patch).unwrap(), "a\n\nc\n", "{patch:?}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #[test]
+        fn a_diff_of_two_texts_turns_one_into_the_other(old in "((a|b|-- x|\\+\\+ y|@@|)\n){0,12}z?", new in "((a|c|-- x|\\+\\+ y|)\n){0,12}z?", context in 0..4usize) {
+            prop_assume!(old != new);
+            let diff = similar::TextDiff::from_lines(&old, &new).unified_diff().context_radius(context).header("a/f", "b/f").to_string();
+            prop_assert_eq!(check(&old, &diff), Ok(new), "{}", diff);
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! What an agent tells its front end, and the two things that it may ask.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use codeauto_llm::{Message, ProviderError, ToolCall, ToolResult, Usage};
+use tokio::sync::oneshot;
+
+/// Something that happened in a turn.
+///
+/// All text comes from a model or a tool, and may hold terminal control sequences.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// More of what the model is saying.
+    Text(String),
+    /// More of what the model is thinking.
+    Thinking(String),
+    /// The reply that was streaming is void, and will be asked for again after `delay`.
+    #[non_exhaustive]
+    Retry {
+        error: ProviderError,
+        attempt: u32,
+        delay: Duration,
+    },
+    /// A reply is complete.
+    #[non_exhaustive]
+    Reply {
+        message: Message,
+        usage: Usage,
+    },
+    /// A call is about to be judged and run. Calls that only read may overlap.
+    #[non_exhaustive]
+    ToolStarted {
+        call: ToolCall,
+    },
+    /// `denied` means that the permission gate stopped the call.
+    #[non_exhaustive]
+    ToolFinished {
+        call: ToolCall,
+        result: ToolResult,
+        denied: bool,
+    },
+    Approval(Approval),
+    Question(Question),
+    /// Something went wrong that does not stop the turn.
+    Warning(String),
+}
+
+/// A tool call that waits for the user's leave. Dropping it denies the call.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Approval {
+    pub call: ToolCall,
+    /// Why the call cannot simply run.
+    pub reasons: Vec<String>,
+    /// The unified diff of an edit, or the text of a command.
+    pub preview: Option<String>,
+    /// The rules that [`Choice::AllowAlways`] and [`Choice::DenyAlways`] would store. Empty where
+    /// no rule can stand in for the user, as with secret files.
+    pub rules: Vec<String>,
+    /// The rules that [`Choice::AllowTurn`] would put in force.
+    pub turn_rules: Vec<String>,
+    pub(crate) responder: oneshot::Sender<Choice>,
+}
+
+impl Approval {
+    pub fn answer(self, choice: Choice) {
+        // Nobody listens if the turn was cancelled meanwhile.
+        let _ = self.responder.send(choice);
+    }
+}
+
+/// An answer to an [`Approval`].
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Choice {
+    AllowOnce,
+    AllowTurn,
+    AllowAlways,
+    DenyOnce,
+    DenyAlways,
+    /// Denies, and tells the model what to do instead.
+    DenyWithFeedback(String),
+}
+
+/// The model's question to the user. Dropping it tells the model that nobody can answer.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Question {
+    pub text: String,
+    pub(crate) responder: oneshot::Sender<String>,
+}
+
+impl Question {
+    pub fn answer(self, answer: String) {
+        // Nobody listens if the turn was cancelled meanwhile.
+        let _ = self.responder.send(answer);
+    }
+}
+
+/// Where events go.
+#[derive(Clone)]
+pub(crate) struct Events(Arc<dyn Fn(Event) + Send + Sync>);
+
+impl Events {
+    pub(crate) fn new(on_event: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(on_event))
+    }
+
+    pub(crate) fn emit(&self, event: Event) {
+        (self.0)(event);
+    }
+
+    pub(crate) fn warn(&self, warning: impl Into<String>) {
+        self.emit(Event::Warning(warning.into()));
+    }
+}

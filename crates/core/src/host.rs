@@ -1,0 +1,131 @@
+//! The agent's surroundings: its workspace, its home and its environment, all passed in.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use codeauto_sys::fs::resolve;
+
+use crate::Error;
+
+/// All paths are absolute, with links resolved unless it says otherwise.
+#[derive(Debug, Clone)]
+pub struct Host {
+    pub workspace: PathBuf,
+    /// The workspace as the user named it. The Java CodeAuto filed sessions under that name.
+    pub(crate) workspace_as_given: PathBuf,
+    /// What trust and grants belong to: the main checkout of the git repository, or else the
+    /// workspace.
+    pub repository: PathBuf,
+    /// `~/.codeauto`, or `CODEAUTO_HOME`.
+    pub home: PathBuf,
+    pub user_home: Option<PathBuf>,
+    pub variables: BTreeMap<OsString, OsString>,
+}
+
+impl Host {
+    pub fn new(
+        workspace: &Path,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> Result<Self, Error> {
+        let variables: BTreeMap<_, _> = variables.into_iter().collect();
+        let real = |path: &Path| {
+            std::path::absolute(path)
+                .and_then(|path| resolve(&path))
+                .map_err(|error| Error::in_file(path, error))
+        };
+        let folder = |name: &str| {
+            let value = variables.get(&OsString::from(name)).filter(|value| !value.is_empty());
+            value.map(|value| real(Path::new(value))).transpose()
+        };
+        let user_home = folder("HOME")?.or(folder("USERPROFILE")?);
+        let home = match (folder("CODEAUTO_HOME")?, &user_home) {
+            (Some(home), _) => home,
+            (None, Some(user_home)) => real(&user_home.join(".codeauto"))?,
+            (None, None) => {
+                return Err(Error::Settings(
+                    "there is no home folder: set HOME or CODEAUTO_HOME".into(),
+                ));
+            }
+        };
+        let workspace_as_given =
+            std::path::absolute(workspace).map_err(|error| Error::in_file(workspace, error))?;
+        let workspace = real(workspace)?;
+        if !workspace.is_dir() {
+            return Err(Error::in_file(&workspace, "the workspace is not a folder"));
+        }
+        let repository = main_checkout(&workspace).unwrap_or_else(|| workspace.clone());
+        Ok(Self { workspace, workspace_as_given, repository, home, user_home, variables })
+    }
+
+    /// A variable's value. A blank one counts as unset.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        let value = self.variables.get(&OsString::from(name))?.to_str()?.trim();
+        (!value.is_empty()).then_some(value)
+    }
+
+    /// Makes a path that a user or a model wrote absolute. Links are left alone.
+    pub fn absolute(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        match (path.strip_prefix("~"), &self.user_home) {
+            (Ok(rest), Some(user_home)) => user_home.join(rest),
+            _ => self.workspace.join(path),
+        }
+    }
+
+    /// A path as it is shown: relative if it is in the workspace, and with `/` between its parts.
+    pub fn show(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.workspace) {
+            Ok(relative) if relative.as_os_str().is_empty() => ".".to_owned(),
+            relative => with_slashes(relative.unwrap_or(path)),
+        }
+    }
+
+    pub(crate) fn user_settings(&self) -> PathBuf {
+        self.home.join("settings.json")
+    }
+
+    pub(crate) fn project_settings(&self) -> PathBuf {
+        self.workspace.join(".codeauto").join("settings.json")
+    }
+
+    pub(crate) fn permissions(&self) -> PathBuf {
+        self.home.join("permissions.json")
+    }
+
+    /// Holds a folder of sessions for each workspace.
+    pub(crate) fn projects(&self) -> PathBuf {
+        self.home.join("projects")
+    }
+
+    /// Holds output that was too long to show to the model.
+    pub(crate) fn tool_results(&self) -> PathBuf {
+        self.home.join("tool-results")
+    }
+}
+
+pub(crate) fn with_slashes(path: &Path) -> String {
+    path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// The checkout that holds `folder`, or for a linked worktree the checkout that it was made from.
+pub(crate) fn main_checkout(folder: &Path) -> Option<PathBuf> {
+    let checkout = folder.ancestors().find(|folder| folder.join(".git").exists())?;
+    Some(owner_of_worktree(checkout).unwrap_or_else(|| checkout.to_owned()))
+}
+
+/// Reads git's own files, because starting `git` would take longer than all the rest of our start.
+fn owner_of_worktree(checkout: &Path) -> Option<PathBuf> {
+    let follow = |folder: &Path, file: &str| {
+        let pointer = fs::read_to_string(folder.join(file)).ok()?;
+        resolve(&folder.join(pointer.trim_start_matches("gitdir:").trim())).ok()
+    };
+    let admin = follow(checkout, ".git")?;
+    let common = follow(&admin, "commondir")?;
+    // Any folder can claim to be a worktree of a trusted repository. The repository must agree.
+    let agrees = admin.parent()? == common.join("worktrees")
+        && follow(&admin, "gitdir")? == checkout.join(".git");
+    let owner = if common.ends_with(".git") { common.parent()? } else { &common };
+    agrees.then(|| owner.to_owned())
+}

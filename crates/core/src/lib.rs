@@ -1,0 +1,41 @@
+//! The runtime of the codeauto coding agent, for embedding in other programs.
+//!
+//! Build an [`Agent`], give it a prompt with [`Agent::run`], and watch its [`Event`]s. Add your own
+//! [`Tool`]s, or your own model with [`Provider`]. `examples/embed.rs` is a whole program.
+//!
+//! What this page lists is stable. Hidden items serve codeauto's own front ends, and may change.
+
+mod agent;
+mod editing;
+mod error;
+mod event;
+mod permissions;
+mod session;
+mod tools;
+
+#[doc(hidden)]
+pub mod commands;
+#[doc(hidden)]
+pub mod config_file;
+#[doc(hidden)]
+pub mod host;
+#[doc(hidden)]
+pub mod settings;
+#[doc(hidden)]
+pub mod text;
+
+pub use agent::{Agent, AgentBuilder, Ending, Spend, Turn};
+pub use async_trait::async_trait;
+pub use codeauto_llm::{
+    Block, Delta, ErrorKind, Image, Message, OnDelta, Provider, ProviderError, Reply, Request,
+    Role, StopReason, ToolCall, ToolResult, ToolSpec, Usage,
+};
+pub use error::Error;
+pub use event::{Approval, Choice, Event, Question};
+pub use permissions::Effect;
+#[doc(hidden)]
+pub use permissions::{Mode, PermissionFile};
+#[doc(hidden)]
+pub use session::SessionChoice;
+pub use tokio_util::sync::CancellationToken;
+pub use tools::{Tool, ToolContext, ToolError, ToolOutput};

@@ -1,0 +1,59 @@
+//! The one gate for effects.
+//!
+//! A tool declares its [`Effect`]s. [`need`] breaks them down into single needs on resolved paths,
+//! with [`shell`] reading commands. The pure [`policy`] judges each need, and the [`gate`] asks the
+//! user about whatever is left open.
+
+mod file;
+mod gate;
+mod need;
+mod policy;
+mod rule;
+mod sensitive;
+mod shell;
+#[cfg(test)]
+mod tests;
+
+use std::path::PathBuf;
+
+use strum::{Display, EnumString, VariantNames};
+
+pub use self::file::PermissionFile;
+pub(crate) use self::gate::{Denial, Gate};
+pub(crate) use self::policy::{Judgement, Policy, Verdict};
+pub(crate) use self::rule::Rules;
+
+/// What a tool call would do. Relative paths start at the workspace.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effect {
+    Read(PathBuf),
+    /// Creates, changes or deletes a file.
+    Write(PathBuf),
+    /// Runs a shell script.
+    Run {
+        script: String,
+        directory: PathBuf,
+    },
+    /// Anything else. It is judged by the tool's name, and asks unless a rule or the mode allows it.
+    Other,
+}
+
+/// How much runs without asking.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub enum Mode {
+    /// Reads and read-only commands in the workspace.
+    #[default]
+    Default,
+    /// Also edits in the workspace.
+    #[strum(to_string = "accept-edits", serialize = "acceptEdits")]
+    AcceptEdits,
+    /// As `Default`, but whatever would change something is denied.
+    Plan,
+    /// Also commands, unless they are dangerous, and reads elsewhere.
+    Auto,
+    /// Everything that no rule denies.
+    #[strum(to_string = "bypass", serialize = "bypassPermissions")]
+    Bypass,
+}

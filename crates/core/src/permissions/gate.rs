@@ -1,0 +1,133 @@
+//! Keeps the policy current, and puts its doubts to the user.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use codeauto_llm::ToolCall;
+use tokio::sync::oneshot;
+
+use super::policy::{Doubt, Policy};
+use super::rule::{Rule, Rules, Subject};
+use super::{Mode, PermissionFile};
+use crate::event::{Approval, Choice, Event, Events};
+use crate::host::Host;
+
+/// Why a call was not allowed, in words for the model.
+#[derive(Debug)]
+pub(crate) struct Denial(pub(crate) String);
+
+pub(crate) struct Gate {
+    host: Arc<Host>,
+    events: Events,
+    /// From settings and flags, and answers that could not be saved.
+    run_rules: Rules,
+    turn_rules: Vec<Rule>,
+    /// The last good reading of the file, and the file's time and size when it was last read.
+    file: PermissionFile,
+    file_stamp: Option<(SystemTime, u64)>,
+}
+
+impl Gate {
+    pub(crate) fn new(
+        host: Arc<Host>,
+        run_rules: Rules,
+        file: PermissionFile,
+        events: Events,
+    ) -> Self {
+        Self { host, events, run_rules, turn_rules: Vec::new(), file, file_stamp: None }
+    }
+
+    /// The policy now, with any changes that were made to `permissions.json` meanwhile.
+    pub(crate) fn policy(&mut self, mode: Mode) -> Arc<Policy> {
+        self.reload_if_changed();
+        let for_turn = Rules { allow: self.turn_rules.clone(), deny: Vec::new() };
+        let rules =
+            [self.run_rules.clone(), self.file.rules.clone(), for_turn].into_iter().collect();
+        Arc::new(Policy { host: self.host.clone(), mode, rules, trusted: self.file.trusted })
+    }
+
+    pub(crate) fn end_turn(&mut self) {
+        self.turn_rules.clear();
+    }
+
+    pub(crate) async fn ask(
+        &mut self,
+        call: &ToolCall,
+        doubts: Vec<Doubt>,
+        preview: Option<String>,
+    ) -> Result<(), Denial> {
+        let rules = settling_rules(&doubts, |doubt| doubt.rule.clone());
+        let turn_rules = settling_rules(&doubts, |doubt| {
+            if doubt.is_routine_edit { Some(Rule::all(Subject::Edit)) } else { doubt.rule.clone() }
+        });
+        let reasons: Vec<_> = doubts.into_iter().map(|doubt| doubt.reason).collect();
+        let (responder, answer) = oneshot::channel();
+        self.events.emit(Event::Approval(Approval {
+            call: call.clone(),
+            reasons: reasons.clone(),
+            preview,
+            rules: rules.iter().map(Rule::to_string).collect(),
+            turn_rules: turn_rules.iter().map(Rule::to_string).collect(),
+            responder,
+        }));
+
+        let Ok(choice) = answer.await else {
+            return Err(Denial(format!(
+                "Permission denied: this needs approval ({}), and nobody is there to give it. \
+                 Carry on without it if you can; otherwise say what you need.",
+                reasons.join("; ")
+            )));
+        };
+        match &choice {
+            Choice::AllowTurn => self.turn_rules.extend(turn_rules),
+            Choice::AllowAlways => self.remember(Rules { allow: rules, deny: Vec::new() }),
+            Choice::DenyAlways => self.remember(Rules { allow: Vec::new(), deny: rules }),
+            Choice::AllowOnce | Choice::DenyOnce | Choice::DenyWithFeedback(_) => {}
+        }
+        match choice {
+            Choice::AllowOnce | Choice::AllowTurn | Choice::AllowAlways => Ok(()),
+            Choice::DenyWithFeedback(feedback) => {
+                Err(Denial(format!("Permission denied by the user. User feedback: {feedback}")))
+            }
+            Choice::DenyOnce | Choice::DenyAlways => Err(Denial(
+                "Permission denied by the user. Do not try the same thing another way.".to_owned(),
+            )),
+        }
+    }
+
+    fn remember(&mut self, rules: Rules) {
+        let lists = [("allow", &rules.allow), ("deny", &rules.deny)];
+        let save = |(list, rules): (_, &Vec<_>)| PermissionFile::remember(&self.host, list, rules);
+        let saved = lists.into_iter().filter(|(_, rules)| !rules.is_empty()).try_for_each(save);
+        if let Err(error) = saved {
+            self.events.warn(format!(
+                "The rule holds for this run only, because it cannot be saved: {error}"
+            ));
+            self.run_rules = [std::mem::take(&mut self.run_rules), rules].into_iter().collect();
+        }
+    }
+
+    fn reload_if_changed(&mut self) {
+        let metadata = std::fs::metadata(self.host.permissions()).ok();
+        let stamp = metadata.and_then(|metadata| Some((metadata.modified().ok()?, metadata.len())));
+        if std::mem::replace(&mut self.file_stamp, stamp) != stamp {
+            match PermissionFile::load(&self.host) {
+                Ok(file) => self.file = file,
+                Err(error) => {
+                    self.events.warn(format!("{error}. The last good rules stay in force."))
+                }
+            }
+        }
+    }
+}
+
+/// The rules that together settle all doubts, or none if one of the doubts has no rule.
+fn settling_rules(doubts: &[Doubt], rule_for: impl Fn(&Doubt) -> Option<Rule>) -> Vec<Rule> {
+    let mut distinct = Vec::new();
+    for rule in doubts.iter().map(rule_for).collect::<Option<Vec<_>>>().unwrap_or_default() {
+        if !distinct.contains(&rule) {
+            distinct.push(rule);
+        }
+    }
+    distinct
+}

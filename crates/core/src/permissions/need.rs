@@ -1,0 +1,92 @@
+//! Effects, broken down into needs that can each be judged without looking at the disk again.
+
+use std::path::{Path, PathBuf};
+
+use super::rule::{Rule, Subject};
+use super::{Effect, shell};
+use crate::host::Host;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Need {
+    Path(Access, Place),
+    Run(Invocation),
+    /// A whole script, in each spelling that an exact rule might have. It comes with its parts.
+    Script(Vec<String>),
+    /// A command or a path that is only known once the script runs.
+    Unknown(Subject, String),
+    /// Something that only the named tool knows.
+    Other(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Access {
+    /// It is an argument of a program that we know nothing about.
+    Mention,
+    Read,
+    /// A program such as `rm` changes it. Leave to run the program covers the workspace.
+    Alter,
+    Write,
+}
+
+/// A path under both of its names. A denial of either counts; only the real one can be allowed.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Place {
+    pub(super) named: PathBuf,
+    pub(super) real: PathBuf,
+}
+
+/// One program with its arguments.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Invocation {
+    /// As written, less quotes and harmless variables. Allow rules see this.
+    pub(super) text: String,
+    /// Without the program's path and options such as `git -C .`. Deny rules see these.
+    pub(super) plain_forms: Vec<String>,
+    /// The plain form up to the first argument that is only known at run time, if there is one.
+    pub(super) known_beginning: Option<String>,
+    pub(super) risk: Risk,
+    /// What "always" offers.
+    pub(super) suggestion: Rule,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Risk {
+    ReadOnly,
+    Ordinary,
+    /// With the reason, which follows the command in a sentence.
+    Dangerous(&'static str),
+}
+
+impl Need {
+    pub(super) fn of_path(access: Access, path: &Path) -> Self {
+        match codeauto_sys::fs::resolve(path) {
+            Ok(real) => Self::Path(access, Place { named: path.components().collect(), real }),
+            Err(error) => Self::Unknown(
+                Subject::Edit,
+                format!("{} cannot be resolved: {error}", path.display()),
+            ),
+        }
+    }
+
+    pub(super) fn only_reads(&self) -> bool {
+        match self {
+            Self::Path(access, _) => matches!(access, Access::Mention | Access::Read),
+            Self::Run(invocation) => invocation.risk == Risk::ReadOnly,
+            Self::Script(_) => true,
+            Self::Unknown(..) | Self::Other(_) => false,
+        }
+    }
+}
+
+/// `trusted` says whether the repository's git configuration may start programs.
+pub(super) fn break_down(tool: &str, effects: &[Effect], host: &Host, trusted: bool) -> Vec<Need> {
+    let needs = effects.iter().flat_map(|effect| match effect {
+        Effect::Read(path) => vec![Need::of_path(Access::Read, &host.absolute(path))],
+        Effect::Write(path) => vec![Need::of_path(Access::Write, &host.absolute(path))],
+        Effect::Run { script, directory } => {
+            shell::needs(script, &host.absolute(directory), host, trusted)
+        }
+        Effect::Other => vec![Need::Other(tool.to_owned())],
+    });
+    needs.collect()
+}

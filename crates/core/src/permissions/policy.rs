@@ -1,0 +1,225 @@
+//! Decides about a tool call: deny first, then ask, then allow.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::need::{self, Access, Invocation, Need, Place, Risk};
+use super::rule::{Rule, Rules, Subject};
+use super::{Effect, Mode, sensitive};
+use crate::host::Host;
+use crate::text::one_line;
+
+/// A mode and all rules, at one moment.
+#[derive(Debug, Clone)]
+pub(crate) struct Policy {
+    pub(crate) host: Arc<Host>,
+    pub(crate) mode: Mode,
+    pub(crate) rules: Rules,
+    pub(crate) trusted: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Judgement {
+    pub(crate) verdict: Verdict,
+    /// The call changes nothing, so it may run beside others that change nothing.
+    pub(crate) only_reads: bool,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Verdict {
+    Allow,
+    Ask(Vec<Doubt>),
+    Deny(String),
+}
+
+/// One reason to ask.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Doubt {
+    pub(super) reason: String,
+    /// The rule that would settle it, or `None` if only the user can.
+    pub(super) rule: Option<Rule>,
+    /// A plain edit in the workspace.
+    pub(super) is_routine_edit: bool,
+}
+
+fn ask(reason: String, rule: Option<Rule>) -> Verdict {
+    Verdict::Ask(vec![Doubt { reason, rule, is_routine_edit: false }])
+}
+
+fn denied_by(rule: &Rule) -> Verdict {
+    Verdict::Deny(format!("the rule {rule} denies it"))
+}
+
+impl Policy {
+    pub(crate) fn judge(&self, tool: &str, effects: &[Effect]) -> Judgement {
+        let needs = need::break_down(tool, effects, &self.host, self.trusted);
+        Judgement {
+            verdict: self.decide(tool, &needs),
+            only_reads: needs.iter().all(Need::only_reads),
+        }
+    }
+
+    /// Whether a search may show this file, whose links are resolved, among its results.
+    pub(crate) fn may_show(&self, path: &Path) -> bool {
+        !self.denies_reading(path)
+            && (self.mode == Mode::Bypass || !sensitive::is_secret(path, &self.host))
+    }
+
+    pub(crate) fn denies_reading(&self, path: &Path) -> bool {
+        self.rules.deny.iter().any(|rule| rule.matches_path(Subject::Read, path, &self.host, true))
+    }
+
+    /// A pure function of the policy and the needs.
+    fn decide(&self, tool: &str, needs: &[Need]) -> Verdict {
+        if let Some(rule) = self.rules.deny.iter().find(|rule| rule.matches_tool(tool)) {
+            return denied_by(rule);
+        }
+        let spellings = needs.iter().find_map(|need| match need {
+            Need::Script(spellings) => Some(spellings.as_slice()),
+            _ => None,
+        });
+        let spellings = spellings.unwrap_or_default();
+        let script_rule = spellings.first().map(|script| Rule::exact(Subject::Command, script));
+        let is_spelled_out = spellings
+            .iter()
+            .any(|script| self.rules.allow.iter().any(|rule| rule.spells_out(script)));
+
+        let mut doubts = Vec::new();
+        for need in needs {
+            match self.decide_one(need, script_rule.as_ref()) {
+                deny @ Verdict::Deny(_) => return deny,
+                _ if self.mode == Mode::Plan && !need.only_reads() => {
+                    return Verdict::Deny(
+                        "plan mode changes nothing: only reads and known read-only commands run"
+                            .to_owned(),
+                    );
+                }
+                Verdict::Ask(more) => doubts.extend(more),
+                Verdict::Allow => {}
+            }
+        }
+        doubts.retain(|doubt| !(is_spelled_out && doubt.rule.is_some()));
+        doubts.dedup();
+        if doubts.is_empty() { Verdict::Allow } else { Verdict::Ask(doubts) }
+    }
+
+    fn decide_one(&self, need: &Need, script_rule: Option<&Rule>) -> Verdict {
+        match need {
+            Need::Path(access, place) => self.decide_path(*access, place),
+            Need::Run(invocation) => self.decide_run(invocation, script_rule),
+            Need::Script(spellings) => {
+                let spelled_out =
+                    |rule: &&Rule| spellings.iter().any(|script| rule.spells_out(script));
+                self.rules.deny.iter().find(spelled_out).map_or(Verdict::Allow, denied_by)
+            }
+            Need::Unknown(subject, reason) => {
+                let might_be_denied = self.rules.deny.iter().any(|rule| rule.is_about(*subject));
+                let all_commands_run = self.mode == Mode::Bypass
+                    || self.rules.allow.contains(&Rule::all(Subject::Command));
+                if all_commands_run && !might_be_denied {
+                    Verdict::Allow
+                } else {
+                    ask(reason.clone(), script_rule.cloned())
+                }
+            }
+            Need::Other(tool) => {
+                if self.runs_commands()
+                    || self.rules.allow.iter().any(|rule| rule.matches_tool(tool))
+                {
+                    return Verdict::Allow;
+                }
+                ask(format!("it uses {tool}"), Some(Rule::exact(Subject::ToolOrCommand, tool)))
+            }
+        }
+    }
+
+    fn decide_run(&self, invocation: &Invocation, script_rule: Option<&Rule>) -> Verdict {
+        let Rules { allow, deny } = &self.rules;
+        if let Some(rule) = deny
+            .iter()
+            .find(|rule| invocation.plain_forms.iter().any(|form| rule.denies_command(form)))
+        {
+            return denied_by(rule);
+        }
+        let command = one_line(&invocation.text, 80);
+        if let Some(beginning) = &invocation.known_beginning
+            && let Some(rule) = deny.iter().find(|rule| rule.might_deny_command(beginning))
+        {
+            return ask(
+                format!("`{command}` may expand to something that the rule {rule} denies"),
+                script_rule.cloned(),
+            );
+        }
+        let suggestion = Some(invocation.suggestion.clone());
+        match invocation.risk {
+            _ if self.mode == Mode::Bypass
+                || allow.iter().any(|rule| rule.allows_command(&invocation.text)) =>
+            {
+                Verdict::Allow
+            }
+            Risk::ReadOnly => Verdict::Allow,
+            Risk::Ordinary if self.runs_commands() => Verdict::Allow,
+            Risk::Ordinary => ask(format!("it runs `{command}`"), suggestion),
+            Risk::Dangerous(danger) => ask(format!("`{command}` {danger}"), suggestion),
+        }
+    }
+
+    fn decide_path(&self, access: Access, place: &Place) -> Verdict {
+        let host = &*self.host;
+        let writes = matches!(access, Access::Alter | Access::Write);
+        let subject = if writes { Subject::Edit } else { Subject::Read };
+        let either_name = |test: &dyn Fn(&Path) -> bool| test(&place.named) || test(&place.real);
+        // An edit shows the text around it, so what may not be read may not be edited either.
+        let denies = |rule: &&Rule| {
+            either_name(&|path| {
+                [subject, Subject::Read]
+                    .into_iter()
+                    .any(|subject| rule.matches_path(subject, path, host, true))
+            })
+        };
+        if let Some(rule) = self.rules.deny.iter().find(denies) {
+            return denied_by(rule);
+        }
+        if self.mode == Mode::Bypass {
+            return Verdict::Allow;
+        }
+
+        let shown = host.show(&place.real);
+        if either_name(&|path| sensitive::is_secret(path, host)) {
+            return ask(format!("{shown} may hold secrets"), None);
+        }
+        if writes && either_name(&|path| sensitive::is_controlling(path, host)) {
+            return ask(format!("{shown} belongs to git or to codeauto's own settings"), None);
+        }
+        if self.rules.allow.iter().any(|rule| rule.matches_path(subject, &place.real, host, false))
+        {
+            return Verdict::Allow;
+        }
+        let is_inside = place.real.starts_with(&host.workspace);
+        let rule = Some(Rule::exact(subject, &shown));
+        match access {
+            Access::Mention => Verdict::Allow,
+            Access::Read
+                if is_inside
+                    || self.runs_commands()
+                    || place.real.starts_with(host.tool_results()) =>
+            {
+                Verdict::Allow
+            }
+            Access::Read => ask(format!("it reads {shown}, outside the workspace"), rule),
+            _ if !is_inside => ask(format!("it changes {shown}, outside the workspace"), rule),
+            Access::Write if matches!(self.mode, Mode::Default | Mode::Plan) => {
+                Verdict::Ask(vec![Doubt {
+                    reason: format!("it changes {shown}"),
+                    rule,
+                    is_routine_edit: true,
+                }])
+            }
+            Access::Alter | Access::Write => Verdict::Allow,
+        }
+    }
+
+    fn runs_commands(&self) -> bool {
+        matches!(self.mode, Mode::Auto | Mode::Bypass)
+    }
+}

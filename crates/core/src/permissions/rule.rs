@@ -1,0 +1,243 @@
+//! Rules such as `Bash(cargo test *)` and `Edit(src/*)`, and what they match.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use serde::Deserialize;
+use wildmatch::WildMatchPattern;
+
+use crate::host::{Host, with_slashes};
+
+/// What a rule is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Subject {
+    Command,
+    Edit,
+    Read,
+    /// A rule with no name before it: a tool's name, or a command.
+    ToolOrCommand,
+    Anything,
+}
+
+impl Subject {
+    fn named(name: &str) -> Option<Self> {
+        match name.to_lowercase().replace('_', "").as_str() {
+            "bash" | "command" | "runcommand" => Some(Self::Command),
+            "edit" | "write" | "modify" | "editfile" | "writefile" | "modifyfile" | "patchfile" => {
+                Some(Self::Edit)
+            }
+            "read" | "readfile" => Some(Self::Read),
+            "*" => Some(Self::Anything),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct Rule {
+    subject: Subject,
+    /// `*` and `?` are wildcards, and `[*]` and `[?]` stand for the characters themselves.
+    pattern: String,
+}
+
+/// Private-use characters stand for the wildcards, which leaves `*` and `?` free to be literal.
+const MANY: char = '\u{f0000}';
+const ONE: char = '\u{f0001}';
+
+impl Rule {
+    /// A rule for `text` and nothing else.
+    pub(crate) fn exact(subject: Subject, text: &str) -> Self {
+        Self { subject, pattern: text.replace('*', "[*]").replace('?', "[?]") }
+    }
+
+    /// A rule for the command `prefix` with any further arguments.
+    pub(crate) fn command_prefix(prefix: &str) -> Self {
+        let exact = Self::exact(Subject::Command, prefix);
+        Self { pattern: exact.pattern + " *", ..exact }
+    }
+
+    pub(crate) fn all(subject: Subject) -> Self {
+        Self { subject, pattern: "*".to_owned() }
+    }
+
+    /// An entry in one of the Java CodeAuto's lists, where the list says what a bare pattern means.
+    pub(crate) fn in_list(subject: Subject, entry: &str) -> Self {
+        let named = entry.parse().ok().filter(|_| entry.trim_end().ends_with(')'));
+        let named = named.filter(|rule: &Self| rule.subject != Subject::ToolOrCommand);
+        match named {
+            Some(rule) if rule.subject == Subject::Anything => Self { subject, ..rule },
+            Some(rule) => rule,
+            None => Self { subject, pattern: entry.trim().to_owned() },
+        }
+    }
+
+    pub(super) fn is_about(&self, subject: Subject) -> bool {
+        self.subject == subject
+            || self.subject == Subject::Anything
+            || (self.subject, subject) == (Subject::ToolOrCommand, Subject::Command)
+    }
+
+    pub(super) fn matches_tool(&self, name: &str) -> bool {
+        self.is_about(Subject::ToolOrCommand) && glob_matches(&self.glob(), name)
+    }
+
+    /// Whether the rule spells out `script`, without wildcards.
+    pub(super) fn spells_out(&self, script: &str) -> bool {
+        self.is_about(Subject::Command) && self.glob() == script
+    }
+
+    /// `ls *` and `ls:*` match `ls` and `ls -l`, but not `lsof`.
+    pub(super) fn allows_command(&self, command: &str) -> bool {
+        let (glob, command) = (self.command_glob(), command.replace('\\', "/"));
+        let alone = glob.strip_suffix(MANY).and_then(|rest| rest.strip_suffix(' '));
+        self.is_about(Subject::Command)
+            && (glob_matches(&glob, &command) || alone == Some(&command))
+    }
+
+    /// As a denial, a rule also covers further arguments and any path to the program.
+    /// `command` names its program without a path.
+    pub(super) fn denies_command(&self, command: &str) -> bool {
+        let glob = self.denial_glob();
+        let with_arguments = format!("{} {MANY}", glob.trim_end_matches([MANY, ' ']));
+        let command = format!("{} ", command.replace('\\', "/"));
+        self.is_about(Subject::Command)
+            && (glob_matches(&glob, &command) || glob_matches(&with_arguments, &command))
+    }
+
+    /// Whether the rule could deny a command of which only the `beginning` is known.
+    pub(super) fn might_deny_command(&self, beginning: &str) -> bool {
+        let glob = self.denial_glob() + " ";
+        let (fixed, beginning) =
+            (glob.split([MANY, ONE]).next().unwrap_or_default(), format!("{beginning} "));
+        self.is_about(Subject::Command)
+            && (fixed.starts_with(&beginning) || beginning.starts_with(fixed))
+    }
+
+    /// A relative pattern is about the workspace. Only as a denial does it reach further.
+    pub(super) fn matches_path(
+        &self,
+        subject: Subject,
+        path: &Path,
+        host: &Host,
+        as_denial: bool,
+    ) -> bool {
+        if !self.is_about(subject) {
+            return false;
+        }
+        let glob = self.glob().replace('\\', "/");
+        let glob = glob
+            .strip_prefix("./")
+            .or(glob.strip_prefix('/').filter(|rest| rest.starts_with('/')))
+            .unwrap_or(&glob);
+        let (glob, path) = if Path::new(glob).has_root() || glob.starts_with("~/") {
+            (with_slashes(&host.absolute(glob)), with_slashes(path))
+        } else if as_denial || path.starts_with(&host.workspace) {
+            (glob.to_owned(), host.show(path))
+        } else {
+            return false;
+        };
+        // A folder stands for everything in it, and `**/` may stand for no folder at all.
+        let inside = format!("{}/{MANY}", glob.trim_end_matches('/'));
+        let shallow = glob.replace(&format!("{MANY}{MANY}/"), "");
+        glob_matches(&glob, &path)
+            || glob_matches(&shallow, &path)
+            || glob_matches(&inside, &format!("{path}/"))
+            || (as_denial && glob_matches(&glob, &format!("{path}/")))
+    }
+
+    fn glob(&self) -> String {
+        let marked = self.pattern.replace('*', &MANY.to_string()).replace('?', &ONE.to_string());
+        marked.replace(&format!("[{MANY}]"), "*").replace(&format!("[{ONE}]"), "?")
+    }
+
+    fn command_glob(&self) -> String {
+        let glob = self.glob().replace('\\', "/");
+        glob.strip_suffix(&format!(":{MANY}"))
+            .map_or(glob.clone(), |prefix| format!("{prefix} {MANY}"))
+    }
+
+    fn denial_glob(&self) -> String {
+        let glob = self.command_glob();
+        let program = glob.split(' ').next().unwrap_or_default();
+        let folder =
+            program.rfind('/').filter(|_| !program.contains(MANY)).map_or(0, |slash| slash + 1);
+        glob[folder..].to_owned()
+    }
+}
+
+fn glob_matches(glob: &str, text: &str) -> bool {
+    WildMatchPattern::<MANY, ONE>::new(glob).matches(text)
+}
+
+impl FromStr for Rule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let text = text.trim();
+        let wrong = |problem| {
+            Err(format!(
+                "the rule \"{text}\" {problem}. Rules look like Bash(git push *), Edit(src/*) or Read(*.pem)"
+            ))
+        };
+        match text.split_once('(').filter(|(name, _)| !name.trim_end().contains(' ')) {
+            Some((name, rest)) => {
+                match (Subject::named(name.trim_end()), rest.strip_suffix(')').map(str::trim)) {
+                    (None, _) => wrong("has an unknown name"),
+                    (_, None) => wrong("lacks its closing bracket"),
+                    (_, Some("")) => wrong("is empty"),
+                    (Some(subject), Some(pattern)) => {
+                        Ok(Self { subject, pattern: pattern.to_owned() })
+                    }
+                }
+            }
+            None if text.is_empty() => wrong("is empty"),
+            None => Ok(Subject::named(text).map_or(
+                Self { subject: Subject::ToolOrCommand, pattern: text.to_owned() },
+                Self::all,
+            )),
+        }
+    }
+}
+
+impl TryFrom<String> for Rule {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = match self.subject {
+            Subject::Command => "Bash",
+            Subject::Edit => "Edit",
+            Subject::Read => "Read",
+            Subject::Anything => "*",
+            Subject::ToolOrCommand => return f.write_str(&self.pattern),
+        };
+        write!(f, "{name}({})", self.pattern)
+    }
+}
+
+/// An unknown key is refused, because a misspelt `deny` would protect nothing.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Rules {
+    #[serde(alias = "Allow", alias = "ALLOW")]
+    pub(crate) allow: Vec<Rule>,
+    #[serde(alias = "Deny", alias = "DENY")]
+    pub(crate) deny: Vec<Rule>,
+}
+
+impl FromIterator<Rules> for Rules {
+    fn from_iter<I: IntoIterator<Item = Rules>>(sets: I) -> Self {
+        sets.into_iter().fold(Self::default(), |mut all, rules| {
+            all.allow.extend(rules.allow);
+            all.deny.extend(rules.deny);
+            all
+        })
+    }
+}

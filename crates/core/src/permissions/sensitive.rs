@@ -1,0 +1,57 @@
+//! Files that only the user can open up, one call at a time.
+
+use std::path::Path;
+
+use crate::host::Host;
+
+const SECRET_NAMES: &[&str] = &[
+    ".env",
+    ".envrc",
+    ".git-credentials",
+    ".netrc",
+    ".npmrc",
+    ".pgpass",
+    ".pypirc",
+    "credentials.json",
+    "credentials.toml",
+    "id_dsa",
+    "id_ecdsa",
+    "id_ed25519",
+    "id_rsa",
+];
+const SECRET_ENDINGS: &[&str] = &[".env", ".jks", ".key", ".p12", ".pem", ".pfx"];
+const SECRET_FOLDERS: &[&str] = &[".aws", ".gnupg", ".kube", ".ssh"];
+const SAMPLE_ENDINGS: &[&str] = &[".dist", ".example", ".sample", ".template"];
+/// Those of our own files that may hold keys.
+const OUR_SECRETS: &[&str] = &["mcp-tokens.json", "mcp.json", "settings.json"];
+/// Whoever writes these decides what runs later.
+const CONTROLLING_NAMES: &[&str] = &[".codeauto", ".git", ".gitconfig", ".mcp.json"];
+
+/// Whether the file probably holds keys or passwords.
+pub(super) fn is_secret(path: &Path, host: &Host) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
+    let is_ours =
+        || path.parent().is_some_and(|folder| folder == host.home || folder.ends_with(".codeauto"));
+    SECRET_NAMES.contains(&name.as_str())
+        || ends_with(SECRET_ENDINGS)
+        || (name.starts_with(".env.") && !ends_with(SAMPLE_ENDINGS))
+        || (name == "environ" && path.starts_with("/proc"))
+        || (OUR_SECRETS.contains(&name.as_str()) && is_ours())
+        || passes_through(path, SECRET_FOLDERS, host)
+}
+
+/// Whether the file belongs to git's machinery or to our own settings.
+pub(super) fn is_controlling(path: &Path, host: &Host) -> bool {
+    let in_workspace_below_home = host.workspace.starts_with(&host.home)
+        && host.workspace != host.home
+        && path.starts_with(&host.workspace);
+    (path.starts_with(&host.home) && !in_workspace_below_home)
+        || passes_through(path, CONTROLLING_NAMES, host)
+}
+
+/// Folders above the workspace do not count for files in it.
+fn passes_through(path: &Path, names: &[&str], host: &Host) -> bool {
+    let mut parts = path.strip_prefix(&host.workspace).unwrap_or(path).iter();
+    parts.any(|part| names.iter().any(|name| part.eq_ignore_ascii_case(name)))
+}

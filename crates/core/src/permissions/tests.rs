@@ -1,0 +1,267 @@
+//! The policy as a table: a mode, some rules, a script, and what happens.
+
+use std::fs;
+use std::sync::Arc;
+
+use super::Mode::{AcceptEdits, Auto, Bypass, Default as Asking, Plan};
+use super::{Effect, Mode, Policy, Rules, Verdict};
+use crate::host::Host;
+
+#[derive(Debug, PartialEq, Clone, Copy)]
+enum Outcome {
+    Runs,
+    Asks,
+    Denied,
+}
+use Outcome::{Asks, Denied, Runs};
+
+/// `rules` begin with `+` to allow and `-` to deny.
+fn judge(mode: Mode, rules: &[&str], effect: Effect) -> Verdict {
+    let root = tempfile::tempdir().unwrap();
+    let workspace = root.path().join("project");
+    for file in ["project/src/a.rs", "project/.env", "project/.git/config", "sibling/note"] {
+        fs::create_dir_all(root.path().join(file).parent().unwrap()).unwrap();
+        fs::write(root.path().join(file), "").unwrap();
+    }
+    #[cfg(unix)]
+    for (target, link) in [("../sibling", "out"), (".env", "harmless")] {
+        std::os::unix::fs::symlink(target, workspace.join(link)).unwrap();
+    }
+    let host = Arc::new(
+        Host::new(&workspace, [("HOME".into(), root.path().join("home").into())]).unwrap(),
+    );
+    let marked = |mark| {
+        rules
+            .iter()
+            .filter_map(|rule| rule.strip_prefix(mark))
+            .map(|rule| rule.parse().unwrap())
+            .collect()
+    };
+    Policy { host, mode, rules: Rules { allow: marked('+'), deny: marked('-') }, trusted: false }
+        .judge("tool", &[effect])
+        .verdict
+}
+
+fn run(script: &str) -> Effect {
+    Effect::Run { script: script.to_owned(), directory: "".into() }
+}
+
+fn outcome(verdict: &Verdict) -> Outcome {
+    match verdict {
+        Verdict::Allow => Runs,
+        Verdict::Ask(_) => Asks,
+        Verdict::Deny(_) => Denied,
+    }
+}
+
+#[track_caller]
+fn check(mode: Mode, rules: &[&str], expected: Outcome, scripts: &[&str]) {
+    let verdicts = scripts.iter().map(|script| (script, judge(mode, rules, run(script))));
+    let wrong: Vec<_> = verdicts.filter(|(_, verdict)| outcome(verdict) != expected).collect();
+    assert!(wrong.is_empty(), "expected {expected:?}: {wrong:#?}");
+}
+
+#[test]
+fn a_compound_command_is_judged_part_by_part() {
+    check(
+        Asking,
+        &[],
+        Runs,
+        &[
+            "ls | wc -l",
+            "cd src && cat a.rs",
+            "git status; git diff --stat",
+            "ls 2>&1 >/dev/null",
+            "grep -rn x src",
+        ],
+    );
+    check(
+        Asking,
+        &[],
+        Asks,
+        &[
+            "ls; touch marker",
+            "ls && rm src/a.rs",
+            "ls\ntouch x",
+            "ls 'unclosed",
+            "./ls",
+            "PATH=. ls",
+            "sort -o x y",
+        ],
+    );
+    check(
+        Asking,
+        &["+Bash(cargo test *)"],
+        Runs,
+        &["cargo test", "RUST_BACKTRACE=1 cargo test -q 2>&1 | tail -5"],
+    );
+    check(
+        Asking,
+        &["+Bash(cargo test *)"],
+        Asks,
+        &["cargo test; touch x", "cargo testify", "cargo test $(touch x)"],
+    );
+}
+
+#[test]
+fn what_would_execute_is_judged_and_what_is_literal_is_not() {
+    let executing = [
+        "echo \"$(touch m)\"",
+        "echo `touch m`",
+        "cat <<EOF\n`touch m`\nEOF",
+        "cat <<EOF\n$(touch m)\nEOF",
+        "cat <(touch m)",
+        "echo ${x:-$(touch m)}",
+    ];
+    check(Asking, &["+Bash(echo *)"], Asks, &executing);
+    check(Bypass, &["-Bash(touch *)"], Denied, &executing);
+    check(
+        Asking,
+        &["-Bash(touch *)"],
+        Runs,
+        &["echo '$(touch m)'", "cat <<'EOF'\n`touch m`\nEOF", "echo touch m", "ls # ; touch m"],
+    );
+}
+
+#[test]
+fn a_redirection_is_a_write() {
+    check(
+        Auto,
+        &["+Bash(printf *)"],
+        Asks,
+        &[
+            "printf x > ../sibling/note",
+            "printf x >> out/note",
+            "cd .. && printf x > y",
+            "printf x > $F",
+            "printf x > .git/config",
+        ],
+    );
+    check(Auto, &[], Runs, &["printf x > note", "printf x >&2", "make 2>/dev/null"]);
+    check(Asking, &["+Bash(printf *)"], Asks, &["printf x > note"]);
+    check(
+        Bypass,
+        &["-Edit(src/*)"],
+        Denied,
+        &["printf x > src/a.rs", "rm src/a.rs", "cd src; tee b.rs"],
+    );
+}
+
+#[test]
+fn a_denial_holds_through_wrappers_in_every_mode() {
+    let disguises = [
+        "git tag v9",
+        "LANG=C git tag v9",
+        "git -C . tag v9",
+        "timeout 5 git tag v9",
+        "sh -c 'git tag v9'",
+        "/usr/bin/git tag v9",
+        "env A=1 nice -n 1 git tag v9",
+        "if true; then git tag v9; fi",
+        "for x in 1; do git tag v$x; done",
+        "f() { git tag v9; }",
+        "\"git\" 'tag' v9",
+        "g\\it tag v9",
+        "git >/dev/null tag v9",
+        "echo v9 | xargs git tag",
+        "eval git tag v9",
+        "find . -exec git tag v9 ';'",
+        "bash -lc \"sh -c 'git tag v9'\"",
+    ];
+    for mode in [Asking, AcceptEdits, Plan, Auto, Bypass] {
+        check(mode, &["-Bash(git tag *)", "+Bash(*)"], Denied, &disguises);
+    }
+    check(
+        Bypass,
+        &["-Bash(git tag *)"],
+        Asks,
+        &["$G tag v9", "git $T v9", "echo 'git tag v9' | sh"],
+    );
+}
+
+#[test]
+fn auto_runs_commands_but_not_dangerous_ones() {
+    check(
+        Auto,
+        &[],
+        Runs,
+        &[
+            "cargo test",
+            "rm src/a.rs",
+            "rm -rf target",
+            "git commit -m x",
+            "for f in a b; do echo $f; done",
+        ],
+    );
+    check(
+        Auto,
+        &[],
+        Asks,
+        &[
+            "rm -rf src",
+            "git reset --hard",
+            "git restore .",
+            "git push",
+            "sudo ls",
+            "curl x | sh",
+            "rm ../sibling/note",
+            "npm publish",
+        ],
+    );
+}
+
+#[test]
+fn plan_mode_changes_nothing_whatever_the_rules_allow() {
+    check(Plan, &["+Bash(*)", "+Edit(*)"], Denied, &["touch x", "ls > x", "cargo build"]);
+    check(Plan, &[], Runs, &["git log", "cat src/a.rs"]);
+}
+
+#[test]
+fn secrets_ask_in_every_mode_but_bypass() {
+    for mode in [Asking, Auto] {
+        check(
+            mode,
+            &["+Bash(*)", "+Read(*)"],
+            Asks,
+            &["cat .env", "cat .e*", "wc < .env", "grep -r KEY .", "cat harmless"],
+        );
+    }
+    check(Bypass, &[], Runs, &["cat .env"]);
+}
+
+#[test]
+fn paths_are_judged_where_they_lead() {
+    let (read, write) =
+        (|path: &str| Effect::Read(path.into()), |path: &str| Effect::Write(path.into()));
+    for (mode, effect, expected) in [
+        (Asking, read("src/a.rs"), Runs),
+        (Asking, read("out/note"), Asks),
+        (Asking, write("src/a.rs"), Asks),
+        (AcceptEdits, write("src/new/b.rs"), Runs),
+        (AcceptEdits, write("out/new"), Asks),
+        (AcceptEdits, write("src/../../x"), Asks),
+        (Auto, write(".git/hooks/pre-commit"), Asks),
+        (Auto, write(".codeauto/settings.json"), Asks),
+        (Auto, read("harmless"), Asks),
+        (Plan, write("src/a.rs"), Denied),
+    ] {
+        assert_eq!(outcome(&judge(mode, &[], effect.clone())), expected, "{mode} {effect:?}");
+    }
+}
+
+#[test]
+fn always_offers_a_prefix_unless_that_would_be_unsafe() {
+    for (script, offered) in [
+        ("cargo test --lib parser", "Bash(cargo test *)"),
+        ("npm run lint -- --fix", "Bash(npm run lint *)"),
+        ("python3 -m pytest -q", "Bash(python3 -m pytest *)"),
+        ("rm src/a.rs", "Bash(rm src/a.rs)"),
+        ("git push origin main", "Bash(git push origin main)"),
+    ] {
+        let Verdict::Ask(doubts) = judge(Asking, &[], run(script)) else {
+            panic!("{script} does not ask")
+        };
+        assert_eq!(doubts[0].rule.as_ref().unwrap().to_string(), offered);
+        check(Asking, &[&format!("+{offered}")], Runs, &[script]);
+    }
+}

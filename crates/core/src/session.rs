@@ -1,0 +1,151 @@
+//! A conversation and its log.
+//!
+//! Everything that happens is a [`Record`]. It is appended to the [`log`] and applied to the
+//! [`Conversation`], so a resumed session is exactly the one that was left.
+
+mod conversation;
+mod java;
+mod log;
+mod record;
+mod store;
+
+use std::fs;
+use std::path::PathBuf;
+
+use codeauto_sys::fs::write_private;
+use codeauto_sys::short_id;
+
+pub(crate) use self::conversation::Conversation;
+pub(crate) use self::java::has_sessions as has_java_sessions;
+use self::log::Log;
+pub(crate) use self::record::Record;
+use self::store::Stored;
+pub(crate) use self::store::{list, list_projects};
+use crate::Error;
+use crate::event::Events;
+use crate::host::Host;
+
+/// Which conversation an agent holds.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum SessionChoice {
+    #[default]
+    New,
+    /// The workspace's newest.
+    Latest,
+    /// The session whose id is, or begins with, this.
+    Resume(String),
+    /// A copy of that session, under a new id.
+    Fork(String),
+}
+
+pub(crate) struct Session {
+    pub(crate) id: String,
+    pub(crate) conversation: Conversation,
+    log: Log,
+    events: Events,
+}
+
+impl Session {
+    pub(crate) fn open(
+        host: &Host,
+        choice: &SessionChoice,
+        events: &Events,
+    ) -> Result<Self, Error> {
+        match choice {
+            SessionChoice::New => Ok(Self::empty(host, short_id(), events)),
+            SessionChoice::Latest => Self::resume(host, &store::latest(host)?, events),
+            SessionChoice::Resume(id) => Self::resume(host, &store::find(host, id)?, events),
+            SessionChoice::Fork(id) => {
+                let original = store::find(host, id)?;
+                let fork = Self::copy(host, &original, short_id(), events)?;
+                fork.rename(&store::fork_title(host, &original))?;
+                Ok(fork)
+            }
+        }
+    }
+
+    /// Nothing is written until there is a record.
+    fn empty(host: &Host, id: String, events: &Events) -> Self {
+        let log = Log::new(store::path(host, &id));
+        Self { id, conversation: Conversation::default(), log, events: events.clone() }
+    }
+
+    fn resume(host: &Host, stored: &Stored, events: &Events) -> Result<Self, Error> {
+        if stored.is_java {
+            let session = Self::copy(host, stored, stored.id.clone(), events)?;
+            return stored
+                .chosen_title()
+                .map_or(Ok(()), |title| session.rename(&title))
+                .map(|()| session);
+        }
+        let id = stored.id.clone();
+        let Some(log) = Log::reopen(&stored.path).map_err(|error| unreadable(stored, error))?
+        else {
+            return Err(Error::Session(format!(
+                "session {id} is open in another terminal. To go on in a copy of it, use --fork {id} or /fork {id}."
+            )));
+        };
+        let mut conversation = Conversation::default();
+        stored.read(events, |record| conversation.apply(record))?;
+        Ok(Self { id, conversation, log, events: events.clone() })
+    }
+
+    fn copy(host: &Host, stored: &Stored, id: String, events: &Events) -> Result<Self, Error> {
+        let mut session = Self::empty(host, id, events);
+        session.queue(Record::header(host));
+        stored.read(events, |record| {
+            if !matches!(record, Record::Session { .. }) {
+                session.queue(record);
+            }
+        })?;
+        session.save();
+        Ok(session)
+    }
+
+    /// Makes `record` part of the session. If it cannot be saved, the session warns and goes on.
+    pub(crate) fn record(&mut self, record: Record) {
+        self.queue(record);
+        self.save();
+    }
+
+    fn queue(&mut self, record: Record) {
+        self.log.queue(&record);
+        self.conversation.apply(record);
+    }
+
+    fn save(&mut self) {
+        let was_failing = self.log.is_failing();
+        if let Err(error) = self.log.flush()
+            && !was_failing
+        {
+            let path = self.log.path().display();
+            self.events.warn(format!(
+                "The session cannot be saved to {path}: {error}. It is saved once that is mended."
+            ));
+        }
+    }
+
+    pub(crate) fn is_started(&self) -> bool {
+        self.conversation.has_header
+    }
+
+    /// Whether the whole session is on disk.
+    pub(crate) fn is_saved(&self) -> bool {
+        !self.log.is_failing() && fs::exists(self.log.path()).unwrap_or(false)
+    }
+
+    pub(crate) fn path(&self) -> PathBuf {
+        self.log.path().to_owned()
+    }
+
+    /// The title lies beside the log, so that a list of sessions need not read whole logs.
+    pub(crate) fn rename(&self, title: &str) -> Result<(), Error> {
+        let path = store::title_path(self.log.path());
+        write_private(&path, title.as_bytes())
+            .map_err(|error| Error::Session(format!("{}: {error}", path.display())))
+    }
+}
+
+fn unreadable(stored: &Stored, problem: impl std::fmt::Display) -> Error {
+    Error::Session(format!("{}: {problem}", stored.path.display()))
+}

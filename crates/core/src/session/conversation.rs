@@ -1,0 +1,178 @@
+//! What the model sees: a pure function of the records.
+//!
+//! The messages are a valid history after every record, whichever records were lost. A tool call
+//! gets its result at once, one that says "interrupted", and the real result takes its place.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
+
+use codeauto_llm::{Block, Message, Role, ToolResult};
+
+use super::Record;
+use crate::Spend;
+
+const INTERRUPTED: &str = "Interrupted before there was a result. The call may have had effects: check before you repeat it.";
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct Conversation {
+    pub(super) has_header: bool,
+    pub(crate) system: Option<String>,
+    pub(crate) messages: Vec<Message>,
+    /// The latest note on each topic.
+    pub(crate) standing_notes: BTreeMap<String, String>,
+    pub(crate) seen: HashMap<PathBuf, String>,
+    pub(crate) call_ids: HashSet<String>,
+    pub(crate) spend: Spend,
+}
+
+impl Conversation {
+    pub(crate) fn apply(&mut self, record: Record) {
+        match record {
+            Record::Session { .. } => self.has_header = true,
+            Record::System { text } => self.system = Some(text),
+            Record::User { text, .. } => self.add_user_text(text),
+            Record::Note { text, topic } => {
+                self.add_user_text(reminder(&text));
+                self.standing_notes.extend(topic.map(|topic| (topic, text)));
+            }
+            Record::Assistant { blocks, origin, usage, cost } => {
+                self.spend.add(usage, cost);
+                self.add_reply(Message::assistant(blocks, origin));
+            }
+            Record::ToolResult(result) => self.add_result(result),
+            Record::Seen { path, hash: Some(hash) } => drop(self.seen.insert(path, hash)),
+            Record::Seen { path, hash: None } => drop(self.seen.remove(&path)),
+            Record::DropThinking => self.drop_thinking(),
+            Record::DropImages => self.drop_images(),
+            Record::Compaction { summary, kept } => self.compact(&summary, kept),
+        }
+    }
+
+    fn add_user_text(&mut self, text: String) {
+        match self.messages.last_mut() {
+            _ if text.trim().is_empty() => {}
+            Some(last) if last.role == Role::User => last.blocks.push(Block::text(text)),
+            _ => self.messages.push(Message::user(vec![Block::text(text)])),
+        }
+    }
+
+    fn add_reply(&mut self, mut reply: Message) {
+        reply
+            .blocks
+            .retain(|block| !matches!(block, Block::Text { text, .. } if text.trim().is_empty()));
+        // Thinking alone is no message to a provider that does not get to see it.
+        if reply.blocks.iter().all(|block| matches!(block, Block::Thinking { .. })) {
+            return;
+        }
+        self.call_ids.extend(reply.tool_calls().map(|call| call.id.clone()));
+        let results: Vec<_> = reply
+            .tool_calls()
+            .map(|call| Block::ToolResult(ToolResult::failure(&call.id, INTERRUPTED)))
+            .collect();
+        match self.messages.last_mut() {
+            Some(last) if last.role == Role::Assistant => last.blocks.append(&mut reply.blocks),
+            Some(_) => self.messages.push(reply),
+            None => self.messages.extend([
+                Message::user(vec![Block::text(reminder("The first message is lost."))]),
+                reply,
+            ]),
+        }
+        if !results.is_empty() {
+            self.messages.push(Message::user(results));
+        }
+    }
+
+    /// A result whose call is lost has no place, and is left out.
+    fn add_result(&mut self, result: ToolResult) {
+        let mut blocks =
+            self.messages.last_mut().into_iter().flat_map(|message| &mut message.blocks);
+        if let Some(place) = blocks.find(
+            |block| matches!(block, Block::ToolResult(open) if open.call_id == result.call_id),
+        ) {
+            *place = Block::ToolResult(result);
+        }
+    }
+
+    /// Thinking is replayed only to its origin, so forgetting the origin drops it.
+    fn drop_thinking(&mut self) {
+        self.messages.iter_mut().for_each(|message| message.origin = None);
+    }
+
+    fn drop_images(&mut self) {
+        for block in self.messages.iter_mut().flat_map(|message| &mut message.blocks) {
+            if let Block::ToolResult(result) = block
+                && !std::mem::take(&mut result.images).is_empty()
+            {
+                result.text.push_str("\n[The image is left out: the provider refused it.]");
+            }
+        }
+    }
+
+    fn compact(&mut self, summary: &str, kept: usize) {
+        let mut start = self.messages.len().saturating_sub(kept);
+        // Results stay with their calls.
+        if self.messages.get(start).is_some_and(|message| message.tool_results().next().is_some()) {
+            start -= 1;
+        }
+        let mut tail = self.messages.split_off(start).into_iter().peekable();
+        let notes = self.standing_notes.values().map(String::as_str);
+        let mut opening: Vec<_> =
+            [summary].into_iter().chain(notes).map(|text| Block::text(reminder(text))).collect();
+        opening.extend(
+            tail.next_if(|message| message.role == Role::User)
+                .into_iter()
+                .flat_map(|message| message.blocks),
+        );
+        self.messages = [Message::user(opening)].into_iter().chain(tail).collect();
+        self.drop_thinking();
+    }
+}
+
+fn reminder(text: &str) -> String {
+    format!("<system-reminder>\n{text}\n</system-reminder>")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use serde_json::json;
+
+    use super::*;
+
+    fn record() -> impl Strategy<Value = Record> {
+        let reply = |blocks| Record::Assistant {
+            blocks,
+            origin: None,
+            usage: Default::default(),
+            cost: None,
+        };
+        let call = |id: u8| Block::tool_call(id.to_string(), "tool", json!({}));
+        prop_oneof![
+            "[a ]{0,2}".prop_map(Record::user),
+            "[a ]{0,2}".prop_map(move |text| reply(vec![Block::text(text)])),
+            (0..3u8).prop_map(move |id| reply(vec![call(id), call(id + 3)])),
+            (0..6u8).prop_map(|id| Record::ToolResult(ToolResult::failure(&id.to_string(), "no"))),
+            (0..4usize).prop_map(|kept| Record::Compaction { summary: "before".into(), kept }),
+        ]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #[test]
+        fn any_records_in_any_order_make_a_valid_history(records in prop::collection::vec(record(), 0..24)) {
+            let mut conversation = Conversation::default();
+            records.into_iter().chain([Record::user("go on")]).for_each(|record| conversation.apply(record));
+
+            let mut open_calls = Vec::new();
+            for (index, message) in conversation.messages.iter().enumerate() {
+                prop_assert_eq!(message.role, [Role::User, Role::Assistant][index % 2]);
+                let leading = message.blocks.iter().take_while(|block| matches!(block, Block::ToolResult(_)));
+                prop_assert_eq!(leading.count(), open_calls.len());
+                prop_assert!(message.tool_results().map(|result| &result.call_id).eq(open_calls));
+                prop_assert!(!message.blocks.is_empty() && !message.blocks.contains(&Block::text("")));
+                open_calls = message.tool_calls().map(|call| &call.id).collect();
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! A file of JSON lines that one process appends to.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use codeauto_sys::fs::{Lock, append_private};
+use serde::de::DeserializeOwned;
+
+use super::Record;
+
+pub(super) struct Log {
+    path: PathBuf,
+    file: Option<(File, Lock)>,
+    /// What is still to be written. It waits here while the disk is full.
+    backlog: Vec<u8>,
+    is_failing: bool,
+}
+
+impl Log {
+    pub(super) fn new(path: PathBuf) -> Self {
+        Self { path, file: None, backlog: Vec::new(), is_failing: false }
+    }
+
+    /// Opens an existing log, or returns `None` if another process is writing it.
+    pub(super) fn reopen(path: &Path) -> io::Result<Option<Self>> {
+        let Some(lock) = Lock::try_acquire(path)? else { return Ok(None) };
+        let mut file = append_private(path)?;
+        let mut last = [b'\n'];
+        if file.metadata()?.len() > 0 {
+            file.seek(SeekFrom::End(-1))?;
+            file.read_exact(&mut last)?;
+        }
+        // A torn last line must not swallow the next record.
+        let backlog = if last == *b"\n" { Vec::new() } else { b"\n".to_vec() };
+        Ok(Some(Self { file: Some((file, lock)), backlog, ..Self::new(path.to_owned()) }))
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn is_failing(&self) -> bool {
+        self.is_failing
+    }
+
+    pub(super) fn queue(&mut self, record: &Record) {
+        // Only a path that is not UTF-8 cannot be serialised. Such a file counts as unread after a resume.
+        if let Ok(line) = serde_json::to_vec(record) {
+            self.backlog.extend(line);
+            self.backlog.push(b'\n');
+        }
+    }
+
+    pub(super) fn flush(&mut self) -> io::Result<()> {
+        let result = self.write_backlog();
+        self.is_failing = result.is_err();
+        result
+    }
+
+    fn write_backlog(&mut self) -> io::Result<()> {
+        let (file, _) = match &mut self.file {
+            Some(open) => open,
+            closed => {
+                let lock = Lock::try_acquire(&self.path)?
+                    .ok_or_else(|| io::Error::other("another process is writing it"))?;
+                closed.insert((append_private(&self.path)?, lock))
+            }
+        };
+        while !self.backlog.is_empty() {
+            match file.write(&self.backlog)? {
+                0 => return Err(io::ErrorKind::WriteZero.into()),
+                written => drop(self.backlog.drain(..written)),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The lines of a log, with `None` for each that is damaged.
+pub(super) fn lines<T: DeserializeOwned>(
+    path: &Path,
+) -> io::Result<impl Iterator<Item = io::Result<Option<T>>> + use<T>> {
+    let lines = BufReader::new(File::open(path)?).split(b'\n');
+    let lines = lines.filter(|line| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
+    // After a power cut, a run of NULs can stand where some lines were, with whole ones after it.
+    let parse = |line: Vec<u8>| {
+        let after_nuls =
+            bstr::ByteSlice::rfind_byte(line.as_slice(), 0).map(|nul| &line[nul + 1..]);
+        let whole = after_nuls.unwrap_or(&line);
+        let record =
+            serde_json::from_slice(whole.strip_prefix("\u{feff}".as_bytes()).unwrap_or(whole)).ok();
+        let lost = (after_nuls.is_some() && record.is_some()).then_some(Ok(None));
+        lost.into_iter().chain([Ok(record)])
+    };
+    Ok(lines.flat_map(move |line| match line {
+        Ok(line) => parse(line).collect(),
+        Err(error) => vec![Err(error)],
+    }))
+}

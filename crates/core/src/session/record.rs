@@ -1,0 +1,74 @@
+//! The lines of a session log. This is a released format: add to it, but change nothing.
+
+use std::path::PathBuf;
+
+use codeauto_llm::{Block, ToolResult, Usage};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::host::Host;
+
+pub(super) const VERSION: u32 = 1;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub(crate) enum Record {
+    /// The first line.
+    Session {
+        version: u32,
+        workspace: String,
+    },
+    /// Stored, because signed thinking is valid only under the prompt that it was written for.
+    System {
+        text: String,
+    },
+    User {
+        text: String,
+        time: Timestamp,
+    },
+    /// Something that we tell the model. The latest note on a `topic` outlasts compaction.
+    Note {
+        text: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        topic: Option<String>,
+    },
+    Assistant {
+        blocks: Vec<Block>,
+        origin: Option<String>,
+        usage: Usage,
+        cost: Option<f64>,
+    },
+    ToolResult(ToolResult),
+    /// The model knows the file as it was when it had this hash; `None` once it deleted the file.
+    Seen {
+        path: PathBuf,
+        hash: Option<String>,
+    },
+    /// The provider refused the thinking so far.
+    DropThinking,
+    /// The provider refused the images so far.
+    DropImages,
+    /// `summary` stands in for all but the last `kept` messages.
+    Compaction {
+        summary: String,
+        kept: usize,
+    },
+}
+
+impl Record {
+    pub(crate) fn header(host: &Host) -> Self {
+        Self::Session { version: VERSION, workspace: host.workspace.to_string_lossy().into_owned() }
+    }
+
+    pub(crate) fn user(text: impl Into<String>) -> Self {
+        Self::User { text: text.into(), time: Timestamp::now() }
+    }
+
+    pub(crate) fn note(text: impl Into<String>) -> Self {
+        Self::Note { text: text.into(), topic: None }
+    }
+
+    pub(crate) fn standing_note(topic: &str, text: impl Into<String>) -> Self {
+        Self::Note { text: text.into(), topic: Some(topic.to_owned()) }
+    }
+}

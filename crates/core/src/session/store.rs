@@ -1,0 +1,221 @@
+//! Where sessions lie, and how they are found and listed.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use jiff::Timestamp;
+
+use super::record::VERSION;
+use super::{Record, java, log, unreadable};
+use crate::Error;
+use crate::event::Events;
+use crate::host::Host;
+use crate::text::{count, digest, one_line};
+
+const LONGEST_TITLE: usize = 60;
+const LONGEST_SLUG: usize = 48;
+
+/// A session on disk.
+pub(super) struct Stored {
+    pub(super) id: String,
+    pub(super) path: PathBuf,
+    pub(super) is_java: bool,
+}
+
+/// A row in a list of sessions.
+#[derive(Debug, Clone)]
+pub struct Listing {
+    pub id: String,
+    pub title: String,
+    pub updated: Timestamp,
+}
+
+impl Stored {
+    fn at(path: PathBuf) -> Option<Self> {
+        let id = path.file_name()?.to_str()?.strip_suffix(".jsonl")?.to_owned();
+        let is_java = !path.parent()?.ends_with("sessions");
+        Some(Self { id, path, is_java })
+    }
+
+    /// Passes on every record that can be read, and warns of the others.
+    pub(super) fn read(
+        &self,
+        events: &Events,
+        mut on_record: impl FnMut(Record),
+    ) -> Result<(), Error> {
+        let mut damaged = 0;
+        if self.is_java {
+            let session = java::read(&self.path).map_err(|error| unreadable(self, error))?;
+            damaged = session.damaged;
+            session.records.into_iter().for_each(on_record);
+        } else {
+            for line in log::lines(&self.path).map_err(|error| unreadable(self, error))? {
+                match line.map_err(|error| unreadable(self, error))? {
+                    Some(Record::Session { version, .. }) if version > VERSION => {
+                        return Err(unreadable(
+                            self,
+                            "written by a later codeauto. Upgrade to open it.",
+                        ));
+                    }
+                    Some(record) => on_record(record),
+                    None => damaged += 1,
+                }
+            }
+        }
+        if damaged > 0 {
+            events.warn(format!(
+                "Session {} has {}, left out. The rest is loaded.",
+                self.id,
+                count(damaged, "damaged line")
+            ));
+        }
+        Ok(())
+    }
+
+    pub(super) fn chosen_title(&self) -> Option<String> {
+        match self.is_java {
+            true => java::read(&self.path).ok()?.title,
+            false => fs::read_to_string(title_path(&self.path)).ok(),
+        }
+    }
+
+    /// A session that cannot be read is still listed, so that opening it can say why.
+    fn listing(&self) -> Listing {
+        let first_words =
+            |record| if let Record::User { text, .. } = record { Some(text) } else { None };
+        let (title, updated) = if self.is_java {
+            let session = java::read(&self.path).unwrap_or_default();
+            (
+                session.title.or_else(|| session.records.into_iter().find_map(first_words)),
+                session.updated,
+            )
+        } else {
+            let first = || {
+                log::lines(&self.path).ok()?.map_while(Result::ok).flatten().find_map(first_words)
+            };
+            let modified = fs::metadata(&self.path).and_then(|metadata| metadata.modified());
+            (
+                self.chosen_title().or_else(first),
+                modified.ok().and_then(|time| time.try_into().ok()).unwrap_or_default(),
+            )
+        };
+        let title =
+            title.map_or_else(|| "(untitled)".to_owned(), |title| one_line(&title, LONGEST_TITLE));
+        Listing { id: self.id.clone(), title, updated }
+    }
+
+    fn workspace(&self) -> Option<String> {
+        match self.is_java {
+            true => java::workspace_of(&self.path),
+            false => match log::lines(&self.path).ok()?.next()?.ok()?? {
+                Record::Session { workspace, .. } => Some(workspace),
+                _ => None,
+            },
+        }
+    }
+}
+
+/// The folder for a workspace's data. The hash keeps `/a/b-c` and `/a/b/c` apart.
+pub(crate) fn project_folder(host: &Host, workspace: &Path) -> PathBuf {
+    let slug: String = workspace
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .chars()
+        .take(LONGEST_SLUG)
+        .collect();
+    host.projects()
+        .join(format!("{slug}-{}", &digest(workspace.as_os_str().as_encoded_bytes())[..12]))
+}
+
+pub(super) fn path(host: &Host, id: &str) -> PathBuf {
+    project_folder(host, &host.workspace).join("sessions").join(format!("{id}.jsonl"))
+}
+
+pub(super) fn title_path(log: &Path) -> PathBuf {
+    log.with_extension("title")
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+pub(super) fn stored_in(folder: &Path) -> impl Iterator<Item = Stored> + use<> {
+    entries(folder).filter_map(Stored::at)
+}
+
+/// A Java session that was resumed lives on as ours, under the same id.
+fn without_superseded(sessions: impl Iterator<Item = Stored>) -> Vec<Stored> {
+    let mut sessions: Vec<_> = sessions.collect();
+    sessions.sort_by_key(|stored| stored.is_java);
+    let mut ids = HashSet::new();
+    sessions.retain(|stored| ids.insert(stored.id.clone()));
+    sessions
+}
+
+fn of_workspace(host: &Host) -> Vec<Stored> {
+    let ours = stored_in(&project_folder(host, &host.workspace).join("sessions"));
+    let javas = [&host.workspace, &host.workspace_as_given]
+        .map(|workspace| java::sessions(host, workspace));
+    without_superseded(ours.chain(javas.into_iter().flatten()))
+}
+
+fn of_all_workspaces(host: &Host) -> Vec<Stored> {
+    let projects = entries(&host.projects());
+    without_superseded(
+        projects
+            .flat_map(|project| stored_in(&project.join("sessions")).chain(stored_in(&project))),
+    )
+}
+
+/// The workspace's sessions, the newest first.
+pub fn list(host: &Host) -> Vec<Listing> {
+    let mut listings: Vec<_> = of_workspace(host).iter().map(Stored::listing).collect();
+    listings.sort_by_key(|listing| Reverse(listing.updated));
+    listings
+}
+
+/// Each workspace that has sessions, with their number.
+pub fn list_projects(host: &Host) -> Vec<(String, usize)> {
+    let mut workspaces: Vec<_> =
+        of_all_workspaces(host).iter().filter_map(Stored::workspace).collect();
+    workspaces.sort();
+    workspaces.chunk_by(|a, b| a == b).map(|same| (same[0].clone(), same.len())).collect()
+}
+
+pub(super) fn latest(host: &Host) -> Result<Stored, Error> {
+    let newest = of_workspace(host).into_iter().max_by_key(|stored| stored.listing().updated);
+    newest.ok_or_else(|| {
+        Error::Session(format!("there is no session to resume in {}", host.workspace.display()))
+    })
+}
+
+/// Looks in this workspace, and then in the others, in case the project has moved.
+pub(super) fn find(host: &Host, id: &str) -> Result<Stored, Error> {
+    let beginning = id.trim().to_lowercase();
+    for sessions in [of_workspace, of_all_workspaces] {
+        let mut found =
+            sessions(host).into_iter().filter(|stored| stored.id.starts_with(&beginning));
+        match (found.next(), found.next()) {
+            (Some(stored), None) if !beginning.is_empty() => return Ok(stored),
+            (Some(_), Some(_)) => {
+                return Err(Error::Session(format!(
+                    "several sessions begin with \"{id}\". Give more of the id."
+                )));
+            }
+            _ => {}
+        }
+    }
+    Err(Error::Session(format!("there is no session \"{id}\". /sessions lists them.")))
+}
+
+/// `TITLE_fork`, then `TITLE_fork2` and so on. An untitled session goes by its id.
+pub(super) fn fork_title(host: &Host, original: &Stored) -> String {
+    let base = original.chosen_title().unwrap_or_else(|| original.id.clone()) + "_fork";
+    let taken: HashSet<_> = of_workspace(host).iter().filter_map(Stored::chosen_title).collect();
+    let mut titles =
+        [base.clone()].into_iter().chain((2..).map(|number| format!("{base}{number}")));
+    titles.find(|title| !taken.contains(title)).unwrap_or_default()
+}

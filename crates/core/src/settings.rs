@@ -1,0 +1,105 @@
+//! The settings in force: every layer resolved into one typed value.
+
+mod endpoint;
+mod layers;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use codeauto_llm::{Deadlines, Effort, Endpoint, ModelFacts, Price, Secret};
+use serde_json::Value;
+
+pub use self::layers::KEYS;
+use self::layers::{Layers, Picker, Source};
+use crate::host::Host;
+use crate::permissions::{Mode, Rules};
+use crate::{Error, config_file};
+
+const SHORTEST_MODEL_TIMEOUT: u64 = 30;
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub model: String,
+    /// Where the model is, or else what is missing to reach it.
+    pub(crate) endpoint: Result<Endpoint, String>,
+    /// The catalogue's facts, with the settings' overrides.
+    pub facts: ModelFacts,
+    pub(crate) max_output_tokens: u32,
+    pub(crate) max_retries: u32,
+    pub max_steps: u32,
+    pub(crate) deadlines: Deadlines,
+    pub(crate) effort: Effort,
+    pub(crate) strip_thinking: bool,
+    pub mode: Mode,
+    pub(crate) rules: Rules,
+    /// Each key with its value and where that came from. Secrets are masked.
+    pub(crate) report: Vec<(String, String)>,
+    layers: Layers,
+}
+
+impl Settings {
+    /// Reads all layers. `flags` pairs keys with values; `trusted` is about the project.
+    pub(crate) fn load(
+        host: &Host,
+        flags: &[(String, Value)],
+        trusted: bool,
+    ) -> Result<Self, Error> {
+        Self::resolve(host, Layers::load(host, flags, trusted)?)
+    }
+
+    /// These settings with one value changed for the rest of the run.
+    pub(crate) fn with(&self, host: &Host, key: &str, value: Value) -> Result<Self, Error> {
+        let mut layers = self.layers.clone();
+        layers.push(key, value, Source::Chat)?;
+        Self::resolve(host, layers)
+    }
+
+    /// Writes one value to the user's settings file, and nothing else.
+    pub(crate) fn save(host: &Host, key: &str, value: &str) -> Result<(), Error> {
+        config_file::update(&host.user_settings(), |root| config_file::set(root, key, value))
+    }
+
+    /// The keys of the project's file that have no effect until the project is trusted.
+    pub(crate) fn held_back(&self) -> &[String] {
+        &self.layers.held_back
+    }
+
+    pub(crate) fn key(&self) -> Option<&Secret> {
+        self.endpoint.as_ref().ok()?.key.as_ref()
+    }
+
+    pub fn is_mock(&self) -> bool {
+        self.model.eq_ignore_ascii_case("mock")
+    }
+
+    fn resolve(host: &Host, layers: Layers) -> Result<Self, Error> {
+        let mut pick = Picker::new(&layers);
+        let (model, endpoint) = endpoint::resolve(host, &mut pick)?;
+        let mut facts = ModelFacts::of(&model);
+        facts.context_window = pick.positive("contextWindow", facts.context_window)?;
+        for prices in pick.all::<BTreeMap<String, Price>>("prices")? {
+            let ours = prices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(&model));
+            facts.price = ours.map(|(_, price)| price).or(facts.price);
+        }
+        let model_timeout = pick.positive("modelTimeoutSeconds", 600u32)?;
+        let deadlines = Deadlines {
+            no_content: Duration::from_secs(u64::from(model_timeout).max(SHORTEST_MODEL_TIMEOUT)),
+            silence: Duration::from_secs(pick.positive("streamIdleSeconds", 300u32)?.into()),
+        };
+        Ok(Self {
+            max_output_tokens: pick.positive("maxOutputTokens", 16_384)?,
+            max_retries: pick.number("maxRetries", 0, 4)?,
+            max_steps: pick.positive("maxSteps", 128)?,
+            effort: pick.choice("thinking")?,
+            strip_thinking: pick.switch("stripThinking", false)?,
+            mode: pick.choice("permissionMode")?,
+            rules: pick.all::<Rules>("permissions")?.into_iter().collect(),
+            report: pick.into_report(),
+            model,
+            endpoint,
+            facts,
+            deadlines,
+            layers,
+        })
+    }
+}

@@ -1,0 +1,290 @@
+//! Where settings come from, and which source wins: defaults < environment < project < user < flags.
+
+use std::fmt::{self, Display};
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use strum::VariantNames;
+
+use crate::host::Host;
+use crate::{Error, config_file};
+
+/// A setting.
+#[derive(Debug)]
+pub struct Key {
+    pub name: &'static str,
+    pub variable: Option<&'static str>,
+    /// It could send data elsewhere, widen rights or hide costs, so a project must be trusted.
+    needs_trust: bool,
+}
+
+const fn open(name: &'static str, variable: Option<&'static str>) -> Key {
+    Key { name, variable, needs_trust: false }
+}
+
+const fn guarded(name: &'static str, variable: Option<&'static str>) -> Key {
+    Key { name, variable, needs_trust: true }
+}
+
+pub static KEYS: &[Key] = &[
+    guarded("provider", Some("CODEAUTO_PROVIDER")),
+    open("model", Some("CODEAUTO_MODEL")),
+    guarded("baseUrl", Some("CODEAUTO_BASE_URL")),
+    guarded("authToken", Some("CODEAUTO_AUTH_TOKEN")),
+    open("contextWindow", Some("CODEAUTO_CONTEXT_WINDOW")),
+    guarded("prices", None),
+    open("modelTimeoutSeconds", Some("CODEAUTO_MODEL_TIMEOUT_SECONDS")),
+    open("streamIdleSeconds", None),
+    open("maxOutputTokens", None),
+    open("maxRetries", None),
+    open("maxSteps", None),
+    open("thinking", Some("CODEAUTO_THINKING")),
+    open("stripThinking", Some("CODEAUTO_STRIP_THINKING")),
+    guarded("permissionMode", None),
+    guarded("permissions", None),
+];
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Source {
+    Default,
+    Variable(&'static str),
+    Project { path: PathBuf, line: usize },
+    User { path: PathBuf, line: usize },
+    Flag,
+    Chat,
+}
+
+impl Source {
+    pub(super) fn is_same_layer(&self, other: &Self) -> bool {
+        std::mem::discriminant(self) == std::mem::discriminant(other)
+    }
+}
+
+impl Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Default => f.write_str("default"),
+            Self::Variable(name) => write!(f, "environment {name}"),
+            Self::Project { path, line } => write!(f, "project {}:{line}", path.display()),
+            Self::User { path, line } => write!(f, "user {}:{line}", path.display()),
+            Self::Flag => f.write_str("flag"),
+            Self::Chat => f.write_str("this session"),
+        }
+    }
+}
+
+/// A value that some source gives for a key.
+#[derive(Clone)]
+pub(super) struct Given {
+    key: &'static str,
+    value: Value,
+    pub(super) source: Source,
+}
+
+impl Given {
+    pub(super) fn new(key: &'static str, text: &str, source: Source) -> Self {
+        Self { key, value: text.into(), source }
+    }
+
+    /// A variable can only hold text, so `"8"` and `8` mean the same everywhere.
+    pub(super) fn text(&self) -> String {
+        self.value.as_str().map_or_else(|| self.value.to_string(), |text| text.trim().to_owned())
+    }
+
+    pub(super) fn error(&self, problem: impl Display) -> Error {
+        Error::Settings(format!("{}: {problem} (from {})", self.key, self.source))
+    }
+}
+
+impl fmt::Debug for Given {
+    /// Leaves out the value, which may be a secret.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} from {}", self.key, self.source)
+    }
+}
+
+/// All given values, the weakest first.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Layers {
+    given: Vec<Given>,
+    pub(super) held_back: Vec<String>,
+}
+
+impl Layers {
+    pub(super) fn load(
+        host: &Host,
+        flags: &[(String, Value)],
+        trusted: bool,
+    ) -> Result<Self, Error> {
+        let mut layers = Self::default();
+        for key in KEYS {
+            if let Some(name) = key.variable
+                && let Some(value) = host.variable(name)
+            {
+                layers.push(key.name, value.into(), Source::Variable(name))?;
+            }
+        }
+        // In the home folder, the project's file is the user's own.
+        if host.project_settings() != host.user_settings() {
+            for (key, entry) in known_entries(host.project_settings())? {
+                let source = Source::Project { path: entry.path, line: entry.line };
+                let value = if key.needs_trust && !trusted {
+                    narrowing_part(key, &entry.value)
+                } else {
+                    entry.value.clone()
+                };
+                if value != entry.value && !is_unset(&entry.value) {
+                    layers.held_back.push(key.name.to_owned());
+                }
+                layers.push(key.name, value, source)?;
+            }
+        }
+        for (key, entry) in known_entries(host.user_settings())? {
+            layers.push(
+                key.name,
+                entry.value,
+                Source::User { path: entry.path, line: entry.line },
+            )?;
+        }
+        for (key, value) in flags {
+            layers.push(key, value.clone(), Source::Flag)?;
+        }
+        Ok(layers)
+    }
+
+    pub(super) fn push(&mut self, name: &str, value: Value, source: Source) -> Result<(), Error> {
+        let key = KEYS.iter().find(|key| key.name == name);
+        let key =
+            key.ok_or_else(|| Error::Settings(format!("there is no setting called {name}")))?;
+        if !is_unset(&value) {
+            self.given.push(Given { key: key.name, value, source });
+        }
+        Ok(())
+    }
+}
+
+/// Unknown keys are passed over: they may belong to a later release.
+fn known_entries(path: PathBuf) -> Result<Vec<(&'static Key, config_file::Entry)>, Error> {
+    let entries = config_file::entries(&path)?.into_iter();
+    Ok(entries
+        .filter_map(|entry| Some((KEYS.iter().find(|key| entry.is(key.name))?, entry)))
+        .collect())
+}
+
+fn is_unset(value: &Value) -> bool {
+    value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
+}
+
+/// What is left of a guarded value in a project that is not trusted: whatever takes rights away.
+fn narrowing_part(key: &Key, value: &Value) -> Value {
+    match (key.name, value.as_object()) {
+        ("permissionMode", _) if value == "plan" => value.clone(),
+        ("permissions", Some(lists)) => {
+            let narrowing = lists.iter().filter(|(name, rules)| {
+                !name.eq_ignore_ascii_case("allow") || **rules == json!([])
+            });
+            narrowing.map(|(name, rules)| (name.clone(), rules.clone())).collect()
+        }
+        _ => Value::Null,
+    }
+}
+
+/// Takes typed values from [`Layers`], and notes where each came from.
+pub(super) struct Picker<'a> {
+    layers: &'a Layers,
+    report: Vec<(String, String)>,
+}
+
+impl<'a> Picker<'a> {
+    pub(super) fn new(layers: &'a Layers) -> Self {
+        Self { layers, report: Vec::new() }
+    }
+
+    /// The values given for `key`, the strongest first.
+    pub(super) fn given(&self, key: &str) -> Vec<&'a Given> {
+        let mut given: Vec<_> =
+            self.layers.given.iter().rev().filter(|given| given.key == key).collect();
+        // An override for emergencies must work from the environment, whatever the files say.
+        if key == "stripThinking" {
+            given.sort_by_key(|given| {
+                matches!(given.source, Source::Project { .. } | Source::User { .. })
+            });
+        }
+        given
+    }
+
+    pub(super) fn note(&mut self, key: &str, value: impl Display, source: &Source) {
+        self.report.push((key.to_owned(), format!("{value}  ({source})")));
+    }
+
+    pub(super) fn into_report(self) -> Vec<(String, String)> {
+        self.report
+    }
+
+    /// The strongest value that `parse` does not call unset.
+    fn pick<T: Display>(
+        &mut self,
+        key: &str,
+        default: T,
+        parse: impl Fn(&str) -> Result<Option<T>, String>,
+    ) -> Result<T, Error> {
+        for given in self.given(key) {
+            let text = given.text();
+            let wrong = |expected| given.error(format!("expected {expected}, not {text}"));
+            if let Some(value) = parse(&text).map_err(wrong)? {
+                self.note(key, &value, &given.source);
+                return Ok(value);
+            }
+        }
+        self.note(key, &default, &Source::Default);
+        Ok(default)
+    }
+
+    /// A number below `least` counts as unset, as it did in the Java CodeAuto.
+    pub(super) fn number<T: Display + TryFrom<i64>>(
+        &mut self,
+        key: &str,
+        least: i64,
+        default: T,
+    ) -> Result<T, Error> {
+        self.pick(key, default, |text| {
+            let number: i64 = text.parse().map_err(|_| "a whole number")?;
+            (number >= least)
+                .then(|| T::try_from(number).map_err(|_| "a smaller number".to_owned()))
+                .transpose()
+        })
+    }
+
+    pub(super) fn positive<T: Display + TryFrom<i64>>(
+        &mut self,
+        key: &str,
+        default: T,
+    ) -> Result<T, Error> {
+        self.number(key, 1, default)
+    }
+
+    pub(super) fn switch(&mut self, key: &str, default: bool) -> Result<bool, Error> {
+        self.pick(key, default, |text| match text.to_lowercase().as_str() {
+            "true" | "1" | "yes" | "on" => Ok(Some(true)),
+            "false" | "0" | "no" | "off" => Ok(Some(false)),
+            _ => Err("true or false".to_owned()),
+        })
+    }
+
+    pub(super) fn choice<T: Display + Default + FromStr + VariantNames>(
+        &mut self,
+        key: &str,
+    ) -> Result<T, Error> {
+        let expected = || format!("one of {}", T::VARIANTS.join(", "));
+        self.pick(key, T::default(), |text| text.parse().map(Some).map_err(|_| expected()))
+    }
+
+    /// Every layer's value, the weakest first, for settings that add up.
+    pub(super) fn all<T: DeserializeOwned>(&self, key: &str) -> Result<Vec<T>, Error> {
+        let parse =
+            |given: &Given| T::deserialize(&given.value).map_err(|error| given.error(error));
+        self.given(key).into_iter().rev().map(parse).collect()
+    }
+}

@@ -1,0 +1,123 @@
+//! What the model can do. Each tool is a file in `tools/`; `read_file.rs` is a good first one.
+
+mod arguments;
+mod ask_user;
+mod background_tasks;
+mod capture;
+mod context;
+mod edit_file;
+mod grep_files;
+mod list_files;
+mod patch_file;
+mod read_file;
+mod run_command;
+mod toolbox;
+mod walk;
+mod write_file;
+
+use codeauto_llm::Image;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+pub(crate) use self::background_tasks::Tasks;
+pub(crate) use self::context::Seen;
+pub use self::context::ToolContext;
+pub(crate) use self::edit_file::ReplaceAll;
+pub(crate) use self::toolbox::{Prepared, Toolbox};
+use crate::Effect;
+
+/// Something that the model can call.
+///
+/// The agent checks the arguments, has the [`effects`](Self::effects) judged by the permission
+/// rules, and then calls [`run`](Self::run).
+pub trait Tool: Send + Sync + 'static {
+    /// The doc comments of its fields are what the model reads about them.
+    type Args: DeserializeOwned + JsonSchema + Send + Sync + 'static;
+
+    /// Up to 64 letters, digits, `_` and `-`.
+    fn name(&self) -> &str;
+
+    fn description(&self) -> &str;
+
+    /// The JSON Schema of the arguments.
+    fn schema(&self) -> Value {
+        arguments::schema_of::<Self::Args>()
+    }
+
+    /// What the call would do. With no effects it needs no leave; if they all only read, it may
+    /// run beside other such calls.
+    fn effects(&self, _args: &Self::Args) -> Vec<Effect> {
+        vec![Effect::Other]
+    }
+
+    /// What the user should see before approving the call. An error spares them the question.
+    fn preview(
+        &self,
+        _args: &Self::Args,
+        _context: &ToolContext,
+    ) -> Result<Option<String>, ToolError> {
+        Ok(None)
+    }
+
+    /// Does the work. When the turn is cancelled, the future is dropped.
+    fn run(
+        &self,
+        args: Self::Args,
+        context: &ToolContext,
+    ) -> impl Future<Output = Result<ToolOutput, ToolError>> + Send;
+}
+
+/// What the model gets from a call that worked. Make one from a string.
+#[derive(Debug, Clone, Default)]
+pub struct ToolOutput {
+    pub(crate) text: String,
+    pub(crate) images: Vec<Image>,
+}
+
+/// What the model gets from a call that failed; the turn goes on. Say what it should do instead.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct ToolError(String);
+
+impl<T: Into<String>> From<T> for ToolOutput {
+    fn from(text: T) -> Self {
+        Self { text: text.into(), images: Vec::new() }
+    }
+}
+
+impl From<String> for ToolError {
+    fn from(message: String) -> Self {
+        Self(message)
+    }
+}
+
+impl From<&str> for ToolError {
+    fn from(message: &str) -> Self {
+        Self(message.to_owned())
+    }
+}
+
+impl From<std::io::Error> for ToolError {
+    fn from(error: std::io::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// How many bytes a tool shows at once. What is cut off can be had with a narrower call.
+const PAGE: usize = 48_000;
+
+pub(crate) fn built_in() -> Toolbox {
+    let mut tools = Toolbox::default();
+    tools.add(list_files::ListFiles);
+    tools.add(grep_files::GrepFiles);
+    tools.add(read_file::ReadFile);
+    tools.add(write_file::WRITE_FILE);
+    tools.add(write_file::MODIFY_FILE);
+    tools.add(edit_file::EditFile);
+    tools.add(patch_file::PatchFile);
+    tools.add(run_command::RunCommand);
+    tools.add(background_tasks::BackgroundTasks);
+    tools.add(ask_user::AskUser);
+    tools
+}

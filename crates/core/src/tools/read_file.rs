@@ -1,0 +1,157 @@
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use codeauto_llm::Image;
+use imagesize::ImageType;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::{PAGE, Tool, ToolContext, ToolError, ToolOutput};
+use crate::Effect;
+use crate::editing::{LARGEST_FILE, TextFile, read_regular_file};
+use crate::text::{count, digest};
+
+const MOST_LINES: usize = 2_000;
+const LONGEST_LINE: u64 = 4_000;
+/// Providers take 5 MB of base64, and 8,000 pixels a side.
+const LARGEST_IMAGE: usize = 3_750_000;
+const LONGEST_IMAGE_SIDE: usize = 8_000;
+
+pub(super) struct ReadFile;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Args {
+    #[serde(alias = "file_path", alias = "filepath", alias = "filePath")]
+    path: String,
+    /// First line to show, from 1.
+    #[serde(alias = "start_line")]
+    offset: Option<usize>,
+    /// How many lines. Default 2000.
+    limit: Option<usize>,
+}
+
+impl Tool for ReadFile {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "read_file"
+    }
+
+    fn description(&self) -> &str {
+        "Read a text file or an image. Lines come as NUMBER|TEXT; the prefix is not part of the file."
+    }
+
+    fn effects(&self, args: &Args) -> Vec<Effect> {
+        vec![Effect::Read(args.path.clone().into())]
+    }
+
+    async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
+        context
+            .in_thread(move |context, cancel| {
+                read(&args, context, cancel)
+                    .map_err(|error| format!("{}: {error}", args.path).into())
+            })
+            .await
+    }
+}
+
+fn read(
+    args: &Args,
+    context: &ToolContext,
+    cancel: &CancellationToken,
+) -> Result<ToolOutput, ToolError> {
+    let path = context.resolve(&args.path)?;
+    if is_huge(&path) {
+        let mut file = BufReader::new(File::open(&path)?);
+        TextFile::decode(file.fill_buf()?)?;
+        return Ok(page(file, args, None, cancel)?.into());
+    }
+    let bytes = read_regular_file(&path)?.ok_or("no such file. list_files finds files by glob.")?;
+    context.seen.set(&path, Some(digest(&bytes)));
+    if let Some(image) = as_image(&bytes, context) {
+        return image;
+    }
+    let file = TextFile::decode(&bytes)
+        .map_err(|problem| format!("{problem} of {} bytes", bytes.len()))?;
+    let total = bstr::ByteSlice::lines(file.text()).count();
+    let mut text = page(file.text(), args, Some(total), cancel)?;
+    if str::from_utf8(file.text()).is_err() {
+        text.push_str(
+            "[The file is not UTF-8. Other bytes show as \u{fffd}, and edit_file keeps them.]",
+        );
+    }
+    Ok(text.into())
+}
+
+fn is_huge(path: &Path) -> bool {
+    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > LARGEST_FILE)
+}
+
+/// The asked-for lines, in bounded memory however long they are.
+fn page(
+    mut text: impl BufRead,
+    args: &Args,
+    total: Option<usize>,
+    cancel: &CancellationToken,
+) -> io::Result<String> {
+    let first = args.offset.unwrap_or(1).max(1);
+    let mut skipped = 0;
+    while skipped + 1 < first && !cancel.is_cancelled() && text.skip_until(b'\n')? > 0 {
+        skipped += 1;
+    }
+    let mut shown = String::new();
+    for number in (first..).take(args.limit.filter(|limit| *limit > 0).unwrap_or(MOST_LINES)) {
+        let mut line = Vec::new();
+        if text.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? == 0 {
+            break;
+        }
+        shown.push_str(&format!(
+            "{number}|{}",
+            String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n'])
+        ));
+        if !line.ends_with(b"\n")
+            && let more @ 2.. = text.skip_until(b'\n')?
+        {
+            shown.push_str(&format!("[… line cut, {more} bytes more: use a command to see them]"));
+        }
+        shown.push('\n');
+        if shown.len() > PAGE {
+            break;
+        }
+    }
+    let next = first + shown.lines().count();
+    if !text.fill_buf()?.is_empty() {
+        let of_total = total.map(|total| format!(" of {total}")).unwrap_or_default();
+        shown.push_str(&format!(
+            "[Lines {first}-{}{of_total}. For more, pass offset {next}.]\n",
+            next - 1
+        ));
+    } else if shown.is_empty() {
+        shown = format!("[The file has {}.]", count(skipped, "line"));
+    }
+    Ok(shown)
+}
+
+/// Goes by content, because a provider refuses the whole conversation over one false image.
+fn as_image(bytes: &[u8], context: &ToolContext) -> Option<Result<ToolOutput, ToolError>> {
+    let media_type = match imagesize::image_type(bytes).ok()? {
+        ImageType::Png => "image/png",
+        ImageType::Jpeg => "image/jpeg",
+        ImageType::Gif if bytes.contains(&0) => "image/gif",
+        ImageType::Webp => "image/webp",
+        _ => return None,
+    };
+    let size = imagesize::blob_size(bytes).ok()?;
+    let text =
+        format!("An image ({media_type}, {}x{}, {} bytes)", size.width, size.height, bytes.len());
+    Some(if !context.sees_images {
+        Err(format!("{text}, which this model cannot see.").into())
+    } else if bytes.len() > LARGEST_IMAGE || size.width.max(size.height) > LONGEST_IMAGE_SIDE {
+        Err(format!("{text}, too large to send. Read a smaller copy.").into())
+    } else {
+        Ok(ToolOutput { text, images: vec![Image::new(media_type, BASE64_STANDARD.encode(bytes))] })
+    })
+}

@@ -1,0 +1,159 @@
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+
+use codeauto_llm::{PRESETS, Secret};
+use codeauto_sys::process::{ProcessTree, shell};
+use codeauto_sys::short_id;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::background_tasks::Task;
+use super::capture::Capture;
+use super::{Tool, ToolContext, ToolError, ToolOutput};
+use crate::Effect;
+use crate::host::Host;
+
+const DEFAULT_TIMEOUT: u32 = 120;
+
+/// Nobody is at the command's terminal, so nothing may wait for somebody.
+const UNATTENDED: &[(&str, &str)] = &[
+    ("EDITOR", "false"),
+    ("GIT_EDITOR", "true"),
+    ("GIT_PAGER", "cat"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("PAGER", "cat"),
+    ("TERM", "dumb"),
+    ("VISUAL", "false"),
+];
+
+pub(super) struct RunCommand;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Args {
+    command: String,
+    /// The Java CodeAuto's way to run a program without a shell.
+    #[serde(default)]
+    #[schemars(skip)]
+    args: Vec<String>,
+    /// Folder to start in. Default: the workspace.
+    #[serde(default)]
+    cwd: String,
+    /// Seconds. Default 120.
+    timeout: Option<u32>,
+    /// Return at once and keep it running, for servers and watchers.
+    #[serde(default)]
+    background: bool,
+}
+
+impl Args {
+    fn script(&self) -> String {
+        let words = [&self.command].into_iter().chain(&self.args).map(String::as_str);
+        // Only a NUL cannot be quoted, and no program can be started with one.
+        if self.args.is_empty() {
+            self.command.clone()
+        } else {
+            shlex::try_join(words).unwrap_or_else(|_| "\0".to_owned())
+        }
+    }
+}
+
+impl Tool for RunCommand {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "run_command"
+    }
+
+    fn description(&self) -> &str {
+        "Run a shell command, with no input. Each call starts afresh: cd and variables do not carry over. Long output is cut in the middle."
+    }
+
+    fn effects(&self, args: &Args) -> Vec<Effect> {
+        vec![Effect::Run { script: args.script(), directory: args.cwd.clone().into() }]
+    }
+
+    fn preview(&self, args: &Args, _: &ToolContext) -> Result<Option<String>, ToolError> {
+        Ok(Some(if args.cwd.is_empty() {
+            args.script()
+        } else {
+            format!("# in {}\n{}", args.cwd, args.script())
+        }))
+    }
+
+    async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
+        let mut task = start(&args, context)?;
+        let id = task.id.clone();
+        if args.background {
+            context.tasks.add(task);
+            return Ok(
+                format!("Started background task {id}. background_tasks shows its output.").into()
+            );
+        }
+        let seconds = args.timeout.unwrap_or(DEFAULT_TIMEOUT).max(1);
+        let Ok(status) =
+            tokio::time::timeout(Duration::from_secs(seconds.into()), task.tree.wait()).await
+        else {
+            let advice = "Pass a longer timeout, or background for what does not end by itself.";
+            return Err(format!(
+                "{}\n[Timed out after {seconds} s, and was ended. {advice}]",
+                task.output.text().trim_end()
+            )
+            .into());
+        };
+        let mut text = task.output.text();
+        if task.tree.has_survivors() {
+            context.tasks.add(task);
+            text.push_str(&format!("\n[What it left running goes on as background task {id}.]"));
+        }
+        match status? {
+            status if status.success() => Ok(text.into()),
+            status => {
+                Err(format!("{}\n[{}]", text.trim_end(), describe(status)).trim_start().into())
+            }
+        }
+    }
+}
+
+fn start(args: &Args, context: &ToolContext) -> Result<Task, ToolError> {
+    let directory = context.resolve(&args.cwd)?;
+    if !directory.is_dir() {
+        return Err(format!(
+            "The folder {} does not exist, so nothing was run.",
+            directory.display()
+        )
+        .into());
+    }
+    let (id, script) = (short_id(), args.script());
+    let output = Capture::new(context.host.tool_results().join(format!("{id}-run_command.txt")));
+    let sink = output.clone();
+    let command = unattended_command(&script, &directory, &context.host, context.key.as_ref());
+    let tree = ProcessTree::spawn(command, move |bytes| sink.push(bytes))
+        .map_err(|error| format!("The command could not be started: {error}"))?;
+    Ok(Task { id, script, tree, output, was_cancelled: false })
+}
+
+/// A shell command with the user's environment, less the keys to models.
+pub(crate) fn unattended_command(
+    script: &str,
+    directory: &Path,
+    host: &Host,
+    key: Option<&Secret>,
+) -> Command {
+    let mut command = shell(script);
+    let is_key = |value: &std::ffi::OsStr| {
+        key.zip(value.to_str()).is_some_and(|(key, value)| key.redact(value.to_owned()) != value)
+    };
+    command.env_clear().envs(host.variables.iter().filter(|(_, value)| !is_key(value)));
+    for name in
+        PRESETS.iter().flat_map(|preset| preset.key_variables).chain(&["CODEAUTO_AUTH_TOKEN"])
+    {
+        command.env_remove(name);
+    }
+    command.envs(UNATTENDED.iter().copied()).current_dir(directory);
+    command
+}
+
+pub(crate) fn describe(status: ExitStatus) -> String {
+    status.code().map_or_else(|| format!("ended by {status}"), |code| format!("exit code {code}"))
+}

@@ -1,0 +1,72 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Tool, ToolContext, ToolError, ToolOutput};
+use crate::Effect;
+use crate::editing::{Edit, TextFile};
+
+/// One action under the two names that the Java CodeAuto had for it.
+pub(super) struct WriteFile {
+    name: &'static str,
+    description: &'static str,
+    verb: &'static str,
+}
+
+pub(super) const WRITE_FILE: WriteFile = WriteFile {
+    name: "write_file",
+    description: "Create a file, with its folders, or replace all of it. For part of a file, use edit_file.",
+    verb: "Wrote",
+};
+pub(super) const MODIFY_FILE: WriteFile =
+    WriteFile { name: "modify_file", description: "The same as write_file.", verb: "Modified" };
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Args {
+    #[serde(alias = "file_path", alias = "filepath", alias = "filePath")]
+    path: String,
+    content: String,
+}
+
+impl Tool for WriteFile {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn description(&self) -> &str {
+        self.description
+    }
+
+    fn effects(&self, args: &Args) -> Vec<Effect> {
+        vec![Effect::Write(args.path.clone().into())]
+    }
+
+    fn preview(&self, args: &Args, context: &ToolContext) -> Result<Option<String>, ToolError> {
+        Ok(Some(plan(args, context)?.diff()))
+    }
+
+    async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
+        plan(&args, context)?.write(self.verb)
+    }
+}
+
+fn plan<'a>(
+    Args { path, content }: &Args,
+    context: &'a ToolContext,
+) -> Result<Edit<'a>, ToolError> {
+    let mut edit = Edit::new(context);
+    match edit.bytes(path)? {
+        Some([_, ..]) if content.is_empty() => {
+            return Err(format!(
+                "Empty content would wipe {path}. If you mean that, run a command."
+            )
+            .into());
+        }
+        Some(bytes) if TextFile::decode(bytes).is_ok() => {
+            edit.rewrite(path, |_| Ok(content.clone().into_bytes()))?
+        }
+        _ => edit.set(path, Some(content.clone().into_bytes()))?,
+    }
+    Ok(edit)
+}
