@@ -1,0 +1,191 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+use codeauto_core::host::Host;
+use codeauto_core::{Agent, AgentBuilder, SessionChoice, config_file};
+use codeauto_llm::Scripted;
+use serde_json::{Value, json};
+
+use crate::console;
+use crate::failure::Failure;
+
+const EXAMPLES: &str = "\
+Examples:
+  codeauto                                   chat about the project in this folder
+  codeauto --resume                          go on with the last session
+  git diff | codeauto -p 'Review this'       one answer, on stdout
+  codeauto --provider ollama --model qwen3   use a local model
+
+Exit codes: 0 done, 1 failed, 2 usage or settings, 3 stopped by a limit, 130 interrupted.";
+
+/// A terminal coding agent that you can leave alone overnight.
+#[derive(Parser)]
+#[command(name = "codeauto", version, after_help = EXAMPLES, args_override_self = true)]
+pub struct Args {
+    #[command(subcommand)]
+    pub subcommand: Option<Subcommand>,
+
+    /// Answer one prompt and exit. Piped input is appended, and whatever would ask is denied
+    #[arg(short, long, value_name = "PROMPT", num_args = 0..=1, default_missing_value = "")]
+    pub print: Option<String>,
+
+    /// What --print writes
+    #[arg(long, value_enum, value_name = "FORMAT", default_value_t, requires = "print")]
+    pub output_format: OutputFormat,
+
+    /// Go on with a session; without an id, the newest
+    #[arg(long, value_name = "ID", num_args = 0..=1, default_missing_value = "")]
+    resume: Option<String>,
+
+    /// Go on in a copy of a session
+    #[arg(long, value_name = "ID")]
+    fork: Option<String>,
+
+    #[command(flatten)]
+    pub agent: AgentFlags,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Subcommand {
+    /// Let this project's own files change the endpoint, widen rights and start programs
+    Trust {
+        /// Take the trust back
+        #[arg(long)]
+        revoke: bool,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Default, ValueEnum)]
+pub enum OutputFormat {
+    #[default]
+    Text,
+    Json,
+    StreamJson,
+}
+
+/// The flags of everything that runs an agent.
+#[derive(clap::Args)]
+pub struct AgentFlags {
+    /// The workspace [default: the current folder]
+    #[arg(long, global = true, value_name = "DIR")]
+    cwd: Option<PathBuf>,
+
+    /// anthropic, openai, openai-responses, deepseek, glm, minimax, openrouter, ollama or llama.cpp
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Model")]
+    provider: Option<String>,
+
+    /// The model's name at the provider
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Model")]
+    model: Option<String>,
+
+    /// How much the model thinks: auto, off, low, medium, high, xhigh or max
+    #[arg(long, global = true, value_name = "LEVEL", help_heading = "Model")]
+    thinking: Option<String>,
+
+    /// Do not send the model's earlier thinking back to it
+    #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Model")]
+    strip_thinking: Option<bool>,
+
+    /// The longest reply, in tokens [default: 16384]
+    #[arg(
+        long,
+        global = true,
+        value_name = "N",
+        allow_negative_numbers = true,
+        help_heading = "Model"
+    )]
+    max_tokens: Option<i64>,
+
+    /// The model's context window, in tokens
+    #[arg(
+        long,
+        global = true,
+        value_name = "N",
+        allow_negative_numbers = true,
+        help_heading = "Model"
+    )]
+    context_window: Option<i64>,
+
+    /// The most model replies in one turn [default: 128]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Model")]
+    max_steps: Option<u32>,
+
+    /// Use an offline stand-in that knows `list`, `read FILE`, `grep TEXT` and `run COMMAND`
+    #[arg(long, global = true, help_heading = "Model")]
+    mock: bool,
+
+    /// Play the replies in a JSON file: [{"text": …, "calls": [{"name": …, "input": {…}}]}]
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Model")]
+    mock_script: Option<PathBuf>,
+
+    /// default, accept-edits, plan, auto or bypass
+    #[arg(long, global = true, value_name = "MODE", help_heading = "Permissions")]
+    permission_mode: Option<String>,
+
+    /// Run without asking what matches, such as 'Bash(cargo test *)'. Repeatable
+    #[arg(long, global = true, value_name = "RULE", help_heading = "Permissions")]
+    allow: Vec<String>,
+
+    /// Never run what matches, such as 'Edit(vendor/*)'. Repeatable
+    #[arg(long, global = true, value_name = "RULE", help_heading = "Permissions")]
+    deny: Vec<String>,
+}
+
+impl Args {
+    pub fn builder(&self) -> Result<AgentBuilder, Failure> {
+        let session = match (&self.fork, &self.resume) {
+            (Some(id), _) => SessionChoice::Fork(id.clone()),
+            (None, Some(id)) if id.is_empty() => SessionChoice::Latest,
+            (None, Some(id)) => SessionChoice::Resume(id.clone()),
+            (None, None) => SessionChoice::New,
+        };
+        Ok(self.agent.builder()?.session(session))
+    }
+}
+
+impl AgentFlags {
+    pub fn host(&self) -> Result<Host, Failure> {
+        match &self.cwd {
+            // Only a chat falls back to the current folder. Here that would act on the wrong project.
+            Some(folder) => Ok(Host::new(folder, std::env::vars_os())?),
+            None => Ok(Host::new(&self.workspace()?, std::env::vars_os())?),
+        }
+    }
+
+    pub fn builder(&self) -> Result<AgentBuilder, Failure> {
+        let is_mock = self.mock || self.mock_script.is_some();
+        let settings: [(&str, Value); 9] = [
+            ("provider", json!(self.provider)),
+            ("model", if is_mock { json!("mock") } else { json!(self.model) }),
+            ("thinking", json!(self.thinking)),
+            ("stripThinking", json!(self.strip_thinking)),
+            ("maxOutputTokens", json!(self.max_tokens)),
+            ("contextWindow", json!(self.context_window)),
+            ("maxSteps", json!(self.max_steps)),
+            ("permissionMode", json!(self.permission_mode)),
+            ("permissions", json!({"allow": self.allow, "deny": self.deny})),
+        ];
+        let builder = Agent::builder(self.workspace()?, std::env::vars_os());
+        let builder =
+            settings.into_iter().fold(builder, |builder, (key, value)| builder.setting(key, value));
+        Ok(match &self.mock_script {
+            Some(script) => builder.provider(Scripted::new(config_file::parse(script)?)),
+            None => builder,
+        })
+    }
+
+    fn workspace(&self) -> Result<PathBuf, Failure> {
+        match &self.cwd {
+            Some(folder) if folder.is_dir() => return Ok(folder.clone()),
+            Some(folder) => console::warn(&format!(
+                "{} is not a folder. The current one is used.",
+                folder.display()
+            )),
+            None => {}
+        }
+        std::env::current_dir()
+            .map_err(|error| Failure::Usage(format!("the current folder cannot be used: {error}")))
+    }
+}

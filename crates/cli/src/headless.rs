@@ -1,0 +1,92 @@
+//! `codeauto -p`: one turn, with nobody to ask.
+
+mod json;
+
+use std::io::{self, IsTerminal};
+use std::pin::pin;
+use std::time::Duration;
+
+use codeauto_core::{AgentBuilder, CancellationToken, Ending, Event};
+
+use self::json::JsonReport;
+use crate::args::OutputFormat;
+use crate::console;
+use crate::drive::{drive, listen};
+use crate::failure::{Exit, Failure};
+use crate::render::{describe_call, describe_retry};
+use crate::stdin::Stdin;
+
+/// How long a silent pipe may keep us waiting before we say why nothing happens.
+const QUIET_INPUT: Duration = Duration::from_secs(3);
+
+pub async fn run(
+    builder: AgentBuilder,
+    prompt: &str,
+    format: OutputFormat,
+) -> Result<Exit, Failure> {
+    let (mut agent, mut events) = listen(builder)?;
+    let prompt = with_piped_input(prompt, Stdin::new(agent.host())?).await?;
+    let mut report = JsonReport::start(&agent, format)?;
+
+    let cancel = CancellationToken::new();
+    let on_event = async |event| {
+        mention(&event);
+        Ok(report.add(&event)?)
+    };
+    let turn = drive(agent.run(&prompt, &cancel), &cancel, &mut events, on_event).await?;
+    match (format, &turn.ending) {
+        (OutputFormat::Text, Ending::Answered) => console::say(turn.answer.trim_matches('\n'))?,
+        (OutputFormat::Text, _) => {}
+        _ => report.finish(&turn)?,
+    }
+    if turn.ending != Ending::Answered {
+        console::error(&turn.ending.to_string());
+    }
+    Ok(Exit::from(&turn.ending))
+}
+
+/// Tells stderr what the user would otherwise wonder about.
+fn mention(event: &Event) {
+    match event {
+        Event::Warning(warning) => console::warn(warning),
+        Event::Retry { error, delay, .. } => console::warn(&describe_retry(error, *delay)),
+        Event::Approval(approval) => {
+            let rules: Vec<_> =
+                approval.rules.iter().map(|rule| format!("--allow '{rule}'")).collect();
+            let cure = if rules.is_empty() {
+                "--permission-mode bypass".to_owned()
+            } else {
+                rules.join(" ")
+            };
+            let (call, reasons) = (describe_call(&approval.call), approval.reasons.join("; "));
+            console::warn(&format!(
+                "denied {} {call}: {reasons}. To allow it, pass {cure}",
+                approval.call.name
+            ));
+        }
+        _ => {}
+    }
+}
+
+async fn with_piped_input(prompt: &str, stdin: Stdin) -> Result<String, Failure> {
+    let mut parts = vec![prompt.to_owned()];
+    if !io::stdin().is_terminal() {
+        let mut reading = pin!(stdin.read_all());
+        parts.push(match tokio::time::timeout(QUIET_INPUT, &mut reading).await {
+            Ok(input) => input?,
+            Err(_) => {
+                console::warn(
+                    "waiting for the end of piped input. If there is none, add < /dev/null",
+                );
+                reading.await?
+            }
+        });
+    }
+    parts.retain(|part| !part.trim().is_empty());
+    if parts.is_empty() {
+        return Err(Failure::Usage(
+            "the prompt is empty. Give one after -p, or pipe it in.".to_owned(),
+        ));
+    }
+    Ok(parts.join("\n\n"))
+}

@@ -1,0 +1,40 @@
+//! The `codeauto` program: arguments, and the front ends over `codeauto-core`.
+
+mod args;
+mod console;
+mod drive;
+mod failure;
+mod headless;
+mod render;
+mod repl;
+mod stdin;
+mod trust;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use self::args::{Args, Subcommand};
+use self::failure::{Exit, Failure};
+
+fn main() -> ExitCode {
+    let exit = run(Args::parse()).unwrap_or_else(Failure::report);
+    codeauto_sys::process::end_strays();
+    ExitCode::from(exit as u8)
+}
+
+fn run(args: Args) -> Result<Exit, Failure> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let exit = runtime.block_on(async {
+        match (&args.subcommand, &args.print) {
+            (Some(Subcommand::Trust { revoke }), _) => trust::run(&args.agent.host()?, *revoke),
+            (None, Some(prompt)) => {
+                headless::run(args.builder()?, prompt, args.output_format).await
+            }
+            (None, None) => repl::run(args.builder()?).await,
+        }
+    });
+    // A thread may still be waiting for input that will never come.
+    runtime.shutdown_background();
+    exit
+}

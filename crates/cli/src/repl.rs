@@ -1,0 +1,119 @@
+//! The line REPL: read a line, let the agent work on it, show what happens.
+
+mod approval;
+mod editor;
+mod input;
+mod transcript;
+
+use codeauto_core::commands::{self, Outcome};
+use codeauto_core::text::count;
+use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Event};
+use tokio::sync::mpsc::UnboundedReceiver;
+
+use self::input::{Entry, Input};
+use self::transcript::Transcript;
+use crate::console;
+use crate::drive::{drive, listen};
+use crate::failure::{Exit, Failure};
+use crate::render::{self, Span, style};
+
+pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
+    let (mut agent, events) = listen(builder)?;
+    let mut repl =
+        Repl { input: Input::open(agent.host())?, transcript: Transcript::new(), events };
+    if repl.input.is_terminal() {
+        greet(&agent)?;
+    }
+    loop {
+        let line = match repl.input.prompt().await? {
+            Entry::Line(line) if line.trim().is_empty() => continue,
+            Entry::Line(line) => line,
+            Entry::Interrupt => return Ok(Exit::Interrupted),
+            Entry::End => return Ok(Exit::Done),
+        };
+        let cancel = CancellationToken::new();
+        match repl.watch(commands::interpret(&mut agent, &line, &cancel), &cancel).await? {
+            Outcome::Show(text) => console::print(&render::diff(&text))?,
+            Outcome::Failed(error) => console::error(&error),
+            Outcome::Prompt(prompt) => repl.take_turn(&mut agent, &prompt, &cancel).await?,
+            Outcome::Exit => return Ok(Exit::Done),
+        }
+    }
+}
+
+fn greet(agent: &Agent) -> Result<(), Failure> {
+    let settings = agent.settings();
+    let mut facts = format!(
+        " {}\n{} · mode {}",
+        agent.host().workspace.display(),
+        settings.model,
+        settings.mode
+    );
+    if !agent.messages().is_empty() {
+        facts += &format!(
+            " · session {} ({})",
+            agent.session_id(),
+            count(agent.messages().len(), "message")
+        );
+    }
+    Ok(console::print(&[
+        Span::new("codeauto", style::STRONG),
+        Span::line(&format!("{facts} · /help · Ctrl+D leaves"), style::FAINT),
+    ])?)
+}
+
+struct Repl {
+    input: Input,
+    transcript: Transcript,
+    events: UnboundedReceiver<Event>,
+}
+
+impl Repl {
+    async fn take_turn(
+        &mut self,
+        agent: &mut Agent,
+        prompt: &str,
+        cancel: &CancellationToken,
+    ) -> Result<(), Failure> {
+        self.transcript.spin("Working");
+        let turn = self.watch(agent.run(prompt, cancel), cancel).await?;
+        match &turn.ending {
+            Ending::Answered => {}
+            ending @ Ending::Failed(_) => console::error(&ending.to_string()),
+            ending => console::remark(&[Span::line(&ending.to_string(), style::WARNING)]),
+        }
+        if self.input.is_terminal() && turn.steps > 0 {
+            console::print(&[Span::new(
+                format!("{} · {}\n\n", count(turn.steps as usize, "step"), turn.spend),
+                style::FAINT,
+            )])?;
+        }
+        Ok(())
+    }
+
+    /// Runs `work`, shows its events, and puts its questions to the user.
+    async fn watch<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        cancel: &CancellationToken,
+    ) -> Result<T, Failure> {
+        let Self { input, transcript, events } = self;
+        let done = drive(work, cancel, events, async |event| {
+            transcript.show(&event)?;
+            match event {
+                Event::Approval(approval) => approval::ask(approval, input, cancel).await?,
+                Event::Question(question) => match input.answer(|_| true).await? {
+                    Entry::Line(answer) => question.answer(answer),
+                    Entry::Interrupt => cancel.cancel(),
+                    Entry::End => {}
+                },
+                _ => return Ok(()),
+            }
+            transcript.spin("Working");
+            Ok(())
+        });
+        let done = done.await;
+        transcript.settle()?;
+        done
+    }
+}

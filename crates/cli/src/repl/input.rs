@@ -1,0 +1,74 @@
+//! Lines from the user, typed or piped.
+
+use std::io::{self, IsTerminal};
+
+use codeauto_core::host::Host;
+
+use super::editor::Editor;
+use crate::failure::Failure;
+use crate::stdin::Stdin;
+
+pub enum Entry {
+    Line(String),
+    /// Ctrl+C.
+    Interrupt,
+    End,
+}
+
+impl Entry {
+    pub(super) fn map(self, change: impl FnOnce(String) -> String) -> Self {
+        if let Self::Line(line) = self { Self::Line(change(line)) } else { self }
+    }
+}
+
+pub enum Input {
+    Terminal(Editor),
+    /// With a line that was read as an answer but is none.
+    Pipe(Stdin, Option<String>),
+}
+
+impl Input {
+    pub fn open(host: &Host) -> Result<Self, Failure> {
+        let can_edit = io::stdin().is_terminal()
+            && io::stdout().is_terminal()
+            && host.variable("TERM") != Some("dumb");
+        Ok(if can_edit {
+            Self::Terminal(Editor::new(host))
+        } else {
+            Self::Pipe(Stdin::new(host)?, None)
+        })
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        matches!(self, Self::Terminal(_))
+    }
+
+    /// The user's next request.
+    pub async fn prompt(&mut self) -> Result<Entry, Failure> {
+        match self {
+            Self::Terminal(editor) => Ok(editor.prompt().await?),
+            Self::Pipe(_, kept @ Some(_)) => Ok(kept.take().map_or(Entry::End, Entry::Line)),
+            Self::Pipe(stdin, None) => tokio::select! {
+                line = stdin.read_line() => Ok(line?.map_or(Entry::End, Entry::Line)),
+                Ok(()) = tokio::signal::ctrl_c() => Ok(Entry::Interrupt),
+            },
+        }
+    }
+
+    /// The answer to a question. A piped line was written before the question was known, so one
+    /// that is no answer stays for the next prompt, and the question gets none.
+    pub async fn answer(&mut self, is_answer: impl Fn(&str) -> bool) -> Result<Entry, Failure> {
+        if let Self::Terminal(_) = self {
+            return Ok(Editor::answer().await?);
+        }
+        Ok(match (self.prompt().await?, self) {
+            (Entry::Line(line), Self::Pipe(_, kept))
+                if !is_answer(&line) || line.trim() == "/exit" =>
+            {
+                *kept = Some(line);
+                Entry::End
+            }
+            (entry, _) => entry,
+        })
+    }
+}

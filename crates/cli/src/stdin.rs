@@ -1,0 +1,71 @@
+//! Piped input, in UTF-8 or else in `CODEAUTO_CLI_CHARSET`.
+
+use std::io::{self, BufRead, Read};
+
+use codeauto_core::host::Host;
+use encoding_rs::{Encoding, UTF_8};
+
+use crate::failure::Failure;
+
+const LARGEST_INPUT: u64 = 16 << 20;
+
+#[derive(Clone, Copy)]
+pub struct Stdin {
+    fallback: &'static Encoding,
+}
+
+impl Stdin {
+    pub fn new(host: &Host) -> Result<Self, Failure> {
+        let Some(name) = host.variable("CODEAUTO_CLI_CHARSET") else {
+            return Ok(Self { fallback: UTF_8 });
+        };
+        // Java's names for the Windows code pages are not the web's.
+        let label = match name
+            .to_lowercase()
+            .trim_start_matches("x-")
+            .trim_start_matches("windows-")
+            .trim_start_matches(['c', 'p', 'm', 's'])
+        {
+            "932" => "shift_jis",
+            "936" => "gbk",
+            "949" => "euc-kr",
+            "950" => "big5",
+            _ => name,
+        };
+        let unknown = || {
+            Failure::Usage(format!(
+                "CODEAUTO_CLI_CHARSET: {name} is not a known charset. Try GBK, EUC-KR or UTF-8."
+            ))
+        };
+        Ok(Self { fallback: Encoding::for_label(label.as_bytes()).ok_or_else(unknown)? })
+    }
+
+    pub async fn read_all(self) -> Result<String, Failure> {
+        Ok(self.read(|mut input, bytes| input.read_to_end(bytes)).await?.unwrap_or_default())
+    }
+
+    /// The next line without its end, or `None` when there are no more.
+    pub async fn read_line(self) -> Result<Option<String>, Failure> {
+        let line = self.read(|mut input, bytes| input.read_until(b'\n', bytes)).await?;
+        Ok(line.map(|line| line.trim_end_matches(['\r', '\n']).to_owned()))
+    }
+
+    async fn read(
+        self,
+        read: fn(io::Take<io::StdinLock<'_>>, &mut Vec<u8>) -> io::Result<usize>,
+    ) -> Result<Option<String>, Failure> {
+        let reading = tokio::task::spawn_blocking(move || {
+            let mut bytes = Vec::new();
+            read(io::stdin().lock().take(LARGEST_INPUT + 1), &mut bytes).map(|_| bytes)
+        });
+        let bytes = reading.await.map_err(io::Error::other)??;
+        if bytes.len() as u64 > LARGEST_INPUT {
+            return Err(Failure::Usage(format!(
+                "the input is over the limit of {} MiB. Name it as a file instead.",
+                LARGEST_INPUT >> 20
+            )));
+        }
+        let encoding = if str::from_utf8(&bytes).is_ok() { UTF_8 } else { self.fallback };
+        Ok((!bytes.is_empty()).then(|| encoding.decode(&bytes).0.into_owned()))
+    }
+}

@@ -1,0 +1,46 @@
+//! What codeauto's tests stand on: a strict model server, scratch projects and a terminal.
+
+#![allow(
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "in a test, a failure is a panic"
+)]
+
+mod project;
+mod server;
+mod terminal;
+
+use std::time::{Duration, Instant};
+
+pub use project::{Output, Project};
+pub use serde_json::{Value, json};
+pub use server::{Reply, Request, Server, Wire, call, say};
+pub use terminal::Terminal;
+
+/// Only a hung test waits this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[track_caller]
+pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
+    let deadline = Instant::now() + PATIENCE;
+    while !is_so() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// Asserts that `text` holds each of `parts`.
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(!text.contains(part), "{part:?} is in:\n{text}");
+    }
+}

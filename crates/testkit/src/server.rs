@@ -1,0 +1,283 @@
+//! A model server on loopback. It plays scripted replies in all three wire formats, and refuses
+//! the histories that the real APIs refuse. A refusal fails the test when the server is dropped.
+
+mod history;
+mod stream;
+
+use std::io::{self, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+use serde_json::{Value, json};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Wire {
+    Messages,
+    Chat,
+    Responses,
+}
+
+impl Wire {
+    pub const ALL: [Self; 3] = [Self::Messages, Self::Chat, Self::Responses];
+
+    /// The `--provider` that speaks it.
+    pub fn provider(self) -> &'static str {
+        match self {
+            Self::Messages => "anthropic",
+            Self::Chat => "openai",
+            Self::Responses => "openai-responses",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Reply {
+    thinking: Option<String>,
+    text: Option<String>,
+    /// Names, and arguments as JSON text.
+    calls: Vec<(String, String)>,
+    hits_output_limit: bool,
+    fault: Option<Fault>,
+}
+
+#[derive(Debug, Clone)]
+enum Fault {
+    Status(u16, Value, String),
+    /// The connection closes before the stream's last events.
+    Cut,
+    /// The last events never come. With `true`, keep-alives do.
+    Stall(bool),
+}
+
+pub fn say(text: &str) -> Reply {
+    Reply { text: Some(text.to_owned()), ..Reply::default() }
+}
+
+pub fn call(name: &str, input: Value) -> Reply {
+    Reply::default().and(name, input)
+}
+
+impl Reply {
+    pub fn error(status: u16, kind: &str, message: &str) -> Self {
+        let body = json!({"type": "error", "error": {"type": kind, "message": message}});
+        Self { fault: Some(Fault::Status(status, body, "0".to_owned())), ..Self::default() }
+    }
+
+    pub fn retry_after(mut self, seconds: &str) -> Self {
+        if let Some(Fault::Status(_, _, wait)) = &mut self.fault {
+            seconds.clone_into(wait);
+        }
+        self
+    }
+
+    pub fn and(self, name: &str, input: Value) -> Self {
+        self.and_raw(name, &input.to_string())
+    }
+
+    pub fn and_raw(mut self, name: &str, arguments: &str) -> Self {
+        self.calls.push((name.to_owned(), arguments.to_owned()));
+        self
+    }
+
+    pub fn thinking(self, thinking: &str) -> Self {
+        Self { thinking: Some(thinking.to_owned()), ..self }
+    }
+
+    pub fn at_output_limit(self) -> Self {
+        Self { hits_output_limit: true, ..self }
+    }
+
+    pub fn cut(self) -> Self {
+        Self { fault: Some(Fault::Cut), ..self }
+    }
+
+    pub fn stalled(self, with_keep_alives: bool) -> Self {
+        Self { fault: Some(Fault::Stall(with_keep_alives)), ..self }
+    }
+}
+
+/// A request as it arrived.
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub wire: Wire,
+    pub path: String,
+    /// One a line, with their names in lower case.
+    pub headers: String,
+    pub body: Value,
+}
+
+impl Request {
+    pub fn history(&self) -> &[Value] {
+        self.body[if self.wire == Wire::Responses { "input" } else { "messages" }]
+            .as_array()
+            .map_or(&[], Vec::as_slice)
+    }
+
+    /// The text of every tool result, in order.
+    pub fn results(&self) -> Vec<String> {
+        history::items(self).into_iter().filter_map(history::Item::into_result_text).collect()
+    }
+
+    pub fn last_result(&self) -> String {
+        self.results().pop().expect("the request holds no tool result")
+    }
+
+    /// Every string in the body, one a line.
+    pub fn text(&self) -> String {
+        history::strings(&self.body)
+    }
+}
+
+type Script = dyn FnMut(&Request) -> Reply + Send;
+
+pub struct Server {
+    address: SocketAddr,
+    state: Arc<State>,
+}
+
+struct State {
+    script: Mutex<Box<Script>>,
+    requests: Mutex<Vec<Request>>,
+    complaints: Mutex<Vec<String>>,
+    is_closed: AtomicBool,
+}
+
+impl Server {
+    pub fn playing(replies: impl IntoIterator<Item = Reply>) -> Self {
+        let mut replies = replies.into_iter().collect::<Vec<_>>().into_iter();
+        Self::answering(move |_| {
+            replies.next().unwrap_or_else(|| {
+                Reply::error(400, "invalid_request_error", "the script has run out")
+            })
+        })
+    }
+
+    pub fn answering(script: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let script: Mutex<Box<Script>> = Mutex::new(Box::new(script));
+        let state = Arc::new(State {
+            script,
+            requests: Mutex::default(),
+            complaints: Mutex::default(),
+            is_closed: AtomicBool::new(false),
+        });
+        let server = Self { address: listener.local_addr().unwrap(), state: state.clone() };
+        thread::spawn(move || {
+            for connection in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !state.is_closed.load(Ordering::Relaxed))
+            {
+                let state = state.clone();
+                thread::spawn(move || state.serve(connection));
+            }
+        });
+        server
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address)
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.state.requests.lock().unwrap().clone()
+    }
+
+    pub fn request_count(&self) -> usize {
+        self.state.requests.lock().unwrap().len()
+    }
+
+    pub fn last_request(&self) -> Request {
+        self.state.requests.lock().unwrap().last().expect("no request arrived").clone()
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.state.is_closed.store(true, Ordering::Relaxed);
+        drop(TcpStream::connect(self.address));
+        let complaints = self.state.complaints.lock().unwrap();
+        assert!(complaints.is_empty() || thread::panicking(), "invalid requests: {complaints:#?}");
+    }
+}
+
+impl State {
+    fn serve(&self, mut connection: TcpStream) -> io::Result<()> {
+        connection.set_nodelay(true)?;
+        let request = read_request(&mut connection)?;
+        let reply = match history::check(&request) {
+            Ok(()) => (self.script.lock().unwrap())(&request),
+            Err(complaint) => {
+                self.complaints
+                    .lock()
+                    .unwrap()
+                    .push(format!("{complaint}: {}", json!(request.history())));
+                Reply::error(400, "invalid_request_error", &complaint)
+            }
+        };
+        let mut requests = self.requests.lock().unwrap();
+        let (opening, closing) = stream::events(&request, &reply, requests.len());
+        requests.push(request);
+        drop(requests);
+
+        if let Some(Fault::Status(status, body, wait)) = &reply.fault {
+            return write!(
+                connection,
+                "HTTP/1.1 {status} Error\r\ncontent-type: application/json\r\nretry-after: {wait}\r\nconnection: close\r\n\r\n{body}"
+            );
+        }
+        connection.write_all(format!("HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n{opening}").as_bytes())?;
+        match reply.fault {
+            Some(Fault::Stall(true)) => loop {
+                connection.write_all(b": keep-alive\n\n")?;
+                thread::sleep(std::time::Duration::from_millis(20));
+            },
+            Some(Fault::Stall(false)) => connection.read(&mut [0]).map(drop),
+            Some(_) => Ok(()),
+            None => connection.write_all(closing.as_bytes()),
+        }
+    }
+}
+
+fn read_request(connection: &mut TcpStream) -> io::Result<Request> {
+    let mut bytes = Vec::new();
+    loop {
+        let mut buffer = [0; 1 << 16];
+        match connection.read(&mut buffer)? {
+            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+            length => bytes.extend(&buffer[..length]),
+        }
+        let mut headers = [httparse::EMPTY_HEADER; 32];
+        let mut head = httparse::Request::new(&mut headers);
+        let httparse::Status::Complete(head_length) = head.parse(&bytes).unwrap() else { continue };
+        let headers: Vec<_> = head
+            .headers
+            .iter()
+            .map(|header| {
+                format!("{}: {}", header.name.to_lowercase(), String::from_utf8_lossy(header.value))
+            })
+            .collect();
+        let length: usize = headers
+            .iter()
+            .find_map(|header| header.strip_prefix("content-length: "))
+            .unwrap()
+            .parse()
+            .unwrap();
+        if let Some(body) = bytes.get(head_length..head_length + length) {
+            let path = head.path.unwrap().to_owned();
+            let wire = match path.rsplit('/').next() {
+                Some("completions") => Wire::Chat,
+                Some("responses") => Wire::Responses,
+                _ => Wire::Messages,
+            };
+            return Ok(Request {
+                wire,
+                path,
+                headers: headers.join("\n"),
+                body: serde_json::from_slice(body)?,
+            });
+        }
+    }
+}
