@@ -4,11 +4,9 @@ mod local;
 mod sessions;
 mod status;
 
-use codeauto_llm::ToolCall;
 use tokio_util::sync::CancellationToken;
 
 use crate::text::table;
-use crate::tools::Prepared;
 use crate::{Agent, Error};
 
 pub struct Command {
@@ -21,8 +19,8 @@ pub struct Command {
 enum Action {
     /// Takes the text after the name, and returns what to show.
     Now(fn(&mut Agent, &str) -> Result<String, Error>),
-    /// Makes a tool call of the text after the name, or `None` if it has the wrong shape.
-    Tool(fn(&Agent, &str) -> Option<Result<(ToolCall, Box<dyn Prepared>), String>>),
+    /// Makes a tool call of the text after the name.
+    Tool(fn(&Agent, &str) -> local::LocalCall),
     Exit,
 }
 

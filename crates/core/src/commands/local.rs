@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 use crate::Agent;
 use crate::tools::{Prepared, ReplaceAll, Toolbox};
 
-type LocalCall = Option<Result<(ToolCall, Box<dyn Prepared>), String>>;
+/// `None` if the arguments have the wrong shape.
+pub(super) type LocalCall = Option<Result<(ToolCall, Box<dyn Prepared>), String>>;
 
 pub(super) fn ls(agent: &Agent, path: &str) -> LocalCall {
     call(&agent.tools, "list_files", json!({"path": path}))

@@ -1,0 +1,60 @@
+//! Drives the built binary, as a user or a script would.
+
+#![cfg(unix)]
+#![allow(
+    clippy::expect_used,
+    clippy::panic,
+    clippy::unwrap_used,
+    reason = "in a test, a failure is a panic"
+)]
+
+mod commands;
+mod edits;
+mod headless;
+mod permissions;
+mod providers;
+mod reading;
+mod repl;
+mod sessions;
+mod settings;
+mod shell;
+
+use codeauto_testkit::{Project, Reply, Value, call, json, say};
+
+fn project() -> Project {
+    Project::new(env!("CARGO_BIN_EXE_codeauto"))
+}
+
+const BYPASS: &[&str] = &["-p", "go", "--permission-mode", "bypass"];
+
+fn shell(command: &str) -> Reply {
+    call("run_command", json!({"command": command}))
+}
+
+/// Has the model make `calls`, one a reply, with nothing asked. Returns the results that it got.
+fn results_of<const N: usize>(project: &mut Project, calls: [(&str, Value); N]) -> [String; N] {
+    let server = project
+        .serve(calls.into_iter().map(|(name, input)| call(name, input)).chain([say("done")]));
+    project.run(BYPASS).succeeded();
+    server.last_request().results().try_into().unwrap()
+}
+
+/// Copies a folder of `tests/fixtures` to `~/.codeauto`, as if it had been written in this project.
+fn install_home(project: &Project, fixture: &str) {
+    project.sh(&format!(
+        "cp -R '{}/tests/fixtures/{fixture}' ~/.codeauto",
+        env!("CARGO_MANIFEST_DIR")
+    ));
+    let workspace = project.path("").to_string_lossy().into_owned();
+    for file in project
+        .sh("cd ~/.codeauto && find . -type f")
+        .lines()
+        .map(|file| format!("~/.codeauto/{file}"))
+    {
+        project.write(&file, project.read(&file).replace("/home/dev/demo", &workspace));
+    }
+    let slug = workspace.trim_start_matches('/').replace('/', "-");
+    project.sh(&format!(
+        "cd ~/.codeauto/projects; if [ -d home-dev-demo ]; then mv home-dev-demo '{slug}'; fi"
+    ));
+}
