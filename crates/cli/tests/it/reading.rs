@@ -42,14 +42,17 @@ fn a_cut_result_says_how_to_get_the_rest() {
         &mut project,
         [
             ("read_file", json!({"path": "long"})),
-            ("read_file", json!({"file_path": "long", "offset": 4999, "limit": 5})),
+            ("read_file", json!({"file_path": "long", "start_line": 4998, "end_line": 4999})),
             ("list_files", json!({"path": "many"})),
             ("grep_files", json!({"pattern": "hit", "path": "many"})),
             ("read_file", json!({"path": "huge"})),
         ],
     );
     assert_has(&start, &["2000|2000\n[Lines 1-2000 of 5000. For more, pass offset 2001.]"]);
-    assert_eq!(range, "4999|4999\n5000|5000\n");
+    assert_eq!(
+        range,
+        "4998|4998\n4999|4999\n[Lines 4998-4999 of 5000. For more, pass offset 5000.]\n"
+    );
     assert_has(&list, &["Cut after 1000 entries"]);
     assert_has(&search, &["1100 lines match in all"]);
     assert_has(&huge, &["line cut, 69996000 bytes more"]);

@@ -114,7 +114,7 @@ fn a_background_task_can_be_inspected_and_cancelled() {
         }
     }));
     project.run(BYPASS).succeeded();
-    assert_has(&server.last_request().last_result(), &["cancelled: echo", "serving"]);
+    assert_has(&server.last_request().results().concat(), &["serving\n", "cancelled: echo"]);
 }
 
 #[test]

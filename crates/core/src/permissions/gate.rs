@@ -74,7 +74,7 @@ impl Gate {
         let Ok(choice) = answer.await else {
             return Err(Denial(format!(
                 "Permission denied: this needs approval ({}), and nobody is there to give it. \
-                 Carry on without it if you can; otherwise say what you need.",
+                 Nothing of this call ran. Do without what needs approval; if you cannot, say what you need.",
                 reasons.join("; ")
             )));
         };

@@ -86,13 +86,15 @@ impl Tool for BackgroundTasks {
                 lines.join("\n").into()
             });
         }
-        let task = tasks.iter_mut().find(|task| task.id == args.task_id);
+        let means_the_only_one = args.task_id.is_empty() && tasks.len() == 1;
+        let task = tasks.iter_mut().find(|task| task.id == args.task_id || means_the_only_one);
         let task = task.ok_or_else(|| {
             format!("No task has the task_id \"{}\". The operation list shows them.", args.task_id)
         })?;
         if args.operation == Operation::Cancel {
             task.tree.kill();
             task.was_cancelled = true;
+            return Ok(task.summary()?.into());
         }
         Ok(format!("{}\n{}", task.summary()?, task.output.text()).into())
     }

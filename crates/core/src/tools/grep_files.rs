@@ -31,12 +31,12 @@ pub(super) struct Args {
     path: String,
     #[serde(default)]
     regex: bool,
-    #[serde(default, alias = "ignoreCase")]
+    #[serde(default, alias = "ignoreCase", alias = "-i")]
     ignore_case: bool,
     /// Only files that match: *.py, *.{ts,tsx}, !*.md
     #[serde(alias = "include")]
     glob: Option<String>,
-    /// Lines to show around each match.
+    /// Lines to show around each match, up to 20.
     #[serde(default)]
     context: usize,
 }

@@ -31,6 +31,9 @@ pub(super) struct Args {
     offset: Option<usize>,
     /// How many lines. Default 2000.
     limit: Option<usize>,
+    /// Models that know other agents send this with `start_line`.
+    #[schemars(skip)]
+    end_line: Option<usize>,
 }
 
 impl Tool for ReadFile {
@@ -103,7 +106,8 @@ fn page(
         skipped += 1;
     }
     let mut shown = String::new();
-    for number in (first..).take(args.limit.filter(|limit| *limit > 0).unwrap_or(MOST_LINES)) {
+    let limit = args.limit.or(args.end_line.map(|last| last.saturating_sub(first - 1)));
+    for number in (first..).take(limit.filter(|limit| *limit > 0).unwrap_or(MOST_LINES)) {
         let mut line = Vec::new();
         if text.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? == 0 {
             break;

@@ -17,8 +17,11 @@ pub(super) const WRITE_FILE: WriteFile = WriteFile {
     description: "Create a file, with its folders, or replace all of it. For part of a file, use edit_file.",
     verb: "Wrote",
 };
-pub(super) const MODIFY_FILE: WriteFile =
-    WriteFile { name: "modify_file", description: "The same as write_file.", verb: "Modified" };
+pub(super) const MODIFY_FILE: WriteFile = WriteFile {
+    name: "modify_file",
+    description: "Replace all of a file, as write_file does. For part of a file, use edit_file.",
+    verb: "Modified",
+};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Args {

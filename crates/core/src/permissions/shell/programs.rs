@@ -217,9 +217,10 @@ pub(super) fn classify(name: &str, arguments: &[Word]) -> (Risk, Operands) {
         "sed" if prints_lines(arguments) => (Risk::ReadOnly, Operands::Read),
         "sed" if has(&["-i", "--in-place"]) => changing(operands.into_iter().skip(1).collect()),
         "dd" => changing(option_values()),
-        "rm" if has(&["-r", "-R", "--recursive"]) && !operands.iter().all(is_build_output) => {
-            (Risk::Dangerous("deletes whole folders"), Operands::Altered(operands))
-        }
+        "rm" if has(&["-r", "-R", "--recursive"]) && !operands.iter().all(is_build_output) => (
+            Risk::Dangerous("deletes recursively, unlike a plain rm of named files"),
+            Operands::Altered(operands),
+        ),
         _ if PRINTERS.contains(&name) => (Risk::ReadOnly, Operands::NotFiles),
         _ if ALTER_LAST.contains(&name) && !has(&["-t", "--target-directory"]) => {
             changing(operands.last().cloned().into_iter().collect())
