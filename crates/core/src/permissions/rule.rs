@@ -148,7 +148,12 @@ impl Rule {
     }
 
     fn glob(&self) -> String {
-        let marked = self.pattern.replace('*', &MANY.to_string()).replace('?', &ONE.to_string());
+        // A rule that was copied from a web page may have no-break spaces.
+        let marked = self
+            .pattern
+            .replace('\u{a0}', " ")
+            .replace('*', &MANY.to_string())
+            .replace('?', &ONE.to_string());
         marked.replace(&format!("[{MANY}]"), "*").replace(&format!("[{ONE}]"), "?")
     }
 

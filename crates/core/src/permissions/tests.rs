@@ -171,6 +171,7 @@ fn a_denial_holds_through_wrappers_in_every_mode() {
     for mode in [Asking, AcceptEdits, Plan, Auto, Bypass] {
         check(mode, &["-Bash(git tag *)", "+Bash(*)"], Denied, &disguises);
     }
+    check(Bypass, &["-Bash(git\u{a0}tag\u{a0}*)"], Denied, &["git tag v9"]);
     check(
         Bypass,
         &["-Bash(git tag *)"],
