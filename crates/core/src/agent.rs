@@ -7,6 +7,7 @@ mod calls;
 mod model;
 mod prompt;
 mod reply;
+mod supervisor;
 mod tags;
 mod turn;
 
@@ -19,12 +20,14 @@ use serde_json::Value;
 pub use self::builder::AgentBuilder;
 pub(crate) use self::calls::Caller;
 use self::model::Model;
+pub use self::supervisor::Supervisor;
 pub use self::turn::{Ending, Turn};
 use crate::Error;
 use crate::event::Events;
 use crate::host::Host;
 use crate::session::{Session, SessionChoice};
 use crate::settings::Settings;
+use crate::shell::Shell;
 use crate::tools::Toolbox;
 
 /// One conversation with a model that can act in a workspace.
@@ -106,6 +109,16 @@ impl Agent {
 
     pub fn messages(&self) -> &[Message] {
         &self.session.conversation.messages
+    }
+
+    /// Ends the commands that run in the background.
+    pub fn end_tasks(&mut self) {
+        self.caller.end_tasks();
+    }
+
+    /// A command as the agent's own are started: without the model's key, and with nobody to wait for.
+    pub fn shell(&self) -> Shell {
+        Shell::new(self.host.clone(), self.settings.key().cloned())
     }
 
     /// Changes a setting for the rest of the run. If that fails, nothing has changed.

@@ -21,6 +21,7 @@ enum Action {
     Now(fn(&mut Agent, &str) -> Result<String, Error>),
     /// Makes a tool call of the text after the name.
     Tool(fn(&Agent, &str) -> local::LocalCall),
+    Goal,
     Exit,
 }
 
@@ -31,6 +32,8 @@ pub enum Outcome {
     Failed(String),
     /// Run a turn with this prompt.
     Prompt(String),
+    /// Hand this, the text after `/goal`, to autodev.
+    Goal(String),
     Exit,
 }
 
@@ -46,6 +49,7 @@ const fn command(
 #[rustfmt::skip]
 pub static COMMANDS: &[Command] = &[
     command("/help", "", "List the commands", Action::Now(help)),
+    command("/goal", "[TEXT[; KEY=VALUE…] | pause | resume | clear]", "Work through a checklist, or show how that goes", Action::Goal),
     command("/status", "", "Show the session, its cost, and each setting with its source", Action::Now(status::status)),
     command("/model", "[NAME]", "Show the model, or choose and save one", Action::Now(status::model)),
     command("/effort", "[LEVEL]", "Show or set how much the model thinks", Action::Now(status::effort)),
@@ -83,6 +87,7 @@ pub async fn interpret(agent: &mut Agent, line: &str, cancel: &CancellationToken
             Err(usage())
         }
         Action::Exit => return Outcome::Exit,
+        Action::Goal => return Outcome::Goal(arguments.trim().to_owned()),
         Action::Now(action) => action(agent, arguments.trim()).map_err(|error| error.to_string()),
         Action::Tool(prepare) => {
             match prepare(agent, arguments.trim()).unwrap_or_else(|| Err(usage())) {

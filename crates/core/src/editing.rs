@@ -20,7 +20,8 @@ use similar::TextDiff;
 pub(crate) use self::hunks::apply_hunks;
 pub(crate) use self::patch::{FilePatch, parse_patch};
 pub(crate) use self::replace::{Hits, replace};
-pub(crate) use self::text_file::{LARGEST_FILE, TextFile, read_regular_file};
+pub use self::text_file::TextFile;
+pub(crate) use self::text_file::{LARGEST_FILE, read_regular_file};
 use crate::text::digest;
 use crate::{ToolContext, ToolError, ToolOutput};
 

@@ -22,14 +22,20 @@ pub mod host;
 #[doc(hidden)]
 pub mod settings;
 #[doc(hidden)]
+pub mod shell;
+#[doc(hidden)]
 pub mod text;
 
+#[doc(hidden)]
+pub use agent::Supervisor;
 pub use agent::{Agent, AgentBuilder, Ending, Spend, Turn};
 pub use async_trait::async_trait;
 pub use codeauto_llm::{
     Block, Delta, ErrorKind, Image, Message, OnDelta, Provider, ProviderError, Reply, Request,
     Role, StopReason, ToolCall, ToolResult, ToolSpec, Usage,
 };
+#[doc(hidden)]
+pub use editing::TextFile;
 pub use error::Error;
 pub use event::{Approval, Choice, Event, Question};
 pub use permissions::Effect;

@@ -36,6 +36,8 @@ pub enum SessionChoice {
     Resume(String),
     /// A copy of that session, under a new id.
     Fork(String),
+    /// A new one in this folder, where no list of sessions shows it.
+    Unlisted(PathBuf),
 }
 
 pub(crate) struct Session {
@@ -53,6 +55,10 @@ impl Session {
     ) -> Result<Self, Error> {
         match choice {
             SessionChoice::New => Ok(Self::empty(host, short_id(), events)),
+            SessionChoice::Unlisted(folder) => {
+                let session = Self::empty(host, short_id(), events);
+                Ok(Self { log: Log::new(folder.join(format!("{}.jsonl", session.id))), ..session })
+            }
             SessionChoice::Latest => Self::resume(host, &store::latest(host)?, events),
             SessionChoice::Resume(id) => Self::resume(host, &store::find(host, id)?, events),
             SessionChoice::Fork(id) => {

@@ -3,7 +3,6 @@
 mod arguments;
 mod ask_user;
 mod background_tasks;
-mod capture;
 mod context;
 mod edit_file;
 mod grep_files;

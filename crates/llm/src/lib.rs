@@ -20,5 +20,5 @@ pub use http::{Deadlines, HttpProvider};
 pub use message::{Block, Image, Message, Role, ToolCall, ToolResult};
 pub use mock::{Mock, Scripted, ScriptedReply};
 pub use provider::{Delta, OnDelta, Provider, Reply, Request, StopReason, ToolSpec};
-pub use retry::retry_delay;
+pub use retry::{backoff, retry_delay};
 pub use usage::{Price, Usage, estimate_tokens};

@@ -19,8 +19,15 @@ pub fn retry_delay(error: &ProviderError, retries: u32, max_retries: u32) -> Opt
     if let Some(requested) = error.retry_after {
         return (requested <= LONGEST_REQUESTED_WAIT).then_some(requested);
     }
-    let backoff = FIRST_DELAY.saturating_mul(2u32.saturating_pow(retries)).min(LONGEST_BACKOFF);
-    Some(backoff.mul_f64(1.0 - fastrand::f64() / 4.0))
+    Some(backoff(retries, LONGEST_BACKOFF))
+}
+
+/// A wait that doubles with each retry, less some jitter.
+pub fn backoff(retries: u32, longest: Duration) -> Duration {
+    FIRST_DELAY
+        .saturating_mul(2u32.saturating_pow(retries))
+        .min(longest)
+        .mul_f64(1.0 - fastrand::f64() / 4.0)
 }
 
 /// Reads `retry-after-ms`, or `retry-after` as seconds or as a date.

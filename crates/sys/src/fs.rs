@@ -89,6 +89,26 @@ pub fn append_private(path: &Path) -> io::Result<File> {
     options.read(true).append(true).create(true).open(path)
 }
 
+/// Copies a file or a link with its mode and time, over whatever file is at `to`.
+pub fn copy_faithfully(from: &Path, to: &Path) -> io::Result<()> {
+    let metadata = fs::symlink_metadata(from)?;
+    fs::create_dir_all(parent(to))?;
+    let draft = to.with_added_extension("codeauto-draft");
+    if_exists(fs::remove_file(&draft))?;
+    if metadata.is_symlink() {
+        #[cfg(unix)]
+        std::os::unix::fs::symlink(fs::read_link(from)?, &draft)?;
+        #[cfg(windows)]
+        std::os::windows::fs::symlink_file(fs::read_link(from)?, &draft)?;
+    } else {
+        let mut copy = File::create_new(&draft)?;
+        copy.set_permissions(metadata.permissions())?;
+        io::copy(&mut File::open(from)?, &mut copy)?;
+        copy.set_modified(metadata.modified()?)?;
+    }
+    fs::rename(draft, to)
+}
+
 /// False where the system has no such permission.
 pub fn is_executable(path: &Path) -> bool {
     #[cfg(unix)]

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-pub use platform::shell;
+pub use platform::{shell, shield_from_interrupts};
 
 /// How long output may still arrive after the program has exited.
 const DRAIN: Duration = Duration::from_millis(100);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use codeauto_llm::Provider;
 use serde_json::Value;
 
-use super::{Agent, Caller, Model};
+use super::{Agent, Caller, Model, Supervisor};
 use crate::event::Events;
 use crate::host::Host;
 use crate::permissions::{Gate, PermissionFile};
@@ -22,6 +22,7 @@ pub struct AgentBuilder {
     variables: Vec<(OsString, OsString)>,
     settings: Vec<(String, Value)>,
     provider: Option<Arc<dyn Provider>>,
+    supervisor: Option<Arc<dyn Supervisor>>,
     tools: Toolbox,
     events: Events,
     session: SessionChoice,
@@ -41,6 +42,7 @@ impl Agent {
             variables: variables.into_iter().collect(),
             settings: Vec::new(),
             provider: None,
+            supervisor: None,
             tools: tools::built_in(),
             events: Events::new(drop),
             session: SessionChoice::New,
@@ -78,12 +80,6 @@ impl AgentBuilder {
         self.session(SessionChoice::Resume(session_id.to_owned()))
     }
 
-    #[doc(hidden)]
-    pub fn session(mut self, session: SessionChoice) -> Self {
-        self.session = session;
-        self
-    }
-
     /// Reads the settings and opens the session. It makes no request.
     pub fn build(self) -> Result<Agent, Error> {
         let Self { events, tools, .. } = self;
@@ -102,8 +98,45 @@ impl AgentBuilder {
             .map_or_else(|| Model::connect(&settings), |provider| Ok(Model(provider)))?;
         let session = Session::open(&host, &self.session, &events)?;
         let gate = Gate::new(host.clone(), settings.rules.clone(), permissions, events.clone());
-        let mut caller = Caller::new(gate, events.clone());
+        let mut caller = Caller::new(gate, events.clone(), self.supervisor);
         caller.take_up(&session);
         Ok(Agent { host, settings, session, tools, caller, events, model })
+    }
+}
+
+#[doc(hidden)]
+impl AgentBuilder {
+    pub fn session(mut self, session: SessionChoice) -> Self {
+        self.session = session;
+        self
+    }
+
+    pub fn supervisor(mut self, supervisor: impl Supervisor + 'static) -> Self {
+        self.supervisor = Some(Arc::new(supervisor));
+        self
+    }
+
+    pub fn workspace(mut self, workspace: impl Into<PathBuf>) -> Self {
+        self.workspace = workspace.into();
+        self
+    }
+
+    pub fn variable(mut self, name: &str, value: impl Into<OsString>) -> Self {
+        self.variables.push((name.into(), value.into()));
+        self
+    }
+
+    /// Adds settings that those given so far beat.
+    pub fn weaker_settings(mut self, settings: Vec<(String, Value)>) -> Self {
+        self.settings.splice(..0, settings);
+        self
+    }
+
+    pub fn given_settings(&self) -> &[(String, Value)] {
+        &self.settings
+    }
+
+    pub fn host(&self) -> Result<Host, Error> {
+        Host::new(&self.workspace, self.variables.clone())
     }
 }

@@ -6,7 +6,7 @@ use codeauto_llm::{ToolCall, ToolResult};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::Agent;
+use super::{Agent, Supervisor};
 use crate::event::Events;
 use crate::permissions::{Denial, Gate, Judgement, Policy, Verdict};
 use crate::session::{Record, Session};
@@ -18,6 +18,7 @@ const MOST_AT_ONCE: usize = 16;
 /// What tool calls share from one to the next.
 pub(crate) struct Caller {
     pub(crate) gate: Gate,
+    pub(super) supervisor: Option<Arc<dyn Supervisor>>,
     events: Events,
     seen: Seen,
     tasks: Tasks,
@@ -30,12 +31,16 @@ pub(crate) enum Failure {
 }
 
 impl Caller {
-    pub(super) fn new(gate: Gate, events: Events) -> Self {
-        Self { gate, events, seen: Seen::default(), tasks: Tasks::default() }
+    pub(super) fn new(gate: Gate, events: Events, supervisor: Option<Arc<dyn Supervisor>>) -> Self {
+        Self { gate, supervisor, events, seen: Seen::default(), tasks: Tasks::default() }
     }
 
     pub(super) fn take_up(&mut self, session: &Session) {
         self.seen = Seen::new(session.conversation.seen.clone());
+    }
+
+    pub(super) fn end_tasks(&mut self) {
+        self.tasks = Tasks::default();
     }
 
     /// Runs a call that has been judged, asking the user first if the verdict says so.
@@ -46,6 +51,12 @@ impl Caller {
         verdict: Verdict,
         context: &ToolContext,
     ) -> Result<ToolOutput, Failure> {
+        for effect in prepared.effects() {
+            if let (Effect::Write(path), Some(supervisor)) = (effect, &self.supervisor) {
+                let path = context.resolve(&path.to_string_lossy()).map_err(Failure::Tool)?;
+                supervisor.check_write(&path).map_err(|reason| Failure::Denied(Denial(reason)))?;
+            }
+        }
         match verdict {
             Verdict::Allow => {}
             Verdict::Deny(reason) => {
@@ -138,14 +149,15 @@ impl Agent {
     }
 
     fn tool_context(&mut self, mode: Mode) -> ToolContext {
-        let Caller { gate, events, seen, tasks } = &mut self.caller;
+        let shell = self.shell();
+        let Caller { gate, events, seen, tasks, .. } = &mut self.caller;
         ToolContext {
             host: Arc::clone(&self.host),
             policy: gate.policy(mode),
             events: events.clone(),
             seen: seen.clone(),
             tasks: tasks.clone(),
-            key: self.settings.key().cloned(),
+            shell,
             sees_images: self.settings.facts.sees_images,
         }
     }
@@ -163,9 +175,7 @@ impl Agent {
         if result.text.trim().is_empty() {
             result.text = format!("({} completed with no output)", call.name);
         }
-        if let Some(key) = self.settings.key() {
-            result.text = key.redact(result.text);
-        }
+        result.text = self.shell().redact(result.text);
         self.session.record(Record::ToolResult(result.clone()));
         for (path, hash) in self.caller.seen.take_news() {
             self.session.record(Record::Seen { path, hash });

@@ -1,10 +1,11 @@
 //! Getting one whole reply from the model, through whatever can be retried or mended.
 
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use codeauto_llm::{
-    Block, Delta, ErrorKind, Message, ProviderError, Reply, Request, StopReason, ToolCall, Usage,
-    retry_delay,
+    Block, Delta, ErrorKind, Message, OnDelta, ProviderError, Reply, Request, StopReason, ToolCall,
+    Usage, retry_delay,
 };
 use codeauto_sys::{lock, short_id};
 
@@ -36,13 +37,24 @@ impl Agent {
                 mended.push(error.kind);
                 continue;
             }
-            let Some(delay) = retry_delay(&error, retries, self.settings.max_retries) else {
-                return Err(error);
-            };
+            self.wait_to_retry(error, retries).await?;
             retries += 1;
-            self.events.emit(Event::Retry { error, attempt: retries, delay });
-            tokio::time::sleep(delay).await;
         }
+    }
+
+    /// Gives the error back if there is to be no other try.
+    async fn wait_to_retry(&self, error: ProviderError, retries: u32) -> Result<(), ProviderError> {
+        match (&self.caller.supervisor, retry_delay(&error, retries, self.settings.max_retries)) {
+            (Some(supervisor), _) if error.kind.is_transient() => {
+                supervisor.wait_out(&error, retries).await
+            }
+            (_, Some(delay)) => {
+                self.events.emit(Event::Retry { error, attempt: retries + 1, delay });
+                tokio::time::sleep(delay).await;
+            }
+            (_, None) => return Err(error),
+        }
+        Ok(())
     }
 
     fn request(&self) -> Request<'_> {
@@ -74,9 +86,42 @@ impl Agent {
             }
             _ => {}
         };
-        let reply = self.model.0.reply(&self.request(), &on_delta).await?;
+        let reply = self.send(&self.request(), &on_delta).await?;
         say(lock(&filter).finish());
         Ok(reply)
+    }
+
+    /// Every request goes out here. The reply always has its usage.
+    async fn send(
+        &self,
+        request: &Request<'_>,
+        on_delta: &OnDelta<'_>,
+    ) -> Result<Reply, ProviderError> {
+        let supervisor = self.caller.supervisor.as_deref();
+        if let Some(supervisor) = supervisor {
+            supervisor.before_request().await;
+        }
+        let has_begun = AtomicBool::new(false);
+        let on_delta = |delta: Delta<'_>| {
+            has_begun.store(true, Ordering::Relaxed);
+            on_delta(delta);
+        };
+        let mut reply = self.model.0.reply(request, &on_delta).await;
+        let usage = match &mut reply {
+            Ok(reply) => {
+                Some(*reply.usage.get_or_insert_with(|| Usage::estimate(request, &reply.blocks)))
+            }
+            // A stream that broke off is billed all the same.
+            Err(_) => has_begun.load(Ordering::Relaxed).then(|| Usage::estimate(request, &[])),
+        };
+        if let Some((supervisor, usage)) = supervisor.zip(usage) {
+            supervisor.spent(usage, self.cost_of(usage));
+        }
+        reply
+    }
+
+    fn cost_of(&self, usage: Usage) -> Option<f64> {
+        self.settings.facts.price.map(|price| price.cost(usage))
     }
 
     /// Takes out of the history what the provider refuses. Returns false if that is not the trouble.
@@ -103,8 +148,8 @@ impl Agent {
     fn accept(&mut self, reply: Reply, spend: &mut Spend) -> Step {
         let Reply { mut blocks, stop, usage, .. } = reply;
         self.give_calls_distinct_ids(&mut blocks);
-        let usage = usage.unwrap_or_else(|| Usage::estimate(&self.request(), &blocks));
-        let cost = self.settings.facts.price.map(|price| price.cost(usage));
+        let usage = usage.unwrap_or_default();
+        let cost = self.cost_of(usage);
         spend.add(usage, cost);
         let origin = Some(self.model.0.origin().to_owned());
         self.session.record(Record::Assistant {

@@ -31,7 +31,7 @@ pub(crate) fn read_regular_file(path: &Path) -> io::Result<Option<Vec<u8>>> {
 }
 
 /// Text in an encoding that we cannot know, such as GBK or EUC-KR, stays bytes.
-pub(crate) struct TextFile {
+pub struct TextFile {
     bom: Option<&'static Encoding>,
     /// With the line ends as they are on disk.
     body: Vec<u8>,
@@ -39,7 +39,7 @@ pub(crate) struct TextFile {
 }
 
 impl TextFile {
-    pub(crate) fn decode(bytes: &[u8]) -> Result<Self, String> {
+    pub fn decode(bytes: &[u8]) -> Result<Self, String> {
         let (bom, body) = match Encoding::for_bom(bytes) {
             Some((encoding, length)) if encoding != UTF_8 => {
                 let text =
@@ -55,16 +55,16 @@ impl TextFile {
         Ok(Self { bom, text: body.replace("\r\n", "\n"), body })
     }
 
-    pub(crate) fn text(&self) -> &[u8] {
+    pub fn text(&self) -> &[u8] {
         &self.text
     }
 
-    pub(crate) fn shown(&self) -> String {
+    pub fn shown(&self) -> String {
         String::from_utf8_lossy(&self.text).into_owned()
     }
 
     /// The bytes of this file if its text were `text`.
-    pub(crate) fn encode(&self, text: &[u8]) -> Result<Vec<u8>, String> {
+    pub fn encode(&self, text: &[u8]) -> Result<Vec<u8>, String> {
         let whole_characters = |text: &[u8]| {
             text.utf8_chunks()
                 .flat_map(|chunk| chunk.valid().chars())

@@ -5,10 +5,9 @@ use codeauto_sys::process::ProcessTree;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::capture::Capture;
-use super::run_command::describe;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
 use crate::Effect;
+use crate::shell::{Capture, describe};
 use crate::text::one_line;
 
 /// The commands that go on after their call. They end when the agent does.

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use codeauto_llm::Secret;
 use codeauto_sys::lock;
 use tokio_util::sync::CancellationToken;
 
@@ -13,6 +12,7 @@ use super::background_tasks::Tasks;
 use crate::event::Events;
 use crate::host::Host;
 use crate::permissions::Policy;
+use crate::shell::Shell;
 
 /// The surroundings of a tool call.
 #[derive(Clone)]
@@ -22,7 +22,7 @@ pub struct ToolContext {
     pub(crate) events: Events,
     pub(crate) seen: Seen,
     pub(crate) tasks: Tasks,
-    pub(crate) key: Option<Secret>,
+    pub(crate) shell: Shell,
     pub(crate) sees_images: bool,
 }
 

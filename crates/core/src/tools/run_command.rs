@@ -1,31 +1,16 @@
-use std::path::Path;
-use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use codeauto_llm::{PRESETS, Secret};
-use codeauto_sys::process::{ProcessTree, shell};
+use codeauto_sys::process::ProcessTree;
 use codeauto_sys::short_id;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::background_tasks::Task;
-use super::capture::Capture;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
 use crate::Effect;
-use crate::host::Host;
+use crate::shell::{Capture, describe};
 
 const DEFAULT_TIMEOUT: u32 = 120;
-
-/// Nobody is at the command's terminal, so nothing may wait for somebody.
-const UNATTENDED: &[(&str, &str)] = &[
-    ("EDITOR", "false"),
-    ("GIT_EDITOR", "true"),
-    ("GIT_PAGER", "cat"),
-    ("GIT_TERMINAL_PROMPT", "0"),
-    ("PAGER", "cat"),
-    ("TERM", "dumb"),
-    ("VISUAL", "false"),
-];
 
 pub(super) struct RunCommand;
 
@@ -127,33 +112,8 @@ fn start(args: &Args, context: &ToolContext) -> Result<Task, ToolError> {
     let (id, script) = (short_id(), args.script());
     let output = Capture::new(context.host.tool_results().join(format!("{id}-run_command.txt")));
     let sink = output.clone();
-    let command = unattended_command(&script, &directory, &context.host, context.key.as_ref());
+    let command = context.shell.command(&script, &directory);
     let tree = ProcessTree::spawn(command, move |bytes| sink.push(bytes))
         .map_err(|error| format!("The command could not be started: {error}"))?;
     Ok(Task { id, script, tree, output, was_cancelled: false })
-}
-
-/// A shell command with the user's environment, less the keys to models.
-pub(crate) fn unattended_command(
-    script: &str,
-    directory: &Path,
-    host: &Host,
-    key: Option<&Secret>,
-) -> Command {
-    let mut command = shell(script);
-    let is_key = |value: &std::ffi::OsStr| {
-        key.zip(value.to_str()).is_some_and(|(key, value)| key.redact(value.to_owned()) != value)
-    };
-    command.env_clear().envs(host.variables.iter().filter(|(_, value)| !is_key(value)));
-    for name in
-        PRESETS.iter().flat_map(|preset| preset.key_variables).chain(&["CODEAUTO_AUTH_TOKEN"])
-    {
-        command.env_remove(name);
-    }
-    command.envs(UNATTENDED.iter().copied()).current_dir(directory);
-    command
-}
-
-pub(crate) fn describe(status: ExitStatus) -> String {
-    status.code().map_or_else(|| format!("ended by {status}"), |code| format!("exit code {code}"))
 }

@@ -26,6 +26,11 @@ pub fn shell(script: &str) -> Command {
     command
 }
 
+/// Keeps the terminal's Ctrl+C from a short command that must not be left half done.
+pub fn shield_from_interrupts(command: &mut Command) {
+    command.process_group(0);
+}
+
 pub(super) struct Family {
     group: Pid,
     mark: String,

@@ -91,7 +91,7 @@ impl Output {
 }
 
 /// Of a line that was redrawn, as progress bars are, only the last state stays.
-fn plain(bytes: &[u8]) -> String {
+pub fn plain(bytes: &[u8]) -> String {
     let text = anstream::adapter::strip_str(&String::from_utf8_lossy(bytes)).to_string();
     let lines = text
         .split('\n')

@@ -1,0 +1,21 @@
+//! A say in what an agent does, for a client that runs it unattended.
+
+use std::path::Path;
+
+use async_trait::async_trait;
+use codeauto_llm::{ProviderError, Usage};
+
+#[async_trait]
+pub trait Supervisor: Send + Sync {
+    /// Comes before every request to a model, and may hold it up.
+    async fn before_request(&self);
+
+    /// Hears of all that was spent, on failed attempts too.
+    fn spent(&self, usage: Usage, cost: Option<f64>);
+
+    /// Waits out an error that may pass, in place of the agent's own limited retries.
+    async fn wait_out(&self, error: &ProviderError, retries: u32);
+
+    /// Says why a tool must not write to this resolved path, if it must not.
+    fn check_write(&self, path: &Path) -> Result<(), String>;
+}
