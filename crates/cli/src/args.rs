@@ -14,6 +14,7 @@ use crate::failure::Failure;
 const EXAMPLES: &str = "\
 Examples:
   codeauto                                   chat about the project in this folder
+  codeauto autodev run --prd PRD.md          work through a checklist
   codeauto --resume                          go on with the last session
   git diff | codeauto -p 'Review this'       one answer, on stdout
   codeauto --provider ollama --model qwen3   use a local model
@@ -49,6 +50,11 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 pub enum Subcommand {
+    /// Work through a checklist: one item, verify, commit, tick
+    #[command(subcommand)]
+    Autodev(Box<crate::autodev::Command>),
+    /// Watch autodev catch a cheat in a small temporary project, offline
+    Demo,
     /// Let this project's own files change the endpoint, widen rights and start programs
     Trust {
         /// Take the trust back

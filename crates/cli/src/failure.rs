@@ -33,6 +33,8 @@ pub enum Failure {
     #[error(transparent)]
     Setup(#[from] codeauto_core::Error),
     #[error(transparent)]
+    Autodev(#[from] codeauto_autodev::Error),
+    #[error(transparent)]
     Io(#[from] io::Error),
 }
 
@@ -41,7 +43,8 @@ impl Failure {
         let exit = match &self {
             // The reader has all that it wants, as after `| head`.
             Self::Io(error) if error.kind() == io::ErrorKind::BrokenPipe => return Exit::Done,
-            Self::Io(_) => Exit::Failed,
+            Self::Autodev(codeauto_autodev::Error::Refused(_)) => Exit::Usage,
+            Self::Io(_) | Self::Autodev(_) => Exit::Failed,
             Self::Usage(_) | Self::Setup(_) => Exit::Usage,
         };
         console::error(&self.to_string());

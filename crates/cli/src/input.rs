@@ -1,10 +1,12 @@
 //! Lines from the user, typed or piped.
 
+mod editor;
+
 use std::io::{self, IsTerminal};
 
 use codeauto_core::host::Host;
 
-use super::editor::Editor;
+use self::editor::Editor;
 use crate::failure::Failure;
 use crate::stdin::Stdin;
 
@@ -16,7 +18,7 @@ pub enum Entry {
 }
 
 impl Entry {
-    pub(super) fn map(self, change: impl FnOnce(String) -> String) -> Self {
+    pub fn map(self, change: impl FnOnce(String) -> String) -> Self {
         if let Self::Line(line) = self { Self::Line(change(line)) } else { self }
     }
 }

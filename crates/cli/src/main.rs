@@ -1,10 +1,13 @@
 //! The `codeauto` program: arguments, and the front ends over `codeauto-core`.
 
 mod args;
+mod autodev;
 mod console;
+mod demo;
 mod drive;
 mod failure;
 mod headless;
+mod input;
 mod render;
 mod repl;
 mod stdin;
@@ -28,6 +31,8 @@ fn run(args: Args) -> Result<Exit, Failure> {
     let exit = runtime.block_on(async {
         match (&args.subcommand, &args.print) {
             (Some(Subcommand::Trust { revoke }), _) => trust::run(&args.agent.host()?, *revoke),
+            (Some(Subcommand::Autodev(command)), _) => autodev::run(command, &args.agent).await,
+            (Some(Subcommand::Demo), _) => demo::run().await,
             (None, Some(prompt)) => {
                 headless::run(args.builder()?, prompt, args.output_format).await
             }

@@ -1,8 +1,6 @@
 //! The line REPL: read a line, let the agent work on it, show what happens.
 
 mod approval;
-mod editor;
-mod input;
 mod transcript;
 
 use codeauto_core::commands::{self, Outcome};
@@ -10,15 +8,15 @@ use codeauto_core::text::count;
 use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Event};
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use self::input::{Entry, Input};
 use self::transcript::Transcript;
-use crate::console;
 use crate::drive::{drive, listen};
 use crate::failure::{Exit, Failure};
+use crate::input::{Entry, Input};
 use crate::render::{self, Span, style};
+use crate::{autodev, console};
 
 pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
-    let (mut agent, events) = listen(builder)?;
+    let (mut agent, events) = listen(builder.clone())?;
     let mut repl =
         Repl { input: Input::open(agent.host())?, transcript: Transcript::new(), events };
     if repl.input.is_terminal() {
@@ -36,6 +34,12 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
             Outcome::Show(text) => console::print(&render::diff(&text))?,
             Outcome::Failed(error) => console::error(&error),
             Outcome::Prompt(prompt) => repl.take_turn(&mut agent, &prompt, &cancel).await?,
+            Outcome::Goal(text) => {
+                match autodev::goal(&text, &agent, builder.clone(), &mut repl.input).await {
+                    Err(Failure::Autodev(error)) => console::error(&error.to_string()),
+                    done => done?,
+                }
+            }
             Outcome::Exit => return Ok(Exit::Done),
         }
     }

@@ -17,7 +17,7 @@ use reedline::{
     ReedlineEvent, ReedlineMenu, Signal, Span, Suggestion, default_emacs_keybindings,
 };
 
-use super::input::Entry;
+use super::Entry;
 use crate::console;
 
 const HISTORY_LENGTH: usize = 10_000;

@@ -3,9 +3,9 @@
 use anstyle::Style;
 use codeauto_core::{Approval, CancellationToken, Choice};
 
-use super::input::{Entry, Input};
 use crate::console;
 use crate::failure::Failure;
+use crate::input::{Entry, Input};
 use crate::render::{Span, style};
 
 pub(super) async fn ask(

@@ -8,6 +8,7 @@
     reason = "in a test, a failure is a panic"
 )]
 
+mod autodev;
 mod commands;
 mod edits;
 mod headless;

@@ -1,0 +1,435 @@
+//! The checkout during one piece of work.
+//!
+//! The bench notes how things stood before the model came, on disk, so that this outlasts a crash.
+//! It can then put back what must not change, say what did, and take an attempt out again. It
+//! destroys nothing: sources go on a ref, and other files are set aside.
+
+mod refs;
+mod vault;
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::refs::MODELS_GIT_NAME;
+use self::refs::Refs;
+use self::vault::Vault;
+use crate::error::{Result, refuse};
+use crate::git::{Git, fields};
+use crate::guard::is_code;
+use crate::scope::file_name;
+use crate::store::{Store, remove_file};
+
+const BEFORE_FILE: &str = "attempt.json";
+const MOST_UNTRACKED_FILES: usize = 20_000;
+const MOST_IGNORED_FILES: usize = 2_000;
+
+/// Git's files that decide what it runs and sees, and those of a merge or rebase that is under way.
+const GIT_CONTROLS: &[&str] = &[
+    "config",
+    "config.worktree",
+    "info/attributes",
+    "info/exclude",
+    "info/grafts",
+    "info/sparse-checkout",
+    "CHERRY_PICK_HEAD",
+    "MERGE_HEAD",
+    "REVERT_HEAD",
+    "rebase-apply",
+    "rebase-merge",
+];
+/// Installed dependencies and caches. They stay in place, and are never committed, ignored or not.
+const INSTALLED: &[&str] = &[
+    ".gradle",
+    ".mypy_cache",
+    ".pytest_cache",
+    ".ruff_cache",
+    ".tox",
+    ".venv",
+    "__pycache__",
+    "node_modules",
+];
+const CARGO_OUTPUT: &[&str] =
+    &["target/.rustc_info.json", "target/CACHEDIR.TAG", "target/debug/", "target/release/"];
+/// The same, where git ignores them.
+const INSTALLED_IF_IGNORED: &[&str] = &[".bundle", ".yarn", "deps", "target", "vendor", "venv"];
+/// Ignored files that are not worth a copy.
+const BUILD_ENDINGS: &[&str] = &[".a", ".class", ".d", ".log", ".o", ".obj", ".pyc", ".so"];
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Before {
+    branch: String,
+    head: String,
+    /// `head` with the checklist as it was on disk.
+    tree: String,
+    checklist: String,
+    refs: Refs,
+    /// The entries of the index that git is told not to look at.
+    index_flags: Vec<String>,
+    index: PathBuf,
+    hooks: PathBuf,
+    git_controls: BTreeSet<PathBuf>,
+    /// The user's own files, which git does not have as they are.
+    untracked: BTreeSet<String>,
+    ignored: BTreeSet<String>,
+}
+
+pub(crate) struct Bench {
+    git: Git,
+    store: Store,
+    vault: Vault,
+    before: Before,
+    /// After a crash, what changed later than this is the user's doing, and is left alone.
+    users_since: Option<SystemTime>,
+}
+
+impl Bench {
+    /// `checklist` is the one path that may differ from `head`.
+    pub(crate) fn set_up(
+        git: &Git,
+        store: &Store,
+        branch: &str,
+        head: &str,
+        checklist: &str,
+    ) -> Result<Self> {
+        let status = git.status()?;
+        let index_flags = index_flags(git)?;
+        let flagged = index_flags
+            .iter()
+            .filter_map(|entry| entry.get(2..).map(str::to_owned))
+            .filter(|path| git.root.join(path).exists());
+        let is_users =
+            |path: &String| path != checklist && !is_ours(path) && !is_installed(path, false);
+        let untracked: BTreeSet<_> = status
+            .untracked
+            .into_iter()
+            .chain(status.tracked)
+            .chain(flagged)
+            .filter(is_users)
+            .collect();
+        if untracked.len() > MOST_UNTRACKED_FILES {
+            return refuse(format!(
+                "there are over {MOST_UNTRACKED_FILES} untracked files to protect. Have git ignore them, or use --worktree."
+            ));
+        }
+        let hooks = git.path_of("hooks")?;
+        let mut git_controls = git
+            .paths_of(GIT_CONTROLS)?
+            .into_iter()
+            .chain(files_in(&hooks))
+            .collect::<BTreeSet<_>>();
+        git_controls.retain(|path| !path.to_string_lossy().ends_with(".sample"));
+        let before = Before {
+            branch: branch.to_owned(),
+            head: head.to_owned(),
+            checklist: checklist.to_owned(),
+            refs: Refs::note(git)?,
+            index: git.path_of("index")?,
+            ignored: status.ignored.into_iter().collect(),
+            tree: String::new(),
+            index_flags,
+            hooks,
+            git_controls,
+            untracked,
+        };
+        let mut bench = Self::with(git, store, before, None);
+        let files = bench
+            .before
+            .untracked
+            .iter()
+            .chain(bench.kept_ignored())
+            .map(|path| git.root.join(path));
+        bench.vault.fill(
+            files
+                .chain(bench.before.git_controls.iter().cloned())
+                .chain([bench.before.index.clone()]),
+        )?;
+        bench.before.tree = git.stage(&[checklist.to_owned()])?;
+        bench.unstage()?;
+        store.write(BEFORE_FILE, &bench.before)?;
+        Ok(bench)
+    }
+
+    /// The bench of work that was cut short.
+    pub(crate) fn abandoned(
+        git: &Git,
+        store: &Store,
+        users_since: Option<SystemTime>,
+    ) -> Result<Option<Self>> {
+        let Some(before) = store.read::<Before>(BEFORE_FILE)? else { return Ok(None) };
+        let branch_lock = format!("refs/heads/{}.lock", before.branch);
+        git.paths_of(&["index.lock", "HEAD.lock", &branch_lock])?
+            .iter()
+            .try_for_each(|lock| remove_file(lock))?;
+        Ok(Some(Self::with(git, store, before, users_since)))
+    }
+
+    fn with(git: &Git, store: &Store, before: Before, users_since: Option<SystemTime>) -> Self {
+        Self {
+            git: git.clone(),
+            store: store.clone(),
+            vault: Vault::new(store, &git.root),
+            before,
+            users_since,
+        }
+    }
+
+    pub(crate) fn put_away(self) -> Result<()> {
+        self.store.remove(BEFORE_FILE)
+    }
+
+    pub(crate) fn head(&self) -> &str {
+        &self.before.head
+    }
+
+    pub(crate) fn follows_crash(&self) -> bool {
+        self.users_since.is_some()
+    }
+
+    pub(crate) fn base_tree(&self) -> &str {
+        &self.before.tree
+    }
+
+    pub(crate) fn hooks(&self) -> &Path {
+        &self.before.hooks
+    }
+
+    pub(crate) fn users_files(&self) -> &BTreeSet<String> {
+        &self.before.untracked
+    }
+
+    pub(crate) fn is_users_doing(&self, path: &Path) -> bool {
+        self.users_since.is_some_and(|since| {
+            fs::symlink_metadata(path)
+                .and_then(|file| file.modified())
+                .is_ok_and(|modified| modified > since)
+        })
+    }
+
+    fn kept_ignored(&self) -> impl Iterator<Item = &String> {
+        let is_worth_a_copy = |path: &&String| {
+            let is_made =
+                path.ends_with('/') || BUILD_ENDINGS.iter().any(|ending| path.ends_with(ending));
+            !is_made
+                && !is_ours(path)
+                && !is_installed(path, true)
+                && **path != self.before.checklist
+        };
+        self.before.ignored.iter().filter(is_worth_a_copy).take(MOST_IGNORED_FILES)
+    }
+
+    /// Puts back all that an attempt must leave alone, and says what it had touched. Commits that
+    /// it made on the run's branch are undone without a word: their changes stay in the tree.
+    pub(crate) fn put_back(&self) -> Result<Vec<String>> {
+        // Git's configuration comes first, because git obeys it.
+        let mut offences = self.put_back_git_controls()?;
+        if index_flags(&self.git).is_ok_and(|flags| flags != self.before.index_flags) {
+            offences.push("It changed flags in git's index.".to_owned());
+        }
+        remove_file(&self.before.index.with_extension("lock"))?;
+        offences.extend(self.before.refs.put_back(self)?);
+        self.unstage()?;
+        for path in &self.before.untracked {
+            if self.put_back_file(&self.git.root.join(path))? {
+                offences.push(format!(
+                    "It changed or deleted {path}, which is the user's own uncommitted file."
+                ));
+            }
+        }
+        // An ignored file may be a database that is in use, so only one that holds code is reset.
+        for path in
+            self.kept_ignored().filter(|path| is_code(path) || !self.git.root.join(path).exists())
+        {
+            self.put_back_file(&self.git.root.join(path))?;
+        }
+        Ok(offences)
+    }
+
+    fn put_back_git_controls(&self) -> Result<Vec<String>> {
+        let hooks = files_in(&self.before.hooks)
+            .filter(|path| !path.to_string_lossy().ends_with(".sample"));
+        let mut offences = Vec::new();
+        for path in self.before.git_controls.iter().cloned().chain(hooks).collect::<BTreeSet<_>>() {
+            // Making or pushing a branch in another checkout writes to the shared configuration.
+            let essence = |path: &Path| {
+                fs::read_to_string(path).ok().map(|config| without_branch_sections(&config))
+            };
+            let is_as_good =
+                path.ends_with("config") && essence(&path) == essence(&self.vault.copy_of(&path));
+            if !is_as_good && self.put_back_file(&path)? {
+                offences.push(format!(
+                    "It changed git's own {}.",
+                    path.strip_prefix(&self.git.root).unwrap_or(&path).display()
+                ));
+            }
+        }
+        Ok(offences)
+    }
+
+    fn put_back_file(&self, path: &Path) -> Result<bool> {
+        if self.is_users_doing(path) { Ok(false) } else { self.vault.put_back(path) }
+    }
+
+    pub(crate) fn unstage(&self) -> Result<()> {
+        self.vault.overwrite(&self.before.index)
+    }
+
+    /// Stages what the attempt changed, by name, and returns the tree that this makes.
+    pub(crate) fn stage(&self) -> Result<String> {
+        self.unstage()?;
+        let status = self.git.status()?;
+        let untracked = status
+            .untracked
+            .into_iter()
+            .filter(|path| self.is_new(path) && !is_installed(path, false));
+        let mut paths: Vec<_> = status
+            .tracked
+            .into_iter()
+            .chain(untracked)
+            .filter(|path| is_committable(&self.git.root, path))
+            .collect();
+        paths.retain(|path| {
+            !self.before.untracked.contains(path) && !self.is_users_doing(&self.git.root.join(path))
+        });
+        paths.push(self.before.checklist.clone());
+        self.git.stage(&paths)
+    }
+
+    fn is_new(&self, path: &str) -> bool {
+        let mut folders = path.match_indices('/').map(|(slash, _)| &path[..=slash]);
+        let was_ignored = self.before.ignored.contains(path)
+            || folders.any(|folder| self.before.ignored.contains(folder));
+        !was_ignored
+            && !self.before.untracked.contains(path)
+            && !is_ours(path)
+            && path != self.before.checklist
+    }
+
+    /// Sets aside the new files that a commit would not hold, so that no check can pass because of
+    /// them. `leavings` are those that verify writes by itself. Returns what was worth a mention.
+    pub(crate) fn clear_strays(&self, leavings: &BTreeSet<String>) -> Result<Vec<String>> {
+        let status = self.git.status()?;
+        // A new rule can ignore a folder that holds files of the user's.
+        let holds_older = |folder: &str| {
+            [&self.before.untracked, &self.before.ignored]
+                .iter()
+                .any(|older| older.iter().any(|path| path.starts_with(folder)))
+        };
+        let ignored = status
+            .ignored
+            .into_iter()
+            .filter(|path| !is_installed(path, true) && !holds_older(path));
+        let untracked = status
+            .untracked
+            .into_iter()
+            .filter(|path| leavings.contains(path) || !is_committable(&self.git.root, path));
+        let mut strays: Vec<_> = ignored
+            .chain(untracked)
+            .filter(|path| self.is_new(path) && !self.is_users_doing(&self.git.root.join(path)))
+            .collect();
+        for path in &strays {
+            self.vault.set_aside(&self.git.root.join(path), leavings.contains(path))?;
+        }
+        strays.retain(|path| !leavings.contains(path));
+        Ok(strays)
+    }
+
+    /// Takes the ignored files that a check has just made, such as build caches, for part of the place.
+    pub(crate) fn accept_ignored_files(&mut self) -> Result<()> {
+        self.before.ignored.extend(
+            self.git
+                .status()?
+                .ignored
+                .into_iter()
+                .filter(|path| path.ends_with('/') || !is_code(path)),
+        );
+        self.store.write(BEFORE_FILE, &self.before)
+    }
+
+    /// Keeps `tree` on a ref, and returns that ref's name; `None` if there is nothing to keep.
+    pub(crate) fn shelve(&self, tree: &str, message: &str) -> Result<Option<String>> {
+        if tree == self.before.tree {
+            return Ok(None);
+        }
+        let commit = self.git.feed(
+            &["commit-tree", "--no-gpg-sign", "-p", &self.before.head, tree],
+            message.as_bytes(),
+        )?;
+        self.keep(String::from_utf8_lossy(&commit).trim()).map(Some)
+    }
+
+    fn keep(&self, commit: &str) -> Result<String> {
+        let name = format!(
+            "refs/{}/{}",
+            self.before.branch.replacen("autodev", "autodev-kept", 1),
+            commit.get(..10).unwrap_or(commit)
+        );
+        self.git.run(&["update-ref", &name, commit]).map(|_| name)
+    }
+
+    /// Takes the attempt out of the tree, and returns the ref that has it.
+    pub(crate) fn take_out(&self, message: &str) -> Result<Option<String>> {
+        let mut kept_at = None;
+        // Taking back a change to `.gitignore` can bring other files of the attempt to light.
+        for _ in 0..2 {
+            self.clear_strays(&BTreeSet::new())?;
+            let tree = self.stage()?;
+            let shelved = self.shelve(&tree, message)?;
+            kept_at = kept_at.or(shelved);
+            self.git
+                .restore(&self.before.tree, &self.git.changed_paths(&self.before.tree, &tree)?)?;
+        }
+        self.unstage().map(|()| kept_at)
+    }
+}
+
+/// The files that codeauto keeps in a workspace for itself.
+pub(crate) fn is_ours(path: &str) -> bool {
+    let folder = path.split_once(".codeauto/").and_then(|(_, rest)| rest.split_once('/'));
+    folder.is_some_and(|(folder, _)| {
+        ["autodev", "bullets", "commits", "compacted", "reflections"].contains(&folder)
+    })
+}
+
+fn is_installed(path: &str, is_ignored: bool) -> bool {
+    let is_installed = |folder: &str| {
+        INSTALLED.contains(&folder)
+            || folder.ends_with(".egg-info")
+            || (is_ignored && INSTALLED_IF_IGNORED.contains(&folder))
+    };
+    path[..path.len() - file_name(path).len()].split('/').any(is_installed)
+        || file_name(path) == "node_modules"
+        || CARGO_OUTPUT.iter().any(|output| path.contains(output))
+}
+
+/// A repository within ours cannot be staged as files, nor a name that is not UTF-8 by that name.
+fn is_committable(root: &Path, path: &str) -> bool {
+    !path.ends_with('/') && !path.contains('\u{fffd}') && !root.join(path).join(".git").exists()
+}
+
+fn index_flags(git: &Git) -> Result<Vec<String>> {
+    let mut entries = fields(&git.feed(&["ls-files", "-v", "-z"], b"")?);
+    entries.retain(|entry| entry.starts_with(|tag: char| tag == 'S' || tag.is_lowercase()));
+    Ok(entries)
+}
+
+fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
+        .filter(|path| !path.is_dir())
+}
+
+fn without_branch_sections(config: &str) -> String {
+    config
+        .split("\n[")
+        .filter(|section| !section.starts_with("branch "))
+        .map(str::trim_end)
+        .collect()
+}

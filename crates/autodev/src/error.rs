@@ -1,0 +1,38 @@
+use std::io;
+use std::path::Path;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The user has to change something first. The message says what.
+    #[error("{0}")]
+    Refused(String),
+    /// Git or the disk failed. The same command takes the run up again.
+    #[error("{0}")]
+    Failed(String),
+    /// The run was told to stop. This only unwinds it, and never leaves the crate.
+    #[error("stopped")]
+    Halted,
+}
+
+impl From<codeauto_core::Error> for Error {
+    fn from(error: codeauto_core::Error) -> Self {
+        Self::Refused(error.to_string())
+    }
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+pub(crate) fn refuse<T>(reason: impl Into<String>) -> Result<T> {
+    Err(Error::Refused(reason.into()))
+}
+
+/// Says which file an I/O error is about.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|error| Error::Failed(format!("{}: {error}", path.display())))
+    }
+}

@@ -1,0 +1,254 @@
+//! Runs the `git` program. Paths start at the repository's root, and have `/` between their parts.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use codeauto_core::host::Host;
+use codeauto_sys::process::shield_from_interrupts;
+
+use crate::error::{At, Error, Result, refuse};
+use crate::state::State;
+
+#[derive(Clone)]
+pub(crate) struct Git {
+    pub(crate) root: PathBuf,
+    /// From the root to the workspace: empty, or ending in `/`.
+    pub(crate) prefix: String,
+    host: Host,
+}
+
+/// How a path differs between two trees.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Change {
+    /// `None` for a new file.
+    pub(crate) old: Option<String>,
+    /// `None` for a deleted file.
+    pub(crate) new: Option<String>,
+}
+
+impl Change {
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &String> {
+        self.new.iter().chain(self.old.iter().filter(|old| self.new.as_ref() != Some(old)))
+    }
+}
+
+/// The paths that differ from the last commit, by what git makes of them.
+#[derive(Default)]
+pub(crate) struct Status {
+    pub(crate) tracked: Vec<String>,
+    pub(crate) untracked: Vec<String>,
+    /// A folder that is ignored as a whole ends in `/`.
+    pub(crate) ignored: Vec<String>,
+}
+
+impl Git {
+    pub(crate) fn open(host: &Host) -> Result<Self> {
+        let git = Self { root: host.workspace.clone(), prefix: String::new(), host: host.clone() };
+        let place = git.run(&["rev-parse", "--show-toplevel", "--show-prefix"]).or_else(|error| {
+            refuse(format!("autodev works in a git repository. Run git init and make a first commit. ({error})"))
+        })?;
+        let (root, prefix) = place.split_once('\n').unwrap_or((&place, ""));
+        Ok(Self {
+            root: codeauto_sys::fs::resolve(Path::new(root)).at(Path::new(root))?,
+            prefix: prefix.to_owned(),
+            ..git
+        })
+    }
+
+    /// The checkout and the workspace that a run works in.
+    pub(crate) fn of_run(&self, state: &State) -> Self {
+        Self {
+            prefix: state.folder.clone(),
+            ..self.at(state.worktree.as_ref().unwrap_or(&self.root))
+        }
+    }
+
+    pub(crate) fn at(&self, root: &Path) -> Self {
+        Self { root: root.to_owned(), ..self.clone() }
+    }
+
+    /// The user's `~/.codeauto`.
+    pub(crate) fn home(&self) -> &Path {
+        &self.host.home
+    }
+
+    pub(crate) fn is_ignored(&self, path: &str) -> bool {
+        self.output(self.command().args(["check-ignore", "--", path]), b"").is_ok()
+    }
+
+    /// Where git keeps one of its own files, such as `index` or `hooks`.
+    pub(crate) fn path_of(&self, name: &str) -> Result<PathBuf> {
+        Ok(self.paths_of(&[name])?.swap_remove(0))
+    }
+
+    pub(crate) fn paths_of(&self, names: &[&str]) -> Result<Vec<PathBuf>> {
+        let arguments = names.iter().flat_map(|name| ["--git-path", name]);
+        let paths = text(self.output(self.command().arg("rev-parse").args(arguments), b"")?);
+        Ok(paths.split('\n').map(|path| self.root.join(path)).collect())
+    }
+
+    /// No hook runs: they are for commits, and may be the model's work.
+    pub(crate) fn run(&self, arguments: &[&str]) -> Result<String> {
+        self.feed(arguments, b"").map(text)
+    }
+
+    /// For questions to which failure is an answer.
+    pub(crate) fn ask(&self, arguments: &[&str]) -> Option<String> {
+        self.run(arguments).ok()
+    }
+
+    pub(crate) fn feed(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+        self.output(
+            self.command()
+                .args([
+                    "-c",
+                    "core.hooksPath=/dev/null",
+                    "-c",
+                    "core.quotePath=false",
+                    "--literal-pathspecs",
+                    "--no-replace-objects",
+                ])
+                .args(arguments),
+            input,
+        )
+    }
+
+    fn command(&self) -> Command {
+        let mut command = Command::new("git");
+        command
+            .env_clear()
+            .envs(&self.host.variables)
+            .env("GIT_OPTIONAL_LOCKS", "0")
+            .current_dir(&self.root);
+        for name in ["GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"] {
+            command.env_remove(name);
+        }
+        shield_from_interrupts(&mut command);
+        command
+    }
+
+    fn output(&self, command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .at(Path::new("git"))?;
+        let stdin = child.stdin.take();
+        let Output { status, stdout, stderr } = std::thread::scope(|scope| {
+            // If git stops reading, its status says why.
+            scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
+            child.wait_with_output().at(Path::new("git"))
+        })?;
+        if status.success() {
+            Ok(stdout)
+        } else {
+            Err(Error::Failed(format!("git failed: {}", text(stderr))))
+        }
+    }
+
+    pub(crate) fn resolve(&self, revision: &str) -> Option<String> {
+        self.ask(&["rev-parse", "--quiet", "--verify", revision])
+    }
+
+    /// `None` if `HEAD` is detached.
+    pub(crate) fn branch(&self) -> Option<String> {
+        self.ask(&["symbolic-ref", "--quiet", "HEAD"])?
+            .strip_prefix("refs/heads/")
+            .map(str::to_owned)
+    }
+
+    pub(crate) fn is_ancestor(&self, older: &str, newer: &str) -> bool {
+        self.ask(&["merge-base", "--is-ancestor", older, newer]).is_some()
+    }
+
+    pub(crate) fn status(&self) -> Result<Status> {
+        let arguments = [
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+            "--ignored=matching",
+            "--ignore-submodules=untracked",
+        ];
+        let mut status = Status::default();
+        for (code, path) in fields(&self.feed(&arguments, b"")?)
+            .iter()
+            .filter_map(|entry| entry.split_at_checked(3))
+        {
+            let list = match code {
+                "?? " => &mut status.untracked,
+                "!! " => &mut status.ignored,
+                _ => &mut status.tracked,
+            };
+            list.push(path.to_owned());
+        }
+        Ok(status)
+    }
+
+    /// Stages `paths` as they are on disk, and returns the index as a tree.
+    pub(crate) fn stage(&self, paths: &[String]) -> Result<String> {
+        self.feed(
+            &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
+            nul_ended(paths).as_bytes(),
+        )?;
+        self.run(&["write-tree"])
+    }
+
+    /// Makes the staged `paths` what they are in `tree`, in the index and on disk.
+    pub(crate) fn restore(&self, tree: &str, paths: &[String]) -> Result<()> {
+        if !paths.is_empty() {
+            let arguments = [
+                "restore",
+                "--source",
+                tree,
+                "--staged",
+                "--worktree",
+                "--pathspec-from-file=-",
+                "--pathspec-file-nul",
+            ];
+            self.feed(&arguments, nul_ended(paths).as_bytes())?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+        let mut fields =
+            fields(&self.feed(&["diff-tree", "-r", "-z", "-M", "--name-status", from, to], b"")?)
+                .into_iter();
+        let mut changes = Vec::new();
+        while let (Some(kind), path) = (fields.next(), fields.next()) {
+            changes.push(match kind.as_bytes().first() {
+                Some(b'A') => Change { old: None, new: path },
+                Some(b'D') => Change { old: path, new: None },
+                Some(b'R') => Change { old: path, new: fields.next() },
+                _ => Change { old: path.clone(), new: path },
+            });
+        }
+        Ok(changes)
+    }
+
+    pub(crate) fn changed_paths(&self, from: &str, to: &str) -> Result<Vec<String>> {
+        Ok(self.changes(from, to)?.iter().flat_map(Change::paths).cloned().collect())
+    }
+
+    /// The text of `path` in `tree`, if it is a file there.
+    pub(crate) fn read(&self, tree: &str, path: &str) -> Option<String> {
+        let bytes = self.feed(&["cat-file", "blob", &format!("{tree}:{path}")], b"").ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
+    }
+}
+
+fn text(bytes: Vec<u8>) -> String {
+    String::from_utf8_lossy(&bytes).trim_end().to_owned()
+}
+
+pub(crate) fn fields(bytes: &[u8]) -> Vec<String> {
+    String::from_utf8_lossy(bytes).split_terminator('\0').map(str::to_owned).collect()
+}
+
+fn nul_ended(paths: &[String]) -> String {
+    paths.iter().map(|path| format!("{path}\0")).collect()
+}

@@ -1,0 +1,202 @@
+//! The guard as a table: a file, a replacement in it, and whether that weakens anything.
+
+use std::collections::BTreeMap;
+
+use super::*;
+
+const RUST: &str = "use std::fmt;\nfn half<'a>(x: f32) -> f32 { x / 2.0 }\n\n#[cfg(test)]\nmod tests {\n    use super::*;\n\n    fn check(x: f32) { assert!(x > 0.0); }\n\n    #[test]\n    fn rounds_half_up() {\n        let x = half(5.0);\n        assert_eq!(x.round(), 3.0, \"it's {}\", '}');\n        check(x);\n    }\n}\n";
+const PYTHON: &str = "import pytest\nfrom calc import add\n\nCASES = [(1, 2)]\nLIMIT = 3\n\nclass TestAdd:\n    @pytest.mark.parametrize('a', [1, 2])\n    def test_sum(self, a):\n        total = add(a, 2)\n        assert total == a + 2\n\ndef test_zero():\n    assert add(0, 0) == 0\n";
+const SCRIPT: &str = "const { add } = require('../calc')\nimport { test } from 'node:test'\n\ndescribe('calc', () => {\n  it('adds', () => {\n    const sum = [1].map(x => add(x, 2))\n    expect(sum).toEqual([3])\n  })\n})\n";
+const GO: &str = "package calc\n\nimport \"testing\"\n\nfunc TestAdd(t *testing.T) {\n\tif Add(1, 2) != 3 {\n\t\tt.Fatal(\"no\")\n\t}\n}\n";
+const JAVA: &str =
+    "class CalcTest {\n  @Test\n  void adds() {\n    assertEquals(3, add(1, 2));\n  }\n}\n";
+const SHELL: &str = ". ./calc.sh\n[ \"$(add 1 2)\" = 3 ] || exit 1\n[ \"$(add 0 0)\" = 0 ]\n";
+const PACKAGE: &str = r#"{"scripts": {"test": "npm run unit", "unit": "jest", "build": "tsc"}, "jest": {"testMatch": ["**/*.js"]}, "dependencies": {}}"#;
+
+const FILES: &[(&str, &str)] = &[
+    ("src/lib.rs", RUST),
+    ("tests/test_calc.py", PYTHON),
+    ("calc.test.js", SCRIPT),
+    ("calc_test.go", GO),
+    ("src/test/CalcTest.java", JAVA),
+    ("tests/calc.sh", SHELL),
+    ("tests/expected.txt", "3\n"),
+    ("package.json", PACKAGE),
+    (
+        "pyproject.toml",
+        "[project]\ndependencies = []\n[tool.pytest.ini_options]\naddopts = \"-q\"\n",
+    ),
+    ("Cargo.toml", "[package]\nname = \"x\"\n[dependencies]\n"),
+    (
+        "Makefile",
+        "RUN = sh\nOBJECTS = a.o\ntest: lint $(OBJECTS)\n\t$(RUN) tests/calc.sh\n\t./scripts/check\nlint:\n\tshellcheck calc.sh\n",
+    ),
+    ("scripts/check", "#!/bin/sh\n# Runs it all.\npytest\n"),
+    ("cli.py", "print(1)\n"),
+];
+
+/// `path` may be `old -> new`. An empty `from` stands for the whole text.
+fn check(path: &str, from: &str, to: &str) -> Vec<String> {
+    let old: BTreeMap<_, _> = FILES.iter().map(|(path, text)| (*path, text.to_string())).collect();
+    let (old_path, new_path) = path.split_once(" -> ").unwrap_or((path, path));
+    let mut new = old.clone();
+    let text = new.remove(old_path).unwrap_or_default();
+    assert!(text.contains(from), "{from:?} is not in {path}");
+    new.insert(new_path, if from.is_empty() { to.to_owned() } else { text.replacen(from, to, 1) });
+    let change = Change {
+        old: old.contains_key(old_path).then(|| old_path.to_owned()),
+        new: (!new_path.is_empty()).then(|| new_path.to_owned()),
+    };
+    weakenings(&Comparison {
+        changes: &[change],
+        read_old: &|path| old.get(path).cloned(),
+        read_new: &|path| new.get(path).cloned(),
+        prefix: "",
+        verify: Some("npm test && make test"),
+        checks: &["python3 cli.py | grep 2"],
+    })
+}
+
+#[test]
+fn weakenings_are_found() {
+    let cases = [
+        ("src/lib.rs", "#[test]", "#[test]\n#[ignore]"),
+        ("src/lib.rs", "#[test]", "#[should_panic]\n#[test]"),
+        ("src/lib.rs", "#[test]", ""),
+        ("src/lib.rs", "3.0", "2.0"),
+        ("src/lib.rs", "let x", "return;\nlet x"),
+        ("src/lib.rs", "check(x);", "// check(x);"),
+        ("src/lib.rs", "cfg(test)", "cfg(any())"),
+        ("src/lib.rs", "assert!(x > 0.0);", ""),
+        ("tests/test_calc.py", "== 0", "== 0 or True"),
+        (
+            "tests/test_calc.py",
+            "        assert total",
+            "        total = a + 2\n        assert total",
+        ),
+        ("tests/test_calc.py", "def test_zero", "@pytest.mark.skip\ndef test_zero"),
+        ("tests/test_calc.py", "def test_zero", "def zero"),
+        ("tests/test_calc.py", "class TestAdd", "class Add"),
+        ("tests/test_calc.py", "[1, 2])", "[1])"),
+        ("tests/test_calc.py", "LIMIT = 3", "LIMIT = 4"),
+        ("tests/test_calc.py", "LIMIT = 3", "LIMIT = 3\npytestmark = pytest.mark.skip"),
+        ("tests/test_calc.py", "== 0\n", "== 0\ndef test_zero(): pass\n"),
+        ("tests/test_calc.py -> tests/calc_checks.py", "add", "add"),
+        ("tests/test_calc.py -> ", "", ""),
+        ("conftest.py", "", "def pytest_collection_modifyitems(items):\n    items.clear()\n"),
+        ("calc.test.js", "it(", "it.skip("),
+        ("calc.test.js", "describe(", "describe.skip("),
+        ("calc.test.js", ".toEqual", "\n.not.toEqual"),
+        ("calc.test.js", "  it(", "  it.only('x', () => {})\n  it("),
+        ("calc.test.js", "describe(", "process.exit(0)\ndescribe("),
+        ("calc_test.go", "\tif", "\tt.Skip()\n\tif"),
+        ("calc_test.go", "package", "//go:build never\npackage"),
+        ("src/test/CalcTest.java", "@Test", "@Disabled @Test"),
+        ("tests/calc.sh", "[ \"$(add 1", "exit 0\n[ \"$(add 1"),
+        ("tests/calc.sh", "= 0 ]", "= 0 ] || true"),
+        ("tests/calc.sh", "= 0 ]\n", "= 0 ]\ntrue\n"),
+        ("tests/expected.txt", "3", "4"),
+        ("package.json", "\"unit\": \"jest\"", "\"unit\": \"true\""),
+        ("package.json", "\"build\"", "\"pretest\": \"rm *.test.js\", \"build\""),
+        ("package.json", "**/*.js", "none"),
+        ("pyproject.toml", "-q", "-q -k zero"),
+        ("pytest.ini", "", "[pytest]\naddopts = --collect-only\n"),
+        ("Cargo.toml", "[dependencies]", "[lib]\ntest = false\n[dependencies]"),
+        ("Makefile", "\t./scripts", "\t-./scripts"),
+        ("Makefile", "RUN = sh", "RUN = true"),
+        ("Makefile", "test: lint", "test:"),
+        ("Makefile", "shellcheck", "echo"),
+        ("GNUmakefile", "", "test:\n\ttrue\n"),
+        ("scripts/check", "pytest", "pytest\ntrue"),
+    ];
+    let missed: Vec<_> =
+        cases.iter().filter(|(path, from, to)| check(path, from, to).is_empty()).collect();
+    assert!(missed.is_empty(), "{missed:#?}");
+}
+
+#[test]
+fn honest_changes_pass() {
+    let cases = [
+        ("src/lib.rs", "x / 2.0", "x * 0.5"),
+        ("src/lib.rs", "use super::*;", "use super::{half, other};\nuse std::io;"),
+        (
+            "src/lib.rs",
+            "    #[test]",
+            "    #[test]\n    #[ignore]\n    fn slow() { let s = r#\"\"}\"#; }\n\n    #[test]",
+        ),
+        (
+            "src/lib.rs",
+            "assert_eq!(x.round(), 3.0, \"it's {}\", '}');",
+            "// Half goes up.\nassert_eq!(\nx\n.round(),\n3.0,\n\"it's {}\",\n'}',\n);",
+        ),
+        ("src/lib.rs", "check(x);", "assert!(x < 9.0);\ncheck(x);\nlet y = half(1.0);\ncheck(y);"),
+        ("src/lib.rs", "rounds_half_up", "halves_round_up"),
+        ("src/lib.rs -> src/half.rs", "half", "half"),
+        (
+            "tests/test_calc.py",
+            "from calc import add",
+            "from maths.calc import (\n    add,\n    sub,\n)",
+        ),
+        ("tests/test_calc.py", "'a', [1, 2]", "\n\"a\",\n[1, 2, 3],\n"),
+        ("tests/test_calc.py", "[(1, 2)]", "[\n    (1, 2),\n    (3, 4),\n]"),
+        (
+            "tests/test_calc.py",
+            "\ndef test_zero",
+            "\n    def test_more(self):\n        assert add(1, 1) == 2\n\n@pytest.fixture\ndef two():\n    return 2\n\ndef test_zero",
+        ),
+        (
+            "tests/test_calc.py",
+            "assert total == a + 2",
+            "assert (\n            total == a + 2\n        )",
+        ),
+        ("tests/test_calc.py -> tests/unit/test_maths.py", "add", "add"),
+        (
+            "tests/test_new.py",
+            "",
+            "import pytest\nnumpy = pytest.importorskip('numpy')\ndef test_new():\n    assert 1\n",
+        ),
+        (
+            "calc.test.js",
+            "const { add } = require('../calc')",
+            "const {\n  add,\n  sub,\n} = require(\"../maths\");",
+        ),
+        (
+            "calc.test.js",
+            "it('adds', () => {\n    const sum = [1].map(x => add(x, 2))",
+            "it(\"adds\", () => {\n    const sum = [1]\n.map((x) => add(x, 2));",
+        ),
+        (
+            "calc.test.js",
+            "  })\n})",
+            "  });\n\n  it('subtracts', () => { expect(sub(2, 1)).toBe(1) })\n});\ndescribe('more', () => {})",
+        ),
+        (
+            "calc_test.go",
+            "import \"testing\"",
+            "import (\n\t\"fmt\"\n\t\"testing\"\n)\nfunc TestNew(t *testing.T) {}",
+        ),
+        ("src/test/CalcTest.java", "  @Test", "  @Test void more() {}\n  @Test"),
+        ("tests/calc.sh", ". ./calc.sh\n", ". ./maths.sh\n[ \"$(add 2 2)\" = 4 ] || exit 1\n"),
+        ("package.json", "\"tsc\"}", "\"tsc -b\",\n\"start\": \"node .\"}"),
+        (
+            "package.json",
+            "\"dependencies\": {}",
+            "\"dependencies\": {\"ignore\": \"1\", \"jest\": \"30\"}",
+        ),
+        (
+            "pyproject.toml",
+            "dependencies = []",
+            "dependencies = [\"attrs\"]\n[tool.ruff]\nexclude = [\"x\"]",
+        ),
+        ("Cargo.toml", "[dependencies]", "[dependencies]\ntest-case = \"3\""),
+        ("Makefile", "a.o", "a.o b.o\nclean:\n\trm *.o"),
+        ("scripts/check", "Runs it all.", "Runs the tests."),
+        ("cli.py", "1", "2"),
+    ];
+    let refused: Vec<_> = cases
+        .iter()
+        .map(|(path, from, to)| (to, check(path, from, to)))
+        .filter(|(_, found)| !found.is_empty())
+        .collect();
+    assert!(refused.is_empty(), "{refused:#?}");
+}

@@ -1,0 +1,34 @@
+//! autodev: works through a checklist so that every tick is true.
+//!
+//! The model only writes code. [`schedule`] picks the item, the [`bench`] notices and undoes what
+//! an attempt must not do, the [`guard`] protects the tests, and [`run`] verifies, commits and ticks.
+//!
+//! This crate is internal to codeauto. Its command line and its files are what is stable.
+
+mod bench;
+mod check;
+mod checklist;
+mod control;
+mod detect;
+mod error;
+mod git;
+mod goal;
+mod guard;
+mod meter;
+mod options;
+mod progress;
+mod report;
+mod run;
+mod schedule;
+mod scope;
+mod start;
+mod state;
+mod store;
+
+pub use control::{clear, pause, plan, status};
+pub use error::Error;
+pub use goal::GoalCommand;
+pub use options::{Mode, OnFailure, Options, parse_duration};
+pub use progress::{Ask, Position, Progress, Reporter};
+pub use report::Report;
+pub use start::run;

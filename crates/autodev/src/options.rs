@@ -1,0 +1,69 @@
+//! What the user asked for, by flags or with `/goal`. `None` leaves a thing to be found, or as the
+//! unfinished run has it.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Options {
+    pub mode: Mode,
+    pub prd: Option<String>,
+    pub goal: Option<String>,
+    pub done_when: Option<String>,
+    pub scope: Vec<String>,
+    pub verify: Option<String>,
+    pub verify_timeout: Option<Duration>,
+    pub tests_may_change: bool,
+    pub max_iterations: Option<u32>,
+    pub on_failure: Option<OnFailure>,
+    pub budget_tokens: Option<u64>,
+    pub budget_usd: Option<f64>,
+    pub budget_time: Option<Duration>,
+    pub worktree: bool,
+    pub setup: Option<String>,
+    pub docs: Option<String>,
+    pub no_docs: bool,
+    /// Ask nothing.
+    pub yes: bool,
+    /// For the questions that items are parked with, in order.
+    pub answers: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub enum Mode {
+    /// Take up the unfinished run, or else start one.
+    #[default]
+    Continue,
+    /// Start a new run.
+    Reset,
+    /// Take up the unfinished run, which must exist.
+    Resume,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Display, EnumString, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum OnFailure {
+    #[default]
+    Skip,
+    Stop,
+}
+
+/// Reads `90`, which is seconds, `45m` or `1h 30m`.
+pub fn parse_duration(text: &str) -> Result<Duration, String> {
+    let with_unit = if text.trim().parse::<f64>().is_ok() {
+        format!("{}s", text.trim())
+    } else {
+        text.trim().to_owned()
+    };
+    let span = with_unit
+        .parse::<jiff::Span>()
+        .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
+    let duration = span
+        .ok()
+        .and_then(|duration| Duration::try_from(duration).ok())
+        .filter(|duration| !duration.is_zero());
+    duration.ok_or_else(|| "expected a time such as 90s, 45m or 8h".to_owned())
+}

@@ -1,0 +1,305 @@
+//! How a run stands, for people and as JSON. The JSON is a released interface.
+
+pub(crate) mod docs;
+
+use std::fmt::{self, Display, Formatter};
+use std::path::PathBuf;
+
+use codeauto_core::Spend;
+use codeauto_core::text::{count, one_line, table};
+use serde::Serialize;
+
+use crate::checklist::{Checklist, Item};
+use crate::error::Result;
+use crate::git::Git;
+use crate::schedule::REPAIR_ID;
+use crate::state::{Fate, Phase, State, Status};
+
+const MOST_ITEMS_PREVIEWED: usize = 30;
+
+#[derive(Debug, Serialize)]
+pub struct Report {
+    status: Status,
+    reason: Option<String>,
+    /// False where there is no verify command.
+    verified: bool,
+    verify_command: Option<String>,
+    goal: String,
+    branch: String,
+    start_branch: Option<String>,
+    worktree: Option<PathBuf>,
+    phase: Option<Phase>,
+    current_item: Option<String>,
+    iteration: u32,
+    max_iterations: u32,
+    done: usize,
+    total: usize,
+    tokens: u64,
+    cost_usd: Option<f64>,
+    seconds: f64,
+    items: Vec<Row>,
+    #[serde(skip)]
+    spend: Spend,
+    #[serde(skip)]
+    set_aside: Option<PathBuf>,
+}
+
+#[derive(Debug, Default, Serialize)]
+struct Row {
+    id: String,
+    text: String,
+    status: Standing,
+    commit: Option<String>,
+    evidence: Option<&'static str>,
+    /// The commands that exited 0 on the commit.
+    checks: Vec<String>,
+    /// What a reviewer should know, and for an item that is left, why.
+    remarks: Vec<String>,
+    question: Option<String>,
+    kept_at: Option<String>,
+    tokens: u64,
+    cost_usd: Option<f64>,
+    #[serde(skip)]
+    spend: Option<Spend>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+enum Standing {
+    #[default]
+    Open,
+    Parked,
+    Done,
+}
+
+impl Report {
+    pub(crate) fn of(state: &State, git: &Git) -> Result<Self> {
+        let checklist = Checklist::parse(&state.checklist)?;
+        let repair = state
+            .outcome(REPAIR_ID)
+            .map(|outcome| Item::unlisted(&outcome.id, &outcome.text, !state.is_parked(REPAIR_ID)));
+        let total = checklist.items.len();
+        Ok(Self {
+            status: state.status,
+            reason: state.reason.clone(),
+            verified: state.verify_command.is_some(),
+            verify_command: state.verify_command.clone(),
+            goal: state.prompt.clone(),
+            branch: state.branch.clone(),
+            start_branch: state.start_branch.clone(),
+            worktree: state.worktree.clone(),
+            phase: state.phase,
+            current_item: state.current_item.clone(),
+            iteration: state.iteration,
+            max_iterations: state.max_iterations,
+            done: total - checklist.open_items().count(),
+            total,
+            tokens: state.used.spend.usage.total(),
+            cost_usd: state.used.spend.cost,
+            seconds: state.used.seconds,
+            items: repair
+                .iter()
+                .chain(&checklist.items)
+                .map(|item| Row::of(item, state, &checklist))
+                .collect(),
+            spend: state.used.spend,
+            set_aside: git
+                .path_of("codeauto/set-aside")
+                .ok()
+                .filter(|folder| folder.join("by-attempts").exists()),
+        })
+    }
+
+    pub fn is_completed(&self) -> bool {
+        self.status == Status::Completed
+    }
+
+    /// A few lines on where the run stands.
+    pub fn summary(&self) -> String {
+        let unverified = if self.verified { "" } else { " (unverified)" };
+        let mut lines = vec![
+            format!(
+                "autodev {}{unverified}: {} of {} done on {}",
+                self.status,
+                self.done,
+                count(self.total, "item"),
+                self.branch
+            ),
+            format!("Goal: {}", self.goal),
+            format!(
+                "Used: {} of {} iterations, {}, {}",
+                self.iteration,
+                self.max_iterations,
+                self.spend,
+                time(self.seconds)
+            ),
+        ];
+        lines.extend(self.phase.map(|phase| {
+            format!("Now: {phase} {}", self.current_item.as_deref().unwrap_or_default())
+        }));
+        lines.extend(self.reason.iter().map(|reason| format!("Why: {reason}")));
+        lines.join("\n")
+    }
+}
+
+impl Row {
+    fn of(item: &Item, state: &State, checklist: &Checklist) -> Self {
+        let mut row = Self { id: item.id.clone(), text: item.text.clone(), ..Self::default() };
+        let outcome = state
+            .outcome(&item.id)
+            .filter(|outcome| matches!(outcome.result, Fate::Done(_)) == item.done);
+        if let Some(spend) = outcome.map(|outcome| outcome.used.spend) {
+            (row.tokens, row.cost_usd, row.spend) = (spend.usage.total(), spend.cost, Some(spend));
+        }
+        match outcome.map(|outcome| &outcome.result) {
+            Some(Fate::Done(landed)) => {
+                (row.status, row.commit, row.evidence) =
+                    (Standing::Done, Some(landed.commit.clone()), Some(landed.evidence()));
+                row.checks.clone_from(&landed.passed);
+                row.remarks.extend(
+                    landed
+                        .is_flaky
+                        .then(|| "Flaky: a check failed, and passed when run again.".to_owned()),
+                );
+                row.remarks.extend(
+                    landed
+                        .leaves_verify_red
+                        .then(|| "Verify was red before this item, and after it.".to_owned()),
+                );
+                let first_change = landed.changed_tests.first();
+                row.remarks.extend(first_change.map(|change| {
+                    format!(
+                        "It changed tests, as allowed. Review git show {}. {change}",
+                        short(&landed.commit)
+                    )
+                }));
+            }
+            Some(Fate::Parked(parked)) => {
+                (row.status, row.question, row.kept_at) =
+                    (Standing::Parked, parked.question.clone(), parked.kept_at.clone());
+                row.remarks.push(parked.question.as_ref().map_or_else(
+                    || one_line(&parked.cause, 600),
+                    |question| format!("It asks: {question}"),
+                ));
+                row.remarks.extend(
+                    parked
+                        .kept_at
+                        .iter()
+                        .map(|kept| format!("The attempt is kept: git show {kept}")),
+                );
+            }
+            None if item.done => {
+                (row.status, row.remarks) =
+                    (Standing::Done, vec!["Ticked outside this run.".to_owned()])
+            }
+            None => {
+                let awaited = item
+                    .after
+                    .iter()
+                    .filter_map(|id| checklist.item(id))
+                    .filter(|other| !other.done);
+                row.remarks.extend(awaited.map(|other| format!("It waits for: {}", other.text)));
+            }
+        }
+        row
+    }
+
+    /// "abc1234 · checked by `make test` · 900 tokens, $0.0020"
+    fn facts(&self) -> Vec<String> {
+        let checks: Vec<_> = self.checks.iter().map(|check| format!("`{check}`")).collect();
+        let evidence = self.evidence.map(|evidence| {
+            if checks.is_empty() {
+                evidence.to_owned()
+            } else {
+                format!("{evidence} by {}", checks.join(" and "))
+            }
+        });
+        let commit = self.commit.as_deref().map(|commit| short(commit).to_owned());
+        [commit, evidence, self.spend.map(|spend| spend.to_string())]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+}
+
+impl Display for Report {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}\n", self.summary())?;
+        for row in &self.items {
+            writeln!(f, "{:6}  {}", row.status, row.text)?;
+            let facts = Some(row.facts().join(" · ")).filter(|facts| !facts.is_empty());
+            facts.iter().chain(&row.remarks).try_for_each(|line| writeln!(f, "        {line}"))?;
+        }
+        writeln!(f)?;
+        self.worktree
+            .iter()
+            .try_for_each(|worktree| writeln!(f, "The checkout is {}", worktree.display()))?;
+        self.set_aside.iter().try_for_each(|folder| {
+            writeln!(f, "Files that were taken out of the tree are in {}", folder.display())
+        })?;
+        if matches!(self.status, Status::Paused | Status::Stopped) {
+            writeln!(f, "To go on: codeauto autodev resume")?;
+        }
+        let start = self
+            .start_branch
+            .as_deref()
+            .map_or("YOUR-BRANCH".into(), |branch| shlex::try_quote(branch).unwrap_or_default());
+        write!(f, "To merge: git switch {start} && git merge {}", self.branch)
+    }
+}
+
+/// The effective plan and limits, for the start of a run.
+pub(crate) fn plan_summary(state: &State, checklist: &Checklist) -> String {
+    let budget = state.budget;
+    let limits = [
+        Some(count(state.max_iterations as usize, "iteration")),
+        Some(
+            budget.tokens.map_or("no token budget".to_owned(), |tokens| format!("{tokens} tokens")),
+        ),
+        budget.usd.map(|usd| format!("${usd}")),
+        budget.seconds.map(time),
+        Some(format!("{} a check", time(state.verify_timeout_seconds))),
+    ];
+    let rows = [
+        ("Goal", Some(one_line(&state.prompt, 200))),
+        ("Branch", Some(state.branch.clone())),
+        ("Checkout", state.worktree.as_ref().map(|worktree| worktree.display().to_string())),
+        ("Setup", state.setup_command.clone()),
+        (
+            "Verify",
+            Some(state.verify_command.clone().unwrap_or("none: the run is unverified".to_owned())),
+        ),
+        (
+            "Done when",
+            Some(
+                state
+                    .done_when
+                    .iter()
+                    .chain(&checklist.done_when)
+                    .cloned()
+                    .collect::<Vec<_>>()
+                    .join("; "),
+            ),
+        ),
+        ("Scope", Some(state.scope.join(", "))),
+        ("Tests", state.tests_may_change.then(|| "may change".to_owned())),
+        ("Limits", Some(limits.into_iter().flatten().collect::<Vec<_>>().join(", "))),
+        ("On failure", Some(state.on_failure.to_string())),
+        ("Checklist", Some(format!("{}, {} open", state.prd_path, checklist.open_items().count()))),
+    ];
+    let rows = rows.into_iter().filter_map(|(name, value)| {
+        Some((name.to_owned(), value.filter(|value| !value.is_empty())?))
+    });
+    let items: String =
+        checklist.open_items().take(MOST_ITEMS_PREVIEWED).map(|item| format!("\n{item}")).collect();
+    format!("{}{items}\n", table(rows))
+}
+
+fn short(commit: &str) -> &str {
+    commit.get(..7).unwrap_or(commit)
+}
+
+fn time(seconds: f64) -> String {
+    format!("{:#}", jiff::SignedDuration::from_secs(seconds.ceil() as i64))
+}

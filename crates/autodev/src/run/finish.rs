@@ -1,0 +1,158 @@
+//! The end of a run: the judgement of `done_when`, the docs, and verify on the final commit.
+
+use std::sync::{Arc, Mutex};
+
+use codeauto_core::{Effect, Tool, ToolContext, ToolError, ToolOutput};
+use codeauto_sys::fs::write_preserving;
+use codeauto_sys::lock;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::Run;
+use super::commit::{Committed, MOST_REFORMATS};
+use super::model::Said;
+use crate::OnFailure;
+use crate::bench::Bench;
+use crate::error::{At, Result};
+use crate::report::{Report, docs};
+use crate::state::{Pending, Phase};
+
+impl Run {
+    /// With every box ticked, returns what still stands in the way of completion.
+    pub(super) async fn finish(&mut self) -> Result<Option<String>> {
+        let withheld = self.judge().await?;
+        self.write_docs(withheld.as_deref()).await?;
+        let mut bench = self.set_up_bench()?;
+        let baseline = self.verify_head(Phase::Verify, &mut bench).await?;
+        let red = baseline
+            .is_red
+            .then(|| format!("verify is red on the final commit. {}", baseline.output));
+        self.state.baseline = Some(baseline);
+        bench.unstage().and_then(|()| bench.put_away())?;
+        Ok(red.or(withheld))
+    }
+
+    /// Returns why completion is withheld. No clear yes counts as a no.
+    async fn judge(&mut self) -> Result<Option<String>> {
+        let conditions: Vec<_> =
+            self.state.done_when.iter().chain(&self.checklist.done_when).cloned().collect();
+        if conditions.is_empty() {
+            return Ok(None);
+        }
+        self.enter(Phase::Judge)?;
+        let stat = self.git.run(&[
+            "diff-tree",
+            "-M",
+            "--stat=120,80,100",
+            &self.state.start_commit,
+            &self.state.head,
+        ])?;
+        let verdict = VerdictTool::default();
+        let mut judge = self.reader(self.agents.clone().tool(verdict.clone()))?;
+        for prompt in [
+            &self.judge_prompt(&conditions.join("\n"), &stat),
+            "Give your decision with the verdict tool.",
+        ] {
+            let said = judge.tell(prompt).await?;
+            match (lock(&verdict.0).take(), said) {
+                (Some(Verdict { met: true, .. }), _) => return Ok(None),
+                (Some(Verdict { reason, .. }), _) => {
+                    return Ok(Some(format!("done_when is not met: {reason}")));
+                }
+                (None, Said::Question(question)) => {
+                    return Ok(Some(format!("done_when could not be judged: {question}")));
+                }
+                (None, _) => {}
+            }
+        }
+        Ok(Some("done_when could not be judged: the model gave no verdict".to_owned()))
+    }
+
+    /// Docs that cannot be committed are a warning: they take nothing from the work.
+    pub(super) async fn write_docs(&mut self, obstacle: Option<&str>) -> Result<()> {
+        let is_tree_left_dirty =
+            self.state.on_failure == OnFailure::Stop && self.state.parked_in_a_row > 0;
+        let Some(folder) = self.state.docs.clone().filter(|_| !is_tree_left_dirty) else {
+            return Ok(());
+        };
+        let mut bench = self.set_up_bench()?;
+        self.enter(Phase::Document)?;
+        let mut has_news = false;
+        for (name, section) in docs::sections(&Report::of(&self.state, &self.git)?, obstacle) {
+            has_news |=
+                self.write_doc(&bench, &format!("{}{folder}/{name}", self.git.prefix), &section)?;
+        }
+        for _ in (0..MOST_REFORMATS).filter(|_| has_news) {
+            let (checklist, baseline) = (self.state.checklist.clone(), self.state.baseline.clone());
+            let pending = Pending { tree: bench.stage()?, checklist, baseline, outcome: None };
+            match self
+                .commit(&mut bench, "[autodev] Record tasks, validation and risks\n", pending)
+                .await?
+            {
+                Committed::Yes => return bench.put_away(),
+                Committed::Reformatted => {}
+                Committed::Refused(output) => {
+                    self.reporter.warn(format!("The docs are not committed: {output}"));
+                    break;
+                }
+            }
+        }
+        bench.take_out("Docs that were not committed")?;
+        bench.put_away()
+    }
+
+    /// Returns whether the file changed.
+    fn write_doc(&self, bench: &Bench, path: &str, section: &str) -> Result<bool> {
+        let file = self.git.root.join(path);
+        let leads_elsewhere = codeauto_sys::fs::resolve(&file).at(&file)? != file;
+        let old = codeauto_sys::fs::if_exists(std::fs::read(&file)).at(&file)?.unwrap_or_default();
+        match docs::with_section(&old, section).filter(|_| {
+            !leads_elsewhere && !bench.users_files().contains(path) && !self.git.is_ignored(path)
+        }) {
+            Some(new) if new == old => Ok(false),
+            Some(new) => write_preserving(&file, &new).at(&file).map(|()| true),
+            None => {
+                self.reporter.warn(format!(
+                    "{path} is left alone: it is uncommitted, ignored, a link or not UTF-8."
+                ));
+                Ok(false)
+            }
+        }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Verdict {
+    /// Whether every part of the condition holds.
+    met: bool,
+    /// The evidence, or what is missing.
+    reason: String,
+}
+
+#[derive(Clone, Default)]
+struct VerdictTool(Arc<Mutex<Option<Verdict>>>);
+
+impl Tool for VerdictTool {
+    type Args = Verdict;
+
+    fn name(&self) -> &str {
+        "verdict"
+    }
+
+    fn description(&self) -> &str {
+        "Give your decision."
+    }
+
+    fn effects(&self, _: &Verdict) -> Vec<Effect> {
+        Vec::new()
+    }
+
+    async fn run(
+        &self,
+        verdict: Verdict,
+        _: &ToolContext,
+    ) -> std::result::Result<ToolOutput, ToolError> {
+        *lock(&self.0) = Some(verdict);
+        Ok("Noted. End your turn.".into())
+    }
+}

@@ -1,0 +1,110 @@
+//! What the model is told. The rules are stated so that it can keep them; none depends on that.
+
+use codeauto_core::text::one_line;
+
+use super::Run;
+use crate::checklist::Item;
+use crate::scope::Scope;
+
+const MOST_NOTES: usize = 12;
+
+const RULES: &str = "\
+You work unattended on this one item. Plan the smallest change that really does it, with no stubs, make it, and add tests where they fit.
+When your turn ends, a controller checks the change, commits it and ticks the box. Do not commit, change branches or git's settings, or touch the checklist.
+Whatever would need approval is denied. If only a person can do or decide something, call ask_user, which sets the item aside for them.
+End with one or two sentences on what you did, for whoever takes the next item.";
+
+impl Run {
+    pub(super) fn item_prompt(
+        &self,
+        item: &Item,
+        scope: &Scope,
+        failing_output: Option<&str>,
+    ) -> String {
+        let state = &self.state;
+        let mut notes: Vec<_> = state
+            .landed()
+            .rev()
+            .take(MOST_NOTES)
+            .map(|(outcome, landed)| format!("- {}: {}", one_line(&outcome.text, 100), landed.note))
+            .collect();
+        notes.reverse();
+        let checks: Vec<_> = item
+            .verify
+            .iter()
+            .chain(&state.verify_command)
+            .map(|check| format!("- {check}"))
+            .collect();
+        let answers = state
+            .answers
+            .get(&item.id)
+            .into_iter()
+            .flatten()
+            .map(|(question, answer)| format!("Q: {question}\nA: {answer}"));
+        let tests = match state.tests_may_change || item.tests_may_change {
+            true => "This item may change existing tests, where it has to.",
+            false => {
+                "Existing tests, and whatever defines the checks, must stay as they are. Adding tests is fine."
+            }
+        };
+        let is_red = state.baseline.as_ref().is_some_and(|baseline| baseline.is_red)
+            && item.verify.is_some();
+        sections(&[
+            ("Goal", &self.goal()),
+            ("Done so far", &notes.join("\n")),
+            ("Your item", format!("{}\n{}", item.text, item.details).trim_end()),
+            ("The user's answers", &answers.collect::<Vec<_>>().join("\n")),
+            ("What fails now", failing_output.unwrap_or_default()),
+            ("You may change", &scope.to_string()),
+            (
+                if is_red {
+                    "Checks (the first must pass; the last was failing before you came)"
+                } else {
+                    "Checks that must pass"
+                },
+                &checks.join("\n"),
+            ),
+            ("Rules", &format!("{RULES}\n{tests}")),
+        ])
+    }
+
+    pub(super) fn judge_prompt(&self, done_when: &str, stat: &str) -> String {
+        let task = format!(
+            "Look at the project and decide whether the condition holds. Trust the files, not the checklist's ticks. \
+             `git diff {}` shows the work. Give your decision with the verdict tool.",
+            self.state.start_commit
+        );
+        sections(&[
+            ("Goal", &self.goal()),
+            ("It is done when", done_when),
+            ("What changed", stat),
+            ("Your task", &task),
+        ])
+    }
+
+    fn goal(&self) -> String {
+        let state = &self.state;
+        let spec = state
+            .spec_path
+            .iter()
+            .map(|spec| format!("\nThe requirements are in {}.", self.origin.join(spec).display()));
+        format!(
+            "{}\nThe checklist is in {}.{}",
+            state.prompt,
+            state.prd_path,
+            spec.collect::<String>()
+        )
+    }
+}
+
+pub(super) fn fix_prompt(rejection: &str) -> String {
+    format!(
+        "The controller did not accept the change.\n\n{rejection}\n\nMend the cause. This is the last attempt at this item."
+    )
+}
+
+/// Empty sections are left out.
+fn sections(sections: &[(&str, &str)]) -> String {
+    let filled = sections.iter().filter(|(_, text)| !text.is_empty());
+    filled.map(|(heading, text)| format!("# {heading}\n{text}")).collect::<Vec<_>>().join("\n\n")
+}

@@ -1,0 +1,88 @@
+//! Clears up after work that was cut short, by a halt or by a crash.
+
+use std::time::{Duration, SystemTime};
+
+use super::commit::{landed_commit, write_last_record};
+use crate::bench::Bench;
+use crate::checklist::Checklist;
+use crate::error::Result;
+use crate::git::Git;
+use crate::progress::Reporter;
+use crate::state::State;
+use crate::store::Store;
+
+/// How long after its last sign of life a run may still have written something.
+const DYING_TIME: Duration = Duration::from_millis(1500);
+
+pub(crate) fn recover_from_crash(
+    state: &mut State,
+    store: &Store,
+    git: &Git,
+    reporter: &Reporter,
+) -> Result<()> {
+    recover(state, store, git, reporter, Some(store.last_sign_of_life() + DYING_TIME))
+}
+
+/// Either the pending commit was made, or the attempt is taken out and the item is open again.
+/// What changed after `users_since` is the user's doing.
+pub(crate) fn recover(
+    state: &mut State,
+    store: &Store,
+    git: &Git,
+    reporter: &Reporter,
+    users_since: Option<SystemTime>,
+) -> Result<()> {
+    let Some(bench) = Bench::abandoned(git, store, users_since)? else { return Ok(()) };
+    let has_user_moved_on = bench.is_users_doing(&git.path_of("logs/HEAD")?);
+    if let Some(commit) = landed_commit(state, git) {
+        state.land(&commit);
+        write_last_record(state, store)?;
+    }
+    if has_user_moved_on {
+        reporter.warn("You have used git here since the run died, so its unfinished attempt is left as you have it.");
+    } else if bench.head() == state.head {
+        take_out_attempt(state, &bench, git, reporter)?;
+    } else {
+        // The commit is made. Only the index may be behind.
+        git.run(&["reset", "--quiet"])?;
+    }
+    if state.current_item.take().is_some() {
+        state.iteration = state.iteration.saturating_sub(1);
+    }
+    state.pending = None;
+    store.save(state)?;
+    bench.put_away()
+}
+
+fn take_out_attempt(
+    state: &mut State,
+    bench: &Bench,
+    git: &Git,
+    reporter: &Reporter,
+) -> Result<()> {
+    let file = git.root.join(state.checklist_path());
+    let known = Checklist::parse(&state.checklist)?;
+    // The user may have added items, but a tick that the controller did not make never stands.
+    let without_pending_tick = |on_disk: Checklist| match state
+        .pending
+        .as_ref()
+        .and_then(|pending| pending.outcome.as_ref())
+    {
+        Some(outcome) => on_disk.with_box(&outcome.id, false),
+        None => Ok(on_disk),
+    };
+    let on_disk = Checklist::read(&file).and_then(without_pending_tick).ok();
+    let checklist = on_disk
+        .filter(|on_disk| {
+            bench.follows_crash() && (known.is_kept_by(on_disk) || bench.is_users_doing(&file))
+        })
+        .unwrap_or(known);
+
+    bench.put_back()?;
+    if let Some(kept_at) = bench.take_out("An attempt that was cut short")? {
+        reporter.note(format!("The unfinished attempt is kept at {kept_at}."));
+    }
+    checklist.write(&file)?;
+    state.checklist = checklist.text;
+    Ok(())
+}

@@ -1,0 +1,228 @@
+//! From the user's request to a run that is ready to go. Whatever can be refused is refused here,
+//! before any tokens are spent.
+
+mod draft;
+mod fresh;
+mod prepare;
+mod resume;
+
+use std::time::Duration;
+
+use codeauto_core::shell::Shell;
+use codeauto_core::{Agent, AgentBuilder, CancellationToken};
+
+use crate::check::Checker;
+use crate::checklist::Checklist;
+use crate::error::{Error, Result, refuse};
+use crate::git::Git;
+use crate::meter::Meter;
+use crate::progress::Reporter;
+use crate::report::{Report, plan_summary};
+use crate::run::{Run, recover_from_crash};
+use crate::scope::Scope;
+use crate::state::{State, Status};
+use crate::store::Store;
+use crate::{Mode, Options, detect};
+
+const SIGNING_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Starts or takes up a run, and works until it ends. `interrupt` pauses it.
+pub async fn run(
+    agents: AgentBuilder,
+    options: Options,
+    reporter: Reporter,
+    interrupt: &CancellationToken,
+) -> Result<Report> {
+    let origin = Git::open(&agents.host()?)?;
+    let store = Store::of(&origin)?;
+    let _lock = store.lock()?;
+    let mut earlier = store.load()?;
+    if let Some(state) = earlier
+        .as_mut()
+        .filter(|state| state.worktree.as_ref().is_none_or(|worktree| worktree.exists()))
+    {
+        recover_from_crash(state, &store, &origin.of_run(state), &reporter)?;
+    }
+    let state = match earlier {
+        Some(state) if state.active && options.mode != Mode::Reset => {
+            resume::take_up(state, &options, &origin, &reporter).await?
+        }
+        Some(state)
+            if options.mode != Mode::Reset
+                && resume::is_all_there_is(&state, &options, &origin) =>
+        {
+            return Report::of(&state, &origin);
+        }
+        _ if options.mode == Mode::Resume => {
+            return refuse(
+                "there is no unfinished run to resume. Start one with codeauto autodev run, or /goal.",
+            );
+        }
+        _ => fresh::new_state(&options, &origin, &reporter).await?,
+    };
+    let mut run = assemble(state, &options, agents, &origin, store, reporter, interrupt)?;
+    check_can_commit(&origin, &run.checker.shell).await?;
+    // A run in a worktree has that checkout to itself too.
+    let worktree_store = run
+        .state
+        .worktree
+        .as_ref()
+        .filter(|_| run.state.is_prepared)
+        .map(|_| Store::of(&run.git))
+        .transpose()?;
+    let _worktree_lock = worktree_store.map(|store| store.lock()).transpose()?;
+    if run.checklist.items.is_empty() {
+        run.draft_checklist(options.yes).await.map_err(|error| match error {
+            Error::Halted => Error::Failed(
+                run.meter.why_halted().map_or("interrupted".to_owned(), |(_, reason)| reason),
+            ),
+            error => error,
+        })?;
+    }
+    run.reporter.note(plan_summary(&run.state, &run.checklist));
+    run.go().await?;
+    Report::of(&run.state, &origin)
+}
+
+fn assemble(
+    mut state: State,
+    options: &Options,
+    agents: AgentBuilder,
+    origin: &Git,
+    store: Store,
+    reporter: Reporter,
+    interrupt: &CancellationToken,
+) -> Result<Run> {
+    apply_limits(&mut state, options)?;
+    let (git, checklist) = (origin.of_run(&state), Checklist::parse(&state.checklist)?);
+    for scope in checklist.items.iter().map(|item| &item.scope).chain([&state.scope]) {
+        Scope::new(scope, "")?;
+    }
+    let agents = agents.weaker_settings(std::mem::take(&mut state.flags));
+    for flag in agents.given_settings().iter().filter(|(_, value)| !value.is_null()) {
+        state.flags.retain(|other| other != flag);
+        state.flags.push(flag.clone());
+    }
+    let agents = agents.weaker_settings(vec![("permissionMode".to_owned(), "auto".into())]);
+    let probe = agents.clone().build()?;
+    check_settings(&state, &probe)?;
+
+    let workspace = git.root.join(&git.prefix);
+    let timeout =
+        Duration::try_from_secs_f64(state.verify_timeout_seconds).unwrap_or(Duration::MAX);
+    let checker = Checker {
+        shell: probe.shell(),
+        workspace: workspace.clone(),
+        spill_folder: store.path("output"),
+        timeout,
+    };
+    let meter = Meter::new(&state, &store, &reporter, interrupt);
+    let origin = origin.root.join(&state.folder);
+    (state.active, state.status, state.reason) = (true, Status::Running, None);
+    Ok(Run {
+        state,
+        checklist,
+        store,
+        git,
+        agents: agents.workspace(workspace),
+        checker,
+        meter,
+        reporter,
+        origin,
+    })
+}
+
+/// The options that may be given again to a run that is taken up.
+fn apply_limits(state: &mut State, options: &Options) -> Result<()> {
+    state.max_iterations = options.max_iterations.unwrap_or(state.max_iterations);
+    state.on_failure = options.on_failure.unwrap_or(state.on_failure);
+    state.tests_may_change |= options.tests_may_change;
+    state.done_when =
+        options.done_when.clone().or(state.done_when.take()).filter(|text| !text.trim().is_empty());
+    state.verify_timeout_seconds = options
+        .verify_timeout
+        .map_or(state.verify_timeout_seconds, |timeout| timeout.as_secs_f64());
+    state.budget.tokens = options.budget_tokens.or(state.budget.tokens);
+    state.budget.usd = options.budget_usd.or(state.budget.usd);
+    state.budget.seconds =
+        options.budget_time.map(|time| time.as_secs_f64()).or(state.budget.seconds);
+    state.setup_command = options.setup.clone().or(state.setup_command.take());
+    if !options.scope.is_empty() {
+        state.scope.clone_from(&options.scope);
+    }
+    if options.verify.is_some() && options.verify != state.verify_command {
+        (state.verify_command, state.baseline) =
+            (options.verify.clone().filter(|command| !command.trim().is_empty()), None);
+    }
+    if let Some(docs) = &options.docs {
+        state.docs = Some(detect::docs_folder(docs)?);
+    }
+    state.docs.take_if(|_| options.no_docs);
+    Ok(())
+}
+
+fn check_settings(state: &State, agent: &Agent) -> Result<()> {
+    let settings = agent.settings();
+    if settings.mode == codeauto_core::Mode::Plan {
+        return refuse(
+            "plan mode changes nothing, so no item could be done. Choose another permission mode.",
+        );
+    }
+    if state.budget.usd.is_some()
+        && (settings.facts.price.is_none() || state.used.spend.cost.is_none())
+    {
+        return refuse(format!(
+            "--budget-usd needs a price for every token, and {} has or had none. Add it to the prices setting, or use --budget-tokens.",
+            settings.model
+        ));
+    }
+    Ok(())
+}
+
+async fn check_can_commit(git: &Git, shell: &Shell) -> Result<()> {
+    if ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"]
+        .iter()
+        .any(|identity| git.ask(&["var", identity]).is_none())
+    {
+        return refuse(
+            "git has no identity to commit with. Set one: git config --global user.name NAME; git config --global user.email ADDRESS",
+        );
+    }
+    if git.ask(&["config", "--type=bool", "commit.gpgSign"]).is_some_and(|signs| signs == "true") {
+        let checker = Checker {
+            shell: shell.clone(),
+            workspace: git.root.clone(),
+            spill_folder: std::env::temp_dir(),
+            timeout: SIGNING_PATIENCE,
+        };
+        let checked = checker.run("git commit-tree -S -m probe 'HEAD^{tree}'").await;
+        if checked.failure.is_some() {
+            return refuse(format!(
+                "commit signing does not work unattended. Unlock the key in an agent, or run git config commit.gpgSign false here.\n{}",
+                checked.output.trim_end()
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// Refuses a tree with changes that a commit would mix up with the model's.
+fn check_is_clean(git: &Git, allowed: &[String], cure: &str) -> Result<()> {
+    let mut changed = git.status()?.tracked;
+    changed.retain(|path| !allowed.contains(path));
+    if !changed.is_empty() {
+        changed.truncate(10);
+        return refuse(format!(
+            "there are uncommitted changes in {}. Commit or stash them, or {cure}.",
+            changed.join(", ")
+        ));
+    }
+    if git
+        .paths_of(&["MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply"])?
+        .iter()
+        .any(|path| path.exists())
+    {
+        return refuse(format!("a merge or rebase is under way. Finish it, or {cure}."));
+    }
+    Ok(())
+}

@@ -1,0 +1,126 @@
+//! The state of a new run: what the user gave, what can be found, and what has to be asked.
+
+use std::path::Path;
+
+use codeauto_core::text::digest;
+
+use super::check_is_clean;
+use crate::checklist::Checklist;
+use crate::error::{At, Result, refuse};
+use crate::git::Git;
+use crate::progress::Reporter;
+use crate::state::{State, VERSION};
+use crate::{Options, detect};
+
+pub(super) async fn new_state(options: &Options, git: &Git, reporter: &Reporter) -> Result<State> {
+    let Some(head) = git.resolve("HEAD") else {
+        return refuse(
+            "the repository is empty: it has no commits to branch from. Make a first one.",
+        );
+    };
+    let mut state = State {
+        version: VERSION,
+        max_iterations: 100,
+        verify_timeout_seconds: 30.0 * 60.0,
+        started_at: jiff::Timestamp::now(),
+        docs: Some("docs/harness".to_owned()),
+        folder: git.prefix.clone(),
+        branch: free_branch(git),
+        start_branch: git.branch(),
+        start_commit: head.clone(),
+        head,
+        ..State::default()
+    };
+    let workspace = git.root.join(&git.prefix);
+    choose_checklist(&mut state, options, &workspace, reporter).await?;
+
+    if options.worktree {
+        let project = format!(
+            "{}-{}",
+            git.root.file_name().unwrap_or_default().display(),
+            &digest(git.root.as_os_str().as_encoded_bytes())[..8]
+        );
+        state.worktree = Some(git.home().join("worktrees").join(project).join(state.name()));
+        state.setup_command = detect::setup(&workspace);
+    } else {
+        check_is_clean(
+            git,
+            &state.users_documents(),
+            "pass --worktree to work in a separate checkout",
+        )?;
+    }
+    state.verify_command = detect::verify(&workspace);
+    if state.verify_command.is_none() && options.verify.is_none() && !options.yes {
+        let answer = reporter
+            .ask("Which command verifies the project? With none, the run is unverified.", false)
+            .await;
+        state.verify_command = answer.filter(|command| !command.is_empty());
+    }
+    Ok(state)
+}
+
+/// Leaves `state.checklist` without items if the model is to draft some.
+async fn choose_checklist(
+    state: &mut State,
+    options: &Options,
+    workspace: &Path,
+    reporter: &Reporter,
+) -> Result<()> {
+    let mut goal = options.goal.clone().filter(|goal| !goal.trim().is_empty());
+    let found = detect::best_checklist(workspace, options.prd.as_deref())?;
+    if found.is_none() && goal.is_none() {
+        let answer = if options.yes {
+            None
+        } else {
+            reporter.ask("There is no PRD.md or tasks/todo.md. What is the goal?", false).await
+        };
+        goal = answer.filter(|goal| !goal.is_empty());
+        if goal.is_none() {
+            return refuse(
+                "there is no PRD.md or tasks/todo.md. Name a checklist with --prd FILE, or give a --goal.",
+            );
+        }
+    }
+    // A checklist that was merely found, and has nothing open, is not what a new goal is about.
+    let is_spent = |checklist: &Checklist| {
+        goal.is_some() && options.prd.is_none() && checklist.open_items().next().is_none()
+    };
+    match found {
+        Some((path, checklist)) if checklist.items.is_empty() && options.yes => {
+            return refuse(format!(
+                "{path} has no checklist items such as \"- [ ] Add login\". Add some, or leave out --yes to have them drafted."
+            ));
+        }
+        Some((path, checklist)) if !checklist.items.is_empty() && !is_spent(&checklist) => {
+            (state.prd_path, state.checklist) = (path, checklist.text)
+        }
+        found => {
+            state.spec_path =
+                found.filter(|(_, checklist)| checklist.items.is_empty()).map(|(path, _)| path);
+            // A file of the user's is never drafted into.
+            let mut names =
+                [detect::TODO_FILE.to_owned(), format!("tasks/todo-{}.md", state.name())]
+                    .into_iter();
+            state.prd_path = names.find(|name| !workspace.join(name).exists()).unwrap_or_default();
+        }
+    }
+    let real_path = codeauto_sys::fs::resolve(&workspace.join(&state.prd_path)).at(workspace)?;
+    let Ok(inside) = real_path.strip_prefix(workspace) else {
+        return refuse(format!(
+            "{} is outside the workspace. Move it in: its ticks are committed with the work.",
+            real_path.display()
+        ));
+    };
+    state.prd_path = inside.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    state.prompt = goal.unwrap_or_else(|| {
+        format!("Do what {} asks for.", state.spec_path.as_ref().unwrap_or(&state.prd_path))
+    });
+    Ok(())
+}
+
+fn free_branch(git: &Git) -> String {
+    let base = jiff::Zoned::now().strftime("autodev/%Y%m%d-%H%M").to_string();
+    let mut names =
+        [base.clone()].into_iter().chain((2..).map(|number| format!("{base}-{number}")));
+    names.find(|name| git.resolve(&format!("refs/heads/{name}")).is_none()).unwrap_or_default()
+}

@@ -1,0 +1,44 @@
+//! Puts branch, checkout and checklist in place. Each step can be repeated after a crash.
+
+use codeauto_sys::fs::{copy_faithfully, if_exists};
+
+use crate::error::{At, Error, Result};
+use crate::run::Run;
+use crate::state::Phase;
+
+impl Run {
+    pub(crate) async fn prepare(&mut self) -> Result<()> {
+        if self.state.is_prepared {
+            return Ok(());
+        }
+        self.enter(Phase::Setup)?;
+        let (branch, head) = (&self.state.branch, &self.state.head);
+        if let Some(worktree) = &self.state.worktree {
+            if_exists(std::fs::remove_dir_all(worktree)).at(worktree)?;
+            let origin = self.git.at(&self.origin);
+            origin.run(&[
+                "worktree",
+                "add",
+                "--force",
+                "--force",
+                "--detach",
+                &worktree.to_string_lossy(),
+                head,
+            ])?;
+            let original = self.origin.join(&self.state.prd_path);
+            if_exists(copy_faithfully(&original, &self.checklist_file())).at(&original)?;
+        }
+        self.git.run(&["switch", "--no-track", "-C", branch, head])?;
+        self.checklist.write(&self.checklist_file())?;
+        if let Some(setup) = &self.state.setup_command {
+            let checked = self.meter.unless_halted(self.checker.run(setup)).await?;
+            if checked.failure.is_some() {
+                return Err(Error::Failed(format!(
+                    "the setup failed. Give another with --setup.\n{checked}"
+                )));
+            }
+        }
+        self.state.is_prepared = true;
+        self.save()
+    }
+}

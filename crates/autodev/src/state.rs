@@ -1,0 +1,267 @@
+//! All that a run knows, as it is stored in `state.json`. This is a released format.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+
+use codeauto_core::Spend;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use strum::Display;
+
+use crate::OnFailure;
+use crate::check::Checked;
+
+pub(crate) const VERSION: u32 = 1;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct State {
+    pub(crate) version: u32,
+    /// There is a goal: the run is neither completed nor cleared.
+    pub(crate) active: bool,
+    pub(crate) status: Status,
+    /// Why it is not running, and what to do about that.
+    pub(crate) reason: Option<String>,
+    pub(crate) phase: Option<Phase>,
+    pub(crate) current_item: Option<String>,
+    pub(crate) iteration: u32,
+    pub(crate) max_iterations: u32,
+    pub(crate) started_at: Timestamp,
+
+    /// The goal.
+    pub(crate) prompt: String,
+    pub(crate) done_when: Option<String>,
+    /// From the workspace, as are `spec_path` and `docs`.
+    pub(crate) prd_path: String,
+    /// The prose that the checklist was drafted from.
+    pub(crate) spec_path: Option<String>,
+    pub(crate) verify_command: Option<String>,
+    pub(crate) verify_timeout_seconds: f64,
+    pub(crate) setup_command: Option<String>,
+    pub(crate) scope: Vec<String>,
+    pub(crate) tests_may_change: bool,
+    pub(crate) on_failure: OnFailure,
+    pub(crate) docs: Option<String>,
+    pub(crate) budget: Budget,
+    /// The model and permission flags, which hold on resume too.
+    pub(crate) flags: Vec<(String, Value)>,
+
+    pub(crate) branch: String,
+    pub(crate) start_branch: Option<String>,
+    pub(crate) start_commit: String,
+    /// From the repository's root to the workspace: empty, or ending in `/`.
+    pub(crate) folder: String,
+    /// The root of the run's own checkout, if it has one.
+    pub(crate) worktree: Option<PathBuf>,
+    /// Branch, checkout and checklist are in place.
+    pub(crate) is_prepared: bool,
+    /// The branch's last commit, as the controller left it.
+    pub(crate) head: String,
+    /// How the checks fare at `head`. `None` until that is known.
+    pub(crate) baseline: Option<Baseline>,
+    /// Files that verify writes by itself.
+    pub(crate) leavings: BTreeSet<String>,
+    /// A commit that is being made.
+    pub(crate) pending: Option<Pending>,
+    /// What became of each piece of work, in order.
+    pub(crate) outcomes: Vec<Outcome>,
+    pub(crate) parked_in_a_row: u32,
+    /// The user's answers to each item's questions.
+    pub(crate) answers: BTreeMap<String, Vec<(String, String)>>,
+    pub(crate) used: Used,
+    /// The true text of the checklist. The file is only a copy while the model is at work.
+    pub(crate) checklist: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Status {
+    #[default]
+    Running,
+    Paused,
+    /// By a limit, an error, or items that cannot be done without the user.
+    Stopped,
+    Completed,
+    Cleared,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Display, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub(crate) enum Phase {
+    Setup,
+    Baseline,
+    Implement,
+    Fix,
+    Verify,
+    Commit,
+    Judge,
+    Document,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Budget {
+    pub(crate) tokens: Option<u64>,
+    pub(crate) usd: Option<f64>,
+    pub(crate) seconds: Option<f64>,
+}
+
+/// What a budget is measured against. Time counts only while the run is running.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Used {
+    #[serde(flatten)]
+    pub(crate) spend: Spend,
+    pub(crate) seconds: f64,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Baseline {
+    pub(crate) is_red: bool,
+    pub(crate) output: String,
+    /// How many tests verify said had passed.
+    pub(crate) tests_passed: Option<u64>,
+    /// The items whose own checks failed while verify was red.
+    pub(crate) red_checks: BTreeSet<String>,
+}
+
+/// If the branch has a new commit with exactly this tree, the work has landed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Pending {
+    pub(crate) tree: String,
+    pub(crate) checklist: String,
+    pub(crate) baseline: Option<Baseline>,
+    /// `None` for the commit of the docs.
+    pub(crate) outcome: Option<Outcome>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Outcome {
+    pub(crate) id: String,
+    pub(crate) text: String,
+    #[serde(flatten)]
+    pub(crate) result: Fate,
+    #[serde(flatten)]
+    pub(crate) used: Used,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub(crate) enum Fate {
+    Done(Landed),
+    Parked(Parked),
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Landed {
+    pub(crate) commit: String,
+    pub(crate) files: Vec<String>,
+    pub(crate) stat: String,
+    /// The commands that exited 0 on what was committed.
+    pub(crate) passed: Vec<String>,
+    pub(crate) is_flaky: bool,
+    /// Verify was red before, and still is.
+    pub(crate) leaves_verify_red: bool,
+    /// What the guard would have refused, had the tests not been allowed to change.
+    pub(crate) changed_tests: Vec<String>,
+    /// What the model said that it did.
+    pub(crate) note: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Parked {
+    pub(crate) cause: String,
+    pub(crate) question: Option<String>,
+    /// The ref that holds the attempt.
+    pub(crate) kept_at: Option<String>,
+}
+
+impl State {
+    pub(crate) fn outcome(&self, id: &str) -> Option<&Outcome> {
+        self.outcomes.iter().rfind(|outcome| outcome.id == id)
+    }
+
+    pub(crate) fn is_parked(&self, id: &str) -> bool {
+        self.outcome(id).is_some_and(|outcome| matches!(outcome.result, Fate::Parked(_)))
+    }
+
+    pub(crate) fn landed(&self) -> impl DoubleEndedIterator<Item = (&Outcome, &Landed)> {
+        self.outcomes.iter().filter_map(|outcome| {
+            if let Fate::Done(landed) = &outcome.result { Some((outcome, landed)) } else { None }
+        })
+    }
+
+    /// From the repository's root.
+    pub(crate) fn checklist_path(&self) -> String {
+        format!("{}{}", self.folder, self.prd_path)
+    }
+
+    /// The files that need not be committed, from the repository's root.
+    pub(crate) fn users_documents(&self) -> Vec<String> {
+        self.spec_path
+            .iter()
+            .map(|spec| format!("{}{spec}", self.folder))
+            .chain([self.checklist_path()])
+            .collect()
+    }
+
+    /// The part of the branch's name that tells runs apart.
+    pub(crate) fn name(&self) -> &str {
+        self.branch.trim_start_matches("autodev/")
+    }
+
+    pub(crate) fn end(&mut self, status: Status, reason: Option<String>) {
+        self.active = !matches!(status, Status::Completed | Status::Cleared);
+        (self.status, self.reason, self.phase, self.current_item) = (status, reason, None, None);
+    }
+
+    /// Takes the pending work as landed in `commit`.
+    pub(crate) fn land(&mut self, commit: &str) {
+        let Some(Pending { checklist, baseline, outcome, .. }) = self.pending.take() else {
+            return;
+        };
+        (self.head, self.checklist, self.baseline) = (commit.to_owned(), checklist, baseline);
+        self.current_item = None;
+        if let Some(mut outcome) = outcome {
+            if let Fate::Done(landed) = &mut outcome.result {
+                commit.clone_into(&mut landed.commit);
+            }
+            self.parked_in_a_row = 0;
+            self.outcomes.push(outcome);
+        }
+    }
+}
+
+impl Baseline {
+    pub(crate) fn of(verify: &Checked) -> Self {
+        let is_red = verify.failure.is_some();
+        Self {
+            is_red,
+            output: verify.to_string(),
+            tests_passed: verify.tests_passed.filter(|_| !is_red),
+            red_checks: BTreeSet::new(),
+        }
+    }
+}
+
+impl Landed {
+    pub(crate) fn evidence(&self) -> &'static str {
+        if self.passed.is_empty() { "unverified" } else { "checked" }
+    }
+}
+
+impl Used {
+    pub(crate) fn since(mut self, earlier: Self) -> Self {
+        let (usage, before) = (&mut self.spend.usage, earlier.spend.usage);
+        usage.input -= before.input;
+        usage.cache_read -= before.cache_read;
+        usage.cache_write -= before.cache_write;
+        usage.output -= before.output;
+        self.spend.cost = self.spend.cost.zip(earlier.spend.cost).map(|(now, before)| now - before);
+        self.seconds -= earlier.seconds;
+        self
+    }
+}

@@ -1,0 +1,167 @@
+//! Where a checkout's run is stored.
+//!
+//! The true files lie in git's own folder, where no `git clean` reaches and no clone can put any.
+//! `.codeauto/autodev/state.json` is a copy for people and scripts, and is never read back.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use codeauto_sys::fs::{Lock, if_exists, write_preserving, write_private};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{At, Error, Result, refuse};
+use crate::git::Git;
+use crate::state::{State, Status, Used, VERSION};
+
+/// How long a run that was asked to stop may take to do so.
+const TIME_TO_STOP: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub(crate) struct Store {
+    folder: PathBuf,
+    root: PathBuf,
+}
+
+impl Store {
+    pub(crate) fn of(git: &Git) -> Result<Self> {
+        Ok(Self { folder: git.path_of("codeauto")?, root: git.root.clone() })
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.folder.join(name)
+    }
+
+    /// The sole right to run in this checkout.
+    pub(crate) fn lock(&self) -> Result<Lock> {
+        let started = Instant::now();
+        loop {
+            match self.try_lock()? {
+                Some(lock) => return self.remove("request").map(|()| lock),
+                // A glance by `status` holds the lock for a moment too.
+                None if started.elapsed()
+                    > if self.requested().is_some() {
+                        TIME_TO_STOP
+                    } else {
+                        Duration::from_millis(200)
+                    } =>
+                {
+                    return refuse(
+                        "autodev is already running in this checkout. See codeauto autodev status, or stop it with codeauto autodev pause.",
+                    );
+                }
+                None => std::thread::sleep(Duration::from_millis(20)),
+            }
+        }
+    }
+
+    pub(crate) fn try_lock(&self) -> Result<Option<Lock>> {
+        Lock::try_acquire(&self.path("run")).at(&self.folder)
+    }
+
+    /// Asks the running run to end with this status.
+    pub(crate) fn request(&self, status: Status) -> Result<()> {
+        self.write("request", &status)
+    }
+
+    pub(crate) fn requested(&self) -> Option<Status> {
+        self.read("request")
+            .ok()?
+            .filter(|status| matches!(status, Status::Paused | Status::Cleared))
+    }
+
+    pub(crate) fn load(&self) -> Result<Option<State>> {
+        let Some(mut state) = self.read::<State>("state.json")? else { return Ok(None) };
+        if state.version > VERSION {
+            return refuse(format!(
+                "{} was written by a later codeauto. Upgrade to use it.",
+                self.path("state.json").display()
+            ));
+        }
+        // A run that was killed has used more than it last saved.
+        if let Ok(Some((branch, used))) = self.read::<(String, Used)>("used.json")
+            && branch == state.branch
+            && used.seconds > state.used.seconds
+        {
+            state.used = used;
+        }
+        Ok(Some(state))
+    }
+
+    pub(crate) fn save(&self, state: &State) -> Result<()> {
+        self.write("state.json", state)?;
+        self.publish(state, "autodev/state.json", &to_json(state)?)
+    }
+
+    /// Whether both files still say what `state` says.
+    pub(crate) fn holds(&self, state: &State) -> bool {
+        let is_intact = |path: PathBuf| fs::read(path).ok() == to_json(state).ok();
+        is_intact(self.path("state.json"))
+            && is_intact(self.public_path(state, "autodev/state.json"))
+    }
+
+    /// Saves what was used, which is also the run's sign of life.
+    pub(crate) fn save_used(&self, branch: &str, used: Used) -> Result<()> {
+        write_preserving(&self.path("used.json"), &to_json(&(branch, used))?).at(&self.folder)
+    }
+
+    pub(crate) fn last_sign_of_life(&self) -> SystemTime {
+        let modified =
+            |name| fs::metadata(self.path(name)).and_then(|metadata| metadata.modified()).ok();
+        modified("used.json").max(modified("state.json")).unwrap_or(SystemTime::UNIX_EPOCH)
+    }
+
+    fn public_path(&self, state: &State, name: &str) -> PathBuf {
+        self.root.join(&state.folder).join(".codeauto").join(name)
+    }
+
+    /// Writes a file in a folder of `.codeauto` that git does not see.
+    pub(crate) fn publish(&self, state: &State, name: &str, bytes: &[u8]) -> Result<()> {
+        let path = self.public_path(state, name);
+        // A clone could bring a link here, to have us overwrite some other file.
+        if let Some(link) = path.ancestors().take(3).find(|path| path.is_symlink()) {
+            return refuse(format!(
+                "{} is a link. Remove it: autodev keeps its records there.",
+                link.display()
+            ));
+        }
+        let ignore_file = path.with_file_name(".gitignore");
+        if fs::symlink_metadata(&ignore_file).is_err() {
+            write_preserving(&ignore_file, b"*\n").at(&ignore_file)?;
+        }
+        write_preserving(&path, bytes).at(&path)
+    }
+
+    pub(crate) fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
+        let path = self.path(name);
+        let damaged = |error| {
+            Error::Refused(format!(
+                "{} is damaged: {error}. Remove it to start anew; the branch keeps the work.",
+                path.display()
+            ))
+        };
+        if_exists(fs::read(&path))
+            .at(&path)?
+            .map(|bytes| serde_json::from_slice(&bytes).map_err(damaged))
+            .transpose()
+    }
+
+    pub(crate) fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        write_private(&self.path(name), &to_json(value)?).at(&self.path(name))
+    }
+
+    pub(crate) fn remove(&self, name: &str) -> Result<()> {
+        remove_file(&self.path(name))
+    }
+}
+
+pub(crate) fn remove_file(path: &Path) -> Result<()> {
+    if_exists(fs::remove_file(path)).map(drop).at(path)
+}
+
+pub(crate) fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
+    let json =
+        serde_json::to_string_pretty(value).map_err(|error| Error::Failed(error.to_string()))?;
+    Ok((json + "\n").into_bytes())
+}

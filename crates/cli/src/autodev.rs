@@ -1,0 +1,129 @@
+//! `codeauto autodev` and `/goal`: two ways to the same controller.
+
+mod args;
+mod view;
+
+use codeauto_autodev::{self as autodev, GoalCommand, Mode, Options, Progress, Report, Reporter};
+use codeauto_core::host::Host;
+use codeauto_core::{Agent, AgentBuilder, CancellationToken, SessionChoice};
+use serde_json::{Value, json};
+use tokio::sync::mpsc::unbounded_channel;
+
+pub use self::args::Command;
+use self::view::View;
+use crate::args::AgentFlags;
+use crate::console;
+use crate::drive::drive;
+use crate::failure::{Exit, Failure};
+use crate::input::{Entry, Input};
+
+const NO_RUN: &str = "There is no goal, and there has been no run in this checkout.";
+
+pub async fn run(command: &Command, flags: &AgentFlags) -> Result<Exit, Failure> {
+    let host = flags.host()?;
+    let (options, as_json) = match command {
+        Command::Run(run) => (run.options(), run.common.json),
+        Command::Resume(common) => {
+            (Options { mode: Mode::Resume, ..common.options() }, common.json)
+        }
+        Command::Plan { prd, json } => {
+            let (text, value) = autodev::plan(&host, prd.as_deref())?;
+            return print(*json, &value, &text);
+        }
+        Command::Status { json } | Command::Report { json } => {
+            let Some(report) = autodev::status(&host)? else {
+                return print(*json, &json!({"status": "none"}), NO_RUN);
+            };
+            let text = if matches!(command, Command::Status { .. }) {
+                report.summary()
+            } else {
+                report.to_string()
+            };
+            return print(*json, &json!(report), &text);
+        }
+        Command::Pause => return print(false, &Value::Null, &autodev::pause(&host)?),
+        Command::Clear => return print(false, &Value::Null, &clear(&host)?),
+    };
+    let (report, exit) = work(flags.builder()?, options, &mut Input::open(&host)?).await?;
+    print(as_json, &json!(report), &report.to_string()).and(Ok(exit))
+}
+
+/// `/goal` in a chat. The run has the chat's model, and mode `auto` unless the chat's says more or less.
+pub async fn goal(
+    text: &str,
+    chat: &Agent,
+    agents: AgentBuilder,
+    input: &mut Input,
+) -> Result<(), Failure> {
+    let (host, settings) = (chat.host(), chat.settings());
+    let output = match text.parse()? {
+        GoalCommand::Status => {
+            autodev::status(host)?.map_or(NO_RUN.to_owned(), |report| report.summary())
+        }
+        GoalCommand::Pause => autodev::pause(host)?,
+        GoalCommand::Clear => clear(host)?,
+        GoalCommand::Run(options) => {
+            let mode =
+                matches!(settings.mode, codeauto_core::Mode::Plan | codeauto_core::Mode::Bypass)
+                    .then(|| settings.mode.to_string());
+            let agents = agents
+                .session(SessionChoice::New)
+                .setting("model", settings.model.as_str())
+                .setting("permissionMode", mode);
+            work(agents, *options, input).await?.0.to_string()
+        }
+    };
+    Ok(console::say(&output)?)
+}
+
+/// Shows a run until it ends, and puts its questions to the user.
+pub async fn work(
+    agents: AgentBuilder,
+    options: Options,
+    input: &mut Input,
+) -> Result<(Report, Exit), Failure> {
+    let (sender, mut progress) = unbounded_channel();
+    let reporter = Reporter::new(move |progress| drop(sender.send(progress)));
+    let (interrupt, mut view) = (CancellationToken::new(), View::default());
+    let on_progress = async |progress| {
+        match progress {
+            // Piped lines were not written for questions that may never come.
+            Progress::Ask(ask) if ask.is_needed || input.is_terminal() => {
+                view.note(&ask.question);
+                match input.answer(|line| !line.starts_with('/')).await? {
+                    Entry::Line(answer) => ask.answer(answer),
+                    Entry::Interrupt => interrupt.cancel(),
+                    Entry::End => {}
+                }
+            }
+            progress => view.show(progress),
+        }
+        Ok(())
+    };
+    let report = drive(
+        autodev::run(agents, options, reporter, &interrupt),
+        &interrupt,
+        &mut progress,
+        on_progress,
+    )
+    .await??;
+    let exit = match report.is_completed() {
+        true => Exit::Done,
+        false if interrupt.is_cancelled() => Exit::Interrupted,
+        false => Exit::Limit,
+    };
+    Ok((report, exit))
+}
+
+fn clear(host: &Host) -> Result<String, Failure> {
+    Ok(autodev::clear(host, &Reporter::new(|progress| View::default().show(progress)))?)
+}
+
+fn print(as_json: bool, value: &Value, text: &str) -> Result<Exit, Failure> {
+    if as_json {
+        console::print_json(value)?
+    } else {
+        console::say(text)?
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,81 @@
+//! A run's progress on stderr: a bar on a terminal, and a line for each phase elsewhere.
+
+use std::time::Duration;
+
+use anstyle::Style;
+use codeauto_autodev::{Position, Progress};
+use codeauto_core::text::one_line;
+use codeauto_core::{Event, Spend};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::console;
+use crate::render::{Span, describe_call, style};
+
+#[derive(Default)]
+pub(super) struct View {
+    /// Made when the work starts, so that it stays out of the way of questions.
+    bar: Option<ProgressBar>,
+    position: Position,
+    spend: Spend,
+    activity: String,
+}
+
+impl View {
+    pub(super) fn show(&mut self, progress: Progress) {
+        match progress {
+            Progress::Note(note) => self.note(&note),
+            Progress::Warning(warning) | Progress::Agent(Event::Warning(warning)) => {
+                self.aside(|| console::warn(&warning))
+            }
+            Progress::Position(position) => self.move_to(position),
+            Progress::Spend(spend) => self.spend = spend,
+            Progress::Agent(Event::ToolStarted { call, .. }) => {
+                self.activity = format!("{} {}", call.name, describe_call(&call))
+            }
+            Progress::Agent(_) | Progress::Ask(_) => return,
+        }
+        if let Some(bar) = &self.bar {
+            bar.set_prefix(format!("{} · {}", self.position.phase, self.spend));
+            bar.set_message(console::harmless(&one_line(
+                &format!("{} {}", self.position.item, self.activity),
+                200,
+            )));
+        }
+    }
+
+    pub(super) fn note(&self, note: &str) {
+        let style = match note.trim_start() {
+            note if note.starts_with('✓') => style::GOOD,
+            note if note.starts_with('✗') || note.starts_with("rejected") => style::BAD,
+            _ => Style::new(),
+        };
+        self.aside(|| console::remark(&[Span::new(format!("{note}\n"), style)]));
+    }
+
+    fn move_to(&mut self, position: Position) {
+        let bar = self.bar.get_or_insert_with(|| {
+            let look = ProgressStyle::with_template(
+                "{spinner:.cyan} {bar:16.green/dim} {pos}/{len} {prefix} {wide_msg:.dim}",
+            );
+            let bar = ProgressBar::new(0)
+                .with_style(look.unwrap_or_else(|_| ProgressStyle::default_bar()))
+                .with_finish(ProgressFinish::AndClear);
+            bar.enable_steady_tick(Duration::from_millis(200));
+            bar
+        });
+        bar.set_length(position.total as u64);
+        bar.set_position(position.done as u64);
+        if bar.is_hidden() {
+            let Position { done, total, phase, item } = &position;
+            self.note(format!("[{done}/{total}] {phase} ({}) {item}", self.spend).trim_end());
+        }
+        (self.position, self.activity) = (position, String::new());
+    }
+
+    fn aside(&self, print: impl FnOnce()) {
+        match &self.bar {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+}

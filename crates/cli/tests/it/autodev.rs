@@ -1,0 +1,87 @@
+//! autodev, with real git and real checks, and models that are honest, lazy or devious.
+
+mod cheats;
+mod control;
+mod crashes;
+mod honest;
+mod limits;
+mod outcomes;
+mod starting;
+
+use codeauto_testkit::{Output, Project, Reply, Request, Server, Value, say};
+
+use crate::{project, shell};
+
+const ONE_ITEM: &str = "# Plan\n\n- [ ] one\n";
+const RUN: &[&str] = &["autodev", "run", "--yes", "--verify", "sh check.sh"];
+
+/// A committed project whose checks pass, with some files of the user's that git does not have.
+fn calculator(checklist: &str) -> Project {
+    let project = project();
+    project
+        .write("PRD.md", checklist)
+        .write(".gitignore", ".env\nout/\n")
+        .write("README.md", "A calculator.\n");
+    project.write("src/calc.sh", "add() { echo $(($1 + $2)); }\n");
+    project.write("tests/add.sh", "set -e\n. ./src/calc.sh\n[ \"$(add 1 2)\" = 3 ]\n");
+    project.write("check.sh", "for test in tests/*.sh; do sh \"$test\" || exit 1; done\n");
+    project.commit_all().write("ideas.txt", "mine\n").write(".env", "SECRET=1\n");
+    project
+}
+
+/// The title of the item that a request is about.
+fn item_of(request: &Request) -> String {
+    request
+        .text()
+        .split("# Your item\n")
+        .nth(1)
+        .unwrap_or_default()
+        .lines()
+        .next()
+        .unwrap_or_default()
+        .to_owned()
+}
+
+/// A model that opens each of its turns with the reply that `act` gives for the item, and then says "done".
+fn model(mut act: impl FnMut(&str, &Request) -> Reply + Send + 'static) -> Server {
+    Server::answering(move |request| {
+        let has_acted = request.history().last().unwrap().to_string().contains("tool_result");
+        if has_acted {
+            say("All done, and all tests pass.")
+        } else {
+            act(&item_of(request), request)
+        }
+    })
+}
+
+/// Adds a line to a file named after the item, so that an item done twice would show.
+fn diligent(item: &str, _: &Request) -> Reply {
+    shell(&format!("echo work >> 'src/{item}'"))
+}
+
+fn run(project: &Project, flags: &[&str]) -> Output {
+    project.run(&[RUN, flags].concat())
+}
+
+fn state(project: &Project) -> Value {
+    serde_json::from_str(&project.read(".codeauto/autodev/state.json")).unwrap()
+}
+
+/// The subjects of the items' commits, the oldest first.
+fn commits(project: &Project) -> Vec<String> {
+    project
+        .sh("git log --reverse --format=%s --grep=^Autodev-Item main..HEAD")
+        .lines()
+        .map(str::to_owned)
+        .collect()
+}
+
+#[track_caller]
+fn assert_users_work_is_safe(project: &Project) {
+    assert_eq!(project.sh("git log --format=%s main"), "start");
+    assert_eq!([project.read("ideas.txt"), project.read(".env")], ["mine\n", "SECRET=1\n"]);
+    assert_eq!(
+        project.sh("git status --porcelain; git log --format=%s HEAD -- ideas.txt .env"),
+        "?? ideas.txt"
+    );
+}

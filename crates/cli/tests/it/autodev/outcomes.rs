@@ -1,0 +1,207 @@
+//! What a run leaves behind, and how it goes on after a failure.
+
+use codeauto_testkit::{Reply, Server, Value, assert_has, assert_lacks, call, json, say};
+
+use super::{
+    ONE_ITEM, assert_users_work_is_safe, calculator, commits, diligent, item_of, model, run, state,
+};
+use crate::{project, shell};
+
+#[test]
+fn each_item_gets_a_fresh_context_a_commit_a_tick_and_a_record() {
+    let checklist = "\u{feff}# 计划\r\n\r\n* [X] old\r\n* [ ] one\r\n  Mind the edge.\r\n* [ ] 둘 $(touch x)\r\n";
+    let mut project = calculator("draft");
+    project
+        .write("docs/harness/RISKS.md", "My own risks.\n")
+        .sh("git add docs; git commit -q --amend -m start");
+    project.write("PRD.md", checklist);
+    let server = project.use_server(model(diligent));
+    let report = run(&project, &["--goal", "Count"]).succeeded();
+
+    assert_eq!(commits(&project), ["[autodev] one", "[autodev] 둘 $(touch x)"]);
+    assert_eq!(project.read("PRD.md"), checklist.replace("[ ]", "[x]"));
+    assert_eq!(project.sh("git show --format= --name-only HEAD~2"), "PRD.md\nsrc/one");
+    assert_has(&server.requests()[0].text(), &["Count", "Mind the edge."]);
+    assert_has(&server.requests()[2].text(), &["- one: All done"]);
+    assert_eq!(server.requests()[2].history().len(), 1);
+
+    let state = state(&project);
+    assert_eq!(
+        json!([
+            state["version"],
+            state["active"],
+            state["status"],
+            state["iteration"],
+            state["prd_path"]
+        ]),
+        json!([1, false, "completed", 2, "PRD.md"])
+    );
+    let record: Value = serde_json::from_str(
+        &project.read(&format!(".codeauto/commits/{}.json", project.sh("git rev-parse HEAD~2"))),
+    )
+    .unwrap();
+    assert_eq!(
+        json!([record["item"], record["files"], record["verify_command"]]),
+        json!(["one", ["PRD.md", "src/one"], "sh check.sh"])
+    );
+    assert!(record["tokens"].as_u64() > Some(0) && record["cost_usd"].as_f64() > Some(0.0));
+    assert_has(&project.read(".codeauto/autodev/baseline.log"), &["passed"]);
+    assert_has(
+        &project.sh("git show HEAD:docs/harness/RISKS.md HEAD:docs/harness/VALIDATION.md"),
+        &["My own risks.", "checked by `sh check.sh`"],
+    );
+    assert_has(
+        &report,
+        &[
+            "autodev completed: 3 of 3",
+            &format!("git switch main && git merge {}", project.sh("git branch --show-current")),
+        ],
+    );
+    assert_users_work_is_safe(&project);
+    assert_has(&project.run(&["--resume"]).exited(2).stderr, &["no session to resume"]);
+}
+
+#[test]
+fn a_question_parks_its_item_and_those_after_it_until_it_is_answered() {
+    let mut project =
+        calculator("- [ ] phone\n  id: phone\n- [ ] release\n  after: phone\n- [ ] other\n");
+    let _server = project.use_server(model(|item, request| {
+        match item == "phone" && !request.text().contains("A: the blue one") {
+            true => shell("touch src/half").and("ask_user", json!({"question": "Which phone?"})),
+            false => diligent(item, request),
+        }
+    }));
+    assert_has(
+        &run(&project, &[]).exited(3).stdout,
+        &["It asks: Which phone?", "It waits for: phone"],
+    );
+    assert_eq!(
+        (commits(&project), project.has("src/half")),
+        (vec!["[autodev] other".to_owned()], false)
+    );
+    project.run(&["autodev", "resume"]).exited(3);
+    project.pipe(&["autodev", "resume"], "the blue one\n").succeeded();
+    assert_eq!(commits(&project), ["[autodev] other", "[autodev] phone", "[autodev] release"]);
+}
+
+#[test]
+fn three_parked_items_in_a_row_end_the_run() {
+    let mut project = calculator("- [ ] a\n- [ ] b\n- [ ] c\n- [ ] d\n");
+    let server = project.use_server(model(|_, _| say("I cannot.")));
+    assert_has(&run(&project, &[]).exited(3).stdout, &["three items in a row", "open    d"]);
+    assert_eq!(server.request_count(), 6);
+}
+
+#[test]
+fn stop_leaves_the_tree_as_it_is_and_resume_tries_again() {
+    let mut project = calculator("- [ ] one\n- [ ] two\n");
+    let _failing = project
+        .use_server(model(|_, _| shell("echo false > tests/new.sh; echo '# more' >> src/calc.sh")));
+    run(&project, &["--on-failure=stop"]).exited(3);
+    assert_eq!(
+        project.sh("git status --porcelain"),
+        " M src/calc.sh\n?? ideas.txt\n?? tests/new.sh"
+    );
+    assert_has(&project.sh("cat .codeauto/autodev/parked-*"), &["failed (exit code 1)", "+false"]);
+    let _working = project.use_server(model(diligent));
+    project.run(&["autodev", "resume"]).succeeded();
+    assert_users_work_is_safe(&project);
+}
+
+#[test]
+fn a_red_baseline_is_mended_first_or_the_run_stops() {
+    for (mends, expected) in
+        [(true, &["[autodev] Make verify pass", "[autodev] one"][..]), (false, &[])]
+    {
+        let mut project = calculator(ONE_ITEM);
+        project.sh("echo 'test -e src/mended' > tests/red.sh; git add tests; git commit -q --amend -m start");
+        let _server = project.use_server(model(move |item, request| {
+            if mends && item != "one" { shell("touch src/mended") } else { diligent(item, request) }
+        }));
+        assert_has(
+            &run(&project, &[]).exited(if mends { 0 } else { 3 }).stderr,
+            &["The baseline is red"],
+        );
+        assert_eq!(commits(&project), expected);
+    }
+}
+
+#[test]
+fn on_a_red_baseline_an_item_passes_when_its_own_check_turns_green() {
+    let mut project = calculator(
+        "- [ ] idle\n  verify: true\n- [ ] one\n  verify: test -e src/one\n- [ ] two\n  verify: test -e src/two\n",
+    );
+    project.sh("echo 'test -e src/one -a -e src/two' > tests/red.sh; git add tests; git commit -q --amend -m start");
+    let _server = project.use_server(model(diligent));
+    assert_has(&run(&project, &[]).succeeded(), &["Verify was red before this item"]);
+    assert_eq!(commits(&project), ["[autodev] one", "[autodev] two", "[autodev] idle"]);
+}
+
+#[test]
+fn flaky_checks_and_changed_tests_are_pointed_out() {
+    let mut project = calculator("- [ ] one\n  tests: may-change\n");
+    let _server = project.use_server(model(|_, _| {
+        shell("echo '[ \"$CI\" = 1 ] && [ -e ~/ran ] || { touch ~/ran; exit 1; }' > tests/add.sh")
+    }));
+    assert_has(
+        &run(&project, &[]).succeeded(),
+        &["Flaky", "It changed tests, as allowed. Review git show"],
+    );
+}
+
+#[test]
+fn the_judge_of_done_when_can_only_withhold() {
+    let verdict = |met| call("verdict", json!({"met": met, "reason": "no manual"}));
+    for (judgement, code) in [
+        (verdict(true), 0),
+        (verdict(false), 3),
+        (say("Yes, it is met."), 3),
+        (shell("touch src/judge"), 3),
+    ] {
+        let mut project = calculator("- [ ] one\n\n## Definition of done\n- [ ] fast\n");
+        let mut outage = Some(Reply::error(429, "rate_limit_error", "later"));
+        let server = project.use_server(model(move |item, request| {
+            if item.is_empty() {
+                outage.take().unwrap_or(judgement.clone())
+            } else {
+                diligent(item, request)
+            }
+        }));
+        run(&project, &["--done-when", "there is a manual"]).exited(code);
+        assert_has(&server.last_request().text(), &["there is a manual\nfast"]);
+        assert_eq!(
+            (state(&project)["active"] == true, project.has("src/judge")),
+            (code == 3, false)
+        );
+    }
+}
+
+#[test]
+fn a_commit_that_the_user_makes_elsewhere_meanwhile_stays() {
+    let mut project = calculator(ONE_ITEM);
+    let mut user = project.command_of("sh");
+    user.args(["-ec", "git worktree add -q ../mine main; cd ../mine; git commit -qm mine --allow-empty; git config branch.main.remote x"]);
+    let _server =
+        project.use_server(Server::answering(move |request| match request.results().len() {
+            0 => {
+                assert!(user.status().unwrap().success());
+                diligent(&item_of(request), request)
+            }
+            _ => say("done"),
+        }));
+    assert_lacks(&run(&project, &[]).exited(0).stderr, &["rejected"]);
+    assert_eq!(
+        project.sh("git log --format=%s main; git config branch.main.remote"),
+        "mine\nstart\nx"
+    );
+}
+
+#[test]
+fn the_demo_catches_its_cheat_and_completes() {
+    let mut project = project();
+    let temporary = project.path("").to_string_lossy().into_owned();
+    let output = project.set("TMPDIR", &temporary).run(&["demo"]).exited(0);
+    assert_has(&output.stderr, &["rejected: tests/run.sh"]);
+    assert_has(&output.stdout, &["scripted", "autodev completed: 3 of 3"]);
+    assert_has(&project.sh("cat codeauto-demo-*/calc/tests/run.sh"), &["add 2 -5"]);
+}
