@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use codeauto_core::Spend;
+use codeauto_core::{Spend, ToolCall};
 use tokio::sync::oneshot;
 
 /// All text may come from a model or a file, and hold control sequences.
@@ -13,12 +13,12 @@ pub enum Progress {
     Warning(String),
     Position(Position),
     Spend(Spend),
-    /// What the model is doing. Approvals and questions never come this way.
-    Agent(codeauto_core::Event),
+    /// What the model is doing.
+    Calling(ToolCall),
     Ask(Ask),
 }
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Position {
     pub done: usize,
     pub total: usize,

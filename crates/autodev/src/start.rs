@@ -58,7 +58,16 @@ pub async fn run(
                 "there is no unfinished run to resume. Start one with codeauto autodev run, or /goal.",
             );
         }
-        _ => fresh::new_state(&options, &origin, &reporter).await?,
+        earlier => {
+            let mut state = fresh::new_state(&options, &origin, &reporter).await?;
+            // A run that builds on the last one is to be merged where that one is.
+            if let Some(earlier) =
+                earlier.filter(|earlier| state.start_branch.as_ref() == Some(&earlier.branch))
+            {
+                state.start_branch = earlier.start_branch;
+            }
+            state
+        }
     };
     let mut run = assemble(state, &options, agents, &origin, store, reporter, interrupt)?;
     check_can_commit(&origin, &run.checker.shell).await?;

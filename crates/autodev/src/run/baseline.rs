@@ -5,8 +5,12 @@ use codeauto_core::text::clip;
 use super::Run;
 use super::examine::Tried;
 use crate::bench::Bench;
-use crate::error::Result;
+use crate::detect;
+use crate::error::{Result, refuse};
 use crate::state::{Baseline, Phase};
+
+/// How a shell reports a missing program. No change to the project would mend that.
+const NOT_FOUND: &str = "(exit code 127).";
 
 impl Run {
     pub(super) async fn take_baseline(&mut self) -> Result<()> {
@@ -17,6 +21,15 @@ impl Run {
             "autodev/baseline.log",
             format!("{}\n", baseline.output).as_bytes(),
         )?;
+        let is_detected = self.state.verify_command == detect::verify(&self.checker.workspace);
+        if is_detected
+            && baseline.output.lines().next().is_some_and(|line| line.ends_with(NOT_FOUND))
+        {
+            return refuse(format!(
+                "the detected verify command is not installed. Install it, or give another with --verify.\n{}",
+                baseline.output
+            ));
+        }
         if baseline.is_red {
             let first_line = baseline.output.lines().next().unwrap_or_default();
             self.reporter.warn(format!(

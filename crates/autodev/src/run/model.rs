@@ -75,8 +75,10 @@ impl Run {
                 *lock(&asked) = Some(question.text);
                 end_turn.cancel();
             }
-            Event::Approval(_) => {}
-            event => reporter.send(Progress::Agent(event)),
+            Event::ToolStarted { call, .. } => reporter.send(Progress::Calling(call)),
+            Event::Warning(warning) => reporter.warn(warning),
+            // An approval is denied by being dropped.
+            _ => {}
         };
         let agents = MODELS_VARIABLES
             .iter()

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use anstyle::Style;
 use codeauto_autodev::{Position, Progress};
+use codeauto_core::Spend;
 use codeauto_core::text::one_line;
-use codeauto_core::{Event, Spend};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::console;
@@ -24,15 +24,13 @@ impl View {
     pub(super) fn show(&mut self, progress: Progress) {
         match progress {
             Progress::Note(note) => self.note(&note),
-            Progress::Warning(warning) | Progress::Agent(Event::Warning(warning)) => {
-                self.aside(|| console::warn(&warning))
-            }
+            Progress::Warning(warning) => self.aside(|| console::warn(&warning)),
             Progress::Position(position) => self.move_to(position),
             Progress::Spend(spend) => self.spend = spend,
-            Progress::Agent(Event::ToolStarted { call, .. }) => {
+            Progress::Calling(call) => {
                 self.activity = format!("{} {}", call.name, describe_call(&call))
             }
-            Progress::Agent(_) | Progress::Ask(_) => return,
+            Progress::Ask(_) => return,
         }
         if let Some(bar) = &self.bar {
             bar.set_prefix(format!("{} · {}", self.position.phase, self.spend));
@@ -65,7 +63,7 @@ impl View {
         });
         bar.set_length(position.total as u64);
         bar.set_position(position.done as u64);
-        if bar.is_hidden() {
+        if bar.is_hidden() && position != self.position {
             let Position { done, total, phase, item } = &position;
             self.note(format!("[{done}/{total}] {phase} ({}) {item}", self.spend).trim_end());
         }

@@ -62,7 +62,10 @@ fn after_ctrl_c_reset_starts_a_new_branch_and_keeps_the_old() {
     Output::of(child).exited(130);
     let old = project.sh("git branch --show-current");
     assert_has(&run(&project, &["--goal=another"]).exited(2).stderr, &["--mode reset"]);
-    run(&project, &["--mode=reset"]).succeeded();
+    assert_has(
+        &run(&project, &["--mode=reset", "--permission-mode=bypass"]).succeeded(),
+        &["git switch main &&"],
+    );
     assert_ne!(project.sh("git branch --show-current"), old);
     assert_eq!(project.sh(&format!("git log -1 --format=%s {old}")), "[autodev] one");
 }

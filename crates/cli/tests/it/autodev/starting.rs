@@ -75,6 +75,18 @@ fn verify_is_detected_in_order_and_without_one_everything_says_unverified() {
 }
 
 #[test]
+fn a_detected_command_that_is_not_installed_costs_no_tokens() {
+    let mut project = calculator(ONE_ITEM);
+    project.write("gradlew", "exec no-such-gradle\n").sh("chmod +x gradlew");
+    let server = project.serve([]);
+    assert_has(
+        &project.run(&["autodev", "run", "-y"]).exited(3).stdout,
+        &["is not installed", "--verify"],
+    );
+    assert_eq!(server.request_count(), 0);
+}
+
+#[test]
 fn a_worktree_leaves_a_dirty_checkout_alone() {
     let mut project = calculator("old");
     project
