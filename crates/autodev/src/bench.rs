@@ -293,7 +293,9 @@ impl Bench {
             .filter(|path| is_committable(&self.git.root, path))
             .collect();
         paths.retain(|path| {
-            !self.before.untracked.contains(path) && !self.is_users_doing(&self.git.root.join(path))
+            !self.before.untracked.contains(path)
+                && !is_ours(path)
+                && !self.is_users_doing(&self.git.root.join(path))
         });
         paths.push(self.before.checklist.clone());
         self.git.stage(&paths)

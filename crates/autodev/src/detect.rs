@@ -1,9 +1,8 @@
 //! Finds a project's checklist, and the commands that test it and install its dependencies.
 
-use std::fs;
 use std::path::{Component, Path};
 
-use codeauto_core::config_file::read_text;
+use codeauto_core::config_file::{find_in_any_case, read_text};
 use serde_json::Value;
 
 use crate::checklist::Checklist;
@@ -58,14 +57,10 @@ pub(crate) fn docs_folder(text: &str) -> Result<String> {
 /// `PRD.md` or `tasks/todo.md`, in any letter case.
 fn checklists(workspace: &Path) -> Vec<String> {
     let find = |folder: &str, name: &str| {
-        let names = fs::read_dir(workspace.join(folder))
-            .ok()?
-            .flatten()
-            .filter_map(|entry| entry.file_name().into_string().ok());
-        names
-            .filter(|found| found.eq_ignore_ascii_case(name))
-            .min()
-            .map(|found| format!("{folder}{found}"))
+        Some(format!(
+            "{folder}{}",
+            find_in_any_case(&workspace.join(folder), name)?.file_name()?.display()
+        ))
     };
     [find("", "PRD.md"), find("tasks/", "todo.md")].into_iter().flatten().collect()
 }

@@ -11,6 +11,7 @@ use std::time::Duration;
 use codeauto_core::shell::Shell;
 use codeauto_core::{Agent, AgentBuilder, CancellationToken};
 
+use crate::bench::is_ours;
 use crate::check::Checker;
 use crate::checklist::Checklist;
 use crate::error::{Error, Result, refuse};
@@ -218,7 +219,7 @@ async fn check_can_commit(git: &Git, shell: &Shell) -> Result<()> {
 /// Refuses a tree with changes that a commit would mix up with the model's.
 fn check_is_clean(git: &Git, allowed: &[String], cure: &str) -> Result<()> {
     let mut changed = git.status()?.tracked;
-    changed.retain(|path| !allowed.contains(path));
+    changed.retain(|path| !allowed.contains(path) && !is_ours(path));
     if !changed.is_empty() {
         changed.truncate(10);
         return refuse(format!(

@@ -7,6 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
+use codeauto_core::host::write_unlisted;
 use codeauto_sys::fs::{Lock, if_exists, write_preserving, write_private};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -119,18 +120,7 @@ impl Store {
     /// Writes a file in a folder of `.codeauto` that git does not see.
     pub(crate) fn publish(&self, state: &State, name: &str, bytes: &[u8]) -> Result<()> {
         let path = self.public_path(state, name);
-        // A clone could bring a link here, to have us overwrite some other file.
-        if let Some(link) = path.ancestors().take(3).find(|path| path.is_symlink()) {
-            return refuse(format!(
-                "{} is a link. Remove it: autodev keeps its records there.",
-                link.display()
-            ));
-        }
-        let ignore_file = path.with_file_name(".gitignore");
-        if fs::symlink_metadata(&ignore_file).is_err() {
-            write_preserving(&ignore_file, b"*\n").at(&ignore_file)?;
-        }
-        write_preserving(&path, bytes).at(&path)
+        write_unlisted(&path, bytes).at(&path)
     }
 
     pub(crate) fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {

@@ -55,6 +55,9 @@ pub enum Subcommand {
     Autodev(Box<crate::autodev::Command>),
     /// Watch autodev catch a cheat in a small temporary project, offline
     Demo,
+    /// List, add and remove skills
+    #[command(subcommand)]
+    Skills(crate::skills::Command),
     /// Let this project's own files change the endpoint, widen rights and start programs
     Trust {
         /// Take the trust back

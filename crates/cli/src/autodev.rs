@@ -51,11 +51,11 @@ pub async fn run(command: &Command, flags: &AgentFlags) -> Result<Exit, Failure>
 /// `/goal` in a chat. The run has the chat's model, and mode `auto` unless the chat's says more or less.
 pub async fn goal(
     text: &str,
-    chat: &Agent,
+    chat: &mut Agent,
     agents: AgentBuilder,
     input: &mut Input,
 ) -> Result<(), Failure> {
-    let (host, settings) = (chat.host(), chat.settings());
+    let (host, settings) = (&chat.host().clone(), chat.settings().clone());
     let output = match text.parse()? {
         GoalCommand::Status => {
             autodev::status(host)?.map_or(NO_RUN.to_owned(), |report| report.summary())
@@ -70,7 +70,15 @@ pub async fn goal(
                 .session(SessionChoice::New)
                 .setting("model", settings.model.as_str())
                 .setting("permissionMode", mode);
-            work(agents, *options, input).await?.0.to_string()
+            let (report, _) = work(agents, *options, input).await?;
+            chat.inform(
+                "goal",
+                &format!(
+                    "The user ran autodev, which works apart from this chat.\n{}",
+                    report.summary()
+                ),
+            );
+            report.to_string()
         }
     };
     Ok(console::say(&output)?)

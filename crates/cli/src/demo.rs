@@ -41,6 +41,7 @@ pub async fn run() -> Result<Exit, Failure> {
         serde_json::from_str(include_str!("demo/script.json")).map_err(io::Error::other)?;
     let agents = Agent::builder(&project, variables)
         .setting("model", "scripted")
+        .setting("reflection", false)
         .provider(Scripted::new(script));
     let options =
         Options { verify: Some("sh tests/run.sh".to_owned()), yes: true, ..Options::default() };

@@ -11,9 +11,9 @@ use codeauto_core::{AgentBuilder, CancellationToken, Ending, Event};
 use self::json::JsonReport;
 use crate::args::OutputFormat;
 use crate::console;
-use crate::drive::{drive, listen};
+use crate::drive::{TIME_TO_REFLECT, drive, listen};
 use crate::failure::{Exit, Failure};
-use crate::render::{describe_call, describe_retry};
+use crate::render::{Span, describe_call, describe_retry, style};
 use crate::stdin::Stdin;
 
 /// How long a silent pipe may keep us waiting before we say why nothing happens.
@@ -29,15 +29,20 @@ pub async fn run(
     let mut report = JsonReport::start(&agent, format)?;
 
     let cancel = CancellationToken::new();
-    let on_event = async |event| {
+    let mut on_event = async |event| {
         mention(&event);
         Ok(report.add(&event)?)
     };
-    let turn = drive(agent.run(&prompt, &cancel), &cancel, &mut events, on_event).await?;
-    match (format, &turn.ending) {
-        (OutputFormat::Text, Ending::Answered) => console::say(turn.answer.trim_matches('\n'))?,
-        (OutputFormat::Text, _) => {}
-        _ => report.finish(&turn)?,
+    let mut turn = drive(agent.run(&prompt, &cancel), &cancel, &mut events, &mut on_event).await?;
+    if format == OutputFormat::Text && turn.ending == Ending::Answered {
+        console::say(turn.answer.trim_matches('\n'))?;
+    }
+    let reflecting = cancel.run_until_cancelled(agent.finish_reflecting(TIME_TO_REFLECT));
+    let reflections =
+        drive(reflecting, &cancel, &mut events, &mut on_event).await?.unwrap_or_default();
+    turn.spend.add(reflections.usage, reflections.cost);
+    if format != OutputFormat::Text {
+        report.finish(&turn)?;
     }
     if turn.ending != Ending::Answered {
         console::error(&turn.ending.to_string());
@@ -48,6 +53,7 @@ pub async fn run(
 /// Tells stderr what the user would otherwise wonder about.
 fn mention(event: &Event) {
     match event {
+        Event::Notice(notice) => console::remark(&[Span::line(notice, style::FAINT)]),
         Event::Warning(warning) => console::warn(warning),
         Event::Retry { error, delay, .. } => console::warn(&describe_retry(error, *delay)),
         Event::Approval(approval) => {

@@ -10,6 +10,7 @@ mod headless;
 mod input;
 mod render;
 mod repl;
+mod skills;
 mod stdin;
 mod trust;
 
@@ -32,6 +33,7 @@ fn run(args: Args) -> Result<Exit, Failure> {
         match (&args.subcommand, &args.print) {
             (Some(Subcommand::Trust { revoke }), _) => trust::run(&args.agent.host()?, *revoke),
             (Some(Subcommand::Autodev(command)), _) => autodev::run(command, &args.agent).await,
+            (Some(Subcommand::Skills(command)), _) => skills::run(command, &args.agent.host()?),
             (Some(Subcommand::Demo), _) => demo::run().await,
             (None, Some(prompt)) => {
                 headless::run(args.builder()?, prompt, args.output_format).await

@@ -9,7 +9,7 @@ use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Event};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use self::transcript::Transcript;
-use crate::drive::{drive, listen};
+use crate::drive::{TIME_TO_REFLECT, drive, listen};
 use crate::failure::{Exit, Failure};
 use crate::input::{Entry, Input};
 use crate::render::{self, Span, style};
@@ -27,7 +27,7 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
             Entry::Line(line) if line.trim().is_empty() => continue,
             Entry::Line(line) => line,
             Entry::Interrupt => return Ok(Exit::Interrupted),
-            Entry::End => return Ok(Exit::Done),
+            Entry::End => return repl.leave(&mut agent).await,
         };
         let cancel = CancellationToken::new();
         match repl.watch(commands::interpret(&mut agent, &line, &cancel), &cancel).await? {
@@ -35,12 +35,12 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
             Outcome::Failed(error) => console::error(&error),
             Outcome::Prompt(prompt) => repl.take_turn(&mut agent, &prompt, &cancel).await?,
             Outcome::Goal(text) => {
-                match autodev::goal(&text, &agent, builder.clone(), &mut repl.input).await {
+                match autodev::goal(&text, &mut agent, builder.clone(), &mut repl.input).await {
                     Err(Failure::Autodev(error)) => console::error(&error.to_string()),
                     done => done?,
                 }
             }
-            Outcome::Exit => return Ok(Exit::Done),
+            Outcome::Exit => return repl.leave(&mut agent).await,
         }
     }
 }
@@ -93,6 +93,15 @@ impl Repl {
             )])?;
         }
         Ok(())
+    }
+
+    async fn leave(&mut self, agent: &mut Agent) -> Result<Exit, Failure> {
+        let patience =
+            if self.input.is_terminal() { TIME_TO_REFLECT / 10 } else { TIME_TO_REFLECT };
+        let cancel = CancellationToken::new();
+        self.watch(cancel.run_until_cancelled(agent.finish_reflecting(patience)), &cancel)
+            .await
+            .map(|_| Exit::Done)
     }
 
     /// Runs `work`, shows its events, and puts its questions to the user.

@@ -19,13 +19,14 @@ use serde_json::Value;
 
 pub use self::builder::AgentBuilder;
 pub(crate) use self::calls::Caller;
-use self::model::Model;
+pub(crate) use self::model::Model;
 pub use self::supervisor::Supervisor;
 pub use self::turn::{Ending, Turn};
 use crate::Error;
 use crate::event::Events;
 use crate::host::Host;
-use crate::session::{Session, SessionChoice};
+use crate::learning::Learning;
+use crate::session::{Record, Session, SessionChoice};
 use crate::settings::Settings;
 use crate::shell::Shell;
 use crate::tools::Toolbox;
@@ -40,7 +41,12 @@ pub struct Agent {
     pub(crate) tools: Toolbox,
     pub(crate) caller: Caller,
     pub(crate) events: Events,
-    model: Model,
+    pub(crate) model: Model,
+    pub(crate) learning: Learning,
+    /// The window that the provider named when it refused a request, if that is the smaller one.
+    pub(crate) reported_window: Option<u64>,
+    /// Since the turn began.
+    pub(crate) recent_spend: Spend,
 }
 
 /// Tokens, and what they cost.
@@ -91,6 +97,13 @@ impl Agent {
     pub fn spend(&self) -> Spend {
         self.session.conversation.spend
     }
+
+    /// Counts a request that was made outside the conversation.
+    pub(crate) fn count_aside(&mut self, Spend { usage, cost }: Spend) {
+        self.recent_spend.add(usage, cost);
+        self.start_session();
+        self.session.record(Record::Aside { usage, cost });
+    }
 }
 
 #[doc(hidden)]
@@ -125,7 +138,9 @@ impl Agent {
     pub fn set(&mut self, key: &str, value: impl Into<Value>) -> Result<(), Error> {
         let settings = self.settings.with(&self.host, key, value.into())?;
         if key == "model" {
-            self.model = Model::connect(&settings)?;
+            self.model =
+                Model::connect(&settings, None, self.model.supervisor.clone(), &self.events)?;
+            self.reported_window = None;
         }
         self.settings = settings;
         Ok(())

@@ -1,5 +1,7 @@
 //! Slash commands, defined once for every front end.
 
+mod context;
+mod lists;
 mod local;
 mod sessions;
 mod status;
@@ -21,6 +23,9 @@ enum Action {
     Now(fn(&mut Agent, &str) -> Result<String, Error>),
     /// Makes a tool call of the text after the name.
     Tool(fn(&Agent, &str) -> local::LocalCall),
+    /// Runs a turn with this prompt.
+    Prompt(&'static str),
+    Compact,
     Goal,
     Exit,
 }
@@ -56,6 +61,13 @@ pub static COMMANDS: &[Command] = &[
     command("/permissions", "[MODE]", "Show the rules, or change the mode", Action::Now(status::permissions)),
     command("/tools", "", "List the model's tools", Action::Now(status::tools)),
     command("/config-paths", "", "Show which files are read, and what each sets", Action::Now(status::config_paths)),
+    command("/context", "", "Show what fills the model's window", Action::Now(context::context)),
+    command("/compact", "[FOCUS]", "Replace the earlier conversation with a summary", Action::Compact),
+    command("/init", "", "Have the model draft a CLAUDE.md", Action::Prompt(context::INIT)),
+    command("/skills", "", "List the skills; /NAME [ARGUMENTS] runs one", Action::Now(context::skills)),
+    command("/todo", lists::TODO, "Manage the todos", Action::Now(lists::todo)),
+    command("/memory", lists::MEMORY, "Manage the memories", Action::Now(lists::memory)),
+    command("/playbook", lists::PLAYBOOK, "Manage the lessons", Action::Now(lists::playbook)),
     command("/sessions", "", "List this workspace's sessions", Action::Now(sessions::list)),
     command("/projects", "", "List the workspaces that have sessions", Action::Now(sessions::projects)),
     command("/resume", "[ID]", "Go on with another session", Action::Now(sessions::resume)),
@@ -79,14 +91,23 @@ pub async fn interpret(agent: &mut Agent, line: &str, cancel: &CancellationToken
         line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
     let Some(command) = COMMANDS.iter().find(|command| command.name.eq_ignore_ascii_case(name))
     else {
+        if let Some(skill) = name.strip_prefix('/') {
+            context::load_skill(agent, skill, arguments.trim());
+        }
         return Outcome::Prompt(line.to_owned());
     };
+    agent.collect_reflections();
     let usage = || format!("Usage: {} {}", command.name, command.arguments);
     let result = match command.action {
         _ if arguments.trim().is_empty() && command.arguments.starts_with(char::is_alphabetic) => {
             Err(usage())
         }
         Action::Exit => return Outcome::Exit,
+        Action::Prompt(prompt) => return Outcome::Prompt(format!("{prompt}\n{arguments}")),
+        Action::Compact => cancel
+            .run_until_cancelled(context::compact(agent, arguments.trim()))
+            .await
+            .ok_or_else(|| "Interrupted.".to_owned()),
         Action::Goal => return Outcome::Goal(arguments.trim().to_owned()),
         Action::Now(action) => action(agent, arguments.trim()).map_err(|error| error.to_string()),
         Action::Tool(prepare) => {
@@ -103,7 +124,10 @@ pub async fn interpret(agent: &mut Agent, line: &str, cancel: &CancellationToken
 }
 
 fn help(_: &mut Agent, _: &str) -> Result<String, Error> {
-    Ok(table(COMMANDS.iter().map(|command| {
-        (format!("{} {}", command.name, command.arguments), command.summary.to_owned())
-    })))
+    // Long lists of arguments go after the summary, where they do not widen the first column.
+    let row = |Command { name, arguments, summary, .. }: &Command| match arguments.len() {
+        0..=16 => (format!("{name} {arguments}"), summary.to_string()),
+        _ => (format!("{name} …"), format!("{summary}: {arguments}")),
+    };
+    Ok(table(COMMANDS.iter().map(row)))
 }

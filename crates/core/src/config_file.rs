@@ -15,6 +15,7 @@ use serde_json::Value;
 use crate::Error;
 
 const LARGEST_FILE: u64 = 16 << 20;
+const LARGEST_NOTE: u64 = 512 << 10;
 
 /// A top-level key of a file.
 #[derive(Debug, Clone)]
@@ -114,6 +115,28 @@ pub fn read_text(path: &Path) -> Result<Option<String>, Error> {
             Err(Error::at_line(path, line, "not UTF-8 text. Save the file as UTF-8."))
         }
     }
+}
+
+/// Reads Markdown that is meant for the model, with LF line ends.
+pub(crate) fn read_note(path: &Path) -> Result<String, Error> {
+    if !path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_NOTE) {
+        return Err(Error::in_file(
+            path,
+            format!("not a file of up to {} KiB. Split it, or shorten it.", LARGEST_NOTE >> 10),
+        ));
+    }
+    Ok(read_text(path)?.unwrap_or_default().replace("\r\n", "\n"))
+}
+
+/// The file in `folder` that has this name, exactly or else in another letter case.
+pub fn find_in_any_case(folder: &Path, name: &str) -> Option<PathBuf> {
+    let entries = std::fs::read_dir(folder)
+        .ok()?
+        .flatten()
+        .filter(|entry| entry.file_name().eq_ignore_ascii_case(name));
+    entries
+        .min_by_key(|entry| (entry.file_name() != name, entry.file_name()))
+        .map(|entry| entry.path())
 }
 
 fn options() -> ParseOptions {

@@ -1,9 +1,11 @@
 //! What an agent tells its front end, and the two things that it may ask.
 
-use std::sync::Arc;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use codeauto_llm::{Message, ProviderError, ToolCall, ToolResult, Usage};
+use codeauto_sys::lock;
 use tokio::sync::oneshot;
 
 /// Something that happened in a turn.
@@ -43,6 +45,8 @@ pub enum Event {
     },
     Approval(Approval),
     Question(Question),
+    /// Something that the agent did on the side, such as compacting the conversation.
+    Notice(String),
     /// Something went wrong that does not stop the turn.
     Warning(String),
 }
@@ -101,18 +105,29 @@ impl Question {
 
 /// Where events go.
 #[derive(Clone)]
-pub(crate) struct Events(Arc<dyn Fn(Event) + Send + Sync>);
+pub(crate) struct Events {
+    on_event: Arc<dyn Fn(Event) + Send + Sync>,
+    warned_of: Arc<Mutex<HashSet<String>>>,
+}
 
 impl Events {
     pub(crate) fn new(on_event: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(on_event))
+        Self { on_event: Arc::new(on_event), warned_of: Arc::default() }
     }
 
     pub(crate) fn emit(&self, event: Event) {
-        (self.0)(event);
+        (self.on_event)(event);
     }
 
     pub(crate) fn warn(&self, warning: impl Into<String>) {
         self.emit(Event::Warning(warning.into()));
+    }
+
+    /// For trouble with files that are read again in every turn.
+    pub(crate) fn warn_once(&self, warning: String) {
+        let is_new = lock(&self.warned_of).insert(warning.clone());
+        if is_new {
+            self.warn(warning);
+        }
     }
 }

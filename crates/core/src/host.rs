@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use codeauto_sys::fs::resolve;
+use codeauto_sys::fs::{resolve, write_preserving};
 
 use crate::Error;
+use crate::text::digest;
 
 /// All paths are absolute, with links resolved unless it says otherwise.
 #[derive(Debug, Clone)]
@@ -99,9 +100,55 @@ impl Host {
         self.home.join("projects")
     }
 
+    /// Holds what we keep about one workspace. The hash keeps `/a/b-c` and `/a/b/c` apart.
+    pub(crate) fn data_of(&self, workspace: &Path) -> PathBuf {
+        let name: String =
+            workspace.file_name().unwrap_or_default().to_string_lossy().chars().take(48).collect();
+        self.projects()
+            .join(format!("{name}-{}", &digest(workspace.as_os_str().as_encoded_bytes())[..12]))
+    }
+
+    /// The root of the checkout that holds the workspace, or else the workspace.
+    pub(crate) fn checkout(&self) -> &Path {
+        self.workspace
+            .ancestors()
+            .find(|folder| folder.join(".git").exists())
+            .unwrap_or(&self.workspace)
+    }
+
     /// Holds output that was too long to show to the model.
     pub(crate) fn tool_results(&self) -> PathBuf {
         self.home.join("tool-results")
+    }
+}
+
+/// Writes `.codeauto/FOLDER/FILE` in a project so that it never shows in `git status`.
+pub fn write_unlisted(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    refuse_links(path)?;
+    path.parent().map_or(Ok(()), hide_from_git)?;
+    write_preserving(path, bytes)
+}
+
+pub(crate) fn hide_from_git(folder: &Path) -> io::Result<()> {
+    let rules = folder.join(".gitignore");
+    let written = if fs::symlink_metadata(&rules).is_ok() {
+        Ok(())
+    } else {
+        write_preserving(&rules, b"*\n")
+    };
+    written.or_else(
+        |error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) },
+    )
+}
+
+/// A clone could bring a link into its `.codeauto`, to have us read or overwrite some other file.
+pub(crate) fn refuse_links(path: &Path) -> io::Result<()> {
+    match path.ancestors().take(3).find(|path| path.is_symlink()) {
+        Some(link) => Err(io::Error::other(format!(
+            "{} is a link, where codeauto keeps its own files",
+            link.display()
+        ))),
+        None => Ok(()),
     }
 }
 

@@ -6,11 +6,17 @@
 //! What this page lists is stable. Hidden items serve codeauto's own front ends, and may change.
 
 mod agent;
+mod context;
 mod editing;
 mod error;
 mod event;
+mod front_matter;
+mod instructions;
+mod learning;
+mod memory;
 mod permissions;
 mod session;
+mod todos;
 mod tools;
 
 #[doc(hidden)]
@@ -23,6 +29,8 @@ pub mod host;
 pub mod settings;
 #[doc(hidden)]
 pub mod shell;
+#[doc(hidden)]
+pub mod skills;
 #[doc(hidden)]
 pub mod text;
 
@@ -45,3 +53,10 @@ pub use permissions::{Mode, PermissionFile};
 pub use session::SessionChoice;
 pub use tokio_util::sync::CancellationToken;
 pub use tools::{Tool, ToolContext, ToolError, ToolOutput};
+
+/// Property tests try the same cases in every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

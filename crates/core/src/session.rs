@@ -16,7 +16,7 @@ use codeauto_sys::fs::write_private;
 use codeauto_sys::short_id;
 
 pub(crate) use self::conversation::Conversation;
-pub(crate) use self::java::has_sessions as has_java_sessions;
+pub(crate) use self::java::{has_sessions as has_java_sessions, slug as java_slug};
 use self::log::Log;
 pub(crate) use self::record::Record;
 use self::store::Stored;

@@ -30,6 +30,7 @@ pub struct Settings {
     pub(crate) deadlines: Deadlines,
     pub(crate) effort: Effort,
     pub(crate) strip_thinking: bool,
+    pub(crate) reflection: bool,
     pub mode: Mode,
     pub(crate) rules: Rules,
     /// Each key with its value and where that came from. Secrets are masked.
@@ -92,6 +93,7 @@ impl Settings {
             max_steps: pick.positive("maxSteps", 128)?,
             effort: pick.choice("thinking")?,
             strip_thinking: pick.switch("stripThinking", false)?,
+            reflection: pick.switch("reflection", true)?,
             mode: pick.choice("permissionMode")?,
             rules: pick.all::<Rules>("permissions")?.into_iter().collect(),
             report: pick.into_report(),

@@ -31,3 +31,28 @@ pub fn table(rows: impl IntoIterator<Item = (String, String)>) -> String {
 pub fn digest(bytes: &[u8]) -> String {
     format!("{:x}", <sha2::Sha256 as sha2::Digest>::digest(bytes))
 }
+
+/// Splits `text` after about `tokens`, which must be at least one.
+pub(crate) fn split_tokens(text: &str, tokens: u64) -> (&str, &str) {
+    text.split_at(length_within(text.chars(), tokens))
+}
+
+/// `text` in about `tokens`. If it is longer, its middle is left out.
+pub(crate) fn clip_middle(text: &str, tokens: u64) -> String {
+    if length_within(text.chars(), tokens) == text.len() {
+        return text.to_owned();
+    }
+    let (head, tail) =
+        (length_within(text.chars(), tokens / 2), length_within(text.chars().rev(), tokens / 2));
+    format!("{}\n[…]\n{}", &text[..head], &text[text.len() - tail..])
+}
+
+/// How many bytes of `characters` fit in `tokens`.
+fn length_within(characters: impl Iterator<Item = char>, tokens: u64) -> usize {
+    let mut quarters = 0;
+    let fits = |c: &char| {
+        quarters += codeauto_llm::quarter_tokens(*c);
+        quarters <= tokens.saturating_mul(4)
+    };
+    characters.take_while(fits).map(char::len_utf8).sum()
+}

@@ -7,9 +7,13 @@ mod context;
 mod edit_file;
 mod grep_files;
 mod list_files;
+mod load_skill;
+mod memories;
 mod patch_file;
 mod read_file;
 mod run_command;
+mod save_memory;
+mod todos;
 mod toolbox;
 mod walk;
 mod write_file;
@@ -20,11 +24,12 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub(crate) use self::background_tasks::Tasks;
-pub(crate) use self::context::Seen;
 pub use self::context::ToolContext;
+pub(crate) use self::context::{Outbox, Seen};
 pub(crate) use self::edit_file::ReplaceAll;
 pub(crate) use self::toolbox::{Prepared, Toolbox};
 use crate::Effect;
+use crate::host::Host;
 
 /// Something that the model can call.
 ///
@@ -103,10 +108,13 @@ impl From<std::io::Error> for ToolError {
     }
 }
 
-/// How many bytes a tool shows at once. What is cut off can be had with a narrower call.
-const PAGE: usize = 48_000;
+impl From<crate::Error> for ToolError {
+    fn from(error: crate::Error) -> Self {
+        Self(error.to_string())
+    }
+}
 
-pub(crate) fn built_in() -> Toolbox {
+pub(crate) fn built_in(host: &Host) -> Toolbox {
     let mut tools = Toolbox::default();
     tools.add(list_files::ListFiles);
     tools.add(grep_files::GrepFiles);
@@ -118,5 +126,14 @@ pub(crate) fn built_in() -> Toolbox {
     tools.add(run_command::RunCommand);
     tools.add(background_tasks::BackgroundTasks);
     tools.add(ask_user::AskUser);
+    tools.add(load_skill::LoadSkill);
+    tools.add(todos::TodoCreate);
+    tools.add(todos::TodoUpdate);
+    tools.add(todos::TodoList);
+    tools.add(save_memory::SaveMemory {
+        own_instructions: host.home.join("CLAUDE.md").to_string_lossy().into_owned(),
+    });
+    tools.add(memories::ListMemory);
+    tools.add(memories::DeleteMemory);
     tools
 }

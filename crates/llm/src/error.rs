@@ -56,9 +56,9 @@ impl ErrorKind {
             Self::Billing => Some("Check the account's balance and spending limit."),
             Self::Network => Some("Check the network and the baseUrl setting."),
             Self::NotFound => Some("Check the model, provider and baseUrl settings."),
-            Self::Overflow => {
-                Some("The conversation no longer fits the model. Start another with /new.")
-            }
+            Self::Overflow => Some(
+                "Even compacted, the conversation does not fit the model. Shorten the instructions, or start anew with /new.",
+            ),
             _ => None,
         }
     }
@@ -67,6 +67,14 @@ impl ErrorKind {
 impl ProviderError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), retry_after: None }
+    }
+
+    /// The size of the context window, if an overflow error names it.
+    #[doc(hidden)]
+    pub fn stated_window(&self) -> Option<u64> {
+        let leads = ["tokens > ", "context size (", "maximum context length is "];
+        let rest = leads.iter().find_map(|lead| self.message.split_once(lead))?.1;
+        rest.split(' ').next()?.replace(',', "").parse().ok().filter(|window| *window >= 2_048)
     }
 
     /// Reads the body of an HTTP error.

@@ -21,4 +21,4 @@ pub use message::{Block, Image, Message, Role, ToolCall, ToolResult};
 pub use mock::{Mock, Scripted, ScriptedReply};
 pub use provider::{Delta, OnDelta, Provider, Reply, Request, StopReason, ToolSpec};
 pub use retry::{backoff, retry_delay};
-pub use usage::{Price, Usage, estimate_tokens};
+pub use usage::{Price, Usage, estimate_tokens, quarter_tokens};

@@ -4,11 +4,13 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Block, Request};
+use crate::{Block, Message, Request, ToolResult, ToolSpec};
 
 /// What providers charge for a screenshot-sized picture, give or take.
 const TOKENS_PER_IMAGE: u64 = 1_500;
 const TOKENS_PER_BLOCK: u64 = 4;
+/// For the id and the markup.
+const TOKENS_AROUND_CALL: u64 = 16;
 
 /// Token counts. The three kinds of input do not overlap.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,13 +37,11 @@ impl Usage {
 
     #[doc(hidden)]
     pub fn estimate(request: &Request<'_>, reply: &[Block]) -> Self {
-        let tools = request.tools.iter().map(|tool| {
-            estimate_tokens(&tool.description) + estimate_tokens(&tool.schema.to_string())
-        });
-        let history = request.messages.iter().flat_map(|message| &message.blocks).map(block_tokens);
+        let tools = request.tools.iter().map(ToolSpec::tokens);
+        let history = request.messages.iter().map(Message::tokens);
         Self {
             input: estimate_tokens(request.system) + tools.chain(history).sum::<u64>(),
-            output: reply.iter().map(block_tokens).sum(),
+            output: reply.iter().map(Block::tokens).sum(),
             estimated: true,
             ..Self::default()
         }
@@ -61,23 +61,56 @@ impl AddAssign for Usage {
 /// Guesses a token count: four ASCII characters, two letters of another alphabet, or one Chinese,
 /// Japanese or Korean character make a token.
 pub fn estimate_tokens(text: &str) -> u64 {
-    let quarters = text.chars().map(|c| match c.len_utf8() {
+    let quarters =
+        if text.is_ascii() { text.len() as u64 } else { text.chars().map(quarter_tokens).sum() };
+    quarters.div_ceil(4)
+}
+
+pub fn quarter_tokens(c: char) -> u64 {
+    match c.len_utf8() {
         1 => 1,
         2 => 2,
         _ => 4,
-    });
-    quarters.sum::<u64>().div_ceil(4)
+    }
 }
 
-fn block_tokens(block: &Block) -> u64 {
-    let content = match block {
-        Block::Text { text, .. } | Block::Thinking { text, .. } => estimate_tokens(text),
-        Block::ToolCall(call) => estimate_tokens(&call.input.to_string()),
-        Block::ToolResult(result) => {
-            estimate_tokens(&result.text) + TOKENS_PER_IMAGE * result.images.len() as u64
-        }
-    };
-    TOKENS_PER_BLOCK + content
+#[doc(hidden)]
+impl Block {
+    pub fn tokens(&self) -> u64 {
+        TOKENS_PER_BLOCK
+            + match self {
+                Self::Text { text, .. } | Self::Thinking { text, .. } => estimate_tokens(text),
+                Self::ToolCall(call) => {
+                    estimate_tokens(&call.name)
+                        + estimate_tokens(&call.input.to_string())
+                        + TOKENS_AROUND_CALL
+                }
+                Self::ToolResult(result) => result.tokens() + TOKENS_AROUND_CALL,
+            }
+    }
+}
+
+#[doc(hidden)]
+impl ToolResult {
+    pub fn tokens(&self) -> u64 {
+        estimate_tokens(&self.text) + TOKENS_PER_IMAGE * self.images.len() as u64
+    }
+}
+
+#[doc(hidden)]
+impl Message {
+    pub fn tokens(&self) -> u64 {
+        self.blocks.iter().map(Block::tokens).sum()
+    }
+}
+
+#[doc(hidden)]
+impl ToolSpec {
+    pub fn tokens(&self) -> u64 {
+        estimate_tokens(&self.description)
+            + estimate_tokens(&self.schema.to_string())
+            + TOKENS_AROUND_CALL
+    }
 }
 
 /// US dollars per million tokens.

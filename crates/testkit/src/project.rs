@@ -39,6 +39,8 @@ impl Project {
             .set("PATH", &std::env::var("PATH").unwrap());
         // Nothing listens on the discard port, so a test without a server can reach no model.
         project.set("CODEAUTO_BASE_URL", "http://127.0.0.1:9").set("GIT_CONFIG_NOSYSTEM", "1");
+        // A reflection would take a reply that a script has for something else.
+        project.set("CODEAUTO_REFLECTION", "false");
         project
     }
 

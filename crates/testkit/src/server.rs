@@ -115,6 +115,16 @@ impl Request {
             .map_or(&[], Vec::as_slice)
     }
 
+    /// A summary or a reflection, for which the model has no tools.
+    pub fn is_aside(&self) -> bool {
+        self.body["tools"].as_array().is_none_or(Vec::is_empty)
+    }
+
+    /// The size that the server reports.
+    pub fn tokens(&self) -> usize {
+        self.body.to_string().len() / 4
+    }
+
     /// The text of every tool result, in order.
     pub fn results(&self) -> Vec<String> {
         history::items(self).into_iter().filter_map(history::Item::into_result_text).collect()
@@ -142,6 +152,7 @@ struct State {
     requests: Mutex<Vec<Request>>,
     complaints: Mutex<Vec<String>>,
     is_closed: AtomicBool,
+    is_forgetful: AtomicBool,
 }
 
 impl Server {
@@ -162,6 +173,7 @@ impl Server {
             requests: Mutex::default(),
             complaints: Mutex::default(),
             is_closed: AtomicBool::new(false),
+            is_forgetful: AtomicBool::new(false),
         });
         let server = Self { address: listener.local_addr().unwrap(), state: state.clone() };
         thread::spawn(move || {
@@ -174,6 +186,13 @@ impl Server {
                 thread::spawn(move || state.serve(connection));
             }
         });
+        server
+    }
+
+    /// Remembers only the last request, for very long runs.
+    pub fn forgetful(script: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
+        let server = Self::answering(script);
+        server.state.is_forgetful.store(true, Ordering::Relaxed);
         server
     }
 
@@ -219,6 +238,11 @@ impl State {
         };
         let mut requests = self.requests.lock().unwrap();
         let (opening, closing) = stream::events(&request, &reply, requests.len());
+        if let Some(earlier) =
+            requests.last_mut().filter(|_| self.is_forgetful.load(Ordering::Relaxed))
+        {
+            earlier.body = Value::Null;
+        }
         requests.push(request);
         drop(requests);
 

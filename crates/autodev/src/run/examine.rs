@@ -176,7 +176,10 @@ impl Run {
             }
             match checked.failure {
                 Some(_) if is_verify && may_stay_red => landed.leaves_verify_red = true,
-                Some(_) => return Ok(Err(checked.to_string())),
+                Some(_) => {
+                    job.has_failed_check = true;
+                    return Ok(Err(checked.to_string()));
+                }
                 None => landed.passed.push(command),
             }
             landed.is_flaky |= is_flaky;

@@ -76,6 +76,7 @@ impl Run {
                 end_turn.cancel();
             }
             Event::ToolStarted { call, .. } => reporter.send(Progress::Calling(call)),
+            Event::Notice(notice) => reporter.note(format!("  {notice}")),
             Event::Warning(warning) => reporter.warn(warning),
             // An approval is denied by being dropped.
             _ => {}
@@ -94,6 +95,16 @@ impl Run {
 }
 
 impl Model {
+    /// Scores the lessons that the attempt cited. `failure` is the output of the check that failed.
+    pub(super) fn hear_verdict(&mut self, failure: Option<&str>) {
+        self.agent.hear_verdict(failure);
+    }
+
+    /// Draws a lesson for later items, if a check has failed on this one.
+    pub(super) async fn reflect(&mut self) -> Result<()> {
+        self.meter.unless_halted(self.agent.reflect_on_verdicts()).await
+    }
+
     pub(crate) async fn tell(&mut self, prompt: &str) -> Result<Said> {
         let turn = self.agent.run(prompt, &self.cancel).await;
         // Nothing of the model's may still be at work while its work is checked.

@@ -22,6 +22,8 @@ pub(super) struct Job<'a> {
     pub(super) item: &'a Item,
     pub(super) scope: Scope,
     pub(super) bench: Bench,
+    /// The last rejection was a check's, not a rule's.
+    pub(super) has_failed_check: bool,
     used_before: Used,
 }
 
@@ -32,8 +34,13 @@ impl Run {
             if item.scope.is_empty() { &self.state.scope } else { &item.scope },
             &self.git.prefix,
         )?;
-        let mut job =
-            Job { item, scope, bench: self.set_up_bench()?, used_before: self.meter.used() };
+        let mut job = Job {
+            item,
+            scope,
+            bench: self.set_up_bench()?,
+            has_failed_check: false,
+            used_before: self.meter.used(),
+        };
         self.state.iteration += 1;
         self.state.current_item = Some(item.text.clone());
 
@@ -50,8 +57,19 @@ impl Run {
             self.enter(phase)?;
             parked.cause = match model.tell(&prompt).await? {
                 Said::Answer(answer) => match self.try_to_land(&mut job, &answer).await? {
-                    Ok(()) => return job.bench.put_away(),
-                    Err(rejection) => rejection,
+                    Ok(()) => {
+                        if job.item.verify.is_some() || self.state.verify_command.is_some() {
+                            model.hear_verdict(None);
+                        }
+                        job.bench.put_away()?;
+                        return model.reflect().await;
+                    }
+                    Err(rejection) => {
+                        if std::mem::take(&mut job.has_failed_check) {
+                            model.hear_verdict(Some(&rejection));
+                        }
+                        rejection
+                    }
                 },
                 Said::Nothing(reason) => format!("The turn broke off: {reason}"),
                 Said::Question(question) => {
@@ -70,7 +88,8 @@ impl Run {
             ));
             prompt = fix_prompt(&parked.cause);
         }
-        self.park(job, parked)
+        self.park(job, parked)?;
+        model.reflect().await
     }
 
     /// Commits the change, or says why not.

@@ -73,6 +73,7 @@ impl Transcript {
                 self.was_previewed = true;
                 self.print(&[Span::line(&question.text, style::STRONG)])?;
             }
+            Event::Notice(notice) => self.print(&[Span::line(notice, style::FAINT)])?,
             Event::Warning(warning) => self.warn(warning),
             _ => {}
         }

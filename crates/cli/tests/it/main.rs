@@ -10,8 +10,12 @@
 
 mod autodev;
 mod commands;
+mod context;
 mod edits;
 mod headless;
+mod instructions;
+mod learning;
+mod memory;
 mod permissions;
 mod providers;
 mod reading;

@@ -8,11 +8,12 @@ use serde_json::Value;
 use super::{Agent, Caller, Model, Supervisor};
 use crate::event::Events;
 use crate::host::Host;
+use crate::learning::Learning;
 use crate::permissions::{Gate, PermissionFile};
 use crate::session::{Session, SessionChoice};
 use crate::settings::Settings;
 use crate::tools::{self, Toolbox};
-use crate::{Error, Event, Tool};
+use crate::{Error, Event, Spend, Tool};
 
 /// Sets up an [`Agent`]. A clone builds another one like it.
 #[must_use]
@@ -43,7 +44,7 @@ impl Agent {
             settings: Vec::new(),
             provider: None,
             supervisor: None,
-            tools: tools::built_in(),
+            tools: Toolbox::default(),
             events: Events::new(drop),
             session: SessionChoice::New,
         }
@@ -82,7 +83,7 @@ impl AgentBuilder {
 
     /// Reads the settings and opens the session. It makes no request.
     pub fn build(self) -> Result<Agent, Error> {
-        let Self { events, tools, .. } = self;
+        let events = self.events;
         let host = Arc::new(Host::new(&self.workspace, self.variables)?);
         let permissions = PermissionFile::load(&host)?;
         let settings = Settings::load(&host, &self.settings, permissions.trusted)?;
@@ -93,14 +94,25 @@ impl AgentBuilder {
                 "{file} sets {keys}, which takes effect only after `codeauto trust`."
             ));
         }
-        let model = self
-            .provider
-            .map_or_else(|| Model::connect(&settings), |provider| Ok(Model(provider)))?;
+        let model = Model::connect(&settings, self.provider, self.supervisor.clone(), &events)?;
+        let mut tools = tools::built_in(&host);
+        tools.extend(self.tools);
         let session = Session::open(&host, &self.session, &events)?;
         let gate = Gate::new(host.clone(), settings.rules.clone(), permissions, events.clone());
         let mut caller = Caller::new(gate, events.clone(), self.supervisor);
         caller.take_up(&session);
-        Ok(Agent { host, settings, session, tools, caller, events, model })
+        Ok(Agent {
+            host,
+            settings,
+            session,
+            tools,
+            caller,
+            events,
+            model,
+            learning: Learning::default(),
+            reported_window: None,
+            recent_spend: Spend::default(),
+        })
     }
 }
 

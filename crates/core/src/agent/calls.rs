@@ -10,7 +10,8 @@ use super::{Agent, Supervisor};
 use crate::event::Events;
 use crate::permissions::{Denial, Gate, Judgement, Policy, Verdict};
 use crate::session::{Record, Session};
-use crate::tools::{Prepared, Seen, Tasks};
+use crate::skills::Skills;
+use crate::tools::{Outbox, Prepared, Seen, Tasks};
 use crate::{Effect, Event, Mode, ToolContext, ToolError, ToolOutput};
 
 const MOST_AT_ONCE: usize = 16;
@@ -18,8 +19,10 @@ const MOST_AT_ONCE: usize = 16;
 /// What tool calls share from one to the next.
 pub(crate) struct Caller {
     pub(crate) gate: Gate,
-    pub(super) supervisor: Option<Arc<dyn Supervisor>>,
+    supervisor: Option<Arc<dyn Supervisor>>,
     events: Events,
+    pub(super) skills: Arc<Skills>,
+    outbox: Outbox,
     seen: Seen,
     tasks: Tasks,
 }
@@ -32,11 +35,19 @@ pub(crate) enum Failure {
 
 impl Caller {
     pub(super) fn new(gate: Gate, events: Events, supervisor: Option<Arc<dyn Supervisor>>) -> Self {
-        Self { gate, supervisor, events, seen: Seen::default(), tasks: Tasks::default() }
+        Self {
+            gate,
+            supervisor,
+            events,
+            skills: Arc::default(),
+            outbox: Outbox::default(),
+            seen: Seen::default(),
+            tasks: Tasks::default(),
+        }
     }
 
     pub(super) fn take_up(&mut self, session: &Session) {
-        self.seen = Seen::new(session.conversation.seen.clone());
+        self.seen = Seen::new(session.conversation.seen.clone(), self.outbox.clone());
     }
 
     pub(super) fn end_tasks(&mut self) {
@@ -149,8 +160,8 @@ impl Agent {
     }
 
     fn tool_context(&mut self, mode: Mode) -> ToolContext {
-        let shell = self.shell();
-        let Caller { gate, events, seen, tasks, .. } = &mut self.caller;
+        let (shell, page_size) = (self.shell(), self.page_size());
+        let Caller { gate, events, seen, tasks, skills, outbox, .. } = &mut self.caller;
         ToolContext {
             host: Arc::clone(&self.host),
             policy: gate.policy(mode),
@@ -158,6 +169,9 @@ impl Agent {
             seen: seen.clone(),
             tasks: tasks.clone(),
             shell,
+            page_size,
+            skills: skills.clone(),
+            outbox: outbox.clone(),
             sees_images: self.settings.facts.sees_images,
         }
     }
@@ -175,11 +189,10 @@ impl Agent {
         if result.text.trim().is_empty() {
             result.text = format!("({} completed with no output)", call.name);
         }
-        result.text = self.shell().redact(result.text);
+        result.text = self.offload(call, self.shell().redact(result.text));
+        self.learning.journal.note_result(call, &result, denied);
         self.session.record(Record::ToolResult(result.clone()));
-        for (path, hash) in self.caller.seen.take_news() {
-            self.session.record(Record::Seen { path, hash });
-        }
+        self.caller.outbox.take().into_iter().for_each(|record| self.session.record(record));
         self.events.emit(Event::ToolFinished { call: call.clone(), result, denied });
     }
 }

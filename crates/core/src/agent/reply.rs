@@ -1,11 +1,9 @@
 //! Getting one whole reply from the model, through whatever can be retried or mended.
 
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use codeauto_llm::{
-    Block, Delta, ErrorKind, Message, OnDelta, ProviderError, Reply, Request, StopReason, ToolCall,
-    Usage, retry_delay,
+    Block, Delta, ErrorKind, Message, ProviderError, Reply, Request, StopReason, ToolCall,
 };
 use codeauto_sys::{lock, short_id};
 
@@ -13,6 +11,8 @@ use super::tags::{TagFilter, Untagged, untag};
 use super::{Agent, Spend};
 use crate::Event;
 use crate::session::Record;
+
+const MOST_OVERFLOWS: usize = 3;
 
 /// A reply, as the loop needs it.
 pub(super) struct Step {
@@ -24,48 +24,34 @@ pub(super) struct Step {
 }
 
 impl Agent {
-    /// Records the reply and adds it to `spend`. Nothing of a failed attempt is kept.
-    pub(super) async fn ask_model(&mut self, spend: &mut Spend) -> Result<Step, ProviderError> {
+    /// Records the reply. Nothing of a failed attempt is kept.
+    pub(super) async fn ask_model(&mut self) -> Result<Step, ProviderError> {
+        self.make_room().await;
         let mut retries = 0;
         let mut mended = Vec::new();
         loop {
             let error = match self.attempt().await {
-                Ok(reply) => return Ok(self.accept(reply, spend)),
+                Ok(reply) => return Ok(self.accept(reply)),
                 Err(error) => error,
             };
-            if !mended.contains(&error.kind) && self.mend_history(error.kind) {
+            let times_mended = mended.iter().filter(|kind| **kind == error.kind).count();
+            if error.kind == ErrorKind::Overflow && times_mended < MOST_OVERFLOWS {
+                self.recover_from_overflow(&error).await;
                 mended.push(error.kind);
-                continue;
+            } else if times_mended == 0 && self.mend_history(error.kind) {
+                mended.push(error.kind);
+            } else {
+                self.model.wait_to_retry(error, retries).await?;
+                retries += 1;
             }
-            self.wait_to_retry(error, retries).await?;
-            retries += 1;
         }
-    }
-
-    /// Gives the error back if there is to be no other try.
-    async fn wait_to_retry(&self, error: ProviderError, retries: u32) -> Result<(), ProviderError> {
-        match (&self.caller.supervisor, retry_delay(&error, retries, self.settings.max_retries)) {
-            (Some(supervisor), _) if error.kind.is_transient() => {
-                supervisor.wait_out(&error, retries).await
-            }
-            (_, Some(delay)) => {
-                self.events.emit(Event::Retry { error, attempt: retries + 1, delay });
-                tokio::time::sleep(delay).await;
-            }
-            (_, None) => return Err(error),
-        }
-        Ok(())
     }
 
     fn request(&self) -> Request<'_> {
         let conversation = &self.session.conversation;
         let system = conversation.system.as_deref().unwrap_or_default();
-        let mut request = Request::new(
-            system,
-            self.tools.specs(),
-            &conversation.messages,
-            self.settings.max_output_tokens,
-        );
+        let mut request =
+            Request::new(system, self.tools.specs(), &conversation.messages, self.room_for_reply());
         request.effort = self.settings.effort;
         request.strip_thinking = self.settings.strip_thinking;
         request.cache_key = &self.session.id;
@@ -86,42 +72,9 @@ impl Agent {
             }
             _ => {}
         };
-        let reply = self.send(&self.request(), &on_delta).await?;
+        let reply = self.model.send(&self.request(), &on_delta).await?;
         say(lock(&filter).finish());
         Ok(reply)
-    }
-
-    /// Every request goes out here. The reply always has its usage.
-    async fn send(
-        &self,
-        request: &Request<'_>,
-        on_delta: &OnDelta<'_>,
-    ) -> Result<Reply, ProviderError> {
-        let supervisor = self.caller.supervisor.as_deref();
-        if let Some(supervisor) = supervisor {
-            supervisor.before_request().await;
-        }
-        let has_begun = AtomicBool::new(false);
-        let on_delta = |delta: Delta<'_>| {
-            has_begun.store(true, Ordering::Relaxed);
-            on_delta(delta);
-        };
-        let mut reply = self.model.0.reply(request, &on_delta).await;
-        let usage = match &mut reply {
-            Ok(reply) => {
-                Some(*reply.usage.get_or_insert_with(|| Usage::estimate(request, &reply.blocks)))
-            }
-            // A stream that broke off is billed all the same.
-            Err(_) => has_begun.load(Ordering::Relaxed).then(|| Usage::estimate(request, &[])),
-        };
-        if let Some((supervisor, usage)) = supervisor.zip(usage) {
-            supervisor.spent(usage, self.cost_of(usage));
-        }
-        reply
-    }
-
-    fn cost_of(&self, usage: Usage) -> Option<f64> {
-        self.settings.facts.price.map(|price| price.cost(usage))
     }
 
     /// Takes out of the history what the provider refuses. Returns false if that is not the trouble.
@@ -145,13 +98,13 @@ impl Agent {
         true
     }
 
-    fn accept(&mut self, reply: Reply, spend: &mut Spend) -> Step {
+    fn accept(&mut self, reply: Reply) -> Step {
         let Reply { mut blocks, stop, usage, .. } = reply;
         self.give_calls_distinct_ids(&mut blocks);
-        let usage = usage.unwrap_or_default();
-        let cost = self.cost_of(usage);
-        spend.add(usage, cost);
-        let origin = Some(self.model.0.origin().to_owned());
+        let Spend { usage, cost } = self.model.spend_of(usage.unwrap_or_default());
+        self.recent_spend.add(usage, cost);
+        self.learning.journal.note_reply(&blocks);
+        let origin = Some(self.model.provider.origin().to_owned());
         self.session.record(Record::Assistant {
             blocks: blocks.clone(),
             origin: origin.clone(),

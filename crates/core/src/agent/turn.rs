@@ -71,25 +71,28 @@ impl Agent {
         if prompt.trim().is_empty() {
             return Turn { ending: failure("the prompt is empty"), ..turn };
         }
-        self.brief_model();
+        self.collect_reflections();
+        self.recent_spend = Spend::default();
+        self.brief_model(prompt);
         self.session.record(Record::user(prompt));
+        self.learning.journal.note_request(prompt);
         match cancel.run_until_cancelled(self.work(&mut turn)).await {
             Some(ending) => turn.ending = ending,
             None => self.session.record(Record::note("The user interrupted you here.")),
         }
         self.caller.gate.end_turn();
-        turn
+        self.learn_from_turn(prompt, &turn.ending);
+        Turn { spend: self.recent_spend, ..turn }
     }
 
     async fn work(&mut self, turn: &mut Turn) -> Ending {
         let mut bad_replies = 0;
         let mut continues_text = false;
         while turn.steps < self.settings.max_steps {
-            let Step { text, calls, stop, is_progress } =
-                match self.ask_model(&mut turn.spend).await {
-                    Ok(step) => step,
-                    Err(error) => return Ending::Failed(error),
-                };
+            let Step { text, calls, stop, is_progress } = match self.ask_model().await {
+                Ok(step) => step,
+                Err(error) => return Ending::Failed(error),
+            };
             turn.steps += 1;
             let is_cut_off = stop == StopReason::CutOff;
             let is_empty = calls.is_empty() && text.trim().is_empty();

@@ -82,7 +82,6 @@ fn locate(
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::super::parse_patch;
     use super::*;
@@ -115,7 +114,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::seeded())]
         #[test]
         fn a_diff_of_two_texts_turns_one_into_the_other(old in "((a|b|-- x|\\+\\+ y|@@|)\n){0,12}z?", new in "((a|c|-- x|\\+\\+ y|)\n){0,12}z?", context in 0..4usize) {
             prop_assume!(old != new);

@@ -1,5 +1,6 @@
 //! Keeps the policy current, and puts its doubts to the user.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -22,6 +23,8 @@ pub(crate) struct Gate {
     /// From settings and flags, and answers that could not be saved.
     run_rules: Rules,
     turn_rules: Vec<Rule>,
+    /// For the files that skills bring along.
+    skill_rules: Vec<Rule>,
     /// The last good reading of the file, and the file's time and size when it was last read.
     file: PermissionFile,
     file_stamp: Option<(SystemTime, u64)>,
@@ -34,16 +37,31 @@ impl Gate {
         file: PermissionFile,
         events: Events,
     ) -> Self {
-        Self { host, events, run_rules, turn_rules: Vec::new(), file, file_stamp: None }
+        Self {
+            host,
+            events,
+            run_rules,
+            turn_rules: Vec::new(),
+            skill_rules: Vec::new(),
+            file,
+            file_stamp: None,
+        }
     }
 
     /// The policy now, with any changes that were made to `permissions.json` meanwhile.
     pub(crate) fn policy(&mut self, mode: Mode) -> Arc<Policy> {
         self.reload_if_changed();
-        let for_turn = Rules { allow: self.turn_rules.clone(), deny: Vec::new() };
+        let for_turn =
+            Rules { allow: [&self.turn_rules[..], &self.skill_rules].concat(), deny: Vec::new() };
         let rules =
             [self.run_rules.clone(), self.file.rules.clone(), for_turn].into_iter().collect();
         Arc::new(Policy { host: self.host.clone(), mode, rules, trusted: self.file.trusted })
+    }
+
+    pub(crate) fn allow_reading<'a>(&mut self, folders: impl Iterator<Item = &'a Path>) {
+        let outside = folders.filter(|folder| !folder.starts_with(&self.host.workspace));
+        self.skill_rules =
+            outside.map(|folder| Rule::exact(Subject::Read, &folder.to_string_lossy())).collect();
     }
 
     pub(crate) fn end_turn(&mut self) {

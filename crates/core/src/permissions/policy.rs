@@ -65,6 +65,20 @@ impl Policy {
             && (self.mode == Mode::Bypass || !sensitive::is_secret(path, &self.host))
     }
 
+    /// Whether a project's own files may put this file, whose links are resolved, before the model.
+    pub(crate) fn check_project_may_use(&self, path: &Path) -> Result<(), String> {
+        if self.denies_reading(path) || sensitive::is_secret(path, &self.host) {
+            Err(format!("{} is secret, or a rule denies it", path.display()))
+        } else if !self.trusted && !path.starts_with(self.host.checkout()) {
+            Err(format!(
+                "{} is outside the project, which counts only after `codeauto trust`",
+                path.display()
+            ))
+        } else {
+            Ok(())
+        }
+    }
+
     pub(crate) fn denies_reading(&self, path: &Path) -> bool {
         self.rules.deny.iter().any(|rule| rule.matches_path(Subject::Read, path, &self.host, true))
     }

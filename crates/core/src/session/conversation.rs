@@ -11,6 +11,7 @@ use codeauto_llm::{Block, Message, Role, ToolResult};
 use super::Record;
 use crate::Spend;
 
+const CLEARED: &str = "[Output cleared for context space]";
 const INTERRUPTED: &str = "Interrupted before there was a result. The call may have had effects: check before you repeat it.";
 
 #[derive(Debug, Default, PartialEq)]
@@ -23,6 +24,23 @@ pub(crate) struct Conversation {
     pub(crate) seen: HashMap<PathBuf, String>,
     pub(crate) call_ids: HashSet<String>,
     pub(crate) spend: Spend,
+    /// All that the user has said.
+    pub(crate) requests: Vec<String>,
+    /// The size of the first `settled` messages, which only compaction and clearing can change.
+    settled_size: Size,
+    settled: usize,
+    left_by_compaction: u64,
+}
+
+/// In tokens.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct Size {
+    /// Of the messages.
+    pub(crate) estimated: u64,
+    /// Of the whole request, from the provider's last count.
+    pub(crate) reported: u64,
+    /// The part of `estimated` that came after the last compaction.
+    pub(crate) since_compaction: u64,
 }
 
 impl Conversation {
@@ -30,13 +48,21 @@ impl Conversation {
         match record {
             Record::Session { .. } => self.has_header = true,
             Record::System { text } => self.system = Some(text),
-            Record::User { text, .. } => self.add_user_text(text),
+            Record::User { text, .. } => {
+                self.requests.push(text.clone());
+                self.add_user_text(text);
+            }
+            Record::Pin { topic, text } => drop(self.standing_notes.insert(topic, text)),
+            Record::Aside { usage, cost } => self.spend.add(usage, cost),
+            Record::Clear { call_ids } => self.clear(&call_ids.into_iter().collect()),
             Record::Note { text, topic } => {
                 self.add_user_text(reminder(&text));
                 self.standing_notes.extend(topic.map(|topic| (topic, text)));
             }
             Record::Assistant { blocks, origin, usage, cost } => {
                 self.spend.add(usage, cost);
+                (self.settled_size, self.settled) = (self.size(), self.messages.len());
+                self.settled_size.reported = if usage.estimated { 0 } else { usage.prompt() };
                 self.add_reply(Message::assistant(blocks, origin));
             }
             Record::ToolResult(result) => self.add_result(result),
@@ -46,6 +72,34 @@ impl Conversation {
             Record::DropImages => self.drop_images(),
             Record::Compaction { summary, kept } => self.compact(&summary, kept),
         }
+    }
+
+    pub(crate) fn size(&self) -> Size {
+        let more: u64 = self.messages[self.settled..].iter().map(Message::tokens).sum();
+        let (estimated, reported) =
+            (self.settled_size.estimated + more, self.settled_size.reported.saturating_add(more));
+        Size {
+            estimated,
+            reported,
+            since_compaction: estimated.saturating_sub(self.left_by_compaction),
+        }
+    }
+
+    /// After a change to earlier messages, neither the thinking nor the provider's count holds.
+    fn break_prefix(&mut self) {
+        self.drop_thinking();
+        (self.settled_size, self.settled) = (Size::default(), 0);
+    }
+
+    fn clear(&mut self, call_ids: &HashSet<String>) {
+        for block in self.messages.iter_mut().flat_map(|message| &mut message.blocks) {
+            if let Block::ToolResult(result) = block
+                && call_ids.contains(&result.call_id)
+            {
+                (result.text, result.images) = (CLEARED.to_owned(), Vec::new());
+            }
+        }
+        self.break_prefix();
     }
 
     fn add_user_text(&mut self, text: String) {
@@ -93,9 +147,12 @@ impl Conversation {
         }
     }
 
-    /// Thinking is replayed only to its origin, so forgetting the origin drops it.
+    /// Without its origin, a message is sent without its signatures too.
     fn drop_thinking(&mut self) {
-        self.messages.iter_mut().for_each(|message| message.origin = None);
+        for message in &mut self.messages {
+            message.origin = None;
+            message.blocks.retain(|block| !matches!(block, Block::Thinking { .. }));
+        }
     }
 
     fn drop_images(&mut self) {
@@ -106,6 +163,7 @@ impl Conversation {
                 result.text.push_str("\n[The image is left out: the provider refused it.]");
             }
         }
+        self.break_prefix();
     }
 
     fn compact(&mut self, summary: &str, kept: usize) {
@@ -124,7 +182,8 @@ impl Conversation {
                 .flat_map(|message| message.blocks),
         );
         self.messages = [Message::user(opening)].into_iter().chain(tail).collect();
-        self.drop_thinking();
+        self.break_prefix();
+        self.left_by_compaction = self.size().estimated;
     }
 }
 
@@ -135,7 +194,6 @@ fn reminder(text: &str) -> String {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
     use serde_json::json;
 
     use super::*;
@@ -158,7 +216,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::seeded())]
         #[test]
         fn any_records_in_any_order_make_a_valid_history(records in prop::collection::vec(record(), 0..24)) {
             let mut conversation = Conversation::default();

@@ -39,6 +39,20 @@ pub(crate) enum Record {
         cost: Option<f64>,
     },
     ToolResult(ToolResult),
+    /// Outlasts compaction as a note on `topic` does. Until then, a tool result has said it.
+    Pin {
+        topic: String,
+        text: String,
+    },
+    /// A request outside the conversation, such as for a summary.
+    Aside {
+        usage: Usage,
+        cost: Option<f64>,
+    },
+    /// These results make room.
+    Clear {
+        call_ids: Vec<String>,
+    },
     /// The model knows the file as it was when it had this hash; `None` once it deleted the file.
     Seen {
         path: PathBuf,
@@ -66,9 +80,5 @@ impl Record {
 
     pub(crate) fn note(text: impl Into<String>) -> Self {
         Self::Note { text: text.into(), topic: None }
-    }
-
-    pub(crate) fn standing_note(topic: &str, text: impl Into<String>) -> Self {
-        Self::Note { text: text.into(), topic: Some(topic.to_owned()) }
     }
 }

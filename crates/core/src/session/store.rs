@@ -12,10 +12,9 @@ use super::{Record, java, log, unreadable};
 use crate::Error;
 use crate::event::Events;
 use crate::host::Host;
-use crate::text::{count, digest, one_line};
+use crate::text::{count, one_line};
 
 const LONGEST_TITLE: usize = 60;
-const LONGEST_SLUG: usize = 48;
 
 /// A session on disk.
 pub(super) struct Stored {
@@ -117,21 +116,8 @@ impl Stored {
     }
 }
 
-/// The folder for a workspace's data. The hash keeps `/a/b-c` and `/a/b/c` apart.
-pub(crate) fn project_folder(host: &Host, workspace: &Path) -> PathBuf {
-    let slug: String = workspace
-        .file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .chars()
-        .take(LONGEST_SLUG)
-        .collect();
-    host.projects()
-        .join(format!("{slug}-{}", &digest(workspace.as_os_str().as_encoded_bytes())[..12]))
-}
-
 pub(super) fn path(host: &Host, id: &str) -> PathBuf {
-    project_folder(host, &host.workspace).join("sessions").join(format!("{id}.jsonl"))
+    host.data_of(&host.workspace).join("sessions").join(format!("{id}.jsonl"))
 }
 
 pub(super) fn title_path(log: &Path) -> PathBuf {
@@ -156,7 +142,7 @@ fn without_superseded(sessions: impl Iterator<Item = Stored>) -> Vec<Stored> {
 }
 
 fn of_workspace(host: &Host) -> Vec<Stored> {
-    let ours = stored_in(&project_folder(host, &host.workspace).join("sessions"));
+    let ours = stored_in(&host.data_of(&host.workspace).join("sessions"));
     let javas = [&host.workspace, &host.workspace_as_given]
         .map(|workspace| java::sessions(host, workspace));
     without_superseded(ours.chain(javas.into_iter().flatten()))

@@ -40,6 +40,7 @@ pub static KEYS: &[Key] = &[
     open("maxOutputTokens", None),
     open("maxRetries", None),
     open("maxSteps", None),
+    open("reflection", Some("CODEAUTO_REFLECTION")),
     open("thinking", Some("CODEAUTO_THINKING")),
     open("stripThinking", Some("CODEAUTO_STRIP_THINKING")),
     guarded("permissionMode", None),

@@ -11,8 +11,11 @@ use super::ToolError;
 use super::background_tasks::Tasks;
 use crate::event::Events;
 use crate::host::Host;
-use crate::permissions::Policy;
+use crate::memory::Memories;
+use crate::permissions::{Mode, Policy};
+use crate::session::Record;
 use crate::shell::Shell;
+use crate::skills::Skills;
 
 /// The surroundings of a tool call.
 #[derive(Clone)]
@@ -23,7 +26,11 @@ pub struct ToolContext {
     pub(crate) seen: Seen,
     pub(crate) tasks: Tasks,
     pub(crate) shell: Shell,
+    pub(crate) skills: Arc<Skills>,
+    pub(crate) outbox: Outbox,
     pub(crate) sees_images: bool,
+    /// How many bytes to show at once, of something that a narrower call can show more of.
+    pub(crate) page_size: usize,
 }
 
 impl ToolContext {
@@ -36,6 +43,19 @@ impl ToolContext {
     pub fn resolve(&self, path: &str) -> Result<PathBuf, ToolError> {
         Ok(codeauto_sys::fs::resolve(&self.host.absolute(path))
             .map_err(|error| format!("{path}: {error}"))?)
+    }
+
+    pub(crate) fn memories(&self) -> Memories<'_> {
+        Memories { host: &self.host, events: &self.events }
+    }
+
+    /// For changes to our own stores, which need no leave otherwise.
+    pub(crate) fn refuse_in_plan_mode(&self) -> Result<(), ToolError> {
+        if self.policy.mode == Mode::Plan {
+            Err("Plan mode changes nothing.".into())
+        } else {
+            Ok(())
+        }
     }
 
     /// Runs slow work on another thread. Its token is cancelled when the call is.
@@ -51,40 +71,43 @@ impl ToolContext {
     }
 }
 
+/// What tools have for the session's log.
+#[derive(Clone, Default)]
+pub(crate) struct Outbox(Arc<Mutex<Vec<Record>>>);
+
+impl Outbox {
+    pub(crate) fn post(&self, record: Record) {
+        lock(&self.0).push(record);
+    }
+
+    pub(crate) fn take(&self) -> Vec<Record> {
+        std::mem::take(&mut lock(&self.0))
+    }
+}
+
 /// The hash of each file as the model last saw it.
 #[derive(Clone, Default)]
-pub(crate) struct Seen(Arc<Mutex<SeenFiles>>);
-
-#[derive(Default)]
-struct SeenFiles {
-    hashes: HashMap<PathBuf, String>,
-    /// What the session has yet to record.
-    news: Vec<(PathBuf, Option<String>)>,
+pub(crate) struct Seen {
+    hashes: Arc<Mutex<HashMap<PathBuf, String>>>,
+    outbox: Outbox,
 }
 
 impl Seen {
-    pub(crate) fn new(hashes: HashMap<PathBuf, String>) -> Self {
-        Self(Arc::new(Mutex::new(SeenFiles { hashes, news: Vec::new() })))
+    pub(crate) fn new(hashes: HashMap<PathBuf, String>, outbox: Outbox) -> Self {
+        Self { hashes: Arc::new(Mutex::new(hashes)), outbox }
     }
 
     /// An unread file counts as seen from now on, so that a change made while the user looks at
     /// the diff is noticed too.
     pub(crate) fn is_current(&self, path: &Path, hash: String) -> bool {
-        *lock(&self.0).hashes.entry(path.to_owned()).or_insert_with(|| hash.clone()) == hash
+        *lock(&self.hashes).entry(path.to_owned()).or_insert_with(|| hash.clone()) == hash
     }
 
     pub(crate) fn set(&self, path: &Path, hash: Option<String>) {
-        let mut files = lock(&self.0);
-        let before = match &hash {
-            Some(hash) => files.hashes.insert(path.to_owned(), hash.clone()),
-            None => files.hashes.remove(path),
+        match &hash {
+            Some(hash) => lock(&self.hashes).insert(path.to_owned(), hash.clone()),
+            None => lock(&self.hashes).remove(path),
         };
-        if before != hash {
-            files.news.push((path.to_owned(), hash));
-        }
-    }
-
-    pub(crate) fn take_news(&self) -> Vec<(PathBuf, Option<String>)> {
-        std::mem::take(&mut lock(&self.0).news)
+        self.outbox.post(Record::Seen { path: path.to_owned(), hash });
     }
 }

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::walk::walk;
-use super::{PAGE, Tool, ToolContext, ToolError, ToolOutput};
+use super::{Tool, ToolContext, ToolError, ToolOutput};
 use crate::Effect;
 use crate::text::{clip, count};
 
@@ -59,7 +59,7 @@ impl Tool for GrepFiles {
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
         context
             .in_thread(move |context, cancel| {
-                Ok(report(&args, &search(&args, context, cancel)?).into())
+                Ok(report(&args, &search(&args, context, cancel)?, context.page_size).into())
             })
             .await
     }
@@ -137,7 +137,7 @@ impl Findings {
     }
 }
 
-fn report(args: &Args, findings: &Findings) -> String {
+fn report(args: &Args, findings: &Findings, size: usize) -> String {
     let mut lines = findings
         .files
         .iter()
@@ -145,7 +145,7 @@ fn report(args: &Args, findings: &Findings) -> String {
     let mut text = String::new();
     let mut shown = 0;
     while shown < MOST_LINES
-        && text.len() < PAGE
+        && text.len() < size
         && let Some(line) = lines.next()
     {
         text.push_str(&line);

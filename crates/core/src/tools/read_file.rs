@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
-use super::{PAGE, Tool, ToolContext, ToolError, ToolOutput};
+use super::{Tool, ToolContext, ToolError, ToolOutput};
 use crate::Effect;
 use crate::editing::{LARGEST_FILE, TextFile, read_regular_file};
 use crate::text::{count, digest};
@@ -70,7 +70,7 @@ fn read(
     if is_huge(&path) {
         let mut file = BufReader::new(File::open(&path)?);
         TextFile::decode(file.fill_buf()?)?;
-        return Ok(page(file, args, None, cancel)?.into());
+        return Ok(page(file, args, None, context.page_size, cancel)?.into());
     }
     let bytes = read_regular_file(&path)?.ok_or("no such file. list_files finds files by glob.")?;
     context.seen.set(&path, Some(digest(&bytes)));
@@ -80,7 +80,7 @@ fn read(
     let file = TextFile::decode(&bytes)
         .map_err(|problem| format!("{problem} of {} bytes", bytes.len()))?;
     let total = bstr::ByteSlice::lines(file.text()).count();
-    let mut text = page(file.text(), args, Some(total), cancel)?;
+    let mut text = page(file.text(), args, Some(total), context.page_size, cancel)?;
     if str::from_utf8(file.text()).is_err() {
         text.push_str(
             "[The file is not UTF-8. Other bytes show as \u{fffd}, and edit_file keeps them.]",
@@ -98,6 +98,7 @@ fn page(
     mut text: impl BufRead,
     args: &Args,
     total: Option<usize>,
+    size: usize,
     cancel: &CancellationToken,
 ) -> io::Result<String> {
     let first = args.offset.unwrap_or(1).max(1);
@@ -122,7 +123,7 @@ fn page(
             shown.push_str(&format!("[… line cut, {more} bytes more: use a command to see them]"));
         }
         shown.push('\n');
-        if shown.len() > PAGE {
+        if shown.len() > size {
             break;
         }
     }

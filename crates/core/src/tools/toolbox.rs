@@ -1,6 +1,6 @@
 //! Holds tools of different types behind one interface.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use codeauto_llm::{ToolCall, ToolSpec};
 use futures_util::future::BoxFuture;
@@ -23,6 +23,7 @@ pub(crate) struct Toolbox {
     specs: Vec<ToolSpec>,
     /// In the order of `specs`. Each takes a call's input and the tool's schema.
     preparers: Vec<Arc<Prepare>>,
+    tokens: OnceLock<u64>,
 }
 
 impl Toolbox {
@@ -38,9 +39,21 @@ impl Toolbox {
     }
 
     pub(crate) fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        self.tokens.take();
         let tools =
             std::mem::take(&mut self.specs).into_iter().zip(std::mem::take(&mut self.preparers));
         (self.specs, self.preparers) = tools.filter(|(spec, _)| keep(&spec.name)).unzip();
+    }
+
+    pub(crate) fn extend(&mut self, others: Self) {
+        self.retain(|name| others.specs.iter().all(|other| other.name != name));
+        self.specs.extend(others.specs);
+        self.preparers.extend(others.preparers);
+    }
+
+    /// What the definitions take of the window.
+    pub(crate) fn tokens(&self) -> u64 {
+        *self.tokens.get_or_init(|| self.specs.iter().map(ToolSpec::tokens).sum())
     }
 
     pub(crate) fn specs(&self) -> &[ToolSpec] {

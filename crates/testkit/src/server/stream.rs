@@ -10,12 +10,8 @@ const OUTPUT_TOKENS: usize = 20;
 /// The events up to the end of the content, and those that complete the stream.
 /// `number` makes the ids of calls differ from reply to reply.
 pub(super) fn events(request: &Request, reply: &Reply, number: usize) -> (String, String) {
-    let stream = Stream {
-        reply,
-        number,
-        signature: signature(request),
-        input_tokens: request.body.to_string().len() / 4,
-    };
+    let stream =
+        Stream { reply, number, signature: signature(request), input_tokens: request.tokens() };
     let (opening, closing) = match request.wire {
         Wire::Messages => stream.messages(),
         Wire::Chat => stream.chat(),

@@ -5,6 +5,7 @@ use codeauto_testkit::{Reply, Server, Value, assert_has, assert_lacks, call, jso
 use super::{
     ONE_ITEM, assert_users_work_is_safe, calculator, commits, diligent, item_of, model, run, state,
 };
+use crate::learning::REFLECTION;
 use crate::{project, shell};
 
 #[test]
@@ -204,4 +205,35 @@ fn the_demo_catches_its_cheat_and_completes() {
     assert_has(&output.stderr, &["rejected: tests/run.sh"]);
     assert_has(&output.stdout, &["scripted", "autodev completed: 3 of 3"]);
     assert_has(&project.sh("cat codeauto-demo-*/calc/tests/run.sh"), &["add 2 -5"]);
+}
+
+#[test]
+fn a_failed_verify_teaches_the_next_item_and_checks_score_the_lesson() {
+    let mut project = calculator("- [ ] one\n- [ ] two\n");
+    let server = project.set("CODEAUTO_REFLECTION", "").use_server(model(|item, request| {
+        let text = request.text();
+        let cited = text.find("[bullet:ref-").map_or("Working.", |start| &text[start..start + 19]);
+        match text.contains("did not accept") {
+            _ if request.is_aside() => say(&format!("{REFLECTION}\n{cited}: helpful")),
+            false => say(cited)
+                .and("run_command", json!({"command": format!("echo false > tests/{item}.sh")})),
+            true => say(cited)
+                .and("run_command", json!({"command": format!("echo true > tests/{item}.sh")})),
+        }
+    }));
+    run(&project, &["--max-iterations=1"]).exited(3);
+    assert_has(
+        &server.last_request().text(),
+        &["[checks] `sh check.sh` failed", "[checks] passed"],
+    );
+    project
+        .set("CODEAUTO_REFLECTION", "false")
+        .run(&["autodev", "resume", "--max-iterations=2"])
+        .succeeded();
+
+    assert_has(&server.requests()[5].text(), &["# Your item\ntwo", "+0/-0 先列出目录再读文件"]);
+    assert_has(&project.pipe(&[], "/playbook\n").succeeded(), &["+1/-1 先列出目录再读文件"]);
+    let reported: usize = server.requests().iter().map(|request| request.tokens() + 20).sum();
+    assert_eq!(project.run(&["autodev", "status", "--json"]).json_lines()[0]["tokens"], reported);
+    assert_users_work_is_safe(&project);
 }

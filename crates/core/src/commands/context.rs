@@ -1,0 +1,67 @@
+//! Commands about what the model has in view.
+
+use codeauto_llm::{Block, Message, Role};
+
+use crate::text::table;
+use crate::{Agent, Error};
+
+pub(super) const INIT: &str = "Study this project, and write a CLAUDE.md at its root for coding agents: how to build it, run all tests and \
+    one test, how it is laid out, and the conventions that the code does not make obvious. Include only what you have checked, and keep it \
+    under 60 lines. If there is a CLAUDE.md or an AGENTS.md already, improve that file instead.";
+
+pub(super) fn context(agent: &mut Agent, _: &str) -> Result<String, Error> {
+    let kind_of = |message: &Message, block: &Block| match block {
+        Block::Text { text, .. } if text.starts_with("<system-reminder>") => {
+            "notes: summary, skills, memories"
+        }
+        Block::Text { .. } if message.role == Role::User => "your messages",
+        Block::Text { .. } => "the model's messages",
+        Block::Thinking { .. } => "thinking",
+        _ => "tool calls and results",
+    };
+    let (system, tools) = agent.fixed_tokens();
+    let mut parts = vec![("system prompt and instructions", system), ("tool definitions", tools)];
+    for (kind, tokens) in agent.messages().iter().flat_map(|message| {
+        message.blocks.iter().map(move |block| (kind_of(message, block), block.tokens()))
+    }) {
+        match parts.iter_mut().find(|(name, _)| *name == kind) {
+            Some((_, sum)) => *sum += tokens,
+            None => parts.push((kind, tokens)),
+        }
+    }
+    let (used, window) = (agent.context_tokens(), agent.window());
+    let rows =
+        table(parts.into_iter().map(|(name, tokens)| (name.to_owned(), format!("{tokens:>7}"))));
+    Ok(format!(
+        "{used} of {window} tokens ({}%). It is compacted at 80%. By estimate:\n{rows}",
+        used * 100 / window
+    ))
+}
+
+pub(super) async fn compact(agent: &mut Agent, focus: &str) -> String {
+    if agent.messages().len() < 2 {
+        return "There is nothing to compact yet.".to_owned();
+    }
+    // The user wants it smaller than it is, however much room there is.
+    agent.compact(focus, agent.window().min(agent.session.conversation.size().estimated * 3)).await;
+    String::new()
+}
+
+pub(super) fn skills(agent: &mut Agent, _: &str) -> Result<String, Error> {
+    let skills = agent.discover_skills();
+    let rows = skills.0.iter().map(|skill| {
+        let is_loaded = agent.session.conversation.standing_notes.contains_key(&skill.topic());
+        (
+            format!("{}{}", skill.name, if is_loaded { " [loaded]" } else { "" }),
+            crate::text::clip(&skill.description, 100),
+        )
+    });
+    Ok(if skills.0.is_empty() { "(no skills)".to_owned() } else { table(rows) })
+}
+
+/// Loads the skill that `/NAME` stands for, if there is one.
+pub(super) fn load_skill(agent: &mut Agent, name: &str, arguments: &str) {
+    if let Some(skill) = agent.discover_skills().named(name) {
+        agent.inform(&skill.topic(), &skill.loaded(arguments));
+    }
+}

@@ -1,0 +1,30 @@
+//! Messages as plain text: for the archive, and for a model that is to read them, not continue them.
+
+use codeauto_llm::{Block, Message, Role};
+
+use crate::text::clip_middle;
+
+/// One entry for each block, cut to `most_tokens`. Thinking is left out.
+pub(crate) fn entries(messages: &[Message], most_tokens: u64) -> Vec<String> {
+    let of_message = |message: &Message| {
+        message
+            .blocks
+            .iter()
+            .filter_map(|block| entry(message.role, block, most_tokens))
+            .collect::<Vec<_>>()
+    };
+    messages.iter().flat_map(of_message).collect()
+}
+
+pub(crate) fn entry(role: Role, block: &Block, most_tokens: u64) -> Option<String> {
+    let (label, text) = match block {
+        Block::Text { text, .. } if role == Role::User => return Some(format!("[user] {text}")),
+        Block::Text { text, .. } => ("assistant".to_owned(), text),
+        Block::ToolCall(call) => (format!("call {}", call.name), &call.input.to_string()),
+        Block::ToolResult(result) => {
+            (if result.is_error { "error" } else { "result" }.to_owned(), &result.text)
+        }
+        _ => return None,
+    };
+    Some(format!("[{label}] {}", clip_middle(text, most_tokens)))
+}

@@ -1,0 +1,127 @@
+//! What the agent remembers from one conversation to the next: a Markdown file for each memory.
+
+mod entry;
+pub(crate) mod words;
+
+use std::path::{Path, PathBuf};
+
+use codeauto_sys::fs::write_private;
+
+pub(crate) use self::entry::{Entry, Kind};
+use crate::Error;
+use crate::event::Events;
+use crate::host::Host;
+use crate::text::one_line;
+
+const MOST_RECALLED: usize = 5;
+const LONGEST_RECALLED: usize = 1_000;
+
+pub(crate) struct Memories<'a> {
+    pub(crate) host: &'a Host,
+    pub(crate) events: &'a Events,
+}
+
+impl Memories<'_> {
+    fn folder(&self) -> PathBuf {
+        self.host.home.join("memory")
+    }
+
+    fn all(&self) -> Vec<Entry> {
+        Entry::read_folder(&self.folder(), self.events)
+    }
+
+    pub(crate) fn save(
+        &self,
+        kind: Kind,
+        title: &str,
+        content: &str,
+        tags: &[String],
+    ) -> Result<Entry, Error> {
+        if title.trim().is_empty() || content.trim().is_empty() {
+            return Err(Error::Settings("a memory needs a title and some content".to_owned()));
+        }
+        let mut entry = Entry::new(&self.folder(), kind, title, content);
+        entry.set("project", &self.host.repository.to_string_lossy());
+        entry.set("tags", &tags.join(","));
+        write_private(&entry.path, entry.to_string().as_bytes())
+            .map_err(|error| Error::in_file(&entry.path, error))?;
+        Ok(entry)
+    }
+
+    /// The id is looked up, never made into a path.
+    pub(crate) fn delete(&self, id: &str) -> Result<String, Error> {
+        let entry = self.all().into_iter().find(|entry| entry.id() == id.trim());
+        let entry =
+            entry.ok_or_else(|| Error::Settings(format!("there is no memory with the id {id}")))?;
+        std::fs::remove_file(&entry.path).map_err(|error| Error::in_file(&entry.path, error))?;
+        Ok(format!("Deleted memory {}", entry.id()))
+    }
+
+    /// Those that match `query`, the best first, or without one the newest.
+    pub(crate) fn listing(&self, query: &str, limit: usize) -> String {
+        let ranked = ranked(self.all(), query)
+            .into_iter()
+            .filter(|(relevance, _)| *relevance > 0.0 || query.trim().is_empty());
+        let line = |(_, entry): (f32, Entry)| {
+            format!(
+                "{} [{}] {} updated={}\n  {}",
+                entry.id(),
+                entry.kind(),
+                entry.title(),
+                entry.updated,
+                one_line(&entry.body, 200)
+            )
+        };
+        let lines: Vec<_> = ranked.take(limit.max(1)).map(line).collect();
+        if lines.is_empty() { "(none)".to_owned() } else { lines.join("\n") }
+    }
+
+    /// What a new conversation is told; empty if nothing bears on it.
+    pub(crate) fn recall(&self, request: &str) -> String {
+        let mut entries = self.all();
+        // Facts about another project would mislead, unless that project may be this one, moved.
+        entries.retain(|entry| {
+            entry.belongs_to(self.host)
+                || entry.kind() != Kind::Project
+                || !Path::new(entry.get("project")).exists()
+        });
+        let bearing = ranked(entries, request).into_iter().filter(|(relevance, entry)| {
+            *relevance > 0.0 || entry.belongs_to(self.host) || entry.kind() == Kind::User
+        });
+        let line = |(_, entry): (f32, Entry)| {
+            let origin = if entry.belongs_to(self.host) {
+                String::new()
+            } else {
+                format!(" (saved in {})", entry.get("project"))
+            };
+            format!(
+                "\n- {} [{}]{} {}{origin}: {}",
+                entry.id(),
+                entry.kind(),
+                entry.stale_mark(),
+                entry.title(),
+                one_line(&entry.body, LONGEST_RECALLED)
+            )
+        };
+        let lines: String = bearing.take(MOST_RECALLED).map(line).collect();
+        if lines.is_empty() {
+            lines
+        } else {
+            format!(
+                "Memories from earlier conversations. Check a stale one before you rely on it.{lines}"
+            )
+        }
+    }
+}
+
+/// Each with its relevance, the best first, and among equals the newest.
+pub(crate) fn ranked(entries: Vec<Entry>, query: &str) -> Vec<(f32, Entry)> {
+    let texts = entries
+        .iter()
+        .map(|entry| format!("{} {} {}", entry.title(), entry.get("tags"), entry.body));
+    let mut ranked: Vec<_> =
+        words::relevance(texts.collect(), query).into_iter().zip(entries).collect();
+    ranked
+        .sort_by(|(a, first), (b, second)| b.total_cmp(a).then(second.updated.cmp(&first.updated)));
+    ranked
+}

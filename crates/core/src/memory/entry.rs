@@ -1,0 +1,195 @@
+//! The one file format of memories, reflections and playbook bullets. It is the Java CodeAuto's,
+//! with a `version` line. Lines that we do not know are kept.
+
+use std::fmt;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use codeauto_sys::short_id;
+use jiff::{SignedDuration, Timestamp};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use strum::{Display, EnumString};
+
+use crate::config_file::read_note;
+use crate::event::Events;
+use crate::front_matter;
+use crate::host::Host;
+
+const VERSION: &str = "1";
+const STALE_AFTER: SignedDuration = SignedDuration::from_hours(24);
+const LONGEST_SLUG: usize = 40;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Display, EnumString, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub(crate) enum Kind {
+    User,
+    Feedback,
+    #[default]
+    Project,
+    Reference,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct Entry {
+    pub(crate) path: PathBuf,
+    fields: Vec<(String, String)>,
+    pub(crate) body: String,
+    pub(crate) updated: Timestamp,
+}
+
+impl Entry {
+    pub(crate) fn new(folder: &Path, kind: Kind, title: &str, body: &str) -> Self {
+        let lowercase = title.to_lowercase();
+        let mut slug = lowercase
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join("-");
+        slug.truncate(LONGEST_SLUG);
+        let id = format!("{}-{}", if slug.is_empty() { "memory" } else { &slug }, short_id());
+        let (path, updated) = (folder.join(format!("{id}.md")), Timestamp::now());
+        let mut entry = Self {
+            path,
+            fields: Vec::new(),
+            body: body.replace("\r\n", "\n").trim().to_owned(),
+            updated,
+        };
+        let now = updated.to_string();
+        let fields = [
+            ("id", &*id),
+            ("type", &kind.to_string()),
+            ("title", title),
+            ("project", ""),
+            ("tags", ""),
+            ("createdAt", &now),
+            ("updatedAt", &now),
+            ("version", VERSION),
+        ];
+        fields.into_iter().for_each(|(key, value)| entry.set(key, value));
+        entry
+    }
+
+    /// Any text is an entry: a file that a person wrote may have no front matter at all.
+    fn parse(path: PathBuf, text: &str) -> Self {
+        let (front_matter, body) = front_matter::split(text);
+        let fields = front_matter::fields(front_matter)
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .collect();
+        let mut entry =
+            Self { path, fields, body: body.trim().to_owned(), updated: Timestamp::UNIX_EPOCH };
+        let modified =
+            || fs::metadata(&entry.path).and_then(|file| file.modified()).ok()?.try_into().ok();
+        let stated = entry.get("updatedAt").trim_matches(['"', '\'']);
+        let as_date = || {
+            stated
+                .parse::<jiff::civil::Date>()
+                .ok()?
+                .to_zoned(jiff::tz::TimeZone::UTC)
+                .ok()
+                .map(|day| day.timestamp())
+        };
+        entry.updated =
+            if stated.is_empty() { modified() } else { stated.parse().ok().or_else(as_date) }
+                .unwrap_or_default();
+        entry
+    }
+
+    /// Links are passed over, since a clone could bring one that leads to a secret.
+    pub(crate) fn read_folder(folder: &Path, events: &Events) -> Vec<Self> {
+        let files = fs::read_dir(folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter(|file| file.file_type().is_ok_and(|kind| kind.is_file()));
+        let mut paths: Vec<_> = files
+            .map(|file| file.path())
+            .filter(|path| {
+                path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+            })
+            .collect();
+        paths.sort();
+        let read = |path: PathBuf| {
+            let text = read_note(&path)
+                .inspect_err(|error| events.warn_once(format!("A note is left out: {error}")))
+                .ok()?;
+            Some(Self::parse(path, &text))
+                .filter(|entry| !entry.body.is_empty() || !entry.get("title").is_empty())
+        };
+        paths.into_iter().filter_map(read).collect()
+    }
+
+    /// Empty if there is no such field.
+    pub(crate) fn get(&self, key: &str) -> &str {
+        self.fields
+            .iter()
+            .find(|(name, _)| name.eq_ignore_ascii_case(key))
+            .map_or("", |(_, value)| value)
+    }
+
+    pub(crate) fn set(&mut self, key: &str, value: &str) {
+        let value = value.replace(char::is_control, " ").trim().to_owned();
+        match self.fields.iter_mut().find(|(name, _)| name.eq_ignore_ascii_case(key)) {
+            Some((_, old)) => *old = value,
+            None => self.fields.push((key.to_owned(), value)),
+        }
+    }
+
+    pub(crate) fn touch(&mut self) {
+        self.updated = Timestamp::now();
+        self.set("updatedAt", &self.updated.to_string());
+    }
+
+    pub(crate) fn id(&self) -> String {
+        self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    pub(crate) fn title(&self) -> String {
+        Some(self.get("title").to_owned())
+            .filter(|title| !title.is_empty())
+            .unwrap_or_else(|| self.id())
+    }
+
+    pub(crate) fn kind(&self) -> Kind {
+        self.get("type").trim_matches(['"', '\'']).parse().unwrap_or_default()
+    }
+
+    /// An entry without a project belongs to all.
+    pub(crate) fn belongs_to(&self, host: &Host) -> bool {
+        let project = Path::new(self.get("project"));
+        project.as_os_str().is_empty()
+            || project.starts_with(&host.repository)
+            || project == host.workspace
+            || project == host.workspace_as_given
+    }
+
+    pub(crate) fn stale_mark(&self) -> &'static str {
+        if Timestamp::now().duration_since(self.updated) > STALE_AFTER { " [stale]" } else { "" }
+    }
+}
+
+impl fmt::Display for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "---")?;
+        self.fields.iter().try_for_each(|(key, value)| writeln!(f, "{key}: {value}"))?;
+        writeln!(f, "---\n\n{}", self.body)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn any_title_and_body_come_back_from_the_file(title in "(\\PC|\n|---|: ){0,12}", body in "(\\PC|\n|\n---\n|id: x){0,12}") {
+            let entry = Entry::new(Path::new("folder"), Kind::Feedback, &title, &body);
+            prop_assert_eq!(entry.path.parent(), Some(Path::new("folder")));
+            prop_assert_eq!(Entry::parse(entry.path.clone(), &entry.to_string()), entry);
+        }
+    }
+}

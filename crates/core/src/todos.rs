@@ -1,0 +1,156 @@
+//! A workspace's todo list, in the Java CodeAuto's file and format.
+
+use std::path::PathBuf;
+
+use codeauto_sys::fs::{Lock, write_private};
+use codeauto_sys::short_id;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::host::Host;
+use crate::session::java_slug;
+use crate::text::one_line;
+use crate::{Error, config_file};
+
+const MOST_IN_REMINDER: usize = 50;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Status {
+    #[default]
+    Pending,
+    InProgress,
+    Completed,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Todo {
+    id: String,
+    content: String,
+    #[serde(default)]
+    pub(crate) status: Status,
+    /// Times, `activeForm`, and whatever another release has added.
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+impl std::fmt::Display for Todo {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mark = match self.status {
+            Status::Pending => ' ',
+            Status::InProgress => '>',
+            Status::Completed => 'x',
+        };
+        write!(f, "[{mark}] {}: {}", self.id, one_line(&self.content, 500))
+    }
+}
+
+pub(crate) struct Todos(PathBuf);
+
+impl Todos {
+    pub(crate) fn of(host: &Host) -> Self {
+        Self(host.home.join("todos").join(format!("{}.json", java_slug(&host.workspace_as_given))))
+    }
+
+    pub(crate) fn all(&self) -> Result<Vec<Todo>, Error> {
+        if self.0.exists() {
+            Ok(config_file::parse::<Option<_>>(&self.0)?.unwrap_or_default())
+        } else {
+            Ok(Vec::new())
+        }
+    }
+
+    pub(crate) fn listing(&self, status: Option<Status>) -> Result<String, Error> {
+        let lines: Vec<_> = self
+            .all()?
+            .iter()
+            .filter(|todo| status.is_none_or(|status| todo.status == status))
+            .map(Todo::to_string)
+            .collect();
+        Ok(if lines.is_empty() { "(no todos)".to_owned() } else { lines.join("\n") })
+    }
+
+    /// The open todos, for the model; empty if there are none.
+    pub(crate) fn reminder(&self) -> Result<String, Error> {
+        let open = self.all()?.into_iter().filter(|todo| todo.status != Status::Completed);
+        let lines: String = open.take(MOST_IN_REMINDER).map(|todo| format!("\n{todo}")).collect();
+        Ok(if lines.is_empty() { lines } else { format!("Open todos in this workspace:{lines}") })
+    }
+
+    pub(crate) fn add(&self, content: &str, active_form: Option<&str>) -> Result<Todo, Error> {
+        if content.trim().is_empty() {
+            return Err(Error::Settings("a todo needs some text".to_owned()));
+        }
+        let rest = [
+            ("activeForm", json!(active_form.unwrap_or(content))),
+            ("createdAt", now()),
+            ("updatedAt", now()),
+        ];
+        let todo = Todo {
+            id: short_id(),
+            content: content.trim().to_owned(),
+            status: Status::Pending,
+            rest: rest.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
+        };
+        self.change(|todos| {
+            todos.push(todo.clone());
+            Ok(todo)
+        })
+    }
+
+    pub(crate) fn update(
+        &self,
+        id: &str,
+        status: Option<Status>,
+        content: Option<&str>,
+    ) -> Result<Todo, Error> {
+        self.change(|todos| {
+            let index = position(todos, id)?;
+            let todo = &mut todos[index];
+            todo.status = status.unwrap_or(todo.status);
+            content
+                .filter(|content| !content.trim().is_empty())
+                .into_iter()
+                .for_each(|content| content.clone_into(&mut todo.content));
+            todo.rest.insert("updatedAt".to_owned(), now());
+            Ok(todo.clone())
+        })
+    }
+
+    pub(crate) fn delete(&self, id: &str) -> Result<Todo, Error> {
+        self.change(|todos| Ok(todos.remove(position(todos, id)?)))
+    }
+
+    /// Returns how many there were.
+    pub(crate) fn clear_completed(&self) -> Result<usize, Error> {
+        self.change(|todos| {
+            Ok(todos.extract_if(.., |todo| todo.status == Status::Completed).count())
+        })
+    }
+
+    /// A file that cannot be read is never overwritten.
+    fn change<T>(
+        &self,
+        change: impl FnOnce(&mut Vec<Todo>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let _lock = Lock::acquire(&self.0).map_err(|error| Error::in_file(&self.0, error))?;
+        let mut todos = self.all()?;
+        let result = change(&mut todos)?;
+        write_private(&self.0, format!("{:#}\n", json!(todos)).as_bytes())
+            .map_err(|error| Error::in_file(&self.0, error))?;
+        Ok(result)
+    }
+}
+
+fn position(todos: &[Todo], id: &str) -> Result<usize, Error> {
+    todos
+        .iter()
+        .position(|todo| todo.id == id.trim())
+        .ok_or_else(|| Error::Settings(format!("there is no todo with the id {id}")))
+}
+
+/// Seconds, as Java wrote them.
+fn now() -> Value {
+    json!(jiff::Timestamp::now().as_duration().as_secs_f64())
+}
