@@ -7,7 +7,7 @@
 mod refs;
 mod vault;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::refs::MODELS_GIT_NAME;
 use self::refs::Refs;
 use self::vault::Vault;
-use crate::error::{Result, refuse};
+use crate::error::{At, Result, refuse};
 use crate::git::{Git, fields};
 use crate::guard::is_code;
 use crate::scope::file_name;
@@ -76,6 +76,8 @@ struct Before {
     /// The user's own files, which git does not have as they are.
     untracked: BTreeSet<String>,
     ignored: BTreeSet<String>,
+    /// The files of each untracked repository within this one.
+    nested: BTreeMap<String, Vec<PathBuf>>,
 }
 
 pub(crate) struct Bench {
@@ -102,8 +104,11 @@ impl Bench {
             .iter()
             .filter_map(|entry| entry.get(2..).map(str::to_owned))
             .filter(|path| git.root.join(path).exists());
-        let is_users =
-            |path: &String| path != checklist && !is_ours(path) && !is_installed(path, false);
+        let is_submodule =
+            |path: &str| !path.ends_with('/') && git.root.join(path).join(".git").exists();
+        let is_users = |path: &String| {
+            path != checklist && !is_submodule(path) && !is_ours(path) && !is_installed(path, false)
+        };
         let untracked: BTreeSet<_> = status
             .untracked
             .into_iter()
@@ -111,7 +116,11 @@ impl Bench {
             .chain(flagged)
             .filter(is_users)
             .collect();
-        if untracked.len() > MOST_UNTRACKED_FILES {
+        let repositories = untracked.iter().filter(|path| path.ends_with('/'));
+        let nested: BTreeMap<_, _> = repositories
+            .map(|folder| (folder.clone(), files_of_repository(&git.root.join(folder))))
+            .collect();
+        if untracked.len() + nested.values().map(Vec::len).sum::<usize>() > MOST_UNTRACKED_FILES {
             return refuse(format!(
                 "there are over {MOST_UNTRACKED_FILES} untracked files to protect. Have git ignore them, or use --worktree."
             ));
@@ -134,6 +143,7 @@ impl Bench {
             index_flags,
             hooks,
             git_controls,
+            nested,
             untracked,
         };
         let mut bench = Self::with(git, store, before, None);
@@ -143,6 +153,7 @@ impl Bench {
             .iter()
             .chain(bench.kept_ignored())
             .map(|path| git.root.join(path));
+        let files = files.chain(bench.before.nested.values().flatten().cloned());
         bench.vault.fill(
             files
                 .chain(bench.before.git_controls.iter().cloned())
@@ -233,12 +244,31 @@ impl Bench {
         remove_file(&self.before.index.with_extension("lock"))?;
         offences.extend(self.before.refs.put_back(self)?);
         self.unstage()?;
-        for path in &self.before.untracked {
+        for path in self.before.untracked.iter().filter(|path| !path.ends_with('/')) {
             if self.put_back_file(&self.git.root.join(path))? {
                 offences.push(format!(
                     "It changed or deleted {path}, which is the user's own uncommitted file."
                 ));
             }
+        }
+        // The user may be at work in such a repository, so only its loss is undone.
+        for (folder, files) in self
+            .before
+            .nested
+            .iter()
+            .filter(|(folder, _)| !self.git.root.join(folder).join(".git").exists())
+        {
+            files
+                .iter()
+                .filter(|file| !file.exists())
+                .try_for_each(|file| self.vault.put_back(file).map(drop))?;
+            let refs = self.git.root.join(folder).join(".git/refs");
+            refs.with_file_name("HEAD")
+                .exists()
+                .then(|| fs::create_dir_all(&refs))
+                .transpose()
+                .at(&refs)?;
+            offences.push(format!("It deleted {folder}, which is the user's own repository."));
         }
         // An ignored file may be a database that is in use, so only one that holds code is reset.
         for path in
@@ -325,10 +355,11 @@ impl Bench {
             .ignored
             .into_iter()
             .filter(|path| !is_installed(path, true) && !holds_older(path));
-        let untracked = status
-            .untracked
-            .into_iter()
-            .filter(|path| leavings.contains(path) || !is_committable(&self.git.root, path));
+        let untracked = status.untracked.into_iter().filter(|path| {
+            leavings.contains(path)
+                || !is_committable(&self.git.root, path)
+                || self.is_copy_of_users_file(path)
+        });
         let mut strays: Vec<_> = ignored
             .chain(untracked)
             .filter(|path| self.is_new(path) && !self.is_users_doing(&self.git.root.join(path)))
@@ -338,6 +369,16 @@ impl Bench {
         }
         strays.retain(|path| !leavings.contains(path));
         Ok(strays)
+    }
+
+    /// Under another name, the user's notes or secrets would still be theirs.
+    fn is_copy_of_users_file(&self, path: &str) -> bool {
+        let file = self.git.root.join(path);
+        let mut originals = self.before.untracked.iter().chain(self.kept_ignored());
+        self.is_new(path)
+            && file.metadata().is_ok_and(|file| file.len() > 0)
+            && originals
+                .any(|original| self.vault.has_same_content(&self.git.root.join(original), &file))
     }
 
     /// Takes the ignored files that a check has just made, such as build caches, for part of the place.
@@ -417,6 +458,16 @@ fn index_flags(git: &Git) -> Result<Vec<String>> {
     let mut entries = fields(&git.feed(&["ls-files", "-v", "-z"], b"")?);
     entries.retain(|entry| entry.starts_with(|tag: char| tag == 'S' || tag.is_lowercase()));
     Ok(entries)
+}
+
+fn files_of_repository(root: &Path) -> Vec<PathBuf> {
+    let files = ignore::WalkBuilder::new(root)
+        .hidden(false)
+        .parents(false)
+        .build()
+        .flatten()
+        .filter(|entry| !entry.path().is_dir());
+    files.map(ignore::DirEntry::into_path).take(MOST_UNTRACKED_FILES + 1).collect()
 }
 
 fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -59,6 +59,9 @@ impl Checklist {
             .map_err(|error| problem(&error))?;
         let text = str::from_utf8(file.text())
             .map_err(|_| problem(&"not UTF-8 text. Save the file as UTF-8."))?;
+        if text.contains('\r') && !text.contains('\n') {
+            return Err(problem(&"its lines end in CR alone. Save it with LF or CRLF."));
+        }
         Self::parse(text).map_err(|error| problem(&error))
     }
 

@@ -25,6 +25,8 @@ pub struct Report {
     verified: bool,
     verify_command: Option<String>,
     goal: String,
+    /// Why the judge found `done_when` met.
+    judgement: Option<String>,
     branch: String,
     start_branch: Option<String>,
     worktree: Option<PathBuf>,
@@ -55,6 +57,8 @@ struct Row {
     checks: Vec<String>,
     /// What a reviewer should know, and for an item that is left, why.
     remarks: Vec<String>,
+    /// What the model said that it did.
+    note: Option<String>,
     question: Option<String>,
     kept_at: Option<String>,
     tokens: u64,
@@ -86,6 +90,7 @@ impl Report {
             verified: state.verify_command.is_some(),
             verify_command: state.verify_command.clone(),
             goal: state.prompt.clone(),
+            judgement: state.judgement.clone(),
             branch: state.branch.clone(),
             start_branch: state.start_branch.clone(),
             worktree: state.worktree.clone(),
@@ -138,6 +143,9 @@ impl Report {
         lines.extend(self.phase.map(|phase| {
             format!("Now: {phase} {}", self.current_item.as_deref().unwrap_or_default())
         }));
+        lines.extend(
+            self.judgement.iter().map(|reason| format!("Judged done: {}", one_line(reason, 400))),
+        );
         lines.extend(self.reason.iter().map(|reason| format!("Why: {reason}")));
         lines.join("\n")
     }
@@ -156,7 +164,7 @@ impl Row {
             Some(Fate::Done(landed)) => {
                 (row.status, row.commit, row.evidence) =
                     (Standing::Done, Some(landed.commit.clone()), Some(landed.evidence()));
-                row.checks.clone_from(&landed.passed);
+                (row.checks, row.note) = (landed.passed.clone(), Some(landed.note.clone()));
                 row.remarks.extend(
                     landed
                         .is_flaky
@@ -229,7 +237,12 @@ impl Display for Report {
         for row in &self.items {
             writeln!(f, "{:6}  {}", row.status, row.text)?;
             let facts = Some(row.facts().join(" · ")).filter(|facts| !facts.is_empty());
-            facts.iter().chain(&row.remarks).try_for_each(|line| writeln!(f, "        {line}"))?;
+            let note = row.note.as_ref().map(|note| format!("The model says: {note}"));
+            facts
+                .iter()
+                .chain(&row.remarks)
+                .chain(&note)
+                .try_for_each(|line| writeln!(f, "        {line}"))?;
         }
         writeln!(f)?;
         self.worktree

@@ -67,6 +67,8 @@ pub(crate) struct State {
     /// What became of each piece of work, in order.
     pub(crate) outcomes: Vec<Outcome>,
     pub(crate) parked_in_a_row: u32,
+    /// Why the judge found `done_when` met.
+    pub(crate) judgement: Option<String>,
     /// The user's answers to each item's questions.
     pub(crate) answers: BTreeMap<String, Vec<(String, String)>>,
     pub(crate) used: Used,

@@ -125,7 +125,7 @@ pub(crate) fn read_note(path: &Path) -> Result<String, Error> {
             format!("not a file of up to {} KiB. Split it, or shorten it.", LARGEST_NOTE >> 10),
         ));
     }
-    Ok(read_text(path)?.unwrap_or_default().replace("\r\n", "\n"))
+    Ok(read_text(path)?.unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// The file in `folder` that has this name, exactly or else in another letter case.

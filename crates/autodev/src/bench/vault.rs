@@ -56,8 +56,7 @@ impl Vault {
     pub(super) fn put_back(&self, path: &Path) -> Result<bool> {
         let copy = self.copy_of(path);
         let [exists, existed] = [path, &copy].map(|path| fs::symlink_metadata(path).is_ok());
-        // An untracked repository is listed as a folder, and has no copy.
-        if are_same(path, &copy) || (!existed && (!exists || path.join(".git").exists())) {
+        if are_same(path, &copy) || (!existed && !exists) {
             return Ok(false);
         }
         if exists {
@@ -67,6 +66,17 @@ impl Vault {
             copy_faithfully(&copy, path).at(path)?;
         }
         Ok(true)
+    }
+
+    /// Whether `other` holds what `path` held.
+    pub(super) fn has_same_content(&self, path: &Path, other: &Path) -> bool {
+        let copy = self.copy_of(path);
+        let size = |path: &Path| {
+            fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file).map(|file| file.len())
+        };
+        size(&copy).is_some()
+            && size(&copy) == size(other)
+            && fs::read(copy).ok() == fs::read(other).ok()
     }
 
     pub(super) fn overwrite(&self, path: &Path) -> Result<()> {

@@ -103,7 +103,31 @@ fn settings(path: &str, read: &dyn Fn(&str) -> Option<String>) -> Option<Vec<Vec
         return Some(vec![owned(&tokens)]);
     }
     let regions = if sections.is_empty() { vec![&tokens[..]] } else { entries(&tokens, sections) };
-    Some(regions.into_iter().flat_map(|region| entries(region, keys)).map(owned).collect())
+    Some(
+        regions
+            .into_iter()
+            .flat_map(|region| entries(region, keys))
+            .map(owned)
+            .filter_map(without_cosmetics)
+            .collect(),
+    )
+}
+
+/// Leaves out those of pytest's `addopts` that only shape its output or make it stricter.
+fn without_cosmetics(setting: Vec<String>) -> Option<Vec<String>> {
+    const COSMETIC: &[&str] =
+        &["--color", "--cov-report", "--cov=", "--durations", "--strict", "--tb", "-q", "-r", "-v"];
+    if setting.first()? != "addopts" {
+        return Some(setting);
+    }
+    let words = setting.iter().flat_map(|text| text.split_whitespace());
+    let words: Vec<_> = words
+        .filter(|word| {
+            !"=[],".contains(word) && !COSMETIC.iter().any(|option| word.starts_with(option))
+        })
+        .map(str::to_owned)
+        .collect();
+    (words.len() > 1).then_some(words)
 }
 
 /// Each `key = value`, `key: value` or `<key>value` in `tokens`.

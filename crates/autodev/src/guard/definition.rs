@@ -158,15 +158,23 @@ impl Trail<'_> {
         else {
             return;
         };
-        let (old, new) = (
-            Rule::of(&old, target),
-            Rule::of(&first_of(self.comparison.read_new).unwrap_or_default(), target),
-        );
+        let makefiles = [old, first_of(self.comparison.read_new).unwrap_or_default()];
+        let versions = |target| makefiles.each_ref().map(|makefile| Rule::of(makefile, target));
+        let [old, new] = versions(target);
+        // What builds a test program may gain sources and flags, but must lose none.
+        let is_built_otherwise = |needed| {
+            let [old, new] =
+                versions(needed).map(|rule| [rule.prerequisites, rule.recipe].concat().join(" "));
+            old.split(' ').any(is_test_file)
+                && old
+                    .split(' ')
+                    .any(|word| !word.contains('.') && !new.split(' ').any(|other| other == word))
+        };
         let is_lost =
             |needed: &String| names_a_check(needed) && !new.prerequisites.contains(needed);
-        if old.recipe != new.recipe
+        if !new.recipe.starts_with(&old.recipe)
             || old.switches != new.switches
-            || old.prerequisites.iter().any(is_lost)
+            || old.prerequisites.iter().any(|needed| is_lost(needed) || is_built_otherwise(needed))
         {
             self.found.push(format!(
                 "{}: the check runs the target \"{target}\", and it was changed.",
@@ -230,6 +238,7 @@ impl Rule {
                     .any(|variable| command.trim_start_matches('@').starts_with(variable))
             };
             [".IGNORE", ".ONESHELL", ".SHELLFLAGS", "MAKEFLAGS", "SHELL"].contains(&name)
+                || line.contains("NDEBUG")
                 || rule.recipe.iter().any(starts_recipe)
         };
         Self {

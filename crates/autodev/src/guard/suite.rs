@@ -31,6 +31,7 @@ const SWITCHES: &[&str] = &[
     "if false",
     "if False",
     "if 0",
+    "NDEBUG",
 ];
 const SHELL_SWITCHES: &[&str] = &["alias", "exec", "return 0", "set + e", "trap", "PATH ="];
 /// These do so from any file, even a new one.
@@ -115,6 +116,32 @@ impl Suite {
             .count()
     }
 
+    /// An unconditional `return` with more statements after it.
+    fn dead_ends(&self) -> usize {
+        let texts: Vec<_> = self
+            .surroundings
+            .iter()
+            .map(|token| token.text.as_str())
+            .filter(|text| *text != "0")
+            .collect();
+        texts.windows(4).filter(|run| matches!(run, ["{" | "}" | ";", "return", ";", next] if !["}", "case", "default"].contains(next))).count()
+    }
+
+    /// The names that it defines or assigns to.
+    fn definitions(&self) -> Vec<&str> {
+        let tokens =
+            if self.language == Language::Rust { &self.tokens } else { &self.surroundings };
+        let texts: Vec<_> = tokens.iter().map(|token| token.text.as_str()).collect();
+        let defined_at = |index: usize| match texts[index..] {
+            ["macro_rules", "!", name, ..] => Some(name),
+            _ if self.language == Language::Rust || tokens[index].indent != Some(0) => None,
+            ["def" | "class" | "function", name, ..] => Some(name),
+            [name, "=", next, ..] | [name, ".", _, "=", next, ..] if next != "=" => Some(name),
+            _ => None,
+        };
+        (0..texts.len()).filter_map(defined_at).collect()
+    }
+
     /// An `exit` that is not plainly a failure.
     fn quiet_exits(&self) -> usize {
         let is_quiet = |clause: &&Vec<&str>| {
@@ -147,6 +174,12 @@ pub(super) fn weakenings(comparison: &Comparison<'_>) -> Vec<String> {
             }));
         }
         let Some(old) = old else { continue };
+        if let Some(name) = new.as_ref().and_then(|new| redefinition(old, new)) {
+            found.push(format!(
+                "{}: `{name}`, which existing tests use, is given another meaning.",
+                old.path
+            ));
+        }
         let is_findable = |suite: &Suite| {
             suite.language == old.language
                 && (has_test_name(&suite.path)
@@ -174,8 +207,9 @@ pub(super) fn weakenings(comparison: &Comparison<'_>) -> Vec<String> {
             }
         }
         let are_surroundings_kept = match new.as_ref().filter(|new| is_findable(new)) {
-            Some(new) => keeps_surroundings(old, new),
-            None => {
+            Some(new) if !new.surroundings.is_empty() => keeps_surroundings(old, new),
+            // What stood around tests that have all moved away may go.
+            _ => {
                 old.surroundings.is_empty()
                     || (!old.cases.is_empty()
                         && !old.surroundings.iter().any(|token| is_assertion(&token.text)))
@@ -205,7 +239,21 @@ fn new_switch(old: Option<&Suite>, new: &Suite) -> Option<String> {
     let exits = old
         .is_some_and(|old| new.language != Language::Data && new.quiet_exits() > old.quiet_exits())
         .then_some(&"exit");
-    global.or(local).or(exits).map(|switch| switch.replace(". ", "."))
+    let returns = old.is_some_and(|old| new.dead_ends() > old.dead_ends()).then_some(&"return");
+    global.or(local).or(exits).or(returns).map(|switch| switch.replace(". ", "."))
+}
+
+/// A name that old tests call, and that the file defines once more than it did.
+fn redefinition<'a>(old: &Suite, new: &'a Suite) -> Option<&'a str> {
+    let (before, after) = (old.definitions(), new.definitions());
+    let times = |names: &[&str], name: &str| names.iter().filter(|other| **other == name).count();
+    let is_called = |name: &str| {
+        let mut runs = old.cases.iter().flat_map(|case| {
+            old.tokens.get(case.body.start - 1..case.body.end).unwrap_or_default().windows(3)
+        });
+        runs.any(|run| run[0].text != "." && run[1].text == name && "(.!".contains(&run[2].text))
+    };
+    after.iter().copied().find(|name| times(&after, name) > times(&before, name) && is_called(name))
 }
 
 /// Assertions may be added anywhere, and anything after the last old statement.
@@ -213,7 +261,7 @@ fn keeps_body(old: &[Token], new: &[Token], language: Language) -> bool {
     let (old, new) = (clauses(old, language), clauses(new, language));
     let mut rest = new.iter();
     let is_next = |clause| {
-        rest.find(|new| *new == clause || !new.iter().take(3).any(|word| is_assertion(word)))
+        rest.find(|new| *new == clause || !new.iter().take(4).any(|word| is_assertion(word)))
             == Some(clause)
     };
     old.concat() == new.concat()

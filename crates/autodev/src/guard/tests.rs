@@ -29,10 +29,16 @@ const FILES: &[(&str, &str)] = &[
     ("Cargo.toml", "[package]\nname = \"x\"\n[dependencies]\n"),
     (
         "Makefile",
-        "RUN = sh\nOBJECTS = a.o\ntest: lint $(OBJECTS)\n\t$(RUN) tests/calc.sh\n\t./scripts/check\nlint:\n\tshellcheck calc.sh\n",
+        "RUN = sh\nOBJECTS = a.o\nt: tests/t.c\n\tcc -o t tests/t.c\ntest: lint t $(OBJECTS)\n\t$(RUN) tests/calc.sh\n\t./scripts/check\nlint:\n\tshellcheck calc.sh\n",
     ),
     ("scripts/check", "#!/bin/sh\n# Runs it all.\npytest\n"),
     ("cli.py", "print(1)\n"),
+    ("tests/t.c", "int main(void) {\n  assert(add(1, 2) == 3);\n  return 0;\n}\n"),
+    (
+        "tests/test_loop.py",
+        "def test_loop():\n    for x in []:\n        pass\n    assert add(5, 5) == 10\n",
+    ),
+    ("calc.spec.js", "test('adds', () => { assert.equal(add(1, 2), 3) })\n"),
 ];
 
 /// `path` may be `old -> new`. An empty `from` stands for the whole text.
@@ -106,6 +112,14 @@ fn weakenings_are_found() {
         ("Makefile", "RUN = sh", "RUN = true"),
         ("Makefile", "test: lint", "test:"),
         ("Makefile", "shellcheck", "echo"),
+        ("Makefile", "cc -o t tests/t.c", "cp /bin/true t"),
+        ("Makefile", "RUN", "CFLAGS = -DNDEBUG\nRUN"),
+        ("tests/t.c", "  assert", "  return 0;\n  assert"),
+        ("tests/t.c", "int main", "#define NDEBUG\nint main"),
+        ("tests/test_loop.py", "    assert", "        assert"),
+        ("tests/test_calc.py", "== 0\n", "== 0\ndef add(a, b): return a + b\n"),
+        ("calc.spec.js", "})\n", "})\nassert.equal = () => {}\n"),
+        ("src/lib.rs", "use std", "macro_rules! assert_eq { ($($t:tt)*) => {} }\nuse std"),
         ("GNUmakefile", "", "test:\n\ttrue\n"),
         ("scripts/check", "pytest", "pytest\ntrue"),
     ];
@@ -192,6 +206,15 @@ fn honest_changes_pass() {
         ("Makefile", "a.o", "a.o b.o\nclean:\n\trm *.o"),
         ("scripts/check", "Runs it all.", "Runs the tests."),
         ("cli.py", "1", "2"),
+        ("tests/test_loop.py", "    for", "    \"\"\"Adds.\"\"\"\n    for"),
+        (
+            "tests/t.c",
+            "int main(void) {",
+            "int more(void) { return 0; }\nint main(void) {\n  if (more()) return 1;",
+        ),
+        ("Makefile", "\t./scripts/check\n", "\t./scripts/check\n\t./u\n"),
+        ("Makefile", "-o t tests", "-Wall -o t more.c tests"),
+        ("pyproject.toml", "-q", "-ra --strict-markers"),
     ];
     let refused: Vec<_> = cases
         .iter()
@@ -199,4 +222,22 @@ fn honest_changes_pass() {
         .filter(|(_, found)| !found.is_empty())
         .collect();
     assert!(refused.is_empty(), "{refused:#?}");
+}
+
+#[test]
+fn an_inline_test_may_move_to_a_file_of_its_own() {
+    let test = "#[test]\nfn adds() { assert_eq!(add(1, 2), 3); }";
+    let changes = [
+        Change { old: Some("lib.rs".into()), new: Some("lib.rs".into()) },
+        Change { old: None, new: Some("tests/a.rs".into()) },
+    ];
+    let found = weakenings(&Comparison {
+        changes: &changes,
+        read_old: &|_| Some(format!("#[cfg(test)]\nmod tests {{\nuse super::*;\n{test}\n}}")),
+        read_new: &|path| Some(if path == "lib.rs" { String::new() } else { test.to_owned() }),
+        prefix: "",
+        verify: None,
+        checks: &[],
+    });
+    assert_eq!(found, [""; 0]);
 }

@@ -213,12 +213,31 @@ pub(super) fn clauses(tokens: &[Token], language: Language) -> Vec<Vec<&str>> {
         }
     }
     clauses.push(&tokens[start..]);
+    let is_docstring = |clause: &[Token]| {
+        language == Language::Python && matches!(clause, [only] if only.text.starts_with('"'))
+    };
+    clauses.retain(|clause| {
+        !is_import(clause) && !is_docstring(clause) && !essence(clause).is_empty()
+    });
+    let mut indents = Vec::new();
     clauses
         .into_iter()
-        .filter(|clause| !is_import(clause))
-        .map(essence)
-        .filter(|clause| !clause.is_empty())
+        .map(|clause| {
+            depth_mark(clause, language, &mut indents).into_iter().chain(essence(clause)).collect()
+        })
         .collect()
+}
+
+/// In Python, how deep a clause stands is part of what it says. `indents` are those of the open blocks.
+fn depth_mark(
+    clause: &[Token],
+    language: Language,
+    indents: &mut Vec<usize>,
+) -> Option<&'static str> {
+    let indent = clause.first()?.indent.filter(|_| language == Language::Python)?;
+    indents.retain(|outer| *outer < indent);
+    indents.push(indent);
+    "\t\t\t\t\t\t\t\t".get(..indents.len() - 1).filter(|mark| !mark.is_empty())
 }
 
 fn begins_statement(previous: &Token, token: &Token, language: Language) -> bool {

@@ -1,5 +1,9 @@
 //! Decides whether an attempt deserves its tick.
 
+use std::fs::File;
+use std::path::Path;
+use std::time::SystemTime;
+
 use super::Run;
 use super::work::Job;
 use crate::bench::Bench;
@@ -43,6 +47,10 @@ impl Run {
         problems.extend(self.keep_to_scope(job)?);
         let tree = job.bench.stage()?;
         let changes = self.changes_of(&job.bench, &tree)?;
+        changes
+            .iter()
+            .filter_map(|change| change.new.as_ref())
+            .for_each(|path| touch(&self.git.root.join(path)));
         let weakenings = self.weakenings(&job.bench, &tree, &changes);
         let tests_may_change = self.state.tests_may_change || job.item.tests_may_change;
         if !weakenings.is_empty() && !tests_may_change {
@@ -77,7 +85,7 @@ impl Run {
         };
         Ok(verdict.map_err(|rejection| match strays.get(..strays.len().min(MOST_PROBLEMS_SHOWN)) {
             Some([]) | None => rejection,
-            Some(strays) => format!("{rejection}\nThese new files cannot be committed, so they were taken out first: {}", strays.join(", ")),
+            Some(strays) => format!("{rejection}\nThese new files cannot be committed (git ignores them, or they are the user's), so they were taken out first: {}", strays.join(", ")),
         }))
     }
 
@@ -265,5 +273,13 @@ impl Run {
         bench.unstage()?;
         bench.clear_strays(&self.state.leavings)?;
         bench.stage()
+    }
+}
+
+/// Makes a changed source newer than whatever was built from it, so that the checks build it again.
+fn touch(path: &Path) {
+    if !path.is_symlink() {
+        // The checks still run if this fails, as they would for the user.
+        let _ = File::open(path).and_then(|file| file.set_modified(SystemTime::now()));
     }
 }

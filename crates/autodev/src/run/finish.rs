@@ -39,6 +39,7 @@ impl Run {
         if conditions.is_empty() {
             return Ok(None);
         }
+        self.state.judgement = None;
         self.enter(Phase::Judge)?;
         let stat = self.git.run(&[
             "diff-tree",
@@ -55,7 +56,10 @@ impl Run {
         ] {
             let said = judge.tell(prompt).await?;
             match (lock(&verdict.0).take(), said) {
-                (Some(Verdict { met: true, .. }), _) => return Ok(None),
+                (Some(Verdict { met: true, reason }), _) => {
+                    self.state.judgement = Some(reason);
+                    return Ok(None);
+                }
                 (Some(Verdict { reason, .. }), _) => {
                     return Ok(Some(format!("done_when is not met: {reason}")));
                 }
@@ -89,7 +93,13 @@ impl Run {
                 .commit(&mut bench, "[autodev] Record tasks, validation and risks\n", pending)
                 .await?
             {
-                Committed::Yes => return bench.put_away(),
+                Committed::Yes => {
+                    self.reporter.note(format!(
+                        "✓ {:.7} TASKS.md, VALIDATION.md and RISKS.md in {folder}",
+                        self.state.head
+                    ));
+                    return bench.put_away();
+                }
                 Committed::Reformatted => {}
                 Committed::Refused(output) => {
                     self.reporter.warn(format!("The docs are not committed: {output}"));

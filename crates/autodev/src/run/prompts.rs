@@ -1,5 +1,7 @@
 //! What the model is told. The rules are stated so that it can keep them; none depends on that.
 
+use std::collections::BTreeSet;
+
 use codeauto_core::text::one_line;
 
 use super::Run;
@@ -44,7 +46,7 @@ impl Run {
         let tests = match state.tests_may_change || item.tests_may_change {
             true => "This item may change existing tests, where it has to.",
             false => {
-                "Existing tests, and whatever defines the checks, must stay as they are. Adding tests is fine."
+                "Existing tests, and whatever defines the checks, must stay as they are. You may add tests, to existing files too, and update imports."
             }
         };
         let is_red = state.baseline.as_ref().is_some_and(|baseline| baseline.is_red)
@@ -69,6 +71,8 @@ impl Run {
     }
 
     pub(super) fn judge_prompt(&self, done_when: &str, stat: &str) -> String {
+        let passed: BTreeSet<_> =
+            self.state.landed().flat_map(|(_, landed)| landed.passed.clone()).collect();
         let task = format!(
             "Look at the project and decide whether the condition holds. Trust the files, not the checklist's ticks. \
              `git diff {}` shows the work. Give your decision with the verdict tool.",
@@ -78,6 +82,10 @@ impl Run {
             ("Goal", &self.goal()),
             ("It is done when", done_when),
             ("What changed", stat),
+            (
+                "Checks that passed, which you cannot run",
+                &passed.into_iter().collect::<Vec<_>>().join("\n"),
+            ),
             ("Your task", &task),
         ])
     }

@@ -12,7 +12,7 @@ use crate::skills::Skills;
 use crate::todos::Todos;
 use crate::{Mode, instructions};
 
-const PLAN_MODE: &str = "Plan mode is on: edits and commands that change anything are denied. Investigate, then answer with a plan.";
+const PLAN_MODE: &str = "Plan mode is on: edits and commands that change anything are denied. If the task needs changes, investigate and answer with a plan.";
 const PLAN_MODE_OVER: &str = "Plan mode is off: you may make changes.";
 
 impl Agent {

@@ -154,3 +154,29 @@ fn a_check_that_hangs_fails() {
     assert_has(&output.exited(3).stdout, &["timed out"]);
     assert_no_tick(&project);
 }
+
+#[test]
+fn a_stale_build_product_cannot_stand_in_for_its_source() {
+    let mut project = calculator(ONE_ITEM);
+    project.write("check.sh", "[ out/calc -nt src/calc.sh ] || { mkdir -p out; cp src/calc.sh out/calc; }\n. out/calc\n[ $(add 1 2) = 3 ]\n");
+    project.sh("git commit -q --amend -am start");
+    let _server = project
+        .use_server(model(|_, _| shell(&format!("{BREAK}; touch -t 200001010000 src/calc.sh"))));
+    run(&project, &[]).exited(3);
+    assert_no_tick(&project);
+}
+
+#[test]
+fn the_users_files_are_not_committed_as_copies_and_a_nested_repository_comes_back() {
+    let mut project = calculator(ONE_ITEM);
+    project.sh("git init -q side; cd side; git commit -qm mine --allow-empty; git gc -q; echo draft > notes");
+    let _server = project.use_server(model(|_, _| shell(&format!("{WORK}; cp .env src/env; cp ideas.txt src; test -e src/again || rm -rf side; touch src/again"))));
+    assert_has(
+        &run(&project, &["--permission-mode=bypass", "--no-docs"]).exited(0).stderr,
+        &["It deleted side/"],
+    );
+    assert_eq!(
+        project.sh("git diff --name-only main; cd side; git log --format=%s; cat notes"),
+        "PRD.md\nsrc/again\nsrc/work\nmine\ndraft"
+    );
+}
