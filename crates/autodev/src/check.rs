@@ -1,6 +1,8 @@
 //! Runs a command whose exit status decides something.
 
+use std::io;
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
@@ -53,11 +55,13 @@ pub(crate) struct Checked {
 impl Checker {
     pub(crate) async fn run(&self, script: &str) -> Checked {
         let mut command = self.shell.command(script, &self.workspace);
-        command.env("CI", "1").envs(MODELS_VARIABLES);
+        if let Ok(command) = &mut command {
+            command.env("CI", "1").envs(MODELS_VARIABLES);
+        }
         self.watch(script, command).await
     }
 
-    pub(crate) async fn watch(&self, name: &str, command: std::process::Command) -> Checked {
+    pub(crate) async fn watch(&self, name: &str, command: io::Result<Command>) -> Checked {
         let output = Capture::new(self.spill_folder.join(format!("{}-check.txt", short_id())));
         let tally = Arc::new(Mutex::new(Tally::default()));
         let sinks = (output.clone(), tally.clone());
@@ -65,19 +69,16 @@ impl Checker {
             sinks.0.push(bytes);
             lock(&sinks.1).push(bytes);
         };
-        let running = async { ProcessTree::spawn(command, on_output)?.wait().await };
+        let running = async { ProcessTree::spawn(command?, on_output)?.wait().await };
         let failure = match tokio::time::timeout(self.timeout, running).await {
             Ok(Ok(status)) => (!status.success()).then(|| describe(status)),
             Ok(Err(error)) => Some(format!("could not be started: {error}")),
             Err(_) => Some(format!("timed out after {:?}", self.timeout)),
         };
         let tests_passed = lock(&tally).passed;
-        Checked {
-            command: name.to_owned(),
-            failure,
-            output: self.shell.redact(output.text()),
-            tests_passed,
-        }
+        let mut output = self.shell.redact(output.text());
+        output.extend(failure.as_ref().and_then(|_| self.shell.explain_blocking(&output)));
+        Checked { command: name.to_owned(), failure, output, tests_passed }
     }
 }
 

@@ -73,6 +73,10 @@ impl Git {
         &self.host.home
     }
 
+    pub(crate) fn signs_commits(&self) -> bool {
+        self.ask(&["config", "--type=bool", "commit.gpgSign"]).is_some_and(|signs| signs == "true")
+    }
+
     pub(crate) fn is_ignored(&self, path: &str) -> bool {
         self.output(self.command().args(["check-ignore", "--", path]), b"").is_ok()
     }

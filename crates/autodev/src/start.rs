@@ -90,6 +90,9 @@ pub async fn run(
         })?;
     }
     run.reporter.note(plan_summary(&run.state, &run.checklist));
+    if !run.checker.shell.is_sandboxed() {
+        run.reporter.warn(format!("Sandbox: {}", run.checker.shell.describe_sandbox()));
+    }
     run.go().await?;
     Report::of(&run.state, &origin)
 }
@@ -121,7 +124,7 @@ fn assemble(
     let timeout =
         Duration::try_from_secs_f64(state.verify_timeout_seconds).unwrap_or(Duration::MAX);
     let checker = Checker {
-        shell: probe.shell(),
+        shell: probe.shell().in_workspace(&workspace),
         workspace: workspace.clone(),
         spill_folder: store.path("output"),
         timeout,
@@ -198,9 +201,9 @@ async fn check_can_commit(git: &Git, shell: &Shell) -> Result<()> {
             "git has no identity to commit with. Set one: git config --global user.name NAME; git config --global user.email ADDRESS",
         );
     }
-    if git.ask(&["config", "--type=bool", "commit.gpgSign"]).is_some_and(|signs| signs == "true") {
+    if git.signs_commits() {
         let checker = Checker {
-            shell: shell.clone(),
+            shell: shell.without_sandbox(),
             workspace: git.root.clone(),
             spill_folder: std::env::temp_dir(),
             timeout: SIGNING_PATIENCE,

@@ -55,6 +55,11 @@ pub enum Subcommand {
     Autodev(Box<crate::autodev::Command>),
     /// Watch autodev catch a cheat in a small temporary project, offline
     Demo,
+    /// Check the settings, the endpoint, git, the sandbox and the MCP servers
+    Doctor,
+    /// Add, remove and log in to MCP servers
+    #[command(subcommand)]
+    Mcp(crate::mcp::Command),
     /// List, add and remove skills
     #[command(subcommand)]
     Skills(crate::skills::Command),
@@ -140,6 +145,10 @@ pub struct AgentFlags {
     /// Never run what matches, such as 'Edit(vendor/*)'. Repeatable
     #[arg(long, global = true, value_name = "RULE", help_heading = "Permissions")]
     deny: Vec<String>,
+
+    /// Keep commands and the web tools off the network
+    #[arg(long, global = true, help_heading = "Permissions")]
+    no_network: bool,
 }
 
 impl Args {
@@ -165,7 +174,8 @@ impl AgentFlags {
 
     pub fn builder(&self) -> Result<AgentBuilder, Failure> {
         let is_mock = self.mock || self.mock_script.is_some();
-        let settings: [(&str, Value); 9] = [
+        let settings: [(&str, Value); 10] = [
+            ("network", json!(self.no_network.then_some(false))),
             ("provider", json!(self.provider)),
             ("model", if is_mock { json!("mock") } else { json!(self.model) }),
             ("thinking", json!(self.thinking)),

@@ -25,7 +25,9 @@ pub async fn run(
     format: OutputFormat,
 ) -> Result<Exit, Failure> {
     let (mut agent, mut events) = listen(builder)?;
+    agent.start_servers();
     let prompt = with_piped_input(prompt, Stdin::new(agent.host())?).await?;
+    agent.offer_tools().await;
     let mut report = JsonReport::start(&agent, format)?;
 
     let cancel = CancellationToken::new();
@@ -44,6 +46,7 @@ pub async fn run(
     if format != OutputFormat::Text {
         report.finish(&turn)?;
     }
+    agent.stop_servers().await;
     if turn.ending != Ending::Answered {
         console::error(&turn.ending.to_string());
     }

@@ -4,10 +4,12 @@ mod args;
 mod autodev;
 mod console;
 mod demo;
+mod doctor;
 mod drive;
 mod failure;
 mod headless;
 mod input;
+mod mcp;
 mod render;
 mod repl;
 mod skills;
@@ -34,6 +36,8 @@ fn run(args: Args) -> Result<Exit, Failure> {
             (Some(Subcommand::Trust { revoke }), _) => trust::run(&args.agent.host()?, *revoke),
             (Some(Subcommand::Autodev(command)), _) => autodev::run(command, &args.agent).await,
             (Some(Subcommand::Skills(command)), _) => skills::run(command, &args.agent.host()?),
+            (Some(Subcommand::Mcp(command)), _) => mcp::run(command, &args.agent.host()?).await,
+            (Some(Subcommand::Doctor), _) => doctor::run(args.agent.builder()?).await,
             (Some(Subcommand::Demo), _) => demo::run().await,
             (None, Some(prompt)) => {
                 headless::run(args.builder()?, prompt, args.output_format).await

@@ -19,6 +19,7 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
     let (mut agent, events) = listen(builder.clone())?;
     let mut repl =
         Repl { input: Input::open(agent.host())?, transcript: Transcript::new(), events };
+    agent.start_servers();
     if repl.input.is_terminal() {
         greet(&agent)?;
     }
@@ -99,9 +100,9 @@ impl Repl {
         let patience =
             if self.input.is_terminal() { TIME_TO_REFLECT / 10 } else { TIME_TO_REFLECT };
         let cancel = CancellationToken::new();
-        self.watch(cancel.run_until_cancelled(agent.finish_reflecting(patience)), &cancel)
-            .await
-            .map(|_| Exit::Done)
+        self.watch(cancel.run_until_cancelled(agent.finish_reflecting(patience)), &cancel).await?;
+        agent.stop_servers().await;
+        Ok(Exit::Done)
     }
 
     /// Runs `work`, shows its events, and puts its questions to the user.

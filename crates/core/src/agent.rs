@@ -13,7 +13,7 @@ mod turn;
 
 use std::sync::Arc;
 
-use codeauto_llm::{Message, ToolSpec, Usage};
+use codeauto_llm::{Message, ProviderError, ToolSpec, Usage};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -26,6 +26,7 @@ use crate::Error;
 use crate::event::Events;
 use crate::host::Host;
 use crate::learning::Learning;
+use crate::mcp::Servers;
 use crate::session::{Record, Session, SessionChoice};
 use crate::settings::Settings;
 use crate::shell::Shell;
@@ -38,7 +39,11 @@ pub struct Agent {
     pub(crate) host: Arc<Host>,
     pub(crate) settings: Settings,
     pub(crate) session: Session,
+    /// `own_tools`, and those of the servers.
     pub(crate) tools: Toolbox,
+    pub(crate) own_tools: Toolbox,
+    pub(crate) servers: Servers,
+    shell: Shell,
     pub(crate) caller: Caller,
     pub(crate) events: Events,
     pub(crate) model: Model,
@@ -124,6 +129,11 @@ impl Agent {
         &self.session.conversation.messages
     }
 
+    /// Finds out whether the model answers, for a few tokens.
+    pub async fn ping(&self) -> Result<(), ProviderError> {
+        self.model.ask_aside("Answer in one word.", "Are you there?".to_owned(), 16).await.map(drop)
+    }
+
     /// Ends the commands that run in the background.
     pub fn end_tasks(&mut self) {
         self.caller.end_tasks();
@@ -131,7 +141,7 @@ impl Agent {
 
     /// A command as the agent's own are started: without the model's key, and with nobody to wait for.
     pub fn shell(&self) -> Shell {
-        Shell::new(self.host.clone(), self.settings.key().cloned())
+        self.shell.clone()
     }
 
     /// Changes a setting for the rest of the run. If that fails, nothing has changed.
@@ -142,6 +152,7 @@ impl Agent {
                 Model::connect(&settings, None, self.model.supervisor.clone(), &self.events)?;
             self.reported_window = None;
         }
+        self.shell = Shell::new(&self.host, &settings);
         self.settings = settings;
         Ok(())
     }

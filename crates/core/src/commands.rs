@@ -60,6 +60,7 @@ pub static COMMANDS: &[Command] = &[
     command("/effort", "[LEVEL]", "Show or set how much the model thinks", Action::Now(status::effort)),
     command("/permissions", "[MODE]", "Show the rules, or change the mode", Action::Now(status::permissions)),
     command("/tools", "", "List the model's tools", Action::Now(status::tools)),
+    command("/mcp", "", "Show how the MCP servers are", Action::Now(status::mcp)),
     command("/config-paths", "", "Show which files are read, and what each sets", Action::Now(status::config_paths)),
     command("/context", "", "Show what fills the model's window", Action::Now(context::context)),
     command("/compact", "[FOCUS]", "Replace the earlier conversation with a summary", Action::Compact),

@@ -94,6 +94,19 @@ pub(crate) fn set(object: &CstObject, key: &str, value: impl Into<CstInputValue>
     }
 }
 
+pub(crate) fn to_input(value: &Value) -> CstInputValue {
+    match value {
+        Value::Null => CstInputValue::Null,
+        Value::Bool(value) => CstInputValue::Bool(*value),
+        Value::Number(number) => CstInputValue::Number(number.to_string()),
+        Value::String(text) => CstInputValue::String(text.clone()),
+        Value::Array(values) => CstInputValue::Array(values.iter().map(to_input).collect()),
+        Value::Object(fields) => CstInputValue::Object(
+            fields.iter().map(|(key, value)| (key.clone(), to_input(value))).collect(),
+        ),
+    }
+}
+
 /// Reads a text file that a person wrote, in UTF-8 or whatever its BOM says.
 pub fn read_text(path: &Path) -> Result<Option<String>, Error> {
     let mut bytes = Vec::new();

@@ -123,6 +123,13 @@ impl Events {
         self.emit(Event::Warning(warning.into()));
     }
 
+    /// `None` if nobody is there to answer.
+    pub(crate) async fn ask(&self, text: String) -> Option<String> {
+        let (responder, answer) = oneshot::channel();
+        self.emit(Event::Question(Question { text, responder }));
+        answer.await.ok()
+    }
+
     /// For trouble with files that are read again in every turn.
     pub(crate) fn warn_once(&self, warning: String) {
         let is_new = lock(&self.warned_of).insert(warning.clone());

@@ -162,17 +162,28 @@ pub(crate) fn main_checkout(folder: &Path) -> Option<PathBuf> {
     Some(owner_of_worktree(checkout).unwrap_or_else(|| checkout.to_owned()))
 }
 
-/// Reads git's own files, because starting `git` would take longer than all the rest of our start.
+/// The folders in which git keeps a checkout's data: its own, and for a worktree the shared one.
+pub(crate) fn git_folders(checkout: &Path) -> Vec<PathBuf> {
+    let plain =
+        Some(checkout.join(".git")).filter(|folder| folder.is_dir() && !folder.is_symlink());
+    worktree_folders(checkout).map_or_else(|| plain.into_iter().collect(), Vec::from)
+}
+
 fn owner_of_worktree(checkout: &Path) -> Option<PathBuf> {
+    let [_, common] = worktree_folders(checkout)?;
+    if common.ends_with(".git") { common.parent().map(Path::to_owned) } else { Some(common) }
+}
+
+/// Reads git's own files, because starting `git` would take longer than all the rest of our start.
+fn worktree_folders(checkout: &Path) -> Option<[PathBuf; 2]> {
     let follow = |folder: &Path, file: &str| {
         let pointer = fs::read_to_string(folder.join(file)).ok()?;
         resolve(&folder.join(pointer.trim_start_matches("gitdir:").trim())).ok()
     };
-    let admin = follow(checkout, ".git")?;
-    let common = follow(&admin, "commondir")?;
+    let own = follow(checkout, ".git")?;
+    let common = follow(&own, "commondir")?;
     // Any folder can claim to be a worktree of a trusted repository. The repository must agree.
-    let agrees = admin.parent()? == common.join("worktrees")
-        && follow(&admin, "gitdir")? == checkout.join(".git");
-    let owner = if common.ends_with(".git") { common.parent()? } else { &common };
-    agrees.then(|| owner.to_owned())
+    let agrees = own.parent()? == common.join("worktrees")
+        && follow(&own, "gitdir")? == checkout.join(".git");
+    agrees.then_some([own, common])
 }

@@ -18,6 +18,7 @@ mod permissions;
 mod session;
 mod todos;
 mod tools;
+mod web;
 
 #[doc(hidden)]
 pub mod commands;
@@ -25,6 +26,8 @@ pub mod commands;
 pub mod config_file;
 #[doc(hidden)]
 pub mod host;
+#[doc(hidden)]
+pub mod mcp;
 #[doc(hidden)]
 pub mod settings;
 #[doc(hidden)]

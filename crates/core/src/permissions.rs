@@ -22,6 +22,8 @@ pub use self::file::PermissionFile;
 pub(crate) use self::gate::{Denial, Gate};
 pub(crate) use self::policy::{Judgement, Policy, Verdict};
 pub(crate) use self::rule::Rules;
+pub(crate) use self::sensitive::OUR_SECRETS;
+use crate::web;
 
 /// What a tool call would do. Relative paths start at the workspace.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -35,8 +37,24 @@ pub enum Effect {
         script: String,
         directory: PathBuf,
     },
+    /// Sends a request to a host. `is_private` means this machine or its own network.
+    #[doc(hidden)]
+    Fetch {
+        host: String,
+        is_private: bool,
+    },
+    /// Runs a command again, without the sandbox.
+    #[doc(hidden)]
+    LeaveSandbox,
     /// Anything else. It is judged by the tool's name, and asks unless a rule or the mode allows it.
     Other,
+}
+
+impl Effect {
+    pub(crate) fn fetch(url: &reqwest::Url) -> Self {
+        let host = web::host_of(url);
+        Self::Fetch { is_private: web::is_private_host(&host), host }
+    }
 }
 
 /// How much runs without asking.

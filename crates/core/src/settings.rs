@@ -13,6 +13,7 @@ pub use self::layers::KEYS;
 use self::layers::{Layers, Picker, Source};
 use crate::host::Host;
 use crate::permissions::{Mode, Rules};
+use crate::shell::SandboxChoice;
 use crate::{Error, config_file};
 
 const SHORTEST_MODEL_TIMEOUT: u64 = 30;
@@ -33,6 +34,9 @@ pub struct Settings {
     pub(crate) reflection: bool,
     pub mode: Mode,
     pub(crate) rules: Rules,
+    pub(crate) sandbox: SandboxChoice,
+    pub(crate) sandbox_writable: Vec<String>,
+    pub(crate) network: bool,
     /// Each key with its value and where that came from. Secrets are masked.
     pub(crate) report: Vec<(String, String)>,
     layers: Layers,
@@ -96,6 +100,9 @@ impl Settings {
             reflection: pick.switch("reflection", true)?,
             mode: pick.choice("permissionMode")?,
             rules: pick.all::<Rules>("permissions")?.into_iter().collect(),
+            sandbox: pick.choice("sandbox")?,
+            sandbox_writable: pick.all::<Vec<String>>("sandboxWritable")?.concat(),
+            network: pick.switch("network", true)?,
             report: pick.into_report(),
             model,
             endpoint,

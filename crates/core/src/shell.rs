@@ -1,16 +1,41 @@
 //! How commands are started, for the model and for the checks on its work.
 
 mod capture;
+mod sandbox;
 
 use std::ffi::OsStr;
-use std::path::Path;
+use std::io;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use codeauto_llm::{PRESETS, Secret};
+use codeauto_sys::process::find_program;
+use codeauto_sys::sandbox::{Backend, Limits};
 
 pub use self::capture::{Capture, plain};
+pub(crate) use self::sandbox::SandboxChoice;
+use crate::Mode;
 use crate::host::Host;
+use crate::settings::Settings;
+
+/// What programs print when the sandbox stops them. They can have other causes too.
+const SIGNS_OF_BLOCKING: [&str; 6] = [
+    "read-only file system",
+    "permission denied",
+    "operation not permitted",
+    "resource busy",
+    "erofs",
+    "eacces",
+];
+const SIGNS_OF_NO_NETWORK: [&str; 6] = [
+    "network is unreachable",
+    "could not resolve",
+    "name resolution",
+    "connection refused",
+    "couldn't connect",
+    "eai_again",
+];
 
 /// Nobody is at the command's terminal, so nothing may wait for somebody.
 const UNATTENDED: &[(&str, &str)] = &[
@@ -27,16 +52,73 @@ const UNATTENDED: &[(&str, &str)] = &[
 pub struct Shell {
     host: Arc<Host>,
     key: Option<Secret>,
+    /// What the sandbox leaves writable, with `more_writable`.
+    workspace: PathBuf,
+    more_writable: Vec<String>,
+    limits_files: bool,
+    network: bool,
+    choice: SandboxChoice,
+    /// Found at the first command that needs it, because that means starting a program.
+    backend: Arc<OnceLock<Option<Backend>>>,
 }
 
 impl Shell {
-    pub(crate) fn new(host: Arc<Host>, key: Option<Secret>) -> Self {
-        Self { host, key }
+    pub(crate) fn new(host: &Arc<Host>, settings: &Settings) -> Self {
+        Self {
+            host: host.clone(),
+            key: settings.key().cloned(),
+            workspace: host.workspace.clone(),
+            more_writable: settings.sandbox_writable.clone(),
+            limits_files: settings.mode == Mode::Auto,
+            network: settings.network,
+            choice: settings.sandbox,
+            backend: Arc::default(),
+        }
     }
 
-    /// A shell command with the user's environment, less the keys to models.
-    pub fn command(&self, script: &str, directory: &Path) -> Command {
-        let mut command = codeauto_sys::process::shell(script);
+    #[must_use]
+    pub fn in_workspace(&self, workspace: &Path) -> Self {
+        Self { workspace: workspace.to_owned(), ..self.clone() }
+    }
+
+    #[must_use]
+    pub fn without_sandbox(&self) -> Self {
+        Self { limits_files: false, network: true, ..self.clone() }
+    }
+
+    /// A shell command, in the sandbox if the settings call for one.
+    pub fn command(&self, script: &str, directory: &Path) -> io::Result<Command> {
+        let command = codeauto_sys::process::shell(script);
+        let is_demanded = !self.network
+            || matches!(self.choice, SandboxChoice::Bubblewrap | SandboxChoice::Landlock);
+        let mut command = match self.backend() {
+            Some(backend) => backend.confine(command, &self.limits())?,
+            None if self.is_sandbox_wanted() && is_demanded => {
+                return Err(io::Error::other(
+                    "the settings call for a sandbox, and that does not work here. See codeauto doctor",
+                ));
+            }
+            None => command,
+        };
+        self.set_environment(&mut command).current_dir(directory);
+        Ok(command)
+    }
+
+    /// A program that the user has configured. It runs outside the sandbox.
+    pub(crate) fn program(&self, name: &str) -> Command {
+        let variable = |name| self.host.variable(name).unwrap_or_default();
+        let found = (!name.contains(['/', '\\']))
+            .then(|| find_program(name, variable("PATH").as_ref(), variable("PATHEXT")))
+            .flatten();
+        let mut command = Command::new(found.unwrap_or_else(|| {
+            if name.starts_with(['~', '.']) { self.host.absolute(name) } else { name.into() }
+        }));
+        self.set_environment(&mut command).current_dir(&self.workspace);
+        command
+    }
+
+    /// The user's environment, less the keys to models.
+    fn set_environment<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         let holds_key = |value: &OsStr| {
             value.to_str().is_some_and(|value| self.redact(value.to_owned()) != value)
         };
@@ -46,8 +128,64 @@ impl Shell {
         {
             command.env_remove(name);
         }
-        command.envs(UNATTENDED.iter().copied()).current_dir(directory);
-        command
+        command.envs(UNATTENDED.iter().copied())
+    }
+
+    fn is_sandbox_wanted(&self) -> bool {
+        self.limits_files || !self.network
+    }
+
+    fn backend(&self) -> Option<&Backend> {
+        self.is_sandbox_wanted()
+            .then(|| self.backend.get_or_init(|| self.choice.backend(&self.host)).as_ref())?
+    }
+
+    fn limits(&self) -> Limits {
+        match self.limits_files {
+            true => sandbox::limits(&self.host, &self.workspace, &self.more_writable, self.network),
+            false => {
+                Limits { writable: vec!["/".into()], network: self.network, ..Limits::default() }
+            }
+        }
+    }
+
+    pub fn is_sandboxed(&self) -> bool {
+        self.backend().is_some()
+    }
+
+    pub(crate) fn has_network(&self) -> bool {
+        self.network
+    }
+
+    /// What is really enforced.
+    pub fn describe_sandbox(&self) -> String {
+        let protected = "git's hooks and config and codeauto's files are read-only, and its secrets and ~/.ssh unreadable";
+        let (name, protection) = match self.backend() {
+            None if !self.is_sandbox_wanted() => return "none: commands are sandboxed in mode auto only".to_owned(),
+            None if self.choice == SandboxChoice::Off => return "none: it is turned off, so commands can write anywhere".to_owned(),
+            None => return "none works here, so commands can write anywhere. On Linux, install bubblewrap.".to_owned(),
+            Some(Backend::Bubblewrap(_)) => ("bubblewrap", protected),
+            Some(Backend::Seatbelt) => ("Seatbelt", protected),
+            Some(Backend::Landlock) => ("Landlock", "nothing within those is protected, not even git's hooks (bubblewrap would); secrets elsewhere are unreadable"),
+        };
+        let files = if self.limits_files {
+            format!(
+                "writes only to the workspace, temporary folders and build caches; {protection}; "
+            )
+        } else {
+            String::new()
+        };
+        format!("{name}: {files}network {}", if self.network { "on" } else { "off" })
+    }
+
+    /// An explanation, if the output of a failed command looks like the sandbox's doing.
+    pub fn explain_blocking(&self, output: &str) -> Option<String> {
+        let output = output.to_lowercase();
+        let mut signs =
+            SIGNS_OF_BLOCKING.iter().chain(SIGNS_OF_NO_NETWORK.iter().filter(|_| !self.network));
+        (self.is_sandboxed() && signs.any(|sign| output.contains(sign))).then(|| {
+            format!("[The sandbox may have blocked this ({}). The user can add paths to the sandboxWritable setting.]", self.describe_sandbox())
+        })
     }
 
     /// Hides the model's key wherever `text` quotes it.

@@ -16,6 +16,8 @@ mod save_memory;
 mod todos;
 mod toolbox;
 mod walk;
+mod web_fetch;
+mod web_search;
 mod write_file;
 
 use codeauto_llm::Image;
@@ -27,6 +29,7 @@ pub(crate) use self::background_tasks::Tasks;
 pub use self::context::ToolContext;
 pub(crate) use self::context::{Outbox, Seen};
 pub(crate) use self::edit_file::ReplaceAll;
+pub(crate) use self::read_file::as_image;
 pub(crate) use self::toolbox::{Prepared, Toolbox};
 use crate::Effect;
 use crate::host::Host;
@@ -126,6 +129,8 @@ pub(crate) fn built_in(host: &Host) -> Toolbox {
     tools.add(run_command::RunCommand);
     tools.add(background_tasks::BackgroundTasks);
     tools.add(ask_user::AskUser);
+    tools.add(web_fetch::WebFetch);
+    tools.add(web_search::WebSearch);
     tools.add(load_skill::LoadSkill);
     tools.add(todos::TodoCreate);
     tools.add(todos::TodoUpdate);

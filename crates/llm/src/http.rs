@@ -9,7 +9,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt};
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
-use reqwest::{Client, Response};
+use reqwest::{Client, ClientBuilder, Response, Url};
 use sse_stream::SseStream;
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout_at};
@@ -46,26 +46,7 @@ impl HttpProvider {
     }
 
     async fn new_client(&self) -> reqwest::Result<Client> {
-        // This fails only if the embedding program has installed a provider, which serves as well.
-        #[allow(
-            deprecated,
-            reason = "ring has no post-quantum key exchange, but builds with only a C compiler"
-        )]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut builder = Client::builder()
-            .user_agent(concat!("codeauto/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(self.deadlines.silence)
-            // A redirect would carry the key to a host that the user never named.
-            .redirect(reqwest::redirect::Policy::none());
-        if self.endpoint.base_url.scheme() == "http" {
-            builder = builder.tls_certs_only([]);
-        }
-        let host = self.endpoint.host().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
-            builder = builder.no_proxy();
-        }
-        builder.build()
+        http_client(&self.endpoint.base_url).read_timeout(self.deadlines.silence).build()
     }
 
     async fn send(&self, request: &Request<'_>) -> Result<Response, ProviderError> {
@@ -163,6 +144,31 @@ impl Provider for HttpProvider {
     }
 }
 
+pub fn prepare_tls() {
+    // This fails only if there is a provider already, which serves as well.
+    #[allow(
+        deprecated,
+        reason = "ring has no post-quantum key exchange, but builds with only a C compiler"
+    )]
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+/// A client for `url`. It follows no redirect, which would carry a key to a host that nobody named.
+pub fn http_client(url: &Url) -> ClientBuilder {
+    prepare_tls();
+    let builder = Client::builder()
+        .user_agent(concat!("codeauto/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(CONNECT_TIMEOUT)
+        .redirect(reqwest::redirect::Policy::none());
+    let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
+        builder.no_proxy()
+    } else {
+        builder
+    }
+}
+
 /// Turns a response that is not a stream into an error.
 async fn refusal(mut response: Response) -> ProviderError {
     let mut body = Vec::new();
@@ -192,6 +198,6 @@ fn network(message: impl Into<String>) -> ProviderError {
 }
 
 /// The innermost error says "connection refused"; those around it only say that a request failed.
-fn root_cause(error: &dyn Error) -> String {
+pub fn root_cause(error: &dyn Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }

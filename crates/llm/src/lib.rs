@@ -16,7 +16,7 @@ mod wire;
 pub use catalog::{Effort, ModelFacts, PRESETS, Preset};
 pub use endpoint::{Endpoint, Secret, WireFormat, parse_base_url};
 pub use error::{ErrorKind, ProviderError};
-pub use http::{Deadlines, HttpProvider};
+pub use http::{Deadlines, HttpProvider, http_client, prepare_tls, root_cause};
 pub use message::{Block, Image, Message, Role, ToolCall, ToolResult};
 pub use mock::{Mock, Scripted, ScriptedReply};
 pub use provider::{Delta, OnDelta, Provider, Reply, Request, StopReason, ToolSpec};

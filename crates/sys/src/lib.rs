@@ -1,9 +1,10 @@
-//! What differs between operating systems: process trees, safe writes and locks.
+//! What differs between operating systems: process trees, the sandbox, safe writes and locks.
 //!
 //! This crate is internal to codeauto, and the only one with `unsafe` or platform conditions.
 
 pub mod fs;
 pub mod process;
+pub mod sandbox;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -16,3 +17,12 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub fn short_id() -> String {
     format!("{:08x}", fastrand::u32(..))
 }
+
+/// The program that opens a web address in the user's browser.
+pub const OPENER: &str = if cfg!(target_os = "macos") {
+    "open"
+} else if cfg!(windows) {
+    "explorer"
+} else {
+    "xdg-open"
+};

@@ -3,6 +3,7 @@
 #[cfg_attr(unix, path = "process/unix.rs")]
 #[cfg_attr(windows, path = "process/windows.rs")]
 mod platform;
+mod server;
 
 use std::io::{self, Read};
 use std::process::{Command, ExitStatus, Stdio};
@@ -11,6 +12,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 pub use platform::{shell, shield_from_interrupts};
+pub use server::{ServerProcess, find_program};
 
 /// How long output may still arrive after the program has exited.
 const DRAIN: Duration = Duration::from_millis(100);

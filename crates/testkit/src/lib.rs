@@ -9,6 +9,7 @@
 
 mod project;
 mod server;
+mod site;
 mod terminal;
 
 use std::time::{Duration, Instant};
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant};
 pub use project::{Output, Project};
 pub use serde_json::{Value, json};
 pub use server::{Reply, Request, Server, Wire, call, say};
+pub use site::Site;
 pub use terminal::Terminal;
 
 /// Only a hung test waits this long.

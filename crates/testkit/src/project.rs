@@ -28,7 +28,11 @@ impl Project {
     pub const KEY: &str = "sk-test-0123456789abcdef";
 
     pub fn new(program: impl Into<PathBuf>) -> Self {
-        let root = tempfile::tempdir_in(std::env::temp_dir().canonicalize().unwrap()).unwrap();
+        Self::below(&std::env::temp_dir(), program)
+    }
+
+    pub fn below(folder: &Path, program: impl Into<PathBuf>) -> Self {
+        let root = tempfile::tempdir_in(folder.canonicalize().unwrap()).unwrap();
         let mut project = Self { program: program.into(), root, variables: BTreeMap::new() };
         let user_home = project.root.path().join("home");
         for folder in [&project.path(""), &user_home] {

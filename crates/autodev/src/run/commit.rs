@@ -33,8 +33,13 @@ impl Run {
         let tree = pending.tree.clone();
         self.state.pending = Some(pending);
         self.enter(Phase::Commit)?;
-        let command =
-            self.checker.shell.command(&self.commit_script(bench, message)?, &self.git.root);
+        // Hooks may run the model's code, but signing needs keys that the sandbox hides.
+        let shell = if self.git.signs_commits() {
+            self.checker.shell.without_sandbox()
+        } else {
+            self.checker.shell.in_workspace(&self.git.root)
+        };
+        let command = shell.command(&self.commit_script(bench, message)?, &self.git.root);
         let checked = self.meter.unless_halted(self.checker.watch("git commit", command)).await?;
 
         let is_altered =

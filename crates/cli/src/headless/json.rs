@@ -37,9 +37,14 @@ impl JsonReport {
             mode => mode.to_string(),
         };
         let tools: Vec<_> = agent.tool_specs().iter().map(|tool| &tool.name).collect();
+        let servers: Vec<_> = agent
+            .server_states()
+            .iter()
+            .map(|(name, status, _)| json!({"name": name, "status": status}))
+            .collect();
         report.stream(|| json!({
             "type": "system", "subtype": "init", "cwd": agent.host().workspace.to_string_lossy(), "model": report.model,
-            "tools": tools, "mcp_servers": [], "permissionMode": mode,
+            "tools": tools, "mcp_servers": servers, "permissionMode": mode,
         }))?;
         Ok(report)
     }

@@ -15,14 +15,17 @@ mod edits;
 mod headless;
 mod instructions;
 mod learning;
+mod mcp;
 mod memory;
 mod permissions;
 mod providers;
 mod reading;
 mod repl;
+mod sandbox;
 mod sessions;
 mod settings;
 mod shell;
+mod web;
 
 use codeauto_testkit::{Project, Reply, Value, call, json, say};
 

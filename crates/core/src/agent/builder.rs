@@ -9,9 +9,11 @@ use super::{Agent, Caller, Model, Supervisor};
 use crate::event::Events;
 use crate::host::Host;
 use crate::learning::Learning;
+use crate::mcp::Servers;
 use crate::permissions::{Gate, PermissionFile};
 use crate::session::{Session, SessionChoice};
 use crate::settings::Settings;
+use crate::shell::Shell;
 use crate::tools::{self, Toolbox};
 use crate::{Error, Event, Spend, Tool};
 
@@ -97,6 +99,8 @@ impl AgentBuilder {
         let model = Model::connect(&settings, self.provider, self.supervisor.clone(), &events)?;
         let mut tools = tools::built_in(&host);
         tools.extend(self.tools);
+        let (servers, shell) =
+            (Servers::load(&host, permissions.trusted, &events)?, Shell::new(&host, &settings));
         let session = Session::open(&host, &self.session, &events)?;
         let gate = Gate::new(host.clone(), settings.rules.clone(), permissions, events.clone());
         let mut caller = Caller::new(gate, events.clone(), self.supervisor);
@@ -105,7 +109,10 @@ impl AgentBuilder {
             host,
             settings,
             session,
+            own_tools: tools.clone(),
             tools,
+            servers,
+            shell,
             caller,
             events,
             model,

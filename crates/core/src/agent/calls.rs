@@ -18,7 +18,7 @@ const MOST_AT_ONCE: usize = 16;
 
 /// What tool calls share from one to the next.
 pub(crate) struct Caller {
-    pub(crate) gate: Gate,
+    pub(crate) gate: Arc<Gate>,
     supervisor: Option<Arc<dyn Supervisor>>,
     events: Events,
     pub(super) skills: Arc<Skills>,
@@ -36,7 +36,7 @@ pub(crate) enum Failure {
 impl Caller {
     pub(super) fn new(gate: Gate, events: Events, supervisor: Option<Arc<dyn Supervisor>>) -> Self {
         Self {
-            gate,
+            gate: Arc::new(gate),
             supervisor,
             events,
             skills: Arc::default(),
@@ -99,9 +99,10 @@ fn may_read_all(prepared: &dyn Prepared, policy: &Policy) -> bool {
 impl Agent {
     /// Calls take effect in their order. Neighbours that only read, and need no approval, overlap.
     pub(super) async fn run_calls(&mut self, calls: &[ToolCall]) {
+        let calls: Vec<_> = calls.iter().map(crate::mcp::unwrap_call).collect();
         let mut reads = Vec::new();
-        for call in calls {
-            let context = self.tool_context(self.settings.mode);
+        for call in calls.iter().map(AsRef::as_ref) {
+            let context = self.tool_context(call, self.settings.mode);
             let judged = self
                 .tools
                 .prepare(call)
@@ -152,18 +153,20 @@ impl Agent {
         } else {
             Mode::Auto
         };
-        let context = ToolContext { seen: Seen::default(), ..self.tool_context(mode) };
+        let context = ToolContext { seen: Seen::default(), ..self.tool_context(call, mode) };
         let verdict = context.policy.judge(&call.name, &prepared.effects()).verdict;
         let outcome = self.caller.pass_gate(call, prepared, verdict, &context).await;
         self.caller.gate.end_turn();
         outcome.map(|output| output.text).map_err(Failure::into_text)
     }
 
-    fn tool_context(&mut self, mode: Mode) -> ToolContext {
+    fn tool_context(&self, call: &ToolCall, mode: Mode) -> ToolContext {
         let (shell, page_size) = (self.shell(), self.page_size());
-        let Caller { gate, events, seen, tasks, skills, outbox, .. } = &mut self.caller;
+        let Caller { gate, events, seen, tasks, skills, outbox, .. } = &self.caller;
         ToolContext {
             host: Arc::clone(&self.host),
+            call: call.clone(),
+            gate: gate.clone(),
             policy: gate.policy(mode),
             events: events.clone(),
             seen: seen.clone(),
@@ -189,7 +192,7 @@ impl Agent {
         if result.text.trim().is_empty() {
             result.text = format!("({} completed with no output)", call.name);
         }
-        result.text = self.offload(call, self.shell().redact(result.text));
+        result.text = self.offload(call, self.shell.redact(result.text));
         self.learning.journal.note_result(call, &result, denied);
         self.session.record(Record::ToolResult(result.clone()));
         self.caller.outbox.take().into_iter().for_each(|record| self.session.record(record));

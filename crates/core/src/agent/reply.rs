@@ -26,6 +26,8 @@ pub(super) struct Step {
 impl Agent {
     /// Records the reply. Nothing of a failed attempt is kept.
     pub(super) async fn ask_model(&mut self) -> Result<Step, ProviderError> {
+        self.offer_tools().await;
+        self.record_tools();
         self.make_room().await;
         let mut retries = 0;
         let mut mended = Vec::new();

@@ -17,6 +17,7 @@ pub(super) fn status(agent: &mut Agent, _: &str) -> Result<String, Error> {
     let facts = [
         ("workspace", agent.host.workspace.display().to_string()),
         ("session", agent.session.id.clone()),
+        ("enforced", agent.shell().describe_sandbox()),
         ("used", format!("{}: {tokens}", agent.spend())),
     ];
     Ok(table(
@@ -40,6 +41,7 @@ pub(super) fn config_paths(agent: &mut Agent, _: &str) -> Result<String, Error> 
         row("user settings", &host.user_settings()),
         row("project settings", &host.project_settings()),
         row("permissions", &host.permissions()),
+        row("MCP servers", &host.home.join("mcp.json")),
         row("session", &agent.session.path()),
     ]);
     Ok(format!(
@@ -97,4 +99,18 @@ pub(super) fn tools(agent: &mut Agent, _: &str) -> Result<String, Error> {
             .iter()
             .map(|tool| (tool.name.clone(), first_sentence(&tool.description))),
     ))
+}
+
+pub(super) fn mcp(agent: &mut Agent, _: &str) -> Result<String, Error> {
+    let rows = table(
+        agent
+            .server_states()
+            .into_iter()
+            .map(|(name, state, detail)| (name, format!("{state}: {detail}"))),
+    );
+    Ok(if rows.is_empty() {
+        "(no MCP servers; add one with codeauto mcp add)".to_owned()
+    } else {
+        rows
+    })
 }

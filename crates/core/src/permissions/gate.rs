@@ -1,10 +1,11 @@
 //! Keeps the policy current, and puts its doubts to the user.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use codeauto_llm::ToolCall;
+use codeauto_sys::lock;
 use tokio::sync::oneshot;
 
 use super::policy::{Doubt, Policy};
@@ -17,9 +18,15 @@ use crate::host::Host;
 #[derive(Debug)]
 pub(crate) struct Denial(pub(crate) String);
 
+/// Running tools share it, since a tool may find out only on its way that it needs more leave.
 pub(crate) struct Gate {
     host: Arc<Host>,
     events: Events,
+    in_force: Mutex<InForce>,
+}
+
+#[derive(Default)]
+struct InForce {
     /// From settings and flags, and answers that could not be saved.
     run_rules: Rules,
     turn_rules: Vec<Rule>,
@@ -40,36 +47,36 @@ impl Gate {
         Self {
             host,
             events,
-            run_rules,
-            turn_rules: Vec::new(),
-            skill_rules: Vec::new(),
-            file,
-            file_stamp: None,
+            in_force: Mutex::new(InForce { run_rules, file, ..InForce::default() }),
         }
     }
 
     /// The policy now, with any changes that were made to `permissions.json` meanwhile.
-    pub(crate) fn policy(&mut self, mode: Mode) -> Arc<Policy> {
-        self.reload_if_changed();
-        let for_turn =
-            Rules { allow: [&self.turn_rules[..], &self.skill_rules].concat(), deny: Vec::new() };
-        let rules =
-            [self.run_rules.clone(), self.file.rules.clone(), for_turn].into_iter().collect();
-        Arc::new(Policy { host: self.host.clone(), mode, rules, trusted: self.file.trusted })
+    pub(crate) fn policy(&self, mode: Mode) -> Arc<Policy> {
+        let mut in_force = lock(&self.in_force);
+        self.reload_if_changed(&mut in_force);
+        let for_turn = Rules {
+            allow: [&in_force.turn_rules[..], &in_force.skill_rules].concat(),
+            deny: Vec::new(),
+        };
+        let rules = [in_force.run_rules.clone(), in_force.file.rules.clone(), for_turn]
+            .into_iter()
+            .collect();
+        Arc::new(Policy { host: self.host.clone(), mode, rules, trusted: in_force.file.trusted })
     }
 
-    pub(crate) fn allow_reading<'a>(&mut self, folders: impl Iterator<Item = &'a Path>) {
+    pub(crate) fn allow_reading<'a>(&self, folders: impl Iterator<Item = &'a Path>) {
         let outside = folders.filter(|folder| !folder.starts_with(&self.host.workspace));
-        self.skill_rules =
+        lock(&self.in_force).skill_rules =
             outside.map(|folder| Rule::exact(Subject::Read, &folder.to_string_lossy())).collect();
     }
 
-    pub(crate) fn end_turn(&mut self) {
-        self.turn_rules.clear();
+    pub(crate) fn end_turn(&self) {
+        lock(&self.in_force).turn_rules.clear();
     }
 
     pub(crate) async fn ask(
-        &mut self,
+        &self,
         call: &ToolCall,
         doubts: Vec<Doubt>,
         preview: Option<String>,
@@ -97,7 +104,7 @@ impl Gate {
             )));
         };
         match &choice {
-            Choice::AllowTurn => self.turn_rules.extend(turn_rules),
+            Choice::AllowTurn => lock(&self.in_force).turn_rules.extend(turn_rules),
             Choice::AllowAlways => self.remember(Rules { allow: rules, deny: Vec::new() }),
             Choice::DenyAlways => self.remember(Rules { allow: Vec::new(), deny: rules }),
             Choice::AllowOnce | Choice::DenyOnce | Choice::DenyWithFeedback(_) => {}
@@ -113,7 +120,7 @@ impl Gate {
         }
     }
 
-    fn remember(&mut self, rules: Rules) {
+    fn remember(&self, rules: Rules) {
         let lists = [("allow", &rules.allow), ("deny", &rules.deny)];
         let save = |(list, rules): (_, &Vec<_>)| PermissionFile::remember(&self.host, list, rules);
         let saved = lists.into_iter().filter(|(_, rules)| !rules.is_empty()).try_for_each(save);
@@ -121,16 +128,18 @@ impl Gate {
             self.events.warn(format!(
                 "The rule holds for this run only, because it cannot be saved: {error}"
             ));
-            self.run_rules = [std::mem::take(&mut self.run_rules), rules].into_iter().collect();
+            let mut in_force = lock(&self.in_force);
+            in_force.run_rules =
+                [std::mem::take(&mut in_force.run_rules), rules].into_iter().collect();
         }
     }
 
-    fn reload_if_changed(&mut self) {
+    fn reload_if_changed(&self, in_force: &mut InForce) {
         let metadata = std::fs::metadata(self.host.permissions()).ok();
         let stamp = metadata.and_then(|metadata| Some((metadata.modified().ok()?, metadata.len())));
-        if std::mem::replace(&mut self.file_stamp, stamp) != stamp {
+        if std::mem::replace(&mut in_force.file_stamp, stamp) != stamp {
             match PermissionFile::load(&self.host) {
-                Ok(file) => self.file = file,
+                Ok(file) => in_force.file = file,
                 Err(error) => {
                     self.events.warn(format!("{error}. The last good rules stay in force."))
                 }

@@ -14,6 +14,11 @@ pub(super) enum Need {
     Script(Vec<String>),
     /// A command or a path that is only known once the script runs.
     Unknown(Subject, String),
+    Fetch {
+        host: String,
+        is_private: bool,
+    },
+    LeaveSandbox,
     /// Something that only the named tool knows.
     Other(String),
 }
@@ -72,8 +77,8 @@ impl Need {
         match self {
             Self::Path(access, _) => matches!(access, Access::Mention | Access::Read),
             Self::Run(invocation) => invocation.risk == Risk::ReadOnly,
-            Self::Script(_) => true,
-            Self::Unknown(..) | Self::Other(_) => false,
+            Self::Script(_) | Self::Fetch { .. } => true,
+            Self::Unknown(..) | Self::LeaveSandbox | Self::Other(_) => false,
         }
     }
 }
@@ -86,6 +91,10 @@ pub(super) fn break_down(tool: &str, effects: &[Effect], host: &Host, trusted: b
         Effect::Run { script, directory } => {
             shell::needs(script, &host.absolute(directory), host, trusted)
         }
+        Effect::Fetch { host, is_private } => {
+            vec![Need::Fetch { host: host.clone(), is_private: *is_private }]
+        }
+        Effect::LeaveSandbox => vec![Need::LeaveSandbox],
         Effect::Other => vec![Need::Other(tool.to_owned())],
     });
     needs.collect()

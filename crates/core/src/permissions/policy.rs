@@ -8,6 +8,7 @@ use super::rule::{Rule, Rules, Subject};
 use super::{Effect, Mode, sensitive};
 use crate::host::Host;
 use crate::text::one_line;
+use crate::web;
 
 /// A mode and all rules, at one moment.
 #[derive(Debug, Clone)]
@@ -136,6 +137,12 @@ impl Policy {
                     ask(reason.clone(), script_rule.cloned())
                 }
             }
+            Need::Fetch { host, is_private } => self.decide_fetch(host, *is_private),
+            Need::LeaveSandbox => ask(
+                "the sandbox seems to have blocked it, and it would run again, all of it, outside"
+                    .to_owned(),
+                None,
+            ),
             Need::Other(tool) => {
                 if self.runs_commands()
                     || self.rules.allow.iter().any(|rule| rule.matches_tool(tool))
@@ -175,6 +182,39 @@ impl Policy {
             Risk::Ordinary if self.runs_commands() => Verdict::Allow,
             Risk::Ordinary => ask(format!("it runs `{command}`"), suggestion),
             Risk::Dangerous(danger) => ask(format!("`{command}` {danger}"), suggestion),
+        }
+    }
+
+    fn decide_fetch(&self, host: &str, is_private: bool) -> Verdict {
+        let (domain, private) = (format!("domain:{host}"), format!("private:{host}"));
+        if let Some(rule) =
+            self.rules.deny.iter().find(|rule| {
+                rule.matches_host(&domain) || (is_private && rule.matches_host(&private))
+            })
+        {
+            return denied_by(rule);
+        }
+        let is_allowed = |rule: &Rule| match is_private {
+            // No wildcard for domains opens up the user's own network, and no name that merely leads there.
+            true => {
+                rule.names_private_host(&private)
+                    || (web::is_private_host(host) && *rule == Rule::exact(Subject::Web, &domain))
+            }
+            false => rule.matches_host(&domain),
+        };
+        match is_private {
+            _ if self.mode == Mode::Bypass || self.rules.allow.iter().any(is_allowed) => {
+                Verdict::Allow
+            }
+            true => ask(
+                format!("{host} is on this machine or a private network"),
+                Some(Rule::exact(Subject::Web, &private)),
+            ),
+            false if self.runs_commands() => Verdict::Allow,
+            false => ask(
+                format!("it sends a request to {host}"),
+                Some(Rule::exact(Subject::Web, &domain)),
+            ),
         }
     }
 

@@ -15,6 +15,8 @@ pub(crate) enum Subject {
     Command,
     Edit,
     Read,
+    /// `domain:HOST`, or `private:HOST` for one on the user's own network.
+    Web,
     /// A rule with no name before it: a tool's name, or a command.
     ToolOrCommand,
     Anything,
@@ -28,6 +30,7 @@ impl Subject {
                 Some(Self::Edit)
             }
             "read" | "readfile" => Some(Self::Read),
+            "webfetch" => Some(Self::Web),
             "*" => Some(Self::Anything),
             _ => None,
         }
@@ -81,6 +84,17 @@ impl Rule {
 
     pub(super) fn matches_tool(&self, name: &str) -> bool {
         self.is_about(Subject::ToolOrCommand) && glob_matches(&self.glob(), name)
+    }
+
+    /// `host` has its `domain:` or `private:`. A rule without either is about a domain.
+    pub(super) fn matches_host(&self, host: &str) -> bool {
+        let glob = self.glob().to_lowercase();
+        self.is_about(Subject::Web)
+            && (glob_matches(&glob, host) || glob_matches(&format!("domain:{glob}"), host))
+    }
+
+    pub(super) fn names_private_host(&self, host: &str) -> bool {
+        self.pattern.starts_with("private:") && self.matches_host(host)
     }
 
     /// Whether the rule spells out `script`, without wildcards.
@@ -220,6 +234,7 @@ impl fmt::Display for Rule {
             Subject::Command => "Bash",
             Subject::Edit => "Edit",
             Subject::Read => "Read",
+            Subject::Web => "WebFetch",
             Subject::Anything => "*",
             Subject::ToolOrCommand => return f.write_str(&self.pattern),
         };

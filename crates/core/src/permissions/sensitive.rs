@@ -23,7 +23,8 @@ const SECRET_ENDINGS: &[&str] = &[".env", ".jks", ".key", ".p12", ".pem", ".pfx"
 const SECRET_FOLDERS: &[&str] = &[".aws", ".gnupg", ".kube", ".ssh"];
 const SAMPLE_ENDINGS: &[&str] = &[".dist", ".example", ".sample", ".template"];
 /// Those of our own files that may hold keys.
-const OUR_SECRETS: &[&str] = &["mcp-tokens.json", "mcp.json", "settings.json"];
+pub(crate) const OUR_SECRETS: &[&str] =
+    &["mcp-oauth.json", "mcp-tokens.json", "mcp.json", "settings.json"];
 /// Whoever writes these decides what runs later.
 const CONTROLLING_NAMES: &[&str] = &[".codeauto", ".git", ".gitconfig", ".mcp.json"];
 

@@ -251,6 +251,27 @@ fn paths_are_judged_where_they_lead() {
 }
 
 #[test]
+fn a_private_address_needs_leave_of_its_own() {
+    let fetch = |host: &str, is_private| Effect::Fetch { host: host.to_owned(), is_private };
+    for (mode, rule, effect, expected) in [
+        (Asking, "", fetch("docs.example", false), Asks),
+        (Asking, "+WebFetch(domain:*.example)", fetch("docs.example", false), Runs),
+        (Auto, "", fetch("docs.example", false), Runs),
+        (Bypass, "-WebFetch(domain:docs.example)", fetch("docs.example", false), Denied),
+        (Auto, "+WebFetch(*)", fetch("10.0.0.1", true), Asks),
+        (Auto, "+WebFetch(domain:docs.example)", fetch("docs.example", true), Asks),
+        (Asking, "+WebFetch(private:docs.example)", fetch("docs.example", true), Runs),
+        (Asking, "+WebFetch(domain:localhost)", fetch("localhost", true), Runs),
+    ] {
+        assert_eq!(
+            outcome(&judge(mode, &[rule], effect.clone())),
+            expected,
+            "{mode} {rule} {effect:?}"
+        );
+    }
+}
+
+#[test]
 fn always_offers_a_prefix_unless_that_would_be_unsafe() {
     for (script, offered) in [
         ("cargo test --lib parser", "Bash(cargo test *)"),

@@ -18,6 +18,7 @@ const INTERRUPTED: &str = "Interrupted before there was a result. The call may h
 pub(crate) struct Conversation {
     pub(super) has_header: bool,
     pub(crate) system: Option<String>,
+    pub(crate) tools: Option<String>,
     pub(crate) messages: Vec<Message>,
     /// The latest note on each topic.
     pub(crate) standing_notes: BTreeMap<String, String>,
@@ -51,6 +52,10 @@ impl Conversation {
             Record::User { text, .. } => {
                 self.requests.push(text.clone());
                 self.add_user_text(text);
+            }
+            Record::Tools { fingerprint } => {
+                self.tools = Some(fingerprint);
+                self.break_prefix();
             }
             Record::Pin { topic, text } => drop(self.standing_notes.insert(topic, text)),
             Record::Aside { usage, cost } => self.spend.add(usage, cost),

@@ -49,6 +49,10 @@ pub(crate) enum Record {
         usage: Usage,
         cost: Option<f64>,
     },
+    /// From here on, the model has the tools whose definitions have this hash.
+    Tools {
+        fingerprint: String,
+    },
     /// These results make room.
     Clear {
         call_ids: Vec<String>,

@@ -45,6 +45,9 @@ pub static KEYS: &[Key] = &[
     open("stripThinking", Some("CODEAUTO_STRIP_THINKING")),
     guarded("permissionMode", None),
     guarded("permissions", None),
+    guarded("sandbox", Some("CODEAUTO_SANDBOX")),
+    guarded("sandboxWritable", None),
+    guarded("network", None),
 ];
 
 #[derive(Debug, Clone, PartialEq)]
@@ -182,6 +185,7 @@ fn is_unset(value: &Value) -> bool {
 fn narrowing_part(key: &Key, value: &Value) -> Value {
     match (key.name, value.as_object()) {
         ("permissionMode", _) if value == "plan" => value.clone(),
+        ("network", _) if *value == false => value.clone(),
         ("permissions", Some(lists)) => {
             let narrowing = lists.iter().filter(|(name, rules)| {
                 !name.eq_ignore_ascii_case("allow") || **rules == json!([])

@@ -1,9 +1,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::sync::oneshot;
 
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::{Effect, Event, Question};
+use crate::Effect;
 
 pub(super) struct AskUser;
 
@@ -29,9 +28,7 @@ impl Tool for AskUser {
     }
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let (responder, answer) = oneshot::channel();
-        context.events.emit(Event::Question(Question { text: args.question, responder }));
         let unanswered = "Nobody is there to answer. Go on with a stated assumption if that is safe; otherwise end with your question.";
-        Ok(answer.await.map_err(|_| unanswered)?.into())
+        Ok(context.events.ask(args.question).await.ok_or(unanswered)?.into())
     }
 }

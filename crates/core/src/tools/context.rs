@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use codeauto_llm::ToolCall;
 use codeauto_sys::lock;
 use tokio_util::sync::CancellationToken;
 
@@ -12,7 +13,7 @@ use super::background_tasks::Tasks;
 use crate::event::Events;
 use crate::host::Host;
 use crate::memory::Memories;
-use crate::permissions::{Mode, Policy};
+use crate::permissions::{Effect, Gate, Mode, Policy, Verdict};
 use crate::session::Record;
 use crate::shell::Shell;
 use crate::skills::Skills;
@@ -21,6 +22,9 @@ use crate::skills::Skills;
 #[derive(Clone)]
 pub struct ToolContext {
     pub(crate) host: Arc<Host>,
+    pub(crate) call: ToolCall,
+    pub(crate) gate: Arc<Gate>,
+    /// As it was when the call was judged.
     pub(crate) policy: Arc<Policy>,
     pub(crate) events: Events,
     pub(crate) seen: Seen,
@@ -47,6 +51,17 @@ impl ToolContext {
 
     pub(crate) fn memories(&self) -> Memories<'_> {
         Memories { host: &self.host, events: &self.events }
+    }
+
+    /// Gets leave for an effect that has only come to light while the tool runs.
+    pub(crate) async fn require(&self, effect: Effect) -> Result<(), String> {
+        match self.gate.policy(self.policy.mode).judge(&self.call.name, &[effect]).verdict {
+            Verdict::Allow => Ok(()),
+            Verdict::Deny(reason) => Err(format!("Permission denied: {reason}.")),
+            Verdict::Ask(doubts) => {
+                self.gate.ask(&self.call, doubts, None).await.map_err(|denial| denial.0)
+            }
+        }
     }
 
     /// For changes to our own stores, which need no leave otherwise.

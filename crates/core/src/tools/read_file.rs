@@ -141,7 +141,10 @@ fn page(
 }
 
 /// Goes by content, because a provider refuses the whole conversation over one false image.
-fn as_image(bytes: &[u8], context: &ToolContext) -> Option<Result<ToolOutput, ToolError>> {
+pub(crate) fn as_image(
+    bytes: &[u8],
+    context: &ToolContext,
+) -> Option<Result<ToolOutput, ToolError>> {
     let media_type = match imagesize::image_type(bytes).ok()? {
         ImageType::Png => "image/png",
         ImageType::Jpeg => "image/jpeg",

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::background_tasks::Task;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
 use crate::Effect;
-use crate::shell::{Capture, describe};
+use crate::shell::{Capture, Shell, describe};
 
 const DEFAULT_TIMEOUT: u32 = 120;
 
@@ -67,40 +67,56 @@ impl Tool for RunCommand {
     }
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let mut task = start(&args, context)?;
-        let id = task.id.clone();
-        if args.background {
-            context.tasks.add(task);
-            return Ok(
-                format!("Started background task {id}. background_tasks shows its output.").into()
-            );
-        }
-        let seconds = args.timeout.unwrap_or(DEFAULT_TIMEOUT).max(1);
-        let Ok(status) =
-            tokio::time::timeout(Duration::from_secs(seconds.into()), task.tree.wait()).await
-        else {
-            let advice = "Pass a longer timeout, or background for what does not end by itself.";
-            return Err(format!(
-                "{}\n[Timed out after {seconds} s, and was ended. {advice}]",
-                task.output.text().trim_end()
-            )
-            .into());
+        let failure = match execute(&args, &context.shell, context).await {
+            Err(failure) => failure.to_string(),
+            done => return done,
         };
-        let mut text = task.output.text();
-        if task.tree.has_survivors() {
-            context.tasks.add(task);
-            text.push_str(&format!("\n[What it left running goes on as background task {id}.]"));
-        }
-        match status? {
-            status if status.success() => Ok(text.into()),
-            status => {
-                Err(format!("{}\n[{}]", text.trim_end(), describe(status)).trim_start().into())
+        match context.shell.explain_blocking(&failure) {
+            Some(_) if context.require(Effect::LeaveSandbox).await.is_ok() => {
+                execute(&args, &context.shell.without_sandbox(), context).await
             }
+            Some(explanation) => Err(format!("{failure}\n{explanation}").into()),
+            None => Err(failure.into()),
         }
     }
 }
 
-fn start(args: &Args, context: &ToolContext) -> Result<Task, ToolError> {
+async fn execute(
+    args: &Args,
+    shell: &Shell,
+    context: &ToolContext,
+) -> Result<ToolOutput, ToolError> {
+    let mut task = start(args, shell, context)?;
+    let id = task.id.clone();
+    if args.background {
+        context.tasks.add(task);
+        return Ok(
+            format!("Started background task {id}. background_tasks shows its output.").into()
+        );
+    }
+    let seconds = args.timeout.unwrap_or(DEFAULT_TIMEOUT).max(1);
+    let Ok(status) =
+        tokio::time::timeout(Duration::from_secs(seconds.into()), task.tree.wait()).await
+    else {
+        let advice = "Pass a longer timeout, or background for what does not end by itself.";
+        return Err(format!(
+            "{}\n[Timed out after {seconds} s, and was ended. {advice}]",
+            task.output.text().trim_end()
+        )
+        .into());
+    };
+    let mut text = task.output.text();
+    if task.tree.has_survivors() {
+        context.tasks.add(task);
+        text.push_str(&format!("\n[What it left running goes on as background task {id}.]"));
+    }
+    match status? {
+        status if status.success() => Ok(text.into()),
+        status => Err(format!("{}\n[{}]", text.trim_end(), describe(status)).trim_start().into()),
+    }
+}
+
+fn start(args: &Args, shell: &Shell, context: &ToolContext) -> Result<Task, ToolError> {
     let directory = context.resolve(&args.cwd)?;
     if !directory.is_dir() {
         return Err(format!(
@@ -112,8 +128,9 @@ fn start(args: &Args, context: &ToolContext) -> Result<Task, ToolError> {
     let (id, script) = (short_id(), args.script());
     let output = Capture::new(context.host.tool_results().join(format!("{id}-run_command.txt")));
     let sink = output.clone();
-    let command = context.shell.command(&script, &directory);
-    let tree = ProcessTree::spawn(command, move |bytes| sink.push(bytes))
+    let command = shell.command(&script, &directory);
+    let tree = command
+        .and_then(|command| ProcessTree::spawn(command, move |bytes| sink.push(bytes)))
         .map_err(|error| format!("The command could not be started: {error}"))?;
     Ok(Task { id, script, tree, output, was_cancelled: false })
 }

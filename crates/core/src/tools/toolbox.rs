@@ -1,5 +1,6 @@
 //! Holds tools of different types behind one interface.
 
+use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use codeauto_llm::{ToolCall, ToolSpec};
@@ -8,6 +9,7 @@ use serde_json::Value;
 
 use super::{Tool, ToolContext, ToolError, ToolOutput, arguments};
 use crate::Effect;
+use crate::text::digest;
 
 /// A call whose arguments are in order.
 pub(crate) trait Prepared: Send + Sync {
@@ -16,44 +18,65 @@ pub(crate) trait Prepared: Send + Sync {
     fn run(self: Box<Self>, context: &ToolContext) -> BoxFuture<'_, Result<ToolOutput, ToolError>>;
 }
 
-type Prepare = dyn Fn(&Value, &Value) -> Result<Box<dyn Prepared>, ToolError> + Send + Sync;
+type Prepare = dyn Fn(&Value) -> Result<Box<dyn Prepared>, ToolError> + Send + Sync;
 
 #[derive(Default, Clone)]
 pub(crate) struct Toolbox {
+    /// What the model is shown, in order.
     specs: Vec<ToolSpec>,
-    /// In the order of `specs`. Each takes a call's input and the tool's schema.
-    preparers: Vec<Arc<Prepare>>,
-    tokens: OnceLock<u64>,
+    /// By name. It may hold more than is shown.
+    preparers: HashMap<String, Arc<Prepare>>,
+    /// The size and the hash of `specs`.
+    measures: OnceLock<(u64, String)>,
 }
 
 impl Toolbox {
     /// A tool takes the place of an earlier one with its name.
     pub(crate) fn add<T: Tool>(&mut self, tool: T) {
-        self.retain(|name| name != tool.name());
-        self.specs.push(ToolSpec::new(tool.name(), tool.description(), tool.schema()));
-        let tool = Arc::new(tool);
-        self.preparers.push(Arc::new(move |input, schema| {
-            let (args, ignored) = arguments::parse(input, schema)?;
+        let spec = ToolSpec::new(tool.name(), tool.description(), tool.schema());
+        let (schema, tool) = (spec.schema.clone(), Arc::new(tool));
+        let prepare: Arc<Prepare> = Arc::new(move |input| {
+            let (args, ignored) = arguments::parse(input, &schema)?;
             Ok(Box::new(Call { tool: tool.clone(), args, ignored }))
-        }));
-    }
-
-    pub(crate) fn retain(&mut self, keep: impl Fn(&str) -> bool) {
-        self.tokens.take();
-        let tools =
-            std::mem::take(&mut self.specs).into_iter().zip(std::mem::take(&mut self.preparers));
-        (self.specs, self.preparers) = tools.filter(|(spec, _)| keep(&spec.name)).unzip();
+        });
+        self.extend(Self {
+            preparers: [(spec.name.clone(), prepare)].into(),
+            specs: vec![spec],
+            measures: OnceLock::new(),
+        });
     }
 
     pub(crate) fn extend(&mut self, others: Self) {
-        self.retain(|name| others.specs.iter().all(|other| other.name != name));
+        self.specs.retain(|spec| !others.preparers.contains_key(&spec.name));
         self.specs.extend(others.specs);
         self.preparers.extend(others.preparers);
+        self.measures.take();
+    }
+
+    /// Stops showing the tools, which can still be called. Returns their names.
+    pub(crate) fn unlist_all(&mut self) -> Vec<String> {
+        self.measures.take();
+        self.specs.drain(..).map(|spec| spec.name).collect()
     }
 
     /// What the definitions take of the window.
     pub(crate) fn tokens(&self) -> u64 {
-        *self.tokens.get_or_init(|| self.specs.iter().map(ToolSpec::tokens).sum())
+        self.measures().0
+    }
+
+    pub(crate) fn fingerprint(&self) -> &str {
+        &self.measures().1
+    }
+
+    fn measures(&self) -> &(u64, String) {
+        self.measures.get_or_init(|| {
+            let definitions: String = self
+                .specs
+                .iter()
+                .map(|spec| format!("{}\n{}\n{}\n", spec.name, spec.description, spec.schema))
+                .collect();
+            (self.specs.iter().map(ToolSpec::tokens).sum(), digest(definitions.as_bytes()))
+        })
     }
 
     pub(crate) fn specs(&self) -> &[ToolSpec] {
@@ -61,7 +84,7 @@ impl Toolbox {
     }
 
     pub(crate) fn prepare(&self, call: &ToolCall) -> Result<Box<dyn Prepared>, ToolError> {
-        let Some(index) = self.specs.iter().position(|spec| spec.name == call.name) else {
+        let Some(prepare) = self.preparers.get(&call.name) else {
             let names: Vec<_> = self.specs.iter().map(|spec| spec.name.as_str()).collect();
             return Err(format!(
                 "There is no tool called \"{}\". The tools are: {}.",
@@ -70,7 +93,7 @@ impl Toolbox {
             )
             .into());
         };
-        self.preparers[index](&call.input, &self.specs[index].schema)
+        prepare(&call.input)
     }
 }
 

@@ -57,6 +57,11 @@ impl Family {
         test_kill_process_group(self.group).is_ok()
     }
 
+    pub(super) fn terminate(&self) {
+        // This fails only when the group has ended already.
+        let _ = kill_process_group(self.group, Signal::TERM);
+    }
+
     pub(super) fn kill(&self) {
         // This fails only when the group has ended already.
         let _ = kill_process_group(self.group, Signal::KILL);

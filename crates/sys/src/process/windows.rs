@@ -28,6 +28,11 @@ impl Family {
         false
     }
 
+    /// Windows has no polite way.
+    pub(super) fn terminate(&self) {
+        self.kill();
+    }
+
     pub(super) fn kill(&self) {
         let mut taskkill = Command::new("taskkill");
         taskkill.args(["/f", "/t", "/pid", &self.0.to_string()]);

@@ -109,6 +109,10 @@ pub(super) fn items(request: &Request) -> Vec<Item> {
     items
 }
 
+fn is_identifier(text: &str) -> bool {
+    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
 pub(super) fn check(request: &Request) -> Result<(), String> {
     let require = |is_so: bool, rule: &str| if is_so { Ok(()) } else { Err(rule.to_owned()) };
     require(
@@ -128,6 +132,25 @@ pub(super) fn check(request: &Request) -> Result<(), String> {
         "a message has no content",
     )?;
 
+    let mut names = HashSet::new();
+    for tool in request.body["tools"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .map(|tool| tool.get("function").unwrap_or(tool))
+    {
+        let (name, schema) =
+            (text(&tool["name"]), tool.get("input_schema").unwrap_or(&tool["parameters"]));
+        require(
+            name.len() <= 64 && is_identifier(&name) && names.insert(name),
+            "a tool's name is invalid or taken",
+        )?;
+        require(
+            schema["type"] == "object"
+                && ["anyOf", "oneOf", "allOf"].iter().all(|key| schema.get(key).is_none()),
+            "a tool's schema is no plain object",
+        )?;
+    }
     let items = items(request);
     require(matches!(items.first(), Some(Item::User(_))), "the first message must be the user's")?;
     require(
@@ -152,11 +175,7 @@ pub(super) fn check(request: &Request) -> Result<(), String> {
                 require(*given == signature(request), "Invalid `signature` in `thinking` block")?
             }
             Item::Call { id, arguments } => {
-                require(
-                    !id.is_empty()
-                        && id.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)),
-                    "a call's id is invalid",
-                )?;
+                require(is_identifier(id), "a call's id is invalid")?;
                 require(ids.insert(id) && open.insert(id), "the ids of calls must be unique")?;
                 require(arguments.is_object(), "a call's arguments must be an object")?;
             }

@@ -1,0 +1,106 @@
+//! `codeauto doctor`: tries each thing that codeauto depends on, and says how to mend what fails.
+
+use std::process::Command;
+use std::time::Duration;
+
+use anstyle::Style;
+use codeauto_core::{Agent, AgentBuilder, Ending};
+
+use crate::console;
+use crate::drive::listen;
+use crate::failure::{Exit, Failure};
+use crate::render::{Span, style};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+enum Finding {
+    Fine(String),
+    /// codeauto works, with less.
+    Lacking(String),
+    Broken(String),
+}
+
+pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
+    let mut exit = Exit::Done;
+    let mut report = |name: &str, finding| {
+        let (mark, style, detail) = match finding {
+            Finding::Fine(detail) => ("ok  ", style::GOOD, detail),
+            Finding::Lacking(detail) => ("warn", style::WARNING, detail),
+            Finding::Broken(detail) => {
+                exit = Exit::Failed;
+                ("FAIL", style::ERROR, detail)
+            }
+        };
+        console::print(&[
+            Span::new(mark, style),
+            Span::line(&format!("  {name}: {}", detail.replace('\n', "\n      ")), Style::new()),
+        ])
+    };
+    // With the mock, everything but the model can be tried even where none is configured.
+    let builder = builder.setting("maxRetries", 0);
+    let offline =
+        listen(builder.clone().setting("model", "mock").setting("permissionMode", "auto"));
+    report(
+        "settings",
+        offline.as_ref().map_or_else(
+            |error| Finding::Broken(error.to_string()),
+            |_| Finding::Fine("all files can be read".to_owned()),
+        ),
+    )?;
+    report("git", git())?;
+    if let Ok((mut agent, _)) = offline {
+        agent.start_servers();
+        report("endpoint", endpoint(builder).await)?;
+        report("sandbox", sandbox(&agent))?;
+        agent.wait_for_servers().await;
+        for (name, state, detail) in agent.server_states() {
+            report(
+                &format!("MCP server {name}"),
+                if state == "connected" { Finding::Fine(detail) } else { Finding::Broken(detail) },
+            )?;
+        }
+        agent.stop_servers().await;
+    }
+    Ok(exit)
+}
+
+/// Makes one request of a few tokens.
+async fn endpoint(builder: AgentBuilder) -> Finding {
+    let agent = match builder.build() {
+        Ok(agent) => agent,
+        Err(error) => return Finding::Broken(error.to_string()),
+    };
+    match tokio::time::timeout(PATIENCE, agent.ping()).await {
+        Ok(Ok(())) => Finding::Fine(format!("{} answers", agent.settings().model)),
+        Ok(Err(error)) => Finding::Broken(Ending::Failed(error).to_string()),
+        Err(_) => Finding::Broken(format!(
+            "no answer in {PATIENCE:?}. Check the network and the baseUrl setting."
+        )),
+    }
+}
+
+fn git() -> Finding {
+    let ask = |arguments: &[&str]| {
+        Command::new("git").args(arguments).output().ok().filter(|output| output.status.success())
+    };
+    match (ask(&["--version"]), ask(&["var", "GIT_COMMITTER_IDENT"])) {
+        (None, _) => Finding::Broken("not found. Install git 2.25 or later: autodev needs it.".to_owned()),
+        (Some(_), None) => Finding::Lacking("it has no identity, so autodev cannot commit. Set user.name and user.email with git config --global.".to_owned()),
+        (Some(version), Some(_)) => Finding::Fine(String::from_utf8_lossy(&version.stdout).trim().to_owned()),
+    }
+}
+
+fn sandbox(agent: &Agent) -> Finding {
+    let shell = agent.shell();
+    if !shell.is_sandboxed() {
+        return Finding::Lacking(shell.describe_sandbox());
+    }
+    match shell.command("true", &agent.host().workspace).and_then(|mut command| command.output()) {
+        Ok(output) if output.status.success() => Finding::Fine(shell.describe_sandbox()),
+        Ok(output) => Finding::Broken(format!(
+            "{}Choose another with the sandbox setting.",
+            String::from_utf8_lossy(&output.stderr)
+        )),
+        Err(error) => Finding::Broken(format!("{error}. Choose another with the sandbox setting.")),
+    }
+}

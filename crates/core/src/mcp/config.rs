@@ -1,0 +1,221 @@
+//! `mcp.json`, a project's `.mcp.json`, and the stored tokens.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use jsonc_parser::cst::CstObject;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::Error;
+use crate::config_file::{self, Entry};
+use crate::event::Events;
+use crate::host::Host;
+
+const WRAPPER: &str = "mcpServers";
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct ServerConfig {
+    #[serde(skip)]
+    pub(super) name: String,
+    #[serde(rename = "type")]
+    pub(super) kind: String,
+    pub(super) command: String,
+    pub(super) args: Vec<String>,
+    /// People write `"PORT": 8080` too.
+    env: BTreeMap<String, Value>,
+    pub(super) protocol: String,
+    /// It beats `command`.
+    pub(super) url: String,
+    pub(super) headers: BTreeMap<String, String>,
+    pub(super) startup_timeout_seconds: Option<u32>,
+    pub(super) timeout_seconds: Option<u32>,
+    disabled: bool,
+    #[serde(skip)]
+    pub(super) variables: BTreeMap<String, String>,
+    #[serde(skip)]
+    pub(super) token: Option<String>,
+}
+
+/// The user's servers, and a trusted project's. The user's entry for a name wins.
+pub(super) fn load(
+    host: &Host,
+    trusted: bool,
+    events: &Events,
+) -> Result<Vec<ServerConfig>, Error> {
+    let mut entries = entries_of(&user_file(host))?;
+    let project_file = [host.workspace.as_path(), host.checkout()]
+        .map(|folder| folder.join(".mcp.json"))
+        .into_iter()
+        .find(|file| file.exists());
+    match project_file {
+        Some(file) if trusted => entries.extend(entries_of(&file)?),
+        Some(file) => events.warn_once(format!(
+            "The servers in {} start only after `codeauto trust`.",
+            host.show(&file)
+        )),
+        None => {}
+    }
+    let tokens =
+        if entries.is_empty() { Vec::new() } else { config_file::entries(&tokens_file(host))? };
+    let mut servers: Vec<ServerConfig> = Vec::new();
+    for entry in &entries {
+        if servers.iter().all(|server| server.name != entry.key) {
+            let token =
+                tokens.iter().find(|token| token.key == entry.key).map(Entry::parse).transpose()?;
+            servers.push(ServerConfig {
+                name: entry.key.clone(),
+                token,
+                ..parse(entry)?.expanded(host, events)
+            });
+        }
+    }
+    servers.retain(|server| !server.disabled);
+    Ok(servers)
+}
+
+fn parse(entry: &Entry) -> Result<ServerConfig, Error> {
+    const KEYS: [&str; 10] = [
+        "type",
+        "command",
+        "args",
+        "env",
+        "protocol",
+        "url",
+        "headers",
+        "startupTimeoutSeconds",
+        "timeoutSeconds",
+        "disabled",
+    ];
+    let fields: BTreeMap<String, Value> = entry.parse()?;
+    let known = fields.into_iter().filter_map(|(key, value)| {
+        Some((KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(&key))?, value))
+    });
+    Entry { value: known.filter(|(_, value)| !value.is_null()).collect(), ..entry.clone() }.parse()
+}
+
+impl ServerConfig {
+    fn expanded(mut self, host: &Host, events: &Events) -> Self {
+        let on_unset = |variable: &str| {
+            events.warn_once(format!(
+                "An MCP server's configuration uses ${{{variable}}}, which is not set."
+            ))
+        };
+        for text in [&mut self.command, &mut self.url]
+            .into_iter()
+            .chain(&mut self.args)
+            .chain(self.headers.values_mut())
+        {
+            *text = expand(text, host, &on_unset);
+        }
+        for (name, value) in &self.env {
+            let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            // The Java CodeAuto looked up a value that is exactly `$NAME`.
+            let whole = text.strip_prefix('$').and_then(|variable| host.variable(variable));
+            self.variables.insert(
+                name.clone(),
+                whole.map_or_else(|| expand(&text, host, &on_unset), str::to_owned),
+            );
+        }
+        self
+    }
+}
+
+/// Fills in `${NAME}` and `${NAME:-default}`. What is not set stays as it is.
+fn expand(text: &str, host: &Host, on_unset: &dyn Fn(&str)) -> String {
+    let Some((before, (inside, after))) =
+        text.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    else {
+        return text.to_owned();
+    };
+    let (name, default) =
+        inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
+    let value = host.variable(name).or(default).map(str::to_owned).unwrap_or_else(|| {
+        on_unset(name);
+        format!("${{{inside}}}")
+    });
+    format!("{before}{value}{}", expand(after, host, on_unset))
+}
+
+fn user_file(host: &Host) -> PathBuf {
+    host.home.join("mcp.json")
+}
+
+fn tokens_file(host: &Host) -> PathBuf {
+    host.home.join("mcp-tokens.json")
+}
+
+/// The servers of a file, with or without `mcpServers` around them.
+fn entries_of(path: &Path) -> Result<Vec<Entry>, Error> {
+    let mut servers = Vec::new();
+    for entry in config_file::entries(path)?.into_iter().filter(|entry| !entry.key.starts_with('$'))
+    {
+        match entry.is(WRAPPER) {
+            true => servers.extend(
+                entry.parse::<serde_json::Map<_, _>>()?.into_iter().map(|(key, value)| Entry {
+                    key,
+                    value,
+                    ..entry.clone()
+                }),
+            ),
+            false => servers.push(entry),
+        }
+    }
+    Ok(servers)
+}
+
+/// The user's servers as they are written, but for values that may be secrets.
+pub fn list(host: &Host) -> Result<Vec<(String, Value)>, Error> {
+    let masked = |mut entry: Entry| {
+        let lists = entry
+            .value
+            .as_object_mut()
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| ["env", "headers"].contains(&key.to_lowercase().as_str()));
+        for (name, value) in lists.filter_map(|(_, list)| list.as_object_mut()).flatten() {
+            let is_secret = ["auth", "key", "pass", "secret", "token"]
+                .iter()
+                .any(|word| name.to_lowercase().contains(word));
+            if is_secret && !value.as_str().is_some_and(|text| text.contains('$')) {
+                *value = "[redacted]".into();
+            }
+        }
+        (entry.key, entry.value)
+    };
+    Ok(entries_of(&user_file(host))?.into_iter().map(masked).collect())
+}
+
+fn change_servers(host: &Host, name: &str, then: impl FnOnce(&CstObject)) -> Result<(), Error> {
+    config_file::update(&user_file(host), |root| {
+        let servers = root.object_value(WRAPPER).unwrap_or(root.clone());
+        [root, &servers]
+            .iter()
+            .for_each(|object| object.get(name).into_iter().for_each(|old| old.remove()));
+        then(&servers);
+    })
+}
+
+/// Replaces a server of the same name.
+pub fn add(host: &Host, name: &str, entry: &Value) -> Result<(), Error> {
+    change_servers(host, name, |servers| drop(servers.append(name, config_file::to_input(entry))))
+}
+
+pub fn remove(host: &Host, name: &str) -> Result<(), Error> {
+    if !list(host)?.iter().any(|(known, _)| known == name) {
+        return Err(Error::in_file(&user_file(host), format!("there is no server called {name}")));
+    }
+    change_servers(host, name, |_| {})
+}
+
+/// With `None`, forgets the token.
+pub fn set_token(host: &Host, name: &str, token: Option<&str>) -> Result<(), Error> {
+    if token.is_some_and(|token| token.trim().is_empty()) {
+        return Err(Error::Settings("the token is blank".to_owned()));
+    }
+    config_file::update(&tokens_file(host), |root| {
+        root.get(name).into_iter().for_each(|old| old.remove());
+        token.into_iter().for_each(|token| drop(root.append(name, token.trim().into())));
+    })
+}

@@ -1,0 +1,224 @@
+//! The tools for servers' resources and prompts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rmcp::model::{GetPromptRequestParams, ReadResourceRequestParams};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::server::{Server, State};
+use super::tools::output_of;
+use crate::text::one_line;
+use crate::tools::Toolbox;
+use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput};
+
+pub(super) fn add_tools(toolbox: &mut Toolbox, servers: &[Arc<Server>]) {
+    let servers = Named(servers.to_vec());
+    toolbox.add(List { servers: servers.clone(), prompts: false });
+    toolbox.add(ReadResource(servers.clone()));
+    toolbox.add(List { servers: servers.clone(), prompts: true });
+    toolbox.add(GetPrompt(servers));
+}
+
+#[derive(Clone)]
+struct Named(Vec<Arc<Server>>);
+
+impl Named {
+    fn get(&self, name: &str) -> Result<&Arc<Server>, String> {
+        let names = || self.0.iter().map(|server| server.name()).collect::<Vec<_>>().join(", ");
+        self.0
+            .iter()
+            .find(|server| server.name() == name)
+            .ok_or_else(|| format!("There is no server \"{name}\". The servers are: {}.", names()))
+    }
+}
+
+struct List {
+    servers: Named,
+    /// Otherwise resources.
+    prompts: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ListArgs {
+    /// Default: all.
+    server: Option<String>,
+}
+
+impl Tool for List {
+    type Args = ListArgs;
+
+    fn name(&self) -> &str {
+        if self.prompts { "list_mcp_prompts" } else { "list_mcp_resources" }
+    }
+
+    fn description(&self) -> &str {
+        if self.prompts {
+            "List the prompts of MCP servers. Required arguments have a *."
+        } else {
+            "List the resources of MCP servers."
+        }
+    }
+
+    fn effects(&self, _: &ListArgs) -> Vec<Effect> {
+        Vec::new()
+    }
+
+    async fn run(&self, args: ListArgs, context: &ToolContext) -> Result<ToolOutput, ToolError> {
+        let servers = match args.server.filter(|name| !name.is_empty()) {
+            Some(name) => vec![self.servers.get(&name)?],
+            None => self
+                .servers
+                .0
+                .iter()
+                .filter(|server| matches!(server.state(), State::Up(_)))
+                .collect(),
+        };
+        let mut lines = Vec::new();
+        for server in servers {
+            let listing = server.request(&context.shell, |connection| async move {
+                let (service, offers) = (
+                    &connection.service,
+                    connection
+                        .service
+                        .peer_info()
+                        .map(|server| server.capabilities.clone())
+                        .unwrap_or_default(),
+                );
+                Ok(match self.prompts {
+                    true if offers.prompts.is_some() => json!(service.list_all_prompts().await?),
+                    false if offers.resources.is_some() => {
+                        json!(service.list_all_resources().await?)
+                    }
+                    _ => Value::Null,
+                })
+            });
+            match listing.await {
+                Ok(listing) => lines.extend(
+                    listing
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .map(|item| format!("{}: {}", server.name(), describe(item))),
+                ),
+                Err(error) => lines.push(error),
+            }
+        }
+        Ok(if lines.is_empty() { "(none)".into() } else { lines.join("\n").into() })
+    }
+}
+
+fn describe(item: &Value) -> String {
+    let argument = |argument: &Value| {
+        format!(
+            "{}{}",
+            argument["name"].as_str().unwrap_or_default(),
+            if argument["required"] == true { "*" } else { "" }
+        )
+    };
+    let arguments = item["arguments"].as_array().map(|arguments| {
+        format!("({})", arguments.iter().map(argument).collect::<Vec<_>>().join(", "))
+    });
+    let parts = [
+        item["uri"].as_str(),
+        item["name"].as_str(),
+        arguments.as_deref(),
+        item["description"].as_str(),
+    ];
+    one_line(&parts.into_iter().flatten().collect::<Vec<_>>().join(" "), 600)
+}
+
+struct ReadResource(Named);
+
+#[derive(Deserialize, JsonSchema)]
+struct ReadArgs {
+    server: String,
+    uri: String,
+}
+
+impl Tool for ReadResource {
+    type Args = ReadArgs;
+
+    fn name(&self) -> &str {
+        "read_mcp_resource"
+    }
+
+    fn description(&self) -> &str {
+        "Read a resource of an MCP server."
+    }
+
+    /// The model could put any address in `uri`, so a file is judged as any other read is.
+    fn effects(&self, args: &ReadArgs) -> Vec<Effect> {
+        reqwest::Url::parse(&args.uri)
+            .ok()
+            .filter(|url| url.scheme() == "file")
+            .and_then(|url| url.to_file_path().ok())
+            .filter(|path| path.exists())
+            .map(Effect::Read)
+            .into_iter()
+            .collect()
+    }
+
+    async fn run(&self, args: ReadArgs, context: &ToolContext) -> Result<ToolOutput, ToolError> {
+        let request = ReadResourceRequestParams::new(args.uri);
+        let result = self
+            .0
+            .get(&args.server)?
+            .request(&context.shell, |connection| async move {
+                connection.service.read_resource(request).await
+            })
+            .await?;
+        Ok(output_of(json!(result)["contents"].as_array().into_iter().flatten(), context))
+    }
+}
+
+struct GetPrompt(Named);
+
+#[derive(Deserialize, JsonSchema)]
+struct PromptArgs {
+    server: String,
+    name: String,
+    #[serde(default)]
+    arguments: BTreeMap<String, Value>,
+}
+
+impl Tool for GetPrompt {
+    type Args = PromptArgs;
+
+    fn name(&self) -> &str {
+        "get_mcp_prompt"
+    }
+
+    fn description(&self) -> &str {
+        "Get a prompt of an MCP server."
+    }
+
+    fn effects(&self, _: &PromptArgs) -> Vec<Effect> {
+        Vec::new()
+    }
+
+    async fn run(&self, args: PromptArgs, context: &ToolContext) -> Result<ToolOutput, ToolError> {
+        let as_text = |(name, value): (String, Value)| {
+            (name, if value.is_string() { value } else { value.to_string().into() })
+        };
+        let request = GetPromptRequestParams::new(args.name)
+            .with_arguments(args.arguments.into_iter().map(as_text).collect());
+        let result = self
+            .0
+            .get(&args.server)?
+            .request(&context.shell, |connection| async move {
+                connection.service.get_prompt(request).await
+            })
+            .await?;
+        Ok(output_of(
+            json!(result)["messages"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .map(|message| &message["content"]),
+            context,
+        ))
+    }
+}

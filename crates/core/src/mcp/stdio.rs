@@ -1,0 +1,161 @@
+//! A server that is a program. Unlike `rmcp`'s own transport, this one also has the `Content-Length`
+//! framing, and passes over whatever else the program prints.
+
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use codeauto_sys::lock;
+use codeauto_sys::process::ServerProcess;
+use rmcp::RoleClient;
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::transport::Transport;
+use strum::{Display, EnumString};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::process::{ChildStderr, ChildStdin, ChildStdout};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+
+use super::config::ServerConfig;
+use crate::shell::{Shell, plain};
+
+const LARGEST_MESSAGE: u64 = 64 << 20;
+const KEPT_STDERR: usize = 1_000;
+
+#[derive(Debug, Clone, Copy, Display, EnumString)]
+#[strum(serialize_all = "kebab-case", ascii_case_insensitive)]
+pub(super) enum Framing {
+    NewlineJson,
+    ContentLength,
+}
+
+pub(super) struct Program {
+    pub(super) process: ServerProcess,
+    stderr: Arc<Mutex<Vec<u8>>>,
+    draining: JoinHandle<()>,
+}
+
+/// Tasks do the reading and writing, so that a dropped future never leaves half a message.
+pub(super) struct Pipes {
+    framing: Framing,
+    outgoing: Option<mpsc::UnboundedSender<Vec<u8>>>,
+    incoming: mpsc::Receiver<ServerJsonRpcMessage>,
+}
+
+pub(super) fn start(
+    config: &ServerConfig,
+    shell: &Shell,
+    framing: Framing,
+) -> io::Result<(Pipes, Program)> {
+    let mut command = shell.program(&config.command);
+    command.envs(
+        config
+            .token
+            .iter()
+            .flat_map(|token| [("MCP_BEARER_TOKEN", token), ("MCP_AUTH_TOKEN", token)]),
+    );
+    command.args(&config.args).envs(&config.variables);
+    let (process, stdin, stdout, errors) = ServerProcess::spawn(command)?;
+    let ((outgoing, to_write), (received, incoming)) =
+        (mpsc::unbounded_channel(), mpsc::channel(16));
+    let stderr = Arc::default();
+    tokio::spawn(write_all(stdin, to_write));
+    tokio::spawn(read_all(stdout, received));
+    let draining = tokio::spawn(drain(errors, Arc::clone(&stderr)));
+    Ok((
+        Pipes { framing, outgoing: Some(outgoing), incoming },
+        Program { process, stderr, draining },
+    ))
+}
+
+impl Program {
+    /// The end of its stderr, as a sentence that follows another.
+    pub(super) fn last_words(&self) -> String {
+        let words = plain(&lock(&self.stderr));
+        if words.trim().is_empty() { String::new() } else { format!(" It said: {}", words.trim()) }
+    }
+
+    pub(super) async fn last_words_once_ended(mut self) -> String {
+        let _still_running =
+            tokio::time::timeout(Duration::from_millis(200), &mut self.draining).await;
+        self.last_words()
+    }
+}
+
+async fn write_all(mut stdin: ChildStdin, mut frames: mpsc::UnboundedReceiver<Vec<u8>>) {
+    while let Some(frame) = frames.recv().await
+        && stdin.write_all(&frame).await.is_ok()
+    {}
+}
+
+/// Takes both framings, whichever we send.
+async fn read_all(
+    stdout: ChildStdout,
+    received: mpsc::Sender<ServerJsonRpcMessage>,
+) -> io::Result<()> {
+    let mut stdout = BufReader::new(stdout);
+    let mut announced: Option<u64> = None;
+    loop {
+        let mut bytes = Vec::new();
+        if !(1..LARGEST_MESSAGE).contains(
+            &((&mut stdout).take(LARGEST_MESSAGE).read_until(b'\n', &mut bytes).await? as u64),
+        ) {
+            return Ok(());
+        }
+        let header = bytes
+            .split_at_checked(15)
+            .filter(|(name, _)| name.eq_ignore_ascii_case(b"content-length:"));
+        announced = header
+            .and_then(|(_, length)| str::from_utf8(length).ok()?.trim().parse().ok())
+            .or(announced);
+        if let Some(length) = announced.take_if(|_| bytes.trim_ascii().is_empty()) {
+            (&mut stdout).take(length.min(LARGEST_MESSAGE)).read_to_end(&mut bytes).await?;
+        }
+        if let Ok(message) = serde_json::from_slice(&bytes)
+            && received.send(message).await.is_err()
+        {
+            return Ok(());
+        }
+    }
+}
+
+async fn drain(mut stderr: ChildStderr, kept: Arc<Mutex<Vec<u8>>>) {
+    let mut buffer = [0; 4096];
+    while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
+        let mut kept = lock(&kept);
+        kept.extend(&buffer[..length]);
+        let excess = kept.len().saturating_sub(KEPT_STDERR);
+        kept.drain(..excess);
+    }
+}
+
+impl Transport<RoleClient> for Pipes {
+    type Error = io::Error;
+
+    fn send(
+        &mut self,
+        message: ClientJsonRpcMessage,
+    ) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        let frame = serde_json::to_string(&message).map_err(io::Error::from).map(|json| match self
+            .framing
+        {
+            Framing::NewlineJson => format!("{json}\n"),
+            Framing::ContentLength => format!("Content-Length: {}\r\n\r\n{json}", json.len()),
+        });
+        let queue = |frame: String| {
+            self.outgoing.as_ref().and_then(|outgoing| outgoing.send(frame.into_bytes()).ok())
+        };
+        std::future::ready(
+            frame.and_then(|frame| queue(frame).ok_or(io::ErrorKind::BrokenPipe.into())),
+        )
+    }
+
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        self.incoming.recv().await
+    }
+
+    async fn close(&mut self) -> io::Result<()> {
+        self.outgoing = None;
+        Ok(())
+    }
+}

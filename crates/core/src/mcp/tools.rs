@@ -1,0 +1,235 @@
+//! What the model is offered of the servers.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use codeauto_llm::{ToolCall, estimate_tokens};
+use rmcp::model::CallToolRequestParams;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::server::Server;
+use super::{naming, resources};
+use crate::memory::words::relevance;
+use crate::text::{clip, clip_middle};
+use crate::tools::{Toolbox, as_image};
+use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput};
+
+const LONGEST_DESCRIPTION: usize = 2_000;
+/// Definitions that take more than this, or a tenth of the window, are loaded on demand.
+const MOST_TOKENS: u64 = 6_000;
+const MOST_FOUND: usize = 5;
+const CALL_BY_NAME: &str = "call_mcp_tool";
+
+pub(super) fn offer(servers: &[Arc<Server>], window: u64) -> Toolbox {
+    let listed: Vec<_> = servers
+        .iter()
+        .flat_map(|server| server.tools().into_iter().map(move |tool| (server, tool)))
+        .collect();
+    let names = naming::aliases(
+        &listed.iter().map(|(server, tool)| (server.name(), &*tool.name)).collect::<Vec<_>>(),
+    );
+    let (mut toolbox, mut definitions) = (Toolbox::default(), Vec::new());
+    for ((server, tool), name) in listed.into_iter().zip(names) {
+        let description =
+            clip(tool.description.as_deref().unwrap_or(&tool.name), LONGEST_DESCRIPTION);
+        let schema = naming::adapt(&tool.input_schema);
+        definitions.push(format!("{name}: {description}\nArguments: {schema}"));
+        toolbox.add(Remote {
+            server: server.clone(),
+            own_name: tool.name.into_owned(),
+            name,
+            description,
+            schema,
+        });
+    }
+    if estimate_tokens(&definitions.concat()) > MOST_TOKENS.min(window / 10) {
+        // Definitions that arrive as results leave the request's prefix as it is.
+        let names = toolbox.unlist_all().join(" ");
+        let description = format!(
+            "Get the definitions of MCP tools, by name or by what they do. Among them are: {}",
+            clip_middle(&names, MOST_TOKENS.min(window / 10) / 4)
+        );
+        toolbox.add(Search { description, definitions });
+        toolbox.add(CallByName);
+    }
+    if !servers.is_empty() {
+        resources::add_tools(&mut toolbox, servers);
+    }
+    toolbox
+}
+
+/// `call_mcp_tool` stands for the call within it, which the gate has to see under its own name.
+pub(crate) fn unwrap_call(call: &ToolCall) -> Cow<'_, ToolCall> {
+    let Some(name) = call.input["name"]
+        .as_str()
+        .filter(|name| call.name == CALL_BY_NAME && name.starts_with("mcp_"))
+    else {
+        return Cow::Borrowed(call);
+    };
+    let arguments = match &call.input["arguments"] {
+        Value::Null => json!({}),
+        Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| json!(text)),
+        arguments => arguments.clone(),
+    };
+    Cow::Owned(ToolCall::new(&call.id, name, arguments))
+}
+
+struct Remote {
+    server: Arc<Server>,
+    own_name: String,
+    name: String,
+    description: String,
+    schema: Value,
+}
+
+impl Tool for Remote {
+    type Args = Map<String, Value>;
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn description(&self) -> &str {
+        &self.description
+    }
+
+    fn schema(&self) -> Value {
+        self.schema.clone()
+    }
+
+    async fn run(&self, args: Self::Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
+        let call = CallToolRequestParams::new(self.own_name.clone()).with_arguments(args);
+        let result = json!(
+            self.server
+                .request(&context.shell, |connection| async move {
+                    connection.service.call_tool(call).await
+                })
+                .await?
+        );
+        let mut output = output_of(result["content"].as_array().into_iter().flatten(), context);
+        if let Some(structured) = result.get("structuredContent").filter(|_| output.text.is_empty())
+        {
+            output.text = structured.to_string();
+        }
+        if result["isError"] == true {
+            Err(format!("The tool reported an error: {}", output.text).into())
+        } else {
+            Ok(output)
+        }
+    }
+}
+
+/// Content blocks, or the contents of resources, as the model can take them.
+pub(super) fn output_of<'a>(
+    blocks: impl Iterator<Item = &'a Value>,
+    context: &ToolContext,
+) -> ToolOutput {
+    let (mut lines, mut images) = (Vec::new(), Vec::new());
+    for block in blocks.map(|block| block.get("resource").unwrap_or(block)) {
+        let bytes = block["data"]
+            .as_str()
+            .or(block["blob"].as_str())
+            .map(|data| BASE64_STANDARD.decode(data).unwrap_or_default());
+        lines.push(match (block["text"].as_str(), bytes) {
+            (Some(text), _) => text.to_owned(),
+            (None, Some(bytes)) => match as_image(&bytes, context) {
+                Some(Ok(image)) => {
+                    images.extend(image.images);
+                    image.text
+                }
+                Some(Err(why_not)) => why_not.to_string(),
+                None => format!(
+                    "[{} bytes of {}]",
+                    bytes.len(),
+                    block["mimeType"].as_str().unwrap_or("binary data")
+                ),
+            },
+            (None, None) => block.to_string(),
+        });
+    }
+    ToolOutput { text: lines.join("\n"), images }
+}
+
+struct Search {
+    description: String,
+    definitions: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct SearchArgs {
+    query: String,
+}
+
+impl Tool for Search {
+    type Args = SearchArgs;
+
+    fn name(&self) -> &str {
+        "search_mcp_tools"
+    }
+
+    fn description(&self) -> &str {
+        &self.description
+    }
+
+    fn effects(&self, _: &SearchArgs) -> Vec<Effect> {
+        Vec::new()
+    }
+
+    async fn run(&self, args: SearchArgs, _: &ToolContext) -> Result<ToolOutput, ToolError> {
+        let is_named = |definition: &str| {
+            args.query.split([' ', ',']).any(|word| definition.split(':').next() == Some(word))
+        };
+        let scores =
+            relevance(self.definitions.clone(), &args.query).into_iter().zip(&self.definitions);
+        let mut found: Vec<_> = scores
+            .map(|(score, definition)| {
+                (if is_named(definition) { f32::MAX } else { score }, definition)
+            })
+            .filter(|(score, _)| *score > 0.0)
+            .collect();
+        found.sort_by(|(a, _), (b, _)| b.total_cmp(a));
+        let text: String = found
+            .iter()
+            .take(MOST_FOUND)
+            .map(|(_, definition)| format!("{definition}\n\n"))
+            .collect();
+        Ok(if text.is_empty() {
+            "No tool matches. Try other words.".into()
+        } else {
+            format!("{text}Call one through {CALL_BY_NAME}.").into()
+        })
+    }
+}
+
+struct CallByName;
+
+#[derive(Deserialize, JsonSchema)]
+struct CallArgs {
+    name: String,
+    #[serde(default, rename = "arguments")]
+    _arguments: Map<String, Value>,
+}
+
+impl Tool for CallByName {
+    type Args = CallArgs;
+
+    fn name(&self) -> &str {
+        CALL_BY_NAME
+    }
+
+    fn description(&self) -> &str {
+        "Call a tool that search_mcp_tools has shown."
+    }
+
+    fn effects(&self, _: &CallArgs) -> Vec<Effect> {
+        Vec::new()
+    }
+
+    /// Only what [`unwrap_call`] did not take arrives here.
+    async fn run(&self, args: CallArgs, _: &ToolContext) -> Result<ToolOutput, ToolError> {
+        Err(format!("{} is no MCP tool: their names begin with mcp_.", args.name).into())
+    }
+}

@@ -1,0 +1,133 @@
+//! What commands may touch in mode `auto`.
+
+use std::path::{Path, PathBuf};
+
+use codeauto_sys::fs::resolve;
+use codeauto_sys::process::find_program;
+use codeauto_sys::sandbox::{Backend, Limits};
+use strum::{Display, EnumString, VariantNames};
+
+use crate::host::{Host, git_folders};
+use crate::permissions::OUR_SECRETS;
+
+/// Each with the variable that moves it, and the project file for which it is made if missing.
+const CACHES: &[(&str, &str, &str)] = &[
+    ("~/.cache", "XDG_CACHE_HOME", "."),
+    ("~/Library/Caches", "", ""),
+    ("~/.npm", "npm_config_cache", "package.json"),
+    ("~/.local/share/pnpm/store", "", "pnpm-lock.yaml"),
+    ("~/.yarn/berry", "", "yarn.lock"),
+    ("~/.bun/install/cache", "", "bun.lock"),
+    ("~/.m2/repository", "", "pom.xml"),
+    ("~/.gradle", "GRADLE_USER_HOME", "gradlew"),
+    ("~/go/pkg", "GOMODCACHE", "go.mod"),
+    ("~/.nuget/packages", "", ""),
+    ("", "CARGO_TARGET_DIR", "Cargo.toml"),
+    ("", "GOCACHE", "go.mod"),
+    ("", "UV_CACHE_DIR", "uv.lock"),
+];
+/// Not all of Cargo's home: its `bin` and its configuration decide what runs later.
+const CARGO_CACHES: [&str; 5] =
+    ["registry", "git", ".package-cache", ".package-cache-mutate", ".global-cache"];
+const GIT_CONTROLS: [&str; 6] =
+    ["hooks", "config", "config.worktree", "commondir", "info", "codeauto"];
+
+/// The `sandbox` setting.
+#[derive(Debug, Clone, Copy, PartialEq, Default, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub(crate) enum SandboxChoice {
+    /// The strongest that works here.
+    #[default]
+    #[strum(to_string = "auto", serialize = "true")]
+    Auto,
+    Bubblewrap,
+    Landlock,
+    #[strum(to_string = "off", serialize = "false")]
+    Off,
+}
+
+impl SandboxChoice {
+    pub(super) fn backend(self, host: &Host) -> Option<Backend> {
+        let bubblewrap = || {
+            let program = find_program("bwrap", host.variable("PATH")?.as_ref(), "")?;
+            Backend::bubblewrap(
+                Some(program).filter(|program| !program.starts_with(host.checkout()))?,
+            )
+        };
+        match self {
+            Self::Auto => bubblewrap().or_else(Backend::built_in),
+            Self::Bubblewrap => bubblewrap(),
+            Self::Landlock => Backend::built_in().filter(|backend| *backend == Backend::Landlock),
+            Self::Off => None,
+        }
+    }
+}
+
+/// `extra` are the user's own writable paths.
+pub(super) fn limits(host: &Host, workspace: &Path, extra: &[String], network: bool) -> Limits {
+    let checkout =
+        workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(workspace);
+    let git = git_folders(checkout);
+    let temporary =
+        ["/tmp", "/var/tmp"].into_iter().chain(host.variable("TMPDIR")).map(PathBuf::from);
+    let shared_output = ["target", "node_modules"]
+        .map(|name| checkout.join(name))
+        .into_iter()
+        .filter(|path| !path.is_symlink());
+    let writable = [workspace.to_owned()]
+        .into_iter()
+        .chain(git.clone())
+        .chain(shared_output)
+        .chain(temporary)
+        .chain(caches(host, workspace));
+
+    let git_controls = git.iter().flat_map(|folder| GIT_CONTROLS.map(|name| folder.join(name)));
+    let pointer = Some(checkout.join(".git")).filter(|file| file.is_file());
+    let ours = [
+        host.home.clone(),
+        workspace.join(".codeauto"),
+        workspace.join(".mcp.json"),
+        host.absolute("~/.gitconfig"),
+    ];
+    let secrets =
+        OUR_SECRETS.iter().map(|name| host.home.join(name)).chain([host.absolute("~/.ssh")]);
+    Limits {
+        writable: resolved(writable.chain(extra.iter().map(|path| host.absolute(path)))),
+        read_only: resolved(git_controls.chain(pointer).chain(ours)),
+        unreadable: resolved(secrets),
+        network,
+    }
+}
+
+fn caches(host: &Host, workspace: &Path) -> Vec<PathBuf> {
+    let is_used = |marker: &str| !marker.is_empty() && workspace.join(marker).exists();
+    let place = |default: &str, variable: &str| {
+        host.variable(variable)
+            .or(Some(default).filter(|path| !path.is_empty() && host.user_home.is_some()))
+            .map(|path| host.absolute(path))
+    };
+    let mut caches: Vec<_> = CACHES
+        .iter()
+        .filter_map(|(default, variable, marker)| {
+            Some((place(default, variable)?, is_used(marker)))
+        })
+        .collect();
+    if let Some(cargo) = place("~/.cargo", "CARGO_HOME") {
+        caches.extend(
+            CARGO_CACHES
+                .map(|name| (cargo.join(name), is_used("Cargo.toml") && !name.starts_with('.'))),
+        );
+    }
+    // Inside, nothing could make a cache's own folder. If we cannot either, the command will say so.
+    caches
+        .into_iter()
+        .filter(|(path, is_needed)| {
+            path.exists() || (*is_needed && std::fs::create_dir_all(path).is_ok())
+        })
+        .map(|(path, _)| path)
+        .collect()
+}
+
+fn resolved(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
+    paths.filter_map(|path| resolve(&path).ok()).collect()
+}

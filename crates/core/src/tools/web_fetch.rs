@@ -1,0 +1,71 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Tool, ToolContext, ToolError, ToolOutput, as_image};
+use crate::Effect;
+use crate::web::{self, html, parse_url};
+
+pub(super) struct WebFetch;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Args {
+    url: String,
+    /// Where to go on in a long page.
+    #[serde(default)]
+    offset: usize,
+}
+
+impl Tool for WebFetch {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "web_fetch"
+    }
+
+    fn description(&self) -> &str {
+        "Fetch a web page, as Markdown, or a text file or image."
+    }
+
+    fn effects(&self, args: &Args) -> Vec<Effect> {
+        parse_url(&args.url).iter().map(Effect::fetch).collect()
+    }
+
+    fn preview(&self, args: &Args, _: &ToolContext) -> Result<Option<String>, ToolError> {
+        Ok(Some(args.url.clone()))
+    }
+
+    async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
+        let url = parse_url(&args.url)?;
+        let page = web::get(url.clone(), false, context).await?;
+        if let Some(image) = as_image(&page.bytes, context) {
+            return image;
+        }
+        let mut shown = format!("status={}\n", page.status.as_u16());
+        shown.extend((page.url != url).then(|| format!("url={}\n", page.url)));
+        let text = match page.text() {
+            text if page.is_html() => {
+                context.in_thread(move |_, _| Ok(html::to_markdown(&text)?)).await?
+            }
+            text if text.contains('\0') || page.content_type.contains("pdf") => {
+                return Err(format!(
+                    "{shown}This is binary ({}). Download it with a command.",
+                    page.content_type
+                )
+                .into());
+            }
+            text => text,
+        };
+        let start = text.floor_char_boundary(args.offset);
+        let end = text.floor_char_boundary(start + context.page_size);
+        shown.push_str(&text[start..end]);
+        if end < text.len() {
+            shown.push_str(&format!(
+                "\n[Cut at {end} of {}. For more, pass offset {end}.]",
+                text.len()
+            ));
+        } else if page.is_cut {
+            shown.push_str("\n[The download was cut at its limit of 5 MiB.]");
+        }
+        if page.status.is_success() { Ok(shown.into()) } else { Err(shown.into()) }
+    }
+}

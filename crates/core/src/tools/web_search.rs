@@ -1,0 +1,76 @@
+use reqwest::Url;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Tool, ToolContext, ToolError, ToolOutput};
+use crate::Effect;
+use crate::text::clip;
+use crate::web::html::{Results, search_results, to_markdown};
+use crate::web::{self, parse_url};
+
+const DUCKDUCKGO: &str = "https://html.duckduckgo.com/html/";
+const MOST_RESULTS: usize = 8;
+const BLOCKED: &str = "The search is blocked: the engine takes us for a bot. Do not retry. The user can name another engine in CODEAUTO_SEARCH_URL.";
+
+pub(super) struct WebSearch;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Args {
+    #[serde(alias = "q")]
+    query: String,
+}
+
+impl Tool for WebSearch {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "web_search"
+    }
+
+    fn description(&self) -> &str {
+        "Search the web. Put nothing private in the query."
+    }
+
+    fn effects(&self, _: &Args) -> Vec<Effect> {
+        Vec::new()
+    }
+
+    async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
+        let own_engine = context.host.variable("CODEAUTO_SEARCH_URL");
+        let page =
+            web::get(search_url(own_engine.unwrap_or(DUCKDUCKGO), &args.query)?, true, context)
+                .await?;
+        let (text, status) = (page.text(), page.status.as_u16());
+        match search_results(&text) {
+            Results::Found(results) => Ok(results
+                .iter()
+                .take(MOST_RESULTS)
+                .map(|result| result.join("\n"))
+                .collect::<Vec<_>>()
+                .join("\n\n")
+                .into()),
+            Results::None => Ok("(no results)".into()),
+            Results::Blocked => Err(BLOCKED.into()),
+            Results::Unknown if matches!(status, 202 | 403 | 429) => Err(BLOCKED.into()),
+            Results::Unknown if own_engine.is_none() || !page.status.is_success() => {
+                Err(format!("The search failed: status={status}, and no results could be read.")
+                    .into())
+            }
+            Results::Unknown => Ok(clip(
+                &if page.is_html() { to_markdown(&text)? } else { text },
+                context.page_size,
+            )
+            .into()),
+        }
+    }
+}
+
+fn search_url(template: &str, query: &str) -> Result<Url, String> {
+    let mut url = parse_url(template)?;
+    if !template.contains("{query}") {
+        url.query_pairs_mut().append_pair("q", query);
+        return Ok(url);
+    }
+    url.query_pairs_mut().clear().append_key_only(query);
+    parse_url(&template.replace("{query}", &url.query().unwrap_or_default().replace('+', "%20")))
+}

@@ -1,0 +1,173 @@
+//! Fetching from the web, within limits of size and time, and with leave for every hop.
+
+mod address;
+pub(crate) mod html;
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use encoding_rs::{Encoding, UTF_8};
+use reqwest::header::{CONTENT_TYPE, LOCATION};
+use reqwest::{Response, StatusCode, Url};
+
+pub(crate) use self::address::{host_of, is_private, is_private_host};
+use crate::{Effect, ToolContext, ToolError};
+
+const MOST_REDIRECTS: usize = 10;
+const LARGEST_BODY: usize = 5 << 20;
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub(crate) struct Page {
+    /// Where the redirects ended.
+    pub(crate) url: Url,
+    pub(crate) status: StatusCode,
+    pub(crate) content_type: String,
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) is_cut: bool,
+}
+
+/// Without a scheme, it is `https`.
+pub(crate) fn parse_url(text: &str) -> Result<Url, String> {
+    let text = text.trim();
+    let url = if text.contains("://") {
+        Url::parse(text)
+    } else {
+        Url::parse(&format!("https://{text}"))
+    };
+    url.ok()
+        .filter(|url| ["http", "https"].contains(&url.scheme()))
+        .ok_or_else(|| format!("{text} is no http or https address."))
+}
+
+/// The gate has seen `url` itself. Each other host on the way, and each name that turns out to
+/// stand for a private address, goes before it here. `is_users_choice` exempts the first host.
+pub(crate) async fn get(
+    mut url: Url,
+    is_users_choice: bool,
+    context: &ToolContext,
+) -> Result<Page, ToolError> {
+    if !context.shell.has_network() {
+        return Err("The network is turned off.".into());
+    }
+    let place = |url: &Url| {
+        (host_of(url), is_private_host(&host_of(url)).then(|| url.port_or_known_default()))
+    };
+    let mut allowed = vec![place(&url)];
+    let mut allowed_private: Vec<_> = (is_users_choice || is_private_host(&host_of(&url)))
+        .then(|| host_of(&url))
+        .into_iter()
+        .collect();
+    for _ in 0..=MOST_REDIRECTS {
+        let host = host_of(&url);
+        if !allowed.contains(&place(&url)) {
+            context
+                .require(Effect::fetch(&url))
+                .await
+                .map_err(|denial| format!("It redirects to {url}. {denial}"))?;
+            allowed.push(place(&url));
+        }
+        let addresses = look_up(&url, context).await?;
+        if addresses.iter().any(|address| is_private(address.ip()))
+            && !is_private_host(&host)
+            && !allowed_private.contains(&host)
+        {
+            context.require(Effect::Fetch { host: host.clone(), is_private: true }).await?;
+            allowed_private.push(host);
+        }
+        let response = send(&url, &addresses)
+            .await
+            .map_err(|error| format!("{url}: {}", codeauto_llm::root_cause(&error)))?;
+        match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
+            Some(location) => {
+                url = parse_url(
+                    url.join(&String::from_utf8_lossy(location.as_bytes()))
+                        .map_err(|error| format!("Bad redirect: {error}"))?
+                        .as_str(),
+                )?
+            }
+            None => {
+                return Ok(Page::read(response)
+                    .await
+                    .map_err(|error| format!("{url}: {}", codeauto_llm::root_cause(&error)))?);
+            }
+        }
+    }
+    Err(format!("It redirects more than {MOST_REDIRECTS} times.").into())
+}
+
+async fn look_up(url: &Url, context: &ToolContext) -> Result<Vec<SocketAddr>, String> {
+    let name = host_of(url);
+    let found = tokio::time::timeout(
+        PATIENCE,
+        tokio::net::lookup_host((name.as_str(), url.port_or_known_default().unwrap_or(0))),
+    )
+    .await;
+    let has_proxy = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"]
+        .iter()
+        .any(|name| context.host.variable(name).is_some());
+    match found.unwrap_or_else(|_| Err(std::io::ErrorKind::TimedOut.into())) {
+        Ok(addresses) => Ok(addresses.collect()),
+        // Behind a proxy, often only the proxy can look names up.
+        Err(_) if has_proxy => Ok(Vec::new()),
+        Err(error) => Err(format!("{name} cannot be found: {error}")),
+    }
+}
+
+/// Goes to the addresses that were judged, whatever the name may stand for by now.
+async fn send(url: &Url, addresses: &[SocketAddr]) -> reqwest::Result<Response> {
+    let client = codeauto_llm::http_client(url)
+        .timeout(PATIENCE)
+        .resolve_to_addrs(url.host_str().unwrap_or_default(), addresses)
+        .build()?;
+    client.get(url.clone()).header("accept", "text/markdown, text/html, */*;q=0.8").send().await
+}
+
+impl Page {
+    async fn read(mut response: Response) -> reqwest::Result<Self> {
+        let content_type = response
+            .headers()
+            .get(CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
+            .to_lowercase();
+        let mut bytes = Vec::new();
+        while bytes.len() <= LARGEST_BODY
+            && let Some(chunk) = response.chunk().await?
+        {
+            bytes.extend_from_slice(&chunk);
+        }
+        let is_cut = bytes.len() > LARGEST_BODY;
+        bytes.truncate(LARGEST_BODY);
+        Ok(Self {
+            url: response.url().clone(),
+            status: response.status(),
+            content_type,
+            bytes,
+            is_cut,
+        })
+    }
+
+    /// By the charset that the header declares, or else the page itself.
+    pub(crate) fn text(&self) -> String {
+        let declared_in = |text: &str| {
+            let label = text
+                .split_once("charset=")?
+                .1
+                .trim_start_matches(['"', '\''])
+                .split(['"', '\'', ';', ' ', '>', '/'])
+                .next()?;
+            Encoding::for_label(label.as_bytes())
+        };
+        let head =
+            String::from_utf8_lossy(&self.bytes[..self.bytes.len().min(2_048)]).to_lowercase();
+        let encoding = declared_in(&self.content_type)
+            .or_else(|| declared_in(&head).filter(|_| self.is_html()))
+            .unwrap_or(UTF_8);
+        encoding.decode(&self.bytes).0.into_owned()
+    }
+
+    pub(crate) fn is_html(&self) -> bool {
+        self.content_type.contains("html")
+            || (self.content_type.is_empty() && self.bytes.trim_ascii_start().starts_with(b"<"))
+    }
+}

@@ -1,0 +1,96 @@
+//! HTML as Markdown, and DuckDuckGo's result page as results.
+
+use htmd::HtmlToMarkdown;
+use htmd::node::{Node, Tree};
+use reqwest::Url;
+
+use crate::text::one_line;
+
+/// The converter recurses, so a page nested deeper than any real one could overflow the stack.
+const DEEPEST: usize = 300;
+/// Parsing takes time by the square of the depth, so the worst pages are refused before that.
+const MOST_UNCLOSED_TAGS: usize = 30_000;
+
+fn parse(converter: &HtmlToMarkdown, html: &str) -> Option<Tree> {
+    fn is_within(depth: usize, node: &Node<'_>) -> bool {
+        depth > 0 && node.children().iter().all(|child| is_within(depth - 1, &child))
+    }
+    let unclosed = html.matches('<').count().saturating_sub(2 * html.matches("</").count());
+    (unclosed < MOST_UNCLOSED_TAGS)
+        .then(|| converter.html_to_tree(html).ok())?
+        .filter(|tree| is_within(DEEPEST, &tree.root()))
+}
+
+pub(crate) fn to_markdown(html: &str) -> Result<String, String> {
+    let converter = HtmlToMarkdown::builder()
+        .skip_tags(vec!["script", "style", "noscript", "svg", "template"])
+        .build();
+    let tree = parse(&converter, html).ok_or("The page is nested too deeply to read.")?;
+    converter.convert(&tree).map_err(|error| error.to_string())
+}
+
+pub(crate) enum Results {
+    /// Title, address and snippet.
+    Found(Vec<[String; 3]>),
+    None,
+    /// A challenge for bots.
+    Blocked,
+    /// Not a page of DuckDuckGo's.
+    Unknown,
+}
+
+pub(crate) fn search_results(html: &str) -> Results {
+    let Some(tree) = parse(&HtmlToMarkdown::new(), html) else { return Results::Unknown };
+    let page = tree.root();
+    let has = |mark: &str| !select(&page, &|node| is_marked(node, mark).then_some(())).is_empty();
+    let found = select(&page, &|node| {
+        (is_marked(node, "result") || is_marked(node, "web-result")).then(|| search_result(node))?
+    });
+    // The page repeats the query, so only attributes can be trusted to mark a challenge.
+    if !found.is_empty() {
+        Results::Found(found)
+    } else if has("challenge-form") || has("anomaly-modal__modal") || has("anomaly-modal") {
+        Results::Blocked
+    } else if has("links") || has("no-results") {
+        Results::None
+    } else {
+        Results::Unknown
+    }
+}
+
+fn search_result(result: &Node<'_>) -> Option<[String; 3]> {
+    let (title, href) = select(result, &|node| {
+        is_marked(node, "result__a").then(|| (text(node), attribute(node, "href")))
+    })
+    .pop()?;
+    let href = Url::parse("https://duckduckgo.com/").ok()?.join(&href).ok()?;
+    let target = href
+        .query_pairs()
+        .find(|(name, _)| name == "uddg")
+        .map_or(href.to_string(), |(_, target)| target.into_owned());
+    let snippet =
+        select(result, &|node| is_marked(node, "result__snippet").then(|| text(node))).concat();
+    (!is_marked(result, "result--ad") && href.path() != "/y.js").then_some([title, target, snippet])
+}
+
+/// What `pick` makes of the outermost nodes that it takes.
+fn select<T>(node: &Node<'_>, pick: &dyn Fn(&Node<'_>) -> Option<T>) -> Vec<T> {
+    pick(node).map_or_else(
+        || node.children().iter().flat_map(|child| select(&child, pick)).collect(),
+        |picked| vec![picked],
+    )
+}
+
+/// Whether `mark` is its id, or one of its classes.
+fn is_marked(node: &Node<'_>, mark: &str) -> bool {
+    attribute(node, "id") == mark
+        || attribute(node, "class").split_whitespace().any(|class| class == mark)
+}
+
+fn attribute(node: &Node<'_>, name: &str) -> String {
+    node.attrs().get(name).unwrap_or_default().to_owned()
+}
+
+fn text(node: &Node<'_>) -> String {
+    one_line(&select(node, &|node| node.text().map(|text| text.to_string())).concat(), 500)
+}

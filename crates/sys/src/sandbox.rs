@@ -1,0 +1,86 @@
+//! Has the operating system limit what a command can write, read and reach.
+
+mod bubblewrap;
+#[cfg(target_os = "linux")]
+mod landlock;
+mod seatbelt;
+
+use std::io;
+use std::path::PathBuf;
+use std::process::Command;
+
+/// All paths are resolved. Where they nest, the deeper one wins.
+#[derive(Debug, Clone, Default)]
+pub struct Limits {
+    /// Everything else is read-only.
+    pub writable: Vec<PathBuf>,
+    pub read_only: Vec<PathBuf>,
+    pub unreadable: Vec<PathBuf>,
+    pub network: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Backend {
+    /// With the path of `bwrap`.
+    Bubblewrap(PathBuf),
+    /// It can only grant, so nothing within a writable folder can be protected.
+    Landlock,
+    Seatbelt,
+}
+
+impl Backend {
+    /// Tries it, because many containers have `bwrap` but forbid what it needs.
+    pub fn bubblewrap(program: PathBuf) -> Option<Self> {
+        let mut probe =
+            bubblewrap::command(&program, &Limits::default(), &crate::process::shell("true"));
+        (cfg!(target_os = "linux") && probe.output().is_ok_and(|output| output.status.success()))
+            .then_some(Self::Bubblewrap(program))
+    }
+
+    /// The one that needs nothing installed.
+    pub fn built_in() -> Option<Self> {
+        #[cfg(target_os = "linux")]
+        if landlock::is_available() {
+            return Some(Self::Landlock);
+        }
+        (cfg!(target_os = "macos") && std::path::Path::new(seatbelt::PROGRAM).exists())
+            .then_some(Self::Seatbelt)
+    }
+
+    /// `command` within `limits`. Only its program and arguments count: set the rest afterwards.
+    pub fn confine(&self, command: Command, limits: &Limits) -> io::Result<Command> {
+        match self {
+            Self::Bubblewrap(program) => Ok(bubblewrap::command(program, limits, &command)),
+            Self::Seatbelt => Ok(seatbelt::command(limits, &command)),
+            #[cfg(target_os = "linux")]
+            Self::Landlock => landlock::confine(command, limits),
+            #[cfg(not(target_os = "linux"))]
+            Self::Landlock => Err(io::ErrorKind::Unsupported.into()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Access {
+    Writable,
+    ReadOnly,
+    Unreadable,
+}
+
+impl Limits {
+    /// The weakest first: outer before inner, and for one path the stricter last.
+    fn in_order(&self) -> Vec<(&PathBuf, Access)> {
+        let lists = [
+            (&self.writable, Access::Writable),
+            (&self.read_only, Access::ReadOnly),
+            (&self.unreadable, Access::Unreadable),
+        ];
+        let mut rules: Vec<_> = lists
+            .into_iter()
+            .flat_map(|(paths, access)| paths.iter().map(move |path| (path, access)))
+            .collect();
+        rules.sort();
+        rules.dedup();
+        rules
+    }
+}
