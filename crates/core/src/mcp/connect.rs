@@ -78,7 +78,17 @@ pub(super) async fn connect(
         ));
     }
     if !config.url.is_empty() {
-        return over_http(config, client, host).await.map_err(|error| error.to_string());
+        let probing = ClientLifecycleMode::Auto {
+            preferred_versions: vec![ProtocolVersion::LATEST],
+            legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
+        };
+        return match over_http(config, client, host, probing).await {
+            Ok(connection) => Ok(connection),
+            // Some old servers answer the probe with nonsense instead of an error.
+            Err(first) => over_http(config, client, host, ClientLifecycleMode::Initialize)
+                .await
+                .map_err(|_| first.to_string()),
+        };
     }
     if config.command.is_empty() {
         return Err("it has neither a command nor a url.".to_owned());
@@ -161,6 +171,7 @@ async fn over_http(
     config: &ServerConfig,
     client: &Client,
     host: &Host,
+    lifecycle: ClientLifecycleMode,
 ) -> Result<Connection, Box<dyn Error + Send + Sync>> {
     let mut settings = StreamableHttpClientTransportConfig::with_uri(config.url.as_str());
     let mut headers = HashMap::new();
@@ -172,10 +183,6 @@ async fn over_http(
         (config.token.clone().filter(|_| !has_own_authorization), headers);
 
     let http = http_client(&config.url)?;
-    let lifecycle = ClientLifecycleMode::Auto {
-        preferred_versions: vec![ProtocolVersion::LATEST],
-        legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
-    };
     let log_in = format!("Log in with: codeauto mcp login {}", config.name);
     let authorization = if has_own_authorization || config.token.is_some() {
         Ok(None)
