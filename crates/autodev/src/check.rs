@@ -12,6 +12,7 @@ use codeauto_sys::{lock, short_id};
 use regex::bytes::Regex;
 
 use crate::bench::MODELS_GIT_NAME;
+use crate::progress::{Progress, Reporter};
 
 /// For all that runs the model's code. Python would take a stale `.pyc` for a source file that
 /// changed within the same second.
@@ -41,6 +42,7 @@ pub(crate) struct Checker {
     /// For output that is too long to keep in memory.
     pub(crate) spill_folder: PathBuf,
     pub(crate) timeout: Duration,
+    pub(crate) reporter: Reporter,
 }
 
 pub(crate) struct Checked {
@@ -70,7 +72,14 @@ impl Checker {
             lock(&sinks.1).push(bytes);
         };
         let running = async { ProcessTree::spawn(command?, on_output)?.wait().await };
-        let failure = match tokio::time::timeout(self.timeout, running).await {
+        let failure = match tokio::time::timeout(
+            self.timeout,
+            output.follow(running, |tail| {
+                self.reporter.send(Progress::Output(self.shell.redact(tail)))
+            }),
+        )
+        .await
+        {
             Ok(Ok(status)) => (!status.success()).then(|| describe(status)),
             Ok(Err(error)) => Some(format!("could not be started: {error}")),
             Err(_) => Some(format!("timed out after {:?}", self.timeout)),

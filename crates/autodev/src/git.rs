@@ -1,11 +1,10 @@
 //! Runs the `git` program. Paths start at the repository's root, and have `/` between their parts.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Output, Stdio};
+use std::process::{Command, Output};
 
 use codeauto_core::host::Host;
-use codeauto_sys::process::shield_from_interrupts;
+use codeauto_sys::process::output_with_input;
 
 use crate::error::{At, Error, Result, refuse};
 use crate::state::State;
@@ -128,23 +127,12 @@ impl Git {
         for name in ["GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"] {
             command.env_remove(name);
         }
-        shield_from_interrupts(&mut command);
         command
     }
 
     fn output(&self, command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
-        let mut child = command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .at(Path::new("git"))?;
-        let stdin = child.stdin.take();
-        let Output { status, stdout, stderr } = std::thread::scope(|scope| {
-            // If git stops reading, its status says why.
-            scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input)));
-            child.wait_with_output().at(Path::new("git"))
-        })?;
+        let Output { status, stdout, stderr } =
+            output_with_input(command, input).at(Path::new("git"))?;
         if status.success() {
             Ok(stdout)
         } else {

@@ -29,6 +29,6 @@ pub use control::{clear, pause, plan, status};
 pub use error::Error;
 pub use goal::GoalCommand;
 pub use options::{Mode, OnFailure, Options, parse_duration};
-pub use progress::{Ask, Position, Progress, Reporter};
+pub use progress::{Ask, ItemView, Position, Progress, Reporter};
 pub use report::Report;
 pub use start::run;

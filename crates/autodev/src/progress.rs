@@ -15,6 +15,8 @@ pub enum Progress {
     Spend(Spend),
     /// What the model is doing.
     Calling(ToolCall),
+    /// The end of what the check that is running has printed.
+    Output(String),
     Ask(Ask),
 }
 
@@ -24,6 +26,17 @@ pub struct Position {
     pub total: usize,
     pub phase: String,
     pub item: String,
+    pub items: Vec<ItemView>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct ItemView {
+    pub text: String,
+    /// `open`, `parked` or `done`.
+    pub status: String,
+    pub is_current: bool,
+    /// Its commit and cost.
+    pub facts: String,
 }
 
 /// A question before the work starts. Dropping it means that nobody can answer.

@@ -12,6 +12,7 @@ use serde::Serialize;
 use crate::checklist::{Checklist, Item};
 use crate::error::Result;
 use crate::git::Git;
+use crate::progress::ItemView;
 use crate::schedule::REPAIR_ID;
 use crate::state::{Fate, Phase, State, Status};
 
@@ -260,6 +261,27 @@ impl Display for Report {
             .map_or("YOUR-BRANCH".into(), |branch| shlex::try_quote(branch).unwrap_or_default());
         write!(f, "To merge: git switch {start} && git merge {}", self.branch)
     }
+}
+
+pub(crate) fn item_views(state: &State, checklist: &Checklist) -> Vec<ItemView> {
+    let view = |item: &Item| {
+        let row = Row::of(item, state, checklist);
+        let facts: Vec<_> = row
+            .commit
+            .iter()
+            .map(|commit| short(commit).to_owned())
+            .chain(row.spend.map(|spend| spend.to_string()))
+            .collect();
+        let is_current =
+            row.status == Standing::Open && state.current_item.as_ref() == Some(&item.text);
+        ItemView {
+            text: row.text,
+            status: row.status.to_string(),
+            is_current,
+            facts: facts.join(" · "),
+        }
+    };
+    checklist.items.iter().map(view).collect()
 }
 
 /// The effective plan and limits, for the start of a run.

@@ -23,6 +23,7 @@ use crate::error::{Error, Result};
 use crate::git::Git;
 use crate::meter::Meter;
 use crate::progress::{Position, Progress, Reporter};
+use crate::report::item_views;
 use crate::schedule::{self, Next};
 use crate::state::{Phase, State, Status};
 use crate::store::Store;
@@ -94,6 +95,7 @@ impl Run {
             total,
             phase: phase.to_string(),
             item,
+            items: item_views(&self.state, &self.checklist),
         }));
         self.save()
     }

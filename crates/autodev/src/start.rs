@@ -128,6 +128,7 @@ fn assemble(
         workspace: workspace.clone(),
         spill_folder: store.path("output"),
         timeout,
+        reporter: reporter.clone(),
     };
     let meter = Meter::new(&state, &store, &reporter, interrupt);
     let origin = origin.root.join(&state.folder);
@@ -207,6 +208,7 @@ async fn check_can_commit(git: &Git, shell: &Shell) -> Result<()> {
             workspace: git.root.clone(),
             spill_folder: std::env::temp_dir(),
             timeout: SIGNING_PATIENCE,
+            reporter: Reporter::new(drop),
         };
         let checked = checker.run("git commit-tree -S -m probe 'HEAD^{tree}'").await;
         if checked.failure.is_some() {

@@ -29,12 +29,16 @@ pub struct Args {
     pub subcommand: Option<Subcommand>,
 
     /// Answer one prompt and exit. Piped input is appended, and whatever would ask is denied
-    #[arg(short, long, value_name = "PROMPT", num_args = 0..=1, default_missing_value = "")]
+    #[arg(short, long, value_name = "PROMPT", num_args = 0..=1, default_missing_value = "", conflicts_with = "tui")]
     pub print: Option<String>,
 
     /// What --print writes
     #[arg(long, value_enum, value_name = "FORMAT", default_value_t, requires = "print")]
     pub output_format: OutputFormat,
+
+    /// Use the full screen
+    #[arg(long, global = true)]
+    pub tui: bool,
 
     /// Go on with a session; without an id, the newest
     #[arg(long, value_name = "ID", num_args = 0..=1, default_missing_value = "")]

@@ -19,7 +19,7 @@ use crate::input::{Entry, Input};
 
 const NO_RUN: &str = "There is no goal, and there has been no run in this checkout.";
 
-pub async fn run(command: &Command, flags: &AgentFlags) -> Result<Exit, Failure> {
+pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<Exit, Failure> {
     let host = flags.host()?;
     let (options, as_json) = match command {
         Command::Run(run) => (run.options(), run.common.json),
@@ -44,44 +44,59 @@ pub async fn run(command: &Command, flags: &AgentFlags) -> Result<Exit, Failure>
         Command::Pause => return print(false, &Value::Null, &autodev::pause(&host)?),
         Command::Clear => return print(false, &Value::Null, &clear(&host)?),
     };
+    if in_tui {
+        return crate::tui::run(flags.builder()?, Some(options)).await;
+    }
     let (report, exit) = work(flags.builder()?, options, &mut Input::open(&host)?).await?;
     print(as_json, &json!(report), &report.to_string()).and(Ok(exit))
 }
 
-/// `/goal` in a chat. The run has the chat's model, and mode `auto` unless the chat's says more or less.
+/// `/goal` in the REPL.
 pub async fn goal(
     text: &str,
     chat: &mut Agent,
     agents: AgentBuilder,
     input: &mut Input,
 ) -> Result<(), Failure> {
-    let (host, settings) = (&chat.host().clone(), chat.settings().clone());
-    let output = match text.parse()? {
-        GoalCommand::Status => {
-            autodev::status(host)?.map_or(NO_RUN.to_owned(), |report| report.summary())
-        }
-        GoalCommand::Pause => autodev::pause(host)?,
-        GoalCommand::Clear => clear(host)?,
-        GoalCommand::Run(options) => {
-            let mode =
-                matches!(settings.mode, codeauto_core::Mode::Plan | codeauto_core::Mode::Bypass)
-                    .then(|| settings.mode.to_string());
-            let agents = agents
-                .session(SessionChoice::New)
-                .setting("model", settings.model.as_str())
-                .setting("permissionMode", mode);
-            let (report, _) = work(agents, *options, input).await?;
-            chat.inform(
-                "goal",
-                &format!(
-                    "The user ran autodev, which works apart from this chat.\n{}",
-                    report.summary()
-                ),
-            );
+    let output = match control(text.parse()?, chat.host())? {
+        Ok(output) => output,
+        Err(options) => {
+            let (report, _) = work(agents_like(chat, agents), options, input).await?;
+            tell_chat(chat, &report);
             report.to_string()
         }
     };
     Ok(console::say(&output)?)
+}
+
+/// What to show, or else the run that the front end is to start.
+pub fn control(command: GoalCommand, host: &Host) -> Result<Result<String, Options>, Failure> {
+    Ok(Ok(match command {
+        GoalCommand::Status => {
+            autodev::status(host)?.map_or(NO_RUN.to_owned(), |report| report.summary())
+        }
+        GoalCommand::Pause => autodev::pause(host)?,
+        GoalCommand::Clear => autodev::clear(host, &Reporter::new(drop))?,
+        GoalCommand::Run(options) => return Ok(Err(*options)),
+    }))
+}
+
+/// A run has the chat's model. Its mode is `auto`, unless the chat's is `plan` or `bypass`.
+pub fn agents_like(chat: &Agent, agents: AgentBuilder) -> AgentBuilder {
+    let settings = chat.settings();
+    let mode = matches!(settings.mode, codeauto_core::Mode::Plan | codeauto_core::Mode::Bypass)
+        .then(|| settings.mode.to_string());
+    agents
+        .setting("model", settings.model.as_str())
+        .setting("permissionMode", mode)
+        .session(SessionChoice::New)
+}
+
+pub fn tell_chat(chat: &mut Agent, report: &Report) {
+    chat.inform(
+        "goal",
+        &format!("The user ran autodev, which works apart from this chat.\n{}", report.summary()),
+    );
 }
 
 /// Shows a run until it ends, and puts its questions to the user.

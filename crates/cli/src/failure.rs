@@ -39,15 +39,21 @@ pub enum Failure {
 }
 
 impl Failure {
-    pub fn report(self) -> Exit {
-        let exit = match &self {
+    pub fn exit(&self) -> Exit {
+        match self {
             // The reader has all that it wants, as after `| head`.
-            Self::Io(error) if error.kind() == io::ErrorKind::BrokenPipe => return Exit::Done,
-            Self::Autodev(codeauto_autodev::Error::Refused(_)) => Exit::Usage,
+            Self::Io(error) if error.kind() == io::ErrorKind::BrokenPipe => Exit::Done,
+            Self::Usage(_)
+            | Self::Setup(_)
+            | Self::Autodev(codeauto_autodev::Error::Refused(_)) => Exit::Usage,
             Self::Io(_) | Self::Autodev(_) => Exit::Failed,
-            Self::Usage(_) | Self::Setup(_) => Exit::Usage,
-        };
-        console::error(&self.to_string());
-        exit
+        }
+    }
+
+    pub fn report(self) -> Exit {
+        if self.exit() != Exit::Done {
+            console::error(&self.to_string());
+        }
+        self.exit()
     }
 }

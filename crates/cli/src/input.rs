@@ -1,6 +1,7 @@
 //! Lines from the user, typed or piped.
 
 mod editor;
+pub mod history;
 
 use std::io::{self, IsTerminal};
 

@@ -15,7 +15,9 @@ mod repl;
 mod skills;
 mod stdin;
 mod trust;
+mod tui;
 
+use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -34,7 +36,9 @@ fn run(args: Args) -> Result<Exit, Failure> {
     let exit = runtime.block_on(async {
         match (&args.subcommand, &args.print) {
             (Some(Subcommand::Trust { revoke }), _) => trust::run(&args.agent.host()?, *revoke),
-            (Some(Subcommand::Autodev(command)), _) => autodev::run(command, &args.agent).await,
+            (Some(Subcommand::Autodev(command)), _) => {
+                autodev::run(command, &args.agent, args.tui).await
+            }
             (Some(Subcommand::Skills(command)), _) => skills::run(command, &args.agent.host()?),
             (Some(Subcommand::Mcp(command)), _) => mcp::run(command, &args.agent.host()?).await,
             (Some(Subcommand::Doctor), _) => doctor::run(args.agent.builder()?).await,
@@ -42,7 +46,15 @@ fn run(args: Args) -> Result<Exit, Failure> {
             (None, Some(prompt)) => {
                 headless::run(args.builder()?, prompt, args.output_format).await
             }
-            (None, None) => repl::run(args.builder()?).await,
+            (None, None) => {
+                let builder = args.builder()?;
+                let is_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
+                if args.tui || (is_terminal && builder.wants_tui()?) {
+                    tui::run(builder, None).await
+                } else {
+                    repl::run(builder).await
+                }
+            }
         }
     });
     // A thread may still be waiting for input that will never come.

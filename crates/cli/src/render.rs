@@ -1,5 +1,7 @@
 //! Turns the agent's text into styled spans, for whichever front end shows them.
 
+mod diff;
+mod highlight;
 mod inline;
 mod markdown;
 mod table;
@@ -7,9 +9,10 @@ mod table;
 use std::time::Duration;
 
 use anstyle::Style;
-use codeauto_core::text::{count, one_line};
-use codeauto_core::{ProviderError, ToolCall, ToolResult};
+use codeauto_core::text::{clip, count, one_line};
+use codeauto_core::{Approval, Choice, ProviderError, ToolCall, ToolResult};
 
+pub use self::diff::diff;
 pub use self::markdown::Markdown;
 
 /// Only the terminal's own sixteen colours, which suit its theme, light or dark.
@@ -64,51 +67,75 @@ pub fn describe_retry(error: &ProviderError, delay: Duration) -> String {
     format!("{error}. Trying again in {:.1} s.", delay.as_secs_f32())
 }
 
-/// Colours a unified diff. Other text stays plain.
-pub fn diff(text: &str) -> Vec<Span> {
-    let is_diff = text.lines().take(3).any(|line| line.starts_with("+++ "));
-    let style_of = |line: &str| match line.as_bytes() {
-        _ if !is_diff => Style::new(),
-        [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] => style::STRONG,
-        [b'@', b'@', ..] => style::ACCENT,
-        [b'+', ..] => style::GOOD,
-        [b'-', ..] => style::BAD,
-        _ => Style::new(),
-    };
-    text.lines().map(|line| Span::line(line, style_of(line))).collect()
+/// Spans without a line end.
+pub type Line = Vec<Span>;
+
+/// The lines as one run of spans, for a scrollback.
+pub fn joined(lines: Vec<Line>) -> Vec<Span> {
+    lines
+        .into_iter()
+        .flat_map(|line| line.into_iter().chain([Span::new("\n", Style::new())]))
+        .collect()
+}
+
+pub fn indented(mut lines: Vec<Line>) -> Vec<Line> {
+    lines.iter_mut().for_each(|line| line.insert(0, Span::new("  ", Style::new())));
+    lines
 }
 
 /// A few indented lines that stand for a tool's result.
-pub fn result_digest(call: &ToolCall, result: &ToolResult) -> Vec<Span> {
+pub fn result_digest(call: &ToolCall, result: &ToolResult) -> Vec<Line> {
     const MOST_LINES: usize = 4;
     const MOST_DIFF_LINES: usize = 24;
     let lines: Vec<_> = result.text.lines().collect();
     let brief = |line: &&str| {
-        Span::line(
-            &codeauto_core::text::clip(line, 200),
-            if result.is_error { style::BAD } else { style::FAINT },
-        )
+        vec![Span::new(clip(line, 200), if result.is_error { style::BAD } else { style::FAINT })]
     };
     let more = |shown| {
         (lines.len() > shown).then(|| {
-            Span::line(&format!("… {} more", count(lines.len() - shown, "line")), style::FAINT)
+            vec![Span::new(format!("… {} more", count(lines.len() - shown, "line")), style::FAINT)]
         })
     };
-    let spans: Vec<_> = match call.name.as_str() {
+    indented(match call.name.as_str() {
         "run_command" => more(MOST_LINES)
             .into_iter()
             .chain(lines[lines.len().saturating_sub(MOST_LINES)..].iter().map(brief))
             .collect(),
         "read_file" | "list_files" | "grep_files" if !result.is_error && lines.len() > 1 => {
-            vec![Span::line(&count(lines.len(), "line"), style::FAINT)]
+            vec![brief(&count(lines.len(), "line").as_str())]
         }
-        _ if lines.get(2).is_some_and(|line| line.starts_with("+++ ")) => diff(&result.text)
+        // The call's own line names the file, unless it is a patch.
+        name if lines.get(2).is_some_and(|line| line.starts_with("+++ ")) => diff(&result.text)
             .into_iter()
             .take(MOST_DIFF_LINES)
-            .skip(1)
+            .skip(if name == "patch_file" { 1 } else { 3 })
             .chain(more(MOST_DIFF_LINES))
             .collect(),
         _ => lines.iter().take(MOST_LINES).map(brief).chain(more(MOST_LINES)).collect(),
+    })
+}
+
+/// Each answer that an approval can have, with its key and its label.
+pub fn approval_options(approval: &Approval) -> Vec<(char, Choice, String)> {
+    let with_rules = |label: &str, rules: &[String]| {
+        (!rules.is_empty()).then(|| format!("{label}: {}", rules.join(", ")))
     };
-    spans.into_iter().map(|span| Span::new(format!("  {}", span.text), span.style)).collect()
+    let options = [
+        ('y', Choice::AllowOnce, Some("yes, once".to_owned())),
+        ('t', Choice::AllowTurn, with_rules("yes, for this turn", &approval.turn_rules)),
+        ('a', Choice::AllowAlways, with_rules("always", &approval.rules)),
+        ('n', Choice::DenyOnce, Some("no".to_owned())),
+        ('f', Choice::DenyWithFeedback(String::new()), Some("no, and say why".to_owned())),
+        ('d', Choice::DenyAlways, with_rules("deny always", &approval.rules)),
+    ];
+    options.into_iter().filter_map(|(key, choice, label)| Some((key, choice, label?))).collect()
+}
+
+/// For one of autodev's notes.
+pub fn note_style(note: &str) -> Style {
+    match note.trim_start() {
+        note if note.starts_with('✓') => style::GOOD,
+        note if note.starts_with('✗') || note.starts_with("rejected") => style::BAD,
+        _ => Style::new(),
+    }
 }

@@ -32,7 +32,7 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
         };
         let cancel = CancellationToken::new();
         match repl.watch(commands::interpret(&mut agent, &line, &cancel), &cancel).await? {
-            Outcome::Show(text) => console::print(&render::diff(&text))?,
+            Outcome::Show(text) => console::print(&render::joined(render::diff(&text)))?,
             Outcome::Failed(error) => console::error(&error),
             Outcome::Prompt(prompt) => repl.take_turn(&mut agent, &prompt, &cancel).await?,
             Outcome::Goal(text) => {
@@ -80,6 +80,7 @@ impl Repl {
         prompt: &str,
         cancel: &CancellationToken,
     ) -> Result<(), Failure> {
+        agent.attach_mentions(prompt);
         self.transcript.spin("Working");
         let turn = self.watch(agent.run(prompt, cancel), cancel).await?;
         match &turn.ending {

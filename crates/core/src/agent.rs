@@ -7,10 +7,12 @@ mod calls;
 mod model;
 mod prompt;
 mod reply;
+mod steering;
 mod supervisor;
 mod tags;
 mod turn;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use codeauto_llm::{Message, ProviderError, ToolSpec, Usage};
@@ -20,6 +22,7 @@ use serde_json::Value;
 pub use self::builder::AgentBuilder;
 pub(crate) use self::calls::Caller;
 pub(crate) use self::model::Model;
+pub use self::steering::Steering;
 pub use self::supervisor::Supervisor;
 pub use self::turn::{Ending, Turn};
 use crate::Error;
@@ -27,7 +30,7 @@ use crate::event::Events;
 use crate::host::Host;
 use crate::learning::Learning;
 use crate::mcp::Servers;
-use crate::session::{Record, Session, SessionChoice};
+use crate::session::{self, Listing, Record, Session, SessionChoice};
 use crate::settings::Settings;
 use crate::shell::Shell;
 use crate::tools::Toolbox;
@@ -50,6 +53,11 @@ pub struct Agent {
     pub(crate) learning: Learning,
     /// The window that the provider named when it refused a request, if that is the smaller one.
     pub(crate) reported_window: Option<u64>,
+    steering: Steering,
+    /// The files to attach to the next prompt.
+    mentions: Vec<String>,
+    /// The files that tools have written in this turn. Its checkpoint has them even if git ignores them.
+    pub(crate) written: Vec<PathBuf>,
     /// Since the turn began.
     pub(crate) recent_spend: Spend,
 }
@@ -123,6 +131,14 @@ impl Agent {
 
     pub fn tool_specs(&self) -> &[ToolSpec] {
         self.tools.specs()
+    }
+
+    pub fn sessions(&self) -> Vec<Listing> {
+        session::list(&self.host)
+    }
+
+    pub fn sessions_of_all_workspaces(&self) -> Vec<Listing> {
+        session::list_all(&self.host)
     }
 
     pub fn messages(&self) -> &[Message] {

@@ -5,6 +5,7 @@ mod lists;
 mod local;
 mod sessions;
 mod status;
+mod undo;
 
 use tokio_util::sync::CancellationToken;
 
@@ -62,6 +63,10 @@ pub static COMMANDS: &[Command] = &[
     command("/tools", "", "List the model's tools", Action::Now(status::tools)),
     command("/mcp", "", "Show how the MCP servers are", Action::Now(status::mcp)),
     command("/config-paths", "", "Show which files are read, and what each sets", Action::Now(status::config_paths)),
+    command("/diff", "", "Show what the agent has changed", Action::Now(undo::diff)),
+    command("/undo", "", "Take back the last turn's file changes", Action::Now(undo::undo)),
+    command("/rewind", undo::REWIND, "Go back to before an earlier turn", Action::Now(undo::rewind)),
+    command("/redo", "", "Take back the last undo or rewind", Action::Now(undo::redo)),
     command("/context", "", "Show what fills the model's window", Action::Now(context::context)),
     command("/compact", "[FOCUS]", "Replace the earlier conversation with a summary", Action::Compact),
     command("/init", "", "Have the model draft a CLAUDE.md", Action::Prompt(context::INIT)),
@@ -82,12 +87,14 @@ pub static COMMANDS: &[Command] = &[
     command("/modify", "PATH::CONTENT", "Replace a file's content", Action::Tool(local::modify)),
     command("/edit", "PATH::OLD::NEW", "Replace the first OLD in a file", Action::Tool(local::edit)),
     command("/patch", "PATH::OLD::NEW[::OLD::NEW…]", "Replace every OLD in a file", Action::Tool(local::patch)),
-    command("/cmd", "[DIR::]COMMAND", "Run a command", Action::Tool(local::cmd)),
+    command("/cmd", "[DIR::]COMMAND", "Run a command; also !COMMAND", Action::Tool(local::cmd)),
     command("/exit", "", "Leave", Action::Exit),
 ];
 
 /// Carries out `line` if it is a command. Anything else, `/etc/hosts is empty` too, is a prompt.
 pub async fn interpret(agent: &mut Agent, line: &str, cancel: &CancellationToken) -> Outcome {
+    let shell_command = line.strip_prefix('!').map(|command| format!("/cmd ::{command}"));
+    let line = shell_command.as_deref().unwrap_or(line);
     let (name, arguments) =
         line.trim().split_once(char::is_whitespace).unwrap_or((line.trim(), ""));
     let Some(command) = COMMANDS.iter().find(|command| command.name.eq_ignore_ascii_case(name))

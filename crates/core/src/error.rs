@@ -10,6 +10,9 @@ pub enum Error {
     /// A setting, a rule or a file of them is wrong or missing.
     #[error("{0}")]
     Settings(String),
+    /// There is no key, or no model, to start with.
+    #[error("{0}")]
+    NoModel(String),
     /// A session cannot be found or read.
     #[error("{0}")]
     Session(String),

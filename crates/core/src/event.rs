@@ -36,6 +36,12 @@ pub enum Event {
     ToolStarted {
         call: ToolCall,
     },
+    /// The latest of what a command that is still running has printed.
+    #[non_exhaustive]
+    ToolOutput {
+        call: ToolCall,
+        tail: String,
+    },
     /// `denied` means that the permission gate stopped the call.
     #[non_exhaustive]
     ToolFinished {

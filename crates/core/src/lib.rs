@@ -18,6 +18,7 @@ mod permissions;
 mod session;
 mod todos;
 mod tools;
+mod undo;
 mod web;
 
 #[doc(hidden)]
@@ -29,6 +30,8 @@ pub mod host;
 #[doc(hidden)]
 pub mod mcp;
 #[doc(hidden)]
+pub mod overview;
+#[doc(hidden)]
 pub mod settings;
 #[doc(hidden)]
 pub mod shell;
@@ -37,9 +40,9 @@ pub mod skills;
 #[doc(hidden)]
 pub mod text;
 
-#[doc(hidden)]
-pub use agent::Supervisor;
 pub use agent::{Agent, AgentBuilder, Ending, Spend, Turn};
+#[doc(hidden)]
+pub use agent::{Steering, Supervisor};
 pub use async_trait::async_trait;
 pub use codeauto_llm::{
     Block, Delta, ErrorKind, Image, Message, OnDelta, Provider, ProviderError, Reply, Request,
@@ -56,6 +59,8 @@ pub use permissions::{Mode, PermissionFile};
 pub use session::SessionChoice;
 pub use tokio_util::sync::CancellationToken;
 pub use tools::{Tool, ToolContext, ToolError, ToolOutput};
+#[doc(hidden)]
+pub use undo::Restores;
 
 /// Property tests try the same cases in every run.
 #[cfg(test)]

@@ -20,7 +20,7 @@ pub(crate) use self::java::{has_sessions as has_java_sessions, slug as java_slug
 use self::log::Log;
 pub(crate) use self::record::Record;
 use self::store::Stored;
-pub(crate) use self::store::{list, list_projects};
+pub(crate) use self::store::{Listing, list, list_all, list_projects};
 use crate::Error;
 use crate::event::Events;
 use crate::host::Host;
@@ -91,32 +91,43 @@ impl Session {
                 "session {id} is open in another terminal. To go on in a copy of it, use --fork {id} or /fork {id}."
             )));
         };
-        let mut conversation = Conversation::default();
-        stored.read(events, |record| conversation.apply(record))?;
-        Ok(Self { id, conversation, log, events: events.clone() })
+        Ok(Self {
+            id,
+            conversation: Conversation::replay(stored.read(events)?),
+            log,
+            events: events.clone(),
+        })
     }
 
     fn copy(host: &Host, stored: &Stored, id: String, events: &Events) -> Result<Self, Error> {
         let mut session = Self::empty(host, id, events);
-        session.queue(Record::header(host));
-        stored.read(events, |record| {
-            if !matches!(record, Record::Session { .. }) {
-                session.queue(record);
-            }
-        })?;
+        let records = stored
+            .read(events)?
+            .into_iter()
+            .filter(|record| !matches!(record, Record::Session { .. }));
+        let records: Vec<_> = [Record::header(host)].into_iter().chain(records).collect();
+        records.iter().for_each(|record| session.log.queue(record));
+        session.conversation = Conversation::replay(records);
         session.save();
         Ok(session)
     }
 
     /// Makes `record` part of the session. If it cannot be saved, the session warns and goes on.
     pub(crate) fn record(&mut self, record: Record) {
-        self.queue(record);
+        self.log.queue(&record);
+        self.conversation.apply(record);
         self.save();
     }
 
-    fn queue(&mut self, record: Record) {
-        self.log.queue(&record);
-        self.conversation.apply(record);
+    /// Makes the conversation what it was before the turn or restore with this id.
+    pub(crate) fn rewind(&mut self, to: &str) -> Result<(), Error> {
+        let stored = Stored { id: self.id.clone(), path: self.path(), is_java: false };
+        let (mut records, rewind) =
+            (stored.read(&self.events)?, Record::Rewind { to: to.to_owned() });
+        records.push(rewind.clone());
+        self.record(rewind);
+        self.conversation = Conversation::replay(records);
+        Ok(())
     }
 
     fn save(&mut self) {

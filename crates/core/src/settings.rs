@@ -18,6 +18,16 @@ use crate::{Error, config_file};
 
 const SHORTEST_MODEL_TIMEOUT: u64 = 30;
 
+#[derive(
+    Debug, Clone, Copy, PartialEq, Default, strum::Display, strum::EnumString, strum::VariantNames,
+)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub(crate) enum Ui {
+    #[default]
+    Repl,
+    Tui,
+}
+
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub model: String,
@@ -32,6 +42,8 @@ pub struct Settings {
     pub(crate) effort: Effort,
     pub(crate) strip_thinking: bool,
     pub(crate) reflection: bool,
+    pub(crate) checkpoints: bool,
+    pub(crate) ui: Ui,
     pub mode: Mode,
     pub(crate) rules: Rules,
     pub(crate) sandbox: SandboxChoice,
@@ -60,7 +72,7 @@ impl Settings {
     }
 
     /// Writes one value to the user's settings file, and nothing else.
-    pub(crate) fn save(host: &Host, key: &str, value: &str) -> Result<(), Error> {
+    pub fn save(host: &Host, key: &str, value: &str) -> Result<(), Error> {
         config_file::update(&host.user_settings(), |root| config_file::set(root, key, value))
     }
 
@@ -98,6 +110,8 @@ impl Settings {
             effort: pick.choice("thinking")?,
             strip_thinking: pick.switch("stripThinking", false)?,
             reflection: pick.switch("reflection", true)?,
+            checkpoints: pick.switch("checkpoints", true)?,
+            ui: pick.choice("ui")?,
             mode: pick.choice("permissionMode")?,
             rules: pick.all::<Rules>("permissions")?.into_iter().collect(),
             sandbox: pick.choice("sandbox")?,

@@ -181,6 +181,15 @@ static MODELS: &[(&str, ModelFacts)] = &[
     ("minimax-m2*", ModelFacts { context_window: 204_800, ..UNKNOWN.text_only() }),
 ];
 
+/// `model`, and the models of its vendor that we have a price for.
+pub fn models_like(model: &str) -> Vec<String> {
+    let vendor = model.split('-').next().unwrap_or(model).to_lowercase();
+    let others = MODELS.iter().filter(|(name, facts)| {
+        facts.price.is_some() && name.starts_with(&vendor) && *name != model
+    });
+    [model].into_iter().chain(others.map(|(name, _)| *name)).map(str::to_owned).collect()
+}
+
 impl ModelFacts {
     /// The facts for `model`, or cautious defaults for one that we do not know.
     pub fn of(model: &str) -> Self {

@@ -13,7 +13,7 @@ mod retry;
 mod usage;
 mod wire;
 
-pub use catalog::{Effort, ModelFacts, PRESETS, Preset};
+pub use catalog::{Effort, ModelFacts, PRESETS, Preset, models_like};
 pub use endpoint::{Endpoint, Secret, WireFormat, parse_base_url};
 pub use error::{ErrorKind, ProviderError};
 pub use http::{Deadlines, HttpProvider, http_client, prepare_tls, root_cause};

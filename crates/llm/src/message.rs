@@ -43,6 +43,15 @@ impl Message {
         self.blocks.iter().filter_map(Block::as_tool_call)
     }
 
+    #[doc(hidden)]
+    pub fn images(&self) -> impl Iterator<Item = &Image> {
+        self.blocks.iter().flat_map(|block| match block {
+            Block::Image(image) => std::slice::from_ref(image),
+            Block::ToolResult(result) => &result.images,
+            _ => &[],
+        })
+    }
+
     pub fn tool_results(&self) -> impl Iterator<Item = &ToolResult> {
         self.blocks.iter().filter_map(|block| match block {
             Block::ToolResult(result) => Some(result),
@@ -70,6 +79,8 @@ pub enum Block {
     },
     ToolCall(ToolCall),
     ToolResult(ToolResult),
+    /// One that the user attached.
+    Image(Image),
 }
 
 impl Block {

@@ -86,6 +86,7 @@ impl Block {
                         + TOKENS_AROUND_CALL
                 }
                 Self::ToolResult(result) => result.tokens() + TOKENS_AROUND_CALL,
+                Self::Image(_) => TOKENS_PER_IMAGE,
             }
     }
 }

@@ -5,6 +5,7 @@
 pub mod fs;
 pub mod process;
 pub mod sandbox;
+pub mod signals;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -5,13 +5,13 @@
 mod platform;
 mod server;
 
-use std::io::{self, Read};
-use std::process::{Command, ExitStatus, Stdio};
+use std::io::{self, Read, Write};
+use std::process::{Command, ExitStatus, Output, Stdio};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-pub use platform::{shell, shield_from_interrupts};
+pub use platform::shell;
 pub use server::{ServerProcess, find_program};
 
 /// How long output may still arrive after the program has exited.
@@ -87,6 +87,19 @@ impl Drop for ProcessTree {
             self.kill();
         }
     }
+}
+
+/// Runs a short command to its end, which the terminal's Ctrl+C cannot leave half done.
+pub fn output_with_input(command: &mut Command, input: &[u8]) -> io::Result<Output> {
+    platform::shield_from_interrupts(command);
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let stdin = child.stdin.take().filter(|_| !input.is_empty());
+    std::thread::scope(|scope| {
+        // If it stops reading, its status says why.
+        stdin.map(|mut stdin| scope.spawn(move || stdin.write_all(input)));
+        child.wait_with_output()
+    })
 }
 
 /// Ends the daemons that our finished commands left behind. For the end of the program.

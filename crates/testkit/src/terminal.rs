@@ -15,7 +15,7 @@ pub struct Terminal {
     child: Box<dyn Child + Send + Sync>,
     screen: Arc<Mutex<vt100::Parser>>,
     keyboard: Arc<Mutex<Box<dyn Write + Send>>>,
-    _pty: Box<dyn MasterPty + Send>,
+    pty: Box<dyn MasterPty + Send>,
 }
 
 impl Terminal {
@@ -34,7 +34,7 @@ impl Terminal {
         let keyboard = Arc::new(Mutex::new(pty.master.take_writer().unwrap()));
         let mut output = pty.master.try_clone_reader().unwrap();
         let terminal =
-            Self { child, screen: screen.clone(), keyboard: keyboard.clone(), _pty: pty.master };
+            Self { child, screen: screen.clone(), keyboard: keyboard.clone(), pty: pty.master };
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
             while let Ok(length @ 1..) = output.read(&mut buffer) {
@@ -56,6 +56,26 @@ impl Terminal {
     pub fn press(&self, keys: &str) -> &Self {
         self.keyboard.lock().unwrap().write_all(keys.as_bytes()).unwrap();
         self
+    }
+
+    pub fn resize(&self, rows: u16, cols: u16) -> &Self {
+        self.screen.lock().unwrap().screen_mut().set_size(rows, cols);
+        self.pty.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        self
+    }
+
+    pub fn process_id(&self) -> u32 {
+        self.child.process_id().unwrap()
+    }
+
+    /// Whether the terminal is in none of the modes of a full-screen program.
+    pub fn is_restored(&self) -> bool {
+        let parser = self.screen.lock().unwrap();
+        let screen = parser.screen();
+        !screen.alternate_screen()
+            && !screen.hide_cursor()
+            && !screen.bracketed_paste()
+            && screen.mouse_protocol_mode() == vt100::MouseProtocolMode::None
     }
 
     pub fn text(&self) -> String {

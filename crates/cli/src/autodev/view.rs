@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use anstyle::Style;
 use codeauto_autodev::{Position, Progress};
 use codeauto_core::Spend;
 use codeauto_core::text::one_line;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::console;
-use crate::render::{Span, describe_call, style};
+use crate::render::{Span, describe_call, note_style};
 
 #[derive(Default)]
 pub(super) struct View {
@@ -30,7 +29,7 @@ impl View {
             Progress::Calling(call) => {
                 self.activity = format!("{} {}", call.name, describe_call(&call))
             }
-            Progress::Ask(_) => return,
+            Progress::Output(_) | Progress::Ask(_) => return,
         }
         if let Some(bar) = &self.bar {
             bar.set_prefix(format!("{} · {}", self.position.phase, self.spend));
@@ -42,12 +41,7 @@ impl View {
     }
 
     pub(super) fn note(&self, note: &str) {
-        let style = match note.trim_start() {
-            note if note.starts_with('✓') => style::GOOD,
-            note if note.starts_with('✗') || note.starts_with("rejected") => style::BAD,
-            _ => Style::new(),
-        };
-        self.aside(|| console::remark(&[Span::new(format!("{note}\n"), style)]));
+        self.aside(|| console::remark(&[Span::new(format!("{note}\n"), note_style(note))]));
     }
 
     fn move_to(&mut self, position: Position) {
@@ -64,7 +58,7 @@ impl View {
         bar.set_length(position.total as u64);
         bar.set_position(position.done as u64);
         if bar.is_hidden() && position != self.position {
-            let Position { done, total, phase, item } = &position;
+            let Position { done, total, phase, item, .. } = &position;
             self.note(format!("[{done}/{total}] {phase} ({}) {item}", self.spend).trim_end());
         }
         (self.position, self.activity) = (position, String::new());

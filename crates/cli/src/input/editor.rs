@@ -2,25 +2,23 @@
 
 use std::borrow::Cow;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use codeauto_core::commands::COMMANDS;
 use codeauto_core::host::Host;
-use codeauto_sys::fs::append_private;
 use codeauto_sys::lock;
 use crossterm::{event, terminal};
 use reedline::{
-    ColumnarMenu, Completer, CompletionResult, EditCommand, Emacs, FileBackedHistory, KeyCode,
-    KeyModifiers, MenuBuilder, Prompt, PromptEditMode, PromptHistorySearch, Reedline,
-    ReedlineEvent, ReedlineMenu, Signal, Span, Suggestion, default_emacs_keybindings,
+    ColumnarMenu, Completer, CompletionResult, EditCommand, Emacs, KeyCode, KeyModifiers,
+    MenuBuilder, Prompt, PromptEditMode, PromptHistorySearch, Reedline, ReedlineEvent,
+    ReedlineMenu, Signal, Span, Suggestion, default_emacs_keybindings,
 };
 
 use super::Entry;
 use crate::console;
 
-const HISTORY_LENGTH: usize = 10_000;
 const MENU: &str = "completions";
 
 pub struct Editor(Arc<Mutex<Reedline>>);
@@ -47,7 +45,7 @@ impl Editor {
             .with_menu(ReedlineMenu::EngineCompleter(Box::new(
                 ColumnarMenu::default().with_name(MENU),
             )))
-            .with_history(Box::new(history(&host.home.join("history.jsonl"))));
+            .with_history(Box::new(super::history::file(host)));
         Self(Arc::new(Mutex::new(editor)))
     }
 
@@ -95,17 +93,6 @@ fn entry(signal: Signal) -> Entry {
         Signal::CtrlD => Entry::End,
         _ => Entry::Interrupt,
     }
-}
-
-/// The Java CodeAuto's file, which holds plain lines despite its name.
-fn history(path: &Path) -> FileBackedHistory {
-    let history = append_private(path).and_then(|_| {
-        FileBackedHistory::with_file(HISTORY_LENGTH, path.to_owned()).map_err(io::Error::other)
-    });
-    history.unwrap_or_else(|error| {
-        console::warn(&format!("the input history in {} cannot be used: {error}", path.display()));
-        FileBackedHistory::default()
-    })
 }
 
 struct Label(&'static str);

@@ -4,6 +4,7 @@
 
 use anstyle::Style;
 
+use super::highlight::Highlighter;
 use super::inline::{self, settled_length};
 use super::{Span, style, table};
 
@@ -14,7 +15,7 @@ pub struct Markdown {
     /// The style of the current line, once its start has been given out.
     line_style: Option<Style>,
     /// The backticks or tildes that opened the code block that we are in.
-    fence: Option<String>,
+    fence: Option<(String, Highlighter)>,
     table_rows: Vec<String>,
 }
 
@@ -57,17 +58,18 @@ impl Markdown {
         let line = self.held.trim();
         let fence: String = line.chars().take_while(|c| "`~".contains(*c)).collect();
         let is_fresh = self.line_style.is_none();
-        match &self.fence {
-            Some(opening) if line == fence && fence.starts_with(opening) => {
+        match &mut self.fence {
+            Some((opening, _)) if line == fence && fence.starts_with(&*opening) => {
                 spans.push(Span::line(&self.held, style::FAINT));
                 self.fence = None;
             }
-            Some(_) => spans.push(Span::line(&self.held, style::ACCENT)),
+            Some((_, code)) => spans.extend(code.line(&self.held)),
             None if is_fresh && line.starts_with('|') => self.table_rows.push(line.to_owned()),
             None if is_fresh && fence.len() >= 3 && !line[fence.len()..].contains('`') => {
                 spans.extend(table::render(&std::mem::take(&mut self.table_rows)));
                 spans.push(Span::line(&self.held, style::FAINT));
-                self.fence = Some(fence);
+                let code = Highlighter::new(line[fence.len()..].trim());
+                self.fence = Some((fence, code));
             }
             None => {
                 let base = self.begin_line(spans);

@@ -6,7 +6,7 @@ use codeauto_core::{Approval, CancellationToken, Choice};
 use crate::console;
 use crate::failure::Failure;
 use crate::input::{Entry, Input};
-use crate::render::{Span, style};
+use crate::render::{Span, approval_options, style};
 
 pub(super) async fn ask(
     approval: Approval,
@@ -30,27 +30,14 @@ pub(super) async fn ask(
 }
 
 fn menu(approval: &Approval) -> Vec<Span> {
-    let with_rules = |label: &str, rules: &[String]| {
-        (!rules.is_empty()).then(|| format!("{label}: {}", rules.join(", ")))
-    };
-    let options = [
-        ("y", Some("yes, once".to_owned())),
-        ("t", with_rules("yes, for this turn", &approval.turn_rules)),
-        ("a", with_rules("always", &approval.rules)),
-        ("n", Some("no".to_owned())),
-        ("f", Some("no, and say why".to_owned())),
-        ("d", with_rules("deny always", &approval.rules)),
-    ];
-    let mut spans = vec![
+    let question = [
         Span::new("Allow? ", style::WARNING),
         Span::line(&format!("({})", approval.reasons.join("; ")), Style::new()),
     ];
-    for (key, label) in options {
-        spans.extend(label.into_iter().flat_map(|label| {
-            [Span::new(format!("  {key}  "), style::ACCENT), Span::line(&label, Style::new())]
-        }));
-    }
-    spans
+    let options = approval_options(approval).into_iter().flat_map(|(key, _, label)| {
+        [Span::new(format!("  {key}  "), style::ACCENT), Span::line(&label, Style::new())]
+    });
+    question.into_iter().chain(options).collect()
 }
 
 fn choice(line: &str) -> Option<Choice> {

@@ -59,15 +59,15 @@ impl Transcript {
                     && !result.is_error
                     && call.name != "run_command";
                 if !is_known {
-                    self.print(&render::result_digest(call, result))?;
+                    self.print(&render::joined(render::result_digest(call, result)))?;
                 }
                 self.spin("Working");
             }
             Event::Approval(approval) => {
                 self.was_previewed = true;
-                self.print(&render::diff(
+                self.print(&render::joined(render::diff(
                     approval.preview.as_deref().unwrap_or(&approval.call.input.to_string()),
-                ))?;
+                )))?;
             }
             Event::Question(question) => {
                 self.was_previewed = true;

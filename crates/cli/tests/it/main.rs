@@ -25,6 +25,8 @@ mod sandbox;
 mod sessions;
 mod settings;
 mod shell;
+mod tui;
+mod undo;
 mod web;
 
 use codeauto_testkit::{Project, Reply, Value, call, json, say};

@@ -4,7 +4,7 @@ use codeauto_testkit::{Reply, assert_has, assert_lacks, call, json, say};
 
 use crate::{project, results_of};
 
-const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x02\0\0\0\x03\x08\x06\0\0\0";
+pub const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x02\0\0\0\x03\x08\x06\0\0\0";
 
 #[test]
 fn lists_and_searches_honour_ignore_files() {

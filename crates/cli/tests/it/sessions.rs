@@ -139,7 +139,13 @@ fn a_session_of_format_1_resumes() {
     assert_eq!(project.run(&["--resume", "f1f1f1f1", "-p", "go on"]).exited(0).stderr, "");
     assert_has(
         &server.last_request().text(),
-        &["The stored prompt.", "Earlier: a greeting.", "1|# 演示", "It is a demo."],
+        &[
+            "The stored prompt.",
+            "Earlier: a greeting.",
+            "1|# 演示",
+            "It is a demo.",
+            "The attached file.",
+        ],
     );
-    assert_lacks(&server.last_request().text(), &["hello"]);
+    assert_lacks(&server.last_request().text(), &["hello", "Taken back."]);
 }

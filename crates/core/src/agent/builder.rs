@@ -5,14 +5,14 @@ use std::sync::Arc;
 use codeauto_llm::Provider;
 use serde_json::Value;
 
-use super::{Agent, Caller, Model, Supervisor};
+use super::{Agent, Caller, Model, Steering, Supervisor};
 use crate::event::Events;
 use crate::host::Host;
 use crate::learning::Learning;
 use crate::mcp::Servers;
 use crate::permissions::{Gate, PermissionFile};
 use crate::session::{Session, SessionChoice};
-use crate::settings::Settings;
+use crate::settings::{Settings, Ui};
 use crate::shell::Shell;
 use crate::tools::{self, Toolbox};
 use crate::{Error, Event, Spend, Tool};
@@ -118,6 +118,9 @@ impl AgentBuilder {
             model,
             learning: Learning::default(),
             reported_window: None,
+            steering: Steering::default(),
+            mentions: Vec::new(),
+            written: Vec::new(),
             recent_spend: Spend::default(),
         })
     }
@@ -153,6 +156,11 @@ impl AgentBuilder {
 
     pub fn given_settings(&self) -> &[(String, Value)] {
         &self.settings
+    }
+
+    /// Whether the `ui` setting asks for the full screen.
+    pub fn wants_tui(&self) -> Result<bool, Error> {
+        Ok(Settings::load(&self.host()?, &self.settings, false)?.ui == Ui::Tui)
     }
 
     pub fn host(&self) -> Result<Host, Error> {

@@ -46,7 +46,7 @@ impl Caller {
         }
     }
 
-    pub(super) fn take_up(&mut self, session: &Session) {
+    pub(crate) fn take_up(&mut self, session: &Session) {
         self.seen = Seen::new(session.conversation.seen.clone(), self.outbox.clone());
     }
 
@@ -114,6 +114,13 @@ impl Agent {
                 _ => {
                     self.run_together(std::mem::take(&mut reads)).await;
                     self.events.emit(Event::ToolStarted { call: call.clone() });
+                    if let Ok((
+                        Judgement { only_reads: false, verdict: Verdict::Allow | Verdict::Ask(_) },
+                        prepared,
+                    )) = &judged
+                    {
+                        self.checkpoint(&prepared.effects());
+                    }
                     let outcome = match judged {
                         Ok((judgement, prepared)) => {
                             self.caller.pass_gate(call, prepared, judgement.verdict, &context).await
@@ -141,23 +148,44 @@ impl Agent {
         }
     }
 
-    /// Runs a call that the user typed. Typing it is leave enough for all but the dangerous, and
-    /// the model learns nothing of it.
+    /// Runs a call that the user typed. The model learns nothing of it.
     pub(crate) async fn run_for_user(
         &mut self,
         call: &ToolCall,
         prepared: Box<dyn Prepared>,
     ) -> Result<String, String> {
-        let mode = if matches!(self.settings.mode, Mode::Plan | Mode::Bypass) {
+        let context =
+            ToolContext { seen: Seen::default(), ..self.tool_context(call, self.users_mode()) };
+        let outcome = self.judge_and_run(prepared, &context).await;
+        self.caller.gate.end_turn();
+        outcome.map(|output| output.text)
+    }
+
+    /// Runs a call whose result the user wants the model to have.
+    pub(super) async fn run_as_user(&mut self, call: &ToolCall) -> Result<ToolOutput, String> {
+        let prepared = self.tools.prepare(call).map_err(|error| error.to_string())?;
+        self.judge_and_run(prepared, &self.tool_context(call, self.users_mode())).await
+    }
+
+    /// That the user typed it is leave enough for all but the dangerous.
+    fn users_mode(&self) -> Mode {
+        if matches!(self.settings.mode, Mode::Plan | Mode::Bypass) {
             self.settings.mode
         } else {
             Mode::Auto
-        };
-        let context = ToolContext { seen: Seen::default(), ..self.tool_context(call, mode) };
-        let verdict = context.policy.judge(&call.name, &prepared.effects()).verdict;
-        let outcome = self.caller.pass_gate(call, prepared, verdict, &context).await;
-        self.caller.gate.end_turn();
-        outcome.map(|output| output.text).map_err(Failure::into_text)
+        }
+    }
+
+    async fn judge_and_run(
+        &mut self,
+        prepared: Box<dyn Prepared>,
+        context: &ToolContext,
+    ) -> Result<ToolOutput, String> {
+        let verdict = context.policy.judge(&context.call.name, &prepared.effects()).verdict;
+        self.caller
+            .pass_gate(&context.call, prepared, verdict, context)
+            .await
+            .map_err(Failure::into_text)
     }
 
     fn tool_context(&self, call: &ToolCall, mode: Mode) -> ToolContext {

@@ -34,7 +34,7 @@ impl Model {
             Some(provider) => provider,
             None if settings.is_mock() => Arc::new(Mock),
             None => Arc::new(HttpProvider::new(
-                settings.endpoint.clone().map_err(Error::Settings)?,
+                settings.endpoint.clone().map_err(Error::NoModel)?,
                 settings.deadlines,
             )),
         };

@@ -82,9 +82,7 @@ impl Agent {
     /// Takes out of the history what the provider refuses. Returns false if that is not the trouble.
     fn mend_history(&mut self, kind: ErrorKind) -> bool {
         let messages = self.messages();
-        let has_images = || {
-            messages.iter().flat_map(Message::tool_results).any(|result| !result.images.is_empty())
-        };
+        let has_images = || messages.iter().flat_map(Message::images).next().is_some();
         let (record, what) = match kind {
             ErrorKind::ThinkingRejected
                 if messages.iter().any(|message| message.origin.is_some()) =>

@@ -73,6 +73,12 @@ impl Agent {
         }
         self.collect_reflections();
         self.recent_spend = Spend::default();
+        self.close_checkpoint();
+        self.start_session();
+        self.session.record(Record::Turn {
+            id: codeauto_sys::short_id(),
+            label: crate::text::one_line(prompt, 70),
+        });
         self.brief_model(prompt);
         self.session.record(Record::user(prompt));
         self.learning.journal.note_request(prompt);
@@ -81,6 +87,7 @@ impl Agent {
             None => self.session.record(Record::note("The user interrupted you here.")),
         }
         self.caller.gate.end_turn();
+        self.close_checkpoint();
         self.learn_from_turn(prompt, &turn.ending);
         Turn { spend: self.recent_spend, ..turn }
     }
@@ -89,6 +96,7 @@ impl Agent {
         let mut bad_replies = 0;
         let mut continues_text = false;
         while turn.steps < self.settings.max_steps {
+            self.take_in_users_additions().await;
             let Step { text, calls, stop, is_progress } = match self.ask_model().await {
                 Ok(step) => step,
                 Err(error) => return Ending::Failed(error),
@@ -117,7 +125,8 @@ impl Agent {
                 _ if is_progress || stop == StopReason::Paused => {
                     self.nudge("Continue from your progress update.")
                 }
-                _ => return Ending::Answered,
+                _ if self.steering.is_empty() => return Ending::Answered,
+                _ => {}
             }
             if bad_replies == MOST_BAD_REPLIES {
                 return if is_cut_off {

@@ -1,21 +1,13 @@
 //! Commands that list and switch sessions.
 
-use jiff::tz::TimeZone;
-
 use crate::session::{self, SessionChoice};
 use crate::text::{count, table};
 use crate::{Agent, Error};
 
 pub(super) fn list(agent: &mut Agent, _: &str) -> Result<String, Error> {
-    let zone = TimeZone::system();
-    let lines = session::list(&agent.host).into_iter().map(|session| {
+    let lines = agent.sessions().into_iter().map(|session| {
         let mark = if session.id == agent.session.id { '*' } else { ' ' };
-        format!(
-            "{mark} {}  {}  {}\n",
-            session.id,
-            session.updated.to_zoned(zone.clone()).strftime("%F %R"),
-            session.title
-        )
+        format!("{mark} {}  {}  {}\n", session.id, session.updated_here(), session.title)
     });
     Ok(or_none(lines.collect()))
 }

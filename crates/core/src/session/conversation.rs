@@ -10,6 +10,7 @@ use codeauto_llm::{Block, Message, Role, ToolResult};
 
 use super::Record;
 use crate::Spend;
+use crate::undo::History;
 
 const CLEARED: &str = "[Output cleared for context space]";
 const INTERRUPTED: &str = "Interrupted before there was a result. The call may have had effects: check before you repeat it.";
@@ -25,6 +26,9 @@ pub(crate) struct Conversation {
     pub(crate) seen: HashMap<PathBuf, String>,
     pub(crate) call_ids: HashSet<String>,
     pub(crate) spend: Spend,
+    /// The id and the label of each turn.
+    pub(crate) turns: Vec<(String, String)>,
+    pub(crate) history: History,
     /// All that the user has said.
     pub(crate) requests: Vec<String>,
     /// The size of the first `settled` messages, which only compaction and clearing can change.
@@ -45,8 +49,58 @@ pub(crate) struct Size {
 }
 
 impl Conversation {
+    /// Unlike [`apply`](Self::apply), this sees all records at once, and so can follow a rewind.
+    pub(super) fn replay(records: Vec<Record>) -> Self {
+        // Each record continues the one before it. A rewind continues an earlier one.
+        let mut marks = HashMap::new();
+        let mut continued = Vec::new();
+        for (index, record) in records.iter().enumerate() {
+            if let Record::Turn { id, .. } | Record::Restore { id, .. } = record {
+                marks.insert(id, index);
+            }
+            let place =
+                if let Record::Rewind { to } = record { marks.get(to).copied() } else { None };
+            continued.push(place.unwrap_or(index).checked_sub(1));
+        }
+        let lineage: HashSet<_> =
+            std::iter::successors(records.len().checked_sub(1), |index| continued[*index])
+                .collect();
+        let mut conversation = Self::default();
+        for (index, record) in records.into_iter().enumerate() {
+            if lineage.contains(&index) {
+                conversation.apply(record)
+            } else {
+                conversation.account_for(&record)
+            }
+        }
+        conversation
+    }
+
+    /// What no rewind takes back.
+    fn account_for(&mut self, record: &Record) {
+        self.history.apply(record);
+        if let Record::Assistant { usage, cost, .. } | Record::Aside { usage, cost } = record {
+            self.spend.add(*usage, *cost);
+        }
+    }
+
     pub(crate) fn apply(&mut self, record: Record) {
+        self.account_for(&record);
         match record {
+            Record::Aside { .. }
+            | Record::Before { .. }
+            | Record::After { .. }
+            | Record::Restore { .. }
+            | Record::Redo
+            | Record::Rewind { .. } => {}
+            Record::Turn { id, label } => self.turns.push((id, label)),
+            Record::Attachment { text, images } => {
+                self.add_user_text(reminder(&text));
+                self.messages
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|last| last.blocks.extend(images.iter().cloned().map(Block::Image)));
+            }
             Record::Session { .. } => self.has_header = true,
             Record::System { text } => self.system = Some(text),
             Record::User { text, .. } => {
@@ -58,14 +112,12 @@ impl Conversation {
                 self.break_prefix();
             }
             Record::Pin { topic, text } => drop(self.standing_notes.insert(topic, text)),
-            Record::Aside { usage, cost } => self.spend.add(usage, cost),
             Record::Clear { call_ids } => self.clear(&call_ids.into_iter().collect()),
             Record::Note { text, topic } => {
                 self.add_user_text(reminder(&text));
                 self.standing_notes.extend(topic.map(|topic| (topic, text)));
             }
-            Record::Assistant { blocks, origin, usage, cost } => {
-                self.spend.add(usage, cost);
+            Record::Assistant { blocks, origin, usage, .. } => {
                 (self.settled_size, self.settled) = (self.size(), self.messages.len());
                 self.settled_size.reported = if usage.estimated { 0 } else { usage.prompt() };
                 self.add_reply(Message::assistant(blocks, origin));
@@ -162,6 +214,9 @@ impl Conversation {
 
     fn drop_images(&mut self) {
         for block in self.messages.iter_mut().flat_map(|message| &mut message.blocks) {
+            if let Block::Image(_) = block {
+                *block = Block::text(reminder("The image is left out: the provider refused it."));
+            }
             if let Block::ToolResult(result) = block
                 && !std::mem::take(&mut result.images).is_empty()
             {

@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use codeauto_llm::{Block, ToolResult, Usage};
+use codeauto_llm::{Block, Image, ToolResult, Usage};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::host::Host;
+use crate::undo::Checkpoint;
 
 pub(super) const VERSION: u32 = 1;
 
@@ -52,6 +53,37 @@ pub(crate) enum Record {
     /// From here on, the model has the tools whose definitions have this hash.
     Tools {
         fingerprint: String,
+    },
+    /// A file that the user mentioned.
+    Attachment {
+        text: String,
+        images: Vec<Image>,
+    },
+    /// A turn begins. `label` is its first words.
+    Turn {
+        id: String,
+        label: String,
+    },
+    /// The workspace's snapshot from before the turn's changes.
+    Before {
+        tree: String,
+        time: Timestamp,
+    },
+    After {
+        tree: String,
+    },
+    /// The user went back to before a turn. `files` is what that did to them; if it `rewinds`, a `Rewind` follows.
+    Restore {
+        id: String,
+        turn: String,
+        files: Option<Checkpoint>,
+        rewinds: bool,
+    },
+    /// The last `Restore` is taken back.
+    Redo,
+    /// The conversation is again what it was before the `Turn` or `Restore` with this id.
+    Rewind {
+        to: String,
     },
     /// These results make room.
     Clear {

@@ -31,6 +31,13 @@ pub struct Listing {
     pub updated: Timestamp,
 }
 
+impl Listing {
+    /// In the local time zone.
+    pub fn updated_here(&self) -> String {
+        self.updated.to_zoned(jiff::tz::TimeZone::system()).strftime("%F %R").to_string()
+    }
+}
+
 impl Stored {
     fn at(path: PathBuf) -> Option<Self> {
         let id = path.file_name()?.to_str()?.strip_suffix(".jsonl")?.to_owned();
@@ -38,17 +45,12 @@ impl Stored {
         Some(Self { id, path, is_java })
     }
 
-    /// Passes on every record that can be read, and warns of the others.
-    pub(super) fn read(
-        &self,
-        events: &Events,
-        mut on_record: impl FnMut(Record),
-    ) -> Result<(), Error> {
-        let mut damaged = 0;
+    /// Every record that can be read. It warns of the others.
+    pub(super) fn read(&self, events: &Events) -> Result<Vec<Record>, Error> {
+        let (mut records, mut damaged) = (Vec::new(), 0);
         if self.is_java {
             let session = java::read(&self.path).map_err(|error| unreadable(self, error))?;
-            damaged = session.damaged;
-            session.records.into_iter().for_each(on_record);
+            (records, damaged) = (session.records, session.damaged);
         } else {
             for line in log::lines(&self.path).map_err(|error| unreadable(self, error))? {
                 match line.map_err(|error| unreadable(self, error))? {
@@ -58,7 +60,7 @@ impl Stored {
                             "written by a later codeauto. Upgrade to open it.",
                         ));
                     }
-                    Some(record) => on_record(record),
+                    Some(record) => records.push(record),
                     None => damaged += 1,
                 }
             }
@@ -70,7 +72,7 @@ impl Stored {
                 count(damaged, "damaged line")
             ));
         }
-        Ok(())
+        Ok(records)
     }
 
     pub(super) fn chosen_title(&self) -> Option<String> {
@@ -158,7 +160,15 @@ fn of_all_workspaces(host: &Host) -> Vec<Stored> {
 
 /// The workspace's sessions, the newest first.
 pub fn list(host: &Host) -> Vec<Listing> {
-    let mut listings: Vec<_> = of_workspace(host).iter().map(Stored::listing).collect();
+    newest_first(&of_workspace(host))
+}
+
+pub fn list_all(host: &Host) -> Vec<Listing> {
+    newest_first(&of_all_workspaces(host))
+}
+
+fn newest_first(sessions: &[Stored]) -> Vec<Listing> {
+    let mut listings: Vec<_> = sessions.iter().map(Stored::listing).collect();
     listings.sort_by_key(|listing| Reverse(listing.updated));
     listings
 }

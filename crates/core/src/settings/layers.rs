@@ -41,6 +41,8 @@ pub static KEYS: &[Key] = &[
     open("maxRetries", None),
     open("maxSteps", None),
     open("reflection", Some("CODEAUTO_REFLECTION")),
+    open("checkpoints", None),
+    open("ui", None),
     open("thinking", Some("CODEAUTO_THINKING")),
     open("stripThinking", Some("CODEAUTO_STRIP_THINKING")),
     guarded("permissionMode", None),

@@ -12,6 +12,8 @@ use codeauto_sys::lock;
 const HEAD: usize = 8_000;
 /// Longer than the head, because verdicts and errors come last.
 const TAIL: usize = 16_000;
+const LIVE_TAIL: usize = 1_000;
+const FOLLOWING_PACE: std::time::Duration = std::time::Duration::from_millis(150);
 const LARGEST_SPILL: usize = 16 << 20;
 
 #[derive(Clone)]
@@ -47,6 +49,24 @@ impl Capture {
         output.head.extend(for_head);
         output.tail.extend(for_tail);
         output.tail.drain(..output.tail.len().saturating_sub(TAIL));
+    }
+
+    /// Runs `work`, and meanwhile passes on the end of the output whenever there is more.
+    pub async fn follow<T>(&self, work: impl Future<Output = T>, on_tail: impl Fn(String)) -> T {
+        let (mut work, mut reported) = (std::pin::pin!(work), 0);
+        loop {
+            if let Ok(done) = tokio::time::timeout(FOLLOWING_PACE, &mut work).await {
+                return done;
+            }
+            let total = lock(&self.0).total;
+            if std::mem::replace(&mut reported, total) != total {
+                let text = self.text();
+                on_tail(
+                    text[text.ceil_char_boundary(text.len().saturating_sub(LIVE_TAIL))..]
+                        .to_owned(),
+                );
+            }
+        }
     }
 
     /// The output so far, without terminal control sequences.

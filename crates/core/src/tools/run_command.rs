@@ -7,8 +7,8 @@ use serde::Deserialize;
 
 use super::background_tasks::Task;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::Effect;
 use crate::shell::{Capture, Shell, describe};
+use crate::{Effect, Event};
 
 const DEFAULT_TIMEOUT: u32 = 120;
 
@@ -95,8 +95,16 @@ async fn execute(
         );
     }
     let seconds = args.timeout.unwrap_or(DEFAULT_TIMEOUT).max(1);
-    let Ok(status) =
-        tokio::time::timeout(Duration::from_secs(seconds.into()), task.tree.wait()).await
+    let show = |tail| {
+        context
+            .events
+            .emit(Event::ToolOutput { call: context.call.clone(), tail: shell.redact(tail) })
+    };
+    let Ok(status) = tokio::time::timeout(
+        Duration::from_secs(seconds.into()),
+        task.output.follow(task.tree.wait(), show),
+    )
+    .await
     else {
         let advice = "Pass a longer timeout, or background for what does not end by itself.";
         return Err(format!(

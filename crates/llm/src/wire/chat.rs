@@ -67,17 +67,15 @@ pub(super) fn encode(request: &Request<'_>, endpoint: &Endpoint) -> Value {
 /// Tool messages hold text only, so their images follow in a user message.
 fn encode_user(message: &Message) -> Vec<Value> {
     let mut encoded = Vec::new();
-    let mut images = Vec::new();
     for result in message.tool_results() {
         let label = if result.is_error { "Error: " } else { "" };
         let content = format!("{label}{}", result.text);
         encoded.push(json!({"role": "tool", "tool_call_id": result.call_id, "content": content}));
-        let parts = result
-            .images
-            .iter()
-            .map(|image| json!({"type": "image_url", "image_url": {"url": image.data_url()}}));
-        images.extend(parts);
     }
+    let images: Vec<_> = message
+        .images()
+        .map(|image| json!({"type": "image_url", "image_url": {"url": image.data_url()}}))
+        .collect();
     if !images.is_empty() {
         encoded.push(json!({"role": "user", "content": images}));
     }

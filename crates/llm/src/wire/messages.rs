@@ -73,6 +73,9 @@ enum WireBlock<'a> {
         content: ResultContent<'a>,
         is_error: bool,
     },
+    Image {
+        source: Value,
+    },
     #[serde(untagged)]
     AsReceived(&'a Value),
 }
@@ -156,6 +159,7 @@ fn encode_message(message: &Message, replay: bool) -> WireMessage<'_> {
     let blocks = message.blocks.iter().filter_map(|block| match block {
         Block::Text { text, .. } => Some(WireBlock::Text { text }),
         Block::Thinking { echo, .. } => replay.then_some(WireBlock::AsReceived(echo)),
+        Block::Image(image) => Some(WireBlock::Image { source: source(image) }),
         Block::ToolCall(call) => Some(WireBlock::ToolUse {
             id: acceptable_id(&call.id),
             name: &call.name,
@@ -175,13 +179,14 @@ fn result_content(result: &ToolResult) -> ResultContent<'_> {
     if result.images.is_empty() {
         return ResultContent::Text(&result.text);
     }
-    let images = result.images.iter().map(|image| {
-        let source =
-            json!({"type": "base64", "media_type": image.media_type, "data": image.base64});
-        json!({"type": "image", "source": source})
-    });
+    let images =
+        result.images.iter().map(|image| json!({"type": "image", "source": source(image)}));
     let text = json!({"type": "text", "text": result.text});
     ResultContent::Blocks([text].into_iter().chain(images).collect())
+}
+
+fn source(image: &crate::Image) -> Value {
+    json!({"type": "base64", "media_type": image.media_type, "data": image.base64})
 }
 
 /// Other providers write ids such as `functions.read:0`, which this API refuses.

@@ -51,6 +51,9 @@ fn encode_item(role: Role, block: &Block, replay: bool) -> Option<Value> {
                 json!({"type": "message", "role": role, "content": [{"type": kind, "text": text}]});
             Some(echoed(item, echo))
         }
+        Block::Image(image) => Some(
+            json!({"type": "message", "role": role, "content": [{"type": "input_image", "image_url": image.data_url()}]}),
+        ),
         Block::Thinking { echo, .. } => replay.then(|| echo.clone()),
         Block::ToolCall(call) => {
             let arguments = replayed_arguments(call).to_string();

@@ -26,8 +26,7 @@ pub fn shell(script: &str) -> Command {
     command
 }
 
-/// Keeps the terminal's Ctrl+C from a short command that must not be left half done.
-pub fn shield_from_interrupts(command: &mut Command) {
+pub(super) fn shield_from_interrupts(command: &mut Command) {
     command.process_group(0);
 }
 

@@ -44,8 +44,7 @@ impl Family {
 /// Nothing links a daemon to us once its parent has exited.
 pub(super) fn end_strays() {}
 
-/// Keeps the terminal's Ctrl+C from a short command that must not be left half done.
-pub fn shield_from_interrupts(command: &mut Command) {
+pub(super) fn shield_from_interrupts(command: &mut Command) {
     const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
     std::os::windows::process::CommandExt::creation_flags(command, CREATE_NEW_PROCESS_GROUP);
 }

@@ -1,0 +1,223 @@
+//! The full-screen front end.
+//!
+//! [`app`] is the state, which [`keys`] and [`events`] change and [`draw`] shows; none of them
+//! touches the terminal. [`screen`] does, and this file joins them to the agent.
+
+mod app;
+mod complete;
+mod dialog;
+mod draft;
+mod draw;
+mod events;
+mod keys;
+mod screen;
+mod setup;
+#[cfg(test)]
+mod tests;
+mod transcript;
+mod wrap;
+
+use codeauto_autodev::{GoalCommand, Options, Reporter};
+use codeauto_core::commands::{self, Outcome};
+use codeauto_core::overview::Overview;
+use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Error, Restores};
+
+use self::dialog::Picker;
+use self::screen::{Closed, Screen, Update};
+use crate::autodev;
+use crate::drive::TIME_TO_REFLECT;
+use crate::failure::{Exit, Failure};
+use crate::render::style;
+
+/// With `goal`, it starts on that, and ends with the exit code of the last run.
+pub async fn run(builder: AgentBuilder, goal: Option<Options>) -> Result<Exit, Failure> {
+    let mut screen = Screen::open(&builder.host()?)?;
+    let updates = screen.sender();
+    let builder = builder.on_event(move |event| drop(updates.send(Update::Agent(Box::new(event)))));
+    let agent = loop {
+        match builder.clone().build() {
+            Err(Error::NoModel(_)) if setup::choose_model(&mut screen, &builder).await? => {}
+            agent => break agent?,
+        }
+    };
+    let mut tui = Tui { screen, agent, builder, last_run: Exit::Done };
+    let is_run = goal.is_some();
+    let ended = tui.chat(goal).await;
+    let Tui { screen, mut agent, last_run, .. } = tui;
+    let exit = if is_run { last_run } else { Exit::Done };
+    drop(screen);
+    agent.finish_reflecting(TIME_TO_REFLECT / 10).await;
+    agent.stop_servers().await;
+    match ended {
+        Closed::ByUser if agent.messages().is_empty() => Ok(exit),
+        Closed::ByUser => Ok(crate::console::say(&format!(
+            "To go on: codeauto --tui --resume {}",
+            agent.session_id()
+        ))
+        .map(|()| exit)?),
+        Closed::BySignal => Ok(Exit::Interrupted),
+        Closed::Broken(error) => Err(error.into()),
+    }
+}
+
+struct Tui {
+    screen: Screen,
+    agent: Agent,
+    builder: AgentBuilder,
+    last_run: Exit,
+}
+
+impl Tui {
+    async fn chat(&mut self, goal: Option<Options>) -> Closed {
+        self.agent.start_servers();
+        self.screen.app.steering = self.agent.steering();
+        self.screen.app.replay(self.agent.messages());
+        let chatting = async {
+            if let Some(goal) = goal {
+                self.screen.app.overview = Overview::of(&self.agent);
+                self.last_run = self.pursue(self.builder.clone(), goal).await?;
+            }
+            loop {
+                self.screen.app.overview = Overview::of(&self.agent);
+                let line = self.screen.next_line().await?;
+                if let Some(line) = self.complete_with_picker(line).await? {
+                    self.carry_out(&line).await?;
+                }
+            }
+        };
+        let Err::<std::convert::Infallible, _>(closed) = chatting.await;
+        closed
+    }
+
+    /// A bare `/resume`, `/model` or `/rewind` gets its arguments from a list.
+    async fn complete_with_picker(&mut self, line: String) -> Result<Option<String>, Closed> {
+        let arguments = match line.trim() {
+            "/resume" => self.pick_session().await?,
+            "/model" => {
+                self.screen
+                    .pick(
+                        "Choose a model, or type any name",
+                        codeauto_llm::models_like(&self.agent.settings().model),
+                        true,
+                    )
+                    .await?
+            }
+            "/rewind" if !self.agent.turns().is_empty() => {
+                let rows = self
+                    .agent
+                    .turns()
+                    .iter()
+                    .enumerate()
+                    .rev()
+                    .map(|(index, label)| format!("{} {label}", index + 1))
+                    .collect();
+                let Some(turn) = self.screen.pick("Go back to before", rows, false).await? else {
+                    return Ok(None);
+                };
+                let what = [Restores::Both, Restores::Files, Restores::Conversation]
+                    .map(|restores| restores.to_string());
+                let restores =
+                    self.screen.pick("Restore files and conversation?", what.into(), false).await?;
+                restores.map(|restores| {
+                    format!("{} {restores}", turn.split(' ').next().unwrap_or_default())
+                })
+            }
+            _ => return Ok(Some(line)),
+        };
+        Ok(arguments.map(|arguments| format!("{} {arguments}", line.trim())))
+    }
+
+    async fn pick_session(&mut self) -> Result<Option<String>, Closed> {
+        let [here, everywhere] = [self.agent.sessions(), self.agent.sessions_of_all_workspaces()]
+            .map(|sessions| {
+                sessions
+                    .iter()
+                    .map(|session| {
+                        format!("{}  {}  {}", session.id, session.updated_here(), session.title)
+                    })
+                    .collect()
+            });
+        let mut picker = Picker::new("Resume a session (Tab: all projects)", here, false);
+        picker.other_list = Some(("Resume any session (Tab: this project)".to_owned(), everywhere));
+        Ok(self.screen.ask(picker).await?.and_then(|row| row.split(' ').next().map(str::to_owned)))
+    }
+
+    async fn carry_out(&mut self, line: &str) -> Result<(), Closed> {
+        let (cancel, before) = (
+            CancellationToken::new(),
+            (self.agent.session_id().to_owned(), self.agent.turns().len()),
+        );
+        let outcome = self
+            .screen
+            .during("Working", &cancel, commands::interpret(&mut self.agent, line, &cancel))
+            .await?;
+        let app = &mut self.screen.app;
+        if before != (self.agent.session_id().to_owned(), self.agent.turns().len()) {
+            app.replay(self.agent.messages());
+        }
+        // Shift+Tab shows its effect in the header alone.
+        if line.starts_with(keys::CYCLE_MODE) && matches!(outcome, Outcome::Show(_)) {
+            return Ok(());
+        }
+        app.show_request(line);
+        match outcome {
+            Outcome::Show(text) => app.show_output(&text),
+            Outcome::Failed(error) => app.show_remark(&error, style::BAD),
+            Outcome::Prompt(prompt) => self.take_turn(&prompt, &cancel).await?,
+            Outcome::Goal(text) => match text
+                .parse()
+                .map_err(Failure::Autodev)
+                .and_then(|command| autodev::control(command, self.agent.host()))
+            {
+                Ok(Ok(output)) => app.show_output(&output),
+                Ok(Err(options)) => {
+                    let agents = autodev::agents_like(&self.agent, self.builder.clone());
+                    self.last_run = self.pursue(agents, options).await?;
+                }
+                Err(error) => app.show_remark(&error.to_string(), style::BAD),
+            },
+            Outcome::Exit => return Err(Closed::ByUser),
+        }
+        Ok(())
+    }
+
+    async fn take_turn(&mut self, prompt: &str, cancel: &CancellationToken) -> Result<(), Closed> {
+        self.agent.attach_mentions(prompt);
+        self.screen.app.takes_steering = true;
+        let turn = self.screen.during("Working", cancel, self.agent.run(prompt, cancel)).await?;
+        let app = &mut self.screen.app;
+        app.end_turn();
+        match &turn.ending {
+            Ending::Answered => {}
+            ending @ Ending::Failed(_) => app.show_remark(&ending.to_string(), style::BAD),
+            ending => app.show_remark(&ending.to_string(), style::WARNING),
+        }
+        Ok(())
+    }
+
+    async fn pursue(&mut self, agents: AgentBuilder, options: Options) -> Result<Exit, Closed> {
+        let (updates, pause) = (self.screen.sender(), CancellationToken::new());
+        let reporter = Reporter::new(move |progress| drop(updates.send(Update::Goal(progress))));
+        let ended = self
+            .screen
+            .during("Starting", &pause, codeauto_autodev::run(agents, options, reporter, &pause))
+            .await?;
+        let app = &mut self.screen.app;
+        app.end_goal(ended.as_ref().ok());
+        match ended {
+            Ok(report) => {
+                autodev::tell_chat(&mut self.agent, &report);
+                Ok(if report.is_completed() { Exit::Done } else { Exit::Limit })
+            }
+            Err(error) => {
+                app.show_remark(&error.to_string(), style::BAD);
+                Ok(Failure::Autodev(error).exit())
+            }
+        }
+    }
+}
+
+/// Whether `line` asks the run to pause, which must not wait in line behind that run.
+fn asks_to_pause(line: &str) -> bool {
+    line.strip_prefix("/goal ").is_some_and(|text| matches!(text.parse(), Ok(GoalCommand::Pause)))
+}

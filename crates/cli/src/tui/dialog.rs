@@ -1,0 +1,173 @@
+//! What takes the draft's place until the user has answered.
+
+use std::time::{Duration, Instant};
+
+use codeauto_autodev::Ask;
+use codeauto_core::{Approval, Choice, Question};
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use tokio::sync::oneshot;
+
+use super::complete::fuzzy;
+use super::draft::Draft;
+use crate::render::{self, Line};
+
+/// An approval takes keys only after this long without any, so that typing ahead cannot answer it.
+pub(super) const QUIET_TIME: Duration = Duration::from_millis(400);
+
+pub(super) enum Dialog {
+    Approval(Box<Review>),
+    Question { text: String, answer: Draft, asker: Asker },
+    Picker(Picker),
+    Search(Draft),
+}
+
+pub(super) enum Asker {
+    Model(Question),
+    Autodev(Ask),
+}
+
+pub(super) struct Review {
+    pub(super) approval: Approval,
+    pub(super) preview: Vec<Line>,
+    /// In rows.
+    pub(super) scroll: usize,
+    pub(super) options: Vec<(char, Choice, String)>,
+    pub(super) selected: usize,
+    /// Once the user has chosen to say why not.
+    pub(super) feedback: Option<Draft>,
+    /// When it came on the screen. `None` before that.
+    pub(super) shown: Option<Instant>,
+    pub(super) is_armed: bool,
+}
+
+pub(super) struct Picker {
+    pub(super) title: String,
+    rows: Vec<String>,
+    /// A title and rows that Tab swaps in.
+    pub(super) other_list: Option<(String, Vec<String>)>,
+    /// What is typed may be the answer.
+    takes_any: bool,
+    pub(super) is_secret: bool,
+    pub(super) filter: Draft,
+    pub(super) selected: usize,
+    /// Without one, the choice goes into the draft.
+    pub(super) responder: Option<oneshot::Sender<String>>,
+}
+
+impl Dialog {
+    pub(super) fn approval(approval: Approval) -> Self {
+        let preview = render::diff(
+            approval.preview.as_deref().unwrap_or(&format!("{:#}", approval.call.input)),
+        );
+        let options = render::approval_options(&approval);
+        Self::Approval(Box::new(Review {
+            approval,
+            preview,
+            scroll: 0,
+            options,
+            selected: 0,
+            feedback: None,
+            shown: None,
+            is_armed: false,
+        }))
+    }
+
+    pub(super) fn question(text: String, asker: Asker) -> Self {
+        Self::Question { text, answer: Draft::default(), asker }
+    }
+
+    /// Where typed and pasted text goes.
+    pub(super) fn field(&mut self) -> Option<&mut Draft> {
+        match self {
+            Self::Approval(review) => review.feedback.as_mut(),
+            Self::Question { answer: field, .. }
+            | Self::Picker(Picker { filter: field, .. })
+            | Self::Search(field) => Some(field),
+        }
+    }
+}
+
+impl Review {
+    /// Returns the answer, once there is one.
+    pub(super) fn press(&mut self, key: KeyEvent) -> Option<Choice> {
+        if let Some(feedback) = &mut self.feedback {
+            match key.code {
+                KeyCode::Enter => return Some(Choice::DenyWithFeedback(feedback.take())),
+                KeyCode::Esc => self.feedback = None,
+                _ => _ = feedback.edit(key),
+            }
+            return None;
+        }
+        let by_key = |typed: char| {
+            self.options
+                .iter()
+                .position(|(key, ..)| *key == typed)
+                .or_else(|| (typed.to_digit(10)? as usize).checked_sub(1))
+        };
+        let chosen = match key.code {
+            KeyCode::Esc => return Some(Choice::DenyOnce),
+            KeyCode::Enter => Some(self.selected),
+            KeyCode::Char(typed) if !key.modifiers.contains(KeyModifiers::CONTROL) => {
+                by_key(typed.to_ascii_lowercase())
+            }
+            code => {
+                self.selected = step(self.selected, code, self.options.len());
+                None
+            }
+        };
+        let (_, choice, _) = self.options.get(chosen?)?;
+        self.feedback = matches!(choice, Choice::DenyWithFeedback(_)).then(Draft::default);
+        self.feedback.is_none().then(|| choice.clone())
+    }
+}
+
+impl Picker {
+    pub(super) fn new(title: &str, rows: Vec<String>, takes_any: bool) -> Self {
+        Self {
+            title: title.to_owned(),
+            rows,
+            other_list: None,
+            takes_any,
+            is_secret: false,
+            filter: Draft::default(),
+            selected: 0,
+            responder: None,
+        }
+    }
+
+    pub(super) fn matches(&self) -> Vec<&str> {
+        let (typed, mut rows) = (self.filter.text().trim(), fuzzy(&self.rows, self.filter.text()));
+        if self.takes_any && !typed.is_empty() && !rows.contains(&typed) {
+            rows.push(typed);
+        }
+        rows
+    }
+
+    /// Returns the choice, once there is one.
+    pub(super) fn press(&mut self, key: KeyEvent) -> Option<String> {
+        if let (KeyCode::Tab, Some((title, rows))) = (key.code, &mut self.other_list) {
+            std::mem::swap(title, &mut self.title);
+            std::mem::swap(rows, &mut self.rows);
+            self.selected = 0;
+            return None;
+        }
+        match key.code {
+            KeyCode::Enter => return self.matches().get(self.selected).map(|row| row.to_string()),
+            KeyCode::Up | KeyCode::Down | KeyCode::Tab => {
+                self.selected = step(self.selected, key.code, self.matches().len())
+            }
+            _ if self.filter.edit(key) => self.selected = 0,
+            _ => {}
+        }
+        None
+    }
+}
+
+/// The selection after a key, in a list that wraps around.
+pub(super) fn step(selected: usize, key: KeyCode, length: usize) -> usize {
+    match key {
+        KeyCode::Up | KeyCode::Left => (selected + length.max(1) - 1) % length.max(1),
+        KeyCode::Down | KeyCode::Right | KeyCode::Tab => (selected + 1) % length.max(1),
+        _ => selected,
+    }
+}

@@ -1,0 +1,226 @@
+//! What stands between the transcript and the footer.
+
+use std::time::Instant;
+
+use anstyle::{AnsiColor, Style};
+use codeauto_core::text::one_line;
+
+use crate::render::{Line, Span, describe_call, style};
+use crate::tui::app::{App, Goal};
+use crate::tui::dialog::{Dialog, Picker, Review};
+use crate::tui::draft::Draft;
+use crate::tui::wrap::wrap;
+
+const MOST_MENU_ROWS: usize = 8;
+const MOST_DRAFT_ROWS: usize = 10;
+const THINKING: Style = AnsiColor::Yellow.on_default().dimmed().italic();
+
+/// The box with the draft or a dialog.
+#[derive(Default)]
+pub(super) struct Panel {
+    pub(super) title: Line,
+    pub(super) border: Style,
+    pub(super) rows: Vec<Line>,
+    /// Row and column.
+    pub(super) caret: Option<(usize, usize)>,
+}
+
+impl Panel {
+    fn titled(title: &str, border: Style, width: usize) -> Self {
+        Self { title: row(&format!(" {title} "), border, width), border, ..Self::default() }
+    }
+
+    /// Adds the rows of `draft` around its caret.
+    fn with_field(mut self, draft: &Draft, width: usize, most_rows: usize) -> Self {
+        let (rows, (row, column)) = draft.lay_out(width.saturating_sub(2));
+        let first = (row + 1).saturating_sub(most_rows.max(1));
+        self.caret = Some((self.rows.len() + row - first, column + 2));
+        let rows = rows.into_iter().enumerate().skip(first).take(most_rows.max(1));
+        self.rows.extend(rows.map(|(index, row)| {
+            vec![
+                Span::new(if index == 0 { "› " } else { "  " }, style::ACCENT.bold()),
+                Span::new(row, Style::new()),
+            ]
+        }));
+        self
+    }
+}
+
+pub(super) fn input(app: &mut App, width: usize, most_rows: usize) -> Panel {
+    match app.dialogs.front_mut() {
+        None => Panel { border: style::FAINT, ..Panel::default() }.with_field(
+            &app.draft,
+            width,
+            MOST_DRAFT_ROWS.min(most_rows / 2),
+        ),
+        Some(Dialog::Approval(review)) => approval(review, width, most_rows),
+        Some(Dialog::Picker(list)) => picker(list, width, most_rows),
+        Some(Dialog::Search(query)) => {
+            Panel::titled("Search", style::ACCENT, width).with_field(query, width, 1)
+        }
+        Some(Dialog::Question { text, answer, .. }) => {
+            let rows = last(paragraphs(text, Style::new(), width), most_rows.saturating_sub(2));
+            Panel { rows, ..Panel::titled("Question", style::WARNING, width) }
+                .with_field(answer, width, 2)
+        }
+    }
+}
+
+fn approval(review: &mut Review, width: usize, most_rows: usize) -> Panel {
+    review.shown.get_or_insert_with(Instant::now);
+    let call = &review.approval.call;
+    let mut panel = Panel::titled(
+        &format!("Allow {} {}?", call.name, one_line(&describe_call(call), 40)),
+        style::WARNING,
+        width,
+    );
+    let mut below = paragraphs(&review.approval.reasons.join("; "), style::WARNING, width);
+    below.truncate((most_rows / 6).max(1));
+    let options: Vec<_> =
+        review.options.iter().map(|(key, _, label)| format!("{key}  {label}")).collect();
+    match &review.feedback {
+        Some(_) => below.push(row("What should it do instead?", Style::new(), width)),
+        None if most_rows >= 2 * options.len() + 2 => {
+            below.extend(menu(&options, review.selected, options.len(), width))
+        }
+        None => {
+            below.extend(menu(&options, review.selected, 1, width));
+            below.push(row("↑↓ for the others, or y t a n f d", style::FAINT, width));
+        }
+    }
+    let room =
+        most_rows.saturating_sub(below.len() + 1 + usize::from(review.feedback.is_some())).max(1);
+    // One row more than fits tells whether there is more.
+    let preview: Vec<_> = review
+        .preview
+        .iter()
+        .flat_map(|line| wrap(line, width))
+        .take(review.scroll + room + 1)
+        .collect();
+    review.scroll = review.scroll.min(preview.len().saturating_sub(room));
+    let more = if preview.len() > review.scroll + room { "↓ more: PageDown" } else { "" };
+    panel.rows = preview
+        .into_iter()
+        .skip(review.scroll)
+        .take(room)
+        .chain([row(more, style::ACCENT, width)])
+        .chain(below)
+        .collect();
+    review.feedback.iter().fold(panel, |panel, feedback| panel.with_field(feedback, width, 1))
+}
+
+fn picker(picker: &Picker, width: usize, most_rows: usize) -> Panel {
+    let panel = Panel::titled(&picker.title, style::ACCENT, width);
+    if picker.is_secret {
+        let mut masked = Draft::default();
+        masked.set(&"•".repeat(picker.filter.text().chars().count()));
+        return panel.with_field(&masked, width, 1);
+    }
+    let mut panel = panel.with_field(&picker.filter, width, 1);
+    panel.rows.extend(menu(
+        &picker.matches(),
+        picker.selected,
+        (MOST_MENU_ROWS + 4).min(most_rows.saturating_sub(1)),
+        width,
+    ));
+    panel
+}
+
+/// The goal, the thinking, what waits in line, and the completion menu.
+pub(super) fn live(app: &App, width: usize, most_rows: usize) -> Vec<Line> {
+    let mut rows = app
+        .goal
+        .iter()
+        .flat_map(|goal| goal_rows(goal, width, most_rows * 2 / 3))
+        .collect::<Vec<_>>();
+    let thinking = app
+        .reply
+        .thinking
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .flat_map(|line| wrap(&[Span::new(format!("  {line}"), THINKING)], width));
+    rows.extend(last(thinking.collect(), 3));
+    rows.extend(
+        app.queue
+            .iter()
+            .filter(|_| app.busy.is_some())
+            .map(|line| row(&format!("  next: {}", one_line(line, width)), style::FAINT, width)),
+    );
+    if app.dialogs.is_empty() {
+        let suggestions: Vec<_> = app
+            .completion
+            .suggestions
+            .iter()
+            .map(|(word, remark)| format!("{word:14} {remark}"))
+            .collect();
+        rows.extend(menu(
+            &suggestions,
+            app.completion.selected,
+            MOST_MENU_ROWS.min(most_rows),
+            width,
+        ));
+    }
+    last(rows, most_rows)
+}
+
+fn goal_rows(Goal { position, spend, output }: &Goal, width: usize, most_rows: usize) -> Vec<Line> {
+    let title = format!(
+        "── Goal {}/{} · {} · {spend} {}",
+        position.done,
+        position.total,
+        position.phase,
+        "─".repeat(width)
+    );
+    let output = last(
+        output.lines().map(|line| row(&format!("    {line}"), style::FAINT, width)).collect(),
+        (most_rows / 3).max(1),
+    );
+    let room = most_rows.saturating_sub(output.len() + 1);
+    let current = position.items.iter().position(|item| item.is_current).unwrap_or(position.done);
+    let items = position
+        .items
+        .iter()
+        .skip(current.saturating_sub(room / 2).min(position.items.len().saturating_sub(room)))
+        .take(room)
+        .map(|item| {
+            let (mark, look) = match item.status.as_str() {
+                _ if item.is_current => ("▸", style::ACCENT.bold()),
+                "done" => ("✓", style::GOOD),
+                "parked" => ("✗", style::BAD),
+                _ => ("○", Style::new()),
+            };
+            wrap(
+                &[
+                    Span::new(format!("  {mark} {}", one_line(&item.text, width / 2)), look),
+                    Span::new(format!("  {}", item.facts), style::FAINT),
+                ],
+                width,
+            )
+            .swap_remove(0)
+        });
+    [row(&title, style::ACCENT, width)].into_iter().chain(items).chain(output).collect()
+}
+
+/// At most `most_rows` of the entries, with the selected one among them.
+fn menu(entries: &[impl AsRef<str>], selected: usize, most_rows: usize, width: usize) -> Vec<Line> {
+    let visible =
+        entries.iter().enumerate().skip((selected + 1).saturating_sub(most_rows)).take(most_rows);
+    let entry = |(index, entry): (usize, &_)| match index == selected {
+        true => row(&format!("▸ {}", AsRef::<str>::as_ref(entry)), style::ACCENT.bold(), width),
+        false => row(&format!("  {}", AsRef::<str>::as_ref(entry)), Style::new(), width),
+    };
+    visible.map(entry).collect()
+}
+
+/// As much of `text` as fits in one row.
+fn row(text: &str, style: Style, width: usize) -> Line {
+    wrap(&[Span::new(text, style)], width).swap_remove(0)
+}
+
+fn paragraphs(text: &str, style: Style, width: usize) -> Vec<Line> {
+    text.lines().flat_map(|line| wrap(&[Span::new(line, style)], width)).collect()
+}
+
+fn last(mut rows: Vec<Line>, count: usize) -> Vec<Line> {
+    rows.split_off(rows.len().saturating_sub(count))
+}

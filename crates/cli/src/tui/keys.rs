@@ -1,0 +1,317 @@
+//! What the user's keys do.
+
+use std::time::{Duration, Instant};
+
+use codeauto_core::Mode;
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEventKind};
+
+use super::app::{App, Wish};
+use super::dialog::{Asker, Dialog, Picker, QUIET_TIME, step};
+use super::draft::Draft;
+use crate::render::style;
+
+/// With its two spaces, it tells Shift+Tab's command from one that was typed.
+pub(super) const CYCLE_MODE: &str = "/permissions  ";
+const LEAVING: &str = "Ctrl+C again leaves";
+/// A long paste comes in several bursts.
+const PASTE_PAUSE: Duration = Duration::from_millis(100);
+const WHEEL_ROWS: isize = 3;
+
+const KEYS: &str = "\
+Enter            send; during a turn, steer it    Alt+Enter, Ctrl+J  new line
+Esc, Ctrl+C      interrupt                        Ctrl+D             leave
+Up, Ctrl+P/N     history                          Ctrl+R             search the history
+/  @  !          commands, files, a shell command Tab                complete
+PageUp/Down      scroll; also wheel, Alt+arrows   Ctrl+F             search the transcript
+Ctrl+O           expand the tool calls            Shift+Tab          permission mode
+Ctrl+Y, Alt+Y    copy the answer, its last code   F2                 let the mouse select
+Ctrl+G           edit the draft in $EDITOR        Ctrl+Z             suspend";
+
+/// In raw mode, LF comes as Ctrl+J.
+pub(super) fn is_line_break(event: &Event) -> bool {
+    matches!(event, Event::Key(key) if key.code == KeyCode::Enter || *key == KeyEvent::new(KeyCode::Char('j'), KeyModifiers::CONTROL))
+}
+
+impl App {
+    /// Input that came all at once. With a line break before its end, it was pasted.
+    pub(super) fn take_burst(&mut self, mut burst: Vec<Event>, now: Instant) {
+        burst
+            .retain(|event| !matches!(event, Event::Key(key) if key.kind == KeyEventKind::Release));
+        let is_paste = burst.iter().rev().skip(1).any(is_line_break)
+            || self.last_pasted.is_some_and(|last| now - last < PASTE_PAUSE);
+        if is_paste
+            && let Some(text) = burst.iter().map(pasted_character).collect::<Option<String>>()
+        {
+            self.last_pasted = Some(now);
+            burst = vec![Event::Paste(text)];
+        }
+        for event in burst {
+            match event {
+                Event::Key(key) => self.press(key, now),
+                Event::Paste(text) => self
+                    .dialogs
+                    .front_mut()
+                    .and_then(Dialog::field)
+                    .unwrap_or(&mut self.draft)
+                    .insert(&text),
+                Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollUp => {
+                    self.scroll(-WHEEL_ROWS)
+                }
+                Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollDown => {
+                    self.scroll(WHEEL_ROWS)
+                }
+                _ => {}
+            }
+        }
+        self.completion.follow(&self.draft);
+    }
+
+    fn scroll(&mut self, rows: isize) {
+        match self.dialogs.front_mut() {
+            Some(Dialog::Approval(review)) => {
+                review.scroll = review.scroll.saturating_add_signed(rows)
+            }
+            _ => self.transcript.scroll(rows),
+        }
+    }
+
+    fn press(&mut self, key: KeyEvent, now: Instant) {
+        let was_leaving = self.hint.take() == Some(LEAVING);
+        let (control, alt) = (
+            key.modifiers.contains(KeyModifiers::CONTROL),
+            key.modifiers.contains(KeyModifiers::ALT),
+        );
+        let page = self.transcript.height.saturating_sub(2).max(3).cast_signed();
+        match (key.code, control) {
+            (KeyCode::PageUp, _) => self.scroll(-page),
+            (KeyCode::PageDown, _) => self.scroll(page),
+            (KeyCode::Up, _) if control || alt => self.scroll(-1),
+            (KeyCode::Down, _) if control || alt => self.scroll(1),
+            (KeyCode::Char('o'), true) => self.transcript.is_expanded ^= true,
+            (KeyCode::Char('z'), true) => self.wishes.push_back(Wish::Suspend),
+            (KeyCode::F(2), _) => {
+                self.has_mouse ^= true;
+                self.wishes.push_back(Wish::Mouse(self.has_mouse));
+                self.hint = Some(if self.has_mouse {
+                    "The wheel scrolls"
+                } else {
+                    "The mouse selects; F2 brings the wheel back"
+                });
+            }
+            (KeyCode::Char('c'), true) => self.interrupt(was_leaving),
+            _ => match self.dialogs.pop_front() {
+                Some(dialog) => self
+                    .press_in_dialog(dialog, key, now)
+                    .into_iter()
+                    .for_each(|open| self.dialogs.push_front(open)),
+                None => self.press_in_draft(key),
+            },
+        }
+        self.last_typed = Some(now);
+        self.completion.follow(&self.draft);
+    }
+
+    fn interrupt(&mut self, was_leaving: bool) {
+        match &self.busy {
+            Some(busy) => busy.cancel.cancel(),
+            None if self.dialogs.pop_front().is_some() => self.transcript.query.clear(),
+            None if was_leaving => self.wishes.push_back(Wish::Leave),
+            None => self.hint = self.draft.take().is_empty().then_some(LEAVING),
+        }
+    }
+
+    /// Returns the dialog if it stays open.
+    fn press_in_dialog(
+        &mut self,
+        mut dialog: Dialog,
+        key: KeyEvent,
+        now: Instant,
+    ) -> Option<Dialog> {
+        match (&mut dialog, key.code) {
+            (Dialog::Approval(review), _) => {
+                review.is_armed |= review.shown.is_some_and(|shown| {
+                    now.saturating_duration_since(shown.max(self.last_typed.unwrap_or(shown)))
+                        >= QUIET_TIME
+                });
+                if !review.is_armed {
+                    self.draft.edit(key);
+                } else if let Some(choice) = review.press(key) {
+                    let Dialog::Approval(review) = dialog else { return None };
+                    review.approval.answer(choice);
+                    return None;
+                }
+            }
+            (Dialog::Question { .. } | Dialog::Picker(_) | Dialog::Search(_), KeyCode::Esc) => {
+                self.transcript.query.clear();
+                return None;
+            }
+            (Dialog::Question { .. }, KeyCode::Enter) => {
+                let Dialog::Question { text, mut answer, asker } = dialog else { return None };
+                match asker {
+                    Asker::Model(question) => question.answer(answer.take()),
+                    Asker::Autodev(ask) => {
+                        self.show_remark(&format!("{text}\n{}", answer.text()), style::FAINT);
+                        ask.answer(answer.take());
+                    }
+                }
+                return None;
+            }
+            (Dialog::Question { answer, .. }, _) => _ = answer.edit(key),
+            (Dialog::Picker(picker), _) => {
+                if let Some(choice) = picker.press(key) {
+                    match picker.responder.take() {
+                        Some(responder) => drop(responder.send(choice)),
+                        None => self.draft.set(&choice),
+                    }
+                    return None;
+                }
+            }
+            (Dialog::Search(query), code) => {
+                let is_step = matches!(code, KeyCode::Enter | KeyCode::Up | KeyCode::Down);
+                query.edit(key);
+                self.transcript.query = query.text().to_lowercase();
+                self.hint = (!self.transcript.find(code != KeyCode::Down, is_step)
+                    && !query.text().is_empty())
+                .then_some("No more matches");
+            }
+        }
+        Some(dialog)
+    }
+
+    fn press_in_draft(&mut self, key: KeyEvent) {
+        let (control, alt) = (
+            key.modifiers.contains(KeyModifiers::CONTROL),
+            key.modifiers.contains(KeyModifiers::ALT),
+        );
+        let (has_menu, is_empty) =
+            (!self.completion.suggestions.is_empty(), self.draft.text().is_empty());
+        match (key.code, control) {
+            (KeyCode::Up | KeyCode::Down, _) if has_menu => {
+                self.completion.selected =
+                    step(self.completion.selected, key.code, self.completion.suggestions.len())
+            }
+            (KeyCode::Tab, _) => self.completion.accept(&mut self.draft),
+            (KeyCode::Esc, _) if has_menu => self.completion.suggestions.clear(),
+            (KeyCode::Esc, _) => self
+                .busy
+                .as_ref()
+                .map_or_else(|| self.transcript.follow(), |busy| busy.cancel.cancel()),
+            (KeyCode::Enter, _) if alt || key.modifiers.contains(KeyModifiers::SHIFT) => {
+                self.draft.insert("\n")
+            }
+            (KeyCode::Char('j'), true) => self.draft.insert("\n"),
+            (KeyCode::Enter, _) => {
+                self.completion.accept(&mut self.draft);
+                // A command is sent at once. After a file, the sentence goes on.
+                if !has_menu
+                    || self.draft.text().starts_with('/') && !self.draft.text().contains('@')
+                {
+                    self.submit();
+                }
+            }
+            (KeyCode::BackTab, _) => self.cycle_mode(),
+            (KeyCode::F(1), _) => self.show_output(KEYS),
+            (KeyCode::Char('d'), true) if is_empty => self.wishes.push_back(Wish::Leave),
+            (KeyCode::Char('a'), true) | (KeyCode::Home, _) if is_empty => {
+                self.transcript.go_to_start()
+            }
+            (KeyCode::Char('e'), true) | (KeyCode::End, _) if is_empty => self.transcript.follow(),
+            (KeyCode::Char('f'), true) => self.dialogs.push_back(Dialog::Search(Draft::default())),
+            (KeyCode::Char('g'), true) => self.wishes.push_back(Wish::Editor),
+            (KeyCode::Char('r'), true) => self.dialogs.push_back(Dialog::Picker(Picker::new(
+                "History",
+                self.history.newest_first(),
+                false,
+            ))),
+            (KeyCode::Char('y'), _) if control != alt => self.copy(alt),
+            _ if self.draft.edit(key) => {}
+            (KeyCode::Up, _) | (KeyCode::Char('p'), true) => self.recall(true),
+            (KeyCode::Down, _) | (KeyCode::Char('n'), true) => self.recall(false),
+            _ => {}
+        }
+    }
+
+    fn recall(&mut self, older: bool) {
+        if let Some(line) = self.history.step(older, self.draft.text()) {
+            self.draft.set(&line);
+            // A menu would take the arrows that go on through the history.
+            self.completion.follow(&self.draft);
+            self.completion.suggestions.clear();
+        }
+    }
+
+    fn submit(&mut self) {
+        let line = self.draft.take().trim().to_owned();
+        if line.is_empty() {
+            return;
+        }
+        if let Err(error) = self.history.add(&line) {
+            self.show_remark(
+                &format!("The input history cannot be saved: {error}"),
+                style::WARNING,
+            );
+        }
+        self.transcript.follow();
+        match &self.busy {
+            Some(busy) if super::asks_to_pause(&line) => busy.cancel.cancel(),
+            Some(_) if self.takes_steering && !line.starts_with(['/', '!']) => {
+                self.show_request(&line);
+                self.steering.send(line);
+            }
+            _ => self.queue.push_back(line),
+        }
+    }
+
+    /// `bypass` is not among them: that has to be typed.
+    fn cycle_mode(&mut self) {
+        let queued = self
+            .queue
+            .pop_back_if(|line| line.starts_with(CYCLE_MODE))
+            .and_then(|line| line[CYCLE_MODE.len()..].parse().ok());
+        let next = match queued.unwrap_or(self.overview.mode) {
+            Mode::Default => Mode::AcceptEdits,
+            Mode::AcceptEdits => Mode::Plan,
+            Mode::Plan => Mode::Auto,
+            Mode::Auto | Mode::Bypass => Mode::Default,
+        };
+        self.queue.push_back(format!("{CYCLE_MODE}{next}"));
+    }
+
+    fn copy(&mut self, code_only: bool) {
+        let answer = &self.reply.last_answer;
+        let last_code = || {
+            answer
+                .split("```")
+                .skip(1)
+                .step_by(2)
+                .last()?
+                .split_once('\n')
+                .map(|(_, code)| code.trim_end().to_owned())
+        };
+        let text = if code_only {
+            last_code()
+        } else {
+            Some(answer.clone()).filter(|answer| !answer.is_empty())
+        };
+        self.hint = Some(if text.is_some() {
+            "Sent to the terminal's clipboard"
+        } else {
+            "There is nothing to copy"
+        });
+        self.wishes.extend(text.map(Wish::Copy));
+    }
+}
+
+fn pasted_character(event: &Event) -> Option<char> {
+    match event.as_key_event()? {
+        KeyEvent { code: KeyCode::Enter, .. } => Some('\r'),
+        KeyEvent { code: KeyCode::Tab, .. } => Some('\t'),
+        _ if is_line_break(event) => Some('\n'),
+        KeyEvent { code: KeyCode::Char(c), modifiers, .. }
+            if (modifiers - KeyModifiers::SHIFT).is_empty() =>
+        {
+            Some(c)
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,311 @@
+//! The terminal: taking it over and giving it back, its input, and when to draw.
+
+use std::io::{self, IsTerminal, Stdout, Write, stdout};
+use std::pin::{Pin, pin};
+use std::time::{Duration, Instant};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use codeauto_autodev::Progress;
+use codeauto_core::CancellationToken;
+use codeauto_core::host::Host;
+use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event, EventStream};
+use crossterm::terminal::{
+    self, BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen,
+    LeaveAlternateScreen,
+};
+use crossterm::{cursor, execute, queue};
+use futures_util::future::{Either, select};
+use futures_util::{FutureExt, StreamExt};
+use ratatui::Terminal;
+use ratatui::backend::CrosstermBackend;
+use tokio::sync::{mpsc, oneshot};
+
+use super::app::{App, Busy, Wish};
+use super::dialog::{Dialog, Picker};
+use super::{draw, keys};
+use crate::failure::Failure;
+use crate::input::history::History;
+use crate::render::style;
+
+/// Buttons and the wheel. Reports of every movement would keep us awake.
+const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
+const MOUSE_OFF: &str = "\x1b[?1000l\x1b[?1006l";
+const SHORTEST_FRAME: Duration = Duration::from_millis(16);
+const SPINNER_FRAME: Duration = Duration::from_millis(100);
+/// If more input follows an Enter this soon, nobody typed it.
+const PASTE_GAP: Duration = Duration::from_millis(8);
+
+pub(super) enum Update {
+    Agent(Box<codeauto_core::Event>),
+    Goal(Progress),
+}
+
+pub(super) enum Closed {
+    ByUser,
+    BySignal,
+    Broken(io::Error),
+}
+
+impl From<io::Error> for Closed {
+    fn from(error: io::Error) -> Self {
+        Self::Broken(error)
+    }
+}
+
+pub(super) struct Screen {
+    pub(super) app: App,
+    terminal: Terminal<CrosstermBackend<io::BufWriter<Stdout>>>,
+    /// `None` while another program has the terminal.
+    input: Option<EventStream>,
+    updates: (mpsc::UnboundedSender<Update>, mpsc::UnboundedReceiver<Update>),
+    termination: Pin<Box<dyn Future<Output = ()>>>,
+    editor: String,
+    drawn: Instant,
+}
+
+impl Screen {
+    pub(super) fn open(host: &Host) -> Result<Self, Failure> {
+        if !io::stdin().is_terminal() || !stdout().is_terminal() {
+            return Err(Failure::Usage(
+                "--tui needs a terminal. For scripts, use -p or pipe lines to codeauto.".to_owned(),
+            ));
+        }
+        let report_panic = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            give_back();
+            report_panic(panic);
+        }));
+        let mut app = App::new(host.workspace.clone(), History::open(host));
+        app.has_colour = host.variable("NO_COLOR").is_none();
+        let screen = Self {
+            app,
+            terminal: Terminal::new(CrosstermBackend::new(io::BufWriter::with_capacity(
+                1 << 16,
+                stdout(),
+            )))?,
+            input: Some(EventStream::new()),
+            updates: mpsc::unbounded_channel(),
+            termination: Box::pin(codeauto_sys::signals::termination()),
+            editor: host.variable("VISUAL").or(host.variable("EDITOR")).unwrap_or("vi").to_owned(),
+            drawn: Instant::now(),
+        };
+        take_over(true)?;
+        Ok(screen)
+    }
+
+    pub(super) fn sender(&self) -> mpsc::UnboundedSender<Update> {
+        self.updates.0.clone()
+    }
+
+    /// The next thing that the user has sent.
+    pub(super) async fn next_line(&mut self) -> Result<String, Closed> {
+        loop {
+            if let Some(line) = self.app.queue.pop_front() {
+                return Ok(line);
+            }
+            self.draw()?;
+            self.wait(&mut pin!(std::future::pending::<()>()), Duration::MAX).await?;
+        }
+    }
+
+    /// Keeps the screen alive while `work` runs. If the screen closes, the work is cancelled and ends first.
+    pub(super) async fn during<T>(
+        &mut self,
+        activity: &str,
+        cancel: &CancellationToken,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Closed> {
+        self.app.busy = Some(Busy {
+            activity: activity.to_owned(),
+            since: Instant::now(),
+            cancel: cancel.clone(),
+        });
+        let mut work = pin!(work);
+        let done = self.until(&mut work).await;
+        if done.is_err() {
+            cancel.cancel();
+            self.app.dialogs.clear();
+            self.updates.1.close();
+            work.await;
+        }
+        self.take_updates();
+        self.app.end_work();
+        done
+    }
+
+    /// `takes_any` lets the user answer with what is not in the list.
+    pub(super) async fn pick(
+        &mut self,
+        title: &str,
+        rows: Vec<String>,
+        takes_any: bool,
+    ) -> Result<Option<String>, Closed> {
+        self.ask(Picker::new(title, rows, takes_any)).await
+    }
+
+    pub(super) async fn ask(&mut self, mut picker: Picker) -> Result<Option<String>, Closed> {
+        let (responder, answer) = oneshot::channel();
+        picker.responder = Some(responder);
+        self.app.dialogs.push_back(Dialog::Picker(picker));
+        Ok(self.until(&mut pin!(answer)).await?.ok())
+    }
+
+    async fn until<T>(
+        &mut self,
+        work: &mut Pin<&mut impl Future<Output = T>>,
+    ) -> Result<T, Closed> {
+        // Work that is done at once should not flash on the screen.
+        let mut is_stale = true;
+        loop {
+            let patience = match &self.app.busy {
+                _ if is_stale => SHORTEST_FRAME.saturating_sub(self.drawn.elapsed()),
+                Some(_) if self.app.dialogs.is_empty() => SPINNER_FRAME,
+                _ => Duration::MAX,
+            };
+            if let Some(done) = self.wait(work, patience).await? {
+                return Ok(done);
+            }
+            is_stale = self.drawn.elapsed() < SHORTEST_FRAME;
+            if !is_stale {
+                self.draw()?;
+            }
+        }
+    }
+
+    /// Waits for one thing to happen. Returns what `work` gave, if that was it.
+    async fn wait<T>(
+        &mut self,
+        work: &mut Pin<&mut impl Future<Output = T>>,
+        patience: Duration,
+    ) -> Result<Option<T>, Closed> {
+        let input = self.input.get_or_insert_with(EventStream::new);
+        tokio::select! {
+            biased;
+            () = &mut self.termination => return Err(Closed::BySignal),
+            event = input.next() => self.take_input(event.ok_or(Closed::BySignal)??).await?,
+            Some(update) = self.updates.1.recv() => {
+                self.app.apply(update);
+                self.take_updates();
+            }
+            done = work => return Ok(Some(done)),
+            () = tokio::time::sleep(patience), if patience != Duration::MAX => {}
+        }
+        while let Some(wish) = self.app.wishes.pop_front() {
+            self.grant(wish)?;
+        }
+        Ok(None)
+    }
+
+    fn take_updates(&mut self) {
+        while let Ok(update) = self.updates.1.try_recv() {
+            self.app.apply(update);
+        }
+    }
+
+    /// Takes all input that has arrived together, since only that tells a paste from typing.
+    async fn take_input(&mut self, first: Event) -> io::Result<()> {
+        let mut burst = vec![first];
+        let input = self.input.get_or_insert_with(EventStream::new);
+        loop {
+            let next =
+                match burst.last().is_some_and(keys::is_line_break) {
+                    true => tokio::time::timeout(PASTE_GAP, input.next()).await.ok(),
+                    false => {
+                        select(input.next(), std::future::ready(()))
+                            .map(|first| {
+                                if let Either::Left((event, _)) = first {
+                                    Some(event)
+                                } else {
+                                    None
+                                }
+                            })
+                            .await
+                    }
+                };
+            let Some(Some(event)) = next else { break };
+            burst.push(event?);
+        }
+        self.app.take_burst(burst, Instant::now());
+        Ok(())
+    }
+
+    fn grant(&mut self, wish: Wish) -> Result<(), Closed> {
+        match wish {
+            Wish::Leave => return Err(Closed::ByUser),
+            Wish::Bell => write!(self.terminal.backend_mut(), "\x07")?,
+            Wish::Copy(text) => write!(
+                self.terminal.backend_mut(),
+                "\x1b]52;c;{}\x07",
+                BASE64_STANDARD.encode(text)
+            )?,
+            Wish::Mouse(is_on) => {
+                write!(self.terminal.backend_mut(), "{}", if is_on { MOUSE_ON } else { MOUSE_OFF })?
+            }
+            Wish::Suspend => self.step_aside(codeauto_sys::signals::suspend)??,
+            Wish::Editor => {
+                let (editor, draft) = (self.editor.clone(), self.app.draft.text().to_owned());
+                match self.step_aside(|| edit(&editor, &draft))? {
+                    Ok(text) => self.app.draft.set(text.trim_end()),
+                    Err(error) => self.app.show_remark(&format!("{editor}: {error}"), style::BAD),
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn step_aside<T>(&mut self, other: impl FnOnce() -> T) -> io::Result<T> {
+        self.input = None;
+        give_back();
+        let done = other();
+        take_over(self.app.has_mouse)?;
+        // A resize to the same size is how ratatui is told to draw everything again.
+        let (columns, rows) = terminal::size()?;
+        self.terminal.resize(ratatui::layout::Rect::new(0, 0, columns, rows)).map(|()| done)
+    }
+
+    fn draw(&mut self) -> io::Result<()> {
+        queue!(self.terminal.backend_mut(), BeginSynchronizedUpdate)?;
+        self.terminal.draw(|frame| draw::draw(frame, &mut self.app))?;
+        self.drawn = Instant::now();
+        execute!(self.terminal.backend_mut(), EndSynchronizedUpdate)
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        give_back();
+    }
+}
+
+fn take_over(with_mouse: bool) -> io::Result<()> {
+    terminal::enable_raw_mode()?;
+    write!(stdout(), "{}", if with_mouse { MOUSE_ON } else { "" })?;
+    execute!(stdout(), EnterAlternateScreen, EnableBracketedPaste)
+}
+
+/// If this fails, the terminal is gone.
+fn give_back() {
+    let _ = write!(stdout(), "{MOUSE_OFF}");
+    let _ = execute!(
+        stdout(),
+        EndSynchronizedUpdate,
+        DisableBracketedPaste,
+        LeaveAlternateScreen,
+        cursor::Show
+    );
+    let _ = terminal::disable_raw_mode();
+}
+
+fn edit(editor: &str, draft: &str) -> io::Result<String> {
+    let file = tempfile::Builder::new().prefix("codeauto-").suffix(".md").tempfile()?;
+    std::fs::write(file.path(), draft)?;
+    let words = shlex::split(editor).unwrap_or_default();
+    let (program, arguments) =
+        words.split_first().ok_or_else(|| io::Error::other("EDITOR is no command"))?;
+    let status = std::process::Command::new(program).args(arguments).arg(file.path()).status()?;
+    if status.success() {
+        std::fs::read_to_string(file.path())
+    } else {
+        Err(io::Error::other(status.to_string()))
+    }
+}

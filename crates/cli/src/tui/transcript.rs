@@ -1,0 +1,246 @@
+//! What has been said and done, and which part of it is in view.
+//!
+//! The view is a place in the text, not a number of rows. So only what is visible is ever wrapped,
+//! and neither new text nor a resize moves it.
+
+use super::wrap::wrap;
+use crate::render::{Line, Markdown, Span, style};
+
+/// A message, a tool call, or some output.
+pub(super) struct Cell {
+    lines: Vec<Line>,
+    /// All of a call's result. Empty while it runs.
+    expanded: Vec<Line>,
+    call_id: Option<String>,
+    /// Markdown that is rendered when it first comes into view.
+    source: Option<String>,
+    /// The next text that is appended begins a line.
+    is_line_ended: bool,
+}
+
+impl Cell {
+    pub(super) fn new(lines: Vec<Line>) -> Self {
+        Self { lines, expanded: Vec::new(), call_id: None, source: None, is_line_ended: true }
+    }
+
+    pub(super) fn call(id: &str, lines: Vec<Line>, expanded: Vec<Line>) -> Self {
+        Self { expanded, call_id: Some(id.to_owned()), ..Self::new(lines) }
+    }
+
+    pub(super) fn markdown(source: &str) -> Self {
+        Self { source: Some(source.to_owned()), ..Self::new(Vec::new()) }
+    }
+
+    fn append(&mut self, spans: Vec<Span>) {
+        for Span { text, style } in spans {
+            for piece in text.split_inclusive('\n') {
+                if std::mem::replace(&mut self.is_line_ended, piece.ends_with('\n')) {
+                    self.lines.push(vec![Span::new("  ", anstyle::Style::new())]);
+                }
+                self.lines
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|line| line.push(Span::new(piece.trim_end_matches('\n'), style)));
+            }
+        }
+    }
+
+    fn lines(&mut self, is_expanded: bool) -> &[Line] {
+        if let Some(source) = self.source.take() {
+            let mut markdown = Markdown::default();
+            self.append([markdown.push(&source), markdown.finish()].concat());
+        }
+        if is_expanded && !self.expanded.is_empty() { &self.expanded } else { &self.lines }
+    }
+}
+
+/// Line 0 of a cell is the gap above it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, PartialOrd)]
+struct Place {
+    cell: usize,
+    line: usize,
+    row: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Transcript {
+    cells: Vec<Cell>,
+    /// The top of the view, or `None` to follow the end.
+    top: Option<Place>,
+    /// Of the last frame.
+    width: usize,
+    pub(super) height: usize,
+    pub(super) is_expanded: bool,
+    /// What is being searched for, in lower case.
+    pub(super) query: String,
+}
+
+impl Transcript {
+    pub(super) fn add(&mut self, cell: Cell) -> usize {
+        self.cells.push(cell);
+        self.cells.len() - 1
+    }
+
+    pub(super) fn append(&mut self, cell: usize, spans: Vec<Span>) {
+        self.cells.get_mut(cell).into_iter().for_each(|cell| cell.append(spans.clone()));
+    }
+
+    pub(super) fn empty(&mut self, cell: usize) {
+        self.cells.get_mut(cell).into_iter().for_each(|cell| cell.lines.clear());
+    }
+
+    /// Replaces the running call with the same id.
+    pub(super) fn update(&mut self, cell: Cell) {
+        if let Some(running) = self
+            .cells
+            .iter_mut()
+            .rfind(|other| other.call_id == cell.call_id)
+            .filter(|other| other.expanded.is_empty())
+        {
+            *running = cell;
+        }
+    }
+
+    pub(super) fn abandon_running_calls(&mut self) {
+        let running =
+            self.cells.iter_mut().filter(|cell| cell.call_id.is_some() && cell.expanded.is_empty());
+        running
+            .filter_map(|cell| cell.lines.first_mut()?.first_mut())
+            .for_each(|mark| mark.style = style::FAINT);
+    }
+
+    pub(super) fn clear(&mut self) {
+        (self.cells, self.top) = (Vec::new(), None);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.cells.is_empty()
+    }
+
+    pub(super) fn is_following(&self) -> bool {
+        self.top.is_none()
+    }
+
+    pub(super) fn follow(&mut self) {
+        self.top = None;
+    }
+
+    pub(super) fn go_to_start(&mut self) {
+        self.top = Some(Place::default());
+        self.scroll(0);
+    }
+
+    /// Negative is up.
+    pub(super) fn scroll(&mut self, rows: isize) {
+        let last_top = self.last_top();
+        let top = self.top.unwrap_or(last_top);
+        let moved = if rows < 0 {
+            self.back(top, rows.unsigned_abs())
+        } else {
+            self.forward(top, rows.unsigned_abs() + 1).last().map_or(last_top, |(place, _)| *place)
+        };
+        self.top = Some(moved).filter(|moved| *moved < last_top);
+    }
+
+    /// Scrolls to the next line that holds the query: upwards from the view, or downwards. Returns false if there is none.
+    pub(super) fn find(&mut self, upwards: bool, skips_current: bool) -> bool {
+        let start = self.top.filter(|_| skips_current).unwrap_or(Place {
+            cell: self.cells.len(),
+            line: 0,
+            row: 0,
+        });
+        let mut place = Some(start);
+        while let Some(next) =
+            place.and_then(
+                |place| if upwards { self.line_before(place) } else { self.line_after(place) },
+            )
+        {
+            let text: String =
+                self.line(next).iter().map(|span| span.text.to_lowercase()).collect();
+            if !self.query.is_empty() && text.contains(&self.query) {
+                self.top = Some(next);
+                return true;
+            }
+            place = Some(next);
+        }
+        false
+    }
+
+    pub(super) fn visible_rows(&mut self, width: usize, height: usize) -> Vec<Line> {
+        (self.width, self.height) = (width, height);
+        let last_top = self.last_top();
+        let top = self.top.filter(|top| *top < last_top).unwrap_or(last_top);
+        self.forward(top, height).into_iter().map(|(_, row)| row).collect()
+    }
+
+    /// Where the view begins when it shows the end.
+    fn last_top(&mut self) -> Place {
+        self.back(Place { cell: self.cells.len(), line: 0, row: 0 }, self.height)
+    }
+
+    fn back(&mut self, mut place: Place, mut rows: usize) -> Place {
+        while rows > place.row {
+            let Some(before) = self.line_before(place) else { return Place::default() };
+            rows -= place.row;
+            place = Place { row: self.rows(before).len(), ..before };
+        }
+        Place { row: place.row - rows, ..place }
+    }
+
+    fn forward(&mut self, from: Place, count: usize) -> Vec<(Place, Line)> {
+        let (mut rows, mut place) =
+            (Vec::new(), Some(from).filter(|from| from.cell < self.cells.len()));
+        while let Some(here) = place.filter(|_| rows.len() < count) {
+            rows.extend(
+                self.rows(here)
+                    .into_iter()
+                    .enumerate()
+                    .skip(here.row)
+                    .map(|(row, line)| (Place { row, ..here }, line)),
+            );
+            place = self.line_after(here);
+        }
+        rows.truncate(count);
+        rows
+    }
+
+    fn line_before(&mut self, Place { cell, line, .. }: Place) -> Option<Place> {
+        match line {
+            0 => cell.checked_sub(1).map(|cell| Place {
+                cell,
+                line: self.cells[cell].lines(self.is_expanded).len(),
+                row: 0,
+            }),
+            _ => Some(Place { cell, line: line - 1, row: 0 }),
+        }
+    }
+
+    fn line_after(&mut self, Place { cell, line, .. }: Place) -> Option<Place> {
+        let has_more = line < self.cells.get_mut(cell)?.lines(self.is_expanded).len();
+        Some(if has_more {
+            Place { cell, line: line + 1, row: 0 }
+        } else {
+            Place { cell: cell + 1, line: 0, row: 0 }
+        })
+        .filter(|next| next.cell < self.cells.len())
+    }
+
+    fn line(&mut self, place: Place) -> &[Span] {
+        let line = place
+            .line
+            .checked_sub(1)
+            .and_then(|line| self.cells.get_mut(place.cell)?.lines(self.is_expanded).get(line));
+        line.map_or(&[], Vec::as_slice)
+    }
+
+    /// Calls stand together, and an emptied cell takes no room.
+    fn rows(&mut self, place: Place) -> Vec<Line> {
+        let is_call = |cell: usize| self.cells.get(cell).is_some_and(|cell| cell.call_id.is_some());
+        let has_no_gap = place.cell == 0 || (is_call(place.cell) && is_call(place.cell - 1));
+        if place.line == 0 && (has_no_gap || self.cells[place.cell].lines(false).is_empty()) {
+            return Vec::new();
+        }
+        let width = self.width;
+        wrap(self.line(place), width)
+    }
+}

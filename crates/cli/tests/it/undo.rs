@@ -1,0 +1,109 @@
+use codeauto_testkit::{Project, Server, assert_has, assert_lacks, call, json, say};
+
+use crate::{project, shell};
+
+/// The model runs what the user says, or for `write PATH` writes that file.
+fn obedient() -> (Project, Server) {
+    let mut project = project();
+    let server = project.use_server(Server::answering(|request| {
+        let last = request.history().last().unwrap()["content"]
+            .as_array()
+            .unwrap()
+            .last()
+            .unwrap()
+            .clone();
+        match last["text"].as_str().map(|text| (text, text.strip_prefix("write "))) {
+            Some((_, Some(path))) => shell("true; :> /dev/null; touch other")
+                .and("write_file", json!({"path": path, "content": "agent\n"})),
+            Some((script, None)) => call("run_command", json!({"command": script})),
+            None => say("done"),
+        }
+    }));
+    (project, server)
+}
+
+fn chat(project: &Project, flags: &[&str], lines: &str) -> String {
+    let output = project.pipe(&[flags, &["--permission-mode=bypass"]].concat(), lines).exited(0);
+    assert_eq!(output.stderr, "");
+    output.stdout
+}
+
+#[test]
+fn undo_covers_commands_outside_git_and_can_be_undone() {
+    let (project, _server) = obedient();
+    project
+        .write("crlf", "a\r\n")
+        .write("gone/deep", "x")
+        .write("tool", "t")
+        .write(".gitattributes", "* text=auto eol=lf");
+    let state = || {
+        project.sh("find . ! -type d | sort | xargs ls -ld | cut -c1-4; find . -type f | sort | xargs cksum")
+    };
+    let before = state();
+    let output = chat(
+        &project,
+        &[],
+        "echo b >> crlf; rm -r gone; chmod +x tool; mkdir new; ln -s ../tool new/link\nls\n/diff\n",
+    );
+    assert_has(&output, &["+b\n", "deleted file"]);
+    let after = state();
+    assert_has(
+        &chat(&project, &["--resume"], "/undo\n/diff\n"),
+        &["Restored 4 files", "changed no files"],
+    );
+    assert_eq!(state(), before);
+    chat(&project, &["--resume"], "/redo\n");
+    assert_eq!(state(), after);
+}
+
+#[test]
+fn the_users_later_edits_and_their_git_are_left_alone() {
+    let (project, _server) = obedient();
+    project.sh("seq 20 > far; echo 1 > near; echo 1 > theirs; echo local > .gitignore");
+    project.commit_all().write("local", "mine").sh("echo 2 >> theirs; git add theirs");
+    let git =
+        || project.sh("git for-each-ref; git stash list; git diff --cached; git count-objects");
+    let before = git();
+    chat(&project, &[], "sed 's/^1$/one/' far > t; mv t far; echo agent > near; : > .gitignore\n");
+    project.sh("echo 21 >> far; echo user > near; echo 3 >> theirs");
+
+    assert_has(&chat(&project, &["--resume"], "/undo\n"), &["changed again since:\n  near"]);
+    assert_eq!(
+        [project.read("far"), project.read("near"), project.read("theirs")],
+        [project.sh("seq 21") + "\n", "user\n".into(), "1\n2\n3\n".into()]
+    );
+    assert_eq!((git(), project.read("local").as_str()), (before, "mine"));
+}
+
+#[test]
+fn an_ignored_file_that_a_tool_writes_comes_back_too() {
+    let (project, _server) = obedient();
+    project.write(".gitignore", "*.local").write("old.local", "mine");
+    chat(&project, &[], "write old.local\nwrite new.local\n/undo\n/undo\n");
+    assert_eq!(project.sh("ls; cat old.local"), "old.local\nmine");
+}
+
+#[test]
+fn rewind_restores_files_conversation_or_both_and_lasts_through_a_resume() {
+    for (what, files, forgets) in
+        [("", "one", true), ("files", "one", false), ("conversation", "one three two", true)]
+    {
+        let (project, server) = obedient();
+        assert_has(
+            &chat(
+                &project,
+                &[],
+                &format!("touch one\ntouch two\ntouch three\n/rewind\n/rewind 2 {what}\n"),
+            ),
+            &["  3  touch three"],
+        );
+        assert_eq!(project.sh("ls | xargs"), files);
+        chat(&project, &["--resume"], "true\n");
+        assert_eq!(!server.last_request().text().contains("touch two"), forgets, "{what}");
+    }
+    let (project, server) = obedient();
+    chat(&project, &[], "touch one\ntouch two\n/rewind 1\n/redo\ntrue\n");
+    assert_eq!(project.sh("ls | xargs"), "one two");
+    assert_has(&server.last_request().text(), &["touch one", "touch two"]);
+    assert_lacks(&server.last_request().text(), &["took back"]);
+}

@@ -1,0 +1,71 @@
+//! The facts that a front end keeps on the screen.
+
+use std::sync::Arc;
+
+use codeauto_llm::{Price, Usage};
+
+use crate::host::{Host, git_folders};
+use crate::todos::{Status, Todos};
+use crate::{Agent, Mode, Spend};
+
+#[derive(Debug, Clone, Default)]
+pub struct Overview {
+    /// With `~` for the user's home.
+    pub workspace: String,
+    pub branch: Option<String>,
+    pub model: String,
+    pub mode: Mode,
+    pub context_tokens: u64,
+    pub window: u64,
+    pub spend: Spend,
+    /// How many are completed, and how many there are.
+    pub todos: (usize, usize),
+    price: Option<Price>,
+    host: Option<Arc<Host>>,
+}
+
+impl Overview {
+    pub fn of(agent: &Agent) -> Self {
+        let host = &agent.host;
+        let below_home =
+            host.user_home.as_ref().and_then(|home| host.workspace.strip_prefix(home).ok());
+        let mut overview = Self {
+            workspace: below_home.map_or_else(
+                || host.workspace.display().to_string(),
+                |rest| format!("~/{}", rest.display()),
+            ),
+            model: agent.settings.model.clone(),
+            mode: agent.settings.mode,
+            context_tokens: agent.context_tokens(),
+            window: agent.window(),
+            spend: agent.spend(),
+            price: agent.settings.facts.price,
+            host: Some(host.clone()),
+            ..Self::default()
+        };
+        overview.look_again();
+        overview
+    }
+
+    /// Keeps up during a turn, while the agent cannot be asked.
+    pub fn count_reply(&mut self, usage: Usage) {
+        self.context_tokens = usage.total();
+        self.spend.add(usage, self.price.map(|price| price.cost(usage)));
+    }
+
+    /// Reads again what a tool may have changed.
+    pub fn look_again(&mut self) {
+        let Some(host) = &self.host else { return };
+        let head = git_folders(host.checkout())
+            .first()
+            .and_then(|folder| std::fs::read_to_string(folder.join("HEAD")).ok());
+        self.branch = head.map(|head| {
+            head.trim()
+                .strip_prefix("ref: refs/heads/")
+                .map_or_else(|| format!("{head:.7}"), str::to_owned)
+        });
+        let todos = Todos::of(host).all().unwrap_or_default();
+        self.todos =
+            (todos.iter().filter(|todo| todo.status == Status::Completed).count(), todos.len());
+    }
+}

@@ -1,0 +1,114 @@
+//! Which turns changed files, and which of those are undone. A rewind never rewinds this.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::session::Record;
+
+/// Two snapshots of the workspace.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    pub(super) before: String,
+    /// Empty while the turn is under way.
+    pub(super) after: String,
+    /// When `before` was taken.
+    pub(super) time: Timestamp,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(super) struct Restore {
+    pub(super) id: String,
+    pub(super) files: Option<Checkpoint>,
+    pub(super) rewinds: bool,
+}
+
+#[derive(Debug, PartialEq)]
+struct Turn {
+    id: String,
+    label: String,
+    checkpoint: Option<Checkpoint>,
+    /// The id of the restore that undid its changes.
+    undone_by: Option<String>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub(crate) struct History {
+    turns: Vec<Turn>,
+    restores: Vec<Restore>,
+}
+
+impl History {
+    pub(crate) fn apply(&mut self, record: &Record) {
+        match (record, self.turns.last_mut()) {
+            (Record::Turn { id, label }, _) => self.turns.push(Turn {
+                id: id.clone(),
+                label: label.clone(),
+                checkpoint: None,
+                undone_by: None,
+            }),
+            (Record::Before { tree, time }, Some(turn)) => {
+                let time = turn.checkpoint.as_ref().map_or(*time, |first| first.time);
+                turn.checkpoint =
+                    Some(Checkpoint { before: tree.clone(), after: String::new(), time });
+            }
+            (Record::After { tree }, Some(turn)) => {
+                turn.checkpoint = turn
+                    .checkpoint
+                    .take()
+                    .filter(|checkpoint| checkpoint.before != *tree)
+                    .map(|checkpoint| Checkpoint { after: tree.clone(), ..checkpoint });
+            }
+            (Record::Restore { id, turn, files, rewinds }, _) => {
+                let undone = self
+                    .turns
+                    .iter_mut()
+                    .skip_while(|other| other.id != *turn)
+                    .filter(|_| files.is_some());
+                undone.for_each(|turn| _ = turn.undone_by.get_or_insert_with(|| id.clone()));
+                self.restores.push(Restore {
+                    id: id.clone(),
+                    files: files.clone(),
+                    rewinds: *rewinds,
+                });
+            }
+            (Record::Redo, _) => {
+                let id = self.restores.pop().map(|restore| restore.id);
+                self.turns
+                    .iter_mut()
+                    .filter(|turn| turn.undone_by == id)
+                    .for_each(|turn| turn.undone_by = None);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn open_checkpoint(&self) -> Option<&Checkpoint> {
+        self.turns.last()?.checkpoint.as_ref().filter(|checkpoint| checkpoint.after.is_empty())
+    }
+
+    /// The changes that are not undone, with their turns' labels, from the turn with this id on.
+    pub(super) fn in_force_since(
+        &self,
+        id: Option<&str>,
+    ) -> impl Iterator<Item = (&str, &Checkpoint)> {
+        let turns = self.turns.iter().skip_while(move |turn| id.is_some_and(|id| turn.id != id));
+        turns.filter_map(|turn| Some((turn.label.as_str(), turn.in_force()?)))
+    }
+
+    /// The id of the last turn whose changes are not undone.
+    pub(super) fn last_in_force(&self) -> Option<String> {
+        self.turns.iter().rfind(|turn| turn.in_force().is_some()).map(|turn| turn.id.clone())
+    }
+
+    pub(super) fn last_restore(&self) -> Option<Restore> {
+        self.restores.last().cloned()
+    }
+}
+
+impl Turn {
+    fn in_force(&self) -> Option<&Checkpoint> {
+        self.checkpoint
+            .as_ref()
+            .filter(|checkpoint| self.undone_by.is_none() && !checkpoint.after.is_empty())
+    }
+}

@@ -1,0 +1,289 @@
+//! Snapshots of a workspace, as trees in a git repository of our own. The user's repository, if
+//! there is one, is never touched: only its ignore rules count.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+
+use codeauto_sys::fs::{Lock, write_preserving};
+use codeauto_sys::process::output_with_input;
+use jiff::Timestamp;
+
+use super::Checkpoint;
+use crate::Error;
+use crate::host::Host;
+
+const MOST_FILES: usize = 100_000;
+const LARGEST_FILE: u64 = 32 << 20;
+const LARGEST_GROWTH: u64 = 1 << 30;
+/// Left out even where no rule ignores them.
+const NEVER: [&str; 4] = [".git", ".venv", "__pycache__", "node_modules"];
+/// What we write in a project's `.codeauto` is no change of the turn's.
+const OUR_FOLDERS: [&str; 3] = ["compacted", "reflections", "bullets"];
+
+pub(super) struct Snapshots<'a> {
+    host: &'a Host,
+    repository: PathBuf,
+    _lock: Lock,
+}
+
+pub(super) struct Reverted {
+    pub(super) restored: Vec<String>,
+    /// Where later changes are in the way.
+    pub(super) kept: Vec<String>,
+    /// Of the reverting itself.
+    pub(super) checkpoint: Checkpoint,
+}
+
+impl<'a> Snapshots<'a> {
+    pub(super) fn of(host: &'a Host) -> Result<Self, Error> {
+        let repository = host.data_of(&host.workspace).join("snapshots.git");
+        let _lock = Lock::acquire(&repository).map_err(|error| failure(&repository, error))?;
+        let snapshots = Self { host, repository, _lock };
+        let attributes = snapshots.repository.join("info/attributes");
+        if !attributes.exists() {
+            snapshots.git(&["init", "--quiet", "--template=", "--shared=0600"], b"")?;
+            write_preserving(&attributes, b"* -text -filter -ident -working-tree-encoding\n")
+                .map_err(|error| failure(&attributes, error))?;
+        }
+        // We hold the lock, so this one was left by a crash.
+        let _ = fs::remove_file(snapshots.repository.join("index.lock"));
+        Ok(snapshots)
+    }
+
+    /// A tree of all files that are not ignored, of those that were in the last one, and of `also`.
+    pub(super) fn take(&self, also: &[PathBuf]) -> Result<String, Error> {
+        let known: BTreeSet<_> = self.paths(&["ls-files", "-z"])?.into_iter().collect();
+        let mut paths: BTreeSet<_> =
+            self.walk()?.into_iter().chain(also.iter().map(|path| self.host.show(path))).collect();
+        let size = |path: &String| {
+            fs::symlink_metadata(self.host.workspace.join(path)).map_or(0, |file| file.len())
+        };
+        paths.retain(|path| !known.contains(path) && size(path) <= LARGEST_FILE);
+        if paths.iter().map(size).sum::<u64>() > LARGEST_GROWTH {
+            return Err(failure(&self.host.workspace, "over 1 GiB of its files are not ignored"));
+        }
+        self.stage(known.iter().chain(&paths))
+    }
+
+    /// `tree` with those of `paths` that it lacks only because they are ignored.
+    pub(super) fn add_ignored(&self, tree: &str, paths: &[PathBuf]) -> Result<String, Error> {
+        let existing: Vec<_> = paths
+            .iter()
+            .filter(|path| path.is_file())
+            .map(|path| self.host.show(path))
+            .filter(|path| self.mode_and_blob(tree, path).is_none())
+            .collect();
+        if existing.is_empty() {
+            return Ok(tree.to_owned());
+        }
+        let visible = self.walk()?;
+        self.git(&["read-tree", "--reset", tree], b"")?;
+        self.stage(existing.iter().filter(|path| !visible.contains(*path)))
+    }
+
+    pub(super) fn diff(&self, checkpoint: &Checkpoint) -> Result<String, Error> {
+        Ok(String::from_utf8_lossy(
+            &self.git(&["diff-tree", "-p", "-M", &checkpoint.before, &checkpoint.after], b"")?,
+        )
+        .into_owned())
+    }
+
+    /// Reverts the checkpoints, the last first.
+    pub(super) fn revert(&self, checkpoints: &[Checkpoint]) -> Result<Reverted, Error> {
+        let changed: Vec<_> = checkpoints
+            .iter()
+            .map(|checkpoint| self.changed(&checkpoint.before, &checkpoint.after))
+            .collect::<Result<_, _>>()?;
+        let all: Vec<_> =
+            changed.iter().flatten().map(|path| self.host.workspace.join(path)).collect();
+        let (start, time) = (self.take(&all)?, Timestamp::now());
+        let (mut now, mut kept) = (start.clone(), BTreeSet::new());
+        for (checkpoint, paths) in checkpoints.iter().zip(changed).rev() {
+            let since = self.changed(&checkpoint.after, &now)?;
+            let is_touched = |path: &String| {
+                since.contains(path)
+                    || since.iter().any(|other| {
+                        other.starts_with(&format!("{path}/"))
+                            || path.starts_with(&format!("{other}/"))
+                                && self.mode_and_blob(&now, other).is_some()
+                    })
+            };
+            let (touched, mut plain): (Vec<_>, Vec<_>) = paths.into_iter().partition(is_touched);
+            self.spare_older_files(checkpoint, &mut plain)?;
+            self.restore(&checkpoint.before, &plain)?;
+            kept.extend(
+                touched.into_iter().filter(|path| self.merge(checkpoint, &now, path).is_none()),
+            );
+            now = self.take(&all)?;
+        }
+        Ok(Reverted {
+            restored: self.changed(&start, &now)?.into_iter().collect(),
+            kept: kept.into_iter().collect(),
+            checkpoint: Checkpoint { before: start, after: now, time },
+        })
+    }
+
+    /// A file looks new to a checkpoint if the turn only stopped ignoring it. It must not be deleted.
+    fn spare_older_files(
+        &self,
+        checkpoint: &Checkpoint,
+        paths: &mut Vec<String>,
+    ) -> Result<(), Error> {
+        if paths.iter().any(|path| path.ends_with(".gitignore")) {
+            let added = self.paths(&[
+                "diff-tree",
+                "-r",
+                "-z",
+                "--name-only",
+                "--diff-filter=A",
+                &checkpoint.before,
+                &checkpoint.after,
+            ])?;
+            let slack = std::time::Duration::from_millis(20);
+            let is_older = |path: &String| {
+                fs::symlink_metadata(self.host.workspace.join(path))
+                    .and_then(|file| file.modified())
+                    .is_ok_and(|modified| modified + slack < checkpoint.time.into())
+            };
+            paths.retain(|path| !(added.contains(path) && is_older(path)));
+        }
+        Ok(())
+    }
+
+    fn restore(&self, tree: &str, paths: &[String]) -> Result<(), Error> {
+        if !paths.is_empty() {
+            self.git(
+                &[
+                    "restore",
+                    "--source",
+                    tree,
+                    "--staged",
+                    "--worktree",
+                    "--pathspec-from-file=-",
+                    "--pathspec-file-nul",
+                ],
+                &nul_ended(paths.iter()),
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Reverts the checkpoint's change to a file that has changed again. `None` if the two collide.
+    fn merge(&self, checkpoint: &Checkpoint, now: &str, path: &str) -> Option<()> {
+        let versions =
+            [now, &checkpoint.after, &checkpoint.before].map(|tree| self.mode_and_blob(tree, path));
+        if versions[0] == versions[2] {
+            return Some(());
+        }
+        let mut files = Vec::new();
+        for (index, version) in versions.into_iter().enumerate() {
+            let (_, blob) = version.filter(|(mode, _)| mode.starts_with("100"))?;
+            files.push(
+                self.repository.join(format!("merge-{index}")).to_string_lossy().into_owned(),
+            );
+            fs::write(&files[index], self.git(&["cat-file", "blob", &blob], b"").ok()?).ok()?;
+        }
+        let merged =
+            self.git(&["merge-file", "--stdout", &files[0], &files[1], &files[2]], b"").ok()?;
+        write_preserving(&self.host.workspace.join(path), &merged).ok()
+    }
+
+    /// Git's own walk would stop at repositories within the workspace, and miss the rules above it.
+    fn walk(&self) -> Result<BTreeSet<String>, Error> {
+        let home = self.host.home.clone();
+        let is_wanted = move |entry: &ignore::DirEntry| {
+            let is_ours = entry.path().parent().is_some_and(|folder| folder.ends_with(".codeauto"));
+            let is_among = |names: &[&str]| names.iter().any(|name| entry.file_name() == *name);
+            !(entry.path() == home || is_among(&NEVER) || is_ours && is_among(&OUR_FOLDERS))
+        };
+        let walk = ignore::WalkBuilder::new(&self.host.workspace)
+            .hidden(false)
+            .ignore(false)
+            .require_git(self.host.checkout().join(".git").exists())
+            .filter_entry(is_wanted)
+            .build();
+        let files = walk.flatten().filter(|entry| {
+            entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink())
+        });
+        let paths: BTreeSet<_> =
+            files.take(MOST_FILES + 1).map(|entry| self.host.show(entry.path())).collect();
+        if paths.len() > MOST_FILES {
+            Err(failure(
+                &self.host.workspace,
+                format!("over {MOST_FILES} of its files are not ignored"),
+            ))
+        } else {
+            Ok(paths)
+        }
+    }
+
+    fn stage<'p>(&self, paths: impl Iterator<Item = &'p String>) -> Result<String, Error> {
+        // What is now a folder, lies behind a link or cannot be read counts as gone.
+        let is_storable = |path: &&String| {
+            let file = self.host.workspace.join(path);
+            file.is_symlink() || (file.is_file() && fs::File::open(&file).is_ok())
+        };
+        let (present, gone): (Vec<_>, Vec<_>) = paths.partition(is_storable);
+        if !gone.is_empty() {
+            self.git(
+                &["update-index", "--force-remove", "-z", "--stdin"],
+                &nul_ended(gone.into_iter()),
+            )?;
+        }
+        self.git(
+            &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
+            &nul_ended(present.into_iter()),
+        )?;
+        Ok(String::from_utf8_lossy(&self.git(&["write-tree"], b"")?).trim().to_owned())
+    }
+
+    fn changed(&self, from: &str, to: &str) -> Result<BTreeSet<String>, Error> {
+        Ok(self.paths(&["diff-tree", "-r", "-z", "--name-only", from, to])?.into_iter().collect())
+    }
+
+    fn mode_and_blob(&self, tree: &str, path: &str) -> Option<(String, String)> {
+        let entry = self.paths(&["ls-tree", "-z", tree, "--", path]).ok()?.pop()?;
+        let mut fields = entry.split([' ', '\t']).map(str::to_owned);
+        Some((fields.next()?, fields.nth(1)?))
+    }
+
+    fn paths(&self, arguments: &[&str]) -> Result<Vec<String>, Error> {
+        Ok(String::from_utf8_lossy(&self.git(arguments, b"")?)
+            .split_terminator('\0')
+            .map(str::to_owned)
+            .collect())
+    }
+
+    /// Runs without any of the user's configuration, so that no hook or filter of theirs takes part.
+    fn git(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, Error> {
+        let mut command = Command::new("git");
+        command.env_clear().envs(self.host.variables.iter().filter(|(name, _)| {
+            name.eq_ignore_ascii_case("PATH") || name.eq_ignore_ascii_case("SystemRoot")
+        }));
+        command
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .env("GIT_DIR", &self.repository)
+            .env("GIT_WORK_TREE", &self.host.workspace)
+            .current_dir(&self.host.workspace);
+        command
+            .args(["-c", "core.quotePath=false", "-c", "core.fsync=none", "--literal-pathspecs"])
+            .args(arguments);
+        let Output { status, stdout, stderr } = output_with_input(&mut command, input)
+            .map_err(|error| failure(Path::new("git"), error))?;
+        if status.success() {
+            Ok(stdout)
+        } else {
+            Err(failure(Path::new("git"), String::from_utf8_lossy(&stderr).trim()))
+        }
+    }
+}
+
+fn nul_ended<'p>(paths: impl Iterator<Item = &'p String>) -> Vec<u8> {
+    paths.flat_map(|path| path.bytes().chain([0])).collect()
+}
+
+fn failure(path: &Path, problem: impl std::fmt::Display) -> Error {
+    Error::Session(format!("{}: {problem}", path.display()))
+}

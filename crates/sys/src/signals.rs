@@ -1,0 +1,31 @@
+//! The signals that a full-screen program has to handle itself.
+
+/// Resolves when the process is told to end, or its terminal has gone.
+pub async fn termination() {
+    #[cfg(unix)]
+    {
+        use tokio::signal::unix::{SignalKind, signal};
+        if let (Ok(mut terminate), Ok(mut hang_up), Ok(mut quit)) = (
+            signal(SignalKind::terminate()),
+            signal(SignalKind::hangup()),
+            signal(SignalKind::quit()),
+        ) {
+            return tokio::select! {
+                _ = terminate.recv() => {}
+                _ = hang_up.recv() => {}
+                _ = quit.recv() => {}
+                _ = tokio::signal::ctrl_c() => {}
+            };
+        }
+    }
+    if tokio::signal::ctrl_c().await.is_err() {
+        std::future::pending().await
+    }
+}
+
+/// What Ctrl+Z does. Returns when the shell continues the process, and at once where there is no job control.
+pub fn suspend() -> std::io::Result<()> {
+    #[cfg(unix)]
+    rustix::process::kill_current_process_group(rustix::process::Signal::TSTP)?;
+    Ok(())
+}
