@@ -42,7 +42,7 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
             return print(*json, &json!(report), &text);
         }
         Command::Pause => return print(false, &Value::Null, &autodev::pause(&host)?),
-        Command::Clear => return print(false, &Value::Null, &clear(&host)?),
+        Command::Clear => return print(false, &Value::Null, &autodev::clear(&host, &printing())?),
     };
     if in_tui {
         return crate::tui::run(flags.builder()?, Some(options)).await;
@@ -58,10 +58,10 @@ pub async fn goal(
     agents: AgentBuilder,
     input: &mut Input,
 ) -> Result<(), Failure> {
-    let output = match control(text.parse()?, chat.host())? {
-        Ok(output) => output,
-        Err(options) => {
-            let (report, _) = work(agents_like(chat, agents), options, input).await?;
+    let output = match control(text, chat.host(), &printing())? {
+        Request::Show(output) => output,
+        Request::Run(options) => {
+            let (report, _) = work(agents_like(chat, agents), *options, input).await?;
             tell_chat(chat, &report);
             report.to_string()
         }
@@ -69,16 +69,21 @@ pub async fn goal(
     Ok(console::say(&output)?)
 }
 
-/// What to show, or else the run that the front end is to start.
-pub fn control(command: GoalCommand, host: &Host) -> Result<Result<String, Options>, Failure> {
-    Ok(Ok(match command {
-        GoalCommand::Status => {
-            autodev::status(host)?.map_or(NO_RUN.to_owned(), |report| report.summary())
-        }
-        GoalCommand::Pause => autodev::pause(host)?,
-        GoalCommand::Clear => autodev::clear(host, &Reporter::new(drop))?,
-        GoalCommand::Run(options) => return Ok(Err(*options)),
-    }))
+/// What a `/goal` line leaves for the front end to do.
+pub enum Request {
+    Show(String),
+    Run(Box<Options>),
+}
+
+pub fn control(text: &str, host: &Host, reporter: &Reporter) -> Result<Request, Failure> {
+    Ok(match text.parse()? {
+        GoalCommand::Status => Request::Show(
+            autodev::status(host)?.map_or(NO_RUN.to_owned(), |report| report.summary()),
+        ),
+        GoalCommand::Pause => Request::Show(autodev::pause(host)?),
+        GoalCommand::Clear => Request::Show(autodev::clear(host, reporter)?),
+        GoalCommand::Run(options) => Request::Run(options),
+    })
 }
 
 /// A run has the chat's model. Its mode is `auto`, unless the chat's is `plan` or `bypass`.
@@ -138,8 +143,8 @@ pub async fn work(
     Ok((report, exit))
 }
 
-fn clear(host: &Host) -> Result<String, Failure> {
-    Ok(autodev::clear(host, &Reporter::new(|progress| View::default().show(progress)))?)
+fn printing() -> Reporter {
+    Reporter::new(|progress| View::default().show(progress))
 }
 
 fn print(as_json: bool, value: &Value, text: &str) -> Result<Exit, Failure> {

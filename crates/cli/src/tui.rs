@@ -17,14 +17,14 @@ mod tests;
 mod transcript;
 mod wrap;
 
-use codeauto_autodev::{GoalCommand, Options, Reporter};
+use codeauto_autodev::{GoalCommand, Options};
 use codeauto_core::commands::{self, Outcome};
 use codeauto_core::overview::Overview;
 use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Error, Restores};
 
 use self::dialog::Picker;
 use self::screen::{Closed, Screen, Update};
-use crate::autodev;
+use crate::autodev::{self, Request};
 use crate::drive::TIME_TO_REFLECT;
 use crate::failure::{Exit, Failure};
 use crate::render::style;
@@ -164,19 +164,23 @@ impl Tui {
             Outcome::Show(text) => app.show_output(&text),
             Outcome::Failed(error) => app.show_remark(&error, style::BAD),
             Outcome::Prompt(prompt) => self.take_turn(&prompt, &cancel).await?,
-            Outcome::Goal(text) => match text
-                .parse()
-                .map_err(Failure::Autodev)
-                .and_then(|command| autodev::control(command, self.agent.host()))
-            {
-                Ok(Ok(output)) => app.show_output(&output),
-                Ok(Err(options)) => {
-                    let agents = autodev::agents_like(&self.agent, self.builder.clone());
-                    self.last_run = self.pursue(agents, options).await?;
-                }
-                Err(error) => app.show_remark(&error.to_string(), style::BAD),
-            },
+            Outcome::Goal(text) => self.control_goal(&text).await?,
             Outcome::Exit => return Err(Closed::ByUser),
+        }
+        Ok(())
+    }
+
+    async fn control_goal(&mut self, text: &str) -> Result<(), Closed> {
+        let reporter = self.screen.reporter();
+        let request = autodev::control(text, self.agent.host(), &reporter);
+        self.screen.take_updates();
+        match request {
+            Ok(Request::Show(output)) => self.screen.app.show_output(&output),
+            Ok(Request::Run(options)) => {
+                let agents = autodev::agents_like(&self.agent, self.builder.clone());
+                self.last_run = self.pursue(agents, *options).await?;
+            }
+            Err(error) => self.screen.app.show_remark(&error.to_string(), style::BAD),
         }
         Ok(())
     }
@@ -196,8 +200,7 @@ impl Tui {
     }
 
     async fn pursue(&mut self, agents: AgentBuilder, options: Options) -> Result<Exit, Closed> {
-        let (updates, pause) = (self.screen.sender(), CancellationToken::new());
-        let reporter = Reporter::new(move |progress| drop(updates.send(Update::Goal(progress))));
+        let (reporter, pause) = (self.screen.reporter(), CancellationToken::new());
         let ended = self
             .screen
             .during("Starting", &pause, codeauto_autodev::run(agents, options, reporter, &pause))

@@ -104,9 +104,10 @@ impl App {
     }
 
     fn remember_answer(&mut self, message: &Message) {
-        self.reply.last_answer = Some(message.text())
-            .filter(|text| !text.is_empty())
-            .unwrap_or(std::mem::take(&mut self.reply.last_answer));
+        let text = message.text();
+        if !text.is_empty() {
+            self.reply.last_answer = text;
+        }
     }
 
     /// Shows a conversation in place of what is there.

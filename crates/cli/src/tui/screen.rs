@@ -5,7 +5,7 @@ use std::pin::{Pin, pin};
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use codeauto_autodev::Progress;
+use codeauto_autodev::{Progress, Reporter};
 use codeauto_core::CancellationToken;
 use codeauto_core::host::Host;
 use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event, EventStream};
@@ -95,6 +95,11 @@ impl Screen {
 
     pub(super) fn sender(&self) -> mpsc::UnboundedSender<Update> {
         self.updates.0.clone()
+    }
+
+    pub(super) fn reporter(&self) -> Reporter {
+        let updates = self.sender();
+        Reporter::new(move |progress| drop(updates.send(Update::Goal(progress))))
     }
 
     /// The next thing that the user has sent.
@@ -196,7 +201,7 @@ impl Screen {
         Ok(None)
     }
 
-    fn take_updates(&mut self) {
+    pub(super) fn take_updates(&mut self) {
         while let Ok(update) = self.updates.1.try_recv() {
             self.app.apply(update);
         }
