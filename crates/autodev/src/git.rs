@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use codeauto_core::host::Host;
-use codeauto_sys::process::output_with_input;
+use codeauto_sys::process::{nul_ended, output_with_input};
 
 use crate::error::{At, Error, Result, refuse};
 use crate::state::State;
@@ -184,7 +184,7 @@ impl Git {
     pub(crate) fn stage(&self, paths: &[String]) -> Result<String> {
         self.feed(
             &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
-            nul_ended(paths).as_bytes(),
+            &nul_ended(paths),
         )?;
         self.run(&["write-tree"])
     }
@@ -201,7 +201,7 @@ impl Git {
                 "--pathspec-from-file=-",
                 "--pathspec-file-nul",
             ];
-            self.feed(&arguments, nul_ended(paths).as_bytes())?;
+            self.feed(&arguments, &nul_ended(paths))?;
         }
         Ok(())
     }
@@ -239,8 +239,4 @@ fn text(bytes: Vec<u8>) -> String {
 
 pub(crate) fn fields(bytes: &[u8]) -> Vec<String> {
     String::from_utf8_lossy(bytes).split_terminator('\0').map(str::to_owned).collect()
-}
-
-fn nul_ended(paths: &[String]) -> String {
-    paths.iter().map(|path| format!("{path}\0")).collect()
 }

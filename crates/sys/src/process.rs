@@ -89,6 +89,11 @@ impl Drop for ProcessTree {
     }
 }
 
+/// A list of paths as a program's input, in the one form that any file name survives.
+pub fn nul_ended<'a>(paths: impl IntoIterator<Item = &'a String>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| path.bytes().chain([0])).collect()
+}
+
 /// Runs a short command to its end, which the terminal's Ctrl+C cannot leave half done.
 pub fn output_with_input(command: &mut Command, input: &[u8]) -> io::Result<Output> {
     platform::shield_from_interrupts(command);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use codeauto_sys::fs::{Lock, write_preserving};
-use codeauto_sys::process::output_with_input;
+use codeauto_sys::process::{nul_ended, output_with_input};
 use jiff::Timestamp;
 
 use super::Checkpoint;
@@ -164,7 +164,7 @@ impl<'a> Snapshots<'a> {
                     "--pathspec-from-file=-",
                     "--pathspec-file-nul",
                 ],
-                &nul_ended(paths.iter()),
+                &nul_ended(paths),
             )?;
         }
         Ok(())
@@ -227,14 +227,11 @@ impl<'a> Snapshots<'a> {
         };
         let (present, gone): (Vec<_>, Vec<_>) = paths.partition(is_storable);
         if !gone.is_empty() {
-            self.git(
-                &["update-index", "--force-remove", "-z", "--stdin"],
-                &nul_ended(gone.into_iter()),
-            )?;
+            self.git(&["update-index", "--force-remove", "-z", "--stdin"], &nul_ended(gone))?;
         }
         self.git(
             &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
-            &nul_ended(present.into_iter()),
+            &nul_ended(present),
         )?;
         Ok(String::from_utf8_lossy(&self.git(&["write-tree"], b"")?).trim().to_owned())
     }
@@ -278,10 +275,6 @@ impl<'a> Snapshots<'a> {
             Err(failure(Path::new("git"), String::from_utf8_lossy(&stderr).trim()))
         }
     }
-}
-
-fn nul_ended<'p>(paths: impl Iterator<Item = &'p String>) -> Vec<u8> {
-    paths.flat_map(|path| path.bytes().chain([0])).collect()
 }
 
 fn failure(path: &Path, problem: impl std::fmt::Display) -> Error {
