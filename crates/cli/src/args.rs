@@ -98,6 +98,10 @@ pub struct AgentFlags {
     #[arg(long, global = true, value_name = "NAME", help_heading = "Model")]
     model: Option<String>,
 
+    /// The model that takes over when the main one stays overloaded
+    #[arg(long, global = true, value_name = "NAME", help_heading = "Model")]
+    fallback_model: Option<String>,
+
     /// How much the model thinks: auto, off, low, medium, high, xhigh or max
     #[arg(long, global = true, value_name = "LEVEL", help_heading = "Model")]
     thinking: Option<String>,
@@ -178,7 +182,8 @@ impl AgentFlags {
 
     pub fn builder(&self) -> Result<AgentBuilder, Failure> {
         let is_mock = self.mock || self.mock_script.is_some();
-        let settings: [(&str, Value); 10] = [
+        let settings: [(&str, Value); 11] = [
+            ("fallbackModel", json!(self.fallback_model)),
             ("network", json!(self.no_network.then_some(false))),
             ("provider", json!(self.provider)),
             ("model", if is_mock { json!("mock") } else { json!(self.model) }),

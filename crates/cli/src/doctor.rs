@@ -59,7 +59,7 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
                 if state == "connected" { Finding::Fine(detail) } else { Finding::Broken(detail) },
             )?;
         }
-        agent.stop_servers().await;
+        agent.close().await;
     }
     Ok(exit)
 }

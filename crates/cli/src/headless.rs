@@ -46,7 +46,7 @@ pub async fn run(
     if format != OutputFormat::Text {
         report.finish(&turn)?;
     }
-    agent.stop_servers().await;
+    agent.close().await;
     if turn.ending != Ending::Answered {
         console::error(&turn.ending.to_string());
     }

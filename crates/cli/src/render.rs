@@ -58,6 +58,7 @@ pub fn describe_call(call: &ToolCall) -> String {
         "name",
         "operation",
         "title",
+        "prompt",
         "content",
     ];
     one_line(named.iter().find_map(|name| call.input[name].as_str()).unwrap_or_default(), 100)

@@ -27,7 +27,10 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
         let line = match repl.input.prompt().await? {
             Entry::Line(line) if line.trim().is_empty() => continue,
             Entry::Line(line) => line,
-            Entry::Interrupt => return Ok(Exit::Interrupted),
+            Entry::Interrupt => {
+                agent.close().await;
+                return Ok(Exit::Interrupted);
+            }
             Entry::End => return repl.leave(&mut agent).await,
         };
         let cancel = CancellationToken::new();
@@ -102,7 +105,7 @@ impl Repl {
             if self.input.is_terminal() { TIME_TO_REFLECT / 10 } else { TIME_TO_REFLECT };
         let cancel = CancellationToken::new();
         self.watch(cancel.run_until_cancelled(agent.finish_reflecting(patience)), &cancel).await?;
-        agent.stop_servers().await;
+        agent.close().await;
         Ok(Exit::Done)
     }
 

@@ -47,7 +47,7 @@ pub async fn run(builder: AgentBuilder, goal: Option<Options>) -> Result<Exit, F
     let exit = if is_run { last_run } else { Exit::Done };
     drop(screen);
     agent.finish_reflecting(TIME_TO_REFLECT / 10).await;
-    agent.stop_servers().await;
+    agent.close().await;
     match ended {
         Closed::ByUser if agent.messages().is_empty() => Ok(exit),
         Closed::ByUser => Ok(crate::console::say(&format!(

@@ -4,10 +4,12 @@
 
 mod builder;
 mod calls;
+mod fallback;
 mod model;
 mod prompt;
 mod reply;
 mod steering;
+mod subagent;
 mod supervisor;
 mod tags;
 mod turn;
@@ -27,9 +29,11 @@ pub use self::supervisor::Supervisor;
 pub use self::turn::{Ending, Turn};
 use crate::Error;
 use crate::event::Events;
+use crate::hooks::HookState;
 use crate::host::Host;
 use crate::learning::Learning;
 use crate::mcp::Servers;
+use crate::permissions::Gate;
 use crate::session::{self, Listing, Record, Session, SessionChoice};
 use crate::settings::Settings;
 use crate::shell::Shell;
@@ -40,7 +44,7 @@ use crate::tools::Toolbox;
 /// It needs a Tokio runtime with I/O and time enabled. Dropping it ends the commands that it started.
 pub struct Agent {
     pub(crate) host: Arc<Host>,
-    pub(crate) settings: Settings,
+    pub(crate) settings: Arc<Settings>,
     pub(crate) session: Session,
     /// `own_tools`, and those of the servers.
     pub(crate) tools: Toolbox,
@@ -50,7 +54,11 @@ pub struct Agent {
     pub(crate) caller: Caller,
     pub(crate) events: Events,
     pub(crate) model: Model,
+    /// The main model, while the fallback stands in for it.
+    resting: Option<(Arc<Settings>, Model)>,
     pub(crate) learning: Learning,
+    pub(crate) hooks: HookState,
+    pub(crate) is_subagent: bool,
     /// The window that the provider named when it refused a request, if that is the smaller one.
     pub(crate) reported_window: Option<u64>,
     steering: Steering,
@@ -60,6 +68,16 @@ pub struct Agent {
     pub(crate) written: Vec<PathBuf>,
     /// Since the turn began.
     pub(crate) recent_spend: Spend,
+}
+
+/// What an agent stands on, and can share with its subagents.
+struct Basis {
+    host: Arc<Host>,
+    settings: Arc<Settings>,
+    model: Model,
+    shell: Shell,
+    gate: Arc<Gate>,
+    events: Events,
 }
 
 /// Tokens, and what they cost.
@@ -101,6 +119,39 @@ impl std::fmt::Display for Spend {
 }
 
 impl Agent {
+    fn new(basis: Basis, tools: Toolbox, session: Session) -> Self {
+        let Basis { host, settings, model, shell, gate, events } = basis;
+        let mut caller = Caller::new(gate, events.clone(), model.supervisor.clone());
+        caller.take_up(&session);
+        Self {
+            host,
+            settings,
+            session,
+            own_tools: tools.clone(),
+            tools,
+            servers: Servers::default(),
+            shell,
+            caller,
+            events,
+            model,
+            resting: None,
+            learning: Learning::default(),
+            hooks: HookState::default(),
+            is_subagent: false,
+            reported_window: None,
+            steering: Steering::default(),
+            mentions: Vec::new(),
+            written: Vec::new(),
+            recent_spend: Spend::default(),
+        }
+    }
+
+    /// Runs the `SessionEnd` hooks, and ends the MCP servers politely. Dropping the agent does neither.
+    pub async fn close(&mut self) {
+        self.hook_session_end("other").await;
+        self.stop_servers().await;
+    }
+
     /// What [`AgentBuilder::resume`] takes to go on with this conversation later.
     pub fn session_id(&self) -> &str {
         &self.session.id
@@ -169,7 +220,7 @@ impl Agent {
             self.reported_window = None;
         }
         self.shell = Shell::new(&self.host, &settings);
-        self.settings = settings;
+        self.settings = Arc::new(settings);
         Ok(())
     }
 

@@ -59,7 +59,7 @@ impl Agent {
         if self.context_tokens() >= self.window() / 5 * 4
             && growth >= LEAST_TO_COMPACT.min(self.window() / 4)
         {
-            self.compact("", self.window()).await;
+            self.compact(None, self.window()).await;
         }
     }
 
@@ -72,7 +72,7 @@ impl Agent {
             ));
             self.reported_window = Some(window);
         }
-        self.compact("", self.window().min(self.context_tokens())).await;
+        self.compact(None, self.window().min(self.context_tokens())).await;
     }
 
     fn clear_old_results(&mut self) {

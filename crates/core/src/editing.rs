@@ -23,7 +23,7 @@ pub(crate) use self::replace::{Hits, replace};
 pub use self::text_file::TextFile;
 pub(crate) use self::text_file::{LARGEST_FILE, read_regular_file};
 use crate::text::digest;
-use crate::{ToolContext, ToolError, ToolOutput};
+use crate::{Event, FileChange, ToolContext, ToolError, ToolOutput};
 
 /// The model wrote the change, so it needs no more than a reminder.
 const MOST_DIFF_LINES: usize = 80;
@@ -105,11 +105,14 @@ impl<'a> Edit<'a> {
         Ok(&mut self.changes[index])
     }
 
-    pub(crate) fn diff(&self) -> String {
-        self.changes
-            .iter()
-            .map(|change| change.diff(&self.context.host.show(&change.path)))
-            .collect()
+    /// Shows the edit to the front end, and returns it as a unified diff.
+    pub(crate) fn show(&self) -> String {
+        let ToolContext { host, events, call, .. } = self.context;
+        let files: Vec<_> = self.changes.iter().map(Change::as_text).collect();
+        let diffs = self.changes.iter().zip(&files);
+        let diff = diffs.map(|(change, text)| change.diff(text, &host.show(&text.path))).collect();
+        events.emit(Event::Edit { call_id: call.id.clone(), files });
+        diff
     }
 
     /// Writes all files or none. `verb` opens the answer, as in "Edited /path".
@@ -129,7 +132,7 @@ impl<'a> Edit<'a> {
         }
         let paths: Vec<_> =
             self.changes.iter().map(|change| change.path.to_string_lossy()).collect();
-        let diff = self.diff();
+        let diff = self.show();
         let mut shown: String = diff.split_inclusive('\n').take(MOST_DIFF_LINES).collect();
         match diff.lines().count().saturating_sub(MOST_DIFF_LINES) {
             0 if diff.is_empty() => shown.push_str("(the content was already so)"),
@@ -158,19 +161,23 @@ impl Change {
         }
     }
 
-    fn diff(&self, name: &str) -> String {
-        let side = |bytes: &Option<Vec<u8>>, prefix| match bytes {
-            Some(bytes) => (
-                format!("{prefix}/{}", name.trim_start_matches('/')),
-                TextFile::decode(bytes)
-                    .map_or_else(|_| "(binary)\n".to_owned(), |file| file.shown()),
-            ),
-            None => ("/dev/null".to_owned(), String::new()),
+    fn as_text(&self) -> FileChange {
+        let shown = |bytes: &Vec<u8>| {
+            TextFile::decode(bytes).map_or_else(|_| "(binary)\n".to_owned(), |file| file.shown())
         };
-        let ((old_name, old), (new_name, new)) = (side(&self.before, "a"), side(&self.after, "b"));
+        let (before, after) = (self.before.as_ref().map(shown), self.after.as_ref().map(shown));
+        FileChange { path: self.path.clone(), before, after }
+    }
+
+    fn diff(&self, text: &FileChange, name: &str) -> String {
+        let [(old_name, old), (new_name, new)] =
+            [(&text.before, "a"), (&text.after, "b")].map(|(text, prefix)| match text {
+                Some(text) => (format!("{prefix}/{}", name.trim_start_matches('/')), text.as_str()),
+                None => ("/dev/null".to_owned(), ""),
+            });
         let hunks = TextDiff::configure()
             .timeout(DIFF_PATIENCE)
-            .diff_lines(&old, &new)
+            .diff_lines(old, new)
             .unified_diff()
             .to_string();
         let mode = self.executable.map_or("", |executable| {

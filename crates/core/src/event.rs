@@ -1,6 +1,7 @@
 //! What an agent tells its front end, and the two things that it may ask.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -49,12 +50,26 @@ pub enum Event {
         result: ToolResult,
         denied: bool,
     },
+    /// What a call is about to ask leave for, or has written.
+    #[doc(hidden)]
+    Edit {
+        call_id: String,
+        files: Vec<FileChange>,
+    },
     Approval(Approval),
     Question(Question),
     /// Something that the agent did on the side, such as compacting the conversation.
     Notice(String),
     /// Something went wrong that does not stop the turn.
     Warning(String),
+}
+
+/// A file's whole text before and after an edit. `None` where there is no file.
+#[derive(Debug)]
+pub struct FileChange {
+    pub path: PathBuf,
+    pub before: Option<String>,
+    pub after: Option<String>,
 }
 
 /// A tool call that waits for the user's leave. Dropping it denies the call.

@@ -16,6 +16,8 @@ pub struct Host {
     pub workspace: PathBuf,
     /// The workspace as the user named it. The Java CodeAuto filed sessions under that name.
     pub(crate) workspace_as_given: PathBuf,
+    /// Where the project's settings are: the workspace, or the one that it is a temporary copy of.
+    pub(crate) project: PathBuf,
     /// What trust and grants belong to: the main checkout of the git repository, or else the
     /// workspace.
     pub repository: PathBuf,
@@ -57,7 +59,8 @@ impl Host {
             return Err(Error::in_file(&workspace, "the workspace is not a folder"));
         }
         let repository = main_checkout(&workspace).unwrap_or_else(|| workspace.clone());
-        Ok(Self { workspace, workspace_as_given, repository, home, user_home, variables })
+        let project = workspace.clone();
+        Ok(Self { workspace, workspace_as_given, project, repository, home, user_home, variables })
     }
 
     /// A variable's value. A blank one counts as unset.
@@ -88,7 +91,7 @@ impl Host {
     }
 
     pub(crate) fn project_settings(&self) -> PathBuf {
-        self.workspace.join(".codeauto").join("settings.json")
+        self.project.join(".codeauto").join("settings.json")
     }
 
     pub(crate) fn permissions(&self) -> PathBuf {

@@ -11,6 +11,7 @@ mod editing;
 mod error;
 mod event;
 mod front_matter;
+mod hooks;
 mod instructions;
 mod learning;
 mod memory;
@@ -51,6 +52,8 @@ pub use codeauto_llm::{
 #[doc(hidden)]
 pub use editing::TextFile;
 pub use error::Error;
+#[doc(hidden)]
+pub use event::FileChange;
 pub use event::{Approval, Choice, Event, Question};
 pub use permissions::Effect;
 #[doc(hidden)]

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use serde_json::Value;
 use tokio::task::JoinSet;
 
 use self::server::{Server, State};
@@ -29,6 +30,7 @@ use crate::{Agent, Error};
 /// How long the first request waits for servers that are still starting.
 const FIRST_WAIT: Duration = Duration::from_secs(10);
 
+#[derive(Default)]
 pub(crate) struct Servers {
     all: Vec<Arc<Server>>,
     /// `None` until they are started.
@@ -39,11 +41,16 @@ pub(crate) struct Servers {
 }
 
 impl Servers {
-    pub(crate) fn load(host: &Arc<Host>, trusted: bool, events: &Events) -> Result<Self, Error> {
-        let all = config::load(host, trusted, events)?
+    pub(crate) fn load(
+        host: &Arc<Host>,
+        trusted: bool,
+        extra: &[(String, Value)],
+        events: &Events,
+    ) -> Result<Self, Error> {
+        let all = config::load(host, trusted, extra, events)?
             .into_iter()
             .map(|config| Arc::new(Server::new(config, host.clone(), events.clone())));
-        Ok(Self { all: all.collect(), starting: None, has_waited: false, offered_revision: None })
+        Ok(Self { all: all.collect(), ..Self::default() })
     }
 
     async fn wait(&mut self, patience: Duration) {
@@ -73,7 +80,7 @@ impl Agent {
     }
 
     /// Ends the servers politely. Dropping the agent kills them.
-    pub async fn stop_servers(&mut self) {
+    pub(crate) async fn stop_servers(&mut self) {
         self.servers.starting = None;
         join_all(self.servers.all.iter().map(|server| server.stop())).await;
     }

@@ -11,6 +11,7 @@ use serde_json::Value;
 
 pub use self::layers::KEYS;
 use self::layers::{Layers, Picker, Source};
+use crate::hooks::Hooks;
 use crate::host::Host;
 use crate::permissions::{Mode, Rules};
 use crate::shell::SandboxChoice;
@@ -31,6 +32,9 @@ pub(crate) enum Ui {
 #[derive(Debug, Clone)]
 pub struct Settings {
     pub model: String,
+    /// For subagents. Like the next, it is at the same endpoint.
+    pub task_model: Option<String>,
+    pub fallback_model: Option<String>,
     /// Where the model is, or else what is missing to reach it.
     pub(crate) endpoint: Result<Endpoint, String>,
     /// The catalogue's facts, with the settings' overrides.
@@ -49,6 +53,7 @@ pub struct Settings {
     pub(crate) sandbox: SandboxChoice,
     pub(crate) sandbox_writable: Vec<String>,
     pub(crate) network: bool,
+    pub(crate) hooks: Hooks,
     /// Each key with its value and where that came from. Secrets are masked.
     pub(crate) report: Vec<(String, String)>,
     layers: Layers,
@@ -117,6 +122,9 @@ impl Settings {
             sandbox: pick.choice("sandbox")?,
             sandbox_writable: pick.all::<Vec<String>>("sandboxWritable")?.concat(),
             network: pick.switch("network", true)?,
+            hooks: pick.all::<Hooks>("hooks")?.into_iter().collect(),
+            task_model: pick.text("taskModel"),
+            fallback_model: pick.text("fallbackModel"),
             report: pick.into_report(),
             model,
             endpoint,

@@ -13,6 +13,7 @@ mod patch_file;
 mod read_file;
 mod run_command;
 mod save_memory;
+mod task;
 mod todos;
 mod toolbox;
 mod walk;
@@ -131,6 +132,7 @@ pub(crate) fn built_in(host: &Host) -> Toolbox {
     tools.add(ask_user::AskUser);
     tools.add(web_fetch::WebFetch);
     tools.add(web_search::WebSearch);
+    tools.add(task::Task);
     tools.add(load_skill::LoadSkill);
     tools.add(todos::TodoCreate);
     tools.add(todos::TodoUpdate);
@@ -140,5 +142,17 @@ pub(crate) fn built_in(host: &Host) -> Toolbox {
     });
     tools.add(memories::ListMemory);
     tools.add(memories::DeleteMemory);
+    tools
+}
+
+/// A subagent's. Of commands, it may run those that are known to change nothing.
+pub(crate) fn for_reading() -> Toolbox {
+    let mut tools = Toolbox::default();
+    tools.add(list_files::ListFiles);
+    tools.add(grep_files::GrepFiles);
+    tools.add(read_file::ReadFile);
+    tools.add(run_command::RunCommand);
+    tools.add(web_fetch::WebFetch);
+    tools.add(web_search::WebSearch);
     tools
 }

@@ -63,7 +63,7 @@ impl Agent {
             }
             Err(error) => {
                 self.events.warn(format!("There will be no undo: {error}"));
-                self.settings.checkpoints = false;
+                std::sync::Arc::make_mut(&mut self.settings).checkpoints = false;
             }
         }
     }

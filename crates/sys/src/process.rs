@@ -1,5 +1,6 @@
 //! Running a program so that it and everything it starts can be ended.
 
+mod exchange;
 #[cfg_attr(unix, path = "process/unix.rs")]
 #[cfg_attr(windows, path = "process/windows.rs")]
 mod platform;
@@ -11,6 +12,7 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
+pub use exchange::exchange;
 pub use platform::shell;
 pub use server::{ServerProcess, find_program};
 
@@ -25,6 +27,8 @@ pub struct ProcessTree {
     family: platform::Family,
     /// Resolves when the last process has closed the output; `None` once that was seen.
     output_end: Option<oneshot::Receiver<()>>,
+    /// Once the program has exited, dropping this leaves its descendants alone.
+    spares_survivors: bool,
 }
 
 impl ProcessTree {
@@ -47,7 +51,7 @@ impl ProcessTree {
                 }
             }
         })?;
-        Ok(Self { child, family, output_end: Some(output_end) })
+        Ok(Self { child, family, output_end: Some(output_end), spares_survivors: false })
     }
 
     /// Waits for the program, but not for children that it left in the background.
@@ -83,7 +87,8 @@ impl ProcessTree {
 
 impl Drop for ProcessTree {
     fn drop(&mut self) {
-        if !matches!(self.exit_status(), Ok(Some(_))) || self.has_survivors() {
+        let has_exited = matches!(self.exit_status(), Ok(Some(_)));
+        if !has_exited || (!self.spares_survivors && self.has_survivors()) {
             self.kill();
         }
     }

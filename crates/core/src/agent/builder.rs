@@ -5,28 +5,31 @@ use std::sync::Arc;
 use codeauto_llm::Provider;
 use serde_json::Value;
 
-use super::{Agent, Caller, Model, Steering, Supervisor};
+use super::{Agent, Basis, Model, Supervisor};
 use crate::event::Events;
 use crate::host::Host;
-use crate::learning::Learning;
 use crate::mcp::Servers;
 use crate::permissions::{Gate, PermissionFile};
 use crate::session::{Session, SessionChoice};
 use crate::settings::{Settings, Ui};
 use crate::shell::Shell;
 use crate::tools::{self, Toolbox};
-use crate::{Error, Event, Spend, Tool};
+use crate::{Error, Event, Tool};
 
 /// Sets up an [`Agent`]. A clone builds another one like it.
 #[must_use]
 #[derive(Clone)]
 pub struct AgentBuilder {
     workspace: PathBuf,
+    /// Takes the workspace's place, but for its settings.
+    worktree: Option<PathBuf>,
     variables: Vec<(OsString, OsString)>,
     settings: Vec<(String, Value)>,
     provider: Option<Arc<dyn Provider>>,
     supervisor: Option<Arc<dyn Supervisor>>,
     tools: Toolbox,
+    /// Besides those in the user's and the project's files.
+    servers: Vec<(String, Value)>,
     events: Events,
     session: SessionChoice,
 }
@@ -42,11 +45,13 @@ impl Agent {
     ) -> AgentBuilder {
         AgentBuilder {
             workspace: workspace.into(),
+            worktree: None,
             variables: variables.into_iter().collect(),
             settings: Vec::new(),
             provider: None,
             supervisor: None,
             tools: Toolbox::default(),
+            servers: Vec::new(),
             events: Events::new(drop),
             session: SessionChoice::New,
         }
@@ -85,8 +90,7 @@ impl AgentBuilder {
 
     /// Reads the settings and opens the session. It makes no request.
     pub fn build(self) -> Result<Agent, Error> {
-        let events = self.events;
-        let host = Arc::new(Host::new(&self.workspace, self.variables)?);
+        let (host, events) = (Arc::new(self.host()?), self.events);
         let permissions = PermissionFile::load(&host)?;
         let settings = Settings::load(&host, &self.settings, permissions.trusted)?;
         if !settings.held_back().is_empty() {
@@ -96,33 +100,19 @@ impl AgentBuilder {
                 "{file} sets {keys}, which takes effect only after `codeauto trust`."
             ));
         }
-        let model = Model::connect(&settings, self.provider, self.supervisor.clone(), &events)?;
+        if !settings.hooks.unsupported.is_empty() {
+            let hooks = settings.hooks.unsupported.join(", ");
+            events.warn(format!("These hooks are not supported, and never run: {hooks}."));
+        }
+        let model = Model::connect(&settings, self.provider, self.supervisor, &events)?;
         let mut tools = tools::built_in(&host);
         tools.extend(self.tools);
-        let (servers, shell) =
-            (Servers::load(&host, permissions.trusted, &events)?, Shell::new(&host, &settings));
+        let servers = Servers::load(&host, permissions.trusted, &self.servers, &events)?;
         let session = Session::open(&host, &self.session, &events)?;
         let gate = Gate::new(host.clone(), settings.rules.clone(), permissions, events.clone());
-        let mut caller = Caller::new(gate, events.clone(), self.supervisor);
-        caller.take_up(&session);
-        Ok(Agent {
-            host,
-            settings,
-            session,
-            own_tools: tools.clone(),
-            tools,
-            servers,
-            shell,
-            caller,
-            events,
-            model,
-            learning: Learning::default(),
-            reported_window: None,
-            steering: Steering::default(),
-            mentions: Vec::new(),
-            written: Vec::new(),
-            recent_spend: Spend::default(),
-        })
+        let (shell, settings) = (Shell::new(&host, &settings), Arc::new(settings));
+        let basis = Basis { host, settings, model, shell, gate: Arc::new(gate), events };
+        Ok(Agent { servers, ..Agent::new(basis, tools, session) })
     }
 }
 
@@ -140,6 +130,18 @@ impl AgentBuilder {
 
     pub fn workspace(mut self, workspace: impl Into<PathBuf>) -> Self {
         self.workspace = workspace.into();
+        self
+    }
+
+    /// Works in a copy of the workspace, with the settings of the original.
+    pub fn worktree(mut self, worktree: impl Into<PathBuf>) -> Self {
+        self.worktree = Some(worktree.into());
+        self
+    }
+
+    /// Adds an MCP server, given as in `mcp.json`.
+    pub fn server(mut self, name: &str, config: Value) -> Self {
+        self.servers.push((name.to_owned(), config));
         self
     }
 
@@ -164,6 +166,16 @@ impl AgentBuilder {
     }
 
     pub fn host(&self) -> Result<Host, Error> {
-        Host::new(&self.workspace, self.variables.clone())
+        let host = Host::new(&self.workspace, self.variables.clone())?;
+        let Some(worktree) = &self.worktree else { return Ok(host) };
+        Ok(Host { project: host.project, ..Host::new(worktree, self.variables.clone())? })
+    }
+
+    /// The settings and the shell that an agent would have. It needs no model.
+    pub fn survey(&self) -> Result<(Settings, Shell), Error> {
+        let host = Arc::new(self.host()?);
+        let settings = Settings::load(&host, &self.settings, PermissionFile::load(&host)?.trusted)?;
+        let shell = Shell::new(&host, &settings);
+        Ok((settings, shell))
     }
 }

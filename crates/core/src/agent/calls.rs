@@ -1,4 +1,4 @@
-//! Running tool calls: check the arguments, pass the gate, run, record.
+//! Running tool calls: ask the hooks, check the arguments, pass the gate, run, record.
 
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use futures_util::stream::FuturesUnordered;
 
 use super::{Agent, Supervisor};
 use crate::event::Events;
+use crate::hooks::Leave;
 use crate::permissions::{Denial, Gate, Judgement, Policy, Verdict};
 use crate::session::{Record, Session};
 use crate::skills::Skills;
@@ -27,6 +28,15 @@ pub(crate) struct Caller {
     tasks: Tasks,
 }
 
+/// A call that has no result yet.
+struct Pending {
+    context: ToolContext,
+    /// What hooks have for the model.
+    remarks: Vec<String>,
+}
+
+type Judged = Result<(Judgement, Box<dyn Prepared>), ToolError>;
+
 /// Why a call has no output.
 pub(crate) enum Failure {
     Tool(ToolError),
@@ -34,9 +44,13 @@ pub(crate) enum Failure {
 }
 
 impl Caller {
-    pub(super) fn new(gate: Gate, events: Events, supervisor: Option<Arc<dyn Supervisor>>) -> Self {
+    pub(super) fn new(
+        gate: Arc<Gate>,
+        events: Events,
+        supervisor: Option<Arc<dyn Supervisor>>,
+    ) -> Self {
         Self {
-            gate: Arc::new(gate),
+            gate,
             supervisor,
             events,
             skills: Arc::default(),
@@ -99,35 +113,20 @@ fn may_read_all(prepared: &dyn Prepared, policy: &Policy) -> bool {
 impl Agent {
     /// Calls take effect in their order. Neighbours that only read, and need no approval, overlap.
     pub(super) async fn run_calls(&mut self, calls: &[ToolCall]) {
-        let calls: Vec<_> = calls.iter().map(crate::mcp::unwrap_call).collect();
         let mut reads = Vec::new();
-        for call in calls.iter().map(AsRef::as_ref) {
-            let context = self.tool_context(call, self.settings.mode);
-            let judged = self
-                .tools
-                .prepare(call)
-                .map(|prepared| (context.policy.judge(&call.name, &prepared.effects()), prepared));
+        for call in calls {
+            let mut call = crate::mcp::unwrap_call(call).into_owned();
+            let ruling = self.hook_call(&mut call).await;
+            let context = self.tool_context(&call, self.settings.mode);
+            let judged = self.judge(&context, ruling.denial, ruling.leave);
+            let pending = Pending { context, remarks: ruling.context };
             match judged {
                 Ok((Judgement { verdict: Verdict::Allow, only_reads: true }, prepared)) => {
-                    reads.push((call, prepared, context))
+                    reads.push((pending, prepared))
                 }
                 _ => {
                     self.run_together(std::mem::take(&mut reads)).await;
-                    self.events.emit(Event::ToolStarted { call: call.clone() });
-                    if let Ok((
-                        Judgement { only_reads: false, verdict: Verdict::Allow | Verdict::Ask(_) },
-                        prepared,
-                    )) = &judged
-                    {
-                        self.checkpoint(&prepared.effects());
-                    }
-                    let outcome = match judged {
-                        Ok((judgement, prepared)) => {
-                            self.caller.pass_gate(call, prepared, judgement.verdict, &context).await
-                        }
-                        Err(error) => Err(Failure::Tool(error)),
-                    };
-                    self.record_outcome(call, outcome);
+                    self.run_alone(pending, judged).await;
                 }
             }
             if reads.len() == MOST_AT_ONCE {
@@ -137,14 +136,46 @@ impl Agent {
         self.run_together(reads).await;
     }
 
-    async fn run_together(&mut self, calls: Vec<(&ToolCall, Box<dyn Prepared>, ToolContext)>) {
+    /// The policy's judgement, with what the hooks have said.
+    fn judge(&self, context: &ToolContext, denial: Option<String>, leave: Leave) -> Judged {
+        let prepared = self.tools.prepare(&context.call)?;
+        let Judgement { verdict, only_reads } =
+            context.policy.judge(&context.call.name, &prepared.effects());
+        let verdict = match (denial, leave) {
+            (Some(reason), _) => Verdict::Deny(format!("the user's hook says: {reason}")),
+            _ if self.is_subagent && !only_reads => Verdict::Deny(
+                "a subagent changes nothing: only known read-only commands run".to_owned(),
+            ),
+            (None, Leave::AsUsual) => verdict,
+            (None, Leave::Allow) => verdict.with_leave(),
+            (None, Leave::Ask(reason)) => verdict.with_doubt(format!("a hook asks: {reason}")),
+        };
+        Ok((Judgement { verdict, only_reads }, prepared))
+    }
+
+    async fn run_alone(&mut self, pending: Pending, judged: Judged) {
+        let call = &pending.context.call;
+        self.events.emit(Event::ToolStarted { call: call.clone() });
+        let outcome = match judged {
+            Ok((Judgement { verdict, only_reads }, prepared)) => {
+                if !only_reads && !matches!(verdict, Verdict::Deny(_)) {
+                    self.checkpoint(&prepared.effects());
+                }
+                self.caller.pass_gate(call, prepared, verdict, &pending.context).await
+            }
+            Err(error) => Err(Failure::Tool(error)),
+        };
+        self.record_outcome(pending, outcome).await;
+    }
+
+    async fn run_together(&mut self, calls: Vec<(Pending, Box<dyn Prepared>)>) {
         let mut running = FuturesUnordered::new();
-        for (call, prepared, context) in calls {
-            self.events.emit(Event::ToolStarted { call: call.clone() });
-            running.push(async move { (call, prepared.run(&context).await) });
+        for (pending, prepared) in calls {
+            self.events.emit(Event::ToolStarted { call: pending.context.call.clone() });
+            running.push(async move { (prepared.run(&pending.context).await, pending) });
         }
-        while let Some((call, outcome)) = running.next().await {
-            self.record_outcome(call, outcome.map_err(Failure::Tool));
+        while let Some((outcome, pending)) = running.next().await {
+            self.record_outcome(pending, outcome.map_err(Failure::Tool)).await;
         }
     }
 
@@ -203,17 +234,23 @@ impl Agent {
             page_size,
             skills: skills.clone(),
             outbox: outbox.clone(),
-            sees_images: self.settings.facts.sees_images,
+            settings: self.settings.clone(),
+            model: self.model.clone(),
         }
     }
 
-    fn record_outcome(&mut self, call: &ToolCall, outcome: Result<ToolOutput, Failure>) {
+    async fn record_outcome(&mut self, pending: Pending, outcome: Result<ToolOutput, Failure>) {
+        let Pending { context: ToolContext { call, .. }, mut remarks } = pending;
         let denied = matches!(outcome, Err(Failure::Denied(_)));
-        let result = match outcome {
-            Ok(output) => ToolResult::success(&call.id, output.text, output.images),
+        let mut result = match outcome {
+            Ok(output) => {
+                remarks.extend(self.hook_result(&call, &output).await);
+                ToolResult::success(&call.id, output.text, output.images)
+            }
             Err(failure) => ToolResult::failure(&call.id, failure.into_text()),
         };
-        self.finish_call(call, result, denied);
+        result.text.extend(remarks.iter().map(|text| format!("\n[The user's hook says: {text}]")));
+        self.finish_call(&call, result, denied);
     }
 
     pub(super) fn finish_call(&mut self, call: &ToolCall, mut result: ToolResult, denied: bool) {
@@ -223,8 +260,17 @@ impl Agent {
         result.text = self.offload(call, self.shell.redact(result.text));
         self.learning.journal.note_result(call, &result, denied);
         self.session.record(Record::ToolResult(result.clone()));
-        self.caller.outbox.take().into_iter().for_each(|record| self.session.record(record));
+        self.empty_outbox();
         self.events.emit(Event::ToolFinished { call: call.clone(), result, denied });
+    }
+
+    pub(super) fn empty_outbox(&mut self) {
+        for record in self.caller.outbox.take() {
+            if let Record::Aside { usage, cost } = record {
+                self.recent_spend.add(usage, cost);
+            }
+            self.session.record(record);
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use codeauto_llm::{
 
 use super::Supervisor;
 use crate::event::Events;
+use crate::host::Host;
 use crate::settings::Settings;
 use crate::{Error, Event, Spend};
 
@@ -17,6 +18,8 @@ use crate::{Error, Event, Spend};
 pub(crate) struct Model {
     pub(super) provider: Arc<dyn Provider>,
     pub(crate) supervisor: Option<Arc<dyn Supervisor>>,
+    /// The provider was passed in, so no setting can name another.
+    is_given: bool,
     price: Option<Price>,
     max_retries: u32,
     events: Events,
@@ -30,6 +33,7 @@ impl Model {
         supervisor: Option<Arc<dyn Supervisor>>,
         events: &Events,
     ) -> Result<Self, Error> {
+        let is_given = provider.is_some() || settings.is_mock();
         let provider = match provider {
             Some(provider) => provider,
             None if settings.is_mock() => Arc::new(Mock),
@@ -41,10 +45,24 @@ impl Model {
         Ok(Self {
             provider,
             supervisor,
+            is_given,
             price: settings.facts.price,
             max_retries: settings.max_retries,
             events: events.clone(),
         })
+    }
+
+    /// Another model at the same endpoint and under the same supervisor, with the settings for it.
+    pub(super) fn sibling(
+        &self,
+        host: &Host,
+        settings: &Settings,
+        name: &str,
+    ) -> Result<(Self, Arc<Settings>), Error> {
+        let settings = settings.with(host, "model", name.into())?;
+        let provider = self.is_given.then(|| self.provider.clone());
+        let model = Self::connect(&settings, provider, self.supervisor.clone(), &self.events)?;
+        Ok((model, Arc::new(settings)))
     }
 
     /// One attempt. The reply always has its usage.

@@ -42,6 +42,8 @@ impl Agent {
                 mended.push(error.kind);
             } else if times_mended == 0 && self.mend_history(error.kind) {
                 mended.push(error.kind);
+            } else if self.fall_back(&error, retries) {
+                retries = 0;
             } else {
                 self.model.wait_to_retry(error, retries).await?;
                 retries += 1;

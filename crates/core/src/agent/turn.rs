@@ -14,7 +14,7 @@ const CALL_CUT_OFF: &str = "Not run: your reply hit the output limit, so its cal
     Send less at a time: write a long file in parts, with write_file and then edit_file.";
 
 /// What came of a prompt.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct Turn {
     pub ending: Ending,
@@ -26,7 +26,7 @@ pub struct Turn {
 }
 
 /// Why a turn ended. The conversation can go on after any of these.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Ending {
     Answered,
@@ -34,8 +34,11 @@ pub enum Ending {
     StepLimit,
     /// Reply after reply ran into `maxOutputTokens`.
     OutputLimit,
+    #[default]
     Interrupted,
     Failed(ProviderError),
+    /// By one of the user's hooks, for this reason.
+    Blocked(String),
 }
 
 impl std::fmt::Display for Ending {
@@ -49,6 +52,7 @@ impl std::fmt::Display for Ending {
                 "Stopped: the model's replies keep hitting the output limit. Raise --max-tokens.",
             ),
             Self::Interrupted => f.write_str("Interrupted."),
+            Self::Blocked(reason) => write!(f, "Stopped by a hook: {reason}"),
             Self::Failed(error) => write!(
                 f,
                 "{error}{}",
@@ -62,15 +66,15 @@ impl Agent {
     /// Works on `prompt` until the model answers. Cancelling ends the turn, and the commands that
     /// it is waiting for, at once.
     pub async fn run(&mut self, prompt: &str, cancel: &CancellationToken) -> Turn {
-        let mut turn = Turn {
-            ending: Ending::Interrupted,
-            answer: String::new(),
-            steps: 0,
-            spend: Spend::default(),
-        };
+        let mut turn = Turn::default();
         if prompt.trim().is_empty() {
             return Turn { ending: failure("the prompt is empty"), ..turn };
         }
+        let note_from_hooks = match cancel.run_until_cancelled(self.hook_prompt(prompt)).await {
+            Some(Ok(note)) => note,
+            Some(Err(ending)) => return Turn { ending, ..turn },
+            None => return turn,
+        };
         self.collect_reflections();
         self.recent_spend = Spend::default();
         self.close_checkpoint();
@@ -80,19 +84,22 @@ impl Agent {
             label: crate::text::one_line(prompt, 70),
         });
         self.brief_model(prompt);
+        note_from_hooks.into_iter().for_each(|note| self.session.record(note));
         self.session.record(Record::user(prompt));
         self.learning.journal.note_request(prompt);
         match cancel.run_until_cancelled(self.work(&mut turn)).await {
             Some(ending) => turn.ending = ending,
             None => self.session.record(Record::note("The user interrupted you here.")),
         }
+        self.empty_outbox();
+        self.return_to_main_model();
         self.caller.gate.end_turn();
         self.close_checkpoint();
         self.learn_from_turn(prompt, &turn.ending);
         Turn { spend: self.recent_spend, ..turn }
     }
 
-    async fn work(&mut self, turn: &mut Turn) -> Ending {
+    pub(super) async fn work(&mut self, turn: &mut Turn) -> Ending {
         let mut bad_replies = 0;
         let mut continues_text = false;
         while turn.steps < self.settings.max_steps {
@@ -125,8 +132,16 @@ impl Agent {
                 _ if is_progress || stop == StopReason::Paused => {
                     self.nudge("Continue from your progress update.")
                 }
-                _ if self.steering.is_empty() => return Ending::Answered,
-                _ => {}
+                _ if !self.steering.is_empty() => {}
+                _ if self.is_subagent => return Ending::Answered,
+                _ => {
+                    if let Some(ending) = self.hook_stop(&turn.answer).await {
+                        return ending;
+                    }
+                }
+            }
+            if let Some(ending) = self.hooks.take_halt() {
+                return ending;
             }
             if bad_replies == MOST_BAD_REPLIES {
                 return if is_cut_off {

@@ -43,7 +43,9 @@ pub(super) async fn compact(agent: &mut Agent, focus: &str) -> String {
         return "There is nothing to compact yet.".to_owned();
     }
     // The user wants it smaller than it is, however much room there is.
-    agent.compact(focus, agent.window().min(agent.session.conversation.size().estimated * 3)).await;
+    agent
+        .compact(Some(focus), agent.window().min(agent.session.conversation.size().estimated * 3))
+        .await;
     String::new()
 }
 

@@ -17,8 +17,13 @@ const MOST_KEPT_MESSAGES: usize = 8;
 const LONGEST_SUMMARY: u64 = 4_000;
 
 impl Agent {
-    /// Aims at well under `size` tokens. The user hears of it as a notice.
-    pub(crate) async fn compact(&mut self, focus: &str, size: u64) {
+    /// Aims at well under `size` tokens. The user hears of it as a notice. `focus` is there,
+    /// if only empty, when the user asked for it.
+    pub(crate) async fn compact(&mut self, focus: Option<&str>, size: u64) {
+        if !self.is_subagent && !self.hook_compaction(focus).await {
+            return;
+        }
+        let focus = focus.unwrap_or_default();
         let before = self.context_tokens();
         let kept = kept_messages(self.messages(), size / 6);
         let length = self.messages().len() - kept;

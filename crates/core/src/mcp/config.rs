@@ -38,13 +38,17 @@ pub(super) struct ServerConfig {
     pub(super) token: Option<String>,
 }
 
-/// The user's servers, and a trusted project's. The user's entry for a name wins.
+/// The `extra` servers, the user's, and a trusted project's. The first entry for a name wins.
 pub(super) fn load(
     host: &Host,
     trusted: bool,
+    extra: &[(String, Value)],
     events: &Events,
 ) -> Result<Vec<ServerConfig>, Error> {
-    let mut entries = entries_of(&user_file(host))?;
+    let as_entry =
+        |(key, value): (String, Value)| Entry { key, value, path: "the editor".into(), line: 1 };
+    let mut entries: Vec<_> = extra.iter().cloned().map(as_entry).collect();
+    entries.extend(entries_of(&user_file(host))?);
     let project_file = [host.workspace.as_path(), host.checkout()]
         .map(|folder| folder.join(".mcp.json"))
         .into_iter()

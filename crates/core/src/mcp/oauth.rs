@@ -94,7 +94,7 @@ pub(super) async fn stored(
 }
 
 fn url_of(host: &Host, name: &str) -> Result<Option<String>, Error> {
-    let servers = config::load(host, PermissionFile::load(host)?.trusted, &Events::new(drop))?;
+    let servers = config::load(host, PermissionFile::load(host)?.trusted, &[], &Events::new(drop))?;
     Ok(servers
         .into_iter()
         .find(|server| server.name == name)

@@ -43,6 +43,25 @@ pub(crate) struct Doubt {
     pub(super) is_routine_edit: bool,
 }
 
+impl Verdict {
+    /// With what an allow rule could settle settled.
+    pub(crate) fn with_leave(self) -> Self {
+        let Self::Ask(mut doubts) = self else { return self };
+        doubts.retain(|doubt| doubt.rule.is_none());
+        if doubts.is_empty() { Self::Allow } else { Self::Ask(doubts) }
+    }
+
+    /// With one more reason to ask, which only the user can settle.
+    pub(crate) fn with_doubt(self, reason: String) -> Self {
+        let doubt = Doubt { reason, rule: None, is_routine_edit: false };
+        match self {
+            Self::Allow => Self::Ask(vec![doubt]),
+            Self::Ask(doubts) => Self::Ask(doubts.into_iter().chain([doubt]).collect()),
+            deny => deny,
+        }
+    }
+}
+
 fn ask(reason: String, rule: Option<Rule>) -> Verdict {
     Verdict::Ask(vec![Doubt { reason, rule, is_routine_edit: false }])
 }
@@ -113,9 +132,9 @@ impl Policy {
                 Verdict::Allow => {}
             }
         }
-        doubts.retain(|doubt| !(is_spelled_out && doubt.rule.is_some()));
         doubts.dedup();
-        if doubts.is_empty() { Verdict::Allow } else { Verdict::Ask(doubts) }
+        let verdict = if doubts.is_empty() { Verdict::Allow } else { Verdict::Ask(doubts) };
+        if is_spelled_out { verdict.with_leave() } else { verdict }
     }
 
     fn decide_one(&self, need: &Need, script_rule: Option<&Rule>) -> Verdict {

@@ -31,6 +31,8 @@ const fn guarded(name: &'static str, variable: Option<&'static str>) -> Key {
 pub static KEYS: &[Key] = &[
     guarded("provider", Some("CODEAUTO_PROVIDER")),
     open("model", Some("CODEAUTO_MODEL")),
+    open("taskModel", Some("CODEAUTO_TASK_MODEL")),
+    open("fallbackModel", Some("CODEAUTO_FALLBACK_MODEL")),
     guarded("baseUrl", Some("CODEAUTO_BASE_URL")),
     guarded("authToken", Some("CODEAUTO_AUTH_TOKEN")),
     open("contextWindow", Some("CODEAUTO_CONTEXT_WINDOW")),
@@ -50,6 +52,7 @@ pub static KEYS: &[Key] = &[
     guarded("sandbox", Some("CODEAUTO_SANDBOX")),
     guarded("sandboxWritable", None),
     guarded("network", None),
+    guarded("hooks", None),
 ];
 
 #[derive(Debug, Clone, PartialEq)]
@@ -270,6 +273,12 @@ impl<'a> Picker<'a> {
         default: T,
     ) -> Result<T, Error> {
         self.number(key, 1, default)
+    }
+
+    pub(super) fn text(&mut self, key: &str) -> Option<String> {
+        let given = *self.given(key).first()?;
+        self.note(key, given.text(), &given.source);
+        Some(given.text())
     }
 
     pub(super) fn switch(&mut self, key: &str, default: bool) -> Result<bool, Error> {

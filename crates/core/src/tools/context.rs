@@ -10,11 +10,13 @@ use tokio_util::sync::CancellationToken;
 
 use super::ToolError;
 use super::background_tasks::Tasks;
+use crate::agent::Model;
 use crate::event::Events;
 use crate::host::Host;
 use crate::memory::Memories;
 use crate::permissions::{Effect, Gate, Mode, Policy, Verdict};
 use crate::session::Record;
+use crate::settings::Settings;
 use crate::shell::Shell;
 use crate::skills::Skills;
 
@@ -32,7 +34,8 @@ pub struct ToolContext {
     pub(crate) shell: Shell,
     pub(crate) skills: Arc<Skills>,
     pub(crate) outbox: Outbox,
-    pub(crate) sees_images: bool,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) model: Model,
     /// How many bytes to show at once, of something that a narrower call can show more of.
     pub(crate) page_size: usize,
 }

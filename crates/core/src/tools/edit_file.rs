@@ -44,7 +44,7 @@ impl Tool for EditFile {
     }
 
     fn preview(&self, args: &Args, context: &ToolContext) -> Result<Option<String>, ToolError> {
-        Ok(Some(plan(args, context)?.diff()))
+        Ok(Some(plan(args, context)?.show()))
     }
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
@@ -97,7 +97,7 @@ impl Tool for ReplaceAll {
         args: &Replacements,
         context: &ToolContext,
     ) -> Result<Option<String>, ToolError> {
-        Ok(Some(args.plan(context)?.diff()))
+        Ok(Some(args.plan(context)?.show()))
     }
 
     async fn run(

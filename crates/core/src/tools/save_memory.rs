@@ -71,7 +71,7 @@ impl Tool for SaveMemory {
 
     fn preview(&self, args: &Args, context: &ToolContext) -> Result<Option<String>, ToolError> {
         self.instruction_file(args)
-            .map(|path| Ok(plan(path, &args.content, context)?.diff()))
+            .map(|path| Ok(plan(path, &args.content, context)?.show()))
             .transpose()
     }
 

@@ -46,7 +46,7 @@ impl Tool for WriteFile {
     }
 
     fn preview(&self, args: &Args, context: &ToolContext) -> Result<Option<String>, ToolError> {
-        Ok(Some(plan(args, context)?.diff()))
+        Ok(Some(plan(args, context)?.show()))
     }
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {

@@ -1,0 +1,127 @@
+//! What hooks say, with their exit codes and their output.
+
+use std::process::Output;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::config::Point;
+use crate::shell::describe;
+use crate::text::clip_middle;
+
+const EXIT_CODE_THAT_BLOCKS: i32 = 2;
+/// Of each text that goes to the model.
+const MOST_TOKENS: u64 = 5_000;
+
+/// The answers of all hooks of one event.
+#[derive(Default)]
+pub(super) struct Answer {
+    /// Why what was about to happen must not.
+    pub(super) objections: Vec<String>,
+    /// Why the whole turn is to end.
+    pub(super) halt: Option<String>,
+    pub(super) leave: Leave,
+    /// New arguments for the call.
+    pub(super) input: Option<Map<String, Value>>,
+    /// For the model.
+    pub(super) context: Vec<String>,
+    /// For the user.
+    pub(super) messages: Vec<String>,
+}
+
+/// What hooks make of a call that they do not deny. A later variant beats an earlier one.
+#[derive(Default, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Leave {
+    #[default]
+    AsUsual,
+    Allow,
+    /// With the reason.
+    Ask(String),
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Json {
+    r#continue: Option<bool>,
+    stop_reason: Option<String>,
+    system_message: Option<String>,
+    decision: Option<String>,
+    reason: Option<String>,
+    hook_specific_output: Option<Specific>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Specific {
+    permission_decision: Option<String>,
+    permission_decision_reason: Option<String>,
+    updated_input: Option<Map<String, Value>>,
+    additional_context: Option<String>,
+}
+
+impl Answer {
+    /// Takes in one hook's answer. An error says what is wrong with the hook, and blocks nothing.
+    pub(super) fn add(&mut self, point: Point, output: &Output) -> Result<(), String> {
+        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| {
+            String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').trim().to_owned()
+        });
+        let blocks = output.status.code() == Some(EXIT_CODE_THAT_BLOCKS);
+        if blocks {
+            self.object(Some(&stderr));
+        }
+        if stdout.starts_with('{') {
+            let json = serde_json::from_str(&stdout);
+            self.add_json(json.map_err(|error| format!("its JSON is invalid: {error}"))?)
+        } else if !output.status.success() && !blocks {
+            Err(format!("{}. {stderr}", describe(output.status)))
+        } else {
+            let is_context = matches!(point, Point::SessionStart | Point::UserPromptSubmit);
+            self.add_context(Some(stdout).filter(|_| is_context && !blocks));
+            Ok(())
+        }
+    }
+
+    fn add_json(&mut self, json: Json) -> Result<(), String> {
+        let specific = json.hook_specific_output.unwrap_or_default();
+        if json.r#continue == Some(false) {
+            self.halt = Some(reason_or_default(json.stop_reason.as_deref()));
+        }
+        self.messages.extend(json.system_message);
+        self.add_context(specific.additional_context);
+        self.input = specific.updated_input.or(self.input.take());
+        let reason = specific.permission_decision_reason.or(json.reason);
+        let decision = specific.permission_decision.or(json.decision).unwrap_or_default();
+        let leave = match decision.to_lowercase().as_str() {
+            "" | "defer" => Leave::AsUsual,
+            "allow" | "approve" => Leave::Allow,
+            "ask" => Leave::Ask(reason_or_default(reason.as_deref())),
+            "deny" | "block" => {
+                self.object(reason.as_deref());
+                Leave::AsUsual
+            }
+            _ => return Err(format!("its decision is {decision}, not allow, ask, deny or block")),
+        };
+        self.leave = leave.max(self.leave.clone());
+        Ok(())
+    }
+
+    fn object(&mut self, reason: Option<&str>) {
+        self.objections.push(reason_or_default(reason));
+    }
+
+    fn add_context(&mut self, text: Option<String>) {
+        let text = text.filter(|text| !text.is_empty());
+        self.context.extend(text.map(|text| clip_middle(&text, MOST_TOKENS)));
+    }
+
+    /// Why it must not go on, if a hook has objected or has halted the turn.
+    pub(super) fn refusal(&self) -> Option<String> {
+        let reasons: Vec<_> = self.objections.iter().chain(&self.halt).cloned().collect();
+        (!reasons.is_empty()).then(|| reasons.join("\n"))
+    }
+}
+
+fn reason_or_default(reason: Option<&str>) -> String {
+    let reason = reason.filter(|reason| !reason.is_empty());
+    clip_middle(reason.unwrap_or("(it gave no reason)"), MOST_TOKENS)
+}

@@ -1,0 +1,38 @@
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Tool, ToolContext, ToolError, ToolOutput};
+use crate::Effect;
+
+pub(super) struct Task;
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Args {
+    /// The whole question: the subagent sees nothing else.
+    #[serde(alias = "question", alias = "task")]
+    prompt: String,
+}
+
+impl Tool for Task {
+    type Args = Args;
+
+    fn name(&self) -> &str {
+        "task"
+    }
+
+    fn description(&self) -> &str {
+        "Have a read-only subagent answer a question that takes much searching, so that only its answer fills your context. Calls in one reply run together."
+    }
+
+    /// Each of the subagent's own calls passes the gate.
+    fn effects(&self, _: &Args) -> Vec<Effect> {
+        Vec::new()
+    }
+
+    async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
+        if args.prompt.trim().is_empty() {
+            return Err("The prompt is empty.".into());
+        }
+        context.ask_subagent(&args.prompt).await.map(ToolOutput::from)
+    }
+}
