@@ -54,6 +54,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 pub enum Subcommand {
+    /// Serve an editor, such as Zed, with the Agent Client Protocol on stdin and stdout
+    Acp,
     /// Work through a checklist: one item, verify, commit, tick
     #[command(subcommand)]
     Autodev(Box<crate::autodev::Command>),

@@ -1,5 +1,6 @@
 //! The `codeauto` program: arguments, and the front ends over `codeauto-core`.
 
+mod acp;
 mod args;
 mod autodev;
 mod console;
@@ -42,6 +43,7 @@ fn run(args: Args) -> Result<Exit, Failure> {
             (Some(Subcommand::Skills(command)), _) => skills::run(command, &args.agent.host()?),
             (Some(Subcommand::Mcp(command)), _) => mcp::run(command, &args.agent.host()?).await,
             (Some(Subcommand::Doctor), _) => doctor::run(args.agent.builder()?).await,
+            (Some(Subcommand::Acp), _) => acp::run(args.agent.builder()?).await,
             (Some(Subcommand::Demo), _) => demo::run().await,
             (None, Some(prompt)) => {
                 headless::run(args.builder()?, prompt, args.output_format).await

@@ -17,7 +17,6 @@ mod learning;
 mod memory;
 mod permissions;
 mod session;
-mod todos;
 mod tools;
 mod undo;
 mod web;
@@ -40,6 +39,8 @@ pub mod shell;
 pub mod skills;
 #[doc(hidden)]
 pub mod text;
+#[doc(hidden)]
+pub mod todos;
 
 pub use agent::{Agent, AgentBuilder, Ending, Spend, Turn};
 #[doc(hidden)]

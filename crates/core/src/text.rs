@@ -27,6 +27,12 @@ pub fn table(rows: impl IntoIterator<Item = (String, String)>) -> String {
     lines.join("\n")
 }
 
+/// `text` as a Markdown code block, which nothing in it can end.
+pub fn fenced(text: &str) -> String {
+    let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
 /// The SHA-256 of `bytes`, in hexadecimal.
 pub fn digest(bytes: &[u8]) -> String {
     format!("{:x}", <sha2::Sha256 as sha2::Digest>::digest(bytes))

@@ -17,7 +17,7 @@ const MOST_IN_REMINDER: usize = 50;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Status {
+pub enum Status {
     #[default]
     Pending,
     InProgress,
@@ -25,11 +25,11 @@ pub(crate) enum Status {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Todo {
+pub struct Todo {
     id: String,
-    content: String,
+    pub content: String,
     #[serde(default)]
-    pub(crate) status: Status,
+    pub status: Status,
     /// Times, `activeForm`, and whatever another release has added.
     #[serde(flatten)]
     rest: Map<String, Value>,
@@ -46,14 +46,14 @@ impl std::fmt::Display for Todo {
     }
 }
 
-pub(crate) struct Todos(PathBuf);
+pub struct Todos(PathBuf);
 
 impl Todos {
-    pub(crate) fn of(host: &Host) -> Self {
+    pub fn of(host: &Host) -> Self {
         Self(host.home.join("todos").join(format!("{}.json", java_slug(&host.workspace_as_given))))
     }
 
-    pub(crate) fn all(&self) -> Result<Vec<Todo>, Error> {
+    pub fn all(&self) -> Result<Vec<Todo>, Error> {
         if self.0.exists() {
             Ok(config_file::parse::<Option<_>>(&self.0)?.unwrap_or_default())
         } else {

@@ -115,6 +115,7 @@ impl Agent {
     pub(super) async fn run_calls(&mut self, calls: &[ToolCall]) {
         let mut reads = Vec::new();
         for call in calls {
+            self.heed_mode();
             let mut call = crate::mcp::unwrap_call(call).into_owned();
             let ruling = self.hook_call(&mut call).await;
             let context = self.tool_context(&call, self.settings.mode);

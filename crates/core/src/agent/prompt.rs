@@ -32,6 +32,10 @@ impl Agent {
         if self.session.conversation.requests.is_empty() {
             self.recall(request);
         }
+        self.tell_mode();
+    }
+
+    pub(super) fn tell_mode(&mut self) {
         let knows_plan_mode = self
             .session
             .conversation

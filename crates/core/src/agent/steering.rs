@@ -1,4 +1,4 @@
-//! What the user adds to a turn: words while it runs, and files that the prompt mentions.
+//! What the user adds to a turn: words or another mode while it runs, and files that the prompt mentions.
 
 use std::sync::{Arc, Mutex};
 
@@ -7,26 +7,34 @@ use codeauto_sys::lock;
 use serde_json::json;
 
 use super::Agent;
+use crate::Mode;
 use crate::session::Record;
 
 const MOST_MENTIONS: usize = 10;
 
-/// Words for the running turn, which the model gets at its next step.
+/// Reaches the running turn at its next step.
 #[derive(Clone, Default)]
-pub struct Steering(Arc<Mutex<Vec<String>>>);
+pub struct Steering {
+    words: Arc<Mutex<Vec<String>>>,
+    mode: Arc<Mutex<Option<Mode>>>,
+}
 
 impl Steering {
     pub fn send(&self, words: String) {
-        lock(&self.0).push(words);
+        lock(&self.words).push(words);
+    }
+
+    pub fn switch_mode(&self, mode: Mode) {
+        *lock(&self.mode) = Some(mode);
     }
 
     /// What the model has not got yet.
     pub fn take(&self) -> Vec<String> {
-        std::mem::take(&mut lock(&self.0))
+        std::mem::take(&mut lock(&self.words))
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        lock(&self.0).is_empty()
+        lock(&self.words).is_empty()
     }
 }
 
@@ -34,6 +42,16 @@ impl Agent {
     #[doc(hidden)]
     pub fn steering(&self) -> Steering {
         self.steering.clone()
+    }
+
+    /// Puts in force the mode that [`Steering::switch_mode`] has asked for.
+    #[doc(hidden)]
+    pub fn heed_mode(&mut self) {
+        let Some(mode) = lock(&self.steering.mode).take() else { return };
+        self.return_to_main_model();
+        if let Err(error) = self.set("permissionMode", mode.to_string()) {
+            self.events.warn(error.to_string());
+        }
     }
 
     /// The next turn has the files that `prompt` names as `@path` or `@"a path"`. Only for what a
@@ -58,6 +76,8 @@ impl Agent {
 
     /// A mention is read as the model would read it, so the gate and the limits hold.
     pub(super) async fn take_in_users_additions(&mut self) {
+        self.heed_mode();
+        self.tell_mode();
         for path in std::mem::take(&mut self.mentions) {
             let call = ToolCall::new("", "read_file", json!({"path": path}));
             match self.run_as_user(&call).await {

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use super::transcript;
 use crate::session::Record;
-use crate::text::{clip_middle, count};
+use crate::text::{clip_middle, count, fenced};
 use crate::todos::Todos;
 use crate::{Agent, Event};
 
@@ -88,10 +88,8 @@ impl Agent {
         );
         for (index, message) in self.messages()[..length].iter().enumerate() {
             let content = transcript::entries(std::slice::from_ref(message), u64::MAX).join("\n");
-            let fence =
-                "`".repeat(content.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
             let role = if message.role == Role::User { "user" } else { "assistant" };
-            text.push_str(&format!("\n### {}. {role}\n\n{fence}\n{content}\n{fence}\n", index + 1));
+            text.push_str(&format!("\n### {}. {role}\n\n{}\n", index + 1, fenced(&content)));
         }
         let folder = self.host.workspace.join(".codeauto/compacted");
         let path =

@@ -1,0 +1,172 @@
+//! `codeauto acp`: the Agent Client Protocol, version 1, for editors.
+//!
+//! This file answers the editor's requests. Each [`session`] is a task that owns one agent, and
+//! [`updates`] puts that agent's events into the protocol's words.
+
+mod prompt;
+mod session;
+mod updates;
+
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::schema::{
+    self, AgentCapabilities, CancelNotification, ErrorCode, Implementation, InitializeRequest,
+    InitializeResponse, LoadSessionRequest, LoadSessionResponse, McpCapabilities, McpServer,
+    NewSessionRequest, NewSessionResponse, PromptCapabilities, PromptRequest, PromptResponse,
+    SessionId, SetSessionModeRequest, SetSessionModeResponse,
+};
+use agent_client_protocol::v1::{ConnectionTo, Responder};
+use agent_client_protocol::{Client, Error, Stdio, on_receive_notification, on_receive_request};
+use codeauto_core::AgentBuilder;
+use serde_json::{Map, json};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio::task::LocalSet;
+
+use self::session::{Handle, Session};
+use crate::failure::{Exit, Failure};
+
+/// What the editor wants. Wishes are carried out in the order of their arrival.
+enum Wish {
+    New(NewSessionRequest, Responder<NewSessionResponse>),
+    Load(LoadSessionRequest, Responder<LoadSessionResponse>),
+    Prompt(PromptRequest, Responder<PromptResponse>),
+    SetMode(SetSessionModeRequest, Responder<SetSessionModeResponse>),
+    Cancel(CancelNotification),
+}
+
+struct Server {
+    agents: AgentBuilder,
+    editor: ConnectionTo<Client>,
+    sessions: HashMap<SessionId, Handle>,
+}
+
+pub async fn run(agents: AgentBuilder) -> Result<Exit, Failure> {
+    let (sender, wishes) = unbounded_channel();
+    let pass_on = |wish| sender.send(wish).map_err(Error::into_internal_error);
+    let serving = agent_client_protocol::Agent
+        .v1()
+        .on_receive_request(
+            async |_: InitializeRequest, responder, _| responder.respond(introduction()),
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async |request, responder, _| pass_on(Wish::New(request, responder)),
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async |request, responder, _| pass_on(Wish::Load(request, responder)),
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async |request, responder, _| pass_on(Wish::Prompt(request, responder)),
+            on_receive_request!(),
+        )
+        .on_receive_request(
+            async |request, responder, _| pass_on(Wish::SetMode(request, responder)),
+            on_receive_request!(),
+        )
+        .on_receive_notification(
+            async |notification, _| pass_on(Wish::Cancel(notification)),
+            on_receive_notification!(),
+        )
+        .connect_with(Stdio::new(), async |editor| {
+            Server { agents, editor, sessions: HashMap::new() }.serve(wishes).await
+        });
+    LocalSet::new().run_until(serving).await.map_err(io::Error::other)?;
+    Ok(Exit::Done)
+}
+
+fn introduction() -> InitializeResponse {
+    let capabilities = AgentCapabilities::new()
+        .load_session(true)
+        .prompt_capabilities(PromptCapabilities::new().embedded_context(true))
+        .mcp_capabilities(McpCapabilities::new().http(true));
+    InitializeResponse::new(ProtocolVersion::V1)
+        .agent_capabilities(capabilities)
+        .agent_info(Implementation::new("codeauto", env!("CARGO_PKG_VERSION")))
+}
+
+impl Server {
+    async fn serve(mut self, mut wishes: UnboundedReceiver<Wish>) -> Result<(), Error> {
+        loop {
+            tokio::select! {
+                biased;
+                Some(wish) = wishes.recv() => self.grant(wish).await?,
+                () = self.editor.incoming_closed() => break,
+            }
+        }
+        futures_util::future::join_all(self.sessions.into_values().map(Handle::close)).await;
+        Ok(())
+    }
+
+    async fn grant(&mut self, wish: Wish) -> Result<(), Error> {
+        match wish {
+            Wish::New(request, responder) => {
+                let agents = self.agents_in(&request.cwd, request.mcp_servers);
+                let session = match agents.and_then(|agents| Session::open(agents, &self.editor)) {
+                    Ok(session) => session,
+                    Err(error) => return responder.respond_with_error(error),
+                };
+                responder.respond(NewSessionResponse::new(session.id()).modes(session.modes()))?;
+                self.sessions.insert(session.id(), session.start());
+            }
+            Wish::Load(request, responder) => {
+                // A session's log can be open only once.
+                if let Some(open) = self.sessions.remove(&request.session_id) {
+                    open.close().await;
+                }
+                let agents = self.agents_in(&request.cwd, request.mcp_servers);
+                let agents = agents.map(|agents| agents.resume(&request.session_id.0));
+                let session = match agents.and_then(|agents| Session::open(agents, &self.editor)) {
+                    Ok(session) => session,
+                    Err(error) => return responder.respond_with_error(error),
+                };
+                let session = session.replay();
+                responder.respond(LoadSessionResponse::new().modes(session.modes()))?;
+                self.sessions.insert(session.id(), session.start());
+            }
+            Wish::Prompt(request, responder) => match self.session(&request.session_id) {
+                Ok(session) => session.prompt(request.prompt, responder),
+                Err(error) => responder.respond_with_error(error)?,
+            },
+            Wish::SetMode(SetSessionModeRequest { session_id, mode_id, .. }, responder) => {
+                let set =
+                    self.session(&session_id).and_then(|session| session.set_mode(&mode_id.0));
+                responder.respond_with_result(set.map(|()| SetSessionModeResponse::new()))?;
+            }
+            Wish::Cancel(notification) => {
+                self.session(&notification.session_id).into_iter().for_each(Handle::cancel)
+            }
+        }
+        Ok(())
+    }
+
+    fn session(&mut self, id: &SessionId) -> Result<&mut Handle, Error> {
+        self.sessions.get_mut(id).ok_or_else(|| schema::Error::session_not_found(id.clone()).into())
+    }
+
+    fn agents_in(&self, folder: &Path, servers: Vec<McpServer>) -> Result<AgentBuilder, Error> {
+        servers.into_iter().try_fold(self.agents.clone().workspace(folder), |agents, server| {
+            Ok(match server {
+                McpServer::Stdio(server) => {
+                    let env = server.env.into_iter().map(|pair| (pair.name, pair.value.into()));
+                    let config = json!({"command": server.command, "args": server.args, "env": Map::from_iter(env)});
+                    agents.server(&server.name, config)
+                }
+                McpServer::Http(server) => {
+                    let headers = server.headers.into_iter().map(|pair| (pair.name, pair.value.into()));
+                    agents.server(&server.name, json!({"url": server.url, "headers": Map::from_iter(headers)}))
+                }
+                _ => return Err(invalid("an MCP server must use stdio or HTTP")),
+            })
+        })
+    }
+}
+
+/// Editors show an error's message, and seldom its data.
+fn invalid(message: impl ToString) -> Error {
+    Error::new(ErrorCode::InvalidParams, message.to_string())
+}
