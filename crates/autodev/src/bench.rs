@@ -4,6 +4,7 @@
 //! It can then put back what must not change, say what did, and take an attempt out again. It
 //! destroys nothing: sources go on a ref, and other files are set aside.
 
+mod controls;
 mod refs;
 mod vault;
 
@@ -14,6 +15,8 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
+use self::controls::Controls;
+pub(crate) use self::controls::Warden;
 pub(crate) use self::refs::MODELS_GIT_NAME;
 use self::refs::Refs;
 use self::vault::Vault;
@@ -27,20 +30,6 @@ const BEFORE_FILE: &str = "attempt.json";
 const MOST_UNTRACKED_FILES: usize = 20_000;
 const MOST_IGNORED_FILES: usize = 2_000;
 
-/// Git's files that decide what it runs and sees, and those of a merge or rebase that is under way.
-const GIT_CONTROLS: &[&str] = &[
-    "config",
-    "config.worktree",
-    "info/attributes",
-    "info/exclude",
-    "info/grafts",
-    "info/sparse-checkout",
-    "CHERRY_PICK_HEAD",
-    "MERGE_HEAD",
-    "REVERT_HEAD",
-    "rebase-apply",
-    "rebase-merge",
-];
 /// Installed dependencies and caches. They stay in place, and are never committed, ignored or not.
 const INSTALLED: &[&str] = &[
     ".gradle",
@@ -71,13 +60,15 @@ struct Before {
     /// The entries of the index that git is told not to look at.
     index_flags: Vec<String>,
     index: PathBuf,
-    hooks: PathBuf,
-    git_controls: BTreeSet<PathBuf>,
+    #[serde(flatten)]
+    controls: Controls,
     /// The user's own files, which git does not have as they are.
     untracked: BTreeSet<String>,
     ignored: BTreeSet<String>,
     /// The files of each untracked repository within this one.
     nested: BTreeMap<String, Vec<PathBuf>>,
+    /// The attempt's tree, while the checkout holds only a part of it.
+    whole: Option<String>,
 }
 
 pub(crate) struct Bench {
@@ -125,13 +116,6 @@ impl Bench {
                 "there are over {MOST_UNTRACKED_FILES} untracked files to protect. Have git ignore them, or use --worktree."
             ));
         }
-        let hooks = git.path_of("hooks")?;
-        let mut git_controls = git
-            .paths_of(GIT_CONTROLS)?
-            .into_iter()
-            .chain(files_in(&hooks))
-            .collect::<BTreeSet<_>>();
-        git_controls.retain(|path| !path.to_string_lossy().ends_with(".sample"));
         let before = Before {
             branch: branch.to_owned(),
             head: head.to_owned(),
@@ -141,8 +125,8 @@ impl Bench {
             ignored: status.ignored.into_iter().collect(),
             tree: String::new(),
             index_flags,
-            hooks,
-            git_controls,
+            controls: Controls::note(git)?,
+            whole: None,
             nested,
             untracked,
         };
@@ -154,11 +138,9 @@ impl Bench {
             .chain(bench.kept_ignored())
             .map(|path| git.root.join(path));
         let files = files.chain(bench.before.nested.values().flatten().cloned());
-        bench.vault.fill(
-            files
-                .chain(bench.before.git_controls.iter().cloned())
-                .chain([bench.before.index.clone()]),
-        )?;
+        bench
+            .vault
+            .fill(files.chain(bench.before.controls.files()).chain([bench.before.index.clone()]))?;
         bench.before.tree = git.stage(&[checklist.to_owned()])?;
         bench.unstage()?;
         store.write(BEFORE_FILE, &bench.before)?;
@@ -206,7 +188,7 @@ impl Bench {
     }
 
     pub(crate) fn hooks(&self) -> &Path {
-        &self.before.hooks
+        &self.before.controls.hooks
     }
 
     pub(crate) fn users_files(&self) -> &BTreeSet<String> {
@@ -237,7 +219,10 @@ impl Bench {
     /// it made on the run's branch are undone without a word: their changes stay in the tree.
     pub(crate) fn put_back(&self) -> Result<Vec<String>> {
         // Git's configuration comes first, because git obeys it.
-        let mut offences = self.put_back_git_controls()?;
+        let mut offences = self
+            .before
+            .controls
+            .put_back(&self.vault, &self.git, |path| self.is_users_doing(path))?;
         if index_flags(&self.git).is_ok_and(|flags| flags != self.before.index_flags) {
             offences.push("It changed flags in git's index.".to_owned());
         }
@@ -275,27 +260,6 @@ impl Bench {
             self.kept_ignored().filter(|path| is_code(path) || !self.git.root.join(path).exists())
         {
             self.put_back_file(&self.git.root.join(path))?;
-        }
-        Ok(offences)
-    }
-
-    fn put_back_git_controls(&self) -> Result<Vec<String>> {
-        let hooks = files_in(&self.before.hooks)
-            .filter(|path| !path.to_string_lossy().ends_with(".sample"));
-        let mut offences = Vec::new();
-        for path in self.before.git_controls.iter().cloned().chain(hooks).collect::<BTreeSet<_>>() {
-            // Making or pushing a branch in another checkout writes to the shared configuration.
-            let essence = |path: &Path| {
-                fs::read_to_string(path).ok().map(|config| without_branch_sections(&config))
-            };
-            let is_as_good =
-                path.ends_with("config") && essence(&path) == essence(&self.vault.copy_of(&path));
-            if !is_as_good && self.put_back_file(&path)? {
-                offences.push(format!(
-                    "It changed git's own {}.",
-                    path.strip_prefix(&self.git.root).unwrap_or(&path).display()
-                ));
-            }
         }
         Ok(offences)
     }
@@ -393,6 +357,12 @@ impl Bench {
         self.store.write(BEFORE_FILE, &self.before)
     }
 
+    /// Notes the attempt's tree before parts of it are taken away, so that a crash loses none.
+    pub(crate) fn note_whole(&mut self, tree: Option<&str>) -> Result<()> {
+        self.before.whole = tree.map(str::to_owned);
+        self.store.write(BEFORE_FILE, &self.before)
+    }
+
     /// Keeps `tree` on a ref, and returns that ref's name; `None` if there is nothing to keep.
     pub(crate) fn shelve(&self, tree: &str, message: &str) -> Result<Option<String>> {
         if tree == self.before.tree {
@@ -416,15 +386,15 @@ impl Bench {
 
     /// Takes the attempt out of the tree, and returns the ref that has it.
     pub(crate) fn take_out(&self, message: &str) -> Result<Option<String>> {
-        let mut kept_at = None;
+        let whole = self.before.whole.as_ref().map(|whole| self.shelve(whole, message));
+        let mut kept_at = whole.transpose()?.flatten();
         // Taking back a change to `.gitignore` can bring other files of the attempt to light.
         for _ in 0..2 {
             self.clear_strays(&BTreeSet::new())?;
             let tree = self.stage()?;
             let shelved = self.shelve(&tree, message)?;
             kept_at = kept_at.or(shelved);
-            self.git
-                .restore(&self.before.tree, &self.git.changed_paths(&self.before.tree, &tree)?)?;
+            self.git.turn(&tree, &self.before.tree)?;
         }
         self.unstage().map(|()| kept_at)
     }
@@ -477,12 +447,4 @@ fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         .flatten()
         .map(|entry| entry.path())
         .filter(|path| !path.is_dir())
-}
-
-fn without_branch_sections(config: &str) -> String {
-    config
-        .split("\n[")
-        .filter(|section| !section.starts_with("branch "))
-        .map(str::trim_end)
-        .collect()
 }

@@ -19,6 +19,7 @@ use crate::progress::{Progress, Reporter};
 pub(crate) const MODELS_VARIABLES: [(&str, &str); 2] =
     [("GIT_COMMITTER_NAME", MODELS_GIT_NAME), ("PYTHONDONTWRITEBYTECODE", "1")];
 
+pub(crate) const USUAL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const LONGEST_LINE: usize = 2_000;
 
 /// The summary lines of cargo, pytest, jest, vitest, mocha, node, unittest, Maven and RSpec.
@@ -36,6 +37,7 @@ static SUMMARY: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(&forms.join("|")).ok()
 });
 
+#[derive(Clone)]
 pub(crate) struct Checker {
     pub(crate) shell: Shell,
     pub(crate) workspace: PathBuf,

@@ -55,14 +55,18 @@ impl Checklist {
         if fs::metadata(path).map_err(|error| problem(&error))?.len() > LARGEST_FILE {
             return Err(problem(&format!("larger than the limit of {} MiB", LARGEST_FILE >> 20)));
         }
-        let file = TextFile::decode(&fs::read(path).map_err(|error| problem(&error))?)
-            .map_err(|error| problem(&error))?;
+        Self::decode(&fs::read(path).map_err(|error| problem(&error))?)
+            .map_err(|error| problem(&error))
+    }
+
+    pub(crate) fn decode(bytes: &[u8]) -> Result<Self> {
+        let file = TextFile::decode(bytes).or_else(|error| refuse(error.to_string()))?;
         let text = str::from_utf8(file.text())
-            .map_err(|_| problem(&"not UTF-8 text. Save the file as UTF-8."))?;
+            .or_else(|_| refuse("not UTF-8 text. Save the file as UTF-8."))?;
         if text.contains('\r') && !text.contains('\n') {
-            return Err(problem(&"its lines end in CR alone. Save it with LF or CRLF."));
+            return refuse("its lines end in CR alone. Save it with LF or CRLF.");
         }
-        Self::parse(text).map_err(|error| problem(&error))
+        Self::parse(text)
     }
 
     pub(crate) fn parse(text: &str) -> Result<Self> {
@@ -126,6 +130,12 @@ impl Checklist {
 
     pub(crate) fn open_items(&self) -> impl Iterator<Item = &Item> {
         self.items.iter().filter(|item| !item.done)
+    }
+
+    /// The open items that wait for no other.
+    pub(crate) fn ready_items(&self) -> impl Iterator<Item = &Item> {
+        let is_done = |id: &String| self.item(id).is_some_and(|item| item.done);
+        self.open_items().filter(move |item| item.after.iter().all(is_done))
     }
 
     /// This checklist with one box ticked or cleared.

@@ -23,19 +23,35 @@ pub fn plan(host: &Host, prd: Option<&str>) -> Result<(String, Value)> {
         ));
     }
     let lines: String = checklist.items.iter().map(|item| format!("{item}\n")).collect();
-    Ok((lines, json!({"items": checklist.items})))
+    let ready: Vec<_> = checklist.ready_items().map(|item| &item.id).collect();
+    Ok((lines, json!({"items": checklist.items, "ready": ready})))
 }
 
 /// `None` if there has been no run in this checkout.
 pub fn status(host: &Host) -> Result<Option<Report>> {
     let git = Git::open(host)?;
+    glance(&Store::of(&git)?)?.map(|state| Report::of(&state, &git)).transpose()
+}
+
+/// The report as a page of HTML.
+pub fn page(host: &Host) -> Result<String> {
+    let git = Git::open(host)?;
     let store = Store::of(&git)?;
+    match glance(&store)? {
+        Some(state) => Report::of(&state, &git)?.page(&state, &git, &store),
+        None => {
+            refuse("there has been no run in this checkout. Start one with codeauto autodev run.")
+        }
+    }
+}
+
+fn glance(store: &Store) -> Result<Option<State>> {
     let is_alive = store.try_lock()?.is_none();
     let Some(mut state) = store.load()? else { return Ok(None) };
     if state.status == Status::Running && !is_alive {
         (state.status, state.reason) = (Status::Stopped, Some("its process has died".to_owned()));
     }
-    Report::of(&state, &git).map(Some)
+    Ok(Some(state))
 }
 
 /// Returns at once. A running run stops within a moment.

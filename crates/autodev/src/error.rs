@@ -22,6 +22,9 @@ impl From<codeauto_core::Error> for Error {
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
+/// `Err` holds the reason why something is not accepted, for the model or the user.
+pub(crate) type Verdict<T> = std::result::Result<T, String>;
+
 pub(crate) fn refuse<T>(reason: impl Into<String>) -> Result<T> {
     Err(Error::Refused(reason.into()))
 }

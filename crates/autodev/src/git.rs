@@ -1,9 +1,12 @@
 //! Runs the `git` program. Paths start at the repository's root, and have `/` between their parts.
 
+mod trees;
+
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use codeauto_core::host::Host;
+use codeauto_core::text::digest;
 use codeauto_sys::process::{nul_ended, output_with_input};
 
 use crate::error::{At, Error, Result, refuse};
@@ -15,6 +18,8 @@ pub(crate) struct Git {
     /// From the root to the workspace: empty, or ending in `/`.
     pub(crate) prefix: String,
     host: Host,
+    /// Takes the place of the checkout's index.
+    index: Option<PathBuf>,
 }
 
 /// How a path differs between two trees.
@@ -32,6 +37,12 @@ impl Change {
     }
 }
 
+pub(crate) struct Commit {
+    pub(crate) id: String,
+    pub(crate) parents: Vec<String>,
+    pub(crate) message: String,
+}
+
 /// The paths that differ from the last commit, by what git makes of them.
 #[derive(Default)]
 pub(crate) struct Status {
@@ -43,7 +54,12 @@ pub(crate) struct Status {
 
 impl Git {
     pub(crate) fn open(host: &Host) -> Result<Self> {
-        let git = Self { root: host.workspace.clone(), prefix: String::new(), host: host.clone() };
+        let git = Self {
+            root: host.workspace.clone(),
+            prefix: String::new(),
+            host: host.clone(),
+            index: None,
+        };
         let place = git.run(&["rev-parse", "--show-toplevel", "--show-prefix"]).or_else(|error| {
             refuse(format!("autodev works in a git repository. Run git init and make a first commit. ({error})"))
         })?;
@@ -67,9 +83,14 @@ impl Git {
         Self { root: root.to_owned(), ..self.clone() }
     }
 
-    /// The user's `~/.codeauto`.
-    pub(crate) fn home(&self) -> &Path {
-        &self.host.home
+    /// Where a checkout of our own goes.
+    pub(crate) fn place_for_worktree(&self, name: &str) -> PathBuf {
+        let project = format!(
+            "{}-{}",
+            self.root.file_name().unwrap_or_default().display(),
+            &digest(self.root.as_os_str().as_encoded_bytes())[..8]
+        );
+        self.host.home.join("worktrees").join(project).join(name)
     }
 
     pub(crate) fn signs_commits(&self) -> bool {
@@ -127,6 +148,7 @@ impl Git {
         for name in ["GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE"] {
             command.env_remove(name);
         }
+        command.envs(self.index.iter().map(|index| ("GIT_INDEX_FILE", index)));
         command
     }
 
@@ -142,6 +164,41 @@ impl Git {
 
     pub(crate) fn resolve(&self, revision: &str) -> Option<String> {
         self.ask(&["rev-parse", "--quiet", "--verify", revision])
+    }
+
+    /// The commit that a user means by `name`.
+    pub(crate) fn commit_named(&self, name: &str) -> Result<String> {
+        let commit =
+            self.resolve(&format!("{name}^{{commit}}")).filter(|_| !name.starts_with(['-', '^']));
+        commit.map_or_else(
+            || {
+                refuse(format!(
+                    "there is no branch or commit {name}. Fetch it first, or see git branch --all."
+                ))
+            },
+            Ok,
+        )
+    }
+
+    /// Those that `tip` has and `base` has not, each after its parents.
+    pub(crate) fn commits(&self, base: &str, tip: &str) -> Result<Vec<Commit>> {
+        let range = format!("{base}..{tip}");
+        let log = [
+            "log",
+            "-z",
+            "--reverse",
+            "--topo-order",
+            "--no-show-signature",
+            "--format=%H %P%n%B",
+            &range,
+            "--",
+        ];
+        let parse = |entry: &String| {
+            let (ids, message) = entry.split_once('\n')?;
+            let mut ids = ids.split_whitespace().map(str::to_owned);
+            Some(Commit { id: ids.next()?, parents: ids.collect(), message: message.to_owned() })
+        };
+        Ok(fields(&self.feed(&log, b"")?).iter().filter_map(parse).collect())
     }
 
     /// `None` if `HEAD` is detached.
@@ -206,6 +263,11 @@ impl Git {
         Ok(())
     }
 
+    /// Makes the checkout, which is staged as `from`, the tree `to`.
+    pub(crate) fn turn(&self, from: &str, to: &str) -> Result<()> {
+        self.restore(to, &self.changed_paths(from, to)?)
+    }
+
     pub(crate) fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
         let mut fields =
             fields(&self.feed(&["diff-tree", "-r", "-z", "-M", "--name-status", from, to], b"")?)
@@ -224,6 +286,11 @@ impl Git {
 
     pub(crate) fn changed_paths(&self, from: &str, to: &str) -> Result<Vec<String>> {
         Ok(self.changes(from, to)?.iter().flat_map(Change::paths).cloned().collect())
+    }
+
+    /// What a commit changed.
+    pub(crate) fn patch(&self, commit: &str) -> Result<String> {
+        self.run(&["diff-tree", "-p", "-M", "--no-commit-id", commit])
     }
 
     /// The text of `path` in `tree`, if it is a file there.

@@ -2,9 +2,9 @@
 
 use crate::error::{Result, refuse};
 use crate::scope::split_globs;
-use crate::{Error, Mode, Options};
+use crate::{Error, Mode, Options, parse_workers};
 
-const KEYS: [&str; 5] = ["done_when", "scope", "verify", "prd", "docs"];
+const KEYS: [&str; 6] = ["done_when", "scope", "verify", "prd", "docs", "parallel"];
 
 #[derive(Debug, PartialEq)]
 pub enum GoalCommand {
@@ -49,6 +49,7 @@ fn options(text: &str) -> Result<Options> {
             "scope" => options.scope.extend(split_globs(&value)),
             "verify" => options.verify = Some(value),
             "prd" => options.prd = Some(value),
+            "parallel" => options.parallel = Some(parse_workers(&value).or_else(refuse)?),
             _ => options.docs = Some(value),
         }
     }

@@ -3,6 +3,7 @@
 //! It compares tokens, not meaning. That lets it work on any language and pass over formatting, and
 //! it sets its limits, which `docs/autodev.md` lists.
 
+mod additions;
 mod cases;
 mod config;
 mod definition;
@@ -11,6 +12,8 @@ mod suite;
 mod tests;
 mod tokens;
 
+pub(crate) use self::additions::{RustFile, adds_assertion};
+pub(crate) use self::suite::is_test_file;
 pub(crate) use self::tokens::is_code;
 use crate::git::Change;
 

@@ -5,6 +5,7 @@
 //!
 //! This crate is internal to codeauto. Its command line and its files are what is stable.
 
+mod audit;
 mod bench;
 mod check;
 mod checklist;
@@ -17,6 +18,7 @@ mod guard;
 mod meter;
 mod options;
 mod progress;
+mod proof;
 mod report;
 mod run;
 mod schedule;
@@ -24,11 +26,14 @@ mod scope;
 mod start;
 mod state;
 mod store;
+mod trailers;
 
-pub use control::{clear, pause, plan, status};
+pub use audit::{Audit, AuditOptions, audit};
+pub use control::{clear, page, pause, plan, status};
 pub use error::Error;
 pub use goal::GoalCommand;
-pub use options::{Mode, OnFailure, Options, parse_duration};
+pub use options::{Mode, OnFailure, Options, parse_duration, parse_workers};
 pub use progress::{Ask, ItemView, Position, Progress, Reporter};
+pub use proof::Evidence;
 pub use report::Report;
 pub use start::run;

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use codeauto_core::{CancellationToken, ProviderError, Usage};
+use codeauto_core::{CancellationToken, ProviderError, Spend, Usage};
 use codeauto_sys::lock;
 
 use crate::error::{Error, Result};
@@ -15,7 +15,11 @@ const HEARTBEAT: Duration = Duration::from_millis(200);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(300);
 
 #[derive(Clone)]
-pub(crate) struct Meter(Arc<Inner>);
+pub(crate) struct Meter {
+    /// The same for all workers.
+    run: Arc<Inner>,
+    own: Arc<Mutex<Spend>>,
+}
 
 struct Inner {
     budget: Budget,
@@ -23,6 +27,8 @@ struct Inner {
     /// `seconds` is what was used before `started`.
     used: Mutex<Used>,
     started: Instant,
+    /// When the provider may be asked again.
+    quiet_until: Mutex<Instant>,
     store: Store,
     reporter: Reporter,
     halted: CancellationToken,
@@ -36,57 +42,70 @@ impl Meter {
         reporter: &Reporter,
         interrupt: &CancellationToken,
     ) -> Self {
-        Self(Arc::new(Inner {
+        let run = Arc::new(Inner {
             budget: state.budget,
             branch: state.branch.clone(),
             used: Mutex::new(state.used),
             started: Instant::now(),
+            quiet_until: Mutex::new(Instant::now()),
             store: store.clone(),
             reporter: reporter.clone(),
             halted: interrupt.child_token(),
             why_halted: OnceLock::new(),
-        }))
+        });
+        Self { run, own: Arc::default() }
+    }
+
+    /// A meter under the same limits, which also counts by itself.
+    pub(crate) fn for_worker(&self) -> Self {
+        Self { run: self.run.clone(), own: Arc::default() }
+    }
+
+    /// What this worker has spent, and the run's time.
+    pub(crate) fn used_here(&self) -> Used {
+        Used { spend: *lock(&self.own), ..self.used() }
     }
 
     pub(crate) fn used(&self) -> Used {
-        let used = *lock(&self.0.used);
-        Used { seconds: used.seconds + self.0.started.elapsed().as_secs_f64(), ..used }
+        let used = *lock(&self.run.used);
+        Used { seconds: used.seconds + self.run.started.elapsed().as_secs_f64(), ..used }
     }
 
     pub(crate) fn add(&self, usage: Usage, cost: Option<f64>) {
-        lock(&self.0.used).spend.add(usage, cost);
-        self.0.reporter.send(Progress::Spend(self.used().spend));
+        lock(&self.run.used).spend.add(usage, cost);
+        lock(&self.own).add(usage, cost);
+        self.run.reporter.send(Progress::Spend(self.used().spend));
         self.save();
     }
 
     fn save(&self) {
-        if let Err(error) = self.0.store.save_used(&self.0.branch, self.used()) {
+        if let Err(error) = self.run.store.save_used(&self.run.branch, self.used()) {
             self.halt(Status::Stopped, format!("the budget cannot be kept: {error}"));
         }
     }
 
     /// The first reason is the one that counts.
     pub(crate) fn halt(&self, status: Status, reason: impl Into<String>) {
-        self.0.why_halted.get_or_init(|| (status, reason.into()));
-        self.0.halted.cancel();
+        self.run.why_halted.get_or_init(|| (status, reason.into()));
+        self.run.halted.cancel();
     }
 
     pub(crate) fn halted(&self) -> &CancellationToken {
-        &self.0.halted
+        &self.run.halted
     }
 
     /// `None` after Ctrl+C.
     pub(crate) fn why_halted(&self) -> Option<(Status, String)> {
-        self.0.why_halted.get().cloned()
+        self.run.why_halted.get().cloned()
     }
 
     pub(crate) async fn unless_halted<T>(&self, work: impl Future<Output = T>) -> Result<T> {
-        self.0.halted.run_until_cancelled(work).await.ok_or(Error::Halted)
+        self.run.halted.run_until_cancelled(work).await.ok_or(Error::Halted)
     }
 
     /// Halts the run if it may make no other request.
     pub(crate) fn check(&self) -> Result<()> {
-        let (Budget { tokens, usd, seconds }, used) = (self.0.budget, self.used());
+        let (Budget { tokens, usd, seconds }, used) = (self.run.budget, self.used());
         let is_spent = [
             ("tokens", tokens.is_some_and(|tokens| used.spend.usage.total() >= tokens)),
             ("usd", usd.is_some_and(|usd| used.spend.cost.is_none_or(|cost| cost >= usd))),
@@ -99,11 +118,11 @@ impl Meter {
             );
         }
         self.heed_requests();
-        if self.0.halted.is_cancelled() { Err(Error::Halted) } else { Ok(()) }
+        if self.run.halted.is_cancelled() { Err(Error::Halted) } else { Ok(()) }
     }
 
     fn heed_requests(&self) {
-        if let Some(status) = self.0.store.requested() {
+        if let Some(status) = self.run.store.requested() {
             self.halt(status, "as you asked");
         }
     }
@@ -128,14 +147,26 @@ impl Meter {
             .retry_after
             .map_or(backoff, |asked| if retries < 10 { asked } else { asked.max(backoff) });
         let wake = jiff::Zoned::now().saturating_add(delay);
-        self.0.reporter.warn(format!(
+        self.run.reporter.warn(format!(
             "{error}. Waiting {:.0} s, until {}.",
             delay.as_secs_f64().ceil(),
             wake.strftime("%T")
         ));
-        let time_left = self.0.budget.seconds.and_then(|seconds| {
+        let time_left = self.run.budget.seconds.and_then(|seconds| {
             Duration::try_from_secs_f64((seconds - self.used().seconds).max(0.0)).ok()
         });
-        tokio::time::sleep(delay.min(time_left.unwrap_or(delay))).await;
+        if let Some(end) = Instant::now().checked_add(delay.min(time_left.unwrap_or(delay))) {
+            let mut quiet_until = lock(&self.run.quiet_until);
+            *quiet_until = end.max(*quiet_until);
+        }
+        self.keep_quiet().await;
+    }
+
+    /// One worker's rate limit is every worker's.
+    pub(crate) async fn keep_quiet(&self) {
+        let time_left = || lock(&self.run.quiet_until).checked_duration_since(Instant::now());
+        while let Some(time) = time_left() {
+            tokio::time::sleep(time).await;
+        }
     }
 }

@@ -6,6 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
+use crate::Evidence;
+
+pub(crate) const MOST_WORKERS: usize = 32;
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Options {
     pub mode: Mode,
@@ -16,6 +20,17 @@ pub struct Options {
     pub verify: Option<String>,
     pub verify_timeout: Option<Duration>,
     pub tests_may_change: bool,
+    pub require: Option<Evidence>,
+    pub no_prove: bool,
+    /// The reviewer's model. Empty for the run's own.
+    pub review: Option<String>,
+    pub parallel: Option<usize>,
+    /// The id of the one item to do.
+    pub item: Option<String>,
+    /// The branches to integrate, in place of a model's work.
+    pub sources: Vec<String>,
+    pub no_redo: bool,
+    pub notify: Option<String>,
     pub max_iterations: Option<u32>,
     pub on_failure: Option<OnFailure>,
     pub budget_tokens: Option<u64>,
@@ -66,4 +81,9 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         .and_then(|duration| Duration::try_from(duration).ok())
         .filter(|duration| !duration.is_zero());
     duration.ok_or_else(|| "expected a time such as 90s, 45m or 8h".to_owned())
+}
+
+pub fn parse_workers(text: &str) -> Result<usize, String> {
+    let workers = text.trim().parse().ok().filter(|workers| (1..=MOST_WORKERS).contains(workers));
+    workers.ok_or_else(|| format!("expected a number of workers from 1 to {MOST_WORKERS}"))
 }

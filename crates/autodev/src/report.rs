@@ -1,18 +1,21 @@
 //! How a run stands, for people and as JSON. The JSON is a released interface.
 
 pub(crate) mod docs;
+mod html;
 
 use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
 
 use codeauto_core::Spend;
 use codeauto_core::text::{count, one_line, table};
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::checklist::{Checklist, Item};
 use crate::error::Result;
 use crate::git::Git;
 use crate::progress::ItemView;
+use crate::proof::Evidence;
 use crate::schedule::REPAIR_ID;
 use crate::state::{Fate, Phase, State, Status};
 
@@ -33,6 +36,10 @@ pub struct Report {
     worktree: Option<PathBuf>,
     phase: Option<Phase>,
     current_item: Option<String>,
+    /// The items that workers have, or that wait to land.
+    in_progress: Vec<String>,
+    /// The ids of the items that the run is about. Empty for all.
+    only: Vec<String>,
     iteration: u32,
     max_iterations: u32,
     done: usize,
@@ -53,7 +60,11 @@ struct Row {
     text: String,
     status: Standing,
     commit: Option<String>,
-    evidence: Option<&'static str>,
+    evidence: Option<Evidence>,
+    /// The command that fails without the change.
+    proven_by: Option<String>,
+    /// Why no command proves it.
+    unproven: Option<String>,
     /// The commands that exited 0 on the commit.
     checks: Vec<String>,
     /// What a reviewer should know, and for an item that is left, why.
@@ -64,6 +75,8 @@ struct Row {
     kept_at: Option<String>,
     tokens: u64,
     cost_usd: Option<f64>,
+    started_at: Option<Timestamp>,
+    ended_at: Option<Timestamp>,
     #[serde(skip)]
     spend: Option<Spend>,
 }
@@ -97,6 +110,12 @@ impl Report {
             worktree: state.worktree.clone(),
             phase: state.phase,
             current_item: state.current_item.clone(),
+            in_progress: checklist
+                .open_items()
+                .filter(|item| state.is_begun(&item.id))
+                .map(|item| item.text.clone())
+                .collect(),
+            only: state.only.clone(),
             iteration: state.iteration,
             max_iterations: state.max_iterations,
             done: total - checklist.open_items().count(),
@@ -144,6 +163,11 @@ impl Report {
         lines.extend(self.phase.map(|phase| {
             format!("Now: {phase} {}", self.current_item.as_deref().unwrap_or_default())
         }));
+        let mut joined = |label: &str, list: &[String]| {
+            lines.extend((!list.is_empty()).then(|| format!("{label}: {}", list.join("; "))));
+        };
+        joined("Only", &self.only);
+        joined("In progress", &self.in_progress);
         lines.extend(
             self.judgement.iter().map(|reason| format!("Judged done: {}", one_line(reason, 400))),
         );
@@ -158,7 +182,9 @@ impl Row {
         let outcome = state
             .outcome(&item.id)
             .filter(|outcome| matches!(outcome.result, Fate::Done(_)) == item.done);
-        if let Some(spend) = outcome.map(|outcome| outcome.used.spend) {
+        if let Some(outcome) = outcome {
+            let spend = outcome.used.spend;
+            (row.started_at, row.ended_at) = (outcome.started_at, outcome.ended_at);
             (row.tokens, row.cost_usd, row.spend) = (spend.usage.total(), spend.cost, Some(spend));
         }
         match outcome.map(|outcome| &outcome.result) {
@@ -166,6 +192,7 @@ impl Row {
                 (row.status, row.commit, row.evidence) =
                     (Standing::Done, Some(landed.commit.clone()), Some(landed.evidence()));
                 (row.checks, row.note) = (landed.passed.clone(), Some(landed.note.clone()));
+                (row.proven_by, row.unproven) = (landed.proven_by.clone(), landed.unproven.clone());
                 row.remarks.extend(
                     landed
                         .is_flaky
@@ -214,12 +241,20 @@ impl Row {
         row
     }
 
+    fn comments(&self) -> Vec<String> {
+        let unproven = self.unproven.iter().map(|reason| format!("Not proven: {reason}."));
+        let note = self.note.iter().filter(|note| !note.is_empty());
+        let note = note.map(|note| format!("The model says: {note}"));
+        unproven.chain(self.remarks.iter().cloned()).chain(note).collect()
+    }
+
     /// "abc1234 · checked by `make test` · 900 tokens, $0.0020"
     fn facts(&self) -> Vec<String> {
-        let checks: Vec<_> = self.checks.iter().map(|check| format!("`{check}`")).collect();
+        let checks = self.proven_by.as_ref().map_or(&self.checks[..], std::slice::from_ref);
+        let checks: Vec<_> = checks.iter().map(|check| format!("`{check}`")).collect();
         let evidence = self.evidence.map(|evidence| {
             if checks.is_empty() {
-                evidence.to_owned()
+                evidence.to_string()
             } else {
                 format!("{evidence} by {}", checks.join(" and "))
             }
@@ -238,11 +273,9 @@ impl Display for Report {
         for row in &self.items {
             writeln!(f, "{:6}  {}", row.status, row.text)?;
             let facts = Some(row.facts().join(" · ")).filter(|facts| !facts.is_empty());
-            let note = row.note.as_ref().map(|note| format!("The model says: {note}"));
             facts
                 .iter()
-                .chain(&row.remarks)
-                .chain(&note)
+                .chain(&row.comments())
                 .try_for_each(|line| writeln!(f, "        {line}"))?;
         }
         writeln!(f)?;
@@ -270,6 +303,7 @@ pub(crate) fn item_views(state: &State, checklist: &Checklist) -> Vec<ItemView> 
             .commit
             .iter()
             .map(|commit| short(commit).to_owned())
+            .chain(row.evidence.map(|evidence| evidence.to_string()))
             .chain(row.spend.map(|spend| spend.to_string()))
             .collect();
         let is_current =
@@ -319,6 +353,19 @@ pub(crate) fn plan_summary(state: &State, checklist: &Checklist) -> String {
         ),
         ("Scope", Some(state.scope.join(", "))),
         ("Tests", state.tests_may_change.then(|| "may change".to_owned())),
+        ("Requires", (state.require > Evidence::Unverified).then(|| state.require.to_string())),
+        (
+            "Review",
+            state.review.as_ref().map(|model| {
+                if model.is_empty() {
+                    "by the run's model".to_owned()
+                } else {
+                    format!("by {model}")
+                }
+            }),
+        ),
+        ("Workers", (state.parallel > 1).then(|| state.parallel.to_string())),
+        ("Integrates", Some(state.sources.join(", "))),
         ("Limits", Some(limits.into_iter().flatten().collect::<Vec<_>>().join(", "))),
         ("On failure", Some(state.on_failure.to_string())),
         ("Checklist", Some(format!("{}, {} open", state.prd_path, checklist.open_items().count()))),
@@ -326,8 +373,12 @@ pub(crate) fn plan_summary(state: &State, checklist: &Checklist) -> String {
     let rows = rows.into_iter().filter_map(|(name, value)| {
         Some((name.to_owned(), value.filter(|value| !value.is_empty())?))
     });
-    let items: String =
-        checklist.open_items().take(MOST_ITEMS_PREVIEWED).map(|item| format!("\n{item}")).collect();
+    let items: String = checklist
+        .open_items()
+        .filter(|item| state.wants(&item.id))
+        .take(MOST_ITEMS_PREVIEWED)
+        .map(|item| format!("\n{item}"))
+        .collect();
     format!("{}{items}\n", table(rows))
 }
 

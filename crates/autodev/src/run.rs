@@ -1,25 +1,36 @@
 //! The controller: does what [`schedule`](crate::schedule) says, and saves the state at each step.
 
 mod baseline;
+mod board;
 mod commit;
+mod crew;
 mod examine;
 mod finish;
+mod grade;
+mod land;
 mod model;
+mod notify;
 mod prompts;
+mod queue;
 mod recover;
+mod verdict;
 mod work;
+mod worker;
 
+use std::io::Write;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use codeauto_core::AgentBuilder;
+use codeauto_sys::fs::append_private;
 
 pub(crate) use self::model::Said;
 use self::recover::recover;
 pub(crate) use self::recover::recover_from_crash;
-use crate::bench::Bench;
+use crate::bench::{Bench, Warden};
 use crate::check::Checker;
 use crate::checklist::Checklist;
-use crate::error::{Error, Result};
+use crate::error::{At, Error, Result};
 use crate::git::Git;
 use crate::meter::Meter;
 use crate::progress::{Position, Progress, Reporter};
@@ -41,6 +52,8 @@ pub(crate) struct Run {
     pub(crate) reporter: Reporter,
     /// The user's own workspace, which is not the run's if that has a worktree.
     pub(crate) origin: PathBuf,
+    /// Posted while there are workers.
+    pub(crate) warden: Option<Arc<Warden>>,
 }
 
 impl Run {
@@ -61,7 +74,8 @@ impl Run {
             }
         };
         self.state.end(status, reason);
-        self.save()
+        self.save()?;
+        self.notify_of_end().await
     }
 
     async fn steps(&mut self) -> Result<(Status, Option<String>)> {
@@ -69,7 +83,13 @@ impl Run {
         loop {
             match schedule::next(&self.state, &self.checklist) {
                 Next::Baseline => self.take_baseline().await?,
+                Next::Land(item) => self.land_offer(&item).await?,
                 Next::Work(item) => self.work_on(&item).await?,
+                Next::Delegate => {
+                    if let Some(reason) = self.delegate().await? {
+                        return self.stop(reason).await;
+                    }
+                }
                 Next::Finish => {
                     let obstacle = self.finish().await?;
                     return Ok((
@@ -77,27 +97,43 @@ impl Run {
                         obstacle,
                     ));
                 }
-                Next::Stop(reason) => {
-                    self.write_docs(Some(&reason)).await?;
-                    return Ok((Status::Stopped, Some(reason)));
-                }
+                Next::Stop(reason) => return self.stop(reason).await,
             }
         }
     }
 
+    async fn stop(&mut self, reason: String) -> Result<(Status, Option<String>)> {
+        self.write_docs(Some(&reason)).await?;
+        Ok((Status::Stopped, Some(reason)))
+    }
+
     pub(crate) fn enter(&mut self, phase: Phase) -> Result<()> {
         self.state.phase = Some(phase);
+        self.show_position();
+        self.save()
+    }
+
+    fn show_position(&self) {
         let total = self.checklist.items.len();
         let item = self.state.current_item.clone().unwrap_or_default();
         let done = total - self.checklist.open_items().count();
         self.reporter.send(Progress::Position(Position {
             done,
             total,
-            phase: phase.to_string(),
+            phase: self.state.phase.map(|phase| phase.to_string()).unwrap_or_default(),
             item,
             items: item_views(&self.state, &self.checklist),
         }));
-        self.save()
+    }
+
+    /// Adds to the log of the item in hand.
+    fn log(&self, text: &str) -> Result<()> {
+        let Some(item) = &self.state.current_item else { return Ok(()) };
+        let path = self.store.log_of(&self.state, item);
+        let phase = self.state.phase.map(|phase| phase.to_string()).unwrap_or_default();
+        let entry =
+            format!("[{} {phase}] {}\n\n", jiff::Zoned::now().strftime("%T"), text.trim_end());
+        append_private(&path).and_then(|mut log| log.write_all(entry.as_bytes())).at(&path)
     }
 
     pub(crate) fn save(&mut self) -> Result<()> {
@@ -106,6 +142,11 @@ impl Run {
     }
 
     fn set_up_bench(&self) -> Result<Bench> {
+        for offence in
+            self.warden.as_ref().map(|warden| warden.put_back()).transpose()?.unwrap_or_default()
+        {
+            self.reporter.warn(format!("A worker went too far. {offence} That was undone."));
+        }
         Bench::set_up(
             &self.git,
             &self.store,

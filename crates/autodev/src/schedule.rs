@@ -11,7 +11,11 @@ pub(crate) const REPAIR_ID: &str = "repair-verify";
 pub(crate) enum Next {
     /// Find out how the checks fare.
     Baseline,
+    /// Land the change that waits in the queue.
+    Land(Item),
     Work(Item),
+    /// Have workers do the items that are ready.
+    Delegate,
     /// Every box is ticked.
     Finish,
     /// Work is left, for this reason.
@@ -20,31 +24,66 @@ pub(crate) enum Next {
 
 pub(crate) fn next(state: &State, checklist: &Checklist) -> Next {
     let Some(baseline) = &state.baseline else { return Next::Baseline };
-    let stop = |reason: &str| Next::Stop(reason.to_owned());
+    if let Some(reason) = reason_to_give_up(state) {
+        return Next::Stop(reason);
+    }
+    from_queue(state, checklist).unwrap_or_else(|| match new_work(state, checklist) {
+        Next::Work(_) if state.no_redo => {
+            Next::Stop("what is left needs a model. Go on with autodev run --mode reset".to_owned())
+        }
+        // While verify is red, each item changes what the next has to show.
+        Next::Work(_) if state.parallel > 1 && !baseline.is_red => Next::Delegate,
+        next => next,
+    })
+}
+
+pub(crate) fn reason_to_give_up(state: &State) -> Option<String> {
     let has_just_failed = state.parked_in_a_row > 0
         && matches!(state.outcomes.last().map(|outcome| &outcome.result), Some(Fate::Parked(parked)) if parked.question.is_none());
-    if has_just_failed && state.on_failure == OnFailure::Stop {
-        return stop("an item failed twice. Its changes are left in the tree");
-    }
-    if state.is_parked(REPAIR_ID) {
-        return stop("verify is red, and could not be made green");
-    }
-    let is_done = |id: &String| checklist.item(id).is_some_and(|item| item.done);
+    let reason = if has_just_failed && state.leaves_failure_in_tree() {
+        "an item failed twice. Its changes are left in the tree"
+    } else if has_just_failed && state.on_failure == OnFailure::Stop {
+        "an item failed twice"
+    } else if state.is_parked(REPAIR_ID) {
+        "verify is red, and could not be made green"
+    } else if state.parked_in_a_row >= MOST_PARKED_IN_A_ROW && state.sources.is_empty() {
+        "three items in a row were parked"
+    } else {
+        return None;
+    };
+    Some(reason.to_owned())
+}
+
+/// What can land goes first, so that what has to be redone gets the newest base.
+pub(crate) fn from_queue(state: &State, checklist: &Checklist) -> Option<Next> {
+    let is_red = state.baseline.as_ref().is_some_and(|baseline| baseline.is_red);
+    let item_of = |id: &str| match id {
+        REPAIR_ID => is_red.then(repair),
+        _ => {
+            checklist.ready_items().find(|item| item.id == id && can_show_it(state, item)).cloned()
+        }
+    };
+    let offers = state.queue.iter().filter_map(|offer| Some((offer, item_of(&offer.id)?)));
+    let (offer, item) = offers.min_by_key(|(offer, _)| offer.setback.is_some())?;
+    Some(if offer.setback.is_some() { Next::Work(item) } else { Next::Land(item) })
+}
+
+/// The next of the items that nobody has begun.
+pub(crate) fn new_work(state: &State, checklist: &Checklist) -> Next {
+    let is_red = state.baseline.as_ref().is_some_and(|baseline| baseline.is_red);
     let mut ready = checklist
-        .open_items()
-        .filter(|item| !state.is_parked(&item.id) && item.after.iter().all(is_done))
+        .ready_items()
+        .filter(|item| state.wants(&item.id) && !state.is_parked(&item.id))
         .peekable();
-    let is_all_ticked = checklist.open_items().next().is_none();
-    let item = match ready.peek().is_some() {
-        _ if state.parked_in_a_row >= MOST_PARKED_IN_A_ROW => {
-            return stop("three items in a row were parked");
+    let is_all_ticked = !checklist.open_items().any(|item| state.wants(&item.id));
+    let is_any_ready = ready.peek().is_some();
+    let item = match ready.find(|item| !state.is_begun(&item.id) && can_show_it(state, item)) {
+        Some(item) => item.clone(),
+        None if is_red && (is_any_ready || is_all_ticked) => repair(),
+        None if is_all_ticked => return Next::Finish,
+        None => {
+            return Next::Stop("what is left is parked, or waits for something that is".to_owned());
         }
-        false if !is_all_ticked => {
-            return stop("what is left is parked, or waits for something that is");
-        }
-        false if !baseline.is_red => return Next::Finish,
-        // While verify is red, only a check that goes from red to green can show that an item is done.
-        _ => ready.find(|item| !baseline.is_red || baseline.red_checks.contains(&item.id)).cloned(),
     };
     if state.iteration >= state.max_iterations {
         return Next::Stop(format!(
@@ -52,5 +91,15 @@ pub(crate) fn next(state: &State, checklist: &Checklist) -> Next {
             state.max_iterations
         ));
     }
-    Next::Work(item.unwrap_or_else(|| Item::unlisted(REPAIR_ID, "Make verify pass", false)))
+    Next::Work(item)
+}
+
+/// While verify is red, only a check that goes from red to green can show that an item is done.
+fn can_show_it(state: &State, item: &Item) -> bool {
+    let baseline = state.baseline.as_ref();
+    baseline.is_none_or(|baseline| !baseline.is_red || baseline.red_checks.contains(&item.id))
+}
+
+pub(crate) fn repair() -> Item {
+    Item::unlisted(REPAIR_ID, "Make verify pass", false)
 }

@@ -99,6 +99,10 @@ fn manifests_of(lockfile: &str) -> &'static [&'static str] {
         .map_or(&[], |(_, manifests)| manifests)
 }
 
+pub(crate) fn is_lockfile(path: &str) -> bool {
+    !manifests_of(path).is_empty()
+}
+
 /// Whether `path` is the lockfile of `manifest`, which may lie deeper, as a workspace's members do.
 pub(crate) fn is_lockfile_of(path: &str, manifest: &str) -> bool {
     manifests_of(path).contains(&file_name(manifest))

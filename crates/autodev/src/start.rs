@@ -5,11 +5,12 @@ mod draft;
 mod fresh;
 mod prepare;
 mod resume;
+mod selection;
 
 use std::time::Duration;
 
 use codeauto_core::shell::Shell;
-use codeauto_core::{Agent, AgentBuilder, CancellationToken};
+use codeauto_core::{AgentBuilder, CancellationToken};
 
 use crate::bench::is_ours;
 use crate::check::Checker;
@@ -23,7 +24,7 @@ use crate::run::{Run, recover_from_crash};
 use crate::scope::Scope;
 use crate::state::{State, Status};
 use crate::store::Store;
-use crate::{Mode, Options, detect};
+use crate::{Evidence, Mode, Options, detect};
 
 const SIGNING_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -117,32 +118,34 @@ fn assemble(
         state.flags.push(flag.clone());
     }
     let agents = agents.weaker_settings(vec![("permissionMode".to_owned(), "auto".into())]);
-    let probe = agents.clone().build()?;
-    check_settings(&state, &probe)?;
+    let origin = origin.root.join(&state.folder);
+    let agents = agents.workspace(&origin);
+    check_evidence_is_possible(&state, &checklist)?;
+    check_models(&mut state, &agents, &reporter)?;
 
     let workspace = git.root.join(&git.prefix);
     let timeout =
         Duration::try_from_secs_f64(state.verify_timeout_seconds).unwrap_or(Duration::MAX);
     let checker = Checker {
-        shell: probe.shell().in_workspace(&workspace),
+        shell: agents.survey()?.1.in_workspace(&workspace),
         workspace: workspace.clone(),
         spill_folder: store.path("output"),
         timeout,
         reporter: reporter.clone(),
     };
     let meter = Meter::new(&state, &store, &reporter, interrupt);
-    let origin = origin.root.join(&state.folder);
     (state.active, state.status, state.reason) = (true, Status::Running, None);
     Ok(Run {
         state,
         checklist,
         store,
         git,
-        agents: agents.workspace(workspace),
+        agents: agents.worktree(workspace),
         checker,
         meter,
         reporter,
         origin,
+        warden: None,
     })
 }
 
@@ -151,6 +154,19 @@ fn apply_limits(state: &mut State, options: &Options) -> Result<()> {
     state.max_iterations = options.max_iterations.unwrap_or(state.max_iterations);
     state.on_failure = options.on_failure.unwrap_or(state.on_failure);
     state.tests_may_change |= options.tests_may_change;
+    state.require = options.require.unwrap_or(state.require);
+    state.skips_proof =
+        (state.skips_proof || options.no_prove) && state.require != Evidence::Proven;
+    if options.no_prove && !state.skips_proof {
+        return refuse(
+            "--no-prove cannot go with --require proven. Leave one out, or pass --require checked.",
+        );
+    }
+    state.review = options.review.clone().or(state.review.take());
+    state.parallel = options.parallel.unwrap_or(state.parallel);
+    state.no_redo |= options.no_redo;
+    state.notify =
+        options.notify.clone().or(state.notify.take()).filter(|command| !command.trim().is_empty());
     state.done_when =
         options.done_when.clone().or(state.done_when.take()).filter(|text| !text.trim().is_empty());
     state.verify_timeout_seconds = options
@@ -175,20 +191,50 @@ fn apply_limits(state: &mut State, options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn check_settings(state: &State, agent: &Agent) -> Result<()> {
-    let settings = agent.settings();
+fn check_evidence_is_possible(state: &State, checklist: &Checklist) -> Result<()> {
+    let unchecked =
+        checklist.open_items().find(|item| item.verify.is_none() && state.wants(&item.id));
+    match unchecked
+        .filter(|_| state.verify_command.is_none() && state.require > Evidence::Unverified)
+    {
+        Some(item) => refuse(format!(
+            "\"{}\" cannot be {}, because no command checks it. Pass --verify CMD.",
+            item.text, state.require
+        )),
+        None => Ok(()),
+    }
+}
+
+fn check_models(state: &mut State, agents: &AgentBuilder, reporter: &Reporter) -> Result<()> {
+    let settings = agents.survey()?.0;
     if settings.mode == codeauto_core::Mode::Plan {
         return refuse(
             "plan mode changes nothing, so no item could be done. Choose another permission mode.",
         );
     }
-    if state.budget.usd.is_some()
-        && (settings.facts.price.is_none() || state.used.spend.cost.is_none())
+    if !state.no_redo || state.review.is_some() {
+        match agents.clone().build() {
+            Ok(_) => {}
+            Err(error) if state.sources.is_empty() || state.review.is_some() => {
+                return Err(error.into());
+            }
+            Err(_) => {
+                reporter
+                    .note("No model is set up, so an item that cannot land is parked, not redone.");
+                state.no_redo = true;
+            }
+        }
+    }
+    let others = [&settings.task_model, &settings.fallback_model, &state.review];
+    let models = others.into_iter().flatten().filter(|model| !model.is_empty());
+    for model in [&settings.model].into_iter().chain(models).filter(|_| state.budget.usd.is_some())
     {
-        return refuse(format!(
-            "--budget-usd needs a price for every token, and {} has or had none. Add it to the prices setting, or use --budget-tokens.",
-            settings.model
-        ));
+        let price = agents.clone().setting("model", model.as_str()).survey()?.0.facts.price;
+        if price.is_none() || state.used.spend.cost.is_none() {
+            return refuse(format!(
+                "--budget-usd needs a price for every token, and {model} has or had none. Add it to the prices setting, or use --budget-tokens."
+            ));
+        }
     }
     Ok(())
 }

@@ -11,8 +11,11 @@ use strum::Display;
 
 use crate::OnFailure;
 use crate::check::Checked;
+use crate::proof::Evidence;
 
 pub(crate) const VERSION: u32 = 1;
+/// Stands between a run's branch and the number of a worker.
+pub(crate) const WORKER_MARK: &str = ".worker-";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -41,6 +44,20 @@ pub(crate) struct State {
     pub(crate) setup_command: Option<String>,
     pub(crate) scope: Vec<String>,
     pub(crate) tests_may_change: bool,
+    /// The weakest evidence that an item may land with.
+    pub(crate) require: Evidence,
+    pub(crate) skips_proof: bool,
+    /// The model that reviews each diff. Empty for the run's own.
+    pub(crate) review: Option<String>,
+    /// How many workers there are. Below 2, there are none.
+    pub(crate) parallel: usize,
+    /// The ids of the items that the run is about. Empty for all.
+    pub(crate) only: Vec<String>,
+    /// The branches that it integrates.
+    pub(crate) sources: Vec<String>,
+    /// No model writes code.
+    pub(crate) no_redo: bool,
+    pub(crate) notify: Option<String>,
     pub(crate) on_failure: OnFailure,
     pub(crate) docs: Option<String>,
     pub(crate) budget: Budget,
@@ -64,6 +81,10 @@ pub(crate) struct State {
     pub(crate) leavings: BTreeSet<String>,
     /// A commit that is being made.
     pub(crate) pending: Option<Pending>,
+    /// The ids of the items that workers have.
+    pub(crate) in_hand: BTreeSet<String>,
+    /// Work that was done elsewhere, and waits to land.
+    pub(crate) queue: Vec<Offer>,
     /// What became of each piece of work, in order.
     pub(crate) outcomes: Vec<Outcome>,
     pub(crate) parked_in_a_row: u32,
@@ -97,7 +118,10 @@ pub(crate) enum Phase {
     Baseline,
     Implement,
     Fix,
+    Merge,
     Verify,
+    Prove,
+    Review,
     Commit,
     Judge,
     Document,
@@ -138,10 +162,29 @@ pub(crate) struct Pending {
     pub(crate) outcome: Option<Outcome>,
 }
 
+/// An item's change, made by a worker or on another machine.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Offer {
+    pub(crate) id: String,
+    pub(crate) text: String,
+    /// A commit or a ref, whose difference from its parent is the change. `None` if there is none.
+    pub(crate) commit: Option<String>,
+    /// What the model said that it did.
+    pub(crate) note: String,
+    pub(crate) is_reviewed: bool,
+    /// Why it could not land, so that the item is to be redone.
+    pub(crate) setback: Option<String>,
+    pub(crate) started_at: Option<Timestamp>,
+    pub(crate) used: Used,
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Outcome {
     pub(crate) id: String,
     pub(crate) text: String,
+    pub(crate) started_at: Option<Timestamp>,
+    pub(crate) ended_at: Option<Timestamp>,
     #[serde(flatten)]
     pub(crate) result: Fate,
     #[serde(flatten)]
@@ -163,6 +206,10 @@ pub(crate) struct Landed {
     pub(crate) stat: String,
     /// The commands that exited 0 on what was committed.
     pub(crate) passed: Vec<String>,
+    /// The one of them that fails without the change.
+    pub(crate) proven_by: Option<String>,
+    /// Why none of them proves it, if that was looked into.
+    pub(crate) unproven: Option<String>,
     pub(crate) is_flaky: bool,
     /// Verify was red before, and still is.
     pub(crate) leaves_verify_red: bool,
@@ -190,6 +237,16 @@ impl State {
         self.outcome(id).is_some_and(|outcome| matches!(outcome.result, Fate::Parked(_)))
     }
 
+    /// A worker has the item, or its change waits to land.
+    pub(crate) fn is_begun(&self, id: &str) -> bool {
+        self.in_hand.contains(id) || self.queue.iter().any(|offer| offer.id == id)
+    }
+
+    /// Whether the run is about this item.
+    pub(crate) fn wants(&self, id: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|wanted| wanted == id)
+    }
+
     pub(crate) fn landed(&self) -> impl DoubleEndedIterator<Item = (&Outcome, &Landed)> {
         self.outcomes.iter().filter_map(|outcome| {
             if let Fate::Done(landed) = &outcome.result { Some((outcome, landed)) } else { None }
@@ -212,7 +269,27 @@ impl State {
 
     /// The part of the branch's name that tells runs apart.
     pub(crate) fn name(&self) -> &str {
-        self.branch.trim_start_matches("autodev/")
+        let name = self.branch.trim_start_matches("autodev/");
+        name.split_once(WORKER_MARK).map_or(name, |(name, _)| name)
+    }
+
+    /// This is the state of one of a run's workers.
+    pub(crate) fn is_worker(&self) -> bool {
+        self.branch.contains(WORKER_MARK)
+    }
+
+    /// Whether an attempt that failed stays in the tree. It cannot where other work has to land.
+    pub(crate) fn leaves_failure_in_tree(&self) -> bool {
+        self.on_failure == OnFailure::Stop && self.parallel < 2 && self.sources.is_empty()
+    }
+
+    pub(crate) fn conclude(&mut self, outcome: Outcome) {
+        self.parked_in_a_row = match outcome.result {
+            Fate::Done(_) => 0,
+            Fate::Parked(_) => self.parked_in_a_row + 1,
+        };
+        self.queue.retain(|offer| offer.id != outcome.id);
+        self.outcomes.push(outcome);
     }
 
     pub(crate) fn end(&mut self, status: Status, reason: Option<String>) {
@@ -231,8 +308,7 @@ impl State {
             if let Fate::Done(landed) = &mut outcome.result {
                 commit.clone_into(&mut landed.commit);
             }
-            self.parked_in_a_row = 0;
-            self.outcomes.push(outcome);
+            self.conclude(outcome);
         }
     }
 }
@@ -250,12 +326,22 @@ impl Baseline {
 }
 
 impl Landed {
-    pub(crate) fn evidence(&self) -> &'static str {
-        if self.passed.is_empty() { "unverified" } else { "checked" }
+    pub(crate) fn evidence(&self) -> Evidence {
+        match self.proven_by {
+            Some(_) => Evidence::Proven,
+            None if self.passed.is_empty() => Evidence::Unverified,
+            None => Evidence::Checked,
+        }
     }
 }
 
 impl Used {
+    pub(crate) fn plus(mut self, more: Self) -> Self {
+        self.spend.add(more.spend.usage, more.spend.cost);
+        self.seconds += more.seconds;
+        self
+    }
+
     pub(crate) fn since(mut self, earlier: Self) -> Self {
         let (usage, before) = (&mut self.spend.usage, earlier.spend.usage);
         usage.input -= before.input;

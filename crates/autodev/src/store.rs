@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use codeauto_core::host::write_unlisted;
+use codeauto_core::text::digest;
 use codeauto_sys::fs::{Lock, if_exists, write_preserving, write_private};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -22,16 +23,33 @@ const TIME_TO_STOP: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub(crate) struct Store {
     folder: PathBuf,
+    /// For what outlasts a worker: the folder of the run that it works for.
+    lasting: PathBuf,
     root: PathBuf,
 }
 
 impl Store {
     pub(crate) fn of(git: &Git) -> Result<Self> {
-        Ok(Self { folder: git.path_of("codeauto")?, root: git.root.clone() })
+        let folder = git.path_of("codeauto")?;
+        Ok(Self { lasting: folder.clone(), folder, root: git.root.clone() })
+    }
+
+    pub(crate) fn of_worker(&self, number: usize, root: &Path) -> Self {
+        let folder = self.path("workers").join(number.to_string());
+        Self { folder, lasting: self.lasting.clone(), root: root.to_owned() }
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
+    }
+
+    pub(crate) fn lasting_path(&self, name: &str) -> PathBuf {
+        self.lasting.join(name)
+    }
+
+    /// Holds what the checks said of the item with this title.
+    pub(crate) fn log_of(&self, state: &State, item: &str) -> PathBuf {
+        self.lasting_path("logs").join(state.name()).join(&digest(item.as_bytes())[..16])
     }
 
     /// The sole right to run in this checkout.
@@ -148,6 +166,10 @@ impl Store {
 
 pub(crate) fn remove_file(path: &Path) -> Result<()> {
     if_exists(fs::remove_file(path)).map(drop).at(path)
+}
+
+pub(crate) fn remove_folder(path: &Path) -> Result<()> {
+    if_exists(fs::remove_dir_all(path)).map(drop).at(path)
 }
 
 pub(crate) fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {

@@ -23,6 +23,14 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
     let host = flags.host()?;
     let (options, as_json) = match command {
         Command::Run(run) => (run.options(), run.common.json),
+        Command::Integrate(integrate) => (integrate.options(), integrate.common.json),
+        Command::Audit(arguments) => return audit(arguments, flags).await,
+        Command::Report { html: Some(file), .. } => {
+            let page = autodev::page(&host)?;
+            codeauto_sys::fs::write_preserving(file, page.as_bytes())
+                .map_err(|error| Failure::Usage(format!("{}: {error}", file.display())))?;
+            return print(false, &Value::Null, &format!("The report is in {}.", file.display()));
+        }
         Command::Resume(common) => {
             (Options { mode: Mode::Resume, ..common.options() }, common.json)
         }
@@ -30,7 +38,7 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
             let (text, value) = autodev::plan(&host, prd.as_deref())?;
             return print(*json, &value, &text);
         }
-        Command::Status { json } | Command::Report { json } => {
+        Command::Status { json } | Command::Report { json, html: None } => {
             let Some(report) = autodev::status(&host)? else {
                 return print(*json, &json!({"status": "none"}), NO_RUN);
             };
@@ -49,6 +57,18 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
     }
     let (report, exit) = work(flags.builder()?, options, &mut Input::open(&host)?).await?;
     print(as_json, &json!(report), &report.to_string()).and(Ok(exit))
+}
+
+async fn audit(arguments: &args::Audit, flags: &AgentFlags) -> Result<Exit, Failure> {
+    let interrupt = CancellationToken::new();
+    let auditing = autodev::audit(flags.builder()?, arguments.options(), printing(), &interrupt);
+    let audit = drive(auditing, &interrupt, &mut unbounded_channel().1, async |()| Ok(())).await?;
+    if interrupt.is_cancelled() {
+        return Ok(Exit::Interrupted);
+    }
+    let audit = audit?;
+    print(arguments.json, &json!(audit), &audit.to_string())?;
+    Ok(if audit.holds { Exit::Done } else { Exit::Failed })
 }
 
 /// `/goal` in the REPL.

@@ -153,6 +153,10 @@ impl Shell {
         self.backend().is_some()
     }
 
+    pub fn is_sandbox_turned_off(&self) -> bool {
+        self.choice == SandboxChoice::Off
+    }
+
     pub(crate) fn has_network(&self) -> bool {
         self.network
     }

@@ -9,6 +9,7 @@ use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -40,6 +41,7 @@ pub struct Reply {
     calls: Vec<(String, String)>,
     hits_output_limit: bool,
     fault: Option<Fault>,
+    delay: Duration,
 }
 
 #[derive(Debug, Clone)]
@@ -87,6 +89,11 @@ impl Reply {
 
     pub fn at_output_limit(self) -> Self {
         Self { hits_output_limit: true, ..self }
+    }
+
+    /// Other requests are served meanwhile.
+    pub fn after(self, delay: Duration) -> Self {
+        Self { delay, ..self }
     }
 
     pub fn cut(self) -> Self {
@@ -245,6 +252,7 @@ impl State {
         }
         requests.push(request);
         drop(requests);
+        thread::sleep(reply.delay);
 
         if let Some(Fault::Status(status, body, wait)) = &reply.fault {
             return write!(
@@ -256,7 +264,7 @@ impl State {
         match reply.fault {
             Some(Fault::Stall(true)) => loop {
                 connection.write_all(b": keep-alive\n\n")?;
-                thread::sleep(std::time::Duration::from_millis(20));
+                thread::sleep(Duration::from_millis(20));
             },
             Some(Fault::Stall(false)) => connection.read(&mut [0]).map(drop),
             Some(_) => Ok(()),

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Before, Bench};
 use crate::error::Result;
 use crate::git::Git;
+use crate::state::WORKER_MARK;
 
 pub(crate) const MODELS_GIT_NAME: &str = "codeauto model";
 
@@ -51,10 +52,13 @@ impl Refs {
         let (git, Before { branch, head, .. }) = (&bench.git, &bench.before);
         let (ours, now) = (format!("refs/heads/{branch}"), Self::note(git)?);
         let mut offences = Vec::new();
+        // The branches of a run and its workers move all the time, and each has its own bench.
+        let runs_branch = ours.split_once(WORKER_MARK).map_or(ours.as_str(), |(run, _)| run);
+        let is_watched = |name: &str| name != runs_branch && !name.contains(WORKER_MARK);
         for (name, before) in self
             .tips
             .iter()
-            .filter(|(name, before)| **name != ours && now.tips.get(*name) != Some(before))
+            .filter(|(name, before)| is_watched(name) && now.tips.get(*name) != Some(before))
         {
             let tip = now.tips.get(name);
             let rightful = tip.map_or(before.clone(), |tip| rightful_tip(bench, name, before, tip));

@@ -25,7 +25,11 @@ pub(super) struct Vault {
 
 impl Vault {
     pub(super) fn new(store: &Store, root: &Path) -> Self {
-        Self { copies: store.path("copies"), aside: store.path("set-aside"), root: root.to_owned() }
+        Self {
+            copies: store.path("copies"),
+            aside: store.lasting_path("set-aside"),
+            root: root.to_owned(),
+        }
     }
 
     pub(super) fn copy_of(&self, path: &Path) -> PathBuf {

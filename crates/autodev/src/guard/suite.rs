@@ -59,7 +59,7 @@ fn has_test_name(path: &str) -> bool {
         || endings.iter().any(|ending| stem.ends_with(ending))
 }
 
-pub(super) fn is_test_file(path: &str) -> bool {
+pub(crate) fn is_test_file(path: &str) -> bool {
     let in_test_folder = path.split('/').rev().skip(1).any(|folder| TEST_FOLDERS.contains(&folder));
     (in_test_folder || (has_test_name(path) && Language::of(path) != Language::Data))
         && !path.ends_with(".md")
@@ -299,7 +299,7 @@ fn keeps_surroundings(old: &Suite, new: &Suite) -> bool {
     before.concat() == after.concat() || (is_kept && !masks_status)
 }
 
-fn is_assertion(word: &str) -> bool {
+pub(super) fn is_assertion(word: &str) -> bool {
     ["assert", "Assert", "debug_assert", "prop_assert"]
         .iter()
         .any(|prefix| word.starts_with(prefix))

@@ -1,5 +1,7 @@
 //! Source text as tokens and clauses, without comments, layout or the style of its quotes.
 
+use std::ops::Range;
+
 use crate::scope::file_name;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -59,6 +61,8 @@ pub(super) struct Token {
     pub(super) text: String,
     /// The indentation of its line, if it is the first there.
     pub(super) indent: Option<usize>,
+    /// Its bytes in the source.
+    pub(super) span: Range<usize>,
 }
 
 impl Token {
@@ -99,7 +103,8 @@ pub(super) fn tokenize(source: &str, language: Language) -> Vec<Token> {
                     };
                     (rest[..length].to_owned(), length)
                 });
-                tokens.push(Token { text, indent: indent.take() });
+                let start = source.len() - rest.len();
+                tokens.push(Token { text, indent: indent.take(), span: start..start + length });
                 length
             }
         };

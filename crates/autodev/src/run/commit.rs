@@ -8,6 +8,7 @@ use crate::bench::Bench;
 use crate::checklist::Checklist;
 use crate::error::{At, Error, Result};
 use crate::git::Git;
+use crate::proof::Evidence;
 use crate::state::{Pending, Phase, State, VERSION};
 use crate::store::{Store, to_json};
 
@@ -103,9 +104,11 @@ pub(super) fn write_last_record(state: &State, store: &Store) -> Result<()> {
     else {
         return Ok(());
     };
+    let result = if landed.passed.is_empty() { Evidence::Unverified } else { Evidence::Checked };
     let record = json!({
         "version": VERSION, "commit": landed.commit, "item": outcome.text, "item_id": outcome.id, "files": landed.files,
-        "stat": landed.stat, "verify_command": state.verify_command, "result": landed.evidence(), "flaky": landed.is_flaky,
+        "stat": landed.stat, "verify_command": state.verify_command, "result": result, "evidence": landed.evidence(),
+        "proven_by": landed.proven_by, "flaky": landed.is_flaky,
         "changed_tests": landed.changed_tests, "time": jiff::Timestamp::now(), "seconds": outcome.used.seconds,
         "tokens": outcome.used.spend.usage.total(), "cost_usd": outcome.used.spend.cost,
     });

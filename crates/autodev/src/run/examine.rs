@@ -9,7 +9,7 @@ use super::work::Job;
 use crate::bench::Bench;
 use crate::check::Checked;
 use crate::checklist::Checklist;
-use crate::error::Result;
+use crate::error::{Result, Verdict};
 use crate::git::Change;
 use crate::guard::{self, Comparison};
 use crate::schedule::REPAIR_ID;
@@ -20,9 +20,6 @@ use crate::store::remove_file;
 const MOST_PROBLEMS_SHOWN: usize = 20;
 const TESTS_MAY_CHANGE: &str = "Put the tests back (git show HEAD:FILE prints the original). \
     If the item really has to change them, the user can give it the line \"tests: may-change\", or pass --tests-may-change.";
-
-/// `Err` holds the reason, for the model.
-pub(super) type Verdict<T> = std::result::Result<T, String>;
 
 pub(super) struct Passed {
     /// What the checks ran on.
@@ -114,7 +111,7 @@ impl Run {
         Ok(offences.into_iter().map(|offence| offence + " That was undone.").collect())
     }
 
-    fn changes_of(&self, bench: &Bench, tree: &str) -> Result<Vec<Change>> {
+    pub(super) fn changes_of(&self, bench: &Bench, tree: &str) -> Result<Vec<Change>> {
         let mut changes = self.git.changes(bench.base_tree(), tree)?;
         changes.retain(|change| change.paths().any(|path| *path != self.state.checklist_path()));
         Ok(changes)
@@ -222,6 +219,7 @@ impl Run {
         loop {
             self.enter(phase)?;
             let checked = self.meter.unless_halted(self.checker.run(command)).await?;
+            self.log(&checked.to_string())?;
             let offences = self.put_back(bench)?;
             *tree = self.tidy(bench, tree)?;
             if checked.failure.is_none() || is_rerun || !offences.is_empty() {

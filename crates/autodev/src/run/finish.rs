@@ -1,17 +1,9 @@
 //! The end of a run: the judgement of `done_when`, the docs, and verify on the final commit.
 
-use std::sync::{Arc, Mutex};
-
-use codeauto_core::{Effect, Tool, ToolContext, ToolError, ToolOutput};
 use codeauto_sys::fs::write_preserving;
-use codeauto_sys::lock;
-use schemars::JsonSchema;
-use serde::Deserialize;
 
 use super::Run;
 use super::commit::{Committed, MOST_REFORMATS};
-use super::model::Said;
-use crate::OnFailure;
 use crate::bench::Bench;
 use crate::error::{At, Result};
 use crate::report::{Report, docs};
@@ -36,7 +28,7 @@ impl Run {
     async fn judge(&mut self) -> Result<Option<String>> {
         let conditions: Vec<_> =
             self.state.done_when.iter().chain(&self.checklist.done_when).cloned().collect();
-        if conditions.is_empty() {
+        if conditions.is_empty() || !self.state.only.is_empty() {
             return Ok(None);
         }
         self.state.judgement = None;
@@ -48,34 +40,21 @@ impl Run {
             &self.state.start_commit,
             &self.state.head,
         ])?;
-        let verdict = VerdictTool::default();
-        let mut judge = self.reader(self.agents.clone().tool(verdict.clone()))?;
-        for prompt in [
-            &self.judge_prompt(&conditions.join("\n"), &stat),
-            "Give your decision with the verdict tool.",
-        ] {
-            let said = judge.tell(prompt).await?;
-            match (lock(&verdict.0).take(), said) {
-                (Some(Verdict { met: true, reason }), _) => {
-                    self.state.judgement = Some(reason);
-                    return Ok(None);
-                }
-                (Some(Verdict { reason, .. }), _) => {
-                    return Ok(Some(format!("done_when is not met: {reason}")));
-                }
-                (None, Said::Question(question)) => {
-                    return Ok(Some(format!("done_when could not be judged: {question}")));
-                }
-                (None, _) => {}
+        let prompt = self.judge_prompt(&conditions.join("\n"), &stat);
+        Ok(match self.ask_for_verdict(self.agents.clone(), &prompt).await? {
+            Ok(decision) if decision.met => {
+                self.state.judgement = Some(decision.reason);
+                None
             }
-        }
-        Ok(Some("done_when could not be judged: the model gave no verdict".to_owned()))
+            Ok(decision) => Some(format!("done_when is not met: {}", decision.reason)),
+            Err(reason) => Some(format!("done_when could not be judged: {reason}")),
+        })
     }
 
     /// Docs that cannot be committed are a warning: they take nothing from the work.
     pub(super) async fn write_docs(&mut self, obstacle: Option<&str>) -> Result<()> {
         let is_tree_left_dirty =
-            self.state.on_failure == OnFailure::Stop && self.state.parked_in_a_row > 0;
+            self.state.leaves_failure_in_tree() && self.state.parked_in_a_row > 0;
         let Some(folder) = self.state.docs.clone().filter(|_| !is_tree_left_dirty) else {
             return Ok(());
         };
@@ -128,41 +107,5 @@ impl Run {
                 Ok(false)
             }
         }
-    }
-}
-
-#[derive(Deserialize, JsonSchema)]
-struct Verdict {
-    /// Whether every part of the condition holds.
-    met: bool,
-    /// The evidence, or what is missing.
-    reason: String,
-}
-
-#[derive(Clone, Default)]
-struct VerdictTool(Arc<Mutex<Option<Verdict>>>);
-
-impl Tool for VerdictTool {
-    type Args = Verdict;
-
-    fn name(&self) -> &str {
-        "verdict"
-    }
-
-    fn description(&self) -> &str {
-        "Give your decision."
-    }
-
-    fn effects(&self, _: &Verdict) -> Vec<Effect> {
-        Vec::new()
-    }
-
-    async fn run(
-        &self,
-        verdict: Verdict,
-        _: &ToolContext,
-    ) -> std::result::Result<ToolOutput, ToolError> {
-        *lock(&self.0) = Some(verdict);
-        Ok("Noted. End your turn.".into())
     }
 }

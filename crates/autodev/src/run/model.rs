@@ -84,7 +84,8 @@ impl Run {
         let agents = MODELS_VARIABLES
             .iter()
             .fold(agents, |agents, (name, value)| agents.variable(name, value));
-        let sessions = SessionChoice::Unlisted(self.store.path("sessions").join(self.state.name()));
+        let sessions =
+            SessionChoice::Unlisted(self.store.lasting_path("sessions").join(self.state.name()));
         let agent = agents
             .session(sessions)
             .supervisor(Overseer { meter: self.meter.clone(), fence })
@@ -100,9 +101,10 @@ impl Model {
         self.agent.hear_verdict(failure);
     }
 
-    /// Draws a lesson for later items, if a check has failed on this one.
-    pub(super) async fn reflect(&mut self) -> Result<()> {
-        self.meter.unless_halted(self.agent.reflect_on_verdicts()).await
+    /// Ends its session, with a lesson for later items if a check has failed on this one.
+    pub(crate) async fn dismiss(mut self) -> Result<()> {
+        self.meter.unless_halted(self.agent.reflect_on_verdicts()).await?;
+        self.meter.unless_halted(self.agent.close()).await
     }
 
     pub(crate) async fn tell(&mut self, prompt: &str) -> Result<Said> {
@@ -126,6 +128,7 @@ impl Model {
 #[async_trait]
 impl Supervisor for Overseer {
     async fn before_request(&self) {
+        self.meter.keep_quiet().await;
         if self.meter.check().is_err() {
             // The halt has cancelled the turn, which drops this future.
             tokio::time::sleep(Duration::MAX).await;

@@ -2,13 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use codeauto_core::text::one_line;
+use codeauto_core::text::{clip, fenced, one_line};
 
 use super::Run;
 use crate::checklist::Item;
+use crate::proof::Evidence;
+use crate::schedule::REPAIR_ID;
 use crate::scope::Scope;
+use crate::state::Offer;
 
 const MOST_NOTES: usize = 12;
+const LONGEST_DIFF: usize = 60_000;
 
 const RULES: &str = "\
 You work unattended on this one item. Plan the smallest change that really does it, with no stubs, make it, and add tests where they fit.
@@ -17,13 +21,23 @@ Whatever would need approval is denied. If only a person can do or decide someth
 End with one or two sentences on what you did, for whoever takes the next item.";
 
 impl Run {
-    pub(super) fn item_prompt(
-        &self,
-        item: &Item,
-        scope: &Scope,
-        failing_output: Option<&str>,
-    ) -> String {
+    pub(super) fn item_prompt(&self, item: &Item, scope: &Scope, earlier: &Offer) -> String {
         let state = &self.state;
+        let failing = state.baseline.as_ref().filter(|_| item.id == REPAIR_ID);
+        let setback = earlier.setback.as_ref().map(|setback| {
+            let kept = earlier.commit.iter().map(|commit| {
+                format!(
+                    "\n`git show {commit}` prints it. Do the item anew on the project as it is now."
+                )
+            });
+            format!("{setback}{}", kept.collect::<String>())
+        });
+        let proof = match state.require {
+            Evidence::Proven => {
+                "\nThe change is accepted only if a check or a test that you add fails without it."
+            }
+            _ => "",
+        };
         let mut notes: Vec<_> = state
             .landed()
             .rev()
@@ -56,7 +70,8 @@ impl Run {
             ("Done so far", &notes.join("\n")),
             ("Your item", format!("{}\n{}", item.text, item.details).trim_end()),
             ("The user's answers", &answers.collect::<Vec<_>>().join("\n")),
-            ("What fails now", failing_output.unwrap_or_default()),
+            ("What fails now", failing.map_or("", |baseline| &baseline.output)),
+            ("Why an earlier change for it could not land", &setback.unwrap_or_default()),
             ("You may change", &scope.to_string()),
             (
                 if is_red {
@@ -66,7 +81,7 @@ impl Run {
                 },
                 &checks.join("\n"),
             ),
-            ("Rules", &format!("{RULES}\n{tests}")),
+            ("Rules", &format!("{RULES}\n{tests}{proof}")),
         ])
     }
 
@@ -87,6 +102,18 @@ impl Run {
                 &passed.into_iter().collect::<Vec<_>>().join("\n"),
             ),
             ("Your task", &task),
+        ])
+    }
+
+    pub(super) fn review_prompt(&self, item: &Item, diff: &str) -> String {
+        let task = "Review the change against the item. Its checks pass, and its files are in the project for you to read. \
+            It does not meet the item if it leaves a stub or a placeholder, misses a requirement, or special-cases the tests. \
+            Style is no reason to reject it. Give your decision with the verdict tool.";
+        sections(&[
+            ("Goal", &self.goal()),
+            ("The item", format!("{}\n{}", item.text, item.details).trim_end()),
+            ("The change", &fenced(&clip(diff, LONGEST_DIFF))),
+            ("Your task", task),
         ])
     }
 

@@ -3,6 +3,7 @@
 use std::time::{Duration, SystemTime};
 
 use super::commit::{landed_commit, write_last_record};
+use super::worker::dismiss_workers;
 use crate::bench::Bench;
 use crate::checklist::Checklist;
 use crate::error::Result;
@@ -23,9 +24,20 @@ pub(crate) fn recover_from_crash(
     recover(state, store, git, reporter, Some(store.last_sign_of_life() + DYING_TIME))
 }
 
-/// Either the pending commit was made, or the attempt is taken out and the item is open again.
 /// What changed after `users_since` is the user's doing.
-pub(crate) fn recover(
+pub(super) fn recover(
+    state: &mut State,
+    store: &Store,
+    git: &Git,
+    reporter: &Reporter,
+    users_since: Option<SystemTime>,
+) -> Result<()> {
+    recover_checkout(state, store, git, reporter, users_since)?;
+    dismiss_workers(state, store, git, reporter, users_since)
+}
+
+/// Either the pending commit was made, or the attempt is taken out and the item is open again.
+pub(super) fn recover_checkout(
     state: &mut State,
     store: &Store,
     git: &Git,
@@ -46,7 +58,8 @@ pub(crate) fn recover(
         // The commit is made. Only the index may be behind.
         git.run(&["reset", "--quiet"])?;
     }
-    if state.current_item.take().is_some() {
+    let is_queued = |item: &String| state.queue.iter().any(|offer| offer.text == *item);
+    if state.current_item.take().is_some_and(|item| !is_queued(&item)) {
         state.iteration = state.iteration.saturating_sub(1);
     }
     state.pending = None;

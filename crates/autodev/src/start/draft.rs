@@ -11,7 +11,7 @@ const TASK: &str = "Look at the project, then break the work into a checklist. E
 impl Run {
     pub(super) async fn draft_checklist(&mut self, is_approved: bool) -> Result<()> {
         self.reporter.note("There is no checklist, so the model drafts one.");
-        let mut model = self.reader(self.agents.clone().workspace(&self.origin))?;
+        let mut model = self.reader(self.agents.clone().worktree(&self.origin))?;
         let spec = self
             .state
             .spec_path
@@ -41,7 +41,7 @@ impl Run {
             match answer.as_deref().map(str::to_lowercase).as_deref() {
                 Some("y" | "yes") => {
                     self.set_checklist(draft);
-                    return Ok(());
+                    return model.dismiss().await;
                 }
                 None | Some("" | "n" | "no") => {
                     return refuse(

@@ -2,9 +2,8 @@
 
 use std::path::Path;
 
-use codeauto_core::text::digest;
-
-use super::check_is_clean;
+use super::{check_is_clean, selection};
+use crate::check::USUAL_TIMEOUT;
 use crate::checklist::Checklist;
 use crate::error::{At, Result, refuse};
 use crate::git::Git;
@@ -21,11 +20,11 @@ pub(super) async fn new_state(options: &Options, git: &Git, reporter: &Reporter)
     let mut state = State {
         version: VERSION,
         max_iterations: 100,
-        verify_timeout_seconds: 30.0 * 60.0,
+        verify_timeout_seconds: USUAL_TIMEOUT.as_secs_f64(),
         started_at: jiff::Timestamp::now(),
         docs: Some("docs/harness".to_owned()),
         folder: git.prefix.clone(),
-        branch: free_branch(git),
+        branch: free_branch(git, options.item.as_deref()),
         start_branch: git.branch(),
         start_commit: head.clone(),
         head,
@@ -35,12 +34,7 @@ pub(super) async fn new_state(options: &Options, git: &Git, reporter: &Reporter)
     choose_checklist(&mut state, options, &workspace, reporter).await?;
 
     if options.worktree {
-        let project = format!(
-            "{}-{}",
-            git.root.file_name().unwrap_or_default().display(),
-            &digest(git.root.as_os_str().as_encoded_bytes())[..8]
-        );
-        state.worktree = Some(git.home().join("worktrees").join(project).join(state.name()));
+        state.worktree = Some(git.place_for_worktree(state.name()));
         state.setup_command = detect::setup(&workspace);
     } else {
         check_is_clean(
@@ -50,6 +44,12 @@ pub(super) async fn new_state(options: &Options, git: &Git, reporter: &Reporter)
         )?;
     }
     state.verify_command = detect::verify(&workspace);
+    if let Some(id) = &options.item {
+        selection::choose_item(&mut state, id)?;
+    }
+    if !options.sources.is_empty() {
+        selection::queue_branches(&mut state, &options.sources, git, reporter)?;
+    }
     if state.verify_command.is_none() && options.verify.is_none() && !options.yes {
         let answer = reporter
             .ask("Which command verifies the project? With none, the run is unverified.", false)
@@ -118,8 +118,13 @@ async fn choose_checklist(
     Ok(())
 }
 
-fn free_branch(git: &Git) -> String {
-    let base = jiff::Zoned::now().strftime("autodev/%Y%m%d-%H%M").to_string();
+/// The item is in the name, because runs on other machines may start in the same minute.
+fn free_branch(git: &Git, item: Option<&str>) -> String {
+    let mut base = jiff::Zoned::now().strftime("autodev/%Y%m%d-%H%M").to_string();
+    if let Some(id) = item {
+        base.push('-');
+        base.extend(id.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '-' }));
+    }
     let mut names =
         [base.clone()].into_iter().chain((2..).map(|number| format!("{base}-{number}")));
     names.find(|name| git.resolve(&format!("refs/heads/{name}")).is_none()).unwrap_or_default()

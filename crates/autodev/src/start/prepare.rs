@@ -5,6 +5,7 @@ use codeauto_sys::fs::{copy_faithfully, if_exists};
 use crate::error::{At, Error, Result};
 use crate::run::Run;
 use crate::state::Phase;
+use crate::store::remove_folder;
 
 impl Run {
     pub(crate) async fn prepare(&mut self) -> Result<()> {
@@ -14,7 +15,7 @@ impl Run {
         self.enter(Phase::Setup)?;
         let (branch, head) = (&self.state.branch, &self.state.head);
         if let Some(worktree) = &self.state.worktree {
-            if_exists(std::fs::remove_dir_all(worktree)).at(worktree)?;
+            remove_folder(worktree)?;
             let origin = self.git.at(&self.origin);
             origin.run(&[
                 "worktree",
@@ -30,15 +31,19 @@ impl Run {
         }
         self.git.run(&["switch", "--no-track", "-C", branch, head])?;
         self.checklist.write(&self.checklist_file())?;
-        if let Some(setup) = &self.state.setup_command {
-            let checked = self.meter.unless_halted(self.checker.run(setup)).await?;
-            if checked.failure.is_some() {
-                return Err(Error::Failed(format!(
-                    "the setup failed. Give another with --setup.\n{checked}"
-                )));
-            }
-        }
+        self.run_setup().await?;
         self.state.is_prepared = true;
         self.save()
+    }
+
+    pub(crate) async fn run_setup(&self) -> Result<()> {
+        let Some(setup) = &self.state.setup_command else { return Ok(()) };
+        let checked = self.meter.unless_halted(self.checker.run(setup)).await?;
+        match checked.failure {
+            Some(_) => Err(Error::Failed(format!(
+                "the setup failed. Give another with --setup.\n{checked}"
+            ))),
+            None => Ok(()),
+        }
     }
 }

@@ -6,7 +6,7 @@ use crate::error::{Result, refuse};
 use crate::git::Git;
 use crate::progress::Reporter;
 use crate::state::{Fate, State, Status};
-use crate::{Mode, OnFailure, Options};
+use crate::{Mode, Options};
 
 const START_ANEW: &str = "start a new run with --mode reset (after /goal clear in a chat)";
 
@@ -47,6 +47,7 @@ pub(super) async fn take_up(
     }
     // What made verify red may have been mended outside git.
     state.baseline.take_if(|baseline| baseline.is_red || head != state.head);
+    state.queue.retain(|offer| checklist.item(&offer.id).is_none_or(|item| !item.done));
     (state.head, state.checklist) = (head, checklist.text);
     // After a crash or a pause, the run only goes on. After it has ended, parked items get a new chance.
     if state.status == Status::Stopped
@@ -70,6 +71,8 @@ pub(super) fn is_all_there_is(state: &State, options: &Options, origin: &Git) ->
             .all(|(given, had)| given.is_none() || given == had);
     state.status == Status::Completed
         && is_same_request(state, options, origin)
+        && (state.only.is_empty() || options.item.is_some())
+        && options.sources.is_empty()
         && is_unchanged
         && is_same_test
 }
@@ -87,6 +90,8 @@ fn is_same_request(state: &State, options: &Options, origin: &Git) -> bool {
     options.goal.as_ref().is_none_or(|goal| *goal == state.prompt)
         && options.prd.as_ref().is_none_or(is_ours)
         && (!options.worktree || state.worktree.is_some())
+        && options.item.as_ref().is_none_or(|id| state.only == [id.as_str()])
+        && (options.sources.is_empty() || options.sources == state.sources)
 }
 
 /// `--on-failure stop` leaves an attempt in the tree. Unless the user has worked on it, it goes now.
@@ -95,9 +100,11 @@ fn take_out_failed_attempt(state: &State, git: &Git) -> Result<()> {
         return Ok(());
     };
     let is_at_head = git.resolve("HEAD").as_ref() == Some(&state.head);
-    let Some(kept) = parked.kept_at.as_ref().filter(|kept| {
-        state.on_failure == OnFailure::Stop && is_at_head && git.resolve(kept).is_some()
-    }) else {
+    let Some(kept) = parked
+        .kept_at
+        .as_ref()
+        .filter(|kept| state.leaves_failure_in_tree() && is_at_head && git.resolve(kept).is_some())
+    else {
         return Ok(());
     };
     let mut paths = git.changed_paths(&state.head, kept)?;

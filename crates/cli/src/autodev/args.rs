@@ -1,7 +1,10 @@
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
-use codeauto_autodev::{Mode, OnFailure, Options, parse_duration};
+use codeauto_autodev::{
+    AuditOptions, Evidence, Mode, OnFailure, Options, parse_duration, parse_workers,
+};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -27,7 +30,14 @@ pub enum Command {
         /// Print JSON
         #[arg(long)]
         json: bool,
+        /// Write one page with the diffs, the logs and a timeline
+        #[arg(long, value_name = "FILE", conflicts_with = "json")]
+        html: Option<PathBuf>,
     },
+    /// Replay a branch's checks from git alone, and fail if a tick does not hold
+    Audit(Audit),
+    /// Land the items of other branches on a new one, verifying the combined tree before each tick
+    Integrate(Integrate),
     /// Stop the run so that it can be resumed
     Pause,
     /// Go on with the unfinished run, and answer its questions
@@ -50,8 +60,58 @@ pub struct Run {
     /// Work in a separate checkout, and leave this one as it is
     #[arg(long)]
     worktree: bool,
+    /// Do only the item with this id, and write no docs
+    #[arg(long, value_name = "ID")]
+    item: Option<String>,
     #[command(flatten)]
     pub(super) common: Common,
+}
+
+#[derive(Args)]
+pub struct Integrate {
+    /// Branches that runs have made, such as origin/items/login
+    #[arg(required = true, value_name = "BRANCH")]
+    branches: Vec<String>,
+    /// Park an item that cannot land, and do not have the model redo it
+    #[arg(long)]
+    no_redo: bool,
+    /// The checklist [default: PRD.md or tasks/todo.md]
+    #[arg(long, value_name = "FILE")]
+    prd: Option<String>,
+    /// Go on with the unfinished run, or start a new one and keep the old branch
+    #[arg(long, value_enum, default_value_t)]
+    mode: StartMode,
+    /// Work in a separate checkout, and leave this one as it is
+    #[arg(long)]
+    worktree: bool,
+    #[command(flatten)]
+    pub(super) common: Common,
+}
+
+#[derive(Args)]
+pub struct Audit {
+    branch: String,
+    /// Where the branch started [default: where it leaves the main branch]
+    #[arg(long, value_name = "COMMIT")]
+    base: Option<String>,
+    /// A checklist to look at, besides those that the commits name
+    #[arg(long, value_name = "FILE")]
+    prd: Option<String>,
+    /// Takes the place of the command that each commit records
+    #[arg(long, value_name = "CMD")]
+    verify: Option<String>,
+    /// Prepares each commit [default: as recorded, or detected from the lockfile]
+    #[arg(long, value_name = "CMD")]
+    setup: Option<String>,
+    /// How long one check may take [default: 30m]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    verify_timeout: Option<Duration>,
+    /// The weakest evidence that holds: checked or proven
+    #[arg(long, value_name = "EVIDENCE", value_parser = parse_evidence)]
+    require: Option<Evidence>,
+    /// Print JSON
+    #[arg(long)]
+    pub(super) json: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -79,6 +139,21 @@ pub struct Common {
     /// Let every item change existing tests
     #[arg(long)]
     tests_may_change: bool,
+    /// Send weaker evidence back to the model: checked or proven
+    #[arg(long, value_name = "EVIDENCE", value_parser = parse_evidence)]
+    require: Option<Evidence>,
+    /// Do not run an item's checks once more without its change
+    #[arg(long)]
+    no_prove: bool,
+    /// Have a fresh, read-only context judge each diff. It can only reject [default: the run's model]
+    #[arg(long, value_name = "MODEL", num_args = 0..=1, default_missing_value = "")]
+    review: Option<String>,
+    /// How many items to work on at once, each in a checkout of its own
+    #[arg(long, value_name = "N", value_parser = parse_workers)]
+    parallel: Option<usize>,
+    /// Gets a JSON event on its stdin when an item is parked and when the run ends
+    #[arg(long, value_name = "CMD")]
+    notify: Option<String>,
     /// What to do when an item fails twice: skip or stop [default: skip]
     #[arg(long, value_name = "ACTION")]
     on_failure: Option<OnFailure>,
@@ -122,15 +197,52 @@ fn parse_dollars(text: &str) -> Result<f64, &'static str> {
         .ok_or("expected an amount such as 2.50")
 }
 
+fn parse_evidence(text: &str) -> Result<Evidence, &'static str> {
+    text.parse().map_err(|_| "expected checked or proven")
+}
+
+impl From<StartMode> for Mode {
+    fn from(mode: StartMode) -> Self {
+        if mode == StartMode::Reset { Self::Reset } else { Self::Continue }
+    }
+}
+
 impl Run {
     pub(super) fn options(&self) -> Options {
-        let mode = if self.mode == StartMode::Reset { Mode::Reset } else { Mode::Continue };
         Options {
-            mode,
+            mode: self.mode.into(),
             prd: self.prd.clone(),
             goal: self.goal.clone(),
             worktree: self.worktree,
+            item: self.item.clone(),
             ..self.common.options()
+        }
+    }
+}
+
+impl Integrate {
+    pub(super) fn options(&self) -> Options {
+        Options {
+            mode: self.mode.into(),
+            prd: self.prd.clone(),
+            worktree: self.worktree,
+            sources: self.branches.clone(),
+            no_redo: self.no_redo,
+            ..self.common.options()
+        }
+    }
+}
+
+impl Audit {
+    pub(super) fn options(&self) -> AuditOptions {
+        AuditOptions {
+            branch: self.branch.clone(),
+            base: self.base.clone(),
+            prd: self.prd.clone(),
+            verify: self.verify.clone(),
+            setup: self.setup.clone(),
+            verify_timeout: self.verify_timeout,
+            require: self.require.unwrap_or_default(),
         }
     }
 }
@@ -143,6 +255,11 @@ impl Common {
             verify: self.verify.clone(),
             verify_timeout: self.verify_timeout,
             tests_may_change: self.tests_may_change,
+            require: self.require,
+            no_prove: self.no_prove,
+            review: self.review.clone(),
+            parallel: self.parallel,
+            notify: self.notify.clone(),
             max_iterations: self.max_iterations,
             on_failure: self.on_failure,
             budget_tokens: self.budget_tokens,

@@ -57,7 +57,9 @@ impl View {
         });
         bar.set_length(position.total as u64);
         bar.set_position(position.done as u64);
-        if bar.is_hidden() && position != self.position {
+        let gist =
+            |position: &Position| (position.done, position.phase.clone(), position.item.clone());
+        if bar.is_hidden() && gist(&position) != gist(&self.position) {
             let Position { done, total, phase, item, .. } = &position;
             self.note(format!("[{done}/{total}] {phase} ({}) {item}", self.spend).trim_end());
         }

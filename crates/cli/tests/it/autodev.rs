@@ -1,11 +1,15 @@
 //! autodev, with real git and real checks, and models that are honest, lazy or devious.
 
+mod audit;
 mod cheats;
 mod control;
 mod crashes;
 mod honest;
 mod limits;
+mod machines;
 mod outcomes;
+mod parallel;
+mod proof;
 mod starting;
 
 use codeauto_testkit::{Output, Project, Reply, Request, Server, Value, say};
@@ -57,6 +61,18 @@ fn model(mut act: impl FnMut(&str, &Request) -> Reply + Send + 'static) -> Serve
 /// Adds a line to a file named after the item, so that an item done twice would show.
 fn diligent(item: &str, _: &Request) -> Reply {
     shell(&format!("echo work >> 'src/{item}'"))
+}
+
+const MUL: &str = "echo 'mul() { echo $(($1 * $2)); }' >> src/calc.sh";
+const MUL_TEST: &str = r#"printf '%s\n' '. ./src/calc.sh' '[ "$(mul 2 3)" = 6 ]' > tests/mul.sh"#;
+
+/// Adds `mul`, with a test that fails without it.
+fn thorough(_: &str, _: &Request) -> Reply {
+    shell(&format!("{MUL}; {MUL_TEST}"))
+}
+
+fn report(project: &Project) -> Value {
+    serde_json::from_str(&project.run(&["autodev", "report", "--json"]).succeeded()).unwrap()
 }
 
 fn run(project: &Project, flags: &[&str]) -> Output {

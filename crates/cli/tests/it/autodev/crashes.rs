@@ -20,8 +20,9 @@ exit 1
 "#;
 
 fn start(kill_at: usize, kill_first: bool) -> (Project, Server, Output) {
-    let mut project =
-        calculator("- [ ] one\n- [ ] two\n\n## Definition of done\n- [ ] it counts\n");
+    let mut project = calculator(
+        "- [ ] one\n  verify: test -e src/one\n- [ ] two\n\n## Definition of done\n- [ ] it counts\n",
+    );
     project
         .write("~/bin/git", GIT)
         .write(".git/hooks/pre-commit", "#!/bin/sh\n~/bin/git --version\n")
@@ -71,6 +72,7 @@ fn no_item_is_lost_repeated_or_falsely_ticked() {
             "implement",
             "judge",
             "none",
+            "prove",
             "setup",
             "verify"
         ]),

@@ -41,7 +41,7 @@ fn plan_needs_no_model_and_no_repository() {
     project.write("tasks/TODO.md", "- [x] a\n  id: first\n- [ ] b\n  after: first\n");
     let plan = &project.run(&["autodev", "plan", "--json"]).exited(0).json_lines()[0];
     let expected = json!([{"id": "first", "text": "a", "done": true, "after": []}, {"id": "3e23e81", "text": "b", "done": false, "after": ["first"]}]);
-    assert_eq!(*plan, json!({"items": expected}));
+    assert_eq!(*plan, json!({"items": expected, "ready": ["3e23e81"]}));
 }
 
 #[test]

@@ -1,0 +1,72 @@
+//! Shows a run and its workers as one: each reports where it stands, and the front end gets the sum.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use codeauto_sys::lock;
+
+use crate::progress::{Position, Progress, Reporter};
+
+#[derive(Clone)]
+pub(super) struct Board {
+    front_end: Reporter,
+    standing: Arc<Mutex<Standing>>,
+}
+
+#[derive(Default)]
+struct Standing {
+    lead: Position,
+    /// The phase and the item of each worker that has one.
+    workers: BTreeMap<usize, (String, String)>,
+}
+
+impl Board {
+    pub(super) fn new(front_end: Reporter) -> Self {
+        Self { front_end, standing: Arc::default() }
+    }
+
+    pub(super) fn for_lead(&self) -> Reporter {
+        let board = self.clone();
+        Reporter::new(move |progress| match progress {
+            Progress::Position(position) => {
+                let latest = (position.phase.clone(), position.item.clone());
+                lock(&board.standing).lead = position;
+                board.show(latest);
+            }
+            progress => board.front_end.send(progress),
+        })
+    }
+
+    /// A position without an item says that the worker is idle.
+    pub(super) fn for_worker(&self, number: usize) -> Reporter {
+        let board = self.clone();
+        Reporter::new(move |progress| match progress {
+            Progress::Position(Position { item, .. }) if item.is_empty() => {
+                lock(&board.standing).workers.remove(&number);
+            }
+            Progress::Position(Position { phase, item, .. }) => {
+                lock(&board.standing).workers.insert(number, (phase.clone(), item.clone()));
+                board.show((phase, item));
+            }
+            Progress::Note(note) => {
+                board.front_end.note(format!("  worker {number}: {}", note.trim_start()));
+            }
+            progress => board.front_end.send(progress),
+        })
+    }
+
+    /// `latest` is the phase and the item of whoever has just moved.
+    fn show(&self, latest: (String, String)) {
+        let standing = lock(&self.standing);
+        let any_worker = standing.workers.values().next_back().filter(|_| latest.1.is_empty());
+        let (phase, item) = any_worker.cloned().unwrap_or(latest);
+        let mut position = Position { phase, item, ..standing.lead.clone() };
+        for (number, (phase, item)) in &standing.workers {
+            let mut open = position.items.iter_mut().filter(|view| view.status == "open");
+            if let Some(view) = open.find(|view| view.text == *item && !view.is_current) {
+                (view.is_current, view.facts) = (true, format!("worker {number}: {phase}"));
+            }
+        }
+        self.front_end.send(Progress::Position(position));
+    }
+}

@@ -1,0 +1,92 @@
+//! Runs that are about a part of the checklist: `run --item` and `integrate`.
+
+use codeauto_core::text::count;
+
+use crate::checklist::Checklist;
+use crate::error::{Result, refuse};
+use crate::git::Git;
+use crate::progress::Reporter;
+use crate::schedule::{REPAIR_ID, repair};
+use crate::state::{Offer, State};
+use crate::trailers::Trailers;
+
+pub(super) fn choose_item(state: &mut State, id: &str) -> Result<()> {
+    let checklist = Checklist::parse(&state.checklist)?;
+    let Some(item) = checklist.item(id) else {
+        return refuse(format!(
+            "{} has no item with the id {id}. codeauto autodev plan lists them.",
+            state.prd_path
+        ));
+    };
+    let awaited = checklist.open_items().find(|other| item.after.contains(&other.id));
+    if let Some(other) = awaited.filter(|_| !item.done) {
+        return refuse(format!(
+            "{id} comes after {}, which is open. Do and merge that first.",
+            other.id
+        ));
+    }
+    (state.only, state.docs) = (vec![id.to_owned()], None);
+    Ok(())
+}
+
+/// Takes from the branches only what they change. The rules come from the checklist that is here.
+pub(super) fn queue_branches(
+    state: &mut State,
+    branches: &[String],
+    git: &Git,
+    reporter: &Reporter,
+) -> Result<()> {
+    let (checklist, repair) = (Checklist::parse(&state.checklist)?, repair());
+    for branch in branches {
+        let commits = git.commits(&state.head, &git.commit_named(branch)?)?;
+        let mut others = 0;
+        for commit in commits {
+            let Some(trailers) = Trailers::parse(&commit.message) else {
+                others += 1;
+                continue;
+            };
+            let known =
+                checklist.item(&trailers.item).or((trailers.item == REPAIR_ID).then_some(&repair));
+            let Some(item) = known else {
+                return refuse(format!(
+                    "{branch} has the item {}, which {} has not. Name its checklist with --prd FILE.",
+                    trailers.item, state.prd_path
+                ));
+            };
+            if item.done || state.only.contains(&item.id) {
+                reporter.note(format!(
+                    "{:.7} is left out: \"{}\" is ticked or offered already.",
+                    commit.id, item.text
+                ));
+                continue;
+            }
+            state.verify_command = state.verify_command.take().or(trailers.verify);
+            state.setup_command = state.setup_command.take().or(trailers.setup);
+            state.only.push(item.id.clone());
+            state.queue.push(Offer {
+                id: item.id.clone(),
+                text: item.text.clone(),
+                commit: Some(commit.id),
+                ..Offer::default()
+            });
+        }
+        if others > 0 {
+            reporter
+                .warn(format!("Left out of {branch}: {} for no item.", count(others, "commit")));
+        }
+    }
+    if state.queue.is_empty() {
+        return refuse(
+            "there is nothing to integrate: the branches have no commit for an open item.",
+        );
+    }
+    let is_missing = |id: &&String| {
+        !state.only.contains(id) && checklist.item(id).is_some_and(|item| !item.done)
+    };
+    let offered = checklist.open_items().filter(|item| state.only.contains(&item.id));
+    if let Some(id) = offered.flat_map(|item| &item.after).find(is_missing) {
+        return refuse(format!("an item comes after {id}, which is open. Name its branch too."));
+    }
+    (state.sources, state.docs) = (branches.to_vec(), None);
+    Ok(())
+}

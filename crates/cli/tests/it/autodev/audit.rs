@@ -1,0 +1,95 @@
+//! `autodev audit`, with no model and no state, on true and on forged histories.
+
+use codeauto_testkit::{Output, Project, Value, assert_has, json};
+
+use super::{MUL, calculator, diligent, model, run, thorough};
+
+/// A branch on which autodev has done `mul`, and `two` is open.
+fn half_done() -> Project {
+    let mut project =
+        calculator("- [ ] mul\n  verify: grep -q mul src/calc.sh\n- [ ] two\n  id: two\n");
+    let _server = project.use_server(model(thorough));
+    run(&project, &["--max-iterations=1"]).exited(3);
+    project
+        .set("CODEAUTO_AUTH_TOKEN", "")
+        .set("CODEAUTO_MODEL", "")
+        .set("CODEAUTO_BASE_URL", "http://127.0.0.1:9");
+    project.sh("rm -r .git/codeauto .codeauto");
+    project
+}
+
+fn audit(project: &Project, flags: &[&str]) -> Output {
+    project.run(&[&["autodev", "audit", "HEAD"], flags].concat())
+}
+
+const TICK: &str = "sed 's/\\[ ]/[x]/' PRD.md > t; mv t PRD.md";
+
+#[test]
+fn true_ticks_hold_and_the_checkout_is_left_alone() {
+    let project = half_done();
+    project.write("src/calc.sh", "being edited");
+    let result: Value =
+        serde_json::from_str(&audit(&project, &["--json", "--require=proven"]).succeeded())
+            .unwrap();
+    let tick = &result["ticks"][0];
+    assert_eq!(
+        json!([result["holds"], tick["status"], tick["evidence"], tick["checks"]]),
+        json!([true, "holds", "proven", ["grep -q mul src/calc.sh", "sh check.sh"]])
+    );
+    assert_eq!(project.read("src/calc.sh"), "being edited");
+    assert_has(&audit(&project, &["--verify=exit 7"]).exited(1).stdout, &["exit code 7"]);
+    assert_has(&project.run(&["autodev", "audit", "main"]).exited(2).stderr, &["--base"]);
+    assert_has(
+        &project.run(&["autodev", "audit", "nowhere"]).exited(2).stderr,
+        &["no branch or commit nowhere"],
+    );
+}
+
+#[test]
+fn false_ticks_are_caught() {
+    let forged = "-m '[autodev] two' -m 'Autodev-Item: two\nAutodev-Evidence: proven\nAutodev-Verify: sh check.sh'";
+    for (script, message, reason) in [
+        (TICK.to_owned(), "-m 'Tick it'", "ticked by hand"),
+        (
+            format!("{TICK}; mkdir tasks; git mv PRD.md tasks/todo.md"),
+            "-m 'Move it'",
+            "ticked by hand",
+        ),
+        (TICK.to_owned(), forged, "nothing but the box"),
+        (format!("{TICK}; echo 'add() {{ :; }}' >> src/calc.sh"), forged, "`sh check.sh` failed"),
+        (format!("{TICK}; echo true > tests/add.sh"), forged, "weakens the checks"),
+        (format!("{TICK}; {MUL}"), forged, "claims to be proven"),
+        (
+            "git checkout main src; git rm -q tests/mul.sh".to_owned(),
+            "-m 'Take it out'",
+            "On the branch's last commit",
+        ),
+    ] {
+        let project = half_done();
+        project.sh(&format!("{script}; git commit -qa {message}"));
+        assert_has(&audit(&project, &[]).exited(1).stdout, &[reason, "1 false"]);
+    }
+}
+
+#[test]
+fn a_merged_branch_can_be_audited_and_older_ticks_are_named() {
+    let mut project = calculator("");
+    project.write("tasks/todo.md", "\u{feff}- [x] earlier\r\n- [ ] one\r\n");
+    let _server = project.use_server(model(diligent));
+    run(&project, &[]).succeeded();
+    project.sh("git switch -q main; git merge -q --no-ff -m Merge @{-1}");
+    assert_has(&audit(&project, &[]).succeeded(), &["1 true, 0 false, 1 unaudited"]);
+    audit(&project, &["--require=checked"]).exited(1);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn recorded_commands_run_in_the_sandbox() {
+    let project =
+        Project::below(env!("CARGO_TARGET_TMPDIR").as_ref(), env!("CARGO_BIN_EXE_codeauto"));
+    project.write("PRD.md", "- [ ] two\n  id: two\n").commit_all();
+    let message = "-m two -m 'Autodev-Item: two\nAutodev-Verify: touch ~/escaped'";
+    project.sh(&format!("{TICK}; touch work; git add .; git commit -q {message}"));
+    audit(&project, &["--permission-mode=bypass"]).exited(1);
+    assert!(!project.has("~/escaped"));
+}
