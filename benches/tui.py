@@ -4,7 +4,6 @@ cargo build --release && python3 benches/tui.py target/release/codeauto
 """
 
 import fcntl
-import json
 import os
 import pty
 import select
@@ -12,61 +11,36 @@ import statistics
 import struct
 import subprocess
 import sys
-import tempfile
 import termios
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+
+from harness import program, say, scratch_project
 
 LAUNCHES = 30
 KEYS = 200
 IDLE_SECONDS = 5
 
 
-class Model(BaseHTTPRequestHandler):
-    """Answers the prompt `lines=N;` with N lines of Markdown."""
-
-    def do_POST(self) -> None:
-        request = self.rfile.read(int(self.headers["Content-Length"])).decode()
-        count = int(request.rsplit("lines=", 1)[1].split(";")[0])
-        text = "".join(f"- line **{number}** 你好 `code`\n" for number in range(count)) + "\nΩ"
-        chunk = {"choices": [{"index": 0, "delta": {"content": text}, "finish_reason": "stop"}]}
-        self.send_response(200)
-        self.send_header("Content-Type", "text/event-stream")
-        self.end_headers()
-        self.wfile.write(f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode())
-
-    def log_message(self, *_: object) -> None:
-        pass
-
-
 @contextmanager
-def launch(port: int) -> Iterator[tuple[int, int, float]]:
-    """Yields the terminal, the process id and the time of the launch."""
+def launch(lines: int = 0) -> Iterator[tuple[int, int, float]]:
+    """Yields the terminal, the process id and the time of the launch. A reply has `lines` lines."""
     terminal, device = pty.openpty()
     fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 50, 200, 0, 0))
     # The terminal's own echo must not be taken for the program's.
     modes = termios.tcgetattr(device)
     modes[3] &= ~termios.ECHO
     termios.tcsetattr(device, termios.TCSANOW, modes)
-    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as workspace:
-        environment = {
-            "HOME": home,
-            "TERM": "xterm-256color",
-            "CODEAUTO_PROVIDER": "llama.cpp",
-            "CODEAUTO_BASE_URL": f"http://127.0.0.1:{port}",
-            "CODEAUTO_MODEL": "bench",
-            "CODEAUTO_CONTEXT_WINDOW": "10000000",
-            "CODEAUTO_REFLECTION": "false",
-        }
+    with scratch_project() as project:
+        text = "".join(f"- line **{number}** 你好 `code`\n" for number in range(lines)) + "\nΩ"
+        project.script = lambda _: say(text)
         started = time.perf_counter()
         process = subprocess.Popen(
-            [Path(sys.argv[1]).resolve(), "--tui"],
-            cwd=workspace,
-            env=environment,
+            [program(), "--tui"],
+            cwd=project.workspace,
+            env=project.environment,
             stdin=device,
             stdout=device,
             stderr=device,
@@ -106,17 +80,15 @@ def cpu_ticks(process_id: int) -> int:
 
 
 def main() -> None:
-    server = HTTPServer(("127.0.0.1", 0), Model)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
     times = []
     for _ in range(LAUNCHES):
-        with launch(server.server_port) as (terminal, _, started):
+        with launch() as (terminal, _, started):
             times.append(echo_ms(terminal, started))
     print(f"launch to echo: median {statistics.median(times):.1f} ms")
     for count in (500, 50_000):
-        with launch(server.server_port) as (terminal, process_id, _):
+        with launch(count) as (terminal, process_id, _):
             wait_for(terminal, "╭")
-            os.write(terminal, f"lines={count};\r".encode())
+            os.write(terminal, b"Go\r")
             wait_for(terminal, "Ω")
             wait_for_quiet(terminal, 1)
             times = []

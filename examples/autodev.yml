@@ -85,8 +85,9 @@ jobs:
             branches+=("items/${#branches[@]}")
             git fetch "$bundle" "HEAD:${branches[-1]}"
           done < <(find "$RUNNER_TEMP/items" -name result.bundle | sort -V)
-          # Exit code 3 says that an item was parked. The rest has landed.
+          # Exit code 3 says that work is left. That is fine if it is parked, and not if it was never tried.
           codeauto autodev integrate --yes --budget-usd 5 "${branches[@]}" || [ $? = 3 ]
+          codeauto autodev report --json | jq -e '.only - [.items[] | select(.status != "open") | .id] == []'
           codeauto autodev report --html "$RUNNER_TEMP/report.html"
           git bundle create "$RUNNER_TEMP/result.bundle" "$GITHUB_SHA..HEAD"
       - uses: actions/upload-artifact@v4

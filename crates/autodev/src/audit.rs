@@ -32,6 +32,8 @@ pub struct AuditOptions {
     pub setup: Option<String>,
     pub verify_timeout: Option<Duration>,
     pub require: Evidence,
+    /// What a commit says of this counts for nothing.
+    pub tests_may_change: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -107,12 +109,8 @@ pub async fn audit(
             ));
             findings.push(replayer.judge(tick).await?);
         }
-        // An item may leave verify as red as it found it, but a branch may not end so.
-        let ends_red = findings.last().is_some_and(|finding| finding.leaves_verify_red);
-        let problems = match ends_red || has_other_work(&git, &commits, &ticks)? {
-            true => replayer.recheck(&tip, &ticks, &mut findings).await?,
-            false => Vec::new(),
-        };
+        let others = other_work(&git, &commits, &ticks)?;
+        let problems = replayer.recheck(&tip, &others, &ticks, &mut findings).await?;
         Ok::<_, Error>((findings, problems))
     };
     let interrupted = || Error::Failed("the audit was interrupted".to_owned());
@@ -135,8 +133,9 @@ fn find_base(git: &Git, tip: &str) -> Result<String> {
     )
 }
 
-/// Whether a commit that no check has seen changes more than documents.
-fn has_other_work(git: &Git, commits: &[Commit], ticks: &[Tick<'_>]) -> Result<bool> {
+/// The commits that no check has seen, and that change more than documents.
+fn other_work<'a>(git: &Git, commits: &'a [Commit], ticks: &[Tick<'_>]) -> Result<Vec<&'a Commit>> {
+    let mut others = Vec::new();
     let is_replayed = |commit: &&Commit| {
         Trailers::parse(&commit.message).is_some()
             && ticks.iter().any(|tick| tick.commit.id == commit.id)
@@ -144,11 +143,12 @@ fn has_other_work(git: &Git, commits: &[Commit], ticks: &[Tick<'_>]) -> Result<b
     for commit in commits.iter().filter(|commit| !is_replayed(commit)) {
         for parent in &commit.parents {
             if git.changed_paths(parent, &commit.id)?.iter().any(|path| !path.ends_with(".md")) {
-                return Ok(true);
+                others.push(commit);
+                break;
             }
         }
     }
-    Ok(false)
+    Ok(others)
 }
 
 impl Finding {

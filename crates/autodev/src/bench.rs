@@ -5,7 +5,9 @@
 //! destroys nothing: sources go on a ref, and other files are set aside.
 
 mod controls;
+mod kinds;
 mod refs;
+mod strays;
 mod vault;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -13,40 +15,24 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use codeauto_sys::process::split_nul_ended;
 use serde::{Deserialize, Serialize};
 
 use self::controls::Controls;
 pub(crate) use self::controls::Warden;
+pub(crate) use self::kinds::is_ours;
+use self::kinds::{BUILD_ENDINGS, is_committable, is_installed, is_submodule};
 pub(crate) use self::refs::MODELS_GIT_NAME;
 use self::refs::Refs;
 use self::vault::Vault;
 use crate::error::{At, Result, refuse};
-use crate::git::{Git, fields};
+use crate::git::Git;
 use crate::guard::is_code;
-use crate::scope::file_name;
 use crate::store::{Store, remove_file};
 
 const BEFORE_FILE: &str = "attempt.json";
 const MOST_UNTRACKED_FILES: usize = 20_000;
 const MOST_IGNORED_FILES: usize = 2_000;
-
-/// Installed dependencies and caches. They stay in place, and are never committed, ignored or not.
-const INSTALLED: &[&str] = &[
-    ".gradle",
-    ".mypy_cache",
-    ".pytest_cache",
-    ".ruff_cache",
-    ".tox",
-    ".venv",
-    "__pycache__",
-    "node_modules",
-];
-const CARGO_OUTPUT: &[&str] =
-    &["target/.rustc_info.json", "target/CACHEDIR.TAG", "target/debug/", "target/release/"];
-/// The same, where git ignores them.
-const INSTALLED_IF_IGNORED: &[&str] = &[".bundle", ".yarn", "deps", "target", "vendor", "venv"];
-/// Ignored files that are not worth a copy.
-const BUILD_ENDINGS: &[&str] = &[".a", ".class", ".d", ".log", ".o", ".obj", ".pyc", ".so"];
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -67,6 +53,7 @@ struct Before {
     ignored: BTreeSet<String>,
     /// The files of each untracked repository within this one.
     nested: BTreeMap<String, Vec<PathBuf>>,
+    changed_submodules: BTreeSet<String>,
     /// The attempt's tree, while the checkout holds only a part of it.
     whole: Option<String>,
 }
@@ -95,18 +82,16 @@ impl Bench {
             .iter()
             .filter_map(|entry| entry.get(2..).map(str::to_owned))
             .filter(|path| git.root.join(path).exists());
-        let is_submodule =
-            |path: &str| !path.ends_with('/') && git.root.join(path).join(".git").exists();
+        let (changed_submodules, tracked): (BTreeSet<_>, _) =
+            status.tracked.into_iter().partition(|path| is_submodule(&git.root, path));
         let is_users = |path: &String| {
-            path != checklist && !is_submodule(path) && !is_ours(path) && !is_installed(path, false)
+            path != checklist
+                && !is_submodule(&git.root, path)
+                && !is_ours(path)
+                && !is_installed(&git.root, path, false)
         };
-        let untracked: BTreeSet<_> = status
-            .untracked
-            .into_iter()
-            .chain(status.tracked)
-            .chain(flagged)
-            .filter(is_users)
-            .collect();
+        let untracked: BTreeSet<_> =
+            status.untracked.into_iter().chain(tracked).chain(flagged).filter(is_users).collect();
         let repositories = untracked.iter().filter(|path| path.ends_with('/'));
         let nested: BTreeMap<_, _> = repositories
             .map(|folder| (folder.clone(), files_of_repository(&git.root.join(folder))))
@@ -127,6 +112,7 @@ impl Bench {
             index_flags,
             controls: Controls::note(git)?,
             whole: None,
+            changed_submodules,
             nested,
             untracked,
         };
@@ -209,7 +195,7 @@ impl Bench {
                 path.ends_with('/') || BUILD_ENDINGS.iter().any(|ending| path.ends_with(ending));
             !is_made
                 && !is_ours(path)
-                && !is_installed(path, true)
+                && !is_installed(&self.git.root, path, true)
                 && **path != self.before.checklist
         };
         self.before.ignored.iter().filter(is_worth_a_copy).take(MOST_IGNORED_FILES)
@@ -219,16 +205,23 @@ impl Bench {
     /// it made on the run's branch are undone without a word: their changes stay in the tree.
     pub(crate) fn put_back(&self) -> Result<Vec<String>> {
         // Git's configuration comes first, because git obeys it.
-        let mut offences = self
-            .before
-            .controls
-            .put_back(&self.vault, &self.git, |path| self.is_users_doing(path))?;
+        let mut offences = self.put_back_controls()?;
         if index_flags(&self.git).is_ok_and(|flags| flags != self.before.index_flags) {
             offences.push("It changed flags in git's index.".to_owned());
         }
         remove_file(&self.before.index.with_extension("lock"))?;
         offences.extend(self.before.refs.put_back(self)?);
         self.unstage()?;
+        offences.extend(self.put_back_users_files()?);
+        Ok(offences)
+    }
+
+    pub(crate) fn put_back_controls(&self) -> Result<Vec<String>> {
+        self.before.controls.put_back(&self.vault, &self.git, |path| self.is_users_doing(path))
+    }
+
+    pub(crate) fn put_back_users_files(&self) -> Result<Vec<String>> {
+        let mut offences = Vec::new();
         for path in self.before.untracked.iter().filter(|path| !path.ends_with('/')) {
             if self.put_back_file(&self.git.root.join(path))? {
                 offences.push(format!(
@@ -279,7 +272,7 @@ impl Bench {
         let untracked = status
             .untracked
             .into_iter()
-            .filter(|path| self.is_new(path) && !is_installed(path, false));
+            .filter(|path| self.is_new(path) && !is_installed(&self.git.root, path, false));
         let mut paths: Vec<_> = status
             .tracked
             .into_iter()
@@ -303,46 +296,6 @@ impl Bench {
             && !self.before.untracked.contains(path)
             && !is_ours(path)
             && path != self.before.checklist
-    }
-
-    /// Sets aside the new files that a commit would not hold, so that no check can pass because of
-    /// them. `leavings` are those that verify writes by itself. Returns what was worth a mention.
-    pub(crate) fn clear_strays(&self, leavings: &BTreeSet<String>) -> Result<Vec<String>> {
-        let status = self.git.status()?;
-        // A new rule can ignore a folder that holds files of the user's.
-        let holds_older = |folder: &str| {
-            [&self.before.untracked, &self.before.ignored]
-                .iter()
-                .any(|older| older.iter().any(|path| path.starts_with(folder)))
-        };
-        let ignored = status
-            .ignored
-            .into_iter()
-            .filter(|path| !is_installed(path, true) && !holds_older(path));
-        let untracked = status.untracked.into_iter().filter(|path| {
-            leavings.contains(path)
-                || !is_committable(&self.git.root, path)
-                || self.is_copy_of_users_file(path)
-        });
-        let mut strays: Vec<_> = ignored
-            .chain(untracked)
-            .filter(|path| self.is_new(path) && !self.is_users_doing(&self.git.root.join(path)))
-            .collect();
-        for path in &strays {
-            self.vault.set_aside(&self.git.root.join(path), leavings.contains(path))?;
-        }
-        strays.retain(|path| !leavings.contains(path));
-        Ok(strays)
-    }
-
-    /// Under another name, the user's notes or secrets would still be theirs.
-    fn is_copy_of_users_file(&self, path: &str) -> bool {
-        let file = self.git.root.join(path);
-        let mut originals = self.before.untracked.iter().chain(self.kept_ignored());
-        self.is_new(path)
-            && file.metadata().is_ok_and(|file| file.len() > 0)
-            && originals
-                .any(|original| self.vault.has_same_content(&self.git.root.join(original), &file))
     }
 
     /// Takes the ignored files that a check has just made, such as build caches, for part of the place.
@@ -400,32 +353,8 @@ impl Bench {
     }
 }
 
-/// The files that codeauto keeps in a workspace for itself.
-pub(crate) fn is_ours(path: &str) -> bool {
-    let folder = path.split_once(".codeauto/").and_then(|(_, rest)| rest.split_once('/'));
-    folder.is_some_and(|(folder, _)| {
-        ["autodev", "bullets", "commits", "compacted", "reflections"].contains(&folder)
-    })
-}
-
-fn is_installed(path: &str, is_ignored: bool) -> bool {
-    let is_installed = |folder: &str| {
-        INSTALLED.contains(&folder)
-            || folder.ends_with(".egg-info")
-            || (is_ignored && INSTALLED_IF_IGNORED.contains(&folder))
-    };
-    path[..path.len() - file_name(path).len()].split('/').any(is_installed)
-        || file_name(path) == "node_modules"
-        || CARGO_OUTPUT.iter().any(|output| path.contains(output))
-}
-
-/// A repository within ours cannot be staged as files, nor a name that is not UTF-8 by that name.
-fn is_committable(root: &Path, path: &str) -> bool {
-    !path.ends_with('/') && !path.contains('\u{fffd}') && !root.join(path).join(".git").exists()
-}
-
 fn index_flags(git: &Git) -> Result<Vec<String>> {
-    let mut entries = fields(&git.feed(&["ls-files", "-v", "-z"], b"")?);
+    let mut entries = split_nul_ended(&git.feed(&["ls-files", "-v", "-z"], b"")?);
     entries.retain(|entry| entry.starts_with(|tag: char| tag == 'S' || tag.is_lowercase()));
     Ok(entries)
 }

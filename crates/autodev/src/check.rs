@@ -51,6 +51,8 @@ pub(crate) struct Checked {
     pub(crate) command: String,
     /// How it failed, or `None` if it exited 0.
     pub(crate) failure: Option<String>,
+    /// `None` if it timed out or could not be started, which says nothing of the code.
+    pub(crate) passes: Option<bool>,
     pub(crate) output: String,
     /// What the test runner reported, if it is one that we can read. It can only count against a pass.
     pub(crate) tests_passed: Option<u64>,
@@ -74,14 +76,10 @@ impl Checker {
             lock(&sinks.1).push(bytes);
         };
         let running = async { ProcessTree::spawn(command?, on_output)?.wait().await };
-        let failure = match tokio::time::timeout(
-            self.timeout,
-            output.follow(running, |tail| {
-                self.reporter.send(Progress::Output(self.shell.redact(tail)))
-            }),
-        )
-        .await
-        {
+        let show = |tail| self.reporter.send(Progress::Output(self.shell.redact(tail)));
+        let ended = tokio::time::timeout(self.timeout, output.follow(running, show)).await;
+        let passes = if let Ok(Ok(status)) = &ended { Some(status.success()) } else { None };
+        let failure = match ended {
             Ok(Ok(status)) => (!status.success()).then(|| describe(status)),
             Ok(Err(error)) => Some(format!("could not be started: {error}")),
             Err(_) => Some(format!("timed out after {:?}", self.timeout)),
@@ -89,7 +87,7 @@ impl Checker {
         let tests_passed = lock(&tally).passed;
         let mut output = self.shell.redact(output.text());
         output.extend(failure.as_ref().and_then(|_| self.shell.explain_blocking(&output)));
-        Checked { command: name.to_owned(), failure, output, tests_passed }
+        Checked { command: name.to_owned(), failure, passes, output, tests_passed }
     }
 }
 

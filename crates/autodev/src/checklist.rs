@@ -4,7 +4,7 @@ mod boxes;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 
@@ -17,6 +17,7 @@ use crate::error::{At, Error, Result, refuse};
 use crate::scope::split_globs;
 
 const LARGEST_FILE: u64 = 4 << 20;
+const MOST_ITEMS: usize = 5_000;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Checklist {
@@ -52,11 +53,23 @@ impl Checklist {
         let problem = |problem: &dyn std::fmt::Display| {
             Error::Refused(format!("{}: {problem}", path.display()))
         };
-        if fs::metadata(path).map_err(|error| problem(&error))?.len() > LARGEST_FILE {
-            return Err(problem(&format!("larger than the limit of {} MiB", LARGEST_FILE >> 20)));
+        let file = fs::metadata(path).map_err(|error| problem(&error))?;
+        if !file.is_file() {
+            return Err(problem(&"not a regular file"));
         }
+        Self::check_size(file.len()).map_err(|error| problem(&error))?;
         Self::decode(&fs::read(path).map_err(|error| problem(&error))?)
             .map_err(|error| problem(&error))
+    }
+
+    pub(crate) fn check_size(bytes: u64) -> Result<()> {
+        if bytes > LARGEST_FILE {
+            return refuse(format!(
+                "larger than the limit of {} MiB. Split it.",
+                LARGEST_FILE >> 20
+            ));
+        }
+        Ok(())
     }
 
     pub(crate) fn decode(bytes: &[u8]) -> Result<Self> {
@@ -71,8 +84,12 @@ impl Checklist {
 
     pub(crate) fn parse(text: &str) -> Result<Self> {
         let mut checklist = Self { text: text.to_owned(), ..Self::default() };
-        let mut ids = HashSet::new();
-        for checkbox in boxes::find(text) {
+        let (mut ids, mut last_numbers) = (HashSet::new(), HashMap::new());
+        let checkboxes = boxes::find(text);
+        if checkboxes.len() > MOST_ITEMS {
+            return refuse(format!("it has more than {MOST_ITEMS} items. Split it."));
+        }
+        for checkbox in checkboxes {
             let is_criterion = checkbox.is_under_definition_of_done;
             let mut item = Item::new(checkbox, text)?;
             if is_criterion {
@@ -84,10 +101,12 @@ impl Checklist {
                 let hash =
                     &digest(item.text.split_whitespace().collect::<Vec<_>>().join(" ").as_bytes())
                         [..7];
-                let mut candidates = [hash.to_owned()]
-                    .into_iter()
-                    .chain((2..).map(|number| format!("{hash}-{number}")));
-                item.id = candidates.find(|id| !ids.contains(id)).unwrap_or_default();
+                let number = last_numbers.entry(hash.to_owned()).or_insert(1);
+                hash.clone_into(&mut item.id);
+                while ids.contains(&item.id) {
+                    *number += 1;
+                    item.id = format!("{hash}-{number}");
+                }
             }
             if !ids.insert(item.id.clone()) {
                 return refuse(format!("two items have the id {}", item.id));

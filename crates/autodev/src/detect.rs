@@ -2,7 +2,7 @@
 
 use std::path::{Component, Path};
 
-use codeauto_core::config_file::{find_in_any_case, read_text};
+use codeauto_core::user_file::{find_in_any_case, read_text};
 use serde_json::Value;
 
 use crate::checklist::Checklist;

@@ -2,15 +2,17 @@
 
 mod trees;
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Output};
 
 use codeauto_core::host::Host;
 use codeauto_core::text::digest;
-use codeauto_sys::process::{nul_ended, output_with_input};
+use codeauto_sys::process::{nul_ended, output_with_input, split_nul_ended};
 
 use crate::error::{At, Error, Result, refuse};
 use crate::state::State;
+
+const LARGEST_TEXT: u64 = 4 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Git {
@@ -198,7 +200,7 @@ impl Git {
             let mut ids = ids.split_whitespace().map(str::to_owned);
             Some(Commit { id: ids.next()?, parents: ids.collect(), message: message.to_owned() })
         };
-        Ok(fields(&self.feed(&log, b"")?).iter().filter_map(parse).collect())
+        Ok(split_nul_ended(&self.feed(&log, b"")?).iter().filter_map(parse).collect())
     }
 
     /// `None` if `HEAD` is detached.
@@ -223,7 +225,7 @@ impl Git {
             "--ignore-submodules=untracked",
         ];
         let mut status = Status::default();
-        for (code, path) in fields(&self.feed(&arguments, b"")?)
+        for (code, path) in split_nul_ended(&self.feed(&arguments, b"")?)
             .iter()
             .filter_map(|entry| entry.split_at_checked(3))
         {
@@ -269,9 +271,10 @@ impl Git {
     }
 
     pub(crate) fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
-        let mut fields =
-            fields(&self.feed(&["diff-tree", "-r", "-z", "-M", "--name-status", from, to], b"")?)
-                .into_iter();
+        let mut fields = split_nul_ended(
+            &self.feed(&["diff-tree", "-r", "-z", "-M", "--name-status", from, to], b"")?,
+        )
+        .into_iter();
         let mut changes = Vec::new();
         while let (Some(kind), path) = (fields.next(), fields.next()) {
             changes.push(match kind.as_bytes().first() {
@@ -293,17 +296,38 @@ impl Git {
         self.run(&["diff-tree", "-p", "-M", "--no-commit-id", commit])
     }
 
-    /// The text of `path` in `tree`, if it is a file there.
-    pub(crate) fn read(&self, tree: &str, path: &str) -> Option<String> {
-        let bytes = self.feed(&["cat-file", "blob", &format!("{tree}:{path}")], b"").ok()?;
-        Some(String::from_utf8_lossy(&bytes).into_owned())
+    /// The text of `path` in `tree`, if it is a file there. For a huge one, its hash stands in.
+    pub(crate) fn read(&self, tree: &str, path: &str) -> Result<Option<String>> {
+        Ok(match self.find_blob(tree, path)? {
+            Some((id, size)) if size > LARGEST_TEXT => Some(id),
+            Some((id, _)) => Some(String::from_utf8_lossy(&self.read_blob(&id)?).into_owned()),
+            None => None,
+        })
     }
+
+    /// The id and the size of the file at `path` in `tree`.
+    pub(crate) fn find_blob(&self, tree: &str, path: &str) -> Result<Option<(String, u64)>> {
+        if !is_within(path) || path.is_empty() {
+            return Ok(None);
+        }
+        let entry = self.run(&["ls-tree", "-l", tree, "--", path.trim_end_matches('/')])?;
+        Ok(match entry.split_whitespace().collect::<Vec<_>>()[..] {
+            [_, "blob", id, size, ..] => size.parse().ok().map(|size| (id.to_owned(), size)),
+            _ => None,
+        })
+    }
+
+    pub(crate) fn read_blob(&self, id: &str) -> Result<Vec<u8>> {
+        self.feed(&["cat-file", "blob", id], b"")
+    }
+}
+
+/// Whether a path from the repository's root stays in the repository.
+pub(crate) fn is_within(path: &str) -> bool {
+    !path.contains('\0')
+        && Path::new(path).components().all(|part| matches!(part, Component::Normal(_)))
 }
 
 fn text(bytes: Vec<u8>) -> String {
     String::from_utf8_lossy(&bytes).trim_end().to_owned()
-}
-
-pub(crate) fn fields(bytes: &[u8]) -> Vec<String> {
-    String::from_utf8_lossy(bytes).split_terminator('\0').map(str::to_owned).collect()
 }

@@ -77,4 +77,16 @@ mod tests {
         assert_eq!(options.done_when.unwrap(), "x=1");
         assert_eq!(options.docs.unwrap(), "docs/harness/*");
     }
+
+    #[test]
+    fn fuzz_goals_and_their_values() {
+        let samples = [r#"修; verify=a；scope=["src/**", "*.{a,b}"]; parallel=2"#, "1h30m", "2.5s"];
+        codeauto_testkit::fuzz(&samples, |text| {
+            if let Ok(options) = options(text) {
+                assert!(options.goal.is_none_or(|goal| text.contains(&goal)));
+                drop(crate::scope::Scope::new(&options.scope, "app/"));
+            }
+            drop(crate::parse_duration(text));
+        });
+    }
 }

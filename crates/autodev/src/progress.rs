@@ -5,6 +5,8 @@ use std::sync::Arc;
 use codeauto_core::{Spend, ToolCall};
 use tokio::sync::oneshot;
 
+use crate::Standing;
+
 /// All text may come from a model or a file, and hold control sequences.
 #[derive(Debug)]
 pub enum Progress {
@@ -32,8 +34,7 @@ pub struct Position {
 #[derive(Debug, Clone, PartialEq)]
 pub struct ItemView {
     pub text: String,
-    /// `open`, `parked` or `done`.
-    pub status: String,
+    pub status: Standing,
     pub is_current: bool,
     /// Its commit and cost.
     pub facts: String,

@@ -37,14 +37,15 @@ pub(crate) struct Claim<'a> {
     pub(crate) was_red: bool,
 }
 
-/// Returns the command that proves the claim, or why none does. `passes` runs a command on a tree.
+/// Returns the command that proves the claim, or why none does. `passes` runs a command on a tree,
+/// and gives `None` if it did not run to its end.
 pub(crate) async fn prove(
     git: &Git,
     claim: &Claim<'_>,
-    mut passes: impl AsyncFnMut(&str, &str) -> Result<bool>,
+    mut passes: impl AsyncFnMut(&str, &str) -> Result<Option<bool>>,
 ) -> Result<Verdict<String>> {
     let unproven = |reason: &str| Ok(Err(reason.to_owned()));
-    let tests = Tests::of(git, claim);
+    let tests = Tests::of(git, claim)?;
     if !tests.come_with_code {
         return unproven("nothing but tests changed");
     }
@@ -57,7 +58,8 @@ pub(crate) async fn prove(
                 &git.compose(claim.tree, claim.base, &tests.files, &tests.rust_without)?,
             )
             .await?
-            && !passes(check, claim.base).await?
+                == Some(true)
+            && passes(check, claim.base).await? == Some(false)
         {
             return Ok(Ok(check.to_owned()));
         }
@@ -71,8 +73,12 @@ pub(crate) async fn prove(
     }
     let tests_alone = git.compose(claim.base, claim.tree, &tests.files, &tests.rust_alone)?;
     for command in commands {
-        if !passes(command, &tests_alone).await? {
-            return Ok(Ok(command.to_owned()));
+        match passes(command, &tests_alone).await? {
+            Some(true) => {}
+            Some(false) => return Ok(Ok(command.to_owned())),
+            None => {
+                return unproven("without the change, a check timed out or could not be started");
+            }
         }
     }
     unproven("its checks pass without the change too")
@@ -92,29 +98,29 @@ struct Tests {
 }
 
 impl Tests {
-    fn of(git: &Git, claim: &Claim<'_>) -> Self {
-        let versions =
-            |path| [claim.base, claim.tree].map(|tree| git.read(tree, path).unwrap_or_default());
+    fn of(git: &Git, claim: &Claim<'_>) -> Result<Self> {
+        let versions = |path| -> Result<_> {
+            Ok([git.read(claim.base, path)?, git.read(claim.tree, path)?]
+                .map(Option::unwrap_or_default))
+        };
         let mut tests = Self::default();
         let mut rust = Vec::new();
         for path in claim.changes.iter().flat_map(Change::paths) {
             if is_test_file(path) {
+                let [old, new] = versions(path)?;
+                tests.assert |= adds_assertion(path, &old, &new);
                 tests.files.push(path.clone());
             } else if path.ends_with(".rs") {
-                rust.push((path, versions(path).map(|text| RustFile::of(&text))));
+                rust.push((path, versions(path)?.map(|text| RustFile::of(&text))));
             } else {
                 tests.come_with_code = true;
             }
         }
-        tests.assert = tests.files.iter().any(|path| {
-            let [old, new] = versions(path);
-            adds_assertion(path, &old, &new)
-        });
         tests.take_rust(&rust);
         // New data alone, such as an expected output, is compared by tests that were there already.
         tests.assert |=
             tests.rust_without.is_empty() && !tests.files.iter().any(|path| is_code(path));
-        tests
+        Ok(tests)
     }
 
     fn take_rust(&mut self, files: &[(&String, [RustFile; 2])]) {

@@ -84,7 +84,7 @@ struct Row {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-enum Standing {
+pub enum Standing {
     #[default]
     Open,
     Parked,
@@ -288,6 +288,9 @@ impl Display for Report {
         if matches!(self.status, Status::Paused | Status::Stopped) {
             writeln!(f, "To go on: codeauto autodev resume")?;
         }
+        if self.items.iter().all(|row| row.commit.is_none()) {
+            return write!(f, "No item has landed, so there is nothing to merge.");
+        }
         let start = self
             .start_branch
             .as_deref()
@@ -308,12 +311,7 @@ pub(crate) fn item_views(state: &State, checklist: &Checklist) -> Vec<ItemView> 
             .collect();
         let is_current =
             row.status == Standing::Open && state.current_item.as_ref() == Some(&item.text);
-        ItemView {
-            text: row.text,
-            status: row.status.to_string(),
-            is_current,
-            facts: facts.join(" · "),
-        }
+        ItemView { text: row.text, status: row.status, is_current, facts: facts.join(" · ") }
     };
     checklist.items.iter().map(view).collect()
 }

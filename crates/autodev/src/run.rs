@@ -13,6 +13,7 @@ mod notify;
 mod prompts;
 mod queue;
 mod recover;
+mod trial;
 mod verdict;
 mod work;
 mod worker;
@@ -60,22 +61,24 @@ impl Run {
     /// Works until there is nothing more that it may do. The state says how that ended.
     pub(crate) async fn go(&mut self) -> Result<()> {
         let ended = self.meter.clone().beside(self.steps()).await;
-        let (status, reason) = match ended {
-            Ok(ending) => ending,
-            Err(error) => {
-                recover(&mut self.state, &self.store, &self.git, &self.reporter, None)?;
-                match error {
-                    Error::Halted => {
-                        self.meter.why_halted().map(|(status, reason)| (status, Some(reason)))
-                    }
-                    error => Some((Status::Stopped, Some(error.to_string()))),
-                }
-                .unwrap_or((Status::Paused, Some("interrupted".to_owned())))
-            }
+        let recovered = match &ended {
+            Ok(_) => Ok(()),
+            Err(_) => recover(&mut self.state, &self.store, &self.git, &self.reporter, None),
         };
-        self.state.end(status, reason);
-        self.save()?;
-        self.notify_of_end().await
+        let (status, reason) =
+            ended.unwrap_or_else(|error| match (error, self.meter.why_halted()) {
+                (Error::Halted, Some((status, reason))) => (status, Some(reason)),
+                (Error::Halted, None) => (Status::Paused, Some("interrupted".to_owned())),
+                (error, _) => (Status::Stopped, Some(error.to_string())),
+            });
+        self.state.end(status, reason.clone());
+        let saved = recovered.and_then(|()| self.save());
+        self.notify_of_end().await?;
+        // On a full disk, say. The next start finds what a crash would have left.
+        saved.map_err(|error| Error::Failed(format!(
+            "the run has ended ({}), and cannot clear up: {error}\nMend that, and run the same command again.",
+            reason.unwrap_or_else(|| status.to_string())
+        )))
     }
 
     async fn steps(&mut self) -> Result<(Status, Option<String>)> {

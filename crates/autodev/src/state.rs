@@ -73,6 +73,8 @@ pub(crate) struct State {
     pub(crate) worktree: Option<PathBuf>,
     /// Branch, checkout and checklist are in place.
     pub(crate) is_prepared: bool,
+    /// The setup command has yet to pass.
+    pub(crate) needs_setup: bool,
     /// The branch's last commit, as the controller left it.
     pub(crate) head: String,
     /// How the checks fare at `head`. `None` until that is known.

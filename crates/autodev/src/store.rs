@@ -1,7 +1,7 @@
 //! Where a checkout's run is stored.
 //!
 //! The true files lie in git's own folder, where no `git clean` reaches and no clone can put any.
-//! `.codeauto/autodev/state.json` is a copy for people and scripts, and is never read back.
+//! `.codeauto/autodev/state.json` is a copy for people and scripts, and no run is taken up from it.
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -21,6 +21,18 @@ Examples:
 
 Exit codes: 0 done, 1 failed, 2 usage or settings, 3 stopped by a limit, 130 interrupted.";
 
+const COMPLETION_EXAMPLES: &str = "\
+Examples:
+  codeauto completions bash > ~/.local/share/bash-completion/completions/codeauto
+  codeauto completions zsh > ~/.zfunc/_codeauto
+  codeauto completions fish > ~/.config/fish/completions/codeauto.fish";
+
+const MCP_EXAMPLES: &str = "\
+Examples:
+  codeauto mcp add fs npx -- -y @modelcontextprotocol/server-filesystem .
+  codeauto mcp add docs --url https://mcp.example.com/mcp
+  codeauto mcp login docs";
+
 /// A terminal coding agent that you can leave alone overnight.
 #[derive(Parser)]
 #[command(name = "codeauto", version, after_help = EXAMPLES, args_override_self = true)]
@@ -57,17 +69,23 @@ pub enum Subcommand {
     /// Serve an editor, such as Zed, with the Agent Client Protocol on stdin and stdout
     Acp,
     /// Work through a checklist: one item, verify, commit, tick
-    #[command(subcommand)]
+    #[command(subcommand, after_help = crate::autodev::EXAMPLES)]
     Autodev(Box<crate::autodev::Command>),
+    /// Print the script that completes commands and flags in a shell
+    #[command(after_help = COMPLETION_EXAMPLES)]
+    Completions { shell: clap_complete::Shell },
     /// Watch autodev catch a cheat in a small temporary project, offline
     Demo,
     /// Check the settings, the endpoint, git, the sandbox and the MCP servers
     Doctor,
+    /// Write the man pages
+    #[command(after_help = "Example:\n  codeauto man ~/.local/share/man/man1")]
+    Man { folder: PathBuf },
     /// Add, remove and log in to MCP servers
-    #[command(subcommand)]
+    #[command(subcommand, after_help = MCP_EXAMPLES)]
     Mcp(crate::mcp::Command),
     /// List, add and remove skills
-    #[command(subcommand)]
+    #[command(subcommand, after_help = "Example:\n  codeauto skills add review ~/skills/review")]
     Skills(crate::skills::Command),
     /// Let this project's own files change the endpoint, widen rights and start programs
     Trust {
@@ -176,7 +194,7 @@ impl Args {
 impl AgentFlags {
     pub fn host(&self) -> Result<Host, Failure> {
         match &self.cwd {
-            // Only a chat falls back to the current folder. Here that would act on the wrong project.
+            // Only an agent falls back to the current folder, as in the Java CodeAuto.
             Some(folder) => Ok(Host::new(folder, std::env::vars_os())?),
             None => Ok(Host::new(&self.workspace()?, std::env::vars_os())?),
         }

@@ -9,7 +9,7 @@ use codeauto_core::{Agent, AgentBuilder, CancellationToken, SessionChoice};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::unbounded_channel;
 
-pub use self::args::Command;
+pub use self::args::{Command, EXAMPLES};
 use self::view::View;
 use crate::args::AgentFlags;
 use crate::console;
@@ -155,12 +155,16 @@ pub async fn work(
         on_progress,
     )
     .await??;
-    let exit = match report.is_completed() {
+    let exit = exit_of(&report, &interrupt);
+    Ok((report, exit))
+}
+
+pub fn exit_of(report: &Report, interrupt: &CancellationToken) -> Exit {
+    match report.is_completed() {
         true => Exit::Done,
         false if interrupt.is_cancelled() => Exit::Interrupted,
         false => Exit::Limit,
-    };
-    Ok((report, exit))
+    }
 }
 
 fn printing() -> Reporter {
@@ -168,10 +172,9 @@ fn printing() -> Reporter {
 }
 
 fn print(as_json: bool, value: &Value, text: &str) -> Result<Exit, Failure> {
-    if as_json {
-        console::print_json(value)?
-    } else {
-        console::say(text)?
+    match if as_json { console::print_json(value) } else { console::say(text) } {
+        // A reader that has gone must not turn a failure into a success.
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(Exit::Done),
     }
-    Ok(Exit::Done)
 }

@@ -10,6 +10,7 @@ mod drive;
 mod failure;
 mod headless;
 mod input;
+mod manual;
 mod mcp;
 mod render;
 mod repl;
@@ -44,6 +45,8 @@ fn run(args: Args) -> Result<Exit, Failure> {
             (Some(Subcommand::Mcp(command)), _) => mcp::run(command, &args.agent.host()?).await,
             (Some(Subcommand::Doctor), _) => doctor::run(args.agent.builder()?).await,
             (Some(Subcommand::Acp), _) => acp::run(args.agent.builder()?).await,
+            (Some(Subcommand::Completions { shell }), _) => manual::print_completions(*shell),
+            (Some(Subcommand::Man { folder }), _) => manual::write_pages(folder),
             (Some(Subcommand::Demo), _) => demo::run().await,
             (None, Some(prompt)) => {
                 headless::run(args.builder()?, prompt, args.output_format).await

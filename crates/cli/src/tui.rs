@@ -36,7 +36,7 @@ pub async fn run(builder: AgentBuilder, goal: Option<Options>) -> Result<Exit, F
     let builder = builder.on_event(move |event| drop(updates.send(Update::Agent(Box::new(event)))));
     let agent = loop {
         match builder.clone().build() {
-            Err(Error::NoModel(_)) if setup::choose_model(&mut screen, &builder).await? => {}
+            Err(Error::NoModel { .. }) if setup::choose_model(&mut screen, &builder).await? => {}
             agent => break agent?,
         }
     };
@@ -210,7 +210,7 @@ impl Tui {
         match ended {
             Ok(report) => {
                 autodev::tell_chat(&mut self.agent, &report);
-                Ok(if report.is_completed() { Exit::Done } else { Exit::Limit })
+                Ok(autodev::exit_of(&report, &pause))
             }
             Err(error) => {
                 app.show_remark(&error.to_string(), style::BAD);

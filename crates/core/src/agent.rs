@@ -225,7 +225,7 @@ impl Agent {
     }
 
     /// Leaves this conversation for another. If that fails, nothing has changed.
-    pub fn open_session(&mut self, choice: &SessionChoice) -> Result<(), Error> {
+    pub(crate) fn open_session(&mut self, choice: &SessionChoice) -> Result<(), Error> {
         self.session = Session::open(&self.host, choice, &self.events)?;
         self.caller.take_up(&self.session);
         Ok(())

@@ -1,11 +1,9 @@
 //! JSON files that people edit. Comments, trailing commas, CRLF and a BOM are fine, and an error
 //! names the file and the line.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use codeauto_sys::fs::{Lock, if_exists, write_private};
+use codeauto_sys::fs::{Lock, write_private};
 use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use jsonc_parser::errors::ParseError;
 use jsonc_parser::{ParseOptions, ast};
@@ -13,9 +11,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::Error;
-
-const LARGEST_FILE: u64 = 16 << 20;
-const LARGEST_NOTE: u64 = 512 << 10;
+use crate::user_file::read_text;
 
 /// A top-level key of a file.
 #[derive(Debug, Clone)]
@@ -50,8 +46,9 @@ pub(crate) fn entries(path: &Path) -> Result<Vec<Entry>, Error> {
         Some(ast::Value::Object(object)) => object.properties,
         Some(_) => return Err(Error::at_line(path, 1, "expected an object in { }")),
     };
+    let line_ends: Vec<_> = text.match_indices('\n').map(|(end, _)| end).collect();
     let entries = properties.into_iter().map(|property| Entry {
-        line: text[..property.range.start].matches('\n').count() + 1,
+        line: line_ends.partition_point(|end| *end < property.range.start) + 1,
         key: property.name.into_string(),
         value: property.value.into(),
         path: path.to_owned(),
@@ -105,51 +102,6 @@ pub(crate) fn to_input(value: &Value) -> CstInputValue {
             fields.iter().map(|(key, value)| (key.clone(), to_input(value))).collect(),
         ),
     }
-}
-
-/// Reads a text file that a person wrote, in UTF-8 or whatever its BOM says.
-pub fn read_text(path: &Path) -> Result<Option<String>, Error> {
-    let mut bytes = Vec::new();
-    let read =
-        File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes));
-    let Some(length) = if_exists(read).map_err(|error| Error::in_file(path, error))? else {
-        return Ok(None);
-    };
-    if length as u64 > LARGEST_FILE {
-        return Err(Error::in_file(
-            path,
-            format!("larger than the limit of {} MiB", LARGEST_FILE >> 20),
-        ));
-    }
-    match encoding_rs::UTF_8.decode(&bytes) {
-        (text, _, false) => Ok(Some(text.into_owned())),
-        (text, _, true) => {
-            let line = text.lines().position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;
-            Err(Error::at_line(path, line, "not UTF-8 text. Save the file as UTF-8."))
-        }
-    }
-}
-
-/// Reads Markdown that is meant for the model, with LF line ends.
-pub(crate) fn read_note(path: &Path) -> Result<String, Error> {
-    if !path.metadata().is_ok_and(|file| file.is_file() && file.len() <= LARGEST_NOTE) {
-        return Err(Error::in_file(
-            path,
-            format!("not a file of up to {} KiB. Split it, or shorten it.", LARGEST_NOTE >> 10),
-        ));
-    }
-    Ok(read_text(path)?.unwrap_or_default().replace("\r\n", "\n").replace('\r', "\n"))
-}
-
-/// The file in `folder` that has this name, exactly or else in another letter case.
-pub fn find_in_any_case(folder: &Path, name: &str) -> Option<PathBuf> {
-    let entries = std::fs::read_dir(folder)
-        .ok()?
-        .flatten()
-        .filter(|entry| entry.file_name().eq_ignore_ascii_case(name));
-    entries
-        .min_by_key(|entry| (entry.file_name() != name, entry.file_name()))
-        .map(|entry| entry.path())
 }
 
 fn options() -> ParseOptions {

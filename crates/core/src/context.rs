@@ -45,8 +45,10 @@ impl Agent {
 
     /// Some servers count the room for the reply against the window.
     pub(crate) fn room_for_reply(&self) -> u32 {
-        let room =
-            self.window().saturating_sub(self.context_tokens() * 11 / 10).max(self.window() / 8);
+        let room = self
+            .window()
+            .saturating_sub(self.context_tokens().saturating_mul(11) / 10)
+            .max(self.window() / 8);
         self.settings.max_output_tokens.min(room.try_into().unwrap_or(u32::MAX)).max(1)
     }
 

@@ -9,13 +9,20 @@ use std::path::Path;
 pub enum Error {
     /// A setting, a rule or a file of them is wrong or missing.
     #[error("{0}")]
+    #[non_exhaustive]
     Settings(String),
     /// There is no key, or no model, to start with.
     #[error("{0}")]
+    #[non_exhaustive]
     NoModel(String),
     /// A session cannot be found or read.
     #[error("{0}")]
+    #[non_exhaustive]
     Session(String),
+    /// A command of the user's cannot be carried out.
+    #[doc(hidden)]
+    #[error("{0}")]
+    Command(String),
 }
 
 impl Error {

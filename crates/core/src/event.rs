@@ -30,6 +30,8 @@ pub enum Event {
     #[non_exhaustive]
     Reply {
         message: Message,
+        /// The one that wrote it, which may be the fallback.
+        model: String,
         usage: Usage,
     },
     /// A call is about to be judged and run. Calls that only read may overlap.
@@ -85,6 +87,7 @@ pub struct Approval {
     /// no rule can stand in for the user, as with secret files.
     pub rules: Vec<String>,
     /// The rules that [`Choice::AllowTurn`] would put in force.
+    #[doc(hidden)]
     pub turn_rules: Vec<String>,
     pub(crate) responder: oneshot::Sender<Choice>,
 }

@@ -1,12 +1,17 @@
 //! The agent's surroundings: its workspace, its home and its environment, all passed in.
 
+mod checkout;
+mod unlisted;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
-use codeauto_sys::fs::{resolve, write_preserving};
+use codeauto_sys::fs::resolve;
 
+pub(crate) use self::checkout::{checkout_of, git_folders, main_checkout};
+pub use self::unlisted::write_unlisted;
+pub(crate) use self::unlisted::{hide_from_git, refuse_links};
 use crate::Error;
 use crate::text::digest;
 
@@ -113,10 +118,7 @@ impl Host {
 
     /// The root of the checkout that holds the workspace, or else the workspace.
     pub(crate) fn checkout(&self) -> &Path {
-        self.workspace
-            .ancestors()
-            .find(|folder| folder.join(".git").exists())
-            .unwrap_or(&self.workspace)
+        checkout_of(&self.workspace).unwrap_or(&self.workspace)
     }
 
     /// Holds output that was too long to show to the model.
@@ -125,68 +127,6 @@ impl Host {
     }
 }
 
-/// Writes `.codeauto/FOLDER/FILE` in a project so that it never shows in `git status`.
-pub fn write_unlisted(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    refuse_links(path)?;
-    path.parent().map_or(Ok(()), hide_from_git)?;
-    write_preserving(path, bytes)
-}
-
-pub(crate) fn hide_from_git(folder: &Path) -> io::Result<()> {
-    let rules = folder.join(".gitignore");
-    let written = if fs::symlink_metadata(&rules).is_ok() {
-        Ok(())
-    } else {
-        write_preserving(&rules, b"*\n")
-    };
-    written.or_else(
-        |error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) },
-    )
-}
-
-/// A clone could bring a link into its `.codeauto`, to have us read or overwrite some other file.
-pub(crate) fn refuse_links(path: &Path) -> io::Result<()> {
-    match path.ancestors().take(3).find(|path| path.is_symlink()) {
-        Some(link) => Err(io::Error::other(format!(
-            "{} is a link, where codeauto keeps its own files",
-            link.display()
-        ))),
-        None => Ok(()),
-    }
-}
-
 pub(crate) fn with_slashes(path: &Path) -> String {
     path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
-}
-
-/// The checkout that holds `folder`, or for a linked worktree the checkout that it was made from.
-pub(crate) fn main_checkout(folder: &Path) -> Option<PathBuf> {
-    let checkout = folder.ancestors().find(|folder| folder.join(".git").exists())?;
-    Some(owner_of_worktree(checkout).unwrap_or_else(|| checkout.to_owned()))
-}
-
-/// The folders in which git keeps a checkout's data: its own, and for a worktree the shared one.
-pub(crate) fn git_folders(checkout: &Path) -> Vec<PathBuf> {
-    let plain =
-        Some(checkout.join(".git")).filter(|folder| folder.is_dir() && !folder.is_symlink());
-    worktree_folders(checkout).map_or_else(|| plain.into_iter().collect(), Vec::from)
-}
-
-fn owner_of_worktree(checkout: &Path) -> Option<PathBuf> {
-    let [_, common] = worktree_folders(checkout)?;
-    if common.ends_with(".git") { common.parent().map(Path::to_owned) } else { Some(common) }
-}
-
-/// Reads git's own files, because starting `git` would take longer than all the rest of our start.
-fn worktree_folders(checkout: &Path) -> Option<[PathBuf; 2]> {
-    let follow = |folder: &Path, file: &str| {
-        let pointer = fs::read_to_string(folder.join(file)).ok()?;
-        resolve(&folder.join(pointer.trim_start_matches("gitdir:").trim())).ok()
-    };
-    let own = follow(checkout, ".git")?;
-    let common = follow(&own, "commondir")?;
-    // Any folder can claim to be a worktree of a trusted repository. The repository must agree.
-    let agrees = own.parent()? == common.join("worktrees")
-        && follow(&own, "gitdir")? == checkout.join(".git");
-    agrees.then_some([own, common])
 }

@@ -41,6 +41,8 @@ pub mod skills;
 pub mod text;
 #[doc(hidden)]
 pub mod todos;
+#[doc(hidden)]
+pub mod user_file;
 
 pub use agent::{Agent, AgentBuilder, Ending, Spend, Turn};
 #[doc(hidden)]
@@ -65,10 +67,3 @@ pub use tokio_util::sync::CancellationToken;
 pub use tools::{Tool, ToolContext, ToolError, ToolOutput};
 #[doc(hidden)]
 pub use undo::Restores;
-
-/// Property tests try the same cases in every run.
-#[cfg(test)]
-fn seeded() -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
-    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
-}

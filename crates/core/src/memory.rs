@@ -38,7 +38,7 @@ impl Memories<'_> {
         tags: &[String],
     ) -> Result<Entry, Error> {
         if title.trim().is_empty() || content.trim().is_empty() {
-            return Err(Error::Settings("a memory needs a title and some content".to_owned()));
+            return Err(Error::Command("a memory needs a title and some content".to_owned()));
         }
         let mut entry = Entry::new(&self.folder(), kind, title, content);
         entry.set("project", &self.host.repository.to_string_lossy());
@@ -52,7 +52,7 @@ impl Memories<'_> {
     pub(crate) fn delete(&self, id: &str) -> Result<String, Error> {
         let entry = self.all().into_iter().find(|entry| entry.id() == id.trim());
         let entry =
-            entry.ok_or_else(|| Error::Settings(format!("there is no memory with the id {id}")))?;
+            entry.ok_or_else(|| Error::Command(format!("there is no memory with the id {id}")))?;
         std::fs::remove_file(&entry.path).map_err(|error| Error::in_file(&entry.path, error))?;
         Ok(format!("Deleted memory {}", entry.id()))
     }

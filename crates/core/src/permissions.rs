@@ -32,7 +32,8 @@ pub enum Effect {
     Read(PathBuf),
     /// Creates, changes or deletes a file.
     Write(PathBuf),
-    /// Runs a shell script.
+    /// Made with [`Effect::run`].
+    #[non_exhaustive]
     Run {
         script: String,
         directory: PathBuf,
@@ -51,6 +52,11 @@ pub enum Effect {
 }
 
 impl Effect {
+    /// Runs a shell script in a folder.
+    pub fn run(script: impl Into<String>, directory: impl Into<PathBuf>) -> Self {
+        Self::Run { script: script.into(), directory: directory.into() }
+    }
+
     pub(crate) fn fetch(url: &reqwest::Url) -> Self {
         let host = web::host_of(url);
         Self::Fetch { is_private: web::is_private_host(&host), host }

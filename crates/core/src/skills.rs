@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::config_file::{self, find_in_any_case, read_note};
+use crate::config_file;
 use crate::event::Events;
 use crate::host::Host;
 use crate::permissions::Policy;
 use crate::text::one_line;
+use crate::user_file::{find_in_any_case, read_note};
 use crate::{Error, front_matter};
 
 /// In the workspace and in the user's home. The first skill of a name wins.
@@ -172,7 +173,7 @@ fn registry(host: &Host) -> PathBuf {
 }
 
 /// The names and paths in `skills.json`.
-pub fn registered(host: &Host) -> Result<Vec<(String, PathBuf)>, Error> {
+fn registered(host: &Host) -> Result<Vec<(String, PathBuf)>, Error> {
     let entries = config_file::entries(&registry(host))?;
     entries
         .iter()
@@ -183,7 +184,7 @@ pub fn registered(host: &Host) -> Result<Vec<(String, PathBuf)>, Error> {
 /// Stores the path as an absolute one, so that the skill works from every folder.
 pub fn register(host: &Host, name: &str, path: &Path) -> Result<(), Error> {
     if name.is_empty() || name.contains(char::is_whitespace) {
-        return Err(Error::Settings("a skill's name must be one word".to_owned()));
+        return Err(Error::Command("a skill's name must be one word".to_owned()));
     }
     let path: PathBuf = host.absolute(path).components().collect();
     Skill::read(name, &path)?;

@@ -1,5 +1,8 @@
 //! Small helpers for text that is shown to people and models.
 
+/// A longer cell sticks out.
+const WIDEST_COLUMN: usize = 200;
+
 /// The first `limit` characters, with `…` in place of the rest.
 pub fn clip(text: &str, limit: usize) -> String {
     match text.char_indices().nth(limit) {
@@ -21,7 +24,8 @@ pub fn count(number: usize, noun: &str) -> String {
 /// Rows of two columns, with the second aligned.
 pub fn table(rows: impl IntoIterator<Item = (String, String)>) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
-    let width = rows.iter().map(|(left, _)| left.chars().count()).max().unwrap_or(0);
+    let width =
+        rows.iter().map(|(left, _)| left.chars().count()).max().unwrap_or(0).min(WIDEST_COLUMN);
     let lines: Vec<_> =
         rows.iter().map(|(left, right)| format!("{left:width$}  {right}")).collect();
     lines.join("\n")
@@ -31,6 +35,15 @@ pub fn table(rows: impl IntoIterator<Item = (String, String)>) -> String {
 pub fn fenced(text: &str) -> String {
     let fence = "`".repeat(text.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
     format!("{fence}\n{}\n{fence}", text.trim_end_matches('\n'))
+}
+
+/// Marks what we tell the model, as against what the user says.
+pub(crate) fn reminder(text: &str) -> String {
+    format!("<system-reminder>\n{text}\n</system-reminder>")
+}
+
+pub fn is_reminder(text: &str) -> bool {
+    text.starts_with("<system-reminder>")
 }
 
 /// The SHA-256 of `bytes`, in hexadecimal.

@@ -80,7 +80,7 @@ impl Todos {
 
     pub(crate) fn add(&self, content: &str, active_form: Option<&str>) -> Result<Todo, Error> {
         if content.trim().is_empty() {
-            return Err(Error::Settings("a todo needs some text".to_owned()));
+            return Err(Error::Command("a todo needs some text".to_owned()));
         }
         let rest = [
             ("activeForm", json!(active_form.unwrap_or(content))),
@@ -147,7 +147,7 @@ fn position(todos: &[Todo], id: &str) -> Result<usize, Error> {
     todos
         .iter()
         .position(|todo| todo.id == id.trim())
-        .ok_or_else(|| Error::Settings(format!("there is no todo with the id {id}")))
+        .ok_or_else(|| Error::Command(format!("there is no todo with the id {id}")))
 }
 
 /// Seconds, as Java wrote them.

@@ -29,11 +29,13 @@ use serde_json::Value;
 pub(crate) use self::background_tasks::Tasks;
 pub use self::context::ToolContext;
 pub(crate) use self::context::{Outbox, Seen};
-pub(crate) use self::edit_file::ReplaceAll;
+pub(crate) use self::edit_file::ReplacePairs;
 pub(crate) use self::read_file::as_image;
 pub(crate) use self::toolbox::{Prepared, Toolbox};
 use crate::Effect;
 use crate::host::Host;
+
+pub(crate) const LONGEST_NAME: usize = 64;
 
 /// Something that the model can call.
 ///
@@ -88,9 +90,15 @@ pub struct ToolOutput {
 #[error("{0}")]
 pub struct ToolError(String);
 
-impl<T: Into<String>> From<T> for ToolOutput {
-    fn from(text: T) -> Self {
-        Self { text: text.into(), images: Vec::new() }
+impl From<String> for ToolOutput {
+    fn from(text: String) -> Self {
+        Self { text, images: Vec::new() }
+    }
+}
+
+impl From<&str> for ToolOutput {
+    fn from(text: &str) -> Self {
+        text.to_owned().into()
     }
 }
 
@@ -118,6 +126,12 @@ impl From<crate::Error> for ToolError {
     }
 }
 
+/// Whether every provider takes it for a tool's name.
+pub(crate) fn is_name(name: &str) -> bool {
+    (1..=LONGEST_NAME).contains(&name.len())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+}
+
 pub(crate) fn built_in(host: &Host) -> Toolbox {
     let mut tools = Toolbox::default();
     tools.add(list_files::ListFiles);
@@ -132,7 +146,7 @@ pub(crate) fn built_in(host: &Host) -> Toolbox {
     tools.add(ask_user::AskUser);
     tools.add(web_fetch::WebFetch);
     tools.add(web_search::WebSearch);
-    tools.add(task::Task);
+    tools.add(task::AskSubagent);
     tools.add(load_skill::LoadSkill);
     tools.add(todos::TodoCreate);
     tools.add(todos::TodoUpdate);

@@ -175,7 +175,7 @@ impl Agent {
         );
         if !reverted.kept.is_empty() {
             report.push_str(&format!(
-                "Left alone, because the same lines were changed again since:\n{}",
+                "Left alone, because they could not be merged with what was changed again since:\n{}",
                 list(&reverted.kept)
             ));
         }

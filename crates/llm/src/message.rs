@@ -26,10 +26,12 @@ pub struct Message {
 }
 
 impl Message {
+    #[doc(hidden)]
     pub fn user(blocks: Vec<Block>) -> Self {
         Self { role: Role::User, blocks, origin: None }
     }
 
+    #[doc(hidden)]
     pub fn assistant(blocks: Vec<Block>, origin: Option<String>) -> Self {
         Self { role: Role::Assistant, blocks, origin }
     }
@@ -86,6 +88,10 @@ pub enum Block {
 impl Block {
     pub fn text(text: impl Into<String>) -> Self {
         Self::Text { text: text.into(), echo: Value::Null }
+    }
+
+    pub fn thinking(text: impl Into<String>, echo: Value) -> Self {
+        Self::Thinking { text: text.into(), echo }
     }
 
     pub fn tool_call(id: impl Into<String>, name: impl Into<String>, input: Value) -> Self {

@@ -1,5 +1,7 @@
 //! The contract between the agent and a model.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use serde_json::Value;
 
@@ -19,6 +21,22 @@ pub trait Provider: Send + Sync {
         request: &Request<'_>,
         on_delta: &OnDelta<'_>,
     ) -> Result<Reply, ProviderError>;
+}
+
+/// So that several agents can share one, or a program can choose one as it runs.
+#[async_trait]
+impl<P: Provider + ?Sized> Provider for Arc<P> {
+    fn origin(&self) -> &str {
+        P::origin(self)
+    }
+
+    async fn reply(
+        &self,
+        request: &Request<'_>,
+        on_delta: &OnDelta<'_>,
+    ) -> Result<Reply, ProviderError> {
+        P::reply(self, request, on_delta).await
+    }
 }
 
 /// Receives the pieces of a reply while it streams.

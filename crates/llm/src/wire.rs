@@ -129,3 +129,53 @@ fn deepseek_effort(effort: Effort) -> &'static str {
         _ => "high",
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use codeauto_testkit::fuzz;
+
+    use super::*;
+
+    const MESSAGES: &str = r#"{"type":"message_start","message":{"usage":{"input_tokens":1,"cache_read_input_tokens":2}}}
+{"type":"content_block_start","index":0,"content_block":{"type":"thinking","thinking":""}}
+{"type":"content_block_delta","index":0,"delta":{"type":"signature_delta","signature":"s"}}
+{"type":"content_block_start","index":1,"content_block":{"type":"tool_use","id":"a","name":"b"}}
+{"type":"content_block_delta","index":1,"delta":{"type":"input_json_delta","partial_json":"{}"}}
+{"type":"message_delta","delta":{"stop_reason":"tool_use"},"usage":{"output_tokens":1}}
+{"type":"message_stop"}"#;
+    const CHAT: &str = r#"{"choices":[{"delta":{"content":"中","reasoning_details":[{"index":0,"text":"a"}]}}]}
+{"choices":[{"delta":{"tool_calls":[{"index":0,"id":"a","function":{"name":"b","arguments":"{}"}}]}}]}
+{"choices":[{"finish_reason":"stop"}],"usage":{"prompt_tokens":1,"completion_tokens":1}}
+[DONE]"#;
+    const RESPONSES: &str = r#"{"type":"response.output_item.done","item":{"type":"function_call","call_id":"a","name":"b","arguments":"{}"}}
+{"type":"response.completed","response":{"output":[],"usage":{"input_tokens":1,"output_tokens":1}}}"#;
+
+    fn decode(wire: WireFormat, stream: &str) -> Option<Reply> {
+        let mut decoder = decoder(wire);
+        stream.lines().for_each(|data| drop(decoder.accept(data, &|_| {})));
+        decoder.finish()
+    }
+
+    #[test]
+    fn fuzz_streams() {
+        for (wire, sample) in [
+            (WireFormat::Messages, MESSAGES),
+            (WireFormat::Chat, CHAT),
+            (WireFormat::Responses, RESPONSES),
+        ] {
+            assert!(
+                decode(wire, sample)
+                    .unwrap()
+                    .blocks
+                    .iter()
+                    .any(|block| block.as_tool_call().is_some())
+            );
+            fuzz(&[sample], |stream| {
+                let mut usage =
+                    decode(wire, stream).and_then(|reply| reply.usage).unwrap_or_default();
+                usage += usage;
+                assert!(usage.total() >= usage.prompt());
+            });
+        }
+    }
+}

@@ -99,6 +99,11 @@ pub fn nul_ended<'a>(paths: impl IntoIterator<Item = &'a String>) -> Vec<u8> {
     paths.into_iter().flat_map(|path| path.bytes().chain([0])).collect()
 }
 
+/// Such a list as a program's output.
+pub fn split_nul_ended(bytes: &[u8]) -> Vec<String> {
+    String::from_utf8_lossy(bytes).split_terminator('\0').map(str::to_owned).collect()
+}
+
 /// Runs a short command to its end, which the terminal's Ctrl+C cannot leave half done.
 pub fn output_with_input(command: &mut Command, input: &[u8]) -> io::Result<Output> {
     platform::shield_from_interrupts(command);

@@ -1,4 +1,4 @@
-//! What codeauto's tests stand on: a strict model server, scratch projects and a terminal.
+//! What codeauto's tests stand on: a strict model server, scratch projects, a terminal and a fuzzer.
 
 #![allow(
     clippy::expect_used,
@@ -7,13 +7,16 @@
     reason = "in a test, a failure is a panic"
 )]
 
+mod fuzz;
 mod project;
 mod server;
 mod site;
 mod terminal;
 
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use fuzz::{fuzz, seeded};
 pub use project::{Output, Project};
 pub use serde_json::{Value, json};
 pub use server::{Reply, Request, Server, Wire, call, say};
@@ -22,6 +25,16 @@ pub use terminal::Terminal;
 
 /// Only a hung test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
+
+/// The README and the pages under `docs/`, each with its path.
+pub fn manual() -> Vec<(PathBuf, String)> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+    let docs = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+    let pages = docs
+        .chain([root.join("README.md")])
+        .filter(|path| path.extension().is_some_and(|ending| ending == "md"));
+    pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
+}
 
 #[track_caller]
 pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {

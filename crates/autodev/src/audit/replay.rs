@@ -10,14 +10,15 @@ use super::{AuditOptions, Finding, Standing};
 use crate::check::{Checked, Checker, USUAL_TIMEOUT};
 use crate::detect;
 use crate::error::{At, Error, Result, Verdict, refuse};
-use crate::git::Git;
-use crate::guard::{self, Comparison};
+use crate::git::{Change, Commit, Git, is_within};
+use crate::guard::{self, Checks};
 use crate::progress::Reporter;
 use crate::proof::{self, Claim, Evidence};
 use crate::schedule::REPAIR_ID;
 use crate::trailers::Trailers;
 
 const LONGEST_OUTPUT: usize = 2_000;
+const IF_MEANT: &str = "If you agree to that, pass --tests-may-change.";
 
 pub(super) struct Replayer<'a> {
     /// The user's repository, which is only read.
@@ -98,20 +99,15 @@ impl<'a> Replayer<'a> {
         if changes.is_empty() && own_check.is_none() && tick.item.id != REPAIR_ID {
             return Ok(Err("Its commit changes nothing but the box.".to_owned()));
         }
-        let weakenings = guard::weakenings(&Comparison {
-            changes: &changes,
-            read_old: &|path| self.git.read(parent, path),
-            read_new: &|path| self.git.read(commit, path),
-            prefix: &trailers.folder,
-            verify,
-            checks: &tick.checks.iter().map(String::as_str).collect::<Vec<_>>(),
-        });
-        match weakenings.first() {
-            Some(first) if trailers.tests_may_change || tick.item.tests_may_change => {
-                finding.remarks.push(format!("It changes tests, and says that it may. {first}"));
+        match self.first_weakening([parent, commit], &changes, tick, trailers)? {
+            Some(first) if tick.item.tests_may_change || self.options.tests_may_change => {
+                finding.remarks.push(format!("It changes tests, as it may. {first}"));
             }
-            Some(first) => return Ok(Err(format!("It weakens the checks. {first}"))),
+            Some(first) => return Ok(Err(format!("It weakens the checks. {first} {IF_MEANT}"))),
             None => {}
+        }
+        if self.folder(trailers) != self.git.prefix {
+            finding.remarks.push(format!("Its commands run in ./{}", self.folder(trailers)));
         }
 
         if let Err(failure) = self.pass_all(commit, trailers, own_check).await? {
@@ -124,7 +120,8 @@ impl<'a> Replayer<'a> {
             match (self.pass(verify, trailers).await, own_check) {
                 (Ok(()), _) => finding.checks.push(verify.to_owned()),
                 (Err(_), Some(check))
-                    if !passes(verify, parent).await? && !passes(check, parent).await? =>
+                    if passes(verify, parent).await? != Some(true)
+                        && passes(check, parent).await? == Some(false) =>
                 {
                     finding
                         .remarks
@@ -159,30 +156,72 @@ impl<'a> Replayer<'a> {
         Ok(Ok(()))
     }
 
-    /// Runs the checks on the last commit too. Returns what fails that is no one item's.
+    fn first_weakening(
+        &self,
+        trees: [&str; 2],
+        changes: &[Change],
+        tick: &Tick<'_>,
+        trailers: &Trailers,
+    ) -> Result<Option<String>> {
+        let own: Vec<_> = tick.checks.iter().map(String::as_str).collect();
+        let checks =
+            Checks { prefix: self.folder(trailers), verify: self.verify(trailers), own: &own };
+        Ok(guard::compare(self.git, trees, changes, checks)?.into_iter().next())
+    }
+
+    /// Finds out whether later commits have undone a tick. `others` are those that are no item's
+    /// and change code. Returns what is wrong that is no one item's.
     pub(super) async fn recheck(
         &self,
         tip: &str,
+        others: &[&Commit],
         ticks: &[Tick<'_>],
         findings: &mut [Finding],
     ) -> Result<Vec<String>> {
-        let trailers_of = |tick: &'_ Tick<'_>| match &tick.origin {
-            Origin::Autodev(trailers) => Some(trailers.clone()),
-            _ => None,
+        let Some((last, trailers)) =
+            ticks.iter().rev().find_map(|tick| Some((tick, tick.trailers()?)))
+        else {
+            return Ok(Vec::new());
         };
-        let Some(last) = ticks.iter().rev().find_map(trailers_of) else { return Ok(Vec::new()) };
+        let mut problems = Vec::new();
+        for commit in others.iter().filter(|_| !self.options.tests_may_change) {
+            let [parent] = &commit.parents[..] else { continue };
+            let changes = self.git.changes(parent, &commit.id)?;
+            let first = self.first_weakening([parent, &commit.id], &changes, last, trailers)?;
+            problems.extend(first.map(|first| {
+                format!(
+                    "{:.7}, which is no item's commit, weakens the checks. {first} {IF_MEANT}",
+                    commit.id
+                )
+            }));
+        }
         let at_tip = |failure| format!("On the branch's last commit, {failure}");
-        let problem = self.pass_all(tip, &last, self.verify(&last)).await?.err();
+        // An item may leave verify as red as it found it, but a branch may not end so.
+        let ends_red = findings.last().is_some_and(|finding| finding.leaves_verify_red);
+        let verify = self.verify(trailers).filter(|_| ends_red || !others.is_empty());
+        problems.extend(self.pass_all(tip, trailers, verify).await?.err().map(at_tip));
         for (tick, finding) in
             ticks.iter().zip(findings).filter(|(_, finding)| finding.status == Standing::Holds)
         {
-            if let Some((check, trailers)) = tick.item.verify.as_ref().zip(trailers_of(tick))
-                && let Err(failure) = self.pass(check, &trailers).await
-            {
-                finding.refute(at_tip(failure));
+            match tick.item.verify.as_ref().zip(tick.trailers()) {
+                Some(_) if tick.has_dropped_check && others.is_empty() => {
+                    finding.remarks.push("Its check is no longer in the checklist.".to_owned());
+                }
+                Some((check, trailers)) => {
+                    if let Err(failure) = self.pass(check, trailers).await {
+                        finding.refute(at_tip(failure));
+                    }
+                }
+                None => {}
             }
         }
-        Ok(problem.into_iter().map(at_tip).collect())
+        Ok(problems)
+    }
+
+    /// A reviewer's own command runs where the reviewer is, whatever the commit says.
+    fn folder<'t>(&'t self, trailers: &'t Trailers) -> &'t str {
+        let is_followed = self.options.verify.is_none() && is_within(&trailers.folder);
+        if is_followed { &trailers.folder } else { &self.git.prefix }
     }
 
     fn verify<'t>(&'t self, trailers: &'t Trailers) -> Option<&'t str> {
@@ -202,7 +241,7 @@ impl<'a> Replayer<'a> {
         .await?;
         let recorded = self.options.setup.clone().or(trailers.setup.clone());
         let setup =
-            recorded.or_else(|| detect::setup(&self.checker.workspace.join(&trailers.folder)));
+            recorded.or_else(|| detect::setup(&self.checker.workspace.join(self.folder(trailers))));
         for command in setup.as_deref().into_iter().chain(check) {
             if let Err(failure) = self.pass(command, trailers).await {
                 return Ok(Err(failure));
@@ -225,13 +264,18 @@ impl<'a> Replayer<'a> {
     }
 
     /// What the setup has installed stays.
-    async fn passes_on(&self, tree: &str, command: &str, trailers: &Trailers) -> Result<bool> {
+    async fn passes_on(
+        &self,
+        tree: &str,
+        command: &str,
+        trailers: &Trailers,
+    ) -> Result<Option<bool>> {
         self.in_clone(&format!("git read-tree --reset -u {tree}")).await?;
-        Ok(self.run(command, trailers).await.failure.is_none())
+        Ok(self.run(command, trailers).await.passes)
     }
 
     async fn run(&self, command: &str, trailers: &Trailers) -> Checked {
-        let workspace = self.checker.workspace.join(&trailers.folder);
+        let workspace = self.checker.workspace.join(self.folder(trailers));
         Checker { workspace, ..self.checker.clone() }.run(command).await
     }
 

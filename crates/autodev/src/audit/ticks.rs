@@ -10,13 +10,21 @@ use crate::trailers::Trailers;
 
 pub(super) struct Tick<'a> {
     pub(super) commit: &'a Commit,
-    /// With the check that it has at the branch's base, so that no later edit can soften it.
+    /// With the rules that it has at the branch's base, so that no later edit can soften them.
     pub(super) item: Item,
     /// The checklist's path.
     pub(super) path: String,
     /// The own checks of all items, which the guard protects.
     pub(super) checks: Vec<String>,
     pub(super) origin: Origin,
+    /// The checklist at the tip gives it no check.
+    pub(super) has_dropped_check: bool,
+}
+
+impl Tick<'_> {
+    pub(super) fn trailers(&self) -> Option<&Trailers> {
+        if let Origin::Autodev(trailers) = &self.origin { Some(trailers) } else { None }
+    }
 }
 
 pub(super) enum Origin {
@@ -39,7 +47,7 @@ pub(super) fn find<'a>(
     let at = |commit: &str| -> Result<Vec<(&String, Checklist)>> {
         paths
             .iter()
-            .filter_map(|path| Some(read(git, commit, path)?.map(|list| (path, list))))
+            .filter_map(|path| Some(read(git, commit, path).transpose()?.map(|list| (path, list))))
             .collect()
     };
     let at_base = at(base)?;
@@ -60,6 +68,7 @@ pub(super) fn find<'a>(
                 path,
                 checks: checks.clone(),
                 origin: Origin::Autodev(trailers),
+                has_dropped_check: false,
             });
         }
         for (path, list) in &lists {
@@ -83,6 +92,7 @@ pub(super) fn find<'a>(
                     .and_then(|(_, list)| list.item(&item.id));
                 let mut item = item.clone();
                 item.verify = original.and_then(|item| item.verify.clone()).or(item.verify);
+                item.tests_may_change &= original.is_none_or(|item| item.tests_may_change);
                 ticks.retain(|tick| (&tick.path, &tick.item.id) != (*path, &item.id));
                 ticks.push(Tick {
                     commit,
@@ -90,6 +100,7 @@ pub(super) fn find<'a>(
                     path: (*path).clone(),
                     checks: checks.clone(),
                     origin,
+                    has_dropped_check: false,
                 });
             }
         }
@@ -98,6 +109,10 @@ pub(super) fn find<'a>(
         ticks.retain(|tick| {
             tick.path != *path || list.item(&tick.item.id).is_none_or(|item| item.done)
         });
+        for tick in ticks.iter_mut().filter(|tick| tick.path == *path) {
+            tick.has_dropped_check =
+                list.item(&tick.item.id).is_some_and(|item| item.verify.is_none());
+        }
     }
     Ok(ticks)
 }
@@ -123,10 +138,9 @@ fn checklist_paths(
 }
 
 /// `None` if the commit has no such file.
-fn read(git: &Git, commit: &str, path: &str) -> Option<Result<Checklist>> {
-    let bytes = git.feed(&["cat-file", "blob", &format!("{commit}:{path}")], b"").ok()?;
-    Some(
-        Checklist::decode(&bytes)
-            .or_else(|error| refuse(format!("{path} in {commit:.7}: {error}"))),
-    )
+fn read(git: &Git, commit: &str, path: &str) -> Result<Option<Checklist>> {
+    let Some((blob, size)) = git.find_blob(commit, path)? else { return Ok(None) };
+    let checklist =
+        Checklist::check_size(size).and_then(|()| Checklist::decode(&git.read_blob(&blob)?));
+    checklist.map(Some).or_else(|error| refuse(format!("{path} in {commit:.7}: {error}")))
 }

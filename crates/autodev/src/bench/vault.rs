@@ -72,17 +72,6 @@ impl Vault {
         Ok(true)
     }
 
-    /// Whether `other` holds what `path` held.
-    pub(super) fn has_same_content(&self, path: &Path, other: &Path) -> bool {
-        let copy = self.copy_of(path);
-        let size = |path: &Path| {
-            fs::symlink_metadata(path).ok().filter(fs::Metadata::is_file).map(|file| file.len())
-        };
-        size(&copy).is_some()
-            && size(&copy) == size(other)
-            && fs::read(copy).ok() == fs::read(other).ok()
-    }
-
     pub(super) fn overwrite(&self, path: &Path) -> Result<()> {
         copy_faithfully(&self.copy_of(path), path).at(path)
     }

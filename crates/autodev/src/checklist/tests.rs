@@ -96,3 +96,23 @@ fn an_impossible_order_is_refused() {
         assert!(Checklist::parse(text).unwrap_err().to_string().contains(problem), "{text}");
     }
 }
+
+#[test]
+fn fuzz_checklists() {
+    codeauto_testkit::fuzz(
+        &[PLAN, "## Definition of done\n- [ ] a\n\n# 任务\n1) [ ] **b** <!-- c -->\n> - [ ] d"],
+        |text| {
+            let Ok(before) = Checklist::parse(text) else { return };
+            for item in before.open_items() {
+                let after = before.with_box(&item.id, true).unwrap();
+                let boxes = |list: &Checklist, ticked: &str| -> Vec<_> {
+                    list.items
+                        .iter()
+                        .map(|item| (item.id.clone(), item.done || item.id == ticked))
+                        .collect()
+                };
+                assert_eq!(boxes(&after, ""), boxes(&before, &item.id), "one tick changes one box");
+            }
+        },
+    );
+}

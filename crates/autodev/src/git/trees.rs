@@ -1,6 +1,8 @@
 //! Makes trees out of trees, without touching the checkout.
 
-use super::{Git, fields, text};
+use codeauto_sys::process::split_nul_ended;
+
+use super::{Git, text};
 use crate::error::{At, Result};
 
 impl Git {
@@ -14,7 +16,7 @@ impl Git {
     ) -> Result<String> {
         let listing = ["diff-tree", "-r", "-z", "--no-renames", "--raw", base, source];
         let mut entries = String::new();
-        for [facts, path] in fields(&self.feed(&listing, b"")?).as_chunks().0 {
+        for [facts, path] in split_nul_ended(&self.feed(&listing, b"")?).as_chunks().0 {
             // For a file that `source` lacks the mode is 0, which removes it.
             if let [_, mode, _, object, _] = facts.split(' ').collect::<Vec<_>>()[..]
                 && paths.contains(path)

@@ -22,8 +22,16 @@ const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 pub(super) fn weakenings(comparison: &Comparison<'_>) -> Vec<String> {
     let mut trail = Trail { comparison, visited: HashSet::new(), found: Vec::new() };
     if !comparison.changes.is_empty() {
-        comparison.verify.iter().for_each(|verify| trail.follow(verify, comparison.prefix, true));
-        comparison.checks.iter().for_each(|check| trail.follow(check, comparison.prefix, false));
+        comparison
+            .checks
+            .verify
+            .iter()
+            .for_each(|verify| trail.follow(verify, comparison.checks.prefix, true));
+        comparison
+            .checks
+            .own
+            .iter()
+            .for_each(|check| trail.follow(check, comparison.checks.prefix, false));
     }
     trail.found
 }

@@ -1,5 +1,7 @@
 //! Compares the tests before and after a change. Additions are fine; nothing may go or differ.
 
+use std::collections::HashMap;
+
 use super::Comparison;
 use super::cases::{Case, cases, test_modules};
 use super::tokens::{Language, Token, clauses, essence, tokenize};
@@ -245,15 +247,16 @@ fn new_switch(old: Option<&Suite>, new: &Suite) -> Option<String> {
 
 /// A name that old tests call, and that the file defines once more than it did.
 fn redefinition<'a>(old: &Suite, new: &'a Suite) -> Option<&'a str> {
-    let (before, after) = (old.definitions(), new.definitions());
-    let times = |names: &[&str], name: &str| names.iter().filter(|other| **other == name).count();
+    let mut surplus = HashMap::<&str, isize>::new();
+    new.definitions().into_iter().for_each(|name| *surplus.entry(name).or_default() += 1);
+    old.definitions().into_iter().for_each(|name| *surplus.entry(name).or_default() -= 1);
     let is_called = |name: &str| {
         let mut runs = old.cases.iter().flat_map(|case| {
             old.tokens.get(case.body.start - 1..case.body.end).unwrap_or_default().windows(3)
         });
         runs.any(|run| run[0].text != "." && run[1].text == name && "(.!".contains(&run[2].text))
     };
-    after.iter().copied().find(|name| times(&after, name) > times(&before, name) && is_called(name))
+    new.definitions().into_iter().find(|name| surplus[name] > 0 && is_called(name))
 }
 
 /// Assertions may be added anywhere, and anything after the last old statement.

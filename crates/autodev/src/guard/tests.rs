@@ -57,9 +57,11 @@ fn check(path: &str, from: &str, to: &str) -> Vec<String> {
         changes: &[change],
         read_old: &|path| old.get(path).cloned(),
         read_new: &|path| new.get(path).cloned(),
-        prefix: "",
-        verify: Some("npm test && make test"),
-        checks: &["python3 cli.py | grep 2"],
+        checks: Checks {
+            prefix: "",
+            verify: Some("npm test && make test"),
+            own: &["python3 cli.py | grep 2"],
+        },
     })
 }
 
@@ -235,9 +237,18 @@ fn an_inline_test_may_move_to_a_file_of_its_own() {
         changes: &changes,
         read_old: &|_| Some(format!("#[cfg(test)]\nmod tests {{\nuse super::*;\n{test}\n}}")),
         read_new: &|path| Some(if path == "lib.rs" { String::new() } else { test.to_owned() }),
-        prefix: "",
-        verify: None,
-        checks: &[],
+        checks: Checks { prefix: "", verify: None, own: &[] },
     });
     assert_eq!(found, [""; 0]);
+}
+
+#[test]
+fn fuzz_sources() {
+    for (path, source) in FILES {
+        codeauto_testkit::fuzz(&[source], |text| {
+            check(path, "", text);
+            RustFile::of(text);
+            adds_assertion(path, source, text);
+        });
+    }
 }

@@ -86,8 +86,11 @@ pub(super) fn tokenize(source: &str, language: Language) -> Vec<Token> {
     let mut rest = source.trim_start_matches('\u{feff}');
     let mut indent = Some(0);
     let mut follows_blank = true;
+    let after_last_comment = source.len() - source.rfind("*/").unwrap_or(0);
     while let Some(first) = rest.chars().next() {
-        let comment = comment_length(rest, language, follows_blank);
+        let is_unclosed = rest.len() <= after_last_comment && rest.starts_with("/*");
+        let comment =
+            if is_unclosed { None } else { comment_length(rest, language, follows_blank) };
         let length = match comment.or_else(|| rest.starts_with("\\\n").then_some(2)) {
             Some(length) => length,
             None if first.is_whitespace() => {

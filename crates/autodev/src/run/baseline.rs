@@ -3,7 +3,7 @@
 use codeauto_core::text::clip;
 
 use super::Run;
-use super::examine::Tried;
+use super::trial::Tried;
 use crate::bench::Bench;
 use crate::detect;
 use crate::error::{Result, refuse};
@@ -70,7 +70,7 @@ impl Run {
         Ok(Baseline::of(&checked))
     }
 
-    async fn check_head(
+    pub(super) async fn check_head(
         &mut self,
         command: &str,
         phase: Phase,

@@ -5,16 +5,17 @@ use std::sync::{Arc, Mutex};
 
 use codeauto_sys::lock;
 
+use crate::Standing;
 use crate::progress::{Position, Progress, Reporter};
 
 #[derive(Clone)]
 pub(super) struct Board {
     front_end: Reporter,
-    standing: Arc<Mutex<Standing>>,
+    standing: Arc<Mutex<Positions>>,
 }
 
 #[derive(Default)]
-struct Standing {
+struct Positions {
     lead: Position,
     /// The phase and the item of each worker that has one.
     workers: BTreeMap<usize, (String, String)>,
@@ -62,7 +63,7 @@ impl Board {
         let (phase, item) = any_worker.cloned().unwrap_or(latest);
         let mut position = Position { phase, item, ..standing.lead.clone() };
         for (number, (phase, item)) in &standing.workers {
-            let mut open = position.items.iter_mut().filter(|view| view.status == "open");
+            let mut open = position.items.iter_mut().filter(|view| view.status == Standing::Open);
             if let Some(view) = open.find(|view| view.text == *item && !view.is_current) {
                 (view.is_current, view.facts) = (true, format!("worker {number}: {phase}"));
             }

@@ -5,15 +5,15 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use super::Run;
+use super::trial::Tried;
 use super::work::Job;
 use crate::bench::Bench;
-use crate::check::Checked;
 use crate::checklist::Checklist;
 use crate::error::{Result, Verdict};
 use crate::git::Change;
-use crate::guard::{self, Comparison};
+use crate::guard::{self, Checks};
+use crate::lockfiles::is_lockfile_of;
 use crate::schedule::REPAIR_ID;
-use crate::scope::is_lockfile_of;
 use crate::state::{Baseline, Landed, Phase};
 use crate::store::remove_file;
 
@@ -28,15 +28,6 @@ pub(super) struct Passed {
     pub(super) landed: Landed,
 }
 
-/// A check's last run.
-pub(super) struct Tried {
-    pub(super) checked: Checked,
-    /// It failed, and then passed.
-    pub(super) is_flaky: bool,
-    /// What it touched that it must not.
-    offences: Vec<String>,
-}
-
 impl Run {
     pub(super) async fn examine(&mut self, job: &mut Job<'_>) -> Result<Verdict<Passed>> {
         let mut problems = self.put_back(&job.bench)?;
@@ -48,7 +39,7 @@ impl Run {
             .iter()
             .filter_map(|change| change.new.as_ref())
             .for_each(|path| touch(&self.git.root.join(path)));
-        let weakenings = self.weakenings(&job.bench, &tree, &changes);
+        let weakenings = self.weakenings(&job.bench, &tree, &changes)?;
         let tests_may_change = self.state.tests_may_change || job.item.tests_may_change;
         if !weakenings.is_empty() && !tests_may_change {
             problems.extend(
@@ -82,7 +73,7 @@ impl Run {
         };
         Ok(verdict.map_err(|rejection| match strays.get(..strays.len().min(MOST_PROBLEMS_SHOWN)) {
             Some([]) | None => rejection,
-            Some(strays) => format!("{rejection}\nThese new files cannot be committed (git ignores them, or they are the user's), so they were taken out first: {}", strays.join(", ")),
+            Some(strays) => format!("{rejection}\nThese cannot be committed (git ignores them, they are the user's, or they are in a submodule), so they were taken out first: {}", strays.join(", ")),
         }))
     }
 
@@ -146,17 +137,12 @@ impl Run {
         }))
     }
 
-    fn weakenings(&self, bench: &Bench, tree: &str, changes: &[Change]) -> Vec<String> {
-        let checks: Vec<_> =
+    fn weakenings(&self, bench: &Bench, tree: &str, changes: &[Change]) -> Result<Vec<String>> {
+        let own: Vec<_> =
             self.checklist.items.iter().filter_map(|item| item.verify.as_deref()).collect();
-        guard::weakenings(&Comparison {
-            changes,
-            read_old: &|path| self.git.read(bench.base_tree(), path),
-            read_new: &|path| self.git.read(tree, path),
-            prefix: &self.git.prefix,
-            verify: self.state.verify_command.as_deref(),
-            checks: &checks,
-        })
+        let verify = self.state.verify_command.as_deref();
+        let checks = Checks { prefix: &self.git.prefix, verify, own: &own };
+        guard::compare(&self.git, [bench.base_tree(), tree], changes, checks)
     }
 
     async fn run_checks(
@@ -205,72 +191,6 @@ impl Run {
             }
         }
         Ok(Ok(Passed { tree, baseline, landed }))
-    }
-
-    /// Runs a check on exactly `tree`, and once more if it fails.
-    pub(super) async fn try_check(
-        &mut self,
-        command: &str,
-        phase: Phase,
-        bench: &mut Bench,
-        tree: &mut String,
-    ) -> Result<Tried> {
-        let mut is_rerun = false;
-        loop {
-            self.enter(phase)?;
-            let checked = self.meter.unless_halted(self.checker.run(command)).await?;
-            self.log(&checked.to_string())?;
-            let offences = self.put_back(bench)?;
-            *tree = self.tidy(bench, tree)?;
-            if checked.failure.is_none() || is_rerun || !offences.is_empty() {
-                return Ok(Tried {
-                    is_flaky: is_rerun && checked.failure.is_none(),
-                    checked,
-                    offences,
-                });
-            }
-            is_rerun = true;
-        }
-    }
-
-    /// Removes what a check or a hook left behind, so that the files are `tree` again. Only a
-    /// lockfile that caught up with its manifest stays, and is in the tree that this returns.
-    pub(super) fn tidy(&mut self, bench: &mut Bench, tree: &str) -> Result<String> {
-        let after = bench.stage()?;
-        if after != tree {
-            let own_paths = self.git.changed_paths(bench.base_tree(), tree)?;
-            let is_caught_up = |change: &Change| {
-                change.old == change.new
-                    && change
-                        .paths()
-                        .all(|path| own_paths.iter().any(|own| is_lockfile_of(path, own)))
-            };
-            let changes: Vec<_> = self
-                .git
-                .changes(tree, &after)?
-                .into_iter()
-                .filter(|change| !is_caught_up(change))
-                .collect();
-            let altered: Vec<_> = changes.iter().filter_map(|change| change.old.clone()).collect();
-            if altered.iter().any(|path| !self.state.leavings.contains(path)) {
-                bench.shelve(&after, "What a check changed")?;
-            }
-            self.git.restore(tree, &altered)?;
-            self.state.leavings.extend(
-                changes
-                    .iter()
-                    .flat_map(Change::paths)
-                    .filter(|path| !own_paths.contains(path))
-                    .cloned(),
-            );
-        }
-        bench.accept_ignored_files()?;
-        if after == tree {
-            return Ok(after);
-        }
-        bench.unstage()?;
-        bench.clear_strays(&self.state.leavings)?;
-        bench.stage()
     }
 }
 

@@ -12,7 +12,10 @@ use crate::state::{Pending, Phase};
 impl Run {
     /// With every box ticked, returns what still stands in the way of completion.
     pub(super) async fn finish(&mut self) -> Result<Option<String>> {
-        let withheld = self.judge().await?;
+        let withheld = match self.find_undone_item().await? {
+            None => self.judge().await?,
+            undone => undone,
+        };
         self.write_docs(withheld.as_deref()).await?;
         let mut bench = self.set_up_bench()?;
         let baseline = self.verify_head(Phase::Verify, &mut bench).await?;
@@ -22,6 +25,30 @@ impl Run {
         self.state.baseline = Some(baseline);
         bench.unstage().and_then(|()| bench.put_away())?;
         Ok(red.or(withheld))
+    }
+
+    /// A later item may have broken an earlier one in a way that only its own check sees.
+    async fn find_undone_item(&mut self) -> Result<Option<String>> {
+        let earlier = self.state.landed().filter(|(_, landed)| landed.commit != self.state.head);
+        let checks: Vec<_> = earlier
+            .filter_map(|(outcome, _)| self.checklist.item(&outcome.id))
+            .filter(|item| item.verify != self.state.verify_command)
+            .filter_map(|item| Some((item.text.clone(), item.verify.clone()?)))
+            .collect();
+        if checks.is_empty() {
+            return Ok(None);
+        }
+        let (mut bench, mut undone) = (self.set_up_bench()?, None);
+        for (text, check) in checks {
+            let checked = self.check_head(&check, Phase::Verify, &mut bench).await?.checked;
+            if checked.failure.is_some() {
+                undone = Some(format!(
+                    "later work has undone \"{text}\". Clear its box to have it redone, or remove its check if that is out of date.\n{checked}"
+                ));
+                break;
+            }
+        }
+        bench.unstage().and_then(|()| bench.put_away()).map(|()| undone)
     }
 
     /// Returns why completion is withheld. No clear yes counts as a no.
@@ -60,14 +87,25 @@ impl Run {
         };
         let mut bench = self.set_up_bench()?;
         self.enter(Phase::Document)?;
-        let mut has_news = false;
+        let mut written = Vec::new();
         for (name, section) in docs::sections(&Report::of(&self.state, &self.git)?, obstacle) {
-            has_news |=
-                self.write_doc(&bench, &format!("{}{folder}/{name}", self.git.prefix), &section)?;
+            let path = format!("{}{folder}/{name}", self.git.prefix);
+            if self.write_doc(&bench, &path, &section)? {
+                written.push(self.git.root.join(path));
+            }
         }
-        for _ in (0..MOST_REFORMATS).filter(|_| has_news) {
+        for _ in (0..MOST_REFORMATS).filter(|_| !written.is_empty()) {
+            let tree = bench.stage()?;
+            let changed = self.git.changed_paths(bench.base_tree(), &tree)?;
+            if let Some(other) =
+                changed.iter().find(|path| !written.contains(&self.git.root.join(path)))
+            {
+                self.reporter
+                    .warn(format!("The docs are not committed: a hook changed {other} too."));
+                break;
+            }
             let (checklist, baseline) = (self.state.checklist.clone(), self.state.baseline.clone());
-            let pending = Pending { tree: bench.stage()?, checklist, baseline, outcome: None };
+            let pending = Pending { tree, checklist, baseline, outcome: None };
             match self
                 .commit(&mut bench, "[autodev] Record tasks, validation and risks\n", pending)
                 .await?

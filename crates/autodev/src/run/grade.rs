@@ -64,7 +64,7 @@ impl Run {
         command: &str,
         bench: &mut Bench,
         whole: &str,
-    ) -> Result<bool> {
+    ) -> Result<Option<bool>> {
         bench.note_whole(Some(whole))?;
         self.enter(Phase::Prove)?;
         self.git.turn(&bench.stage()?, part)?;
@@ -74,7 +74,7 @@ impl Run {
         self.git.turn(&bench.stage()?, whole)?;
         bench.accept_ignored_files()?;
         bench.note_whole(None)?;
-        Ok(checked.failure.is_none())
+        Ok(checked.passes)
     }
 
     /// A review can only reject.

@@ -4,8 +4,16 @@ use super::Run;
 use super::work::Job;
 use crate::checklist::Item;
 use crate::error::{Result, Verdict};
-use crate::scope::is_lockfile;
+use crate::lockfiles::is_lockfile;
 use crate::state::{Offer, Parked, Phase};
+
+enum Applied {
+    /// With the paths that it changes.
+    Changing(Vec<String>),
+    No(String),
+    /// To redo it here would harm a file that nothing could bring back.
+    Never(String),
+}
 
 impl Run {
     /// Takes a worker's change out of its checkout, and into its queue.
@@ -29,7 +37,13 @@ impl Run {
     pub(super) async fn land_offer(&mut self, item: &Item) -> Result<()> {
         let mut job = self.take_up(item)?;
         self.enter(Phase::Merge)?;
-        let changed = self.apply_offer(&job)?;
+        let changed = match self.apply_offer(&job)? {
+            Applied::Changing(paths) => Ok(paths),
+            Applied::No(setback) => Err(setback),
+            Applied::Never(cause) => {
+                return self.park(job, Parked { cause, ..Parked::default() }).await;
+            }
+        };
         let has_new_dependencies = changed.iter().flatten().any(|path| is_lockfile(path));
         let setback = match changed {
             Ok(_) => self.try_combined(&mut job, has_new_dependencies).await?.err(),
@@ -60,9 +74,9 @@ impl Run {
         job.bench.put_away()
     }
 
-    /// Puts the offered change in the checkout, and returns the paths that it changes.
-    fn apply_offer(&self, job: &Job<'_>) -> Result<Verdict<Vec<String>>> {
-        let Some(commit) = &job.earlier.commit else { return Ok(Ok(Vec::new())) };
+    /// Puts the offered change in the checkout.
+    fn apply_offer(&self, job: &Job<'_>) -> Result<Applied> {
+        let Some(commit) = &job.earlier.commit else { return Ok(Applied::Changing(Vec::new())) };
         let (git, base, parent) = (&self.git, job.bench.base_tree(), format!("{commit}^"));
         // Only the controller ticks, whatever the offer did to the checklist.
         let merged = git
@@ -71,7 +85,15 @@ impl Run {
         let merged = match merged {
             Ok(merged) => merged,
             Err(error) => {
-                return Ok(Err(format!("It conflicts with what has landed since.\n{error}")));
+                let said = error.to_string();
+                let files: Vec<_> =
+                    said.lines().filter_map(|line| line.strip_prefix("U ")).collect();
+                let place = if files.is_empty() {
+                    format!(".\n{said}")
+                } else {
+                    format!(", in {}.", files.join(", "))
+                };
+                return Ok(Applied::No(format!("It conflicts with what has landed since{place}")));
             }
         };
         let changes = git.changes(base, &merged)?;
@@ -84,11 +106,13 @@ impl Run {
             new.or(change.paths().find(|path| job.bench.users_files().contains(*path)))
         });
         if let Some(path) = in_the_way {
-            return Ok(Err(format!("It would overwrite {path}, which is the user's own file.")));
+            let reason = format!("It would overwrite {path}, which is the user's own file.");
+            let is_guarded = job.bench.users_files().contains(path);
+            return Ok(if is_guarded { Applied::No(reason) } else { Applied::Never(reason) });
         }
         let paths: Vec<_> = changes.iter().flat_map(|change| change.paths().cloned()).collect();
         git.restore(&merged, &paths)?;
-        job.bench.unstage().map(|()| Ok(paths))
+        job.bench.unstage().map(|()| Applied::Changing(paths))
     }
 
     async fn try_combined(

@@ -52,6 +52,9 @@ pub(super) fn recover_checkout(
     }
     if has_user_moved_on {
         reporter.warn("You have used git here since the run died, so its unfinished attempt is left as you have it.");
+        bench.put_back_controls()?;
+        bench.put_back_users_files()?;
+        clear_unearned_ticks_on_disk(state, git)?;
     } else if bench.head() == state.head {
         take_out_attempt(state, &bench, git, reporter)?;
     } else {
@@ -75,16 +78,8 @@ fn take_out_attempt(
 ) -> Result<()> {
     let file = git.root.join(state.checklist_path());
     let known = Checklist::parse(&state.checklist)?;
-    // The user may have added items, but a tick that the controller did not make never stands.
-    let without_pending_tick = |on_disk: Checklist| match state
-        .pending
-        .as_ref()
-        .and_then(|pending| pending.outcome.as_ref())
-    {
-        Some(outcome) => on_disk.with_box(&outcome.id, false),
-        None => Ok(on_disk),
-    };
-    let on_disk = Checklist::read(&file).and_then(without_pending_tick).ok();
+    let on_disk =
+        Checklist::read(&file).and_then(|on_disk| without_unearned_ticks(on_disk, &known)).ok();
     let checklist = on_disk
         .filter(|on_disk| {
             bench.follows_crash() && (known.is_kept_by(on_disk) || bench.is_users_doing(&file))
@@ -98,4 +93,25 @@ fn take_out_attempt(
     checklist.write(&file)?;
     state.checklist = checklist.text;
     Ok(())
+}
+
+/// Whoever has edited the checklist since, a tick in it may be the model's, or one whose commit never came.
+fn without_unearned_ticks(on_disk: Checklist, known: &Checklist) -> Result<Checklist> {
+    let is_ticked = |id: &str| on_disk.item(id).is_some_and(|item| item.done);
+    let mut unearned = known.open_items().filter(|item| is_ticked(&item.id));
+    unearned.try_fold(on_disk.clone(), |checklist, item| checklist.with_box(&item.id, false))
+}
+
+fn clear_unearned_ticks_on_disk(state: &State, git: &Git) -> Result<()> {
+    let path = state.checklist_path();
+    let is_another_branchs = git.branch().as_ref() != Some(&state.branch)
+        && !git.status()?.tracked.contains(&path)
+        && git.find_blob("HEAD", &path)?.is_some();
+    let file = git.root.join(path);
+    match Checklist::read(&file).ok().filter(|_| !is_another_branchs) {
+        Some(on_disk) => {
+            without_unearned_ticks(on_disk, &Checklist::parse(&state.checklist)?)?.write(&file)
+        }
+        None => Ok(()),
+    }
 }

@@ -93,7 +93,10 @@ impl Run {
 
     pub(super) fn note_rejection(&self, rejection: &str) -> Result<()> {
         let gist = one_line(rejection.lines().next().unwrap_or_default(), 200);
-        self.reporter.note(format!("  rejected: {gist}"));
+        let is_one_of_many = self.state.parallel > 1 || !self.state.sources.is_empty();
+        let item = self.state.current_item.as_deref().filter(|_| is_one_of_many);
+        let item = item.map(|item| format!(" \"{}\"", one_line(item, 40))).unwrap_or_default();
+        self.reporter.note(format!("  rejected{item}: {gist}"));
         self.log(&format!("Rejected: {gist}"))
     }
 

@@ -11,9 +11,9 @@ use crate::checklist::{Checklist, Item};
 use crate::detect;
 use crate::error::{Error, Result};
 use crate::git::Git;
+use crate::lockfiles::is_lockfile;
 use crate::options::MOST_WORKERS;
 use crate::progress::{Position, Progress, Reporter};
-use crate::scope::is_lockfile;
 use crate::state::{Offer, Outcome, State, WORKER_MARK};
 use crate::store::{Store, remove_file, remove_folder};
 
@@ -138,6 +138,8 @@ pub(super) fn dismiss_workers(
             store.save(lead)?;
         }
         remove_folder(&checkout.root)?;
+        // This fails while the project has other checkouts there.
+        checkout.root.parent().map(std::fs::remove_dir);
         // This fails only for a checkout that git has not heard of yet.
         git.ask(&["worktree", "remove", "--force", "--force", &checkout.root.to_string_lossy()]);
         remove_file(&git.path_of(&format!("refs/heads/{branch}.lock"))?)?;

@@ -9,9 +9,18 @@ use crate::store::remove_folder;
 
 impl Run {
     pub(crate) async fn prepare(&mut self) -> Result<()> {
-        if self.state.is_prepared {
-            return Ok(());
+        if !self.state.is_prepared {
+            self.check_out_branch()?;
         }
+        if self.state.needs_setup {
+            self.enter(Phase::Setup)?;
+            self.run_setup().await?;
+            self.state.needs_setup = false;
+        }
+        self.save()
+    }
+
+    fn check_out_branch(&mut self) -> Result<()> {
         self.enter(Phase::Setup)?;
         let (branch, head) = (&self.state.branch, &self.state.head);
         if let Some(worktree) = &self.state.worktree {
@@ -31,9 +40,8 @@ impl Run {
         }
         self.git.run(&["switch", "--no-track", "-C", branch, head])?;
         self.checklist.write(&self.checklist_file())?;
-        self.run_setup().await?;
-        self.state.is_prepared = true;
-        self.save()
+        (self.state.is_prepared, self.state.needs_setup) = (true, true);
+        Ok(())
     }
 
     pub(crate) async fn run_setup(&self) -> Result<()> {

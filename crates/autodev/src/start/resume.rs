@@ -114,7 +114,7 @@ fn take_out_failed_attempt(state: &State, git: &Git) -> Result<()> {
             .ok()
             .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     };
-    if paths.iter().all(|path| on_disk(path) == git.read(kept, path)) {
+    if paths.iter().all(|path| git.read(kept, path).is_ok_and(|text| text == on_disk(path))) {
         git.stage(&paths)?;
         git.restore(&state.head, &paths)?;
     }

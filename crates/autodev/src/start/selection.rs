@@ -29,7 +29,7 @@ pub(super) fn choose_item(state: &mut State, id: &str) -> Result<()> {
     Ok(())
 }
 
-/// Takes from the branches only what they change. The rules come from the checklist that is here.
+/// The rules come from the checklist that is here. A branch only fills in commands that we lack.
 pub(super) fn queue_branches(
     state: &mut State,
     branches: &[String],

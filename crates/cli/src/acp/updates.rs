@@ -81,7 +81,7 @@ impl Updates {
                     Block::Text { text, .. } if message.role == Role::Assistant => {
                         self.send(SessionUpdate::AgentMessageChunk(chunk(text)))
                     }
-                    Block::Text { text, .. } if !text.starts_with("<system-reminder>") => {
+                    Block::Text { text, .. } if !codeauto_core::text::is_reminder(text) => {
                         self.send(SessionUpdate::UserMessageChunk(chunk(text)))
                     }
                     Block::Thinking { text, .. } => {

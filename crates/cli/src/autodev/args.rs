@@ -6,9 +6,17 @@ use codeauto_autodev::{
     AuditOptions, Evidence, Mode, OnFailure, Options, parse_duration, parse_workers,
 };
 
+pub const EXAMPLES: &str = "\
+Examples:
+  codeauto autodev run --prd PRD.md --verify 'make test' --budget-time 8h
+  codeauto autodev run --parallel 4 --require proven
+  codeauto autodev report --html report.html
+  codeauto autodev audit HEAD --base main";
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Start a run, or go on with the unfinished one. The permission mode is auto unless you say otherwise
+    #[command(after_help = EXAMPLES)]
     Run(Run),
     /// Show the checklist's items as they are understood, without a model
     Plan {
@@ -109,6 +117,9 @@ pub struct Audit {
     /// The weakest evidence that holds: checked or proven
     #[arg(long, value_name = "EVIDENCE", value_parser = parse_evidence)]
     require: Option<Evidence>,
+    /// Accept changes to existing tests that the checklist does not allow
+    #[arg(long)]
+    tests_may_change: bool,
     /// Print JSON
     #[arg(long)]
     pub(super) json: bool,
@@ -243,6 +254,7 @@ impl Audit {
             setup: self.setup.clone(),
             verify_timeout: self.verify_timeout,
             require: self.require.unwrap_or_default(),
+            tests_may_change: self.tests_may_change,
         }
     }
 }

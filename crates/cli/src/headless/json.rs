@@ -51,11 +51,11 @@ impl JsonReport {
 
     pub fn add(&mut self, event: &Event) -> io::Result<()> {
         match event {
-            Event::Reply { message, usage, .. } => {
+            Event::Reply { message, model, usage, .. } => {
                 self.api_time += std::mem::replace(&mut self.asked, Instant::now()).elapsed();
                 self.stream(|| {
                     let content: Vec<_> = message.blocks.iter().filter_map(block).collect();
-                    let message = json!({"type": "message", "role": "assistant", "model": self.model, "content": content, "usage": tokens(usage)});
+                    let message = json!({"type": "message", "role": "assistant", "model": model, "content": content, "usage": tokens(usage)});
                     json!({"type": "assistant", "message": message, "parent_tool_use_id": null})
                 })
             }

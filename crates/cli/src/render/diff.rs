@@ -79,4 +79,11 @@ mod tests {
             .filter(|span| span.style.get_effects().contains(anstyle::Effects::INVERT));
         assert_eq!(marked.map(|span| span.text.as_str()).collect::<Vec<_>>(), ["80", "81"]);
     }
+
+    #[test]
+    fn fuzz_diffs() {
+        codeauto_testkit::fuzz(&["--- a\n+++ b\n@@ -1 +1 @@\n-a 中 b\n+a 文 b\n c\n"], |text| {
+            assert_eq!(diff(text).len(), text.lines().count());
+        });
+    }
 }

@@ -133,4 +133,16 @@ mod tests {
             "正在读取 the fi"
         );
     }
+
+    #[test]
+    fn fuzz_replies() {
+        let reply = "# T\n> a **b _c_** `d` [e](f) ~~g~~\n- 你好\n```\nx\n```\n| a | 名 |\n|:-|-:|\n| \\| | b |\n";
+        codeauto_testkit::fuzz(&[reply], |text| {
+            let whole = characters([text.to_owned()].into_iter());
+            let streamed = characters(text.chars().map(String::from));
+            for shown in [whole, streamed].iter().filter(|_| text.contains("\n- 你好\n")) {
+                assert!(shown.iter().any(|(c, _)| *c == '好'));
+            }
+        });
+    }
 }

@@ -63,6 +63,7 @@ impl Completion {
 
     /// Puts the selected suggestion into the draft.
     pub(super) fn accept(&mut self, draft: &mut Draft) {
+        self.follow(draft);
         if let Some((suggestion, _)) = self.suggestions.get(self.selected) {
             draft.replace_back(self.word.len(), &format!("{suggestion} "));
         }

@@ -120,7 +120,7 @@ impl App {
                         self.transcript.add(Cell::markdown(text));
                         self.remember_answer(message);
                     }
-                    Block::Text { text, .. } if !text.starts_with("<system-reminder>") => {
+                    Block::Text { text, .. } if !codeauto_core::text::is_reminder(text) => {
                         self.show_request(text)
                     }
                     Block::ToolCall(call) => {

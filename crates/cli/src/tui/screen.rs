@@ -253,6 +253,7 @@ impl Screen {
                     Ok(text) => self.app.draft.set(text.trim_end()),
                     Err(error) => self.app.show_remark(&format!("{editor}: {error}"), style::BAD),
                 }
+                self.app.completion.follow(&self.app.draft);
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use codeauto_autodev::{ItemView, Position};
+use codeauto_autodev::{ItemView, Position, Standing};
 use codeauto_core::overview::Overview;
 use codeauto_core::{Agent, CancellationToken, Event};
 use codeauto_llm::Scripted;
@@ -121,17 +121,17 @@ fn the_menu_the_thinking_and_the_goal() {
     press(&mut app, KeyCode::Tab, Instant::now());
     app.show_request("/goal Ship it");
     app.apply_event(Event::Thinking("one\ntwo\n\nthree\nfour \x1b[2J".to_owned()));
-    let item = |text: &str, status: &str, facts: &str| ItemView {
+    let item = |text: &str, status, facts: &str| ItemView {
         text: text.into(),
-        status: status.into(),
+        status,
         is_current: text == "Add login",
         facts: facts.into(),
     };
     let items = vec![
-        item("Add schema", "done", "1a2b3c4 · 900 tokens, $0.0120"),
-        item("Try a phone", "parked", ""),
-        item("Add login", "open", ""),
-        item("计费", "open", ""),
+        item("Add schema", Standing::Done, "1a2b3c4 · 900 tokens, $0.0120"),
+        item("Try a phone", Standing::Parked, ""),
+        item("Add login", Standing::Open, ""),
+        item("计费", Standing::Open, ""),
     ];
     let position =
         Position { done: 1, total: 4, phase: "verify".into(), item: "Add login".into(), items };

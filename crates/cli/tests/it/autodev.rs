@@ -10,7 +10,10 @@ mod machines;
 mod outcomes;
 mod parallel;
 mod proof;
+#[cfg(target_os = "linux")]
+mod soak;
 mod starting;
+mod uncommitted;
 
 use codeauto_testkit::{Output, Project, Reply, Request, Server, Value, say};
 

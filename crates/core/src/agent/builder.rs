@@ -65,8 +65,10 @@ impl AgentBuilder {
         self
     }
 
-    /// Uses this model, whatever the settings say.
+    /// Uses this model, whatever the settings say. For its price and its window, its name is its
+    /// [`origin`](Provider::origin), unless [`setting`](Self::setting) gives a `model`.
     pub fn provider(mut self, provider: impl Provider + 'static) -> Self {
+        self.settings.insert(0, ("model".to_owned(), provider.origin().into()));
         self.provider = Some(Arc::new(provider));
         self
     }
@@ -105,6 +107,13 @@ impl AgentBuilder {
             events.warn(format!("These hooks are not supported, and never run: {hooks}."));
         }
         let model = Model::connect(&settings, self.provider, self.supervisor, &events)?;
+        if let Some(spec) = self.tools.specs().iter().find(|spec| !tools::is_name(&spec.name)) {
+            return Err(Error::Settings(format!(
+                "\"{}\" cannot name a tool. Use up to {} letters, digits, _ and -.",
+                spec.name,
+                tools::LONGEST_NAME
+            )));
+        }
         let mut tools = tools::built_in(&host);
         tools.extend(self.tools);
         let servers = Servers::load(&host, permissions.trusted, &self.servers, &events)?;

@@ -1,4 +1,4 @@
-//! The line to the model. Every request goes out here, so every token is counted.
+//! The line to the model. Every request goes out here, so a supervisor sees every token.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

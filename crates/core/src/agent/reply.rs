@@ -120,7 +120,8 @@ impl Agent {
         blocks.retain(|block| matches!(block, Block::Thinking { .. }));
         blocks.extend((!text.is_empty()).then(|| Block::text(&text)));
         blocks.extend(calls.iter().cloned().map(Block::ToolCall));
-        self.events.emit(Event::Reply { message: Message::assistant(blocks, origin), usage });
+        let (message, model) = (Message::assistant(blocks, origin), self.settings.model.clone());
+        self.events.emit(Event::Reply { message, model, usage });
         Step { text, calls, stop, is_progress }
     }
 

@@ -55,7 +55,7 @@ impl ToolContext {
         };
         let events = self.events_of_subagent();
         let basis = Basis { host, settings, model: model.muted(), shell, gate, events };
-        let folder = self.host.data_of(&self.host.workspace).join("tasks");
+        let folder = self.host.data_of(&self.host.project).join("tasks");
         let session = Session::open(&self.host, &SessionChoice::Unlisted(folder), &basis.events)?;
         Ok(Agent { is_subagent: true, ..Agent::new(basis, tools::for_reading(), session) })
     }

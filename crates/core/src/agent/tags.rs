@@ -84,4 +84,16 @@ mod tests {
             assert_eq!(untag(reply).text, shown);
         }
     }
+
+    #[test]
+    fn fuzz_tags() {
+        codeauto_testkit::fuzz(
+            &["<final>a < b</final>\n", " <progress>读取中</progress>"],
+            |reply| {
+                let mut filter = TagFilter::default();
+                let streamed: String = reply.chars().map(|c| filter.push(&c.to_string())).collect();
+                assert_eq!((streamed + &filter.finish()).trim(), untag(reply).text.trim());
+            },
+        );
+    }
 }

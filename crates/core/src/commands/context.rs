@@ -11,7 +11,7 @@ pub(super) const INIT: &str = "Study this project, and write a CLAUDE.md at its 
 
 pub(super) fn context(agent: &mut Agent, _: &str) -> Result<String, Error> {
     let kind_of = |message: &Message, block: &Block| match block {
-        Block::Text { text, .. } if text.starts_with("<system-reminder>") => {
+        Block::Text { text, .. } if crate::text::is_reminder(text) => {
             "notes: summary, skills, memories"
         }
         Block::Text { .. } if message.role == Role::User => "your messages",

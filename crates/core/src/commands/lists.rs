@@ -18,7 +18,7 @@ fn verb_and_rest(arguments: &str) -> (String, &str) {
 }
 
 fn usage(command: &str, arguments: &str) -> Error {
-    Error::Settings(format!("Usage: {command} {arguments}"))
+    Error::Command(format!("Usage: {command} {arguments}"))
 }
 
 pub(super) fn todo(agent: &mut Agent, arguments: &str) -> Result<String, Error> {
@@ -40,7 +40,7 @@ pub(super) fn memory(agent: &mut Agent, arguments: &str) -> Result<String, Error
         ("" | "list", _) => Ok(memories.listing(rest, MOST_LISTED)),
         ("add", [kind, title, content]) => {
             let kind: Kind = kind.parse().map_err(|_| {
-                Error::Settings(
+                Error::Command(
                     "the type is one of user, feedback, project and reference".to_owned(),
                 )
             })?;
@@ -56,7 +56,7 @@ pub(super) fn playbook(agent: &mut Agent, arguments: &str) -> Result<String, Err
     let known = |id: &str| {
         let id = id.trim().trim_start_matches("[bullet:").trim_end_matches(']');
         let found = playbook.bullets().iter().map(|bullet| bullet.id()).find(|known| known == id);
-        found.ok_or_else(|| Error::Settings(format!("there is no bullet with the id {id}")))
+        found.ok_or_else(|| Error::Command(format!("there is no bullet with the id {id}")))
     };
     let delta = match (verb.as_str(), rest.split_once("::")) {
         ("" | "list", _) => {
@@ -80,6 +80,6 @@ pub(super) fn playbook(agent: &mut Agent, arguments: &str) -> Result<String, Err
     };
     let line = playbook
         .apply(vec![delta])
-        .map_err(|error| Error::Settings(format!("the playbook cannot be changed: {error}")))?;
+        .map_err(|error| Error::Command(format!("the playbook cannot be changed: {error}")))?;
     Ok(line.unwrap_or_else(|| "Done.".to_owned()))
 }

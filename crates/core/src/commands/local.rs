@@ -4,7 +4,7 @@ use codeauto_llm::ToolCall;
 use serde_json::{Value, json};
 
 use crate::Agent;
-use crate::tools::{Prepared, ReplaceAll, Toolbox};
+use crate::tools::{Prepared, ReplacePairs, Toolbox};
 
 /// `None` if the arguments have the wrong shape.
 pub(super) type LocalCall = Option<Result<(ToolCall, Box<dyn Prepared>), String>>;
@@ -61,7 +61,7 @@ fn replace(arguments: &[&str], hits: &str) -> LocalCall {
     let (path, texts) = arguments.split_first()?;
     let (pairs @ [_, ..], []) = texts.as_chunks::<2>() else { return None };
     let mut tools = Toolbox::default();
-    tools.add(ReplaceAll);
+    tools.add(ReplacePairs);
     call(&tools, "edit_file", json!({"path": path, "pairs": pairs, "hits": hits}))
 }
 

@@ -33,6 +33,6 @@ pub(super) fn rewind(agent: &mut Agent, arguments: &str) -> Result<String, Error
     let (number, restores) = arguments.split_once(' ').unwrap_or((arguments, "both"));
     match (number.parse(), restores.trim().parse::<Restores>()) {
         (Ok(number), Ok(restores)) => agent.rewind(number, restores),
-        _ => Err(Error::Settings(format!("Usage: /rewind {REWIND}"))),
+        _ => Err(Error::Command(format!("Usage: /rewind {REWIND}"))),
     }
 }

@@ -114,12 +114,27 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(codeauto_testkit::seeded())]
         #[test]
         fn a_diff_of_two_texts_turns_one_into_the_other(old in "((a|b|-- x|\\+\\+ y|@@|)\n){0,12}z?", new in "((a|c|-- x|\\+\\+ y|)\n){0,12}z?", context in 0..4usize) {
             prop_assume!(old != new);
             let diff = similar::TextDiff::from_lines(&old, &new).unified_diff().context_radius(context).header("a/f", "b/f").to_string();
             prop_assert_eq!(check(&old, &diff), Ok(new), "{}", diff);
         }
+    }
+
+    #[test]
+    fn fuzz_patches() {
+        let samples = [
+            "@@ -1,18446744073709551615 +1,1 @@\n-a\n+b\n",
+            "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n a\n-b\n+中\n@@ -3 +3 @@\n-c\n\\ No newline at end of file\n+d\n",
+            "diff --git \"a/\\344\\270\\255\" \"b/x y\"\nold mode 100644\nnew mode 100755\nrename from a\nrename to b\n",
+            "```diff\n--- /dev/null\n+++ b/f\t2026\n@@ -0,0 +1 @@\n+a\n@@\n b\n+c\n```",
+        ];
+        codeauto_testkit::fuzz(&samples, |patch| {
+            for file in parse_patch(patch).unwrap_or_default() {
+                assert!(apply_hunks(b"a\nb\nc", &file.hunks).unwrap_or_default().is_utf8());
+            }
+        });
     }
 }

@@ -132,7 +132,7 @@ fn range(header: &str, sign: char) -> Option<(usize, usize)> {
 fn counted_length(header: &str, lines: &[&str]) -> Option<usize> {
     let (mut old, mut new) = (range(header, '-')?.1, range(header, '+')?.1);
     let mut length = 0;
-    while old + new > 0 || lines.get(length).is_some_and(|line| line.starts_with('\\')) {
+    while old > 0 || new > 0 || lines.get(length).is_some_and(|line| line.starts_with('\\')) {
         match lines.get(length)?.chars().next()? {
             ' ' | '\r' | '\n' => (old, new) = (old.checked_sub(1)?, new.checked_sub(1)?),
             '-' => old = old.checked_sub(1)?,

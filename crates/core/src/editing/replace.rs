@@ -103,6 +103,8 @@ fn indent_of(line: &[u8]) -> &[u8] {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn check(text: &str, old: &str, new: &str) -> Result<String, String> {
@@ -134,5 +136,21 @@ mod tests {
         let error = check("one\nlet total = sum(items);\nthree\n", "let total = sum(item);", "")
             .unwrap_err();
         assert!(error.contains("2|let total = sum(items);"), "{error}");
+    }
+
+    proptest! {
+        #![proptest_config(codeauto_testkit::seeded())]
+        #[test]
+        fn the_lines_around_a_replacement_stay(old in "([ \t]{0,3}[ab中]{1,2}\n){1,3}", new in "([ \t]{0,5}[ac]{0,2}\n){0,3}", indent in "[ \t]{0,2}") {
+            let in_file: String = old.lines().map(|line| format!("{indent}{line}\n")).collect();
+            let without_blanks = |text: &str| text.replace([' ', '\t'], "");
+            match check(&format!("  top\n{in_file}\tend"), &old, &new) {
+                Ok(edited) => {
+                    prop_assert!(edited.starts_with("  top\n") && edited.ends_with("\tend"));
+                    prop_assert_eq!(without_blanks(&edited), without_blanks(&format!("top\n{new}end")));
+                }
+                Err(error) => prop_assert!(!indent.is_empty(), "{}", error),
+            }
+        }
     }
 }

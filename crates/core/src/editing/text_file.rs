@@ -3,6 +3,7 @@
 use std::fs;
 use std::io;
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use bstr::ByteSlice;
 use codeauto_sys::fs::if_exists;
@@ -11,6 +12,8 @@ use similar::{Algorithm, DiffTag};
 
 /// The largest file that is read whole, as every edit must.
 pub(crate) const LARGEST_FILE: u64 = 64 << 20;
+
+const TIME_TO_COMPARE: Duration = Duration::from_secs(2);
 
 /// Refuses folders, and devices and pipes, which might never end.
 pub(crate) fn read_regular_file(path: &Path) -> io::Result<Option<Vec<u8>>> {
@@ -105,9 +108,9 @@ impl TextFile {
             self.body.lines_with_terminator().filter(|line| line.ends_with(b"\n")).collect();
         let [old, new] =
             [&self.text, &text].map(|text| text.lines_with_terminator().collect::<Vec<_>>());
-        let mut body = Vec::new();
+        let (mut body, deadline) = (Vec::new(), Instant::now().checked_add(TIME_TO_COMPARE));
         for (tag, old_range, new_range) in
-            similar::capture_diff_slices(Algorithm::Myers, &old, &new)
+            similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline)
                 .iter()
                 .map(|op| op.as_tag_tuple())
         {
@@ -129,6 +132,8 @@ impl TextFile {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
     fn edited(bytes: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
@@ -162,5 +167,22 @@ mod tests {
         let file = TextFile::decode(b"ma\xf1ana").unwrap();
         assert!(file.encode(file.shown().as_bytes()).is_err());
         assert!(TextFile::decode(b"\x7fELF\0").is_err());
+    }
+
+    proptest! {
+        #![proptest_config(codeauto_testkit::seeded())]
+        #[test]
+        fn an_edit_changes_no_other_byte_however_the_file_is_saved(before in "([a中]{0,2}(\n|\r\n)){0,5}", after in "((\n|\r\n)[a中]{0,2}){0,5}", encoding in 0..4) {
+            let saved = |word: &str| {
+                let text = format!("\u{feff}{before}{word}{after}");
+                match encoding {
+                    0 => text.as_bytes()[3..].to_vec(),
+                    1 => text.into_bytes(),
+                    2 => text.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+                    _ => text.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+                }
+            };
+            prop_assert_eq!(edited(&saved("old"), "old", "새"), Ok(saved("새")));
+        }
     }
 }

@@ -105,7 +105,9 @@ impl Agent {
             Effect::Run { script, .. } => with("command", &script),
             _ => None,
         });
-        let inputs: Vec<_> = inputs.collect();
+        let mut shown = std::collections::HashSet::new();
+        let inputs: Vec<_> =
+            inputs.filter(|input| shown.insert(input["file_path"].to_string())).collect();
         if inputs.is_empty() { vec![call.input.clone()] } else { inputs }
     }
 }

@@ -153,7 +153,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(codeauto_testkit::seeded())]
         #[test]
         fn no_changes_make_duplicates_or_lose_a_count(steps in prop::collection::vec((0..5u8, any::<prop::sample::Index>(), "((aa|bb|cc|dd|路径|检查) ){1,4}", "[xy]"), 0..30)) {
             let mut bullets: Vec<Bullet> = Vec::new();

@@ -71,7 +71,7 @@ pub(super) fn load(
             servers.push(ServerConfig {
                 name: entry.key.clone(),
                 token,
-                ..parse(entry)?.expanded(host, events)
+                ..parse(entry, events)?.expanded(host, events)
             });
         }
     }
@@ -79,7 +79,7 @@ pub(super) fn load(
     Ok(servers)
 }
 
-fn parse(entry: &Entry) -> Result<ServerConfig, Error> {
+fn parse(entry: &Entry, events: &Events) -> Result<ServerConfig, Error> {
     const KEYS: [&str; 10] = [
         "type",
         "command",
@@ -94,7 +94,15 @@ fn parse(entry: &Entry) -> Result<ServerConfig, Error> {
     ];
     let fields: BTreeMap<String, Value> = entry.parse()?;
     let known = fields.into_iter().filter_map(|(key, value)| {
-        Some((KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(&key))?, value))
+        let known = KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(&key));
+        if known.is_none() {
+            events.warn_once(
+                entry
+                    .error(format!("the key {key} means nothing here, and is passed over."))
+                    .to_string(),
+            );
+        }
+        Some((known?, value))
     });
     Entry { value: known.filter(|(_, value)| !value.is_null()).collect(), ..entry.clone() }.parse()
 }
@@ -127,19 +135,21 @@ impl ServerConfig {
 }
 
 /// Fills in `${NAME}` and `${NAME:-default}`. What is not set stays as it is.
-fn expand(text: &str, host: &Host, on_unset: &dyn Fn(&str)) -> String {
-    let Some((before, (inside, after))) =
-        text.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
-    else {
-        return text.to_owned();
-    };
-    let (name, default) =
-        inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
-    let value = host.variable(name).or(default).map(str::to_owned).unwrap_or_else(|| {
-        on_unset(name);
-        format!("${{{inside}}}")
-    });
-    format!("{before}{value}{}", expand(after, host, on_unset))
+fn expand(mut text: &str, host: &Host, on_unset: &dyn Fn(&str)) -> String {
+    let mut expanded = String::new();
+    while let Some((before, rest)) = text.split_once("${")
+        && let Some((inside, after)) = rest.split_once('}')
+    {
+        let (name, default) =
+            inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
+        let value = host.variable(name).or(default).map(str::to_owned).unwrap_or_else(|| {
+            on_unset(name);
+            format!("${{{inside}}}")
+        });
+        expanded.extend([before, &value]);
+        text = after;
+    }
+    expanded + text
 }
 
 fn user_file(host: &Host) -> PathBuf {
@@ -216,7 +226,7 @@ pub fn remove(host: &Host, name: &str) -> Result<(), Error> {
 /// With `None`, forgets the token.
 pub fn set_token(host: &Host, name: &str, token: Option<&str>) -> Result<(), Error> {
     if token.is_some_and(|token| token.trim().is_empty()) {
-        return Err(Error::Settings("the token is blank".to_owned()));
+        return Err(Error::Command("the token is blank".to_owned()));
     }
     config_file::update(&tokens_file(host), |root| {
         root.get(name).into_iter().for_each(|old| old.remove());

@@ -1,6 +1,6 @@
 //! A server's form, put to the user one field at a time.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 
 use crate::event::Events;
 
@@ -25,13 +25,15 @@ pub(super) async fn fill_in(
         let hints = ["description", "enum", "default"]
             .iter()
             .filter_map(|key| Some(format!("; {key}: {}", field.get(key)?)));
-        let answer = events
-            .ask(format!(
-                "{opening}\n{name} ({}{})",
-                field["type"].as_str().unwrap_or("text"),
-                hints.collect::<String>()
-            ))
-            .await?;
+        let kind = field["type"].as_str().unwrap_or("text");
+        let question = format!("{opening}\n{name} ({kind}{})", hints.collect::<String>());
+        let mut answer = events.ask(question.clone()).await?;
+        while matches!(kind, "integer" | "number")
+            && !answer.trim().is_empty()
+            && answer.trim().parse::<Number>().is_err()
+        {
+            answer = events.ask(format!("That is not a number. {question}")).await?;
+        }
         let is_required = schema["required"]
             .as_array()
             .is_some_and(|required| required.iter().any(|required| *required == *name));

@@ -5,8 +5,8 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 
 use crate::text::digest;
+use crate::tools::LONGEST_NAME;
 
-const LONGEST_NAME: usize = 64;
 const COMBINERS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
 /// `mcp_SERVER_TOOL` for each pair, as the Java CodeAuto made it. A name that is too long, or taken,

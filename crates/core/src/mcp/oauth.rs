@@ -110,13 +110,13 @@ pub async fn log_in(
     open: impl FnOnce(&str),
 ) -> Result<(), Error> {
     let url = url_of(host, name)?.ok_or_else(|| {
-        Error::Settings(format!(
+        Error::Command(format!(
             "there is no HTTP server called {name}. For a program, give a --token."
         ))
     })?;
     authorize(Credentials::of(host, &url), client_id, open)
         .await
-        .map_err(|error| Error::Settings(format!("the login failed: {error}")))
+        .map_err(|error| Error::Command(format!("the login failed: {error}")))
 }
 
 pub fn log_out(host: &Host, name: &str) -> Result<(), Error> {

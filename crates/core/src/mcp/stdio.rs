@@ -60,7 +60,7 @@ pub(super) fn start(
         (mpsc::unbounded_channel(), mpsc::channel(16));
     let stderr = Arc::default();
     tokio::spawn(write_all(stdin, to_write));
-    tokio::spawn(read_all(stdout, received));
+    tokio::spawn(read_all(stdout, received, Arc::clone(&stderr)));
     let draining = tokio::spawn(drain(errors, Arc::clone(&stderr)));
     Ok((
         Pipes { framing, outgoing: Some(outgoing), incoming },
@@ -92,6 +92,7 @@ async fn write_all(mut stdin: ChildStdin, mut frames: mpsc::UnboundedReceiver<Ve
 async fn read_all(
     stdout: ChildStdout,
     received: mpsc::Sender<ServerJsonRpcMessage>,
+    complaints: Arc<Mutex<Vec<u8>>>,
 ) -> io::Result<()> {
     let mut stdout = BufReader::new(stdout);
     let mut announced: Option<u64> = None;
@@ -111,10 +112,20 @@ async fn read_all(
         if let Some(length) = announced.take_if(|_| bytes.trim_ascii().is_empty()) {
             (&mut stdout).take(length.min(LARGEST_MESSAGE)).read_to_end(&mut bytes).await?;
         }
-        if let Ok(message) = serde_json::from_slice(&bytes)
-            && received.send(message).await.is_err()
-        {
-            return Ok(());
+        match serde_json::from_slice(&bytes) {
+            Ok(message) => {
+                if received.send(message).await.is_err() {
+                    return Ok(());
+                }
+            }
+            Err(error) if bytes.trim_ascii_start().starts_with(b"{") => {
+                keep(
+                    &complaints,
+                    format!("\n[a message that is not valid MCP: {error}]").as_bytes(),
+                );
+            }
+            // Servers print banners and logs here too.
+            Err(_) => {}
         }
     }
 }
@@ -122,11 +133,15 @@ async fn read_all(
 async fn drain(mut stderr: ChildStderr, kept: Arc<Mutex<Vec<u8>>>) {
     let mut buffer = [0; 4096];
     while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
-        let mut kept = lock(&kept);
-        kept.extend(&buffer[..length]);
-        let excess = kept.len().saturating_sub(KEPT_STDERR);
-        kept.drain(..excess);
+        keep(&kept, &buffer[..length]);
     }
+}
+
+fn keep(kept: &Mutex<Vec<u8>>, more: &[u8]) {
+    let mut kept = lock(kept);
+    kept.extend(more);
+    let excess = kept.len().saturating_sub(KEPT_STDERR);
+    kept.drain(..excess);
 }
 
 impl Transport<RoleClient> for Pipes {

@@ -132,10 +132,13 @@ pub(super) fn output_of<'a>(
         let bytes = block["data"]
             .as_str()
             .or(block["blob"].as_str())
-            .map(|data| BASE64_STANDARD.decode(data).unwrap_or_default());
+            .map(|data| BASE64_STANDARD.decode(data));
         lines.push(match (block["text"].as_str(), bytes) {
             (Some(text), _) => text.to_owned(),
-            (None, Some(bytes)) => match as_image(&bytes, context) {
+            (None, Some(Err(error))) => {
+                format!("[The server sent data that is not base64: {error}]")
+            }
+            (None, Some(Ok(bytes))) => match as_image(&bytes, context) {
                 Some(Ok(image)) => {
                     images.extend(image.images);
                     image.text

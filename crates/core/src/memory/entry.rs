@@ -11,10 +11,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use strum::{Display, EnumString};
 
-use crate::config_file::read_note;
 use crate::event::Events;
 use crate::front_matter;
 use crate::host::Host;
+use crate::user_file::read_note;
 
 const VERSION: &str = "1";
 const STALE_AFTER: SignedDuration = SignedDuration::from_hours(24);
@@ -184,12 +184,22 @@ mod tests {
     use super::*;
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(codeauto_testkit::seeded())]
         #[test]
         fn any_title_and_body_come_back_from_the_file(title in "(\\PC|\n|---|: ){0,12}", body in "(\\PC|\n|\n---\n|id: x){0,12}") {
             let entry = Entry::new(Path::new("folder"), Kind::Feedback, &title, &body);
             prop_assert_eq!(entry.path.parent(), Some(Path::new("folder")));
             prop_assert_eq!(Entry::parse(entry.path.clone(), &entry.to_string()), entry);
         }
+    }
+
+    #[test]
+    fn fuzz_notes() {
+        let note = "---\nid: a\nType： user\ntitle: \"备份\"\nupdatedAt: 2026-01-02T03:04:05Z\n---\n\nBody\n---\n";
+        codeauto_testkit::fuzz(&[note], |text| {
+            let entry = Entry::parse(PathBuf::from("a.md"), text);
+            entry.stale_mark();
+            assert_eq!(Entry::parse(entry.path.clone(), &entry.to_string()), entry);
+        });
     }
 }

@@ -168,7 +168,12 @@ impl Policy {
                 {
                     return Verdict::Allow;
                 }
-                ask(format!("it uses {tool}"), Some(Rule::exact(Subject::ToolOrCommand, tool)))
+                // Stored, a name such as `write` would come back as the rule for all edits.
+                let rule = Rule::exact(Subject::ToolOrCommand, tool);
+                ask(
+                    format!("it uses {tool}"),
+                    Some(rule).filter(|rule| tool.parse().as_ref() == Ok(rule)),
+                )
             }
         }
     }

@@ -21,6 +21,8 @@ const DEEPEST_NESTING: usize = 16;
 /// How many files one pattern or one recursive search may cover before we stop looking.
 const MOST_FILES: usize = 5_000;
 const MOST_DIRECTORIES: usize = 64;
+/// To expand more levels of wildcards could mean walking the whole disk.
+const DEEPEST_PATTERN: usize = 4;
 
 /// Variables that cannot change which code a command runs.
 const HARMLESS_VARIABLES: &[&str] = &[
@@ -169,6 +171,11 @@ impl Reading<'_> {
     fn expand(&self, word: &Word) -> Vec<Word> {
         if word.kind != WordKind::Pattern {
             return vec![word.clone()];
+        }
+        if word.text.split('/').filter(|part| part.contains(['*', '?', '['])).count()
+            > DEEPEST_PATTERN
+        {
+            return vec![Word::dynamic(&word.text)];
         }
         let options =
             glob::MatchOptions { require_literal_leading_dot: false, ..glob::MatchOptions::new() };

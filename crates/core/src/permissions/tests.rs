@@ -3,6 +3,9 @@
 use std::fs;
 use std::sync::Arc;
 
+use proptest::prelude::*;
+use proptest::sample::select;
+
 use super::Mode::{AcceptEdits, Auto, Bypass, Default as Asking, Plan};
 use super::{Effect, Mode, Policy, Rules, Verdict};
 use crate::host::Host;
@@ -43,7 +46,7 @@ fn judge(mode: Mode, rules: &[&str], effect: Effect) -> Verdict {
 }
 
 fn run(script: &str) -> Effect {
-    Effect::Run { script: script.to_owned(), directory: "".into() }
+    Effect::run(script, "")
 }
 
 fn outcome(verdict: &Verdict) -> Outcome {
@@ -286,4 +289,64 @@ fn always_offers_a_prefix_unless_that_would_be_unsafe() {
         assert_eq!(doubts[0].rule.as_ref().unwrap().to_string(), offered);
         check(Asking, &[&format!("+{offered}")], Runs, &[script]);
     }
+}
+
+/// Scripts that run the one in the place of `_`. In the place of `@`, it is quoted.
+#[rustfmt::skip]
+const DISGUISES: &[&str] = &[
+    "ls; _", "_ && ls", "false || _", "ls | _", "_\nls", "( _ )", "{ _; }", "echo \"$( _ )\"", "cat <( _ )",
+    "X=$( _ ) ls", "if true; then _; fi", "for x in a; do _; done", "case a in a) _;; esac", "f() { _; }; f",
+    "sh -c @", "bash -lc @", "eval @", "env A=1 sh -c @", "timeout 5 bash -c @", "ls | xargs sh -c @",
+    "find . -exec sh -c @ ';'",
+];
+
+fn disguised(commands: &'static [&'static str]) -> impl Strategy<Value = String> {
+    let disguise = |script: String, disguise: &str| match disguise.contains('@') {
+        true => disguise.replace('@', &shlex::try_quote(&script).unwrap()),
+        false => disguise.replace('_', &script),
+    };
+    (select(commands), prop::collection::vec(select(DISGUISES), 0..4))
+        .prop_map(move |(command, layers)| layers.into_iter().fold(command.to_owned(), disguise))
+}
+
+proptest! {
+    #![proptest_config(codeauto_testkit::seeded())]
+    #[test]
+    fn no_disguise_gets_a_command_past_its_denial(script in disguised(&["git push", "/usr/bin/git  push -f", "g'i't \"push\"", "nice git -C . push"])) {
+        check(Bypass, &["+Bash(git *)", "-Bash(git push *)"], Denied, &[&script]);
+    }
+
+    #[test]
+    fn no_disguise_makes_a_change_look_like_a_read(script in disguised(&["touch x", "echo a > src/a.rs", "sed -i s/a/b/ src/a.rs", "cat .env"])) {
+        check(Asking, &[], Asks, &[&script]);
+        prop_assert_ne!(outcome(&judge(Plan, &[], run(&script))), Runs);
+    }
+}
+
+#[test]
+fn fuzz_scripts() {
+    let samples = [
+        "cd src && cat <<-'E' >x 2>&1\n$a\nE\nfor f in *.{a,b} ~/中; do echo \"${f%.a}\" `ls` $((1)) $'\\n'; done",
+        "env -u A B=1 timeout -s9 5 xargs -n1 -I{} sh -c 'git -C .. -c a=b log --output=x'",
+        "sed -n -e 1p --in-place=x a; find . -exec rm -rf {} +; sort -ox; grep -rf a -- b; sudo -u x dd of=y",
+    ];
+    codeauto_testkit::fuzz(&samples, |script| {
+        judge(Auto, &["+Bash(ls *)", "-Edit(x)"], run(script));
+        let verdict = judge(Auto, &["-Bash(git push *)"], run(&format!("git push\n{script}")));
+        assert_ne!(verdict, Verdict::Allow);
+    });
+}
+
+#[test]
+fn fuzz_rules() {
+    let samples = ["Bash(git push:*)", "Edit(~/中/*)", "WebFetch(domain:*.a.b)", "mcp_fs_*"];
+    codeauto_testkit::fuzz(&samples, |text| {
+        if text.parse::<super::rule::Rule>().is_ok() {
+            let rules = [format!("+{text}"), format!("-{text}")];
+            for effect in [run("git push"), Effect::Write("../home/中/a".into())] {
+                let both = judge(Asking, &[&rules[0], &rules[1]], effect);
+                assert_ne!(both, Verdict::Allow, "a denial beats the same allowance");
+            }
+        }
+    });
 }

@@ -10,6 +10,7 @@ use codeauto_llm::{Block, Message, Role, ToolResult};
 
 use super::Record;
 use crate::Spend;
+use crate::text::reminder;
 use crate::undo::History;
 
 const CLEARED: &str = "[Output cleared for context space]";
@@ -247,10 +248,6 @@ impl Conversation {
     }
 }
 
-fn reminder(text: &str) -> String {
-    format!("<system-reminder>\n{text}\n</system-reminder>")
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -276,7 +273,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(codeauto_testkit::seeded())]
         #[test]
         fn any_records_in_any_order_make_a_valid_history(records in prop::collection::vec(record(), 0..24)) {
             let mut conversation = Conversation::default();

@@ -98,3 +98,65 @@ pub(super) fn lines<T: DeserializeOwned>(
         Err(error) => vec![Err(error)],
     }))
 }
+
+#[cfg(test)]
+mod tests {
+    use codeauto_llm::Block;
+    use codeauto_testkit::fuzz;
+
+    use super::super::{Conversation, java};
+    use super::*;
+
+    const LOG: &str = include_str!(
+        "../../../cli/tests/fixtures/home-v1/projects/demo-000000000000/sessions/f1f1f1f1.jsonl"
+    );
+
+    fn read(path: &Path) -> Vec<Record> {
+        lines(path).unwrap().filter_map(Result::unwrap).collect()
+    }
+
+    #[test]
+    fn a_log_cut_at_any_byte_keeps_its_whole_lines_and_goes_on() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("log");
+        let all: Vec<Record> =
+            LOG.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let next = Record::user("继续");
+        for length in 0..LOG.len() {
+            std::fs::write(&path, &LOG.as_bytes()[..length]).unwrap();
+            let mut log = Log::reopen(&path).unwrap().unwrap();
+            log.queue(&next);
+            log.flush().unwrap();
+
+            let whole = LOG.match_indices('\n').filter(|(end, _)| *end <= length).count();
+            let records = read(&path);
+            assert_eq!(records, [&all[..whole], std::slice::from_ref(&next)].concat(), "{length}");
+            let messages = Conversation::replay(records).messages;
+            assert_eq!(messages.last().unwrap().blocks.last(), Some(&Block::text("继续")));
+        }
+    }
+
+    #[test]
+    fn fuzz_logs() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fuzz(
+            &[
+                LOG,
+                include_str!(
+                    "../../../cli/tests/fixtures/java-home/projects/home-dev-demo/dbaab42c.jsonl"
+                ),
+            ],
+            |text| {
+                std::fs::write(&file, text).unwrap();
+                for records in [read(file.path()), java::read(file.path()).unwrap().records] {
+                    let conversation = Conversation::replay(records);
+                    conversation.size();
+                    conversation.spend.to_string();
+                    assert!(
+                        conversation.messages.windows(2).all(|pair| pair[0].role != pair[1].role)
+                    );
+                }
+            },
+        );
+    }
+}

@@ -159,11 +159,11 @@ fn of_all_workspaces(host: &Host) -> Vec<Stored> {
 }
 
 /// The workspace's sessions, the newest first.
-pub fn list(host: &Host) -> Vec<Listing> {
+pub(crate) fn list(host: &Host) -> Vec<Listing> {
     newest_first(&of_workspace(host))
 }
 
-pub fn list_all(host: &Host) -> Vec<Listing> {
+pub(crate) fn list_all(host: &Host) -> Vec<Listing> {
     newest_first(&of_all_workspaces(host))
 }
 
@@ -174,7 +174,7 @@ fn newest_first(sessions: &[Stored]) -> Vec<Listing> {
 }
 
 /// Each workspace that has sessions, with their number.
-pub fn list_projects(host: &Host) -> Vec<(String, usize)> {
+pub(crate) fn list_projects(host: &Host) -> Vec<(String, usize)> {
     let mut workspaces: Vec<_> =
         of_all_workspaces(host).iter().filter_map(Stored::workspace).collect();
     workspaces.sort();

@@ -7,7 +7,7 @@ use codeauto_sys::process::find_program;
 use codeauto_sys::sandbox::{Backend, Limits};
 use strum::{Display, EnumString, VariantNames};
 
-use crate::host::{Host, git_folders};
+use crate::host::{Host, checkout_of, git_folders};
 use crate::permissions::OUR_SECRETS;
 
 /// Each with the variable that moves it, and the project file for which it is made if missing.
@@ -65,8 +65,7 @@ impl SandboxChoice {
 
 /// `extra` are the user's own writable paths.
 pub(super) fn limits(host: &Host, workspace: &Path, extra: &[String], network: bool) -> Limits {
-    let checkout =
-        workspace.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(workspace);
+    let checkout = checkout_of(workspace).unwrap_or(workspace);
     let git = git_folders(checkout);
     let temporary =
         ["/tmp", "/var/tmp"].into_iter().chain(host.variable("TMPDIR")).map(PathBuf::from);

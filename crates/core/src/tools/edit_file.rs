@@ -68,7 +68,7 @@ fn plan<'a>(args: &Args, context: &'a ToolContext) -> Result<Edit<'a>, ToolError
 }
 
 /// Several replacements as one edit, for `/edit` and `/patch`. The model is not offered it.
-pub(crate) struct ReplaceAll;
+pub(crate) struct ReplacePairs;
 
 #[derive(Deserialize, JsonSchema)]
 pub(crate) struct Replacements {
@@ -77,7 +77,7 @@ pub(crate) struct Replacements {
     hits: Hits,
 }
 
-impl Tool for ReplaceAll {
+impl Tool for ReplacePairs {
     type Args = Replacements;
 
     fn name(&self) -> &str {

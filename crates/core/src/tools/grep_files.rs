@@ -19,6 +19,8 @@ use crate::text::{clip, count};
 const MOST_LINES: usize = 300;
 const LONGEST_LINE: usize = 300;
 const MOST_CONTEXT: usize = 20;
+/// A file with a longer line counts as unreadable.
+const LARGEST_BUFFER: usize = 64 << 20;
 
 pub(super) struct GrepFiles;
 
@@ -87,6 +89,7 @@ fn search(
     walk(&root, args.glob.as_deref())?.build_parallel().run(|| {
         let mut searcher = SearcherBuilder::new()
             .binary_detection(BinaryDetection::quit(0))
+            .heap_limit(Some(LARGEST_BUFFER))
             .before_context(around)
             .after_context(around)
             .build();

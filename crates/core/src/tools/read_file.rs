@@ -108,7 +108,7 @@ fn page(
     }
     let mut shown = String::new();
     let limit = args.limit.or(args.end_line.map(|last| last.saturating_sub(first - 1)));
-    for number in (first..).take(limit.filter(|limit| *limit > 0).unwrap_or(MOST_LINES)) {
+    for number in (first..usize::MAX).take(limit.filter(|limit| *limit > 0).unwrap_or(MOST_LINES)) {
         let mut line = Vec::new();
         if text.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? == 0 {
             break;

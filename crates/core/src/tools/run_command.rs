@@ -55,7 +55,7 @@ impl Tool for RunCommand {
     }
 
     fn effects(&self, args: &Args) -> Vec<Effect> {
-        vec![Effect::Run { script: args.script(), directory: args.cwd.clone().into() }]
+        vec![Effect::run(args.script(), &args.cwd)]
     }
 
     fn preview(&self, args: &Args, _: &ToolContext) -> Result<Option<String>, ToolError> {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
 use crate::Effect;
 
-pub(super) struct Task;
+pub(super) struct AskSubagent;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Args {
@@ -13,7 +13,7 @@ pub(super) struct Args {
     prompt: String,
 }
 
-impl Tool for Task {
+impl Tool for AskSubagent {
     type Args = Args;
 
     fn name(&self) -> &str {

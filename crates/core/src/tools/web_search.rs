@@ -41,7 +41,8 @@ impl Tool for WebSearch {
             web::get(search_url(own_engine.unwrap_or(DUCKDUCKGO), &args.query)?, true, context)
                 .await?;
         let (text, status) = (page.text(), page.status.as_u16());
-        match search_results(&text) {
+        let html = text.clone();
+        match context.in_thread(move |_, _| Ok(search_results(&html))).await? {
             Results::Found(results) => Ok(results
                 .iter()
                 .take(MOST_RESULTS)
@@ -56,11 +57,14 @@ impl Tool for WebSearch {
                 Err(format!("The search failed: status={status}, and no results could be read.")
                     .into())
             }
-            Results::Unknown => Ok(clip(
-                &if page.is_html() { to_markdown(&text)? } else { text },
-                context.page_size,
-            )
-            .into()),
+            Results::Unknown if page.is_html() => {
+                context
+                    .in_thread(move |context, _| {
+                        Ok(clip(&to_markdown(&text)?, context.page_size).into())
+                    })
+                    .await
+            }
+            Results::Unknown => Ok(clip(&text, context.page_size).into()),
         }
     }
 }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use codeauto_sys::fs::{Lock, write_preserving};
-use codeauto_sys::process::{nul_ended, output_with_input};
+use codeauto_sys::process::{nul_ended, output_with_input, split_nul_ended};
 use jiff::Timestamp;
 
 use super::Checkpoint;
@@ -103,11 +103,15 @@ impl<'a> Snapshots<'a> {
         for (checkpoint, paths) in checkpoints.iter().zip(changed).rev() {
             let since = self.changed(&checkpoint.after, &now)?;
             let is_touched = |path: &String| {
+                let as_folder = format!("{path}/");
+                let mut folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
                 since.contains(path)
-                    || since.iter().any(|other| {
-                        other.starts_with(&format!("{path}/"))
-                            || path.starts_with(&format!("{other}/"))
-                                && self.mode_and_blob(&now, other).is_some()
+                    || since
+                        .range(as_folder.clone()..)
+                        .next()
+                        .is_some_and(|next| next.starts_with(&as_folder))
+                    || folders.any(|folder| {
+                        since.contains(folder) && self.mode_and_blob(&now, folder).is_some()
                     })
             };
             let (touched, mut plain): (Vec<_>, Vec<_>) = paths.into_iter().partition(is_touched);
@@ -247,10 +251,7 @@ impl<'a> Snapshots<'a> {
     }
 
     fn paths(&self, arguments: &[&str]) -> Result<Vec<String>, Error> {
-        Ok(String::from_utf8_lossy(&self.git(arguments, b"")?)
-            .split_terminator('\0')
-            .map(str::to_owned)
-            .collect())
+        Ok(split_nul_ended(&self.git(arguments, b"")?))
     }
 
     /// Runs without any of the user's configuration, so that no hook or filter of theirs takes part.

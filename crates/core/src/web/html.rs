@@ -1,5 +1,7 @@
 //! HTML as Markdown, and DuckDuckGo's result page as results.
 
+use std::collections::HashMap;
+
 use htmd::HtmlToMarkdown;
 use htmd::node::{Node, Tree};
 use reqwest::Url;
@@ -15,10 +17,25 @@ fn parse(converter: &HtmlToMarkdown, html: &str) -> Option<Tree> {
     fn is_within(depth: usize, node: &Node<'_>) -> bool {
         depth > 0 && node.children().iter().all(|child| is_within(depth - 1, &child))
     }
-    let unclosed = html.matches('<').count().saturating_sub(2 * html.matches("</").count());
-    (unclosed < MOST_UNCLOSED_TAGS)
+    (unclosed_tags(html) < MOST_UNCLOSED_TAGS)
         .then(|| converter.html_to_tree(html).ok())?
         .filter(|tree| is_within(DEEPEST, &tree.root()))
+}
+
+/// The most that are open at once. An end tag counts only against one of its own name.
+fn unclosed_tags(html: &str) -> usize {
+    let (mut by_name, mut open, mut most) = (HashMap::<&str, usize>::new(), 0, 0);
+    for tag in html.split('<').skip(1) {
+        let name = tag.trim_start_matches('/').split(|c: char| !c.is_ascii_alphanumeric()).next();
+        let count = by_name.entry(name.unwrap_or_default()).or_default();
+        match tag.starts_with('/') {
+            true if *count > 0 => (*count, open) = (*count - 1, open - 1),
+            true => {}
+            false => (*count, open) = (*count + 1, open + 1),
+        }
+        most = most.max(open);
+    }
+    most
 }
 
 pub(crate) fn to_markdown(html: &str) -> Result<String, String> {
@@ -93,4 +110,25 @@ fn attribute(node: &Node<'_>, name: &str) -> String {
 
 fn text(node: &Node<'_>) -> String {
     one_line(&select(node, &|node| node.text().map(|text| text.to_string())).concat(), 500)
+}
+
+#[cfg(test)]
+mod tests {
+    use codeauto_testkit::fuzz;
+
+    use super::*;
+
+    #[test]
+    fn stray_end_tags_do_not_hide_the_depth() {
+        assert_eq!(unclosed_tags("</div><div></x><div></x><p></p></div>"), 3);
+    }
+
+    #[test]
+    fn fuzz_pages() {
+        let page = r#"<title>t</title><div class="result"><a class="result__a" href="//x/l/?uddg=http%3A%2F%2Fa">a</a><p class="result__snippet">中</p></div><table><tr><td><ol start="2"><li><pre><code>x</table>"#;
+        fuzz(&[page], |html| {
+            assert!(to_markdown(html).is_ok());
+            search_results(html);
+        });
+    }
 }

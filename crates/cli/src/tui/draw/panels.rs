@@ -1,5 +1,6 @@
 //! What stands between the transcript and the footer.
 
+use codeauto_autodev::Standing;
 use std::time::Instant;
 
 use anstyle::{AnsiColor, Style};
@@ -183,11 +184,11 @@ fn goal_rows(Goal { position, spend, output }: &Goal, width: usize, most_rows: u
         .skip(current.saturating_sub(room / 2).min(position.items.len().saturating_sub(room)))
         .take(room)
         .map(|item| {
-            let (mark, look) = match item.status.as_str() {
+            let (mark, look) = match item.status {
                 _ if item.is_current => ("▸", style::ACCENT.bold()),
-                "done" => ("✓", style::GOOD),
-                "parked" => ("✗", style::BAD),
-                _ => ("○", Style::new()),
+                Standing::Done => ("✓", style::GOOD),
+                Standing::Parked => ("✗", style::BAD),
+                Standing::Open => ("○", Style::new()),
             };
             wrap(
                 &[

@@ -3,6 +3,7 @@
 use codeauto_testkit::{Output, Project, Value, assert_has, json};
 
 use super::{MUL, calculator, diligent, model, run, thorough};
+use crate::shell;
 
 /// A branch on which autodev has done `mul`, and `two` is open.
 fn half_done() -> Project {
@@ -69,6 +70,57 @@ fn false_ticks_are_caught() {
         project.sh(&format!("{script}; git commit -qa {message}"));
         assert_has(&audit(&project, &[]).exited(1).stdout, &[reason, "1 false"]);
     }
+}
+
+#[test]
+fn a_branch_cannot_choose_its_own_rules() {
+    let item = |trailer| {
+        format!("{TICK}; git add .; git commit -qm two -m 'Autodev-Item: two\n{trailer}'")
+    };
+    let weaken = "echo true > tests/add.sh";
+    for (script, reason) in [
+        (
+            format!("{weaken}; git commit -qam Tidy; touch src/two; {}", item("")),
+            "no item's commit, weakens",
+        ),
+        (format!("{weaken}; {}", item("Autodev-Tests: may-change")), "It weakens the checks"),
+        (
+            format!(
+                "mkdir x; echo true > x/check.sh; echo 'add() {{ :; }}' >> src/calc.sh; {}",
+                item("Autodev-Folder: x/")
+            ),
+            "`sh check.sh` failed",
+        ),
+    ] {
+        let project = half_done();
+        project.sh(&script);
+        assert_has(&audit(&project, &["--verify=sh check.sh"]).exited(1).stdout, &[reason]);
+        if script.contains(weaken) {
+            audit(&project, &["--verify=sh check.sh", "--tests-may-change"]).succeeded();
+        }
+    }
+}
+
+#[test]
+fn a_failed_audit_fails_even_if_nobody_reads_it() {
+    let project = half_done();
+    let mut child =
+        project.command(&["autodev", "audit", "HEAD", "--verify=false"]).spawn().unwrap();
+    drop(child.stdout.take());
+    Output::of(child).exited(1);
+}
+
+#[test]
+fn an_item_that_a_later_one_undoes_fails_the_run_and_the_audit() {
+    let mut project = calculator("- [ ] one\n  verify: test -e src/one\n- [ ] two\n");
+    let _server =
+        project.use_server(model(|item, _| shell(&format!("rm -f src/one; touch src/{item}"))));
+    assert_has(&run(&project, &[]).exited(3).stdout, &["later work has undone \"one\""]);
+    assert_has(&audit(&project, &[]).exited(1).stdout, &["1 true, 1 false"]);
+
+    project.sh("grep -v verify: PRD.md > t; mv t PRD.md; git commit -qam 'It is out of date'");
+    run(&project, &[]).succeeded();
+    assert_has(&audit(&project, &[]).succeeded(), &["no longer in the checklist"]);
 }
 
 #[test]

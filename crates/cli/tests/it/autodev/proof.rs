@@ -174,3 +174,11 @@ fn the_page_has_it_all_and_text_stays_text() {
         ["<script", "<img", "<link", "http:", "https:"].iter().all(|part| !page.contains(part))
     );
 }
+
+#[test]
+fn a_check_that_only_times_out_without_the_change_proves_nothing() {
+    let mut project = calculator("- [ ] one\n  verify: test -e src/one || sleep 600\n");
+    let _server = project.use_server(model(super::diligent));
+    run(&project, &["--verify-timeout=3s"]).succeeded();
+    assert_eq!(report(&project)["items"][0]["evidence"], "checked");
+}

@@ -1,0 +1,94 @@
+//! What is made from the definition of the command line: completions, man pages and `docs/flags.md`.
+
+use std::path::Path;
+
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::args::Args;
+use crate::console;
+use crate::failure::{Exit, Failure};
+
+pub fn print_completions(shell: Shell) -> Result<Exit, Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Args::command(), "codeauto", &mut script);
+    console::say(&String::from_utf8_lossy(&script))?;
+    Ok(Exit::Done)
+}
+
+pub fn write_pages(folder: &Path) -> Result<Exit, Failure> {
+    std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(Args::command(), folder))
+        .map_err(|error| Failure::Usage(format!("{}: {error}", folder.display())))?;
+    console::say(&format!("The man pages are in {}.", folder.display()))?;
+    Ok(Exit::Done)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::{Arg, Command, Parser};
+
+    use super::*;
+
+    fn row(flag: &Arg) -> Option<String> {
+        let short = flag.get_short().map(|short| format!("-{short}, ")).unwrap_or_default();
+        let names = flag.get_value_names().filter(|_| flag.get_action().takes_values());
+        let value = names.map(|names| format!(" {}", names[0])).unwrap_or_default();
+        Some(format!("| `{short}--{}{value}` | {} |\n", flag.get_long()?, flag.get_help()?))
+    }
+
+    /// Each row with the commands that have it.
+    fn collect(name: &str, command: &Command, rows: &mut Vec<(String, Vec<String>)>) {
+        for row in command.get_arguments().filter_map(row) {
+            match rows.iter_mut().find(|(other, _)| *other == row) {
+                Some((_, commands)) => commands.push(format!("`{name}`")),
+                None => rows.push((row, vec![format!("`{name}`")])),
+            }
+        }
+        for below in command.get_subcommands() {
+            let name = format!("{name} {}", below.get_name());
+            collect(name.trim_start_matches("codeauto "), below, rows);
+        }
+    }
+
+    /// `CODEAUTO_UPDATE_DOCS=1` rewrites the page.
+    #[test]
+    fn the_page_of_flags_is_true() {
+        let mut rows = Vec::new();
+        collect("codeauto", &Args::command(), &mut rows);
+        let mut page = "# Flags\n\n`codeauto --help` lists the commands. The flags of `codeauto` itself, from `--cwd` on, work with every command.\n".to_owned();
+        while let Some((_, commands)) = rows.first().cloned() {
+            page += &format!("\n## {}\n\n| Flag | Meaning |\n| --- | --- |\n", commands.join(", "));
+            page.extend(rows.extract_if(.., |(_, others)| *others == commands).map(|(row, _)| row));
+        }
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/flags.md");
+        if std::env::var_os("CODEAUTO_UPDATE_DOCS").is_some() {
+            std::fs::write(path, &page).unwrap();
+        }
+        assert_eq!(std::fs::read_to_string(path).unwrap(), page, "set CODEAUTO_UPDATE_DOCS=1");
+    }
+
+    #[test]
+    fn every_example_in_the_help_and_the_manual_is_a_valid_command_line() {
+        let command = Args::command();
+        let helps = command.get_subcommands().chain([&command]).filter_map(Command::get_after_help);
+        let mut texts: Vec<_> = helps.map(ToString::to_string).collect();
+        for (_, page) in codeauto_testkit::manual() {
+            texts.extend(
+                page.split("```sh\n")
+                    .skip(1)
+                    .filter_map(|rest| Some(rest.split_once("```")?.0.to_owned())),
+            );
+        }
+        let lines = texts.iter().flat_map(|text| text.lines()).map(str::trim);
+        let examples: Vec<_> =
+            lines.filter_map(|line| line.rsplit(" | ").next()?.strip_prefix("codeauto ")).collect();
+        assert!(examples.len() > 20);
+        for example in examples {
+            let example = example.split("  ").next().unwrap().split(" > ").next().unwrap();
+            let parsed =
+                Args::try_parse_from(shlex::split(&format!("codeauto {example}")).unwrap());
+            assert!(parsed.is_ok(), "{example}");
+        }
+    }
+}
