@@ -44,7 +44,7 @@ pub struct Args {
     #[arg(short, long, value_name = "PROMPT", num_args = 0..=1, default_missing_value = "", conflicts_with = "tui")]
     pub print: Option<String>,
 
-    /// What --print writes
+    /// What --print writes: text, json or stream-json
     #[arg(long, value_enum, value_name = "FORMAT", default_value_t, requires = "print")]
     pub output_format: OutputFormat,
 

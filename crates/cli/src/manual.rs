@@ -33,7 +33,13 @@ mod tests {
     fn row(flag: &Arg) -> Option<String> {
         let short = flag.get_short().map(|short| format!("-{short}, ")).unwrap_or_default();
         let names = flag.get_value_names().filter(|_| flag.get_action().takes_values());
-        let value = names.map(|names| format!(" {}", names[0])).unwrap_or_default();
+        let value = match (names, flag.get_num_args().is_some_and(|range| range.min_values() == 0))
+        {
+            (None, _) => String::new(),
+            (Some(names), true) if flag.is_require_equals_set() => format!("[={}]", names[0]),
+            (Some(names), true) => format!(" [{}]", names[0]),
+            (Some(names), false) => format!(" {}", names[0]),
+        };
         Some(format!("| `{short}--{}{value}` | {} |\n", flag.get_long()?, flag.get_help()?))
     }
 

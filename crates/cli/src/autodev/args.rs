@@ -62,7 +62,7 @@ pub struct Run {
     /// What the work is for. Without a checklist, the model drafts one from it
     #[arg(long, value_name = "TEXT")]
     goal: Option<String>,
-    /// Go on with the unfinished run, or start a new one and keep the old branch
+    /// continue the unfinished run, or reset: start a new one and keep the old branch
     #[arg(long, value_enum, default_value_t)]
     mode: StartMode,
     /// Work in a separate checkout, and leave this one as it is
@@ -86,7 +86,7 @@ pub struct Integrate {
     /// The checklist [default: PRD.md or tasks/todo.md]
     #[arg(long, value_name = "FILE")]
     prd: Option<String>,
-    /// Go on with the unfinished run, or start a new one and keep the old branch
+    /// continue the unfinished run, or reset: start a new one and keep the old branch
     #[arg(long, value_enum, default_value_t)]
     mode: StartMode,
     /// Work in a separate checkout, and leave this one as it is

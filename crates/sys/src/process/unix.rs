@@ -95,7 +95,8 @@ fn kill_marked(mark: &str) {
 }
 
 /// A killed process cannot clean up, so a small shell does it: when our end of its input closes,
-/// it kills the groups that it was told to watch. Commands still run if it cannot be started.
+/// it kills the groups that it was told to watch, and then whatever has our mark. Commands still
+/// run if it cannot be started.
 static WATCHDOG: LazyLock<Option<ChildStdin>> = LazyLock::new(|| {
     const SCRIPT: &str = r#"
         groups=' '
@@ -105,9 +106,14 @@ static WATCHDOG: LazyLock<Option<ChildStdin>> = LazyLock::new(|| {
                 forget) groups="${groups%% $id *} ${groups#* $id }" ;;
             esac
         done
-        for id in $groups; do kill -s KILL -- "-$id"; done"#;
+        for id in $groups; do kill -s KILL -- "-$id"; done
+        for file in $(grep -ls "$0" /proc/[0-9]*/environ); do
+            id=${file#/proc/}
+            kill -s KILL "${id%/environ}"
+        done"#;
     let mut command = Command::new("/bin/sh");
-    command.args(["-c", SCRIPT]).env_clear().current_dir("/").process_group(0);
+    let mark = format!("{MARK_VARIABLE}={}", OUR_MARK.get()?);
+    command.args(["-c", SCRIPT, &mark]).env_clear().current_dir("/").process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()?.stdin
 });
 
