@@ -5,6 +5,7 @@ cargo build --release && python3 benches/scale.py target/release/codeauto [MEASU
 
 import json
 import random
+import re
 import subprocess
 import sys
 import time
@@ -84,7 +85,7 @@ def resume(project: Project, megabytes: int) -> str:
     compaction = json.dumps({"type": "compaction", "summary": prose(300), "kept": 0})
     with log.open("a") as file:
         for number in range(megabytes * 1_000_000 // len(turn)):
-            file.write(turn.replace('"call_', f'"call_{number}') + (compaction + "\n") * (number % 50 == 49))
+            file.write(re.sub(r"call_(?!id)", f"call_{number}", turn) + (compaction + "\n") * (number % 50 == 49))
     project.script = lambda _: say("Done.")
     runs = [project.run("--resume", "-p", "Go on") for _ in range(REPEATS)]
     return f"{ms(median(run.requests[0] for run in runs))} to the first request, {peak(runs)}"

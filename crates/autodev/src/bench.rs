@@ -7,12 +7,14 @@
 mod controls;
 mod kinds;
 mod refs;
+mod staging;
 mod strays;
 mod vault;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 use codeauto_sys::process::split_nul_ended;
@@ -21,12 +23,13 @@ use serde::{Deserialize, Serialize};
 use self::controls::Controls;
 pub(crate) use self::controls::Warden;
 pub(crate) use self::kinds::is_ours;
-use self::kinds::{BUILD_ENDINGS, is_committable, is_installed, is_submodule};
+use self::kinds::{BUILD_ENDINGS, is_installed, is_submodule};
 pub(crate) use self::refs::MODELS_GIT_NAME;
 use self::refs::Refs;
+use self::staging::Staged;
 use self::vault::Vault;
 use crate::error::{At, Result, refuse};
-use crate::git::Git;
+use crate::git::{Git, Status};
 use crate::guard::is_code;
 use crate::store::{Store, remove_file};
 
@@ -63,6 +66,7 @@ pub(crate) struct Bench {
     store: Store,
     vault: Vault,
     before: Before,
+    staged: Mutex<Option<Staged>>,
     /// After a crash, what changed later than this is the user's doing, and is left alone.
     users_since: Option<SystemTime>,
 }
@@ -153,6 +157,7 @@ impl Bench {
             store: store.clone(),
             vault: Vault::new(store, &git.root),
             before,
+            staged: Mutex::default(),
             users_since,
         }
     }
@@ -206,7 +211,9 @@ impl Bench {
     pub(crate) fn put_back(&self) -> Result<Vec<String>> {
         // Git's configuration comes first, because git obeys it.
         let mut offences = self.put_back_controls()?;
-        if index_flags(&self.git).is_ok_and(|flags| flags != self.before.index_flags) {
+        if !self.is_index_ours()
+            && index_flags(&self.git).is_ok_and(|flags| flags != self.before.index_flags)
+        {
             offences.push("It changed flags in git's index.".to_owned());
         }
         remove_file(&self.before.index.with_extension("lock"))?;
@@ -261,33 +268,6 @@ impl Bench {
         if self.is_users_doing(path) { Ok(false) } else { self.vault.put_back(path) }
     }
 
-    pub(crate) fn unstage(&self) -> Result<()> {
-        self.vault.overwrite(&self.before.index)
-    }
-
-    /// Stages what the attempt changed, by name, and returns the tree that this makes.
-    pub(crate) fn stage(&self) -> Result<String> {
-        self.unstage()?;
-        let status = self.git.status()?;
-        let untracked = status
-            .untracked
-            .into_iter()
-            .filter(|path| self.is_new(path) && !is_installed(&self.git.root, path, false));
-        let mut paths: Vec<_> = status
-            .tracked
-            .into_iter()
-            .chain(untracked)
-            .filter(|path| is_committable(&self.git.root, path))
-            .collect();
-        paths.retain(|path| {
-            !self.before.untracked.contains(path)
-                && !is_ours(path)
-                && !self.is_users_doing(&self.git.root.join(path))
-        });
-        paths.push(self.before.checklist.clone());
-        self.git.stage(&paths)
-    }
-
     fn is_new(&self, path: &str) -> bool {
         let mut folders = path.match_indices('/').map(|(slash, _)| &path[..=slash]);
         let was_ignored = self.before.ignored.contains(path)
@@ -299,14 +279,9 @@ impl Bench {
     }
 
     /// Takes the ignored files that a check has just made, such as build caches, for part of the place.
-    pub(crate) fn accept_ignored_files(&mut self) -> Result<()> {
-        self.before.ignored.extend(
-            self.git
-                .status()?
-                .ignored
-                .into_iter()
-                .filter(|path| path.ends_with('/') || !is_code(path)),
-        );
+    pub(crate) fn accept_ignored_files(&mut self, status: &Status) -> Result<()> {
+        let made = status.ignored.iter().filter(|path| path.ends_with('/') || !is_code(path));
+        self.before.ignored.extend(made.cloned());
         self.store.write(BEFORE_FILE, &self.before)
     }
 
@@ -343,8 +318,7 @@ impl Bench {
         let mut kept_at = whole.transpose()?.flatten();
         // Taking back a change to `.gitignore` can bring other files of the attempt to light.
         for _ in 0..2 {
-            self.clear_strays(&BTreeSet::new())?;
-            let tree = self.stage()?;
+            let (tree, _) = self.stage_without_strays(&BTreeSet::new())?;
             let shelved = self.shelve(&tree, message)?;
             kept_at = kept_at.or(shelved);
             self.git.turn(&tree, &self.before.tree)?;

@@ -271,6 +271,9 @@ impl Git {
     }
 
     pub(crate) fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+        if from == to {
+            return Ok(Vec::new());
+        }
         let mut fields = split_nul_ended(
             &self.feed(&["diff-tree", "-r", "-z", "-M", "--name-status", from, to], b"")?,
         )

@@ -116,11 +116,9 @@ impl Memories<'_> {
 
 /// Each with its relevance, the best first, and among equals the newest.
 pub(crate) fn ranked(entries: Vec<Entry>, query: &str) -> Vec<(f32, Entry)> {
-    let texts = entries
-        .iter()
-        .map(|entry| format!("{} {} {}", entry.title(), entry.get("tags"), entry.body));
+    let text = |entry: &Entry| [&entry.title(), entry.get("tags"), &entry.body].join(" ");
     let mut ranked: Vec<_> =
-        words::relevance(texts.collect(), query).into_iter().zip(entries).collect();
+        words::relevance(&entries, text, query).into_iter().zip(entries).collect();
     ranked
         .sort_by(|(a, first), (b, second)| b.total_cmp(a).then(second.updated.cmp(&first.updated)));
     ranked

@@ -7,11 +7,29 @@ pub mod process;
 pub mod sandbox;
 pub mod signals;
 
+use std::panic::resume_unwind;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
 
 /// Locks a mutex whose data stays usable even if another thread panicked while holding it.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Like `map`, on all cores. A short list starts no thread, and no pool stays behind.
+pub fn map_in_parallel<T: Sync, U: Send>(items: &[T], map: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    const SMALLEST_SHARE: usize = 256;
+    let map_all = |items: &[T]| items.iter().map(&map).collect::<Vec<_>>();
+    if items.len() <= SMALLEST_SHARE {
+        return map_all(items);
+    }
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    thread::scope(|scope| {
+        let shares = items.chunks(items.len().div_ceil(cores).max(SMALLEST_SHARE));
+        let workers: Vec<_> = shares.map(|share| scope.spawn(move || map_all(share))).collect();
+        let results = workers.into_iter().map(|worker| worker.join());
+        results.flat_map(|result| result.unwrap_or_else(|panic| resume_unwind(panic))).collect()
+    })
 }
 
 /// Eight random hexadecimal digits.
@@ -27,3 +45,14 @@ pub const OPENER: &str = if cfg!(target_os = "macos") {
 } else {
     "xdg-open"
 };
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_parallel_map_keeps_the_order() {
+        for length in [0, 256, 257, 5_001] {
+            let numbers: Vec<_> = (0..length).collect();
+            assert!(super::map_in_parallel(&numbers, |n| n + 1).into_iter().eq(1..=length));
+        }
+    }
+}

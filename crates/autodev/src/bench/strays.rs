@@ -8,11 +8,25 @@ use std::path::PathBuf;
 use super::Bench;
 use super::kinds::{is_committable, is_installed, is_submodule};
 use crate::error::Result;
+use crate::git::Status;
 
 impl Bench {
-    /// `leavings` are the files that verify writes by itself. Returns what was worth a mention.
-    pub(crate) fn clear_strays(&self, leavings: &BTreeSet<String>) -> Result<Vec<String>> {
-        let (root, status) = (&self.git.root, self.git.status()?);
+    /// `leavings` are the files that verify writes by itself. Returns the tree that is left, and
+    /// the strays that are worth a mention.
+    pub(crate) fn stage_without_strays(
+        &self,
+        leavings: &BTreeSet<String>,
+    ) -> Result<(String, Vec<String>)> {
+        self.forget_staged();
+        let status = self.look()?;
+        let mut strays = self.clear_strays(&status, leavings)?;
+        let tree = if strays.is_empty() { self.stage_seen(&status)? } else { self.stage()? };
+        strays.retain(|path| !leavings.contains(path));
+        Ok((tree, strays))
+    }
+
+    fn clear_strays(&self, status: &Status, leavings: &BTreeSet<String>) -> Result<Vec<String>> {
+        let root = &self.git.root;
         // A new rule can ignore a folder that holds files of the user's.
         let holds_older = |folder: &str| {
             let mut older = self.before.untracked.iter().chain(&self.before.ignored);
@@ -26,25 +40,25 @@ impl Bench {
             let mut alike = originals.get(&size).into_iter().flatten();
             size > 0 && alike.any(|copy| fs::read(copy).ok() == fs::read(&file).ok())
         };
-        let ignored = status.ignored.into_iter().filter(|path| {
+        let ignored = status.ignored.iter().filter(|path| {
             self.is_new(path) && !is_installed(root, path, true) && !holds_older(path)
         });
-        let untracked = status.untracked.into_iter().filter(|path| {
+        let untracked = status.untracked.iter().filter(|path| {
             self.is_new(path)
-                && (leavings.contains(path) || !is_committable(root, path) || is_copy(path))
+                && (leavings.contains(*path) || !is_committable(root, path) || is_copy(path))
         });
         let mut strays: Vec<_> = ignored
             .chain(untracked)
             .filter(|path| !self.is_users_doing(&root.join(path)))
+            .cloned()
             .collect();
         for path in &strays {
             self.vault.set_aside(&root.join(path), leavings.contains(path))?;
         }
-        strays.retain(|path| !leavings.contains(path));
-        for path in status.tracked {
-            if is_submodule(root, &path) && !self.before.changed_submodules.contains(&path) {
-                self.put_back_submodule(&path)?;
-                strays.push(path);
+        for path in &status.tracked {
+            if is_submodule(root, path) && !self.before.changed_submodules.contains(path) {
+                self.put_back_submodule(path)?;
+                strays.push(path.clone());
             }
         }
         Ok(strays)

@@ -43,10 +43,14 @@ impl Run {
         let command = shell.command(&self.commit_script(bench, message)?, &self.git.root);
         let checked = self.meter.unless_halted(self.checker.watch("git commit", command)).await?;
 
-        let is_altered =
-            self.git.changes(&tree, &bench.stage()?)?.iter().any(|change| change.old.is_some());
+        let status = bench.look()?;
+        let is_altered = self
+            .git
+            .changes(&tree, &bench.stage_seen(&status)?)?
+            .iter()
+            .any(|change| change.old.is_some());
         if let Some(commit) = landed_commit(&self.state, &self.git).filter(|_| !is_altered) {
-            self.tidy(bench, &tree)?;
+            self.tidy(bench, &tree, &status)?;
             self.state.land(&commit);
             self.checklist = Checklist::parse(&self.state.checklist)?;
             write_last_record(&self.state, &self.store)?;

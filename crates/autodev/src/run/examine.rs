@@ -31,9 +31,8 @@ pub(super) struct Passed {
 impl Run {
     pub(super) async fn examine(&mut self, job: &mut Job<'_>) -> Result<Verdict<Passed>> {
         let mut problems = self.put_back(&job.bench)?;
-        let strays = job.bench.clear_strays(&self.state.leavings)?;
-        problems.extend(self.keep_to_scope(job)?);
-        let tree = job.bench.stage()?;
+        let (mut tree, strays) = job.bench.stage_without_strays(&self.state.leavings)?;
+        problems.extend(self.keep_to_scope(job, &mut tree)?);
         let changes = self.changes_of(&job.bench, &tree)?;
         changes
             .iter()
@@ -109,10 +108,9 @@ impl Run {
     }
 
     /// Takes back what lies outside the scope, which the model's file tools could not do.
-    fn keep_to_scope(&self, job: &Job<'_>) -> Result<Option<String>> {
-        let tree = job.bench.stage()?;
+    fn keep_to_scope(&self, job: &Job<'_>, tree: &mut String) -> Result<Option<String>> {
         let paths: Vec<_> =
-            self.changes_of(&job.bench, &tree)?.iter().flat_map(Change::paths).cloned().collect();
+            self.changes_of(&job.bench, tree)?.iter().flat_map(Change::paths).cloned().collect();
         let follows_manifest = |path: &str| {
             job.scope.holds_manifest_of(path)
                 || paths.iter().any(|other| is_lockfile_of(path, other) && job.scope.holds(other))
@@ -123,8 +121,9 @@ impl Run {
             .cloned()
             .collect();
         if !outside.is_empty() {
-            job.bench.shelve(&tree, "An attempt that left its scope")?;
+            job.bench.shelve(tree, "An attempt that left its scope")?;
             self.git.restore(job.bench.base_tree(), &outside)?;
+            *tree = job.bench.stage()?;
         }
         outside.retain(|path| !self.state.leavings.contains(path));
         outside.truncate(MOST_PROBLEMS_SHOWN);

@@ -72,7 +72,7 @@ impl Run {
         self.log(&format!("With a part of the change left out, {checked}"))?;
         self.put_back(bench)?;
         self.git.turn(&bench.stage()?, whole)?;
-        bench.accept_ignored_files()?;
+        bench.accept_ignored_files(&self.git.status()?)?;
         bench.note_whole(None)?;
         Ok(checked.passes)
     }

@@ -55,11 +55,11 @@ impl Run {
         ))
     }
 
-    /// Ticks the box and stages it. Returns `None` if anything else has changed since the checks.
+    /// Ticks the box and stages it. Returns `None` if the change itself has altered since the checks.
     fn tick(&mut self, job: &Job<'_>, passed: Passed, note: &str) -> Result<Option<Pending>> {
         let ticked = self.checklist.with_box(&job.item.id, true)?;
         ticked.write(&self.checklist_file())?;
-        let tree = job.bench.stage()?;
+        let tree = job.bench.stage_again(&passed.tree)?;
         if self
             .git
             .changed_paths(&passed.tree, &tree)?

@@ -4,7 +4,7 @@ use super::Run;
 use crate::bench::Bench;
 use crate::check::Checked;
 use crate::error::Result;
-use crate::git::Change;
+use crate::git::{Change, Status};
 use crate::lockfiles::is_lockfile_of;
 use crate::state::Phase;
 
@@ -32,7 +32,7 @@ impl Run {
             let checked = self.meter.unless_halted(self.checker.run(command)).await?;
             self.log(&checked.to_string())?;
             let offences = self.put_back(bench)?;
-            *tree = self.tidy(bench, tree)?;
+            *tree = self.tidy(bench, tree, &bench.look()?)?;
             if checked.failure.is_none() || is_rerun || !offences.is_empty() {
                 return Ok(Tried {
                     is_flaky: is_rerun && checked.failure.is_none(),
@@ -46,41 +46,40 @@ impl Run {
 
     /// Removes what a check or a hook left behind, so that the files are `tree` again. Only a
     /// lockfile that caught up with its manifest stays, and is in the tree that this returns.
-    pub(super) fn tidy(&mut self, bench: &mut Bench, tree: &str) -> Result<String> {
-        let after = bench.stage()?;
-        if after != tree {
-            let own_paths = self.git.changed_paths(bench.base_tree(), tree)?;
-            let is_caught_up = |change: &Change| {
-                change.old == change.new
-                    && change
-                        .paths()
-                        .all(|path| own_paths.iter().any(|own| is_lockfile_of(path, own)))
-            };
-            let changes: Vec<_> = self
-                .git
-                .changes(tree, &after)?
-                .into_iter()
-                .filter(|change| !is_caught_up(change))
-                .collect();
-            let altered: Vec<_> = changes.iter().filter_map(|change| change.old.clone()).collect();
-            if altered.iter().any(|path| !self.state.leavings.contains(path)) {
-                bench.shelve(&after, "What a check changed")?;
-            }
-            self.git.restore(tree, &altered)?;
-            self.state.leavings.extend(
-                changes
-                    .iter()
-                    .flat_map(Change::paths)
-                    .filter(|path| !own_paths.contains(path))
-                    .cloned(),
-            );
-        }
-        bench.accept_ignored_files()?;
+    pub(super) fn tidy(
+        &mut self,
+        bench: &mut Bench,
+        tree: &str,
+        status: &Status,
+    ) -> Result<String> {
+        let after = bench.stage_seen(status)?;
         if after == tree {
-            return Ok(after);
+            return bench.accept_ignored_files(status).map(|()| after);
         }
-        bench.unstage()?;
-        bench.clear_strays(&self.state.leavings)?;
-        bench.stage()
+        let own_paths = self.git.changed_paths(bench.base_tree(), tree)?;
+        let is_caught_up = |change: &Change| {
+            change.old == change.new
+                && change.paths().all(|path| own_paths.iter().any(|own| is_lockfile_of(path, own)))
+        };
+        let changes: Vec<_> = self
+            .git
+            .changes(tree, &after)?
+            .into_iter()
+            .filter(|change| !is_caught_up(change))
+            .collect();
+        let altered: Vec<_> = changes.iter().filter_map(|change| change.old.clone()).collect();
+        if altered.iter().any(|path| !self.state.leavings.contains(path)) {
+            bench.shelve(&after, "What a check changed")?;
+        }
+        self.git.restore(tree, &altered)?;
+        self.state.leavings.extend(
+            changes
+                .iter()
+                .flat_map(Change::paths)
+                .filter(|path| !own_paths.contains(path))
+                .cloned(),
+        );
+        bench.accept_ignored_files(&self.git.status()?)?;
+        Ok(bench.stage_without_strays(&self.state.leavings)?.0)
     }
 }

@@ -185,8 +185,9 @@ impl Tool for Search {
         let is_named = |definition: &str| {
             args.query.split([' ', ',']).any(|word| definition.split(':').next() == Some(word))
         };
-        let scores =
-            relevance(self.definitions.clone(), &args.query).into_iter().zip(&self.definitions);
+        let scores = relevance(&self.definitions, String::clone, &args.query)
+            .into_iter()
+            .zip(&self.definitions);
         let mut found: Vec<_> = scores
             .map(|(score, definition)| {
                 (if is_named(definition) { f32::MAX } else { score }, definition)

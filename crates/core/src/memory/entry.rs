@@ -5,7 +5,7 @@ use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use codeauto_sys::short_id;
+use codeauto_sys::{map_in_parallel, short_id};
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -109,15 +109,12 @@ impl Entry {
                 path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
             })
             .collect();
-        paths.sort();
-        let read = |path: PathBuf| {
-            let text = read_note(&path)
-                .inspect_err(|error| events.warn_once(format!("A note is left out: {error}")))
-                .ok()?;
-            Some(Self::parse(path, &text))
-                .filter(|entry| !entry.body.is_empty() || !entry.get("title").is_empty())
-        };
-        paths.into_iter().filter_map(read).collect()
+        paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        let read = |path: &PathBuf| read_note(path).map(|text| Self::parse(path.clone(), &text));
+        let entries = map_in_parallel(&paths, read).into_iter().filter_map(|entry| {
+            entry.inspect_err(|error| events.warn_once(format!("A note is left out: {error}"))).ok()
+        });
+        entries.filter(|entry| !entry.body.is_empty() || !entry.get("title").is_empty()).collect()
     }
 
     /// Empty if there is no such field.

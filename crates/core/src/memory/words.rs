@@ -1,9 +1,13 @@
 //! Comparing texts by their words. Chinese, Japanese and Korean count by pairs of characters,
 //! because they have no spaces, or glue their particles on.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use bm25::{SearchEngineBuilder, Tokenizer};
+use codeauto_sys::map_in_parallel;
+
+/// BM25's usual constants: how soon a repeated word stops counting, and how much length weighs.
+const SATURATION: f32 = 1.2;
+const LENGTH_WEIGHT: f32 = 0.75;
 
 const FILLER: &[&str] = &[
     "an", "and", "are", "as", "at", "be", "by", "can", "do", "for", "from", "how", "in", "is",
@@ -15,62 +19,116 @@ fn is_cjk(c: char) -> bool {
     matches!(c, '\u{1100}'..='\u{11ff}' | '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}')
 }
 
-fn words(text: &str) -> Vec<String> {
-    let characters: Vec<_> = text.to_lowercase().chars().collect();
-    let runs = characters
-        .chunk_by(|a, b| a.is_alphanumeric() && b.is_alphanumeric() && is_cjk(*a) == is_cjk(*b));
-    let mut words = Vec::new();
-    for run in runs.filter(|run| run[0].is_alphanumeric()) {
-        match is_cjk(run[0]) {
-            true => words.extend(run.windows(run.len().min(2)).map(String::from_iter)),
-            false => words.extend((run.len() > 1).then(|| String::from_iter(run))),
+/// `text` is in lower case already. A single letter is no word.
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = text;
+    let mut follows_pair = false;
+    std::iter::from_fn(move || {
+        loop {
+            rest = rest.trim_start_matches(|c: char| !c.is_alphanumeric());
+            let first = rest.chars().next()?;
+            let is_alike = |c: &char| c.is_alphanumeric() && is_cjk(*c) == is_cjk(first);
+            let letters =
+                rest.chars().take_while(is_alike).take(if is_cjk(first) { 2 } else { usize::MAX });
+            let word = &rest[..letters.map(char::len_utf8).sum()];
+            let is_single = word.len() == first.len_utf8();
+            let counts = !is_single || is_cjk(first) && !follows_pair;
+            // Pairs overlap.
+            follows_pair = is_cjk(first) && !is_single;
+            rest = &rest[if follows_pair { first.len_utf8() } else { word.len() }..];
+            if counts {
+                return Some(word);
+            }
         }
-    }
-    words
+    })
+}
+
+fn stem(word: &str) -> &str {
+    ["ing", "ed", "es", "s", "e"]
+        .iter()
+        .find_map(|ending| word.strip_suffix(ending).filter(|stem| stem.len() > 2))
+        .unwrap_or(word)
 }
 
 /// The share of words that two texts have in common: their Jaccard index.
 pub(crate) fn likeness(a: &str, b: &str) -> f64 {
-    let [first, second] = [a, b].map(|text| words(text).into_iter().collect::<HashSet<_>>());
+    let lowercase = [a, b].map(str::to_lowercase);
+    let [first, second] = lowercase.each_ref().map(|text| words(text).collect::<HashSet<_>>());
     match first.union(&second).count() {
         0 => f64::from(a == b),
         all => first.intersection(&second).count() as f64 / all as f64,
     }
 }
 
-/// The BM25 score of each text, which is 0 if it shares no word with `query`.
-pub(crate) fn relevance(texts: Vec<String>, query: &str) -> Vec<f32> {
-    let mut scores = vec![0.0; texts.len()];
-    let engine =
-        SearchEngineBuilder::<u32, u32, _>::with_tokenizer_and_corpus(SearchTerms, texts).build();
-    for hit in engine.search(query, None) {
-        scores[hit.document.id as usize] = hit.score;
+/// The BM25 score of each item's text, which is 0 if it shares no word with `query`. There is one
+/// query, so its words are counted directly: an index would take ten times as long to build.
+pub(crate) fn relevance<T: Sync>(
+    items: &[T],
+    text_of: impl Fn(&T) -> String + Sync,
+    query: &str,
+) -> Vec<f32> {
+    let query = query.to_lowercase();
+    let terms: BTreeSet<_> =
+        words(&query).filter(|word| !FILLER.contains(word)).map(stem).collect();
+    let tallies = map_in_parallel(items, |item| Tally::of(&text_of(item), &terms));
+    let mut texts_with = BTreeMap::<_, f32>::new();
+    for term in tallies.iter().flat_map(|tally| tally.hits.keys()) {
+        *texts_with.entry(term).or_default() += 1.0;
     }
-    scores
+    let texts = tallies.len() as f32;
+    let usual_length = tallies.iter().map(|tally| tally.length).sum::<f32>() / texts;
+    let score = |tally: &Tally| {
+        let damping =
+            SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * tally.length / usual_length);
+        let weights = tally.hits.iter().map(|(term, hits)| {
+            let rarity = ((texts + 1.0) / (texts_with[term] + 0.5)).ln();
+            rarity * hits * (SATURATION + 1.0) / (hits + damping)
+        });
+        weights.fold(0.0, |sum, weight| sum + weight)
+    };
+    tallies.iter().map(score).collect()
 }
 
-struct SearchTerms;
+/// How many words a text has, and how often it has each term.
+#[derive(Default)]
+struct Tally<'a> {
+    length: f32,
+    hits: BTreeMap<&'a str, f32>,
+}
 
-impl Tokenizer for SearchTerms {
-    fn tokenize(&self, text: &str) -> Vec<String> {
-        let stem = |word: &str| {
-            ["ing", "ed", "es", "s", "e"]
-                .iter()
-                .find_map(|ending| word.strip_suffix(ending).filter(|stem| stem.len() > 2))
-                .unwrap_or(word)
-                .to_owned()
-        };
-        words(text)
-            .iter()
-            .filter(|word| !FILLER.contains(&word.as_str()))
-            .map(|word| stem(word))
-            .collect()
+impl<'a> Tally<'a> {
+    fn of(text: &str, terms: &BTreeSet<&'a str>) -> Self {
+        let mut tally = Self::default();
+        for word in words(&text.to_lowercase()) {
+            tally.length += 1.0;
+            if let Some(term) = terms.get(stem(word)) {
+                *tally.hits.entry(term).or_default() += 1.0;
+            }
+        }
+        tally
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn words_are_runs_of_letters_or_pairs_of_characters() {
+        let found: Vec<_> = words("a vpn2, 数据库x 先 é-café备份").collect();
+        assert_eq!(found, ["vpn2", "数据", "据库", "先", "café", "备份"]);
+    }
+
+    #[test]
+    fn a_rare_word_and_a_short_text_weigh_more() {
+        let texts =
+            ["docker build", "docker tests", "docker build of several other things", "nothing"];
+        let scores = relevance(&texts, ToString::to_string, "docker test");
+        assert!(scores[1] > scores[0] && scores[0] > scores[2] && scores[2] > 0.0, "{scores:?}");
+        // ln(5 / 3.5) * 2.2 / (1 + 1.2 * (0.25 + 0.75 * 2 / 2.75))
+        assert!((scores[0] - 0.4015).abs() < 1e-3, "{scores:?}");
+        assert_eq!(scores[3], 0.0);
+    }
 
     #[test]
     fn the_right_text_is_found_in_four_languages() {
@@ -85,7 +143,7 @@ mod tests {
                 .into_iter()
                 .enumerate()
         {
-            let scores = relevance(texts.map(String::from).to_vec(), query);
+            let scores = relevance(&texts, ToString::to_string, query);
             assert!(
                 scores
                     .iter()

@@ -64,7 +64,8 @@ impl<'a> Snapshots<'a> {
         if paths.iter().map(size).sum::<u64>() > LARGEST_GROWTH {
             return Err(failure(&self.host.workspace, "over 1 GiB of its files are not ignored"));
         }
-        self.stage(known.iter().chain(&paths))
+        let touched = self.paths(&["diff-files", "-z", "--name-only"])?;
+        self.stage(touched.iter().chain(&paths))
     }
 
     /// `tree` with those of `paths` that it lacks only because they are ignored.

@@ -1,14 +1,16 @@
-//! Each tree is a session, and so a process group, of its own.
+//! Each tree is a process group of its own, without a terminal.
 //!
 //! A descendant can leave the group with `setsid`. On Linux it is still found, by a variable in
 //! its environment.
 
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::{LazyLock, OnceLock};
 
+use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 
 const MARK_VARIABLE: &str = "CODEAUTO_JOB";
@@ -38,17 +40,30 @@ pub(super) struct Family {
 pub(super) fn spawn(mut command: Command) -> io::Result<(tokio::process::Child, Family)> {
     let mark = format!("{}-{}", OUR_MARK.get_or_init(crate::short_id), crate::short_id());
     command.env(MARK_VARIABLE, &mark);
-    // SAFETY: `setsid` is async-signal-safe, and the closure allocates nothing.
-    #[allow(unsafe_code)]
-    unsafe {
-        command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
-    }
+    detach(&mut command);
     LazyLock::force(&WATCHDOG);
     let child = tokio::process::Command::from(command).spawn()?;
     let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
     let group = group.ok_or_else(|| io::Error::other("the new process has no id"))?;
     tell_watchdog("watch", group);
     Ok((child, Family { group, mark }))
+}
+
+/// Only a new session sheds our terminal. That takes a `fork`, which is slow, so we avoid it if we can.
+fn detach(command: &mut Command) {
+    static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| {
+        !File::open("/dev/tty")
+            .is_err_and(|error| error.raw_os_error() == Some(Errno::NXIO.raw_os_error()))
+    });
+    if *HAS_TERMINAL {
+        // SAFETY: `setsid` is async-signal-safe, and the closure allocates nothing.
+        #[allow(unsafe_code)]
+        unsafe {
+            command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
+        }
+    } else {
+        command.process_group(0);
+    }
 }
 
 impl Family {
