@@ -98,8 +98,9 @@ def memories(project: Project, count: int) -> str:
         fields = f"type: project\ntitle: {prose(5)}\nproject: {project.workspace}\ntags: {prose(1)}"
         text = f"---\n{fields}\nupdatedAt: 2026-01-01T00:00:00Z\nversion: 1\n---\n\n{prose(40)}\n"
         project.write(project.home / f".codeauto/memory/{number}.md", text)
-    runs = [project.run("-p", request) for _ in range(REPEATS)]
-    return f"{ms(median(run.requests[0] for run in runs) - without)} more to the first request, {peak(runs)}"
+    runs = [project.run("-p", request) for _ in range(1 + REPEATS)]
+    first, *later = (run.requests[0] - without for run in runs)
+    return f"{ms(median(later))} more to the first request, the first time {ms(first)}, {peak(runs)}"
 
 
 def write_something() -> Json:

@@ -60,8 +60,11 @@ fn mention(event: &Event) {
         Event::Warning(warning) => console::warn(warning),
         Event::Retry { error, delay, .. } => console::warn(&describe_retry(error, *delay)),
         Event::Approval(approval) => {
-            let rules: Vec<_> =
-                approval.rules.iter().map(|rule| format!("--allow '{rule}'")).collect();
+            let rules: Vec<_> = approval
+                .rules
+                .iter()
+                .map(|rule| format!("--allow '{}'", rule.replace('\'', r"'\''")))
+                .collect();
             let cure = if rules.is_empty() {
                 "--permission-mode bypass".to_owned()
             } else {

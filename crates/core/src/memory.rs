@@ -1,13 +1,17 @@
 //! What the agent remembers from one conversation to the next: a Markdown file for each memory.
 
 mod entry;
+mod index;
 pub(crate) mod words;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use codeauto_sys::fs::write_private;
 
+use self::entry::is_own_project;
 pub(crate) use self::entry::{Entry, Kind};
+use self::index::Card;
 use crate::Error;
 use crate::event::Events;
 use crate::host::Host;
@@ -26,8 +30,31 @@ impl Memories<'_> {
         self.host.home.join("memory")
     }
 
-    fn all(&self) -> Vec<Entry> {
-        Entry::read_folder(&self.folder(), self.events)
+    fn cards(&self) -> Vec<Card> {
+        index::cards(&self.folder(), &self.host.home.join(index::FILE), self.events)
+    }
+
+    /// The wanted memories, the most relevant first, and among equals the newest.
+    fn best(
+        &self,
+        cards: &[Card],
+        query: &str,
+        is_wanted: impl Fn(&Card, f32) -> bool,
+    ) -> impl Iterator<Item = Entry> {
+        let scores = words::relevance(cards.iter().map(|card| &card.terms), query);
+        let mut ranked: Vec<_> = cards
+            .iter()
+            .zip(scores)
+            .filter(|(card, relevance)| is_wanted(card, *relevance))
+            .collect();
+        ranked.sort_unstable_by(|(first, a), (second, b)| {
+            b.total_cmp(a)
+                .then(second.updated.cmp(&first.updated))
+                .then_with(|| first.file.cmp(&second.file))
+        });
+        ranked
+            .into_iter()
+            .filter_map(|(card, _)| Entry::read(self.folder().join(&card.file), self.events))
     }
 
     pub(crate) fn save(
@@ -50,7 +77,8 @@ impl Memories<'_> {
 
     /// The id is looked up, never made into a path.
     pub(crate) fn delete(&self, id: &str) -> Result<String, Error> {
-        let entry = self.all().into_iter().find(|entry| entry.id() == id.trim());
+        let all = Entry::read_folder(&self.folder(), self.events);
+        let entry = all.into_iter().find(|entry| entry.id() == id.trim());
         let entry =
             entry.ok_or_else(|| Error::Command(format!("there is no memory with the id {id}")))?;
         std::fs::remove_file(&entry.path).map_err(|error| Error::in_file(&entry.path, error))?;
@@ -59,10 +87,10 @@ impl Memories<'_> {
 
     /// Those that match `query`, the best first, or without one the newest.
     pub(crate) fn listing(&self, query: &str, limit: usize) -> String {
-        let ranked = ranked(self.all(), query)
-            .into_iter()
-            .filter(|(relevance, _)| *relevance > 0.0 || query.trim().is_empty());
-        let line = |(_, entry): (f32, Entry)| {
+        let cards = self.cards();
+        let ranked =
+            self.best(&cards, query, |_, relevance| relevance > 0.0 || query.trim().is_empty());
+        let line = |entry: Entry| {
             format!(
                 "{} [{}] {} updated={}\n  {}",
                 entry.id(),
@@ -78,17 +106,19 @@ impl Memories<'_> {
 
     /// What a new conversation is told; empty if nothing bears on it.
     pub(crate) fn recall(&self, request: &str) -> String {
-        let mut entries = self.all();
+        let mut cards = self.cards();
         // Facts about another project would mislead, unless that project may be this one, moved.
-        entries.retain(|entry| {
-            entry.belongs_to(self.host)
-                || entry.kind() != Kind::Project
-                || !Path::new(entry.get("project")).exists()
+        let mut foreign = HashMap::new();
+        cards.retain(|card| {
+            let is_foreign = foreign.entry(card.project.clone()).or_insert_with_key(|project| {
+                !is_own_project(project, self.host) && Path::new(project).exists()
+            });
+            card.kind != Kind::Project || !*is_foreign
         });
-        let bearing = ranked(entries, request).into_iter().filter(|(relevance, entry)| {
-            *relevance > 0.0 || entry.belongs_to(self.host) || entry.kind() == Kind::User
+        let bearing = self.best(&cards, request, |card, relevance| {
+            relevance > 0.0 || card.kind == Kind::User || is_own_project(&card.project, self.host)
         });
-        let line = |(_, entry): (f32, Entry)| {
+        let line = |entry: Entry| {
             let origin = if entry.belongs_to(self.host) {
                 String::new()
             } else {
@@ -112,14 +142,4 @@ impl Memories<'_> {
             )
         }
     }
-}
-
-/// Each with its relevance, the best first, and among equals the newest.
-pub(crate) fn ranked(entries: Vec<Entry>, query: &str) -> Vec<(f32, Entry)> {
-    let text = |entry: &Entry| [&entry.title(), entry.get("tags"), &entry.body].join(" ");
-    let mut ranked: Vec<_> =
-        words::relevance(&entries, text, query).into_iter().zip(entries).collect();
-    ranked
-        .sort_by(|(a, first), (b, second)| b.total_cmp(a).then(second.updated.cmp(&first.updated)));
-    ranked
 }

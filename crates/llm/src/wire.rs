@@ -13,6 +13,9 @@ use crate::{
     WireFormat,
 };
 
+/// `serde_json` reads 128 levels, and the session log wraps what a model sends in a few of its own.
+const DEEPEST_JSON: usize = 64;
+
 pub(crate) fn encode(request: &Request<'_>, endpoint: &Endpoint) -> serde_json::Result<Vec<u8>> {
     match endpoint.preset.wire {
         WireFormat::Messages => messages::encode(request, endpoint),
@@ -47,13 +50,29 @@ pub(crate) enum Progress {
 
 /// Parses an event. All formats report a failure in mid-stream in much the same way.
 fn parse_event(data: &str) -> Result<Value, ProviderError> {
-    let event: Value = serde_json::from_str(data).map_err(|error| {
+    let event = parse_json(data).map_err(|error| {
         ProviderError::new(ErrorKind::Network, format!("the stream holds broken JSON: {error}"))
     })?;
     if event["type"] == "error" || !event["error"].is_null() {
         return Err(ProviderError::from_event(&event));
     }
     Ok(event)
+}
+
+fn parse_json(text: &str) -> serde_json::Result<Value> {
+    let value = serde_json::from_str(text)?;
+    if depth(&value) > DEEPEST_JSON {
+        return Err(serde::de::Error::custom(format!("over {DEEPEST_JSON} levels of nesting")));
+    }
+    Ok(value)
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(fields) => 1 + fields.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
 }
 
 /// A string field, or "" where it is missing or null.
@@ -71,7 +90,7 @@ fn append(field: &mut Value, more: &str) {
 
 /// Parses a call's arguments. Broken JSON is kept as a string and never mended by guessing.
 fn parse_arguments(json: &str) -> Value {
-    match serde_json::from_str(json) {
+    match parse_json(json) {
         Ok(object @ Value::Object(_)) => object,
         _ if json.trim().is_empty() => json!({}),
         _ => json.into(),

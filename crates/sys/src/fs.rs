@@ -5,10 +5,14 @@ use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
 const MOST_LINKS: u32 = 40;
+const LONGEST_PATH: usize = 4_096;
 
 /// Where the absolute `path` really leads. Every link is followed, also a dangling one, and the
 /// parts that do not exist yet are kept.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    if path.as_os_str().len() > LONGEST_PATH {
+        return Err(io::Error::other(format!("a path may have at most {LONGEST_PATH} bytes")));
+    }
     dunce::canonicalize(path).or_else(|_| resolve_by_parts(path, &mut 0))
 }
 
@@ -201,6 +205,7 @@ mod tests {
         symlink("a/missing", root.join("dangling")).unwrap();
         symlink("circle", root.join("circle")).unwrap();
 
+        assert!(resolve(&root.join("a/".repeat(2_048))).is_err());
         assert_eq!(resolve(&root.join("deep/../new")).unwrap(), root.join("a/new"));
         assert_eq!(resolve(&root.join("none/../deep/x")).unwrap(), root.join("a/b/x"));
         assert_eq!(resolve(&root.join("dangling")).unwrap(), root.join("a/missing"));

@@ -107,3 +107,26 @@ fn processes_that_write_memories_todos_and_bullets_at_once_lose_nothing() {
     assert_eq!([count("/memory"), count("/todo"), count("/playbook")], [50, 50, 51]);
     assert_has(&project.pipe(&["--mock"], "/playbook").succeeded(), &["+49/-0 the shared lesson"]);
 }
+
+#[test]
+fn the_index_follows_the_files_and_may_be_damaged() {
+    let project = project();
+    let (memory, index) = ("~/.codeauto/memory/note.md", "~/.codeauto/cache/memory-index-1");
+    let finds = |word: &str| {
+        let output = project.pipe(&["--mock"], format!("/memory list {word}\n")).exited(0);
+        assert_eq!(output.stderr, "");
+        output.stdout.contains("note [project]")
+    };
+    project.write(memory, "Use docker");
+    assert!(finds("docker") && project.has(index));
+    project.write(memory, "Use podman");
+    project.sh(&format!("touch -t 196901010000 {memory}"));
+    assert!(finds("podman") && !finds("docker"));
+    for damage in ["truncate -s 20", "yes | head -c 999 >", "printf '\\377\\377\\377\\177' >"] {
+        project.sh(&format!("{damage} {index}"));
+        assert!(finds("podman"), "{damage}");
+    }
+    project.sh(&format!("rm {memory}"));
+    assert!(!finds("podman"));
+    assert_eq!(project.sh(&format!("wc -c < {index}")), "1");
+}

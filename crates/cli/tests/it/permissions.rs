@@ -143,3 +143,16 @@ fn stored_rules_of_each_release_hold() {
         );
     }
 }
+
+#[test]
+fn the_suggested_flag_survives_being_pasted_into_a_shell() {
+    let mut project = project();
+    let script = r#"awk "BEGIN { print \"it's\" > \"made\" }""#;
+    let _server = project.serve([shell(script), say("no"), shell(script), say("yes")]);
+    let denied = project.run(&["-p", "go"]).exited(0).stderr;
+    let flags = denied.rsplit_once("pass ").unwrap().1.trim();
+    let rule = project.sh(&format!("set -- {flags}; printf %s \"$2\""));
+    assert_has(&rule, &["it's"]);
+    project.run(&["-p", "go", "--allow", &rule]).succeeded();
+    assert_eq!(project.read("made"), "it's\n");
+}

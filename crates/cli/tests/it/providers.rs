@@ -176,3 +176,14 @@ fn a_malformed_call_gets_an_error_that_teaches() {
     assert_has(&results[2], &["not a JSON object"]);
     assert_has(&results[3], &["1|你好", "ignored: lines"]);
 }
+
+#[test]
+fn deeply_nested_arguments_leave_the_session_readable() {
+    let mut project = on(Wire::Chat);
+    let deep = format!(r#"{{"path": {}{}}}"#, "[".repeat(126), "]".repeat(126));
+    let server = project.serve([say("").and_raw("read_file", &deep), say("one"), say("two")]);
+    project.run(&["-p", "hi"]).succeeded();
+    assert_has(&server.last_request().results()[0], &["nested too deeply"]);
+    let resumed = project.run(&["--resume", "-p", "again"]);
+    assert_eq!((resumed.stdout.as_str(), resumed.stderr.as_str()), ("two\n", ""));
+}

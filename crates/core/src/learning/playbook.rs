@@ -1,5 +1,6 @@
 //! A repository's lessons on disk. They lie in its main checkout, so its worktrees share them.
 
+use std::cmp::Reverse;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,7 +10,8 @@ use codeauto_sys::fs::{Lock, write_preserving};
 use super::curator::{self, Bullet, Delta};
 use crate::event::Events;
 use crate::host::{Host, hide_from_git, refuse_links};
-use crate::memory::{Entry, ranked};
+use crate::memory::Entry;
+use crate::memory::words::relevance;
 
 const MOST_SHOWN: usize = 10;
 
@@ -55,14 +57,11 @@ impl Playbook {
 
     /// What a new conversation is told: the most relevant bullets, weighted by how they have fared.
     pub(crate) fn recall(&self, request: &str) -> String {
-        let active = self
-            .bullets()
-            .into_iter()
-            .filter(|bullet| !bullet.is_retired())
-            .map(|bullet| bullet.0)
-            .collect();
-        let weigh = |(relevance, entry): (f32, Entry)| {
-            let bullet = Bullet(entry);
+        let mut active = self.bullets();
+        active.retain(|bullet| !bullet.is_retired());
+        active.sort_by_key(|bullet| Reverse(bullet.0.updated));
+        let terms: Vec<_> = active.iter().map(|bullet| bullet.0.terms()).collect();
+        let weigh = |(relevance, bullet): (f32, Bullet)| {
             let (helpful, harmful) = bullet.record();
             (
                 (1.0 + relevance) * (helpful as f32 + 1.0)
@@ -70,7 +69,8 @@ impl Playbook {
                 bullet,
             )
         };
-        let mut weighed: Vec<_> = ranked(active, request).into_iter().map(weigh).collect();
+        let mut weighed: Vec<_> =
+            relevance(&terms, request).into_iter().zip(active).map(weigh).collect();
         weighed.sort_by(|(a, _), (b, _)| b.total_cmp(a));
         let lines: String =
             weighed.iter().take(MOST_SHOWN).map(|(_, bullet)| format!("\n- {bullet}")).collect();

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 
 use super::server::Server;
 use super::{naming, resources};
-use crate::memory::words::relevance;
+use crate::memory::words::{Terms, relevance};
 use crate::text::{clip, clip_middle};
 use crate::tools::{Toolbox, as_image};
 use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput};
@@ -185,9 +185,9 @@ impl Tool for Search {
         let is_named = |definition: &str| {
             args.query.split([' ', ',']).any(|word| definition.split(':').next() == Some(word))
         };
-        let scores = relevance(&self.definitions, String::clone, &args.query)
-            .into_iter()
-            .zip(&self.definitions);
+        let terms: Vec<_> =
+            self.definitions.iter().map(|definition| Terms::of(definition)).collect();
+        let scores = relevance(&terms, &args.query).into_iter().zip(&self.definitions);
         let mut found: Vec<_> = scores
             .map(|(score, definition)| {
                 (if is_named(definition) { f32::MAX } else { score }, definition)

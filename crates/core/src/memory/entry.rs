@@ -5,12 +5,13 @@ use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use codeauto_sys::{map_in_parallel, short_id};
+use codeauto_sys::short_id;
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
+use super::words::Terms;
 use crate::event::Events;
 use crate::front_matter;
 use crate::host::Host;
@@ -20,7 +21,9 @@ const VERSION: &str = "1";
 const STALE_AFTER: SignedDuration = SignedDuration::from_hours(24);
 const LONGEST_SLUG: usize = 40;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Display, EnumString, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Display, EnumString, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]
 pub(crate) enum Kind {
@@ -96,25 +99,19 @@ impl Entry {
         entry
     }
 
-    /// Links are passed over, since a clone could bring one that leads to a secret.
+    /// `None` for an empty file, and after a warning for one that cannot be read.
+    pub(super) fn read(path: PathBuf, events: &Events) -> Option<Self> {
+        let text = read_note(&path)
+            .inspect_err(|error| events.warn_once(format!("A note is left out: {error}")))
+            .ok()?;
+        Some(Self::parse(path, &text))
+            .filter(|entry| !entry.body.is_empty() || !entry.get("title").is_empty())
+    }
+
     pub(crate) fn read_folder(folder: &Path, events: &Events) -> Vec<Self> {
-        let files = fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|file| file.file_type().is_ok_and(|kind| kind.is_file()));
-        let mut paths: Vec<_> = files
-            .map(|file| file.path())
-            .filter(|path| {
-                path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
-            })
-            .collect();
-        paths.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-        let read = |path: &PathBuf| read_note(path).map(|text| Self::parse(path.clone(), &text));
-        let entries = map_in_parallel(&paths, read).into_iter().filter_map(|entry| {
-            entry.inspect_err(|error| events.warn_once(format!("A note is left out: {error}"))).ok()
-        });
-        entries.filter(|entry| !entry.body.is_empty() || !entry.get("title").is_empty()).collect()
+        let mut paths: Vec<_> = files_in(folder).map(|file| file.path()).collect();
+        paths.sort();
+        paths.into_iter().filter_map(|path| Self::read(path, events)).collect()
     }
 
     /// Empty if there is no such field.
@@ -152,18 +149,36 @@ impl Entry {
         self.get("type").trim_matches(['"', '\'']).parse().unwrap_or_default()
     }
 
-    /// An entry without a project belongs to all.
     pub(crate) fn belongs_to(&self, host: &Host) -> bool {
-        let project = Path::new(self.get("project"));
-        project.as_os_str().is_empty()
-            || project.starts_with(&host.repository)
-            || project == host.workspace
-            || project == host.workspace_as_given
+        is_own_project(self.get("project"), host)
+    }
+
+    pub(crate) fn terms(&self) -> Terms {
+        Terms::of(&[&self.title(), self.get("tags"), &self.body].join(" "))
     }
 
     pub(crate) fn stale_mark(&self) -> &'static str {
         if Timestamp::now().duration_since(self.updated) > STALE_AFTER { " [stale]" } else { "" }
     }
+}
+
+/// Links are passed over, since a clone could bring one that leads to a secret.
+pub(super) fn files_in(folder: &Path) -> impl Iterator<Item = fs::DirEntry> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().filter(|file| {
+        file.file_type().is_ok_and(|kind| kind.is_file())
+            && Path::new(&file.file_name())
+                .extension()
+                .is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
+    })
+}
+
+/// An entry without a project belongs to all.
+pub(super) fn is_own_project(project: &str, host: &Host) -> bool {
+    let project = Path::new(project);
+    project.as_os_str().is_empty()
+        || project.starts_with(&host.repository)
+        || project == host.workspace
+        || project == host.workspace_as_given
 }
 
 impl fmt::Display for Entry {

@@ -1,9 +1,10 @@
 //! Comparing texts by their words. Chinese, Japanese and Korean count by pairs of characters,
 //! because they have no spaces, or glue their particles on.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
+use std::hash::Hasher;
 
-use codeauto_sys::map_in_parallel;
+use serde::{Deserialize, Serialize};
 
 /// BM25's usual constants: how soon a repeated word stops counting, and how much length weighs.
 const SATURATION: f32 = 1.2;
@@ -60,53 +61,53 @@ pub(crate) fn likeness(a: &str, b: &str) -> f64 {
     }
 }
 
-/// The BM25 score of each item's text, which is 0 if it shares no word with `query`. There is one
-/// query, so its words are counted directly: an index would take ten times as long to build.
-pub(crate) fn relevance<T: Sync>(
-    items: &[T],
-    text_of: impl Fn(&T) -> String + Sync,
-    query: &str,
-) -> Vec<f32> {
-    let query = query.to_lowercase();
-    let terms: BTreeSet<_> =
-        words(&query).filter(|word| !FILLER.contains(word)).map(stem).collect();
-    let tallies = map_in_parallel(items, |item| Tally::of(&text_of(item), &terms));
+/// The stems of a text's words, as numbers. The index of memories stores these, so a change to how
+/// they come about needs a new version of it.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Terms(Vec<u32>);
+
+impl Terms {
+    pub(crate) fn of(text: &str) -> Self {
+        let number = |word| {
+            let mut hasher = fnv::FnvHasher::default();
+            hasher.write(stem(word).as_bytes());
+            hasher.finish() as u32
+        };
+        Self(
+            words(&text.to_lowercase()).filter(|word| !FILLER.contains(word)).map(number).collect(),
+        )
+    }
+
+    /// How often it has each of the sorted `wanted`.
+    fn count(&self, wanted: &[u32]) -> BTreeMap<u32, f32> {
+        let mut counts = BTreeMap::new();
+        for term in self.0.iter().filter(|term| wanted.binary_search(term).is_ok()) {
+            *counts.entry(*term).or_default() += 1.0;
+        }
+        counts
+    }
+}
+
+/// The BM25 score of each text, which is 0 if it shares no word with `query`.
+pub(crate) fn relevance<'a>(texts: impl IntoIterator<Item = &'a Terms>, query: &str) -> Vec<f32> {
+    let Terms(mut wanted) = Terms::of(query);
+    wanted.sort_unstable();
+    let texts: Vec<_> =
+        texts.into_iter().map(|text| (text.0.len() as f32, text.count(&wanted))).collect();
     let mut texts_with = BTreeMap::<_, f32>::new();
-    for term in tallies.iter().flat_map(|tally| tally.hits.keys()) {
+    for term in texts.iter().flat_map(|(_, counts)| counts.keys()) {
         *texts_with.entry(term).or_default() += 1.0;
     }
-    let texts = tallies.len() as f32;
-    let usual_length = tallies.iter().map(|tally| tally.length).sum::<f32>() / texts;
-    let score = |tally: &Tally| {
-        let damping =
-            SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * tally.length / usual_length);
-        let weights = tally.hits.iter().map(|(term, hits)| {
-            let rarity = ((texts + 1.0) / (texts_with[term] + 0.5)).ln();
-            rarity * hits * (SATURATION + 1.0) / (hits + damping)
-        });
-        weights.fold(0.0, |sum, weight| sum + weight)
-    };
-    tallies.iter().map(score).collect()
-}
-
-/// How many words a text has, and how often it has each term.
-#[derive(Default)]
-struct Tally<'a> {
-    length: f32,
-    hits: BTreeMap<&'a str, f32>,
-}
-
-impl<'a> Tally<'a> {
-    fn of(text: &str, terms: &BTreeSet<&'a str>) -> Self {
-        let mut tally = Self::default();
-        for word in words(&text.to_lowercase()) {
-            tally.length += 1.0;
-            if let Some(term) = terms.get(stem(word)) {
-                *tally.hits.entry(term).or_default() += 1.0;
-            }
-        }
-        tally
-    }
+    let all = texts.len() as f32;
+    let usual_length = texts.iter().map(|(length, _)| length).sum::<f32>() / all;
+    let scores = texts.iter().map(|(length, counts)| {
+        let damping = SATURATION * (1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * length / usual_length);
+        counts.iter().fold(0.0, |score, (term, count)| {
+            let rarity = ((all + 1.0) / (texts_with[term] + 0.5)).ln();
+            score + rarity * count * (SATURATION + 1.0) / (count + damping)
+        })
+    });
+    scores.collect()
 }
 
 #[cfg(test)]
@@ -122,8 +123,8 @@ mod tests {
     #[test]
     fn a_rare_word_and_a_short_text_weigh_more() {
         let texts =
-            ["docker build", "docker tests", "docker build of several other things", "nothing"];
-        let scores = relevance(&texts, ToString::to_string, "docker test");
+            ["docker build", "docker tests", "docker build has several other things", "nothing"];
+        let scores = relevance(&texts.map(Terms::of), "docker test");
         assert!(scores[1] > scores[0] && scores[0] > scores[2] && scores[2] > 0.0, "{scores:?}");
         // ln(5 / 3.5) * 2.2 / (1 + 1.2 * (0.25 + 0.75 * 2 / 2.75))
         assert!((scores[0] - 0.4015).abs() < 1e-3, "{scores:?}");
@@ -143,7 +144,7 @@ mod tests {
                 .into_iter()
                 .enumerate()
         {
-            let scores = relevance(&texts, ToString::to_string, query);
+            let scores = relevance(&texts.map(Terms::of), query);
             assert!(
                 scores
                     .iter()

@@ -49,9 +49,11 @@ pub(super) fn parse<T: DeserializeOwned>(
 ) -> Result<(T, String), ToolError> {
     let Some(given) = input.as_object() else {
         let raw = input.as_str().map_or_else(|| input.to_string(), str::to_owned);
-        let problem = serde_json::from_str::<Value>(&raw)
-            .err()
-            .map_or("not an object".to_owned(), |error| error.to_string());
+        let problem = match serde_json::from_str(&raw) {
+            Ok(Value::Object(_)) => "nested too deeply".to_owned(),
+            Ok(_) => "not an object".to_owned(),
+            Err(error) => error.to_string(),
+        };
         return Err(format!(
             "The arguments are not a JSON object ({problem}): {}\n{}",
             clip(&raw, 200),

@@ -19,6 +19,7 @@ use crate::session::Record;
 use crate::settings::Settings;
 use crate::shell::Shell;
 use crate::skills::Skills;
+use crate::text::clip;
 
 /// The surroundings of a tool call.
 #[derive(Clone)]
@@ -49,7 +50,7 @@ impl ToolContext {
     /// The absolute path that `path` leads to, with links resolved as the permission rules saw them.
     pub fn resolve(&self, path: &str) -> Result<PathBuf, ToolError> {
         Ok(codeauto_sys::fs::resolve(&self.host.absolute(path))
-            .map_err(|error| format!("{path}: {error}"))?)
+            .map_err(|error| format!("{}: {error}", clip(path, 500)))?)
     }
 
     pub(crate) fn memories(&self) -> Memories<'_> {
