@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fs::{self, DirEntry};
 use std::path::Path;
+use std::thread;
 use std::time::SystemTime;
 
 use codeauto_sys::fs::write_private;
@@ -47,12 +48,10 @@ impl Stamp {
 
 /// A card for each memory in `folder`, in no order. The file `index` is brought up to date.
 pub(super) fn cards(folder: &Path, index: &Path, events: &Events) -> Vec<Card> {
-    let files: Vec<_> = files_in(folder).collect();
-    let stamps = map_in_parallel(&files, |file| Some((file.file_name(), Stamp::of(file)?)));
-    let mut unindexed: HashMap<_, _> = stamps.into_iter().flatten().collect();
-
-    let stored = fs::read(index).unwrap_or_default();
-    let mut cards: Vec<Card> = postcard::from_bytes(&stored).unwrap_or_default();
+    let (mut unindexed, mut cards) = thread::scope(|scope| {
+        let stored = scope.spawn(|| load(index));
+        (stamps_in(folder), stored.join().unwrap_or_default())
+    });
     let known = cards.len();
     cards.retain(|card| {
         unindexed.get(&card.file) == Some(&card.stamp) && unindexed.remove(&card.file).is_some()
@@ -80,6 +79,19 @@ pub(super) fn cards(folder: &Path, index: &Path, events: &Events) -> Vec<Card> {
         ));
     }
     cards
+}
+
+fn stamps_in(folder: &Path) -> HashMap<OsString, Stamp> {
+    let files: Vec<_> = files_in(folder).collect();
+    let stamps = map_in_parallel(&files, |file| Some((file.file_name(), Stamp::of(file)?)));
+    let mut by_name = HashMap::with_capacity(stamps.len());
+    by_name.extend(stamps.into_iter().flatten());
+    by_name
+}
+
+/// A missing or damaged index counts as empty, and so is made anew.
+fn load(index: &Path) -> Vec<Card> {
+    postcard::from_bytes(&fs::read(index).unwrap_or_default()).unwrap_or_default()
 }
 
 fn store(cards: &[Card], index: &Path) -> std::io::Result<()> {
