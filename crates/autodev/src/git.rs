@@ -8,6 +8,7 @@ use std::process::{Command, Output};
 use codeauto_core::host::Host;
 use codeauto_core::text::digest;
 use codeauto_sys::process::{nul_ended, output_with_input, split_nul_ended};
+use codeauto_sys::worktree::{has_file, outermost};
 
 use crate::error::{At, Error, Result, refuse};
 use crate::state::State;
@@ -241,9 +242,14 @@ impl Git {
 
     /// Stages `paths` as they are on disk, and returns the index as a tree.
     pub(crate) fn stage(&self, paths: &[String]) -> Result<String> {
+        let (present, gone): (Vec<_>, Vec<_>) =
+            paths.iter().partition(|path| has_file(&self.root, path));
+        if !gone.is_empty() {
+            self.feed(&["update-index", "--force-remove", "-z", "--stdin"], &nul_ended(gone))?;
+        }
         self.feed(
             &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
-            &nul_ended(paths),
+            &nul_ended(present),
         )?;
         self.run(&["write-tree"])
     }
@@ -260,7 +266,7 @@ impl Git {
                 "--pathspec-from-file=-",
                 "--pathspec-file-nul",
             ];
-            self.feed(&arguments, &nul_ended(paths))?;
+            self.feed(&arguments, &nul_ended(outermost(paths)))?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@ pub mod fs;
 pub mod process;
 pub mod sandbox;
 pub mod signals;
+pub mod worktree;
 
 use std::panic::resume_unwind;
 use std::sync::{Mutex, MutexGuard, PoisonError};

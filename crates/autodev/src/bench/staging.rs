@@ -8,6 +8,7 @@ use std::path::Path;
 use codeauto_core::text::digest;
 use codeauto_sys::fs::write_preserving;
 use codeauto_sys::lock;
+use codeauto_sys::worktree::has_file;
 
 use super::Bench;
 use super::kinds::{is_committable, is_installed, is_ours};
@@ -28,7 +29,6 @@ pub(super) struct Staged {
 enum Content {
     Missing,
     File(fs::Permissions, String),
-    Unknown,
 }
 
 impl Bench {
@@ -36,7 +36,7 @@ impl Bench {
         self.vault.overwrite(&self.before.index)
     }
 
-    /// How the files stand now. It holds until something writes to the checkout.
+    /// Unstages all, and says how the files stand. That holds until something writes to the checkout.
     pub(crate) fn look(&self) -> Result<Status> {
         self.unstage()?;
         self.git.status()
@@ -65,28 +65,25 @@ impl Bench {
 
     /// Stages the files of an earlier `tree` of the attempt, as they are now.
     pub(crate) fn stage_again(&self, tree: &str) -> Result<String> {
-        self.unstage()?;
         self.stage_paths(self.git.changed_paths(&self.before.tree, tree)?)
-    }
-
-    /// The model may have had git prune what we staged before its turn.
-    pub(super) fn forget_staged(&self) {
-        lock(&self.staged).take();
     }
 
     fn stage_paths(&self, mut paths: Vec<String>) -> Result<String> {
         paths.push(self.before.checklist.clone());
-        let contents: BTreeMap<_, _> = paths
-            .iter()
-            .map(|path| (path.clone(), Content::of(&self.git.root.join(path))))
-            .collect();
-        let is_known = contents.values().all(|content| *content != Content::Unknown);
-        let (index, mut last) = (&self.before.index, lock(&self.staged));
-        if let Some(last) = last.as_ref().filter(|last| is_known && last.contents == contents) {
-            return write_preserving(index, &last.index).at(index).map(|()| last.tree.clone());
+        let contents = contents_of(&self.git.root, &paths);
+        let (index, mut staged) = (&self.before.index, lock(&self.staged));
+        if let Some(last) = &*staged
+            && contents.as_ref() == Some(&last.contents)
+            // A command may have had git prune it.
+            && self.git.resolve(&format!("{}^{{tree}}", last.tree)).is_some()
+        {
+            write_preserving(index, &last.index).at(index)?;
+            return Ok(last.tree.clone());
         }
+        self.unstage()?;
         let tree = self.git.stage(&paths)?;
-        *last = Some(Staged { contents, tree: tree.clone(), index: fs::read(index).at(index)? });
+        let index = fs::read(index).at(index)?;
+        *staged = contents.map(|contents| Staged { contents, tree: tree.clone(), index });
         Ok(tree)
     }
 
@@ -99,13 +96,16 @@ impl Bench {
     }
 }
 
-impl Content {
-    fn of(path: &Path) -> Self {
-        match fs::symlink_metadata(path) {
-            Err(error) if error.kind() == std::io::ErrorKind::NotFound => Self::Missing,
-            Ok(file) if file.is_file() && file.len() <= LARGEST_HASHED => fs::read(path)
-                .map_or(Self::Unknown, |bytes| Self::File(file.permissions(), digest(&bytes))),
-            _ => Self::Unknown,
+/// `None` if one of them is a link, too large or unreadable.
+fn contents_of(root: &Path, paths: &[String]) -> Option<BTreeMap<String, Content>> {
+    let content = |path: &str| {
+        if !has_file(root, path) {
+            return Some(Content::Missing);
         }
-    }
+        let file = fs::symlink_metadata(root.join(path))
+            .ok()
+            .filter(|file| file.is_file() && file.len() <= LARGEST_HASHED)?;
+        Some(Content::File(file.permissions(), digest(&fs::read(root.join(path)).ok()?)))
+    };
+    paths.iter().map(|path| Some((path.clone(), content(path)?))).collect()
 }

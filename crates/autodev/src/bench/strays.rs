@@ -17,7 +17,6 @@ impl Bench {
         &self,
         leavings: &BTreeSet<String>,
     ) -> Result<(String, Vec<String>)> {
-        self.forget_staged();
         let status = self.look()?;
         let mut strays = self.clear_strays(&status, leavings)?;
         let tree = if strays.is_empty() { self.stage_seen(&status)? } else { self.stage()? };

@@ -107,7 +107,7 @@ impl Run {
         Ok(changes)
     }
 
-    /// Takes back what lies outside the scope, which the model's file tools could not do.
+    /// Takes back what lies outside the scope, which the model's file tools could not do, and updates `tree`.
     fn keep_to_scope(&self, job: &Job<'_>, tree: &mut String) -> Result<Option<String>> {
         let paths: Vec<_> =
             self.changes_of(&job.bench, tree)?.iter().flat_map(Change::paths).cloned().collect();

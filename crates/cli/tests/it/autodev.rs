@@ -10,6 +10,7 @@ mod machines;
 mod outcomes;
 mod parallel;
 mod proof;
+mod reshaping;
 #[cfg(target_os = "linux")]
 mod soak;
 mod starting;

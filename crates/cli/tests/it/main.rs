@@ -71,3 +71,13 @@ fn install_home(project: &Project, fixture: &str) {
         "cd ~/.codeauto/projects; if [ -d home-dev-demo ]; then mv home-dev-demo '{slug}'; fi"
     ));
 }
+
+/// Scripts that make a name, turn it into another kind of thing, and tell whether that has happened.
+const RESHAPINGS: [(&str, &str, &str); 6] = [
+    ("echo old > a", "mv a t; mkdir a; mv t a/x", "test -f a/x"),
+    ("echo old > a", "rm a; mkdir a; echo new > a/x", "test -f a/x"),
+    ("ln -s elsewhere a", "rm a; mkdir a; echo new > a/x", "test -f a/x"),
+    ("mkdir a; echo old > a/x", "rm a/x; rmdir a; echo new > a", "test -f a"),
+    ("mkdir a; echo old > a/x", "mv a b; ln -s b a", "test -h a"),
+    ("mkdir b; echo old > b/x; ln -s b a", "rm a; mv b a", "test ! -h a"),
+];

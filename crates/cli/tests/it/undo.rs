@@ -1,6 +1,6 @@
 use codeauto_testkit::{Project, Server, assert_has, assert_lacks, call, json, say};
 
-use crate::{project, shell};
+use crate::{RESHAPINGS, project, shell};
 
 /// The model runs what the user says, or for `write PATH` writes that file.
 fn obedient() -> (Project, Server) {
@@ -106,4 +106,21 @@ fn rewind_restores_files_conversation_or_both_and_lasts_through_a_resume() {
     assert_eq!(project.sh("ls | xargs"), "one two");
     assert_has(&server.last_request().text(), &["touch one", "touch two"]);
     assert_lacks(&server.last_request().text(), &["took back"]);
+}
+
+#[test]
+fn undo_turns_files_links_and_folders_back() {
+    for (before, change, _) in RESHAPINGS {
+        let (project, _server) = obedient();
+        let state = || project.sh("find . -type l; find . -type f | sort | xargs -r cksum");
+        project.sh(before);
+        let before = state();
+        chat(&project, &[], &format!("{change}\n"));
+        let after = state();
+        assert_ne!(after, before);
+        chat(&project, &["--resume"], "/undo\n");
+        assert_eq!(state(), before, "{change}");
+        chat(&project, &["--resume"], "/redo\n");
+        assert_eq!(state(), after, "{change}");
+    }
 }

@@ -52,11 +52,12 @@ pub(super) fn cards(folder: &Path, index: &Path, events: &Events) -> Vec<Card> {
         let stored = scope.spawn(|| load(index));
         (stamps_in(folder), stored.join().unwrap_or_default())
     });
-    let known = cards.len();
-    cards.retain(|card| {
-        unindexed.get(&card.file) == Some(&card.stamp) && unindexed.remove(&card.file).is_some()
-    });
-    let kept = cards.len();
+    let stored = cards.len();
+    cards.retain(|card| unindexed.get(&card.file) == Some(&card.stamp));
+    let has_lost_some = cards.len() < stored;
+    for card in &cards {
+        unindexed.remove(&card.file);
+    }
 
     let new = map_in_parallel(&Vec::from_iter(unindexed), |(file, stamp)| {
         let entry = Entry::read(folder.join(file), events)?;
@@ -69,10 +70,9 @@ pub(super) fn cards(folder: &Path, index: &Path, events: &Events) -> Vec<Card> {
             terms: entry.terms(),
         })
     });
+    let has_changed = has_lost_some || new.iter().any(Option::is_some);
     cards.extend(new.into_iter().flatten());
-    if (kept < known || kept < cards.len())
-        && let Err(error) = store(&cards, index)
-    {
+    if has_changed && let Err(error) = store(&cards, index) {
         events.warn_once(format!(
             "The index of memories was not saved: {}: {error}",
             index.display()

@@ -20,28 +20,18 @@ fn is_cjk(c: char) -> bool {
     matches!(c, '\u{1100}'..='\u{11ff}' | '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}')
 }
 
-/// `text` is in lower case already. A single letter is no word.
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    let mut rest = text;
-    let mut follows_pair = false;
-    std::iter::from_fn(move || {
-        loop {
-            rest = rest.trim_start_matches(|c: char| !c.is_alphanumeric());
-            let first = rest.chars().next()?;
-            let is_alike = |c: &char| c.is_alphanumeric() && is_cjk(*c) == is_cjk(first);
-            let letters =
-                rest.chars().take_while(is_alike).take(if is_cjk(first) { 2 } else { usize::MAX });
-            let word = &rest[..letters.map(char::len_utf8).sum()];
-            let is_single = word.len() == first.len_utf8();
-            let counts = !is_single || is_cjk(first) && !follows_pair;
-            // Pairs overlap.
-            follows_pair = is_cjk(first) && !is_single;
-            rest = &rest[if follows_pair { first.len_utf8() } else { word.len() }..];
-            if counts {
-                return Some(word);
-            }
+fn words(text: &str) -> Vec<String> {
+    let characters: Vec<_> = text.to_lowercase().chars().collect();
+    let runs = characters
+        .chunk_by(|a, b| a.is_alphanumeric() && b.is_alphanumeric() && is_cjk(*a) == is_cjk(*b));
+    let mut words = Vec::new();
+    for run in runs.filter(|run| run[0].is_alphanumeric()) {
+        match is_cjk(run[0]) {
+            true => words.extend(run.windows(run.len().min(2)).map(String::from_iter)),
+            false => words.extend((run.len() > 1).then(|| String::from_iter(run))),
         }
-    })
+    }
+    words
 }
 
 fn stem(word: &str) -> &str {
@@ -53,8 +43,7 @@ fn stem(word: &str) -> &str {
 
 /// The share of words that two texts have in common: their Jaccard index.
 pub(crate) fn likeness(a: &str, b: &str) -> f64 {
-    let lowercase = [a, b].map(str::to_lowercase);
-    let [first, second] = lowercase.each_ref().map(|text| words(text).collect::<HashSet<_>>());
+    let [first, second] = [a, b].map(|text| words(text).into_iter().collect::<HashSet<_>>());
     match first.union(&second).count() {
         0 => f64::from(a == b),
         all => first.intersection(&second).count() as f64 / all as f64,
@@ -68,13 +57,17 @@ pub(crate) struct Terms(Vec<u32>);
 
 impl Terms {
     pub(crate) fn of(text: &str) -> Self {
-        let number = |word| {
+        let number = |word: &String| {
             let mut hasher = fnv::FnvHasher::default();
             hasher.write(stem(word).as_bytes());
             hasher.finish() as u32
         };
         Self(
-            words(&text.to_lowercase()).filter(|word| !FILLER.contains(word)).map(number).collect(),
+            words(text)
+                .iter()
+                .filter(|word| !FILLER.contains(&word.as_str()))
+                .map(number)
+                .collect(),
         )
     }
 
@@ -116,7 +109,7 @@ mod tests {
 
     #[test]
     fn words_are_runs_of_letters_or_pairs_of_characters() {
-        let found: Vec<_> = words("a vpn2, 数据库x 先 é-café备份").collect();
+        let found = words("a VPN2, 数据库x 先 é-café备份");
         assert_eq!(found, ["vpn2", "数据", "据库", "先", "café", "备份"]);
     }
 

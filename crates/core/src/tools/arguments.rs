@@ -50,6 +50,7 @@ pub(super) fn parse<T: DeserializeOwned>(
     let Some(given) = input.as_object() else {
         let raw = input.as_str().map_or_else(|| input.to_string(), str::to_owned);
         let problem = match serde_json::from_str(&raw) {
+            // That is the one reason for which a provider leaves an object as text.
             Ok(Value::Object(_)) => "nested too deeply".to_owned(),
             Ok(_) => "not an object".to_owned(),
             Err(error) => error.to_string(),

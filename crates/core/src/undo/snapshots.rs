@@ -8,6 +8,7 @@ use std::process::{Command, Output};
 
 use codeauto_sys::fs::{Lock, write_preserving};
 use codeauto_sys::process::{nul_ended, output_with_input, split_nul_ended};
+use codeauto_sys::worktree::{folders_of, has_file, outermost};
 use jiff::Timestamp;
 
 use super::Checkpoint;
@@ -105,13 +106,13 @@ impl<'a> Snapshots<'a> {
             let since = self.changed(&checkpoint.after, &now)?;
             let is_touched = |path: &String| {
                 let as_folder = format!("{path}/");
-                let mut folders = path.match_indices('/').map(|(slash, _)| &path[..slash]);
+
                 since.contains(path)
                     || since
                         .range(as_folder.clone()..)
                         .next()
                         .is_some_and(|next| next.starts_with(&as_folder))
-                    || folders.any(|folder| {
+                    || folders_of(path).any(|folder| {
                         since.contains(folder) && self.mode_and_blob(&now, folder).is_some()
                     })
             };
@@ -169,7 +170,7 @@ impl<'a> Snapshots<'a> {
                     "--pathspec-from-file=-",
                     "--pathspec-file-nul",
                 ],
-                &nul_ended(paths),
+                &nul_ended(outermost(paths)),
             )?;
         }
         Ok(())
@@ -228,7 +229,8 @@ impl<'a> Snapshots<'a> {
         // What is now a folder, lies behind a link or cannot be read counts as gone.
         let is_storable = |path: &&String| {
             let file = self.host.workspace.join(path);
-            file.is_symlink() || (file.is_file() && fs::File::open(&file).is_ok())
+            has_file(&self.host.workspace, path)
+                && (file.is_symlink() || fs::File::open(&file).is_ok())
         };
         let (present, gone): (Vec<_>, Vec<_>) = paths.partition(is_storable);
         if !gone.is_empty() {
