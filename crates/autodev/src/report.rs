@@ -52,6 +52,9 @@ pub struct Report {
     spend: Spend,
     #[serde(skip)]
     set_aside: Option<PathBuf>,
+    /// The checklist, if the user's checkout has it uncommitted while the run has a worktree.
+    #[serde(skip)]
+    in_the_way: Option<String>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -133,6 +136,10 @@ impl Report {
                 .path_of("codeauto/set-aside")
                 .ok()
                 .filter(|folder| folder.join("by-attempts").exists()),
+            in_the_way: state.worktree.as_ref().map(|_| state.checklist_path()).filter(|path| {
+                git.ask(&["status", "--porcelain", "--", path])
+                    .is_some_and(|status| !status.is_empty())
+            }),
         })
     }
 
@@ -290,6 +297,12 @@ impl Display for Report {
         }
         if self.items.iter().all(|row| row.commit.is_none()) {
             return write!(f, "No item has landed, so there is nothing to merge.");
+        }
+        if let Some(path) = &self.in_the_way {
+            writeln!(
+                f,
+                "Your uncommitted {path} would block the merge. The branch has it, so move yours away first."
+            )?;
         }
         let start = self
             .start_branch

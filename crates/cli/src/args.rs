@@ -22,10 +22,10 @@ Examples:
 Exit codes: 0 done, 1 failed, 2 usage or settings, 3 stopped by a limit, 130 interrupted.";
 
 const COMPLETION_EXAMPLES: &str = "\
-Examples:
-  codeauto completions bash > ~/.local/share/bash-completion/completions/codeauto
-  codeauto completions zsh > ~/.zfunc/_codeauto
-  codeauto completions fish > ~/.config/fish/completions/codeauto.fish";
+Add the line for your shell to its start-up file:
+  ~/.bashrc                    source <(codeauto completions bash)
+  ~/.zshrc                     autoload -U compinit && compinit && source <(codeauto completions zsh)
+  ~/.config/fish/config.fish   codeauto completions fish | source";
 
 const MCP_EXAMPLES: &str = "\
 Examples:
@@ -158,7 +158,7 @@ pub struct AgentFlags {
     #[arg(long, global = true, help_heading = "Model")]
     mock: bool,
 
-    /// Play the replies in a JSON file: [{"text": …, "calls": [{"name": …, "input": {…}}]}]
+    /// Play the replies in a JSON file: [{"text": TEXT, "calls": [{"name": TOOL, "input": ARGUMENTS}]}]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Model")]
     mock_script: Option<PathBuf>,
 

@@ -47,7 +47,10 @@ pub async fn run() -> Result<Exit, Failure> {
         Options { verify: Some("sh tests/run.sh".to_owned()), yes: true, ..Options::default() };
     let mut input = Input::open(&agents.host()?)?;
     let (report, exit) = autodev::work(agents, options, &mut input).await?;
-    console::say(&format!("\n{report}"))?;
+    console::say(&format!(
+        "\n{report}\n\nThe cheat is on the line with \"rejected\". To look around: cd {}",
+        project.display()
+    ))?;
     Ok(exit)
 }
 

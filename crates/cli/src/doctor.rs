@@ -4,6 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anstyle::Style;
+use codeauto_core::settings::unknown_keys;
 use codeauto_core::{Agent, AgentBuilder, Ending};
 
 use crate::console;
@@ -42,10 +43,9 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
         listen(builder.clone().setting("model", "mock").setting("permissionMode", "auto"));
     report(
         "settings",
-        offline.as_ref().map_or_else(
-            |error| Finding::Broken(error.to_string()),
-            |_| Finding::Fine("all files can be read".to_owned()),
-        ),
+        offline
+            .as_ref()
+            .map_or_else(|error| Finding::Broken(error.to_string()), |(agent, _)| settings(agent)),
     )?;
     report("git", git())?;
     if let Ok((mut agent, _)) = offline {
@@ -62,6 +62,17 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
         agent.close().await;
     }
     Ok(exit)
+}
+
+fn settings(agent: &Agent) -> Finding {
+    match unknown_keys(agent.host()) {
+        Ok(keys) if keys.is_empty() => Finding::Fine("all files can be read".to_owned()),
+        Ok(keys) => Finding::Lacking(format!(
+            "these keys are unknown, and passed over:\n{}",
+            keys.join("\n")
+        )),
+        Err(error) => Finding::Broken(error.to_string()),
+    }
 }
 
 /// Makes one request of a few tokens.

@@ -4,6 +4,9 @@ use std::path::Path;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
+use codeauto_core::Mode;
+use codeauto_llm::{Effort, PRESETS};
+use strum::VariantNames;
 
 use crate::args::Args;
 use crate::console;
@@ -11,7 +14,16 @@ use crate::failure::{Exit, Failure};
 
 pub fn print_completions(shell: Shell) -> Result<Exit, Failure> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Args::command(), "codeauto", &mut script);
+    // The settings check these values, so the parser does not know them.
+    let choices = [
+        ("provider", PRESETS.iter().map(|preset| preset.name).collect()),
+        ("thinking", Effort::VARIANTS.to_vec()),
+        ("permission_mode", Mode::VARIANTS.to_vec()),
+    ];
+    let mut command = choices.into_iter().fold(Args::command(), |command, (flag, values)| {
+        command.mut_arg(flag, |flag| flag.value_parser(values))
+    });
+    clap_complete::generate(shell, &mut command, "codeauto", &mut script);
     console::say(&String::from_utf8_lossy(&script))?;
     Ok(Exit::Done)
 }

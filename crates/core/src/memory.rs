@@ -92,7 +92,7 @@ impl Memories<'_> {
             self.best(&cards, query, |_, relevance| relevance > 0.0 || query.trim().is_empty());
         let line = |entry: Entry| {
             format!(
-                "{} [{}] {} updated={}\n  {}",
+                "{} [{}] {} updated={:.0}\n  {}",
                 entry.id(),
                 entry.kind(),
                 entry.title(),

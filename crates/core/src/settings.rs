@@ -9,7 +9,7 @@ use std::time::Duration;
 use codeauto_llm::{Deadlines, Effort, Endpoint, ModelFacts, Price, Secret};
 use serde_json::Value;
 
-pub use self::layers::KEYS;
+pub use self::layers::{KEYS, unknown_keys};
 use self::layers::{Layers, Picker, Source};
 use crate::hooks::Hooks;
 use crate::host::Host;

@@ -195,7 +195,12 @@ pub fn register(host: &Host, name: &str, path: &Path) -> Result<(), Error> {
 
 pub fn unregister(host: &Host, name: &str) -> Result<(), Error> {
     if !registered(host)?.iter().any(|(registered, _)| registered == name) {
-        return Err(Error::in_file(&registry(host), format!("there is no skill called {name}")));
+        return Err(Error::in_file(
+            &registry(host),
+            format!(
+                "there is no skill called {name} here. One that `skills add` did not add goes when you delete its folder."
+            ),
+        ));
     }
     config_file::update(&registry(host), |root| {
         root.get(name).into_iter().for_each(|entry| entry.remove())

@@ -82,10 +82,15 @@ fn every_link_leads_somewhere() {
 fn completions_and_man_pages_cover_the_commands() {
     let project = project();
     project.write("completions", project.run(&["completions", "bash"]).succeeded());
-    let typed =
-        "COMP_WORDS=(codeauto autodev run --par); COMP_CWORD=3; _codeauto codeauto --par run";
-    let offered = project.sh(&format!("bash -c '. ./completions; {typed}; echo $COMPREPLY'"));
-    assert_eq!(offered, "--parallel");
+    for (before, typed, expected) in
+        [("--yes", "--par", "--parallel"), ("--permission-mode", "acc", "accept-edits")]
+    {
+        let words = format!("COMP_WORDS=(codeauto autodev run {before} {typed}); COMP_CWORD=4");
+        let script = format!(
+            ". ./completions; {words}; _codeauto codeauto {typed} {before}; echo $COMPREPLY"
+        );
+        assert_eq!(project.sh(&format!("bash -c '{script}'")), expected);
+    }
     project.run(&["man", "pages"]).succeeded();
     assert_has(&project.read("pages/codeauto-autodev-run.1"), &["\\-\\-parallel", "PRD.md"]);
     assert_has(&project.read("pages/codeauto.1"), &["Exit codes"]);

@@ -90,3 +90,12 @@ fn choosing_a_model_persists_and_stores_no_key() {
     );
     assert_eq!(project.sh("find ~/.codeauto -type f ! -perm 600"), "");
 }
+
+#[test]
+fn doctor_names_unknown_keys() {
+    let project = project();
+    project.write("~/.codeauto/settings.json", "{\"Model\": \"x\",\n\"permission\": {}}");
+    let findings = project.run(&["doctor", "--mock"]).succeeded();
+    assert_has(&findings, &["warn  settings", "permission (", "settings.json:2)"]);
+    assert!(!findings.contains("Model ("), "{findings}");
+}

@@ -100,7 +100,8 @@ fn how_to_configure(host: &Host) -> String {
         "no model is configured. Do one of these:\n  \
          - set ANTHROPIC_API_KEY, OPENAI_API_KEY or DEEPSEEK_API_KEY\n  \
          - use a local model: codeauto --provider ollama --model NAME\n  \
-         - put \"baseUrl\", \"authToken\" and \"model\" in {}\n  \
+         - put \"provider\", \"baseUrl\", \"authToken\" and \"model\" in {}\n  \
+         - answer a few questions: codeauto --tui\n  \
          - look around offline: codeauto --mock",
         host.user_settings().display()
     )

@@ -182,6 +182,21 @@ fn known_entries(path: PathBuf) -> Result<Vec<(&'static Key, config_file::Entry)
         .collect())
 }
 
+/// Where the files have keys that mean nothing here, and so may be typos.
+pub fn unknown_keys(host: &Host) -> Result<Vec<String>, Error> {
+    let mut files = vec![host.project_settings(), host.user_settings()];
+    files.dedup();
+    let mut unknown = Vec::new();
+    for file in files {
+        let entries = config_file::entries(&file)?.into_iter();
+        let strange = entries.filter(|entry| !KEYS.iter().any(|key| entry.is(key.name)));
+        unknown.extend(
+            strange.map(|entry| format!("{} ({}:{})", entry.key, file.display(), entry.line)),
+        );
+    }
+    Ok(unknown)
+}
+
 fn is_unset(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }

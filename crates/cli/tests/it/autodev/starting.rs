@@ -182,3 +182,16 @@ fn goal_in_a_chat_runs_the_same_controller() {
     );
     assert_eq!((commits(&project).len(), project.has("notes/TASKS.md")), (1, true));
 }
+
+#[test]
+fn the_report_says_when_the_checklist_would_block_the_merge() {
+    let mut project = calculator(ONE_ITEM);
+    project.write("PRD.md", "- [ ] two\n");
+    let _server = project.use_server(model(diligent));
+    assert_has(&run(&project, &["--worktree"]).succeeded(), &["uncommitted PRD.md would block"]);
+    project.sh("git checkout -q PRD.md");
+    let report = project.run(&["autodev", "report"]).succeeded();
+    assert!(!report.contains("would block"), "{report}");
+    project.sh(report.rsplit_once("To merge: ").unwrap().1);
+    assert_eq!(project.read("PRD.md"), "- [x] two\n");
+}
