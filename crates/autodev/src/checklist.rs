@@ -24,8 +24,8 @@ pub(crate) struct Checklist {
     /// With LF line ends and no BOM.
     pub(crate) text: String,
     pub(crate) items: Vec<Item>,
-    /// The boxes under "Definition of done".
-    pub(crate) done_when: Vec<String>,
+    /// The boxes under "Definition of done". Each has its text for an id.
+    criteria: Vec<Item>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
@@ -93,7 +93,7 @@ impl Checklist {
             let is_criterion = checkbox.is_under_definition_of_done;
             let mut item = Item::new(checkbox, text)?;
             if is_criterion {
-                checklist.done_when.push(item.text);
+                checklist.criteria.push(Item { id: item.text.clone(), ..item });
                 continue;
             }
             if item.id.is_empty() {
@@ -166,6 +166,26 @@ impl Checklist {
         Self::parse(&text)
     }
 
+    /// This checklist with each box cleared that is open in `known`, also in the definition of done.
+    pub(crate) fn without_ticks_beyond(&self, known: &Self) -> Result<Self> {
+        let open: HashSet<_> =
+            known.boxes().filter(|item| !item.done).map(|item| &item.id).collect();
+        let mut unearned: Vec<_> =
+            self.boxes().filter(|item| item.done && open.contains(&item.id)).collect();
+        unearned.sort_by_key(|item| item.mark.start);
+        let mut text = self.text.clone();
+        unearned.iter().rev().for_each(|item| text.replace_range(item.mark.clone(), " "));
+        Self::parse(&text)
+    }
+
+    fn boxes(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().chain(&self.criteria)
+    }
+
+    pub(crate) fn done_when(&self) -> impl Iterator<Item = &String> {
+        self.criteria.iter().map(|criterion| &criterion.text)
+    }
+
     /// Whether `later` says all that this does, and adds nothing but open items.
     pub(crate) fn is_kept_by(&self, later: &Self) -> bool {
         let meaning = |item: &Item| Item {
@@ -174,7 +194,8 @@ impl Checklist {
             ..item.clone()
         };
         let kept = later.items.iter().filter(|item| item.done || self.item(&item.id).is_some());
-        self.items.iter().map(meaning).eq(kept.map(meaning)) && self.done_when == later.done_when
+        self.items.iter().map(meaning).eq(kept.map(meaning))
+            && self.done_when().eq(later.done_when())
     }
 
     /// Gives the file this text, and keeps its BOM and line ends.

@@ -356,7 +356,7 @@ pub(crate) fn plan_summary(state: &State, checklist: &Checklist) -> String {
                 state
                     .done_when
                     .iter()
-                    .chain(&checklist.done_when)
+                    .chain(checklist.done_when())
                     .cloned()
                     .collect::<Vec<_>>()
                     .join("; "),

@@ -59,7 +59,7 @@ fn only_real_boxes_are_items() {
             ("마지막", false)
         ]
     );
-    assert_eq!(checklist.done_when, ["all green", "reviewed"]);
+    assert_eq!(Vec::from_iter(checklist.done_when()), ["all green", "reviewed"]);
     let [login, _, billing, ..] = &checklist.items[..] else { panic!() };
     assert_eq!((login.id.as_str(), login.verify.as_deref()), ("login", Some("make login")));
     assert!(
@@ -115,4 +115,12 @@ fn fuzz_checklists() {
             }
         },
     );
+}
+
+#[test]
+fn ticks_that_nobody_earned_are_cleared_in_the_definition_of_done_too() {
+    let text = "## Done when\n- [ ] a\n- [x] b\n## Items\n- [x] c\n- [ ] d\n";
+    let ticked = Checklist::parse(&format!("{}- [x] new\n", text.replace("[ ]", "[X]"))).unwrap();
+    let cleared = ticked.without_ticks_beyond(&Checklist::parse(text).unwrap()).unwrap();
+    assert_eq!(cleared.text, format!("{text}- [x] new\n"));
 }

@@ -54,7 +54,7 @@ impl Run {
     /// Returns why completion is withheld. No clear yes counts as a no.
     async fn judge(&mut self) -> Result<Option<String>> {
         let conditions: Vec<_> =
-            self.state.done_when.iter().chain(&self.checklist.done_when).cloned().collect();
+            self.state.done_when.iter().chain(self.checklist.done_when()).cloned().collect();
         if conditions.is_empty() || !self.state.only.is_empty() {
             return Ok(None);
         }

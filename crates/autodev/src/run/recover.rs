@@ -78,8 +78,9 @@ fn take_out_attempt(
 ) -> Result<()> {
     let file = git.root.join(state.checklist_path());
     let known = Checklist::parse(&state.checklist)?;
+    // Whoever has edited it since, a tick may be the model's, or one whose commit never came.
     let on_disk =
-        Checklist::read(&file).and_then(|on_disk| without_unearned_ticks(on_disk, &known)).ok();
+        Checklist::read(&file).and_then(|on_disk| on_disk.without_ticks_beyond(&known)).ok();
     let checklist = on_disk
         .filter(|on_disk| {
             bench.follows_crash() && (known.is_kept_by(on_disk) || bench.is_users_doing(&file))
@@ -95,13 +96,6 @@ fn take_out_attempt(
     Ok(())
 }
 
-/// Whoever has edited the checklist since, a tick in it may be the model's, or one whose commit never came.
-fn without_unearned_ticks(on_disk: Checklist, known: &Checklist) -> Result<Checklist> {
-    let is_ticked = |id: &str| on_disk.item(id).is_some_and(|item| item.done);
-    let mut unearned = known.open_items().filter(|item| is_ticked(&item.id));
-    unearned.try_fold(on_disk.clone(), |checklist, item| checklist.with_box(&item.id, false))
-}
-
 fn clear_unearned_ticks_on_disk(state: &State, git: &Git) -> Result<()> {
     let path = state.checklist_path();
     let is_another_branchs = git.branch().as_ref() != Some(&state.branch)
@@ -110,7 +104,7 @@ fn clear_unearned_ticks_on_disk(state: &State, git: &Git) -> Result<()> {
     let file = git.root.join(path);
     match Checklist::read(&file).ok().filter(|_| !is_another_branchs) {
         Some(on_disk) => {
-            without_unearned_ticks(on_disk, &Checklist::parse(&state.checklist)?)?.write(&file)
+            on_disk.without_ticks_beyond(&Checklist::parse(&state.checklist)?)?.write(&file)
         }
         None => Ok(()),
     }
