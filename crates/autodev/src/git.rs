@@ -7,8 +7,8 @@ use std::process::{Command, Output};
 
 use codeauto_core::host::Host;
 use codeauto_core::text::digest;
-use codeauto_sys::process::{nul_ended, output_with_input, split_nul_ended};
-use codeauto_sys::worktree::{has_file, outermost};
+use codeauto_sys::process::{output_with_input, split_nul_ended};
+use codeauto_sys::worktree::{self, has_file};
 
 use crate::error::{At, Error, Result, refuse};
 use crate::state::State;
@@ -242,33 +242,13 @@ impl Git {
 
     /// Stages `paths` as they are on disk, and returns the index as a tree.
     pub(crate) fn stage(&self, paths: &[String]) -> Result<String> {
-        let (present, gone): (Vec<_>, Vec<_>) =
-            paths.iter().partition(|path| has_file(&self.root, path));
-        if !gone.is_empty() {
-            self.feed(&["update-index", "--force-remove", "-z", "--stdin"], &nul_ended(gone))?;
-        }
-        self.feed(
-            &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
-            &nul_ended(present),
-        )?;
-        self.run(&["write-tree"])
+        let is_present = |path: &str| has_file(&self.root, path);
+        worktree::stage(paths, is_present, |arguments, input| self.feed(arguments, input))
     }
 
     /// Makes the staged `paths` what they are in `tree`, in the index and on disk.
     pub(crate) fn restore(&self, tree: &str, paths: &[String]) -> Result<()> {
-        if !paths.is_empty() {
-            let arguments = [
-                "restore",
-                "--source",
-                tree,
-                "--staged",
-                "--worktree",
-                "--pathspec-from-file=-",
-                "--pathspec-file-nul",
-            ];
-            self.feed(&arguments, &nul_ended(outermost(paths)))?;
-        }
-        Ok(())
+        worktree::restore(tree, paths, |arguments, input| self.feed(arguments, input))
     }
 
     /// Makes the checkout, which is staged as `from`, the tree `to`.

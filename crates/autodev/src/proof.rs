@@ -10,7 +10,18 @@ use crate::guard::{RustFile, adds_assertion, is_code, is_test_file};
 
 /// From the weakest to the strongest.
 #[derive(
-    Debug, Clone, Copy, Default, PartialEq, PartialOrd, Display, EnumString, Serialize, Deserialize,
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Display,
+    EnumString,
+    Serialize,
+    Deserialize,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case", ascii_case_insensitive)]

@@ -56,9 +56,8 @@ pub(crate) fn reason_to_give_up(state: &State) -> Option<String> {
 
 /// What can land goes first, so that what has to be redone gets the newest base.
 pub(crate) fn from_queue(state: &State, checklist: &Checklist) -> Option<Next> {
-    let is_red = state.baseline.as_ref().is_some_and(|baseline| baseline.is_red);
     let item_of = |id: &str| match id {
-        REPAIR_ID => is_red.then(repair),
+        REPAIR_ID => state.is_red().then(repair),
         _ => {
             checklist.ready_items().find(|item| item.id == id && can_show_it(state, item)).cloned()
         }
@@ -70,7 +69,6 @@ pub(crate) fn from_queue(state: &State, checklist: &Checklist) -> Option<Next> {
 
 /// The next of the items that nobody has begun.
 pub(crate) fn new_work(state: &State, checklist: &Checklist) -> Next {
-    let is_red = state.baseline.as_ref().is_some_and(|baseline| baseline.is_red);
     let mut ready = checklist
         .ready_items()
         .filter(|item| state.wants(&item.id) && !state.is_parked(&item.id))
@@ -79,7 +77,7 @@ pub(crate) fn new_work(state: &State, checklist: &Checklist) -> Next {
     let is_any_ready = ready.peek().is_some();
     let item = match ready.find(|item| !state.is_begun(&item.id) && can_show_it(state, item)) {
         Some(item) => item.clone(),
-        None if is_red && (is_any_ready || is_all_ticked) => repair(),
+        None if state.is_red() && (is_any_ready || is_all_ticked) => repair(),
         None if is_all_ticked => return Next::Finish,
         None => {
             return Next::Stop("what is left is parked, or waits for something that is".to_owned());

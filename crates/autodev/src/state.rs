@@ -239,6 +239,11 @@ impl State {
         self.outcome(id).is_some_and(|outcome| matches!(outcome.result, Fate::Parked(_)))
     }
 
+    /// Verify is known to fail on the head.
+    pub(crate) fn is_red(&self) -> bool {
+        self.baseline.as_ref().is_some_and(|baseline| baseline.is_red)
+    }
+
     /// A worker has the item, or its change waits to land.
     pub(crate) fn is_begun(&self, id: &str) -> bool {
         self.in_hand.contains(id) || self.queue.iter().any(|offer| offer.id == id)

@@ -44,13 +44,10 @@ impl Run {
         let checked = self.meter.unless_halted(self.checker.watch("git commit", command)).await?;
 
         let status = bench.look()?;
-        let is_altered = self
-            .git
-            .changes(&tree, &bench.stage_seen(&status)?)?
-            .iter()
-            .any(|change| change.old.is_some());
+        let after = bench.stage_seen(&status)?;
+        let is_altered = self.git.changes(&tree, &after)?.iter().any(|change| change.old.is_some());
         if let Some(commit) = landed_commit(&self.state, &self.git).filter(|_| !is_altered) {
-            self.tidy(bench, &tree, &status)?;
+            self.tidy(bench, &tree, after, &status)?;
             self.state.land(&commit);
             self.checklist = Checklist::parse(&self.state.checklist)?;
             write_last_record(&self.state, &self.store)?;
@@ -108,7 +105,7 @@ pub(super) fn write_last_record(state: &State, store: &Store) -> Result<()> {
     else {
         return Ok(());
     };
-    let result = if landed.passed.is_empty() { Evidence::Unverified } else { Evidence::Checked };
+    let result = landed.evidence().min(Evidence::Checked);
     let record = json!({
         "version": VERSION, "commit": landed.commit, "item": outcome.text, "item_id": outcome.id, "files": landed.files,
         "stat": landed.stat, "verify_command": state.verify_command, "result": result, "evidence": landed.evidence(),

@@ -47,7 +47,7 @@ impl Run {
             changes: &self.changes_of(&job.bench, &passed.tree)?,
             own_check: job.item.verify.as_deref(),
             verify: verify.as_deref().filter(|_| !passed.landed.leaves_verify_red),
-            was_red: self.state.baseline.as_ref().is_some_and(|baseline| baseline.is_red),
+            was_red: self.state.is_red(),
         };
         let bench = &mut job.bench;
         proof::prove(&git, &claim, async |command, part| {

@@ -63,8 +63,7 @@ impl Run {
                 "Existing tests, and whatever defines the checks, must stay as they are. You may add tests, to existing files too, and update imports."
             }
         };
-        let is_red = state.baseline.as_ref().is_some_and(|baseline| baseline.is_red)
-            && item.verify.is_some();
+        let is_red = state.is_red() && item.verify.is_some();
         sections(&[
             ("Goal", &self.goal()),
             ("Done so far", &notes.join("\n")),

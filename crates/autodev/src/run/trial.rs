@@ -32,7 +32,8 @@ impl Run {
             let checked = self.meter.unless_halted(self.checker.run(command)).await?;
             self.log(&checked.to_string())?;
             let offences = self.put_back(bench)?;
-            *tree = self.tidy(bench, tree, &bench.look()?)?;
+            let status = bench.look()?;
+            *tree = self.tidy(bench, tree, bench.stage_seen(&status)?, &status)?;
             if checked.failure.is_none() || is_rerun || !offences.is_empty() {
                 return Ok(Tried {
                     is_flaky: is_rerun && checked.failure.is_none(),
@@ -46,13 +47,14 @@ impl Run {
 
     /// Removes what a check or a hook left behind, so that the files are `tree` again. Only a
     /// lockfile that caught up with its manifest stays, and is in the tree that this returns.
+    /// `after` is what has been staged from `status`.
     pub(super) fn tidy(
         &mut self,
         bench: &mut Bench,
         tree: &str,
+        after: String,
         status: &Status,
     ) -> Result<String> {
-        let after = bench.stage_seen(status)?;
         if after == tree {
             return bench.accept_ignored_files(status).map(|()| after);
         }

@@ -174,12 +174,14 @@ impl Layers {
     }
 }
 
+fn key_of(entry: &config_file::Entry) -> Option<&'static Key> {
+    KEYS.iter().find(|key| entry.is(key.name))
+}
+
 /// Unknown keys are passed over: they may belong to a later release.
 fn known_entries(path: PathBuf) -> Result<Vec<(&'static Key, config_file::Entry)>, Error> {
     let entries = config_file::entries(&path)?.into_iter();
-    Ok(entries
-        .filter_map(|entry| Some((KEYS.iter().find(|key| entry.is(key.name))?, entry)))
-        .collect())
+    Ok(entries.filter_map(|entry| Some((key_of(&entry)?, entry))).collect())
 }
 
 /// Where the files have keys that mean nothing here, and so may be typos.
@@ -189,7 +191,7 @@ pub fn unknown_keys(host: &Host) -> Result<Vec<String>, Error> {
     let mut unknown = Vec::new();
     for file in files {
         let entries = config_file::entries(&file)?.into_iter();
-        let strange = entries.filter(|entry| !KEYS.iter().any(|key| entry.is(key.name)));
+        let strange = entries.filter(|entry| key_of(entry).is_none());
         unknown.extend(
             strange.map(|entry| format!("{} ({}:{})", entry.key, file.display(), entry.line)),
         );

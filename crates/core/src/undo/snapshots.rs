@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use codeauto_sys::fs::{Lock, write_preserving};
-use codeauto_sys::process::{nul_ended, output_with_input, split_nul_ended};
-use codeauto_sys::worktree::{folders_of, has_file, outermost};
+use codeauto_sys::process::{output_with_input, split_nul_ended};
+use codeauto_sys::worktree::{self, folders_of, has_file};
 use jiff::Timestamp;
 
 use super::Checkpoint;
@@ -106,7 +106,6 @@ impl<'a> Snapshots<'a> {
             let since = self.changed(&checkpoint.after, &now)?;
             let is_touched = |path: &String| {
                 let as_folder = format!("{path}/");
-
                 since.contains(path)
                     || since
                         .range(as_folder.clone()..)
@@ -118,7 +117,9 @@ impl<'a> Snapshots<'a> {
             };
             let (touched, mut plain): (Vec<_>, Vec<_>) = paths.into_iter().partition(is_touched);
             self.spare_older_files(checkpoint, &mut plain)?;
-            self.restore(&checkpoint.before, &plain)?;
+            worktree::restore(&checkpoint.before, &plain, |arguments, input| {
+                self.git(arguments, input)
+            })?;
             kept.extend(
                 touched.into_iter().filter(|path| self.merge(checkpoint, &now, path).is_none()),
             );
@@ -154,24 +155,6 @@ impl<'a> Snapshots<'a> {
                     .is_ok_and(|modified| modified + slack < checkpoint.time.into())
             };
             paths.retain(|path| !(added.contains(path) && is_older(path)));
-        }
-        Ok(())
-    }
-
-    fn restore(&self, tree: &str, paths: &[String]) -> Result<(), Error> {
-        if !paths.is_empty() {
-            self.git(
-                &[
-                    "restore",
-                    "--source",
-                    tree,
-                    "--staged",
-                    "--worktree",
-                    "--pathspec-from-file=-",
-                    "--pathspec-file-nul",
-                ],
-                &nul_ended(outermost(paths)),
-            )?;
         }
         Ok(())
     }
@@ -227,20 +210,12 @@ impl<'a> Snapshots<'a> {
 
     fn stage<'p>(&self, paths: impl Iterator<Item = &'p String>) -> Result<String, Error> {
         // What is now a folder, lies behind a link or cannot be read counts as gone.
-        let is_storable = |path: &&String| {
+        let is_storable = |path: &str| {
             let file = self.host.workspace.join(path);
             has_file(&self.host.workspace, path)
                 && (file.is_symlink() || fs::File::open(&file).is_ok())
         };
-        let (present, gone): (Vec<_>, Vec<_>) = paths.partition(is_storable);
-        if !gone.is_empty() {
-            self.git(&["update-index", "--force-remove", "-z", "--stdin"], &nul_ended(gone))?;
-        }
-        self.git(
-            &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
-            &nul_ended(present),
-        )?;
-        Ok(String::from_utf8_lossy(&self.git(&["write-tree"], b"")?).trim().to_owned())
+        worktree::stage(paths, is_storable, |arguments, input| self.git(arguments, input))
     }
 
     fn changed(&self, from: &str, to: &str) -> Result<BTreeSet<String>, Error> {
