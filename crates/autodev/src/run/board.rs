@@ -71,3 +71,47 @@ impl Board {
         self.front_end.send(Progress::Position(position));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::progress::ItemView;
+
+    #[test]
+    fn each_busy_worker_shows_on_its_item() {
+        let shown = Arc::new(Mutex::new(Vec::new()));
+        let screen = Arc::clone(&shown);
+        let board = Board::new(Reporter::new(move |progress| {
+            if let Progress::Position(position) = progress {
+                *lock(&screen) = position.items.into_iter().map(|view| view.facts).collect();
+            }
+        }));
+        let open = |text: &str| ItemView {
+            text: text.into(),
+            status: Standing::Open,
+            is_current: false,
+            facts: String::new(),
+        };
+        let lead = || {
+            Progress::Position(Position {
+                items: ["a", "b", "c"].map(open).into(),
+                ..Position::default()
+            })
+        };
+        let at = |phase: &str, item: &str| {
+            Progress::Position(Position {
+                phase: phase.into(),
+                item: item.into(),
+                ..Position::default()
+            })
+        };
+
+        board.for_lead().send(lead());
+        board.for_worker(1).send(at("verify", "a"));
+        board.for_worker(2).send(at("implement", "c"));
+        assert_eq!(*lock(&shown), ["worker 1: verify", "", "worker 2: implement"]);
+        board.for_worker(1).send(at("", ""));
+        board.for_lead().send(lead());
+        assert_eq!(*lock(&shown), ["", "", "worker 2: implement"]);
+    }
+}
