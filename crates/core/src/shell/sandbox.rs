@@ -78,7 +78,7 @@ pub(super) fn limits(host: &Host, workspace: &Path, extra: &[String], network: b
         .chain(git.clone())
         .chain(shared_output)
         .chain(temporary)
-        .chain(caches(host, workspace));
+        .chain(caches(host, [workspace, checkout]));
 
     let git_controls = git.iter().flat_map(|folder| GIT_CONTROLS.map(|name| folder.join(name)));
     let pointer = Some(checkout.join(".git")).filter(|file| file.is_file());
@@ -86,6 +86,8 @@ pub(super) fn limits(host: &Host, workspace: &Path, extra: &[String], network: b
         host.home.clone(),
         workspace.join(".codeauto"),
         workspace.join(".mcp.json"),
+        checkout.join(".codeauto"),
+        checkout.join(".mcp.json"),
         host.absolute("~/.gitconfig"),
     ];
     let secrets =
@@ -98,8 +100,11 @@ pub(super) fn limits(host: &Host, workspace: &Path, extra: &[String], network: b
     }
 }
 
-fn caches(host: &Host, workspace: &Path) -> Vec<PathBuf> {
-    let is_used = |marker: &str| !marker.is_empty() && workspace.join(marker).exists();
+/// A monorepo has its lockfile at the root, so that is one of the `folders`.
+fn caches(host: &Host, folders: [&Path; 2]) -> Vec<PathBuf> {
+    let is_used = |marker: &str| {
+        !marker.is_empty() && folders.iter().any(|folder| folder.join(marker).exists())
+    };
     let place = |default: &str, variable: &str| {
         host.variable(variable)
             .or(Some(default).filter(|path| !path.is_empty() && host.user_home.is_some()))
