@@ -3,6 +3,7 @@
 mod replay;
 mod ticks;
 
+use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
@@ -46,7 +47,7 @@ pub struct Audit {
     problems: Vec<String>,
 }
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Clone, Default, Serialize)]
 struct Finding {
     id: String,
     text: String,
@@ -60,6 +61,9 @@ struct Finding {
     remarks: Vec<String>,
     #[serde(skip)]
     leaves_verify_red: bool,
+    /// The box only checks, so there is no change to prove.
+    #[serde(skip)]
+    only_checks: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, strum::Display)]
@@ -96,9 +100,9 @@ pub async fn audit(
             options.branch
         ));
     }
-    let replayer = Replayer::new(&git, agents, &options, &reporter)?;
+    let replayer = Replayer::new(&git, &tip, agents, &options, &reporter)?;
     let replaying = async {
-        let mut findings = Vec::new();
+        let (mut findings, mut judged) = (Vec::new(), HashMap::new());
         for (index, tick) in ticks.iter().enumerate() {
             reporter.note(format!(
                 "[{}/{}] {:.7} {}",
@@ -107,7 +111,23 @@ pub async fn audit(
                 tick.commit.id,
                 tick.item.text
             ));
-            findings.push(replayer.judge(tick).await?);
+            // Tests that waited for their code stand and fall with the item that brought it.
+            let is_main = |other: &&Tick<'_>| {
+                other.commit.id == tick.commit.id
+                    && tick.trailers().is_some_and(|trailers| trailers.item == other.item.id)
+            };
+            let main = ticks.iter().find(is_main).unwrap_or(tick);
+            let key = (&main.commit.id, &main.item.id);
+            let finding = match judged.get(&key) {
+                Some(finding) => Finding::clone(finding),
+                None => replayer.judge(main).await?,
+            };
+            findings.push(Finding {
+                id: tick.item.id.clone(),
+                text: tick.item.text.clone(),
+                ..finding.clone()
+            });
+            judged.insert(key, finding);
         }
         let others = other_work(&git, &commits, &ticks)?;
         let problems = replayer.recheck(&tip, &others, &ticks, &mut findings).await?;

@@ -31,6 +31,7 @@ use self::vault::Vault;
 use crate::error::{At, Result, refuse};
 use crate::git::{Git, Status};
 use crate::guard::is_code;
+use crate::state::State;
 use crate::store::{Store, remove_file};
 
 const BEFORE_FILE: &str = "attempt.json";
@@ -45,6 +46,8 @@ struct Before {
     /// `head` with the checklist as it was on disk.
     tree: String,
     checklist: String,
+    /// It is in no tree then.
+    is_checklist_ignored: bool,
     refs: Refs,
     /// The entries of the index that git is told not to look at.
     index_flags: Vec<String>,
@@ -72,14 +75,9 @@ pub(crate) struct Bench {
 }
 
 impl Bench {
-    /// `checklist` is the one path that may differ from `head`.
-    pub(crate) fn set_up(
-        git: &Git,
-        store: &Store,
-        branch: &str,
-        head: &str,
-        checklist: &str,
-    ) -> Result<Self> {
+    /// The checklist is the one path that may differ from the head.
+    pub(crate) fn set_up(git: &Git, store: &Store, state: &State) -> Result<Self> {
+        let (branch, head, checklist) = (&state.branch, &state.head, &state.checklist_path());
         let status = git.status()?;
         let index_flags = index_flags(git)?;
         let flagged = index_flags
@@ -109,6 +107,7 @@ impl Bench {
             branch: branch.to_owned(),
             head: head.to_owned(),
             checklist: checklist.to_owned(),
+            is_checklist_ignored: state.is_checklist_ignored,
             refs: Refs::note(git)?,
             index: git.path_of("index")?,
             ignored: status.ignored.into_iter().collect(),
@@ -131,7 +130,7 @@ impl Bench {
         bench
             .vault
             .fill(files.chain(bench.before.controls.files()).chain([bench.before.index.clone()]))?;
-        bench.before.tree = git.stage(&[checklist.to_owned()])?;
+        bench.before.tree = git.stage(bench.tracked_checklist().as_slice())?;
         bench.unstage()?;
         store.write(BEFORE_FILE, &bench.before)?;
         Ok(bench)
@@ -160,6 +159,30 @@ impl Bench {
             staged: Mutex::default(),
             users_since,
         }
+    }
+
+    fn tracked_checklist(&self) -> Option<String> {
+        (!self.before.is_checklist_ignored).then(|| self.before.checklist.clone())
+    }
+
+    /// Takes the attempt's version of the checklist out of the way, and keeps it.
+    pub(crate) fn take_out_checklist(&self) -> Result<()> {
+        let file = self.git.root.join(&self.before.checklist);
+        let Some(path) = self.tracked_checklist() else {
+            if file.symlink_metadata().is_ok() {
+                // A copy stays, so that the file keeps its BOM and line ends when it is written again.
+                let bytes = fs::read(&file).ok().filter(|_| !file.is_symlink());
+                self.vault.set_aside(&file, false)?;
+                bytes.map_or(Ok(()), |bytes| fs::write(&file, bytes)).at(&file)?;
+            }
+            return Ok(());
+        };
+        self.shelve(&self.stage()?, "An attempt that changed the checklist")?;
+        remove_file(&file)?;
+        if self.git.find_blob(&self.before.tree, &path)?.is_some() {
+            self.git.restore(&self.before.tree, &[path])?;
+        }
+        self.unstage()
     }
 
     pub(crate) fn put_away(self) -> Result<()> {
@@ -296,17 +319,26 @@ impl Bench {
         if tree == self.before.tree {
             return Ok(None);
         }
-        let commit = self.git.feed(
-            &["commit-tree", "--no-gpg-sign", "-p", &self.before.head, tree],
-            message.as_bytes(),
-        )?;
-        self.keep(String::from_utf8_lossy(&commit).trim()).map(Some)
+        self.keep(&self.commit(&self.before.head, tree, message)?).map(Some)
+    }
+
+    /// Keeps a commit that changes one tree to another, and returns the name of its ref.
+    pub(crate) fn keep_change(&self, from: &str, to: &str, message: &str) -> Result<String> {
+        let parent = self.commit(&self.before.head, from, "What the next commit was made on")?;
+        self.keep(&self.commit(&parent, to, message)?)
+    }
+
+    fn commit(&self, parent: &str, tree: &str, message: &str) -> Result<String> {
+        let commit = self
+            .git
+            .feed(&["commit-tree", "--no-gpg-sign", "-p", parent, tree], message.as_bytes())?;
+        Ok(String::from_utf8_lossy(&commit).trim().to_owned())
     }
 
     fn keep(&self, commit: &str) -> Result<String> {
         let name = format!(
-            "refs/{}/{}",
-            self.before.branch.replacen("autodev", "autodev-kept", 1),
+            "refs/autodev-kept/{}/{}",
+            self.before.branch.trim_start_matches("autodev").trim_start_matches(['/', '-']),
             commit.get(..10).unwrap_or(commit)
         );
         self.git.run(&["update-ref", &name, commit]).map(|_| name)

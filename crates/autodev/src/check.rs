@@ -1,5 +1,6 @@
 //! Runs a command whose exit status decides something.
 
+use std::ffi::OsString;
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
@@ -18,6 +19,9 @@ use crate::progress::{Progress, Reporter};
 /// changed within the same second.
 pub(crate) const MODELS_VARIABLES: [(&str, &str); 2] =
     [("GIT_COMMITTER_NAME", MODELS_GIT_NAME), ("PYTHONDONTWRITEBYTECODE", "1")];
+
+/// These keep an install from setting up hooks, which means changing git's configuration.
+const SETUP_VARIABLES: [(&str, &str); 2] = [("HUSKY", "0"), ("SKIP_INSTALL_SIMPLE_GIT_HOOKS", "1")];
 
 pub(crate) const USUAL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 const LONGEST_LINE: usize = 2_000;
@@ -41,6 +45,8 @@ static SUMMARY: LazyLock<Option<Regex>> = LazyLock::new(|| {
 pub(crate) struct Checker {
     pub(crate) shell: Shell,
     pub(crate) workspace: PathBuf,
+    /// What a [`copy`](crate::copy) needs.
+    pub(crate) variables: Vec<(&'static str, OsString)>,
     /// For output that is too long to keep in memory.
     pub(crate) spill_folder: PathBuf,
     pub(crate) timeout: Duration,
@@ -53,6 +59,7 @@ pub(crate) struct Checked {
     pub(crate) failure: Option<String>,
     /// `None` if it timed out or could not be started, which says nothing of the code.
     pub(crate) passes: Option<bool>,
+    pub(crate) code: Option<i32>,
     pub(crate) output: String,
     /// What the test runner reported, if it is one that we can read. It can only count against a pass.
     pub(crate) tests_passed: Option<u64>,
@@ -60,14 +67,34 @@ pub(crate) struct Checked {
 
 impl Checker {
     pub(crate) async fn run(&self, script: &str) -> Checked {
-        let mut command = self.shell.command(script, &self.workspace);
-        if let Ok(command) = &mut command {
-            command.env("CI", "1").envs(MODELS_VARIABLES);
-        }
-        self.watch(script, command).await
+        self.watch(script, self.command(script, &[&[("CI", "1")], &MODELS_VARIABLES[..]].concat()))
+            .await
     }
 
-    pub(crate) async fn watch(&self, name: &str, command: io::Result<Command>) -> Checked {
+    /// This checker, for commands that install dependencies.
+    pub(crate) fn for_setup(&self) -> Self {
+        let mut checker = self.clone();
+        checker.variables.extend(SETUP_VARIABLES.map(|(name, value)| (name, value.into())));
+        checker
+    }
+
+    /// For commits and their hooks, which are made under the user's name.
+    pub(crate) async fn run_as_user(&self, name: &str, script: &str) -> Checked {
+        self.watch(name, self.command(script, &[])).await
+    }
+
+    pub(crate) async fn has_program(&self, program: &str) -> bool {
+        let script = format!("command -v {}", shlex::try_quote(program).unwrap_or_default());
+        self.run(&script).await.passes != Some(false)
+    }
+
+    fn command(&self, script: &str, variables: &[(&str, &str)]) -> io::Result<Command> {
+        let mut command = self.shell.command(script, &self.workspace)?;
+        command.envs(self.variables.iter().cloned()).envs(variables.iter().copied());
+        Ok(command)
+    }
+
+    async fn watch(&self, name: &str, command: io::Result<Command>) -> Checked {
         let output = Capture::new(self.spill_folder.join(format!("{}-check.txt", short_id())));
         let tally = Arc::new(Mutex::new(Tally::default()));
         let sinks = (output.clone(), tally.clone());
@@ -79,6 +106,7 @@ impl Checker {
         let show = |tail| self.reporter.send(Progress::Output(self.shell.redact(tail)));
         let ended = tokio::time::timeout(self.timeout, output.follow(running, show)).await;
         let passes = if let Ok(Ok(status)) = &ended { Some(status.success()) } else { None };
+        let code = if let Ok(Ok(status)) = &ended { status.code() } else { None };
         let failure = match ended {
             Ok(Ok(status)) => (!status.success()).then(|| describe(status)),
             Ok(Err(error)) => Some(format!("could not be started: {error}")),
@@ -87,7 +115,7 @@ impl Checker {
         let tests_passed = lock(&tally).passed;
         let mut output = self.shell.redact(output.text());
         output.extend(failure.as_ref().and_then(|_| self.shell.explain_blocking(&output)));
-        Checked { command: name.to_owned(), failure, passes, output, tests_passed }
+        Checked { command: name.to_owned(), failure, passes, code, output, tests_passed }
     }
 }
 

@@ -1,11 +1,13 @@
 //! The commands that need no model, and work from a second terminal.
 
 use codeauto_core::host::Host;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::detect;
 use crate::error::{Result, refuse};
 use crate::git::Git;
+use crate::plan::find::Finder;
+use crate::plan::{Grouping, listing};
 use crate::progress::Reporter;
 use crate::report::Report;
 use crate::run::recover_from_crash;
@@ -13,18 +15,26 @@ use crate::state::{State, Status};
 use crate::store::Store;
 
 /// The items of the checklist, as text and as JSON.
-pub fn plan(host: &Host, prd: Option<&str>) -> Result<(String, Value)> {
-    let Some((path, checklist)) = detect::best_checklist(&host.workspace, prd)? else {
-        return refuse("there is no PRD.md or tasks/todo.md. Name a checklist with --prd FILE.");
+pub fn plan(
+    host: &Host,
+    prd: Option<&str>,
+    grouping: Option<Grouping>,
+    verify: Option<&str>,
+) -> Result<(String, Value)> {
+    let verify = verify.map(str::to_owned).or_else(|| detect::verify(&host.workspace));
+    let grouping = grouping.unwrap_or(Grouping::Auto);
+    let finder = Finder { host, workspace: &host.workspace, grouping, verify: verify.as_deref() };
+    let Some((path, checklist)) = finder.best(prd)? else {
+        let none = "there is no PRD.md or tasks/todo.md. Name a checklist with --prd FILE.";
+        return refuse(finder.name_others().unwrap_or(none.to_owned()));
     };
     if checklist.items.is_empty() {
         return refuse(format!(
-            "{path} has no checklist items such as \"- [ ] Add login\". codeauto autodev run offers to draft them."
+            "{path} has no checklist items such as \"- [ ] Add login\". codeauto autodev run offers to draft them.{}",
+            listing::text(&checklist).trim_end()
         ));
     }
-    let lines: String = checklist.items.iter().map(|item| format!("{item}\n")).collect();
-    let ready: Vec<_> = checklist.ready_items().map(|item| &item.id).collect();
-    Ok((lines, json!({"items": checklist.items, "ready": ready})))
+    Ok((listing::text(&checklist), listing::json(&checklist)))
 }
 
 /// `None` if there has been no run in this checkout.

@@ -10,6 +10,7 @@ use codeauto_core::text::digest;
 use codeauto_sys::process::{output_with_input, split_nul_ended};
 use codeauto_sys::worktree::{self, has_file};
 
+pub(crate) use self::trees::Merge;
 use crate::error::{At, Error, Result, refuse};
 use crate::state::State;
 
@@ -86,6 +87,14 @@ impl Git {
         Self { root: root.to_owned(), ..self.clone() }
     }
 
+    pub(crate) fn workspace(&self) -> PathBuf {
+        self.root.join(&self.prefix)
+    }
+
+    pub(crate) fn host(&self) -> &Host {
+        &self.host
+    }
+
     /// Where a checkout of our own goes.
     pub(crate) fn place_for_worktree(&self, name: &str) -> PathBuf {
         let project = format!(
@@ -126,19 +135,27 @@ impl Git {
     }
 
     pub(crate) fn feed(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
-        self.output(
-            self.command()
-                .args([
-                    "-c",
-                    "core.hooksPath=/dev/null",
-                    "-c",
-                    "core.quotePath=false",
-                    "--literal-pathspecs",
-                    "--no-replace-objects",
-                ])
-                .args(arguments),
-            input,
-        )
+        self.output(self.plumbing().args(arguments), input)
+    }
+
+    /// For the commands that say no with exit code 1. Any other failure is an error.
+    fn succeeds(&self, arguments: &[&str], input: &[u8]) -> Result<bool> {
+        let Output { status, stderr, .. } =
+            output_with_input(self.plumbing().args(arguments), input).at(Path::new("git"))?;
+        match status.code() {
+            Some(code @ (0 | 1)) => Ok(code == 0),
+            _ => Err(Error::Failed(format!("git failed: {}", text(stderr)))),
+        }
+    }
+
+    fn plumbing(&self) -> Command {
+        let mut command = self.command();
+        // `core.safecrlf` refuses to stage a file whose line ends git would convert.
+        for setting in ["core.hooksPath=/dev/null", "core.quotePath=false", "core.safecrlf=false"] {
+            command.args(["-c", setting]);
+        }
+        command.args(["--literal-pathspecs", "--no-replace-objects"]);
+        command
     }
 
     fn command(&self) -> Command {

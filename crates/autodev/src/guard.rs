@@ -16,7 +16,7 @@ use std::cell::OnceCell;
 
 pub(crate) use self::additions::{RustFile, adds_assertion};
 pub(crate) use self::suite::is_test_file;
-pub(crate) use self::tokens::is_code;
+pub(crate) use self::tokens::{Language, is_code};
 use crate::error::Result;
 use crate::git::{Change, Git};
 

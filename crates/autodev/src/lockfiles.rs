@@ -40,3 +40,7 @@ pub(crate) fn is_lockfile_of(path: &str, manifest: &str) -> bool {
     manifests_of(path).contains(&file_name(manifest))
         && manifest.starts_with(&path[..path.len() - file_name(path).len()])
 }
+
+pub(crate) fn is_about_dependencies(path: &str) -> bool {
+    is_lockfile(path) || LOCKFILES.iter().any(|(_, manifests)| manifests.contains(&file_name(path)))
+}

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
-use crate::Evidence;
+use crate::{Evidence, Grouping};
 
 pub(crate) const MOST_WORKERS: usize = 32;
 
@@ -14,6 +14,7 @@ pub(crate) const MOST_WORKERS: usize = 32;
 pub struct Options {
     pub mode: Mode,
     pub prd: Option<String>,
+    pub items: Option<Grouping>,
     pub goal: Option<String>,
     pub done_when: Option<String>,
     pub scope: Vec<String>,
@@ -31,6 +32,7 @@ pub struct Options {
     pub sources: Vec<String>,
     pub no_redo: bool,
     pub notify: Option<String>,
+    pub commit_format: Option<String>,
     pub max_iterations: Option<u32>,
     pub on_failure: Option<OnFailure>,
     pub budget_tokens: Option<u64>,

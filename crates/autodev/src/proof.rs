@@ -56,7 +56,7 @@ pub(crate) async fn prove(
     mut passes: impl AsyncFnMut(&str, &str) -> Result<Option<bool>>,
 ) -> Result<Verdict<String>> {
     let unproven = |reason: &str| Ok(Err(reason.to_owned()));
-    let tests = Tests::of(git, claim)?;
+    let tests = Tests::of(git, [claim.base, claim.tree], claim.changes)?;
     if !tests.come_with_code {
         return unproven("nothing but tests changed");
     }
@@ -95,6 +95,11 @@ pub(crate) async fn prove(
     unproven("its checks pass without the change too")
 }
 
+pub(crate) fn is_only_tests(git: &Git, trees: [&str; 2], changes: &[Change]) -> Result<bool> {
+    let tests = Tests::of(git, trees, changes)?;
+    Ok(tests.exist() && !tests.come_with_code)
+}
+
 /// The part of a change that is tests.
 #[derive(Default)]
 struct Tests {
@@ -109,14 +114,13 @@ struct Tests {
 }
 
 impl Tests {
-    fn of(git: &Git, claim: &Claim<'_>) -> Result<Self> {
+    fn of(git: &Git, [base, tree]: [&str; 2], changes: &[Change]) -> Result<Self> {
         let versions = |path| -> Result<_> {
-            Ok([git.read(claim.base, path)?, git.read(claim.tree, path)?]
-                .map(Option::unwrap_or_default))
+            Ok([git.read(base, path)?, git.read(tree, path)?].map(Option::unwrap_or_default))
         };
         let mut tests = Self::default();
         let mut rust = Vec::new();
-        for path in claim.changes.iter().flat_map(Change::paths) {
+        for path in changes.iter().flat_map(Change::paths) {
             if is_test_file(path) {
                 let [old, new] = versions(path)?;
                 tests.assert |= adds_assertion(path, &old, &new);

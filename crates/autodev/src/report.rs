@@ -11,15 +11,16 @@ use codeauto_core::text::{count, one_line, table};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::checklist::{Checklist, Item};
 use crate::error::Result;
 use crate::git::Git;
+use crate::plan::{Checklist, Item, Remark, listing};
 use crate::progress::ItemView;
 use crate::proof::Evidence;
-use crate::schedule::REPAIR_ID;
+use crate::schedule::unlisted_items;
 use crate::state::{Fate, Phase, State, Status};
 
 const MOST_ITEMS_PREVIEWED: usize = 30;
+const MAX_AWAITED_SHOWN: usize = 5;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -48,6 +49,10 @@ pub struct Report {
     cost_usd: Option<f64>,
     seconds: f64,
     items: Vec<Row>,
+    /// The open boxes that no run ticks.
+    for_person: Vec<Remark>,
+    /// The open boxes that are not work.
+    passed_over: Vec<Remark>,
     #[serde(skip)]
     spend: Spend,
     #[serde(skip)]
@@ -55,6 +60,9 @@ pub struct Report {
     /// The checklist, if the user's checkout has it uncommitted while the run has a worktree.
     #[serde(skip)]
     in_the_way: Option<String>,
+    /// The checklist, if only the run's worktree has its ticks.
+    #[serde(skip)]
+    ticked_copy: Option<PathBuf>,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -96,10 +104,10 @@ pub enum Standing {
 
 impl Report {
     pub(crate) fn of(state: &State, git: &Git) -> Result<Self> {
-        let checklist = Checklist::parse(&state.checklist)?;
-        let repair = state
-            .outcome(REPAIR_ID)
-            .map(|outcome| Item::unlisted(&outcome.id, &outcome.text, !state.is_parked(REPAIR_ID)));
+        let checklist = state.parsed_checklist()?;
+        let [repair, definition] = unlisted_items().map(|item| {
+            state.outcome(&item.id).map(|_| Item { done: !state.is_parked(&item.id), ..item })
+        });
         let total = checklist.items.len();
         Ok(Self {
             status: state.status,
@@ -121,7 +129,7 @@ impl Report {
             only: state.only.clone(),
             iteration: state.iteration,
             max_iterations: state.max_iterations,
-            done: total - checklist.open_items().count(),
+            done: checklist.items.iter().filter(|item| item.done).count(),
             total,
             tokens: state.used.spend.usage.total(),
             cost_usd: state.used.spend.cost,
@@ -129,8 +137,16 @@ impl Report {
             items: repair
                 .iter()
                 .chain(&checklist.items)
+                .chain(&definition)
                 .map(|item| Row::of(item, state, &checklist))
                 .collect(),
+            for_person: checklist.for_person(),
+            passed_over: checklist.passed_over.clone(),
+            ticked_copy: state
+                .worktree
+                .as_ref()
+                .filter(|_| state.is_checklist_ignored)
+                .map(|worktree| worktree.join(state.checklist_path())),
             spend: state.used.spend,
             set_aside: git
                 .path_of("codeauto/set-aside")
@@ -178,6 +194,13 @@ impl Report {
         lines.extend(
             self.judgement.iter().map(|reason| format!("Judged done: {}", one_line(reason, 400))),
         );
+        if !self.for_person.is_empty() || !self.passed_over.is_empty() {
+            lines.push(format!(
+                "Open boxes: {} for a person, {} passed over",
+                self.for_person.len(),
+                self.passed_over.len()
+            ));
+        }
         lines.extend(self.reason.iter().map(|reason| format!("Why: {reason}")));
         lines.join("\n")
     }
@@ -237,13 +260,21 @@ impl Row {
                     (Standing::Done, vec!["Ticked outside this run.".to_owned()])
             }
             None => {
-                let awaited = item
-                    .after
-                    .iter()
-                    .filter_map(|id| checklist.item(id))
-                    .filter(|other| !other.done);
+                for tests in state.held.iter().filter(|tests| tests.id == item.id) {
+                    row.kept_at.clone_from(&tests.commit);
+                    row.remarks.push(format!(
+                        "Its tests wait for their code: git show {}",
+                        tests.commit.as_deref().unwrap_or_default()
+                    ));
+                }
+                let awaited = checklist.awaited_by(item).take(MAX_AWAITED_SHOWN);
                 row.remarks.extend(awaited.map(|other| format!("It waits for: {}", other.text)));
             }
+        }
+        for (step, reason) in item.steps_for_person() {
+            let what =
+                if step.text == item.text { String::new() } else { format!("{}: ", step.text) };
+            row.remarks.push(format!("For a person: {what}{reason}."));
         }
         row
     }
@@ -285,7 +316,11 @@ impl Display for Report {
                 .chain(&row.comments())
                 .try_for_each(|line| writeln!(f, "        {line}"))?;
         }
-        writeln!(f)?;
+        write!(f, "{}", listing::list("For a person", &self.for_person))?;
+        writeln!(f, "{}", listing::list("Passed over", &self.passed_over))?;
+        if let Some(copy) = &self.ticked_copy {
+            writeln!(f, "Git ignores the checklist, so its ticks are only in {}", copy.display())?;
+        }
         self.worktree
             .iter()
             .try_for_each(|worktree| writeln!(f, "The checkout is {}", worktree.display()))?;
@@ -356,7 +391,7 @@ pub(crate) fn plan_summary(state: &State, checklist: &Checklist) -> String {
                 state
                     .done_when
                     .iter()
-                    .chain(checklist.done_when())
+                    .chain(checklist.criteria.iter().map(|criterion| &criterion.text))
                     .cloned()
                     .collect::<Vec<_>>()
                     .join("; "),

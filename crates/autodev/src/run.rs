@@ -4,9 +4,11 @@ mod baseline;
 mod board;
 mod commit;
 mod crew;
+mod decline;
 mod examine;
 mod finish;
 mod grade;
+mod held;
 mod land;
 mod model;
 mod notify;
@@ -25,15 +27,16 @@ use std::sync::Arc;
 use codeauto_core::AgentBuilder;
 use codeauto_sys::fs::append_private;
 
-pub(crate) use self::model::Said;
+pub(crate) use self::model::{Said, writable_around};
 use self::recover::recover;
 pub(crate) use self::recover::recover_from_crash;
 use crate::bench::{Bench, Warden};
 use crate::check::Checker;
-use crate::checklist::Checklist;
+use crate::detect;
 use crate::error::{At, Error, Result};
 use crate::git::Git;
 use crate::meter::Meter;
+use crate::plan::Checklist;
 use crate::progress::{Position, Progress, Reporter};
 use crate::report::item_views;
 use crate::schedule::{self, Next};
@@ -51,16 +54,22 @@ pub(crate) struct Run {
     pub(crate) checker: Checker,
     pub(crate) meter: Meter,
     pub(crate) reporter: Reporter,
-    /// The user's own workspace, which is not the run's if that has a worktree.
-    pub(crate) origin: PathBuf,
+    /// The user's own checkout, which is not the run's if that has a worktree.
+    pub(crate) origin: Git,
+    /// For commit messages, the preferred first.
+    pub(crate) formats: Vec<String>,
     /// Posted while there are workers.
     pub(crate) warden: Option<Arc<Warden>>,
 }
 
 impl Run {
     /// Works until there is nothing more that it may do. The state says how that ended.
-    pub(crate) async fn go(&mut self) -> Result<()> {
-        let ended = self.meter.clone().beside(self.steps()).await;
+    /// `start` is how getting ready went.
+    pub(crate) async fn go(&mut self, start: Result<()>) -> Result<()> {
+        let ended = match start {
+            Ok(()) => self.meter.clone().beside(self.steps()).await,
+            Err(error) => Err(error),
+        };
         let recovered = match &ended {
             Ok(_) => Ok(()),
             Err(_) => recover(&mut self.state, &self.store, &self.git, &self.reporter, None),
@@ -82,8 +91,9 @@ impl Run {
     }
 
     async fn steps(&mut self) -> Result<(Status, Option<String>)> {
-        self.prepare().await?;
         loop {
+            self.make_sure_of_copies().await?;
+            self.learn_new_commands()?;
             match schedule::next(&self.state, &self.checklist) {
                 Next::Baseline => self.take_baseline().await?,
                 Next::Land(item) => self.land_offer(&item).await?,
@@ -105,6 +115,37 @@ impl Run {
         }
     }
 
+    /// An item may have given the project a command that boxes were waiting for, such as its linter.
+    fn learn_new_commands(&mut self) -> Result<()> {
+        let known = &mut self.state.reading.commands;
+        let before = known.len();
+        for (tool, command) in
+            detect::commands(&self.checker.workspace, self.state.verify_command.as_deref())
+        {
+            known.entry(tool).or_insert(command);
+        }
+        if known.len() > before {
+            self.checklist = self.state.parsed_checklist()?;
+        }
+        Ok(())
+    }
+
+    /// Leaves nothing of a run that has done no work. `start` is the branch that the user was on.
+    pub(crate) fn dismantle(&mut self, start: Option<&str>) -> Result<()> {
+        recover(&mut self.state, &self.store, &self.git, &self.reporter, None)?;
+        if self.state.worktree.is_some() {
+            worker::remove_checkout(&self.origin, &self.git.root)?;
+        } else if self.git.branch().as_ref() == Some(&self.state.branch) {
+            match start {
+                Some(branch) => self.git.run(&["switch", branch])?,
+                None => self.git.run(&["switch", "--detach", &self.state.start_commit])?,
+            };
+        }
+        self.origin
+            .run(&["update-ref", "-d", &format!("refs/heads/{}", self.state.branch)])
+            .map(drop)
+    }
+
     async fn stop(&mut self, reason: String) -> Result<(Status, Option<String>)> {
         self.write_docs(Some(&reason)).await?;
         Ok((Status::Stopped, Some(reason)))
@@ -119,7 +160,7 @@ impl Run {
     fn show_position(&self) {
         let total = self.checklist.items.len();
         let item = self.state.current_item.clone().unwrap_or_default();
-        let done = total - self.checklist.open_items().count();
+        let done = self.checklist.items.iter().filter(|item| item.done).count();
         self.reporter.send(Progress::Position(Position {
             done,
             total,
@@ -144,19 +185,13 @@ impl Run {
         self.store.save(&self.state)
     }
 
-    fn set_up_bench(&self) -> Result<Bench> {
+    pub(crate) fn set_up_bench(&self) -> Result<Bench> {
         for offence in
             self.warden.as_ref().map(|warden| warden.put_back()).transpose()?.unwrap_or_default()
         {
             self.reporter.warn(format!("A worker went too far. {offence} That was undone."));
         }
-        Bench::set_up(
-            &self.git,
-            &self.store,
-            &self.state.branch,
-            &self.state.head,
-            &self.state.checklist_path(),
-        )
+        Bench::set_up(&self.git, &self.store, &self.state)
     }
 
     pub(crate) fn checklist_file(&self) -> PathBuf {
@@ -164,7 +199,7 @@ impl Run {
     }
 
     pub(crate) fn set_checklist(&mut self, checklist: Checklist) {
-        self.state.checklist.clone_from(&checklist.text);
+        self.state.set_checklist(&checklist);
         self.checklist = checklist;
     }
 }

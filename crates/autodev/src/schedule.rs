@@ -1,13 +1,14 @@
 //! What to do next: a pure function of the state and the checklist. The model has no say in it.
 
 use crate::OnFailure;
-use crate::checklist::{Checklist, Item};
+use crate::plan::{Checklist, Item, Kind};
 use crate::state::{Fate, State};
 
 const MOST_PARKED_IN_A_ROW: u32 = 3;
 pub(crate) const REPAIR_ID: &str = "repair-verify";
+pub(crate) const DEFINITION_ID: &str = "meet-done-when";
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub(crate) enum Next {
     /// Find out how the checks fare.
     Baseline,
@@ -16,14 +17,16 @@ pub(crate) enum Next {
     Work(Item),
     /// Have workers do the items that are ready.
     Delegate,
-    /// Every box is ticked.
+    /// Every box is ticked, or is for a person.
     Finish,
     /// Work is left, for this reason.
     Stop(String),
 }
 
 pub(crate) fn next(state: &State, checklist: &Checklist) -> Next {
-    let Some(baseline) = &state.baseline else { return Next::Baseline };
+    if state.baseline.is_none() {
+        return Next::Baseline;
+    }
     if let Some(reason) = reason_to_give_up(state) {
         return Next::Stop(reason);
     }
@@ -31,15 +34,32 @@ pub(crate) fn next(state: &State, checklist: &Checklist) -> Next {
         Next::Work(_) if state.no_redo => {
             Next::Stop("what is left needs a model. Go on with autodev run --mode reset".to_owned())
         }
-        // While verify is red, each item changes what the next has to show.
-        Next::Work(_) if state.parallel > 1 && !baseline.is_red => Next::Delegate,
+        Next::Work(item) if is_for_worker(state, checklist, &item) => Next::Delegate,
         next => next,
     })
 }
 
+/// While verify is red, or tests wait for their code, each item changes what the next has to show.
+pub(crate) fn is_for_worker(state: &State, checklist: &Checklist, item: &Item) -> bool {
+    state.parallel > 1
+        && !state.is_red()
+        && state.held.is_empty()
+        && item.kind.needs_model()
+        && !may_wait_for_code(state, checklist, item)
+}
+
+/// Whether the item is tests whose code a later item of this run may bring.
+pub(crate) fn may_wait_for_code(state: &State, checklist: &Checklist, item: &Item) -> bool {
+    let brings_code =
+        |later: &Item| !later.done && later.kind == Kind::Work && state.wants(&later.id);
+    item.kind == Kind::Tests
+        && !state.is_held(&item.id)
+        && checklist.following(&item.id).iter().any(brings_code)
+}
+
 pub(crate) fn reason_to_give_up(state: &State) -> Option<String> {
     let has_just_failed = state.parked_in_a_row > 0
-        && matches!(state.outcomes.last().map(|outcome| &outcome.result), Some(Fate::Parked(parked)) if parked.question.is_none());
+        && matches!(state.outcomes.last().map(|outcome| &outcome.result), Some(Fate::Parked(parked)) if parked.is_failure());
     let reason = if has_just_failed && state.leaves_failure_in_tree() {
         "an item failed twice. Its changes are left in the tree"
     } else if has_just_failed && state.on_failure == OnFailure::Stop {
@@ -59,7 +79,8 @@ pub(crate) fn from_queue(state: &State, checklist: &Checklist) -> Option<Next> {
     let item_of = |id: &str| match id {
         REPAIR_ID => state.is_red().then(repair),
         _ => {
-            checklist.ready_items().find(|item| item.id == id && can_show_it(state, item)).cloned()
+            let item = checklist.open_items().find(|item| item.id == id)?;
+            (is_ready(state, checklist, item) && can_show_it(state, item)).then(|| item.clone())
         }
     };
     let offers = state.queue.iter().filter_map(|offer| Some((offer, item_of(&offer.id)?)));
@@ -69,11 +90,15 @@ pub(crate) fn from_queue(state: &State, checklist: &Checklist) -> Option<Next> {
 
 /// The next of the items that nobody has begun.
 pub(crate) fn new_work(state: &State, checklist: &Checklist) -> Next {
-    let mut ready = checklist
-        .ready_items()
-        .filter(|item| state.wants(&item.id) && !state.is_parked(&item.id))
+    let open = || checklist.open_items().filter(|item| state.wants(&item.id));
+    let is_code_to_come =
+        open().any(|item| item.kind == Kind::Work && !state.needed_no_change(&item.id));
+    // Tests that no item has turned green go back to the model in the end.
+    let mut ready = open()
+        .filter(|item| !(state.is_parked(&item.id) || (state.is_held(&item.id) && is_code_to_come)))
+        .filter(|item| is_ready(state, checklist, item))
         .peekable();
-    let is_all_ticked = !checklist.open_items().any(|item| state.wants(&item.id));
+    let is_all_ticked = open().next().is_none();
     let is_any_ready = ready.peek().is_some();
     let item = match ready.find(|item| !state.is_begun(&item.id) && can_show_it(state, item)) {
         Some(item) => item.clone(),
@@ -92,12 +117,24 @@ pub(crate) fn new_work(state: &State, checklist: &Checklist) -> Next {
     Next::Work(item)
 }
 
+/// Tests that wait for their code hold up no work, only the checks that need them to pass.
+fn is_ready(state: &State, checklist: &Checklist, item: &Item) -> bool {
+    checklist.awaited_by(item).all(|other| {
+        state.needed_no_change(&other.id) || (state.is_held(&other.id) && item.kind != Kind::Check)
+    })
+}
+
 /// While verify is red, only a check that goes from red to green can show that an item is done.
 fn can_show_it(state: &State, item: &Item) -> bool {
     let baseline = state.baseline.as_ref();
     baseline.is_none_or(|baseline| !baseline.is_red || baseline.red_checks.contains(&item.id))
 }
 
-pub(crate) fn repair() -> Item {
-    Item::unlisted(REPAIR_ID, "Make verify pass", false)
+fn repair() -> Item {
+    Item::unlisted(REPAIR_ID, "Make verify pass")
+}
+
+/// The work that a run may do besides the plan's.
+pub(crate) fn unlisted_items() -> [Item; 2] {
+    [repair(), Item::unlisted(DEFINITION_ID, "Meet the definition of done")]
 }

@@ -4,29 +4,30 @@
 mod draft;
 mod fresh;
 mod prepare;
+mod readiness;
 mod resume;
 mod selection;
+mod trial;
 
 use std::time::Duration;
 
-use codeauto_core::shell::Shell;
 use codeauto_core::{AgentBuilder, CancellationToken};
 
+pub(crate) use self::readiness::hook_in;
+pub use self::trial::{Readiness, check};
 use crate::bench::is_ours;
 use crate::check::Checker;
-use crate::checklist::Checklist;
 use crate::error::{Error, Result, refuse};
 use crate::git::Git;
 use crate::meter::Meter;
+use crate::plan::Checklist;
 use crate::progress::Reporter;
 use crate::report::{Report, plan_summary};
-use crate::run::{Run, recover_from_crash};
+use crate::run::{Run, recover_from_crash, writable_around};
 use crate::scope::Scope;
 use crate::state::{State, Status};
 use crate::store::Store;
-use crate::{Evidence, Mode, Options, detect};
-
-const SIGNING_PATIENCE: Duration = Duration::from_secs(10);
+use crate::{Evidence, Mode, Options, copy, detect, message};
 
 /// Starts or takes up a run, and works until it ends. `interrupt` pauses it.
 pub async fn run(
@@ -45,6 +46,7 @@ pub async fn run(
     {
         recover_from_crash(state, &store, &origin.of_run(state), &reporter)?;
     }
+    let (last_run, start) = (earlier.clone(), origin.branch());
     let state = match earlier {
         Some(state) if state.active && options.mode != Mode::Reset => {
             resume::take_up(state, &options, &origin, &reporter).await?
@@ -72,7 +74,8 @@ pub async fn run(
         }
     };
     let mut run = assemble(state, &options, agents, &origin, store, reporter, interrupt)?;
-    check_can_commit(&origin, &run.checker.shell).await?;
+    check_models(&mut run.state, &run.agents, &run.reporter)?;
+    let is_new = last_run.as_ref().is_none_or(|last| last.branch != run.state.branch);
     // A run in a worktree has that checkout to itself too.
     let worktree_store = run
         .state
@@ -82,20 +85,41 @@ pub async fn run(
         .map(|_| Store::of(&run.git))
         .transpose()?;
     let _worktree_lock = worktree_store.map(|store| store.lock()).transpose()?;
-    if run.checklist.items.is_empty() {
-        run.draft_checklist(options.yes).await.map_err(|error| match error {
-            Error::Halted => Error::Failed(
-                run.meter.why_halted().map_or("interrupted".to_owned(), |(_, reason)| reason),
-            ),
-            error => error,
-        })?;
+    let start_up = run.meter.clone().beside(begin(&mut run, options.yes)).await;
+    match start_up {
+        Err(error)
+            if run.checklist.items.is_empty() || (is_new && matches!(error, Error::Refused(_))) =>
+        {
+            run.dismantle(start.as_deref())?;
+            run.store.forget(&run.state, last_run.as_ref().filter(|_| is_new))?;
+            return Err(match (error, run.meter.why_halted()) {
+                (Error::Halted, why) => {
+                    Error::Failed(why.map_or("interrupted".to_owned(), |(_, reason)| reason))
+                }
+                (error, _) => error,
+            });
+        }
+        Err(Error::Refused(problem)) => {
+            run.go(refuse(&problem)).await?;
+            return refuse(problem);
+        }
+        start_up => run.go(start_up).await?,
     }
-    run.reporter.note(plan_summary(&run.state, &run.checklist));
-    if !run.checker.shell.is_sandboxed() {
-        run.reporter.warn(format!("Sandbox: {}", run.checker.shell.describe_sandbox()));
-    }
-    run.go().await?;
     Report::of(&run.state, &origin)
+}
+
+/// A checklist is drafted only once it is known that the run can work.
+async fn begin(run: &mut Run, is_draft_approved: bool) -> Result<()> {
+    let needs_draft = run.checklist.items.is_empty();
+    if !needs_draft {
+        run.reporter.note(plan_summary(&run.state, &run.checklist));
+    }
+    run.get_ready().await?;
+    if needs_draft {
+        run.draft_checklist(is_draft_approved).await?;
+        run.reporter.note(plan_summary(&run.state, &run.checklist));
+    }
+    Ok(())
 }
 
 fn assemble(
@@ -108,44 +132,70 @@ fn assemble(
     interrupt: &CancellationToken,
 ) -> Result<Run> {
     apply_limits(&mut state, options)?;
-    let (git, checklist) = (origin.of_run(&state), Checklist::parse(&state.checklist)?);
+    check_identity(origin)?;
+    let (git, checklist) = (origin.of_run(&state), state.parsed_checklist()?);
     for scope in checklist.items.iter().map(|item| &item.scope).chain([&state.scope]) {
         Scope::new(scope, "")?;
     }
+    let agents = agents.setting("commitFormat", options.commit_format.clone());
     let agents = agents.weaker_settings(std::mem::take(&mut state.flags));
     for flag in agents.given_settings().iter().filter(|(_, value)| !value.is_null()) {
         state.flags.retain(|other| other != flag);
         state.flags.push(flag.clone());
     }
     let agents = agents.weaker_settings(vec![("permissionMode".to_owned(), "auto".into())]);
-    let origin = origin.root.join(&state.folder);
-    let agents = agents.workspace(&origin);
+    let origin = git.at(&origin.root);
+    let agents = agents.workspace(origin.workspace());
     check_evidence_is_possible(&state, &checklist)?;
-    check_models(&mut state, &agents, &reporter)?;
-
-    let workspace = git.root.join(&git.prefix);
+    let settings = agents.survey()?.0;
+    if settings.mode == codeauto_core::Mode::Plan {
+        return refuse(
+            "plan mode changes nothing, so no item could be done. Choose another permission mode.",
+        );
+    }
+    let formats = message::formats(settings.commit_format.as_deref())?;
     let timeout =
         Duration::try_from_secs_f64(state.verify_timeout_seconds).unwrap_or(Duration::MAX);
-    let checker = Checker {
-        shell: agents.survey()?.1.in_workspace(&workspace),
-        workspace: workspace.clone(),
-        spill_folder: store.path("output"),
-        timeout,
-        reporter: reporter.clone(),
-    };
+    let checker = checker_for(&git, &origin, &state.head, &agents, &store, timeout, &reporter)?;
     let meter = Meter::new(&state, &store, &reporter, interrupt);
     (state.active, state.status, state.reason) = (true, Status::Running, None);
     Ok(Run {
         state,
         checklist,
         store,
+        agents,
         git,
-        agents: agents.worktree(workspace),
         checker,
         meter,
         reporter,
         origin,
+        formats,
         warden: None,
+    })
+}
+
+/// Runs commands in the checkout `git`, which may be a copy of `origin` at `commit`.
+pub(crate) fn checker_for(
+    git: &Git,
+    origin: &Git,
+    commit: &str,
+    agents: &AgentBuilder,
+    store: &Store,
+    timeout: Duration,
+    reporter: &Reporter,
+) -> Result<Checker> {
+    let shell = agents.clone().setting("sandboxWritable", writable_around(git)).survey()?.1;
+    Ok(Checker {
+        shell: shell.in_workspace(&git.workspace()),
+        workspace: git.workspace(),
+        variables: if git.root == origin.root {
+            Vec::new()
+        } else {
+            copy::variables(origin, &git.root, commit)?
+        },
+        spill_folder: store.path("output"),
+        timeout,
+        reporter: reporter.clone(),
     })
 }
 
@@ -176,13 +226,15 @@ fn apply_limits(state: &mut State, options: &Options) -> Result<()> {
     state.budget.usd = options.budget_usd.or(state.budget.usd);
     state.budget.seconds =
         options.budget_time.map(|time| time.as_secs_f64()).or(state.budget.seconds);
-    state.setup_command = options.setup.clone().or(state.setup_command.take());
+    if options.setup.is_some() && options.setup != state.setup_command {
+        (state.setup_command, state.needs_setup) = (options.setup.clone(), state.is_prepared);
+    }
     if !options.scope.is_empty() {
         state.scope.clone_from(&options.scope);
     }
     if options.verify.is_some() && options.verify != state.verify_command {
-        (state.verify_command, state.baseline) =
-            (options.verify.clone().filter(|command| !command.trim().is_empty()), None);
+        state.verify_command = options.verify.clone().filter(|command| !command.trim().is_empty());
+        (state.baseline, state.has_tried_copy) = (None, false);
     }
     if let Some(docs) = &options.docs {
         state.docs = Some(detect::docs_folder(docs)?);
@@ -192,8 +244,9 @@ fn apply_limits(state: &mut State, options: &Options) -> Result<()> {
 }
 
 fn check_evidence_is_possible(state: &State, checklist: &Checklist) -> Result<()> {
-    let unchecked =
-        checklist.open_items().find(|item| item.verify.is_none() && state.wants(&item.id));
+    let unchecked = checklist.open_items().find(|item| {
+        item.kind.needs_model() && item.commands().is_empty() && state.wants(&item.id)
+    });
     match unchecked
         .filter(|_| state.verify_command.is_none() && state.require > Evidence::Unverified)
     {
@@ -207,11 +260,6 @@ fn check_evidence_is_possible(state: &State, checklist: &Checklist) -> Result<()
 
 fn check_models(state: &mut State, agents: &AgentBuilder, reporter: &Reporter) -> Result<()> {
     let settings = agents.survey()?.0;
-    if settings.mode == codeauto_core::Mode::Plan {
-        return refuse(
-            "plan mode changes nothing, so no item could be done. Choose another permission mode.",
-        );
-    }
     if !state.no_redo || state.review.is_some() {
         match agents.clone().build() {
             Ok(_) => {}
@@ -239,7 +287,7 @@ fn check_models(state: &mut State, agents: &AgentBuilder, reporter: &Reporter) -
     Ok(())
 }
 
-async fn check_can_commit(git: &Git, shell: &Shell) -> Result<()> {
+fn check_identity(git: &Git) -> Result<()> {
     if ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"]
         .iter()
         .any(|identity| git.ask(&["var", identity]).is_none())
@@ -247,22 +295,6 @@ async fn check_can_commit(git: &Git, shell: &Shell) -> Result<()> {
         return refuse(
             "git has no identity to commit with. Set one: git config --global user.name NAME; git config --global user.email ADDRESS",
         );
-    }
-    if git.signs_commits() {
-        let checker = Checker {
-            shell: shell.without_sandbox(),
-            workspace: git.root.clone(),
-            spill_folder: std::env::temp_dir(),
-            timeout: SIGNING_PATIENCE,
-            reporter: Reporter::new(drop),
-        };
-        let checked = checker.run("git commit-tree -S -m probe 'HEAD^{tree}'").await;
-        if checked.failure.is_some() {
-            return refuse(format!(
-                "commit signing does not work unattended. Unlock the key in an agent, or run git config commit.gpgSign false here.\n{}",
-                checked.output.trim_end()
-            ));
-        }
     }
     Ok(())
 }

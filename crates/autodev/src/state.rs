@@ -11,6 +11,8 @@ use strum::Display;
 
 use crate::OnFailure;
 use crate::check::Checked;
+use crate::error::Result;
+use crate::plan::{Checklist, Reading};
 use crate::proof::Evidence;
 
 pub(crate) const VERSION: u32 = 1;
@@ -37,6 +39,9 @@ pub(crate) struct State {
     pub(crate) done_when: Option<String>,
     /// From the workspace, as are `spec_path` and `docs`.
     pub(crate) prd_path: String,
+    pub(crate) reading: Reading,
+    /// Git ignores the checklist, so it stays out of the commits.
+    pub(crate) is_checklist_ignored: bool,
     /// The prose that the checklist was drafted from.
     pub(crate) spec_path: Option<String>,
     pub(crate) verify_command: Option<String>,
@@ -75,6 +80,8 @@ pub(crate) struct State {
     pub(crate) is_prepared: bool,
     /// The setup command has yet to pass.
     pub(crate) needs_setup: bool,
+    /// Verify has been seen to test the sources of a copy.
+    pub(crate) has_tried_copy: bool,
     /// The branch's last commit, as the controller left it.
     pub(crate) head: String,
     /// How the checks fare at `head`. `None` until that is known.
@@ -87,6 +94,10 @@ pub(crate) struct State {
     pub(crate) in_hand: BTreeSet<String>,
     /// Work that was done elsewhere, and waits to land.
     pub(crate) queue: Vec<Offer>,
+    /// Tests that wait for their code, the oldest first. Each was written on top of those before it.
+    pub(crate) held: Vec<Offer>,
+    /// Why each item that has been given a new chance was parked.
+    pub(crate) earlier_tries: BTreeMap<String, Parked>,
     /// What became of each piece of work, in order.
     pub(crate) outcomes: Vec<Outcome>,
     pub(crate) parked_in_a_row: u32,
@@ -162,6 +173,9 @@ pub(crate) struct Pending {
     pub(crate) baseline: Option<Baseline>,
     /// `None` for the commit of the docs.
     pub(crate) outcome: Option<Outcome>,
+    /// The held tests that land with it.
+    #[serde(default)]
+    pub(crate) with: Vec<Outcome>,
 }
 
 /// An item's change, made by a worker or on another machine.
@@ -228,9 +242,34 @@ pub(crate) struct Parked {
     pub(crate) question: Option<String>,
     /// The ref that holds the attempt.
     pub(crate) kept_at: Option<String>,
+    /// The model found nothing to change. That is no tick, but no failure either.
+    pub(crate) needed_no_change: bool,
+}
+
+impl Parked {
+    pub(crate) fn is_failure(&self) -> bool {
+        self.question.is_none() && !self.needed_no_change
+    }
 }
 
 impl State {
+    pub(crate) fn parsed_checklist(&self) -> Result<Checklist> {
+        Checklist::parse(&self.checklist, &self.reading)
+    }
+
+    pub(crate) fn set_checklist(&mut self, checklist: &Checklist) {
+        (self.checklist, self.reading) = (checklist.text.clone(), checklist.reading.clone());
+    }
+
+    pub(crate) fn is_held(&self, id: &str) -> bool {
+        self.held.iter().any(|tests| tests.id == id)
+    }
+
+    pub(crate) fn needed_no_change(&self, id: &str) -> bool {
+        let result = self.outcome(id).map(|outcome| &outcome.result);
+        matches!(result, Some(Fate::Parked(parked)) if parked.needed_no_change)
+    }
+
     pub(crate) fn outcome(&self, id: &str) -> Option<&Outcome> {
         self.outcomes.iter().rfind(|outcome| outcome.id == id)
     }
@@ -276,7 +315,7 @@ impl State {
 
     /// The part of the branch's name that tells runs apart.
     pub(crate) fn name(&self) -> &str {
-        let name = self.branch.trim_start_matches("autodev/");
+        let name = self.branch.trim_start_matches("autodev").trim_start_matches(['/', '-']);
         name.split_once(WORKER_MARK).map_or(name, |(name, _)| name)
     }
 
@@ -291,11 +330,14 @@ impl State {
     }
 
     pub(crate) fn conclude(&mut self, outcome: Outcome) {
-        self.parked_in_a_row = match outcome.result {
+        self.parked_in_a_row = match &outcome.result {
             Fate::Done(_) => 0,
+            Fate::Parked(parked) if parked.needed_no_change => self.parked_in_a_row,
             Fate::Parked(_) => self.parked_in_a_row + 1,
         };
         self.queue.retain(|offer| offer.id != outcome.id);
+        self.held.retain(|tests| tests.id != outcome.id);
+        self.earlier_tries.remove(&outcome.id);
         self.outcomes.push(outcome);
     }
 
@@ -306,12 +348,12 @@ impl State {
 
     /// Takes the pending work as landed in `commit`.
     pub(crate) fn land(&mut self, commit: &str) {
-        let Some(Pending { checklist, baseline, outcome, .. }) = self.pending.take() else {
+        let Some(Pending { checklist, baseline, outcome, with, .. }) = self.pending.take() else {
             return;
         };
         (self.head, self.checklist, self.baseline) = (commit.to_owned(), checklist, baseline);
         self.current_item = None;
-        if let Some(mut outcome) = outcome {
+        for mut outcome in with.into_iter().chain(outcome) {
             if let Fate::Done(landed) = &mut outcome.result {
                 commit.clone_into(&mut landed.commit);
             }
@@ -321,7 +363,12 @@ impl State {
 }
 
 impl Baseline {
-    pub(crate) fn of(verify: &Checked) -> Self {
+    /// `None` if there is no verify command.
+    pub(crate) fn of(verify: Option<&Checked>) -> Self {
+        let Some(verify) = verify else {
+            let output = "There is no verify command: the run is unverified.".to_owned();
+            return Self { output, ..Self::default() };
+        };
         let is_red = verify.failure.is_some();
         Self {
             is_red,

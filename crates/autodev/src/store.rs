@@ -39,6 +39,23 @@ impl Store {
         Self { folder, lasting: self.lasting.clone(), root: root.to_owned() }
     }
 
+    /// For `autodev check`, which publishes nothing in the project.
+    pub(crate) fn of_check(&self) -> Self {
+        let folder = self.path("check");
+        Self { root: folder.clone(), folder, lasting: self.lasting.clone() }
+    }
+
+    /// Makes `earlier` the checkout's run again, in place of one that never began.
+    pub(crate) fn forget(&self, state: &State, earlier: Option<&State>) -> Result<()> {
+        self.remove("used.json")?;
+        match earlier {
+            Some(earlier) => self.save(earlier),
+            None => self
+                .remove("state.json")
+                .and(remove_file(&self.public_path(state, "autodev/state.json"))),
+        }
+    }
+
     pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.folder.join(name)
     }

@@ -24,6 +24,7 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
     let (options, as_json) = match command {
         Command::Run(run) => (run.options(), run.common.json),
         Command::Integrate(integrate) => (integrate.options(), integrate.common.json),
+        Command::Check(run) => return check(run, flags).await,
         Command::Audit(arguments) => return audit(arguments, flags).await,
         Command::Report { html: Some(file), .. } => {
             let page = autodev::page(&host)?;
@@ -34,8 +35,8 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
         Command::Resume(common) => {
             (Options { mode: Mode::Resume, ..common.options() }, common.json)
         }
-        Command::Plan { prd, json } => {
-            let (text, value) = autodev::plan(&host, prd.as_deref())?;
+        Command::Plan { prd, items, verify, json } => {
+            let (text, value) = autodev::plan(&host, prd.as_deref(), *items, verify.as_deref())?;
             return print(*json, &value, &text);
         }
         Command::Status { json } | Command::Report { json, html: None } => {
@@ -57,6 +58,26 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
     }
     let (report, exit) = work(flags.builder()?, options, &mut Input::open(&host)?).await?;
     print(as_json, &json!(report), &report.to_string()).and(Ok(exit))
+}
+
+async fn check(arguments: &args::Run, flags: &AgentFlags) -> Result<Exit, Failure> {
+    let interrupt = CancellationToken::new();
+    let (sender, mut progress) = unbounded_channel();
+    let reporter = Reporter::new(move |progress| drop(sender.send(progress)));
+    let checking = autodev::check(flags.builder()?, arguments.options(), reporter, &interrupt);
+    let mut view = View::default();
+    let show = async |progress| {
+        view.show(progress);
+        Ok(())
+    };
+    let readiness = drive(checking, &interrupt, &mut progress, show).await?;
+    drop(view);
+    if interrupt.is_cancelled() {
+        return Ok(Exit::Interrupted);
+    }
+    let readiness = readiness?;
+    print(arguments.common.json, &json!(readiness), &readiness.to_string())?;
+    Ok(if readiness.ready { Exit::Done } else { Exit::Usage })
 }
 
 async fn audit(arguments: &args::Audit, flags: &AgentFlags) -> Result<Exit, Failure> {

@@ -47,6 +47,8 @@ pub struct Settings {
     pub(crate) strip_thinking: bool,
     pub(crate) reflection: bool,
     pub(crate) checkpoints: bool,
+    /// For the subjects of autodev's commits.
+    pub commit_format: Option<String>,
     pub(crate) ui: Ui,
     pub mode: Mode,
     pub(crate) rules: Rules,
@@ -123,6 +125,7 @@ impl Settings {
             sandbox_writable: pick.all::<Vec<String>>("sandboxWritable")?.concat(),
             network: pick.switch("network", true)?,
             hooks: pick.all::<Hooks>("hooks")?.into_iter().collect(),
+            commit_format: pick.text("commitFormat"),
             task_model: pick.text("taskModel"),
             fallback_model: pick.text("fallbackModel"),
             report: pick.into_report(),

@@ -7,15 +7,17 @@ use tempfile::TempDir;
 
 use super::ticks::{Origin, Tick};
 use super::{AuditOptions, Finding, Standing};
+use crate::canary::{self, Sight};
 use crate::check::{Checked, Checker, USUAL_TIMEOUT};
-use crate::detect;
 use crate::error::{At, Error, Result, Verdict, refuse};
 use crate::git::{Change, Commit, Git, is_within};
 use crate::guard::{self, Checks};
+use crate::plan::Kind;
 use crate::progress::Reporter;
 use crate::proof::{self, Claim, Evidence};
 use crate::schedule::REPAIR_ID;
 use crate::trailers::Trailers;
+use crate::{copy, detect};
 
 const LONGEST_OUTPUT: usize = 2_000;
 const IF_MEANT: &str = "If you agree to that, pass --tests-may-change.";
@@ -32,6 +34,7 @@ pub(super) struct Replayer<'a> {
 impl<'a> Replayer<'a> {
     pub(super) fn new(
         git: &'a Git,
+        tip: &str,
         agents: AgentBuilder,
         options: &'a AuditOptions,
         reporter: &Reporter,
@@ -39,6 +42,8 @@ impl<'a> Replayer<'a> {
         let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
         let clone = codeauto_sys::fs::resolve(folder.path()).at(folder.path())?.join("clone");
         git.run(&["clone", "--quiet", "--shared", "--no-checkout", ".", &clone.to_string_lossy()])?;
+        // Before the checkout, so that no link of the branch's can lead these writes elsewhere.
+        copy::equip(git, &clone, tip)?;
         let shell = agents.setting("permissionMode", "auto").survey()?.1.in_workspace(&clone);
         if !shell.is_sandboxed() && !shell.is_sandbox_turned_off() {
             return refuse(
@@ -47,6 +52,7 @@ impl<'a> Replayer<'a> {
         }
         let checker = Checker {
             shell,
+            variables: copy::variables(git, &clone, tip)?,
             workspace: clone,
             spill_folder: folder.path().to_owned(),
             timeout: options.verify_timeout.unwrap_or(USUAL_TIMEOUT),
@@ -75,7 +81,10 @@ impl<'a> Replayer<'a> {
         };
         match verdict {
             Err(reason) => finding.refute(reason),
-            Ok(()) if finding.evidence.unwrap_or_default() < self.options.require => {
+            Ok(())
+                if finding.evidence.unwrap_or_default() < self.options.require
+                    && !finding.only_checks =>
+            {
                 finding.refute(format!("It is not {}, as is required.", self.options.require));
             }
             Ok(()) => {}
@@ -96,7 +105,12 @@ impl<'a> Replayer<'a> {
         let verify = self.verify(trailers);
         let mut changes = self.git.changes(parent, commit)?;
         changes.retain(|change| change.paths().any(|path| *path != tick.path));
-        if changes.is_empty() && own_check.is_none() && tick.item.id != REPAIR_ID {
+        finding.only_checks = changes.is_empty() && tick.item.kind == Kind::Check;
+        if changes.is_empty()
+            && own_check.is_none()
+            && tick.item.id != REPAIR_ID
+            && !finding.only_checks
+        {
             return Ok(Err("Its commit changes nothing but the box.".to_owned()));
         }
         match self.first_weakening([parent, commit], &changes, tick, trailers)? {
@@ -114,8 +128,28 @@ impl<'a> Replayer<'a> {
             return Ok(Err(failure));
         }
         finding.checks.extend(own_check.map(str::to_owned));
-        let passes =
-            async |command: &str, tree: &str| self.passes_on(tree, command, trailers).await;
+        let recorded = trailers.steps.as_deref().unwrap_or_default();
+        let unrecorded = tick
+            .item
+            .checks
+            .iter()
+            .map(String::as_str)
+            .filter(|check| *check != recorded && !recorded.contains(&format!("({check})")));
+        for check in trailers
+            .steps
+            .as_deref()
+            .into_iter()
+            .chain(unrecorded)
+            .filter(|check| Some(*check) != verify)
+        {
+            if let Err(failure) = self.pass(check, trailers).await {
+                return Ok(Err(failure));
+            }
+            finding.checks.push(check.to_owned());
+        }
+        let passes = async |command: &str, tree: &str| {
+            Ok(self.run_on(tree, command, trailers).await?.passes)
+        };
         if let Some(verify) = verify.filter(|_| verify != own_check) {
             match (self.pass(verify, trailers).await, own_check) {
                 (Ok(()), _) => finding.checks.push(verify.to_owned()),
@@ -135,7 +169,7 @@ impl<'a> Replayer<'a> {
             Some(if finding.checks.is_empty() { Evidence::Unverified } else { Evidence::Checked });
 
         let is_claimed = trailers.evidence == Some(Evidence::Proven);
-        if is_claimed || self.options.require == Evidence::Proven {
+        if is_claimed || (self.options.require == Evidence::Proven && !finding.only_checks) {
             // Whether verify was red is found out by running it.
             let claim = Claim {
                 base: parent,
@@ -200,8 +234,10 @@ impl<'a> Replayer<'a> {
         let ends_red = findings.last().is_some_and(|finding| finding.leaves_verify_red);
         let verify = self.verify(trailers).filter(|_| ends_red || !others.is_empty());
         problems.extend(self.pass_all(tip, trailers, verify).await?.err().map(at_tip));
-        for (tick, finding) in
-            ticks.iter().zip(findings).filter(|(_, finding)| finding.status == Standing::Holds)
+        for (tick, finding) in ticks
+            .iter()
+            .zip(findings.iter_mut())
+            .filter(|(_, finding)| finding.status == Standing::Holds)
         {
             match tick.item.verify.as_ref().zip(tick.trailers()) {
                 Some(_) if tick.has_dropped_check && others.is_empty() => {
@@ -213,6 +249,21 @@ impl<'a> Replayer<'a> {
                     }
                 }
                 None => {}
+            }
+        }
+        if let Some(verify) = self.verify(trailers).filter(|_| {
+            problems.is_empty() && findings.iter().all(|finding| finding.status != Standing::False)
+        }) {
+            match canary::try_verify(self.git, tip, verify, async |broken| {
+                self.run_on(broken, verify, trailers).await
+            })
+            .await?
+            {
+                Sight::Sees => {}
+                Sight::Blind(warning) => self.checker.reporter.warn(warning),
+                Sight::Elsewhere(problem) => {
+                    problems.push(format!("No tick can be shown to hold: {problem}"))
+                }
             }
         }
         Ok(problems)
@@ -240,47 +291,50 @@ impl<'a> Replayer<'a> {
         ))
         .await?;
         let recorded = self.options.setup.clone().or(trailers.setup.clone());
-        let setup =
-            recorded.or_else(|| detect::setup(&self.checker.workspace.join(self.folder(trailers))));
-        for command in setup.as_deref().into_iter().chain(check) {
-            if let Err(failure) = self.pass(command, trailers).await {
-                return Ok(Err(failure));
-            }
+        let checker = self.checker_for(trailers);
+        if let Some(setup) = recorded.or_else(|| detect::setup(&checker.workspace))
+            && let Err(failure) = pass(&checker.for_setup(), &setup).await
+        {
+            return Ok(Err(failure));
         }
-        Ok(Ok(()))
+        match check {
+            Some(check) => Ok(pass(&checker, check).await),
+            None => Ok(Ok(())),
+        }
     }
 
-    /// A failure is run once more, as in a run.
     async fn pass(&self, command: &str, trailers: &Trailers) -> Verdict<()> {
-        if self.run(command, trailers).await.failure.is_none() {
-            return Ok(());
-        }
-        let again = self.run(command, trailers).await;
-        if again.failure.is_none() {
-            Ok(())
-        } else {
-            Err(clip(again.to_string().trim_end(), LONGEST_OUTPUT))
-        }
+        pass(&self.checker_for(trailers), command).await
     }
 
     /// What the setup has installed stays.
-    async fn passes_on(
-        &self,
-        tree: &str,
-        command: &str,
-        trailers: &Trailers,
-    ) -> Result<Option<bool>> {
+    async fn run_on(&self, tree: &str, command: &str, trailers: &Trailers) -> Result<Checked> {
         self.in_clone(&format!("git read-tree --reset -u {tree}")).await?;
-        Ok(self.run(command, trailers).await.passes)
+        Ok(self.checker_for(trailers).run(command).await)
     }
 
-    async fn run(&self, command: &str, trailers: &Trailers) -> Checked {
-        let workspace = self.checker.workspace.join(self.folder(trailers));
-        Checker { workspace, ..self.checker.clone() }.run(command).await
+    fn checker_for(&self, trailers: &Trailers) -> Checker {
+        Checker {
+            workspace: self.checker.workspace.join(self.folder(trailers)),
+            ..self.checker.clone()
+        }
     }
 
     async fn in_clone(&self, script: &str) -> Result<()> {
         let checked = self.checker.run(script).await;
         if checked.failure.is_none() { Ok(()) } else { Err(Error::Failed(checked.to_string())) }
+    }
+}
+
+/// A failure is run once more, as in a run.
+async fn pass(checker: &Checker, command: &str) -> Verdict<()> {
+    if checker.run(command).await.failure.is_none() {
+        return Ok(());
+    }
+    let again = checker.run(command).await;
+    if again.failure.is_none() {
+        Ok(())
+    } else {
+        Err(clip(again.to_string().trim_end(), LONGEST_OUTPUT))
     }
 }

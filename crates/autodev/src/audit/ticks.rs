@@ -1,16 +1,19 @@
 //! Finds in a branch's history the commit that ticked each box.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use crate::checklist::{Checklist, Item};
+use strum::IntoEnumIterator;
+
 use crate::error::{Result, refuse};
 use crate::git::{Commit, Git};
-use crate::schedule::{REPAIR_ID, repair};
+use crate::plan::{Checklist, Grouping, Item, Kind, Reading, Role, Step, Tool};
+use crate::schedule::unlisted_items;
 use crate::trailers::Trailers;
 
 pub(super) struct Tick<'a> {
     pub(super) commit: &'a Commit,
-    /// With the rules that it has at the branch's base, so that no later edit can soften them.
+    /// As this commit found it, with the rules that it has at the branch's base, so that no later
+    /// edit can soften them.
     pub(super) item: Item,
     /// The checklist's path.
     pub(super) path: String,
@@ -28,12 +31,16 @@ impl Tick<'_> {
 }
 
 pub(super) enum Origin {
-    Autodev(Trailers),
+    /// The commit is this item's, or the item is tests that waited for that commit.
+    Autodev(Box<Trailers>),
     /// A commit that is not this item's.
     Hand,
     /// The box was ticked when its checklist was first committed.
     Inherited,
 }
+
+/// Each checklist that a commit has, by its path.
+type Checklists = Vec<(String, Checklist)>;
 
 /// A box that is cleared again by the end is no tick.
 pub(super) fn find<'a>(
@@ -43,73 +50,89 @@ pub(super) fn find<'a>(
     named: Option<&str>,
 ) -> Result<Vec<Tick<'a>>> {
     let Some(tip) = commits.last() else { return Ok(Vec::new()) };
-    let paths = checklist_paths(git, base, commits, named)?;
-    let at = |commit: &str| -> Result<Vec<(&String, Checklist)>> {
-        paths
-            .iter()
-            .filter_map(|path| Some(read(git, commit, path).transpose()?.map(|list| (path, list))))
-            .collect()
-    };
-    let at_base = at(base)?;
+    let mut history = History { git, readings: readings(git, base, commits, named)? };
+    let at_base = history.at(base)?;
     let mut ticks: Vec<Tick<'_>> = Vec::new();
     for commit in commits {
         let trailers = Trailers::parse(&commit.message);
-        let before =
-            commit.parents.iter().map(|parent| at(parent)).collect::<Result<Vec<_>>>()?.concat();
-        let lists = at(&commit.id)?;
-        let checks =
-            lists.iter().flat_map(|(_, list)| &list.items).filter_map(|item| item.verify.clone());
-        let checks: Vec<_> = checks.collect();
-        if let Some(trailers) = trailers.clone().filter(|trailers| trailers.item == REPAIR_ID) {
+        let mut before = Vec::new();
+        for parent in &commit.parents {
+            before.extend(history.at(parent)?);
+        }
+        let lists = history.at(&commit.id)?;
+        let checks: Vec<_> = lists
+            .iter()
+            .flat_map(|(_, list)| &list.items)
+            .filter_map(|item| item.verify.clone())
+            .collect();
+        let tick = |item, path: &str, origin| Tick {
+            commit,
+            item,
+            path: path.to_owned(),
+            checks: checks.clone(),
+            origin,
+            has_dropped_check: false,
+        };
+        if let Some(trailers) = &trailers {
             let path = trailers.checklist.clone().unwrap_or_default();
-            ticks.push(Tick {
-                commit,
-                item: repair(),
-                path,
-                checks: checks.clone(),
-                origin: Origin::Autodev(trailers),
-                has_dropped_check: false,
-            });
+            let is_ignored = trailers.checklist.is_some()
+                && !at_base.iter().chain(&lists).any(|(other, _)| *other == path);
+            let unlisted = unlisted_items().into_iter().find(|item| item.id == trailers.item);
+            let item = unlisted
+                .or_else(|| is_ignored.then(|| item_of_ignored_checklist(commit, trailers)));
+            ticks.extend(
+                item.map(|item| tick(item, &path, Origin::Autodev(Box::new(trailers.clone())))),
+            );
         }
         for (path, list) in &lists {
             let is_new = !before.iter().any(|(other, _)| other == path);
-            // A checklist that is new under its name may be an old one that was moved.
-            let earlier = |id| {
+            for item in &list.items {
+                // A checklist that is new under its name may be an old one that was moved.
                 let lists = before.iter().filter(|(other, _)| is_new || other == path);
-                lists.filter_map(|(_, list)| list.item(id)).map(|item| item.done).max()
-            };
-            for item in
-                list.items.iter().filter(|item| item.done && earlier(&item.id) != Some(true))
-            {
-                let origin = match trailers.clone().filter(|trailers| trailers.item == item.id) {
-                    Some(trailers) => Origin::Autodev(trailers),
-                    None if is_new && earlier(&item.id).is_none() => Origin::Inherited,
-                    None => Origin::Hand,
+                let earlier = lists
+                    .filter_map(|(_, list)| list.item(&item.id))
+                    .max_by_key(|item| ticked_steps(item).count());
+                let was_ticked = |step: &Step| {
+                    earlier.is_some_and(|earlier| {
+                        ticked_steps(earlier).any(|old| {
+                            old.text == step.text
+                                || (old.line == earlier.line() && step.line == item.line())
+                        })
+                    })
+                };
+                let steps: Vec<_> = ticked_steps(item).filter(|step| !was_ticked(step)).collect();
+                if steps.is_empty() {
+                    continue;
+                }
+                let may_have_waited = earlier
+                    .is_none_or(|earlier| earlier.kind == Kind::Tests || earlier.expects_failure());
+                let origin = match trailers.clone() {
+                    Some(trailers)
+                        if trailers.item == item.id
+                            || (may_have_waited && trailers.with.contains(&item.id)) =>
+                    {
+                        Origin::Autodev(Box::new(trailers))
+                    }
+                    _ if is_new && earlier.is_none() => Origin::Inherited,
+                    _ => Origin::Hand,
                 };
                 let original = at_base
                     .iter()
                     .find(|(other, _)| other == path)
                     .and_then(|(_, list)| list.item(&item.id));
-                let mut item = item.clone();
-                item.verify = original.and_then(|item| item.verify.clone()).or(item.verify);
-                item.tests_may_change &= original.is_none_or(|item| item.tests_may_change);
-                ticks.retain(|tick| (&tick.path, &tick.item.id) != (*path, &item.id));
-                ticks.push(Tick {
-                    commit,
-                    item,
-                    path: (*path).clone(),
-                    checks: checks.clone(),
-                    origin,
-                    has_dropped_check: false,
-                });
+                if earlier.is_none_or(|earlier| ticked_steps(earlier).next().is_none()) {
+                    ticks.retain(|tick| (&tick.path, &tick.item.id) != (path, &item.id));
+                }
+                ticks.push(tick(as_ticked(item, &steps, original), path, origin));
             }
         }
     }
-    for (path, list) in at(&tip.id)? {
+    for (path, list) in history.at(&tip.id)? {
         ticks.retain(|tick| {
-            tick.path != *path || list.item(&tick.item.id).is_none_or(|item| item.done)
+            tick.path != path
+                || list.item(&tick.item.id).is_none_or(|item| ticked_steps(item).next().is_some())
         });
-        for tick in ticks.iter_mut().filter(|tick| tick.path == *path) {
+        for tick in ticks.iter_mut().filter(|tick| tick.path == path) {
             tick.has_dropped_check =
                 list.item(&tick.item.id).is_some_and(|item| item.verify.is_none());
         }
@@ -117,16 +140,54 @@ pub(super) fn find<'a>(
     Ok(ticks)
 }
 
-/// The one that the user names, those that the commits name, and those with a usual name.
-fn checklist_paths(
+/// A box that is for a person is theirs to tick.
+fn ticked_steps(item: &Item) -> impl Iterator<Item = &Step> {
+    item.steps.iter().filter(|step| step.is_ticked && step.reason_for_person().is_none())
+}
+
+/// The item as the tick of `steps` has to answer for it. `original` is the item at the branch's base.
+fn as_ticked(item: &Item, steps: &[&Step], original: Option<&Item>) -> Item {
+    let is_check = |step: &Step| step.role == Role::Check;
+    let was_work = |step: &&Step| {
+        original.is_some_and(|original| {
+            original.steps.iter().any(|old| {
+                old.line == step.line && !is_check(old) && old.reason_for_person().is_none()
+            })
+        })
+    };
+    let only_checks = steps.iter().all(|step| is_check(step) && !was_work(step));
+    Item {
+        kind: if only_checks { Kind::Check } else { Kind::Work },
+        checks: steps
+            .iter()
+            .flat_map(|step| &step.commands)
+            .filter(|command| !command.is_empty())
+            .cloned()
+            .collect(),
+        verify: original.and_then(|item| item.verify.clone()).or(item.verify.clone()),
+        tests_may_change: item.tests_may_change
+            && original.is_none_or(|item| item.tests_may_change),
+        ..item.clone()
+    }
+}
+
+/// With the checklist out of git, a commit's own word is all there is of its item.
+fn item_of_ignored_checklist(commit: &Commit, trailers: &Trailers) -> Item {
+    let subject = commit.message.lines().next().unwrap_or_default();
+    Item { kind: Kind::Check, ..Item::unlisted(&trailers.item, subject) }
+}
+
+/// How to read each checklist: the one that the user names, those that the commits name, and those
+/// with a usual name.
+fn readings(
     git: &Git,
     base: &str,
     commits: &[Commit],
     named: Option<&str>,
-) -> Result<BTreeSet<String>> {
-    let trailers = commits.iter().filter_map(|commit| Trailers::parse(&commit.message));
-    let mut paths: BTreeSet<_> = trailers.filter_map(|trailers| trailers.checklist).collect();
-    paths.extend(named.map(|path| format!("{}{}", git.prefix, path.trim_start_matches("./"))));
+) -> Result<BTreeMap<String, Reading>> {
+    let mut paths = BTreeSet::from_iter(
+        named.map(|path| format!("{}{}", git.prefix, path.trim_start_matches("./"))),
+    );
     let usual = ["PRD.md", "tasks/todo.md"].map(|name| format!("{}{name}", git.prefix));
     if let Some(tip) = commits.last() {
         let changed = git.changed_paths(base, &tip.id)?.into_iter();
@@ -134,13 +195,47 @@ fn checklist_paths(
             changed.filter(|path| usual.iter().any(|name| name.eq_ignore_ascii_case(path))),
         );
     }
-    Ok(paths)
+    // Which commands the project had is in each commit's trailers, so here they are blank.
+    let mut reading = Reading::default();
+    reading.commands = Tool::iter().map(|tool| (tool, String::new())).collect();
+    let mut readings = BTreeMap::new();
+    let mut add = |path, grouping, tag| {
+        (reading.grouping, reading.tag) = (grouping, tag);
+        readings.insert(path, reading.clone());
+    };
+    for path in paths {
+        add(path, Grouping::Auto, None);
+    }
+    for trailers in commits.iter().filter_map(|commit| Trailers::parse(&commit.message)) {
+        if let Some(path) = trailers.checklist {
+            add(path, trailers.grouping, trailers.tag);
+        }
+    }
+    Ok(readings)
 }
 
-/// `None` if the commit has no such file.
-fn read(git: &Git, commit: &str, path: &str) -> Result<Option<Checklist>> {
-    let Some((blob, size)) = git.find_blob(commit, path)? else { return Ok(None) };
-    let checklist =
-        Checklist::check_size(size).and_then(|()| Checklist::decode(&git.read_blob(&blob)?));
-    checklist.map(Some).or_else(|error| refuse(format!("{path} in {commit:.7}: {error}")))
+/// Reads the checklists commit after commit, each in the light of the last.
+struct History<'a> {
+    git: &'a Git,
+    readings: BTreeMap<String, Reading>,
+}
+
+impl History<'_> {
+    fn at(&mut self, commit: &str) -> Result<Checklists> {
+        let mut checklists = Vec::new();
+        for (path, reading) in &mut self.readings {
+            let Some((blob, size)) = self.git.find_blob(commit, path)? else { continue };
+            let text = Checklist::check_size(size)
+                .and_then(|()| Checklist::decode(&self.git.read_blob(&blob)?));
+            let checklist = text.and_then(|text| {
+                reading.look_up(&text, &self.git.workspace(), self.git.host());
+                Checklist::parse(&text, reading)
+            });
+            let checklist =
+                checklist.or_else(|error| refuse(format!("{path} in {commit:.7}: {error}")))?;
+            reading.clone_from(&checklist.reading);
+            checklists.push((path.clone(), checklist));
+        }
+        Ok(checklists)
+    }
 }

@@ -69,7 +69,7 @@ impl Bench {
     }
 
     fn stage_paths(&self, mut paths: Vec<String>) -> Result<String> {
-        paths.push(self.before.checklist.clone());
+        paths.extend(self.tracked_checklist());
         let contents = contents_of(&self.git.root, &paths);
         let (index, mut staged) = (&self.before.index, lock(&self.staged));
         if let Some(last) = &*staged

@@ -5,7 +5,59 @@ use codeauto_sys::process::split_nul_ended;
 use super::{Git, text};
 use crate::error::{At, Result};
 
+pub(crate) enum Merge {
+    Clean(String),
+    /// With the paths, where git names any.
+    Conflict(Vec<String>),
+}
+
+/// A file, a link or a submodule in a tree.
+pub(crate) struct Entry {
+    pub(crate) path: String,
+    pub(crate) object: String,
+    mode: String,
+}
+
+impl Entry {
+    pub(crate) fn is_submodule(&self) -> bool {
+        self.mode == "160000"
+    }
+
+    pub(crate) fn is_regular(&self) -> bool {
+        self.mode.starts_with("100")
+    }
+}
+
 impl Git {
+    pub(crate) fn files(&self, tree: &str) -> Result<Vec<Entry>> {
+        let parse = |entry: &String| {
+            let (facts, path) = entry.split_once('\t')?;
+            let [mode, _, object] = facts.split(' ').collect::<Vec<_>>()[..] else { return None };
+            Some(Entry { path: path.to_owned(), object: object.to_owned(), mode: mode.to_owned() })
+        };
+        Ok(split_nul_ended(&self.feed(&["ls-tree", "-r", "-z", tree], b"")?)
+            .iter()
+            .filter_map(parse)
+            .collect())
+    }
+
+    /// Whether any of `words` is in one of `paths`, or without those in any file of `tree`.
+    pub(crate) fn mentions(&self, tree: &str, words: &[&str], paths: &[String]) -> Result<bool> {
+        let mut arguments =
+            vec!["grep", "--quiet", "--fixed-strings", "--word-regexp", "-f", "-", tree, "--"];
+        arguments.extend(paths.iter().map(String::as_str));
+        self.succeeds(&arguments, words.join("\n").as_bytes())
+    }
+
+    /// `base`, with one text in the place of each of `paths`.
+    pub(crate) fn overwrite(&self, base: &str, paths: &[String], content: &str) -> Result<String> {
+        let object = text(self.feed(&["hash-object", "-w", "--stdin"], content.as_bytes())?);
+        self.with_entries(
+            base,
+            &paths.iter().map(|path| format!("100644 {object}\t{path}\0")).collect::<String>(),
+        )
+    }
+
     /// `base`, with `paths` as they are in `source`, and with `texts` as the files that they name.
     pub(crate) fn compose(
         &self,
@@ -28,24 +80,39 @@ impl Git {
             let object = text(self.feed(&["hash-object", "-w", "--stdin"], content.as_bytes())?);
             entries.push_str(&format!("100644 {object}\t{path}\0"));
         }
-        self.edit(base, &["update-index", "--replace", "-z", "--index-info"], entries.as_bytes())
+        self.with_entries(base, &entries)
     }
 
-    /// `base`, with the changes that lead `from` one tree `to` another. It fails on a conflict.
-    pub(crate) fn merge(&self, base: &str, from: &str, to: &str) -> Result<String> {
+    /// `base`, with the changes that lead `from` one tree `to` another.
+    pub(crate) fn merge(&self, base: &str, from: &str, to: &str) -> Result<Merge> {
         let patch = self.feed(&["diff-tree", "-p", "--binary", "--full-index", from, to], b"")?;
         if patch.is_empty() {
-            return Ok(base.to_owned());
+            return Ok(Merge::Clean(base.to_owned()));
         }
-        self.edit(base, &["apply", "--3way", "--cached", "--whitespace=nowarn"], &patch)
+        let (git, _folder) = self.with_own_index(base)?;
+        if git.succeeds(&["apply", "--3way", "--cached", "--whitespace=nowarn"], &patch)? {
+            return git.run(&["write-tree"]).map(Merge::Clean);
+        }
+        let unmerged = split_nul_ended(&git.feed(&["ls-files", "--unmerged", "-z"], b"")?);
+        let mut paths: Vec<_> = unmerged
+            .iter()
+            .filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()))
+            .collect();
+        paths.dedup();
+        Ok(Merge::Conflict(paths))
     }
 
-    /// The tree that a command makes of `base`, in an index of its own.
-    fn edit(&self, base: &str, arguments: &[&str], input: &[u8]) -> Result<String> {
+    fn with_entries(&self, base: &str, entries: &str) -> Result<String> {
+        let (git, _folder) = self.with_own_index(base)?;
+        git.feed(&["update-index", "--replace", "-z", "--index-info"], entries.as_bytes())?;
+        git.run(&["write-tree"])
+    }
+
+    /// The index holds `base`, and lasts as long as the folder.
+    fn with_own_index(&self, base: &str) -> Result<(Self, tempfile::TempDir)> {
         let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
         let git = Self { index: Some(folder.path().join("index")), ..self.clone() };
         git.run(&["read-tree", base])?;
-        git.feed(arguments, input)?;
-        git.run(&["write-tree"])
+        Ok((git, folder))
     }
 }

@@ -146,7 +146,12 @@ impl Trail<'_> {
                 .as_str()
                 .map(str::to_owned)
         };
-        if script(&old) != script(&new) {
+        // A plan may name a script that one of its items is to add.
+        let is_added = script(&old).is_none()
+            && !name.starts_with("pre")
+            && !name.starts_with("post")
+            && name != "test";
+        if script(&old) != script(&new) && !is_added {
             self.found
                 .push(format!("{path}: the check runs the script \"{name}\", and it was changed."));
         }

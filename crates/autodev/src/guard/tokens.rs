@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use crate::scope::file_name;
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Language {
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Language {
     Rust,
     Python,
     /// JavaScript and TypeScript.
@@ -20,7 +20,7 @@ pub(super) enum Language {
 }
 
 impl Language {
-    pub(super) fn of(path: &str) -> Self {
+    pub(crate) fn of(path: &str) -> Self {
         match file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension) {
             "rs" => Self::Rust,
             "py" => Self::Python,

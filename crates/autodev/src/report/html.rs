@@ -47,6 +47,12 @@ impl Report {
                 }
                 body {
                     (self.overview())
+                    @for (title, remarks) in [("For a person", &self.for_person), ("Passed over", &self.passed_over)] {
+                        @if !remarks.is_empty() {
+                            h2 { (title) }
+                            ul { @for remark in remarks { li { (remark) } } }
+                        }
+                    }
                     (self.timeline())
                     h2 { "Items" }
                     @for section in sections { (section) }

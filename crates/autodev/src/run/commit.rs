@@ -1,14 +1,16 @@
 //! Makes a commit, with hooks on, and accepts it only if it is exactly what was verified.
 
-use codeauto_sys::fs::write_private;
+use codeauto_sys::fs::{write_preserving, write_private};
 use serde_json::json;
 
 use super::Run;
 use crate::bench::Bench;
-use crate::checklist::Checklist;
+use crate::check::{Checked, Checker};
 use crate::error::{At, Error, Result};
 use crate::git::Git;
+use crate::message::Message;
 use crate::proof::Evidence;
+use crate::start::hook_in;
 use crate::state::{Pending, Phase, State, VERSION};
 use crate::store::{Store, to_json};
 
@@ -28,20 +30,15 @@ impl Run {
     pub(super) async fn commit(
         &mut self,
         bench: &mut Bench,
-        message: &str,
+        message: &Message,
         pending: Pending,
     ) -> Result<Committed> {
         let tree = pending.tree.clone();
         self.state.pending = Some(pending);
         self.enter(Phase::Commit)?;
-        // Hooks may run the model's code, but signing needs keys that the sandbox hides.
-        let shell = if self.git.signs_commits() {
-            self.checker.shell.without_sandbox()
-        } else {
-            self.checker.shell.in_workspace(&self.git.root)
-        };
-        let command = shell.command(&self.commit_script(bench, message)?, &self.git.root);
-        let checked = self.meter.unless_halted(self.checker.watch("git commit", command)).await?;
+        let (message, _) = self.choose_message(bench, message).await?;
+        let script = self.commit_script(bench, &message)?;
+        let checked = self.run_at_root("git commit", &script).await?;
 
         let status = bench.look()?;
         let after = bench.stage_seen(&status)?;
@@ -49,7 +46,7 @@ impl Run {
         if let Some(commit) = landed_commit(&self.state, &self.git).filter(|_| !is_altered) {
             self.tidy(bench, &tree, after, &status)?;
             self.state.land(&commit);
-            self.checklist = Checklist::parse(&self.state.checklist)?;
+            self.checklist = self.state.parsed_checklist()?;
             write_last_record(&self.state, &self.store)?;
             return self.save().map(|()| Committed::Yes);
         }
@@ -62,6 +59,72 @@ impl Run {
         } else {
             Committed::Refused(checked.to_string())
         })
+    }
+
+    /// The message in the first format that the `commit-msg` hook takes. If it takes none, this is
+    /// the preferred one, with the hook's answer to that.
+    pub(crate) async fn choose_message(
+        &self,
+        bench: &Bench,
+        message: &Message,
+    ) -> Result<(String, Option<String>)> {
+        let texts: Vec<_> = self.formats.iter().map(|format| message.text(format)).collect();
+        let Some(hook) = hook_in(bench.hooks(), "commit-msg") else {
+            return Ok((texts[0].clone(), None));
+        };
+        // A hook may write to the file, which the sandbox would not allow in our own folder.
+        let file = self.git.path_of("COMMIT_EDITMSG")?;
+        let mut refusal = None;
+        for text in &texts {
+            write_preserving(&file, text.as_bytes()).at(&file)?;
+            let script = join([&*hook.to_string_lossy(), &file.to_string_lossy()])?;
+            let checked = self.run_at_root("commit-msg", &script).await?;
+            if checked.failure.is_none() {
+                return Ok((text.clone(), None));
+            }
+            refusal.get_or_insert(checked.to_string());
+        }
+        Ok((texts[0].clone(), refusal))
+    }
+
+    /// Runs the `pre-commit` hook on a tick alone, and returns how it failed.
+    pub(crate) async fn try_pre_commit(&mut self, bench: &mut Bench) -> Result<Option<String>> {
+        let Some(hook) = hook_in(bench.hooks(), "pre-commit") else { return Ok(None) };
+        let (file, script) = (self.checklist_file(), join([&*hook.to_string_lossy()])?);
+        let first: Vec<_> =
+            self.checklist.open_items().take(1).map(|item| item.id.as_str()).collect();
+        let base = bench.base_tree().to_owned();
+        let ticked = self.checklist.with_ticks(&first)?;
+        if !first.is_empty() {
+            ticked.write(&file)?;
+        }
+        // A formatter fails once, having mended the files.
+        let mut failure = None;
+        for _ in 0..2 {
+            bench.stage()?;
+            let checked = self.run_at_root("pre-commit", &script).await?;
+            failure = checked.failure.is_some().then(|| checked.to_string());
+            if failure.is_none() {
+                break;
+            }
+        }
+        let status = bench.look()?;
+        bench.accept_ignored_files(&status)?;
+        self.git.turn(&bench.stage_seen(&status)?, &base)?;
+        if !ticked.text.is_empty() {
+            self.checklist.write(&file)?;
+        }
+        Ok(failure)
+    }
+
+    /// Hooks may run the model's code, but signing needs keys that the sandbox hides.
+    async fn run_at_root(&self, name: &str, script: &str) -> Result<Checked> {
+        let shell = match name == "git commit" && self.git.signs_commits() {
+            true => self.checker.shell.without_sandbox(),
+            false => self.checker.shell.in_workspace(&self.git.root),
+        };
+        let checker = Checker { shell, workspace: self.git.root.clone(), ..self.checker.clone() };
+        self.meter.unless_halted(checker.run_as_user(name, script)).await
     }
 
     fn commit_script(&self, bench: &Bench, message: &str) -> Result<String> {
@@ -79,9 +142,12 @@ impl Run {
             "--file",
             &message_file.to_string_lossy(),
         ];
-        shlex::try_join([&["git"], pinned, &commit].concat())
-            .map_err(|error| Error::Failed(error.to_string()))
+        join([&["git"], pinned, &commit].concat())
     }
+}
+
+fn join<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<String> {
+    shlex::try_join(words).map_err(|error| Error::Failed(error.to_string()))
 }
 
 /// The branch's last commit, if it is the pending one and nothing else.

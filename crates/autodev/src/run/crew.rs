@@ -34,17 +34,16 @@ impl Run {
         let reporter = std::mem::replace(&mut self.reporter, board.for_lead());
         self.enter(Phase::Implement)?;
         let (outbox, handovers) = unbounded_channel();
-        let (inboxes, shifts): (Vec<_>, Vec<_>) = (0..self.state.parallel)
-            .map(|index| {
-                let (inbox, assignments) = unbounded_channel();
-                let worker = self.hire(index + 1, board.for_worker(index + 1));
-                let outbox = outbox.clone();
-                (
-                    inbox,
-                    worker.serve(assignments, move |handover| drop(outbox.send((index, handover)))),
-                )
-            })
-            .unzip();
+        let (mut inboxes, mut shifts) = (Vec::new(), Vec::new());
+        for index in 0..self.state.parallel {
+            let (inbox, assignments) = unbounded_channel();
+            let worker = self.hire(index + 1, board.for_worker(index + 1))?;
+            let outbox = outbox.clone();
+            inboxes.push(inbox);
+            shifts.push(
+                worker.serve(assignments, move |handover| drop(outbox.send((index, handover)))),
+            );
+        }
         let crew = Crew { idle: (0..inboxes.len()).rev().collect(), inboxes, handovers };
         let leading = async {
             let ended = self.lead(crew).await;
@@ -87,7 +86,7 @@ impl Run {
 
     async fn assign(&mut self, crew: &mut Crew) -> Result<()> {
         while let Next::Work(item) = schedule::new_work(&self.state, &self.checklist)
-            && item.id != schedule::REPAIR_ID
+            && schedule::is_for_worker(&self.state, &self.checklist, &item)
             && let Some(index) = crew.idle.pop()
         {
             self.meter.check()?;

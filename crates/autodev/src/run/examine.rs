@@ -6,16 +6,15 @@ use std::time::SystemTime;
 
 use super::Run;
 use super::trial::Tried;
-use super::work::Job;
+use super::work::{Cause, Job};
 use crate::bench::Bench;
-use crate::checklist::Checklist;
 use crate::error::{Result, Verdict};
 use crate::git::Change;
 use crate::guard::{self, Checks};
 use crate::lockfiles::is_lockfile_of;
+use crate::plan::{Checklist, Item, Kind, is_known_check};
 use crate::schedule::REPAIR_ID;
 use crate::state::{Baseline, Landed, Phase};
-use crate::store::remove_file;
 
 const MOST_PROBLEMS_SHOWN: usize = 20;
 const TESTS_MAY_CHANGE: &str = "Put the tests back (git show HEAD:FILE prints the original). \
@@ -33,42 +32,32 @@ impl Run {
         let mut problems = self.put_back(&job.bench)?;
         let (mut tree, strays) = job.bench.stage_without_strays(&self.state.leavings)?;
         problems.extend(self.keep_to_scope(job, &mut tree)?);
-        let changes = self.changes_of(&job.bench, &tree)?;
+        let changes = self.changes_between(&job.held.tree, &tree)?;
         changes
             .iter()
             .filter_map(|change| change.new.as_ref())
             .for_each(|path| touch(&self.git.root.join(path)));
-        let weakenings = self.weakenings(&job.bench, &tree, &changes)?;
+        let weakenings = self.weakenings(job, &tree, &changes)?;
         let tests_may_change = self.state.tests_may_change || job.item.tests_may_change;
         if !weakenings.is_empty() && !tests_may_change {
-            problems.extend(
-                weakenings
-                    .iter()
-                    .take(MOST_PROBLEMS_SHOWN)
-                    .cloned()
-                    .chain([TESTS_MAY_CHANGE.to_owned()]),
-            );
+            problems.extend(weakenings.iter().take(MOST_PROBLEMS_SHOWN).cloned());
+            problems.extend(self.restore_held(job, &tree)?);
+            problems.push(TESTS_MAY_CHANGE.to_owned());
         }
-        if problems.is_empty()
-            && changes.is_empty()
-            && job.item.verify.is_none()
-            && job.item.id != REPAIR_ID
-        {
+        job.is_unchanged = changes.is_empty();
+        if problems.is_empty() && job.is_unchanged && !self.can_pass_unchanged(job.item) {
+            job.cause = Cause::NoChange;
             problems.push(
-                "Nothing changed, so the item is not done. If you cannot do it, call ask_user."
+                "Nothing changed, so the item is not done. If you cannot do it, or it was done already, call decline_item."
                     .to_owned(),
             );
         }
-        let verdict = match problems.is_empty() {
-            true => {
-                self.run_checks(
-                    job,
-                    tree,
-                    Landed { changed_tests: weakenings, ..Landed::default() },
-                )
+        let verdict = if problems.is_empty() {
+            let tree = self.leave_out_failing(job, tree).await?;
+            self.run_checks(job, tree, Landed { changed_tests: weakenings, ..Landed::default() })
                 .await?
-            }
-            false => Err(problems.join("\n")),
+        } else {
+            Err(problems.join("\n"))
         };
         Ok(verdict.map_err(|rejection| match strays.get(..strays.len().min(MOST_PROBLEMS_SHOWN)) {
             Some([]) | None => rejection,
@@ -76,8 +65,18 @@ impl Run {
         }))
     }
 
+    /// Verify passed before the item, so to name it as the item's own check shows nothing.
+    fn can_pass_unchanged(&self, item: &Item) -> bool {
+        let has_own_check = item.verify.is_some()
+            && (item.verify != self.state.verify_command || self.state.is_red());
+        has_own_check
+            || item.kind == Kind::Check
+            || item.id == REPAIR_ID
+            || self.state.is_held(&item.id)
+    }
+
     /// Undoes all that an attempt must not do, and says what that was.
-    pub(super) fn put_back(&mut self, bench: &Bench) -> Result<Vec<String>> {
+    pub(crate) fn put_back(&mut self, bench: &Bench) -> Result<Vec<String>> {
         let is_state_intact = self.store.holds(&self.state);
         let mut offences = bench.put_back()?;
         if !is_state_intact {
@@ -85,32 +84,35 @@ impl Run {
             self.save()?;
         }
         let file = self.checklist_file();
-        if file.is_symlink()
-            || !Checklist::read(&file).is_ok_and(|on_disk| on_disk.text == self.checklist.text)
-        {
+        // Until it is drafted, there is no checklist.
+        let is_intact = self.checklist.text.is_empty()
+            || (!file.is_symlink()
+                && Checklist::read_text(&file).is_ok_and(|text| text == self.checklist.text));
+        if !is_intact {
             offences.push(format!(
                 "It changed the checklist, {}, which only the controller may do.",
                 self.state.prd_path
             ));
-            bench.shelve(&bench.stage()?, "An attempt that changed the checklist")?;
-            remove_file(&file)?;
-            self.git.restore(bench.base_tree(), &[self.state.checklist_path()])?;
+            bench.take_out_checklist()?;
             self.checklist.write(&file)?;
-            bench.unstage()?;
         }
         Ok(offences.into_iter().map(|offence| offence + " That was undone.").collect())
     }
 
-    pub(super) fn changes_of(&self, bench: &Bench, tree: &str) -> Result<Vec<Change>> {
-        let mut changes = self.git.changes(bench.base_tree(), tree)?;
+    pub(super) fn changes_between(&self, base: &str, tree: &str) -> Result<Vec<Change>> {
+        let mut changes = self.git.changes(base, tree)?;
         changes.retain(|change| change.paths().any(|path| *path != self.state.checklist_path()));
         Ok(changes)
     }
 
     /// Takes back what lies outside the scope, which the model's file tools could not do, and updates `tree`.
     fn keep_to_scope(&self, job: &Job<'_>, tree: &mut String) -> Result<Option<String>> {
-        let paths: Vec<_> =
-            self.changes_of(&job.bench, tree)?.iter().flat_map(Change::paths).cloned().collect();
+        let paths: Vec<_> = self
+            .changes_between(&job.held.tree, tree)?
+            .iter()
+            .flat_map(Change::paths)
+            .cloned()
+            .collect();
         let follows_manifest = |path: &str| {
             job.scope.holds_manifest_of(path)
                 || paths.iter().any(|other| is_lockfile_of(path, other) && job.scope.holds(other))
@@ -122,7 +124,7 @@ impl Run {
             .collect();
         if !outside.is_empty() {
             job.bench.shelve(tree, "An attempt that left its scope")?;
-            self.git.restore(job.bench.base_tree(), &outside)?;
+            self.git.restore(&job.held.tree, &outside)?;
             *tree = job.bench.stage()?;
         }
         outside.retain(|path| !self.state.leavings.contains(path));
@@ -136,12 +138,21 @@ impl Run {
         }))
     }
 
-    fn weakenings(&self, bench: &Bench, tree: &str, changes: &[Change]) -> Result<Vec<String>> {
-        let own: Vec<_> =
+    fn weakenings(&self, job: &Job<'_>, tree: &str, changes: &[Change]) -> Result<Vec<String>> {
+        let mut own: Vec<_> =
             self.checklist.items.iter().filter_map(|item| item.verify.as_deref()).collect();
+        // How a project is built changes with honest work, so that is guarded only where it is the item.
+        let checks = self.checklist.open_items().flat_map(|item| &item.checks);
+        let is_guarded = |check: &&String| {
+            !check.contains("build")
+                || (job.item.kind == Kind::Check && job.item.checks.contains(check))
+        };
+        own.extend(checks.filter(is_guarded).map(String::as_str));
+        own.sort_unstable();
+        own.dedup();
         let verify = self.state.verify_command.as_deref();
         let checks = Checks { prefix: &self.git.prefix, verify, own: &own };
-        guard::compare(&self.git, [bench.base_tree(), tree], changes, checks)
+        guard::compare(&self.git, [&job.held.tree, tree], changes, checks)
     }
 
     async fn run_checks(
@@ -152,12 +163,31 @@ impl Run {
     ) -> Result<Verdict<Passed>> {
         let mut baseline = self.state.baseline.clone().unwrap_or_default();
         let verify = self.state.verify_command.clone();
-        let own_check = job.item.verify.clone().filter(|check| Some(check) != verify.as_ref());
-        let may_stay_red = baseline.is_red && own_check.is_some();
-        for (command, is_verify) in [(own_check, false), (verify, true)] {
-            let Some(command) = command else { continue };
+        let held = job.held.present.iter().filter_map(|tests| self.checklist.item(&tests.id));
+        let mut commands: Vec<String> = Vec::new();
+        for command in std::iter::once(job.item).chain(held).flat_map(Item::commands) {
+            if Some(command) != verify.as_deref() && !commands.iter().any(|other| other == command)
+            {
+                commands.push(command.to_owned());
+            }
+        }
+        let names_verify =
+            job.item.commands().into_iter().any(|command| Some(command) == verify.as_deref());
+        let may_stay_red = baseline.is_red && job.item.verify.is_some() && !names_verify;
+        for command in commands.into_iter().chain(verify.clone()) {
+            let is_verify = Some(&command) == verify.as_ref();
+            let leavings = self.state.leavings.clone();
             let Tried { checked, is_flaky, offences } =
                 self.try_check(&command, Phase::Verify, &mut job.bench, &mut tree).await?;
+            // "Run `./regenerate.sh`" asks for the files that it writes, and we have just removed those.
+            let is_step = !is_verify && job.is_unchanged && job.item.checks.contains(&command);
+            if is_step && self.state.leavings != leavings && !is_known_check(&command) {
+                self.state.leavings = leavings;
+                self.save()?;
+                return Ok(Err(format!(
+                    "`{command}` changes files, so it is more than a check. Run it, and keep what it is meant to change."
+                )));
+            }
             if !offences.is_empty() {
                 return Ok(Err(format!(
                     "Running `{command}` had effects that it must not have.\n{}",
@@ -167,7 +197,7 @@ impl Run {
             match checked.failure {
                 Some(_) if is_verify && may_stay_red => landed.leaves_verify_red = true,
                 Some(_) => {
-                    job.has_failed_check = true;
+                    job.cause = Cause::FailedCheck;
                     return Ok(Err(checked.to_string()));
                 }
                 None => landed.passed.push(command),
@@ -186,7 +216,8 @@ impl Run {
                     }
                     landed.changed_tests.push(loss);
                 }
-                baseline = Baseline { red_checks: baseline.red_checks, ..Baseline::of(&checked) };
+                baseline =
+                    Baseline { red_checks: baseline.red_checks, ..Baseline::of(Some(&checked)) };
             }
         }
         Ok(Ok(Passed { tree, baseline, landed }))

@@ -6,19 +6,32 @@ use super::Run;
 use super::commit::{Committed, MOST_REFORMATS};
 use crate::bench::Bench;
 use crate::error::{At, Result};
+use crate::message::Message;
+use crate::plan::{Item, Role};
 use crate::report::{Report, docs};
-use crate::state::{Pending, Phase};
+use crate::schedule::{DEFINITION_ID, unlisted_items};
+use crate::state::{Baseline, Pending, Phase};
+
+/// Of the definition of done.
+enum Judgement {
+    Met,
+    Unmet(String),
+    Unknown(String),
+}
 
 impl Run {
     /// With every box ticked, returns what still stands in the way of completion.
     pub(super) async fn finish(&mut self) -> Result<Option<String>> {
-        let withheld = match self.find_undone_item().await? {
-            None => self.judge().await?,
-            undone => undone,
-        };
+        let mut withheld = self.find_undone_item().await?;
+        if withheld.is_none() && self.state.only.is_empty() {
+            withheld = self.meet_definition().await?;
+        }
         self.write_docs(withheld.as_deref()).await?;
+        if self.is_tree_left_dirty() {
+            return Ok(withheld);
+        }
         let mut bench = self.set_up_bench()?;
-        let baseline = self.verify_head(Phase::Verify, &mut bench).await?;
+        let baseline = Baseline::of(self.verify_head(Phase::Verify, &mut bench).await?.as_ref());
         let red = baseline
             .is_red
             .then(|| format!("verify is red on the final commit. {}", baseline.output));
@@ -51,14 +64,61 @@ impl Run {
         bench.unstage().and_then(|()| bench.put_away()).map(|()| undone)
     }
 
-    /// Returns why completion is withheld. No clear yes counts as a no.
-    async fn judge(&mut self) -> Result<Option<String>> {
-        let conditions: Vec<_> =
-            self.state.done_when.iter().chain(self.checklist.done_when()).cloned().collect();
-        if conditions.is_empty() || !self.state.only.is_empty() {
-            return Ok(None);
+    /// Returns why completion is withheld. If the definition of done is not met, the model gets one round.
+    async fn meet_definition(&mut self) -> Result<Option<String>> {
+        let mut judgement = self.judge().await?;
+        if let Judgement::Unmet(reason) = &judgement
+            && self.state.iteration < self.state.max_iterations
+        {
+            let [_, item] = unlisted_items();
+            let details = format!("Every item is done, but this is still wanting: {reason}");
+            self.work_on(&Item { details, checks: self.commands_of_criteria(), ..item }).await?;
+            if !self.state.is_parked(DEFINITION_ID) {
+                judgement = self.judge().await?;
+                if let Some(undone) = self.find_undone_item().await? {
+                    return Ok(Some(undone));
+                }
+            }
         }
+        Ok(match judgement {
+            Judgement::Met => None,
+            Judgement::Unmet(reason) => Some(format!("done_when is not met: {reason}")),
+            Judgement::Unknown(reason) => Some(format!("done_when could not be judged: {reason}")),
+        })
+    }
+
+    fn commands_of_criteria(&self) -> Vec<String> {
+        let checks =
+            self.checklist.criteria.iter().filter(|criterion| criterion.role == Role::Check);
+        checks.flat_map(|criterion| criterion.commands.clone()).collect()
+    }
+
+    /// Commands settle what they can, and a model the rest. No clear yes counts as a no.
+    async fn judge(&mut self) -> Result<Judgement> {
         self.state.judgement = None;
+        for command in self.commands_of_criteria() {
+            let mut bench = self.set_up_bench()?;
+            let checked = self.check_head(&command, Phase::Verify, &mut bench).await?.checked;
+            bench.unstage().and_then(|()| bench.put_away())?;
+            if checked.failure.is_some() {
+                return Ok(Judgement::Unmet(checked.to_string()));
+            }
+        }
+        let criteria = self
+            .checklist
+            .criteria
+            .iter()
+            .filter(|criterion| !matches!(criterion.role, Role::Check | Role::Person(_)));
+        let conditions: Vec<_> = self
+            .state
+            .done_when
+            .iter()
+            .chain(criteria.map(|criterion| &criterion.text))
+            .cloned()
+            .collect();
+        if conditions.is_empty() {
+            return Ok(Judgement::Met);
+        }
         self.enter(Phase::Judge)?;
         let stat = self.git.run(&[
             "diff-tree",
@@ -71,18 +131,20 @@ impl Run {
         Ok(match self.ask_for_verdict(self.agents.clone(), &prompt).await? {
             Ok(decision) if decision.met => {
                 self.state.judgement = Some(decision.reason);
-                None
+                Judgement::Met
             }
-            Ok(decision) => Some(format!("done_when is not met: {}", decision.reason)),
-            Err(reason) => Some(format!("done_when could not be judged: {reason}")),
+            Ok(decision) => Judgement::Unmet(decision.reason),
+            Err(reason) => Judgement::Unknown(reason),
         })
+    }
+
+    fn is_tree_left_dirty(&self) -> bool {
+        self.state.leaves_failure_in_tree() && self.state.parked_in_a_row > 0
     }
 
     /// Docs that cannot be committed are a warning: they take nothing from the work.
     pub(super) async fn write_docs(&mut self, obstacle: Option<&str>) -> Result<()> {
-        let is_tree_left_dirty =
-            self.state.leaves_failure_in_tree() && self.state.parked_in_a_row > 0;
-        let Some(folder) = self.state.docs.clone().filter(|_| !is_tree_left_dirty) else {
+        let Some(folder) = self.state.docs.clone().filter(|_| !self.is_tree_left_dirty()) else {
             return Ok(());
         };
         let mut bench = self.set_up_bench()?;
@@ -105,11 +167,18 @@ impl Run {
                 break;
             }
             let (checklist, baseline) = (self.state.checklist.clone(), self.state.baseline.clone());
-            let pending = Pending { tree, checklist, baseline, outcome: None };
-            match self
-                .commit(&mut bench, "[autodev] Record tasks, validation and risks\n", pending)
-                .await?
-            {
+            let pending = Pending { tree, checklist, baseline, outcome: None, with: Vec::new() };
+            let message = Message {
+                id: "docs".to_owned(),
+                title: "Record tasks, validation and risks".to_owned(),
+                files: changed,
+                body: vec![format!(
+                    "What became of each item of {}, and what checked it.",
+                    self.state.prd_path
+                )],
+                trailers: None,
+            };
+            match self.commit(&mut bench, &message, pending).await? {
                 Committed::Yes => {
                     self.reporter.note(format!(
                         "✓ {:.7} TASKS.md, VALIDATION.md and RISKS.md in {folder}",

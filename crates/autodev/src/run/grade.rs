@@ -4,7 +4,9 @@ use super::Run;
 use super::examine::Passed;
 use super::work::Job;
 use crate::bench::Bench;
+use crate::check::Checked;
 use crate::error::{Result, Verdict};
+use crate::plan::Kind;
 use crate::proof::{self, Claim, Evidence};
 use crate::state::Phase;
 
@@ -17,6 +19,9 @@ impl Run {
         job: &mut Job<'_>,
         passed: &mut Passed,
     ) -> Result<Verdict<()>> {
+        if job.item.kind == Kind::Check && job.is_unchanged {
+            return Ok(Ok(()));
+        }
         // A worker's proof would not hold on the combined tree. It is made only to send work back.
         let is_due = self.state.require == Evidence::Proven || !self.state.is_worker();
         if is_due && !self.state.skips_proof && !passed.landed.passed.is_empty() {
@@ -26,7 +31,7 @@ impl Run {
             }
         }
         let (evidence, required) = (passed.landed.evidence(), self.state.require);
-        if evidence < required {
+        if evidence < required && job.item.kind != Kind::Check {
             let reason = passed.landed.unproven.as_deref().unwrap_or("no command checks it");
             return Ok(Err(format!(
                 "It has to be {required}, and is only {evidence}: {reason}.\n{HOW_TO_PROVE}"
@@ -44,27 +49,27 @@ impl Run {
         let claim = Claim {
             base: &base,
             tree: &passed.tree,
-            changes: &self.changes_of(&job.bench, &passed.tree)?,
+            changes: &self.changes_between(&base, &passed.tree)?,
             own_check: job.item.verify.as_deref(),
             verify: verify.as_deref().filter(|_| !passed.landed.leaves_verify_red),
             was_red: self.state.is_red(),
         };
         let bench = &mut job.bench;
         proof::prove(&git, &claim, async |command, part| {
-            self.passes_on(part, command, bench, &passed.tree).await
+            Ok(self.run_on(part, command, bench, &passed.tree).await?.passes)
         })
         .await
     }
 
     /// Runs a command on a `part` of the attempt, and makes the checkout `whole` again. That happens
     /// in place, because only there are the project's dependencies and build caches.
-    async fn passes_on(
+    pub(crate) async fn run_on(
         &mut self,
         part: &str,
         command: &str,
         bench: &mut Bench,
         whole: &str,
-    ) -> Result<Option<bool>> {
+    ) -> Result<Checked> {
         bench.note_whole(Some(whole))?;
         self.enter(Phase::Prove)?;
         self.git.turn(&bench.stage()?, part)?;
@@ -74,7 +79,7 @@ impl Run {
         self.git.turn(&bench.stage()?, whole)?;
         bench.accept_ignored_files(&self.git.status()?)?;
         bench.note_whole(None)?;
-        Ok(checked.passes)
+        Ok(checked)
     }
 
     /// A review can only reject.
@@ -83,12 +88,12 @@ impl Run {
             return Ok(Ok(()));
         };
         self.enter(Phase::Review)?;
-        let diff = self.git.run(&["diff-tree", "-p", "-M", job.bench.base_tree(), tree])?;
+        let prompt = self.review_prompt(job.item, job.bench.base_tree(), tree)?;
         let agents = match model.is_empty() {
             true => self.agents.clone(),
             false => self.agents.clone().setting("model", model),
         };
-        Ok(match self.ask_for_verdict(agents, &self.review_prompt(job.item, &diff)).await? {
+        Ok(match self.ask_for_verdict(agents, &prompt).await? {
             Ok(decision) if decision.met => {
                 job.is_reviewed = true;
                 Ok(self.log(&format!("The reviewer has no objection: {}", decision.reason))?)

@@ -12,9 +12,11 @@ use codeauto_core::{
 use codeauto_sys::lock;
 
 use super::Run;
+use super::decline::{DeclineTool, Declined};
 use crate::bench::{Bench, is_ours};
 use crate::check::MODELS_VARIABLES;
 use crate::error::{Error, Result};
+use crate::git::Git;
 use crate::meter::Meter;
 use crate::progress::Progress;
 use crate::scope::Scope;
@@ -25,6 +27,7 @@ pub(crate) struct Model {
     meter: Meter,
     cancel: CancellationToken,
     question: Arc<Mutex<Option<String>>>,
+    decline: DeclineTool,
 }
 
 /// How the model's turn ended.
@@ -51,15 +54,11 @@ struct Overseer {
 impl Run {
     pub(super) fn coder(&self, scope: &Scope, bench: &Bench) -> Result<Model> {
         let (root, checklist) = (self.git.root.clone(), self.state.checklist_path());
-        self.model(
-            self.agents.clone(),
-            Some(Fence {
-                root,
-                scope: scope.clone(),
-                checklist,
-                users_files: bench.users_files().clone(),
-            }),
-        )
+        let users_files = bench.users_files().clone();
+        let fence = Fence { root, scope: scope.clone(), checklist, users_files };
+        let decline = DeclineTool::default();
+        let agents = self.agents.clone().setting("sandboxWritable", writable_around(&self.git));
+        Ok(Model { decline: decline.clone(), ..self.model(agents.tool(decline), Some(fence))? })
     }
 
     /// A model that can change nothing.
@@ -81,7 +80,13 @@ impl Run {
             // An approval is denied by being dropped.
             _ => {}
         };
+        let agents = agents.worktree(&self.checker.workspace);
         let agents = MODELS_VARIABLES
+            .iter()
+            .fold(agents, |agents, (name, value)| agents.variable(name, value));
+        let agents = self
+            .checker
+            .variables
             .iter()
             .fold(agents, |agents, (name, value)| agents.variable(name, value));
         let sessions =
@@ -91,11 +96,27 @@ impl Run {
             .supervisor(Overseer { meter: self.meter.clone(), fence })
             .on_event(on_event)
             .build()?;
-        Ok(Model { agent, meter: self.meter.clone(), cancel, question })
+        Ok(Model {
+            agent,
+            meter: self.meter.clone(),
+            cancel,
+            question,
+            decline: DeclineTool::default(),
+        })
     }
 }
 
+/// In a monorepo, installs and builds write to its root.
+pub(crate) fn writable_around(git: &Git) -> Vec<String> {
+    Vec::from_iter((!git.prefix.is_empty()).then(|| git.root.to_string_lossy().into_owned()))
+}
+
 impl Model {
+    /// What it told `decline_item` in its last turn.
+    pub(super) fn take_declined(&self) -> Option<Declined> {
+        self.decline.take()
+    }
+
     /// Scores the lessons that the attempt cited. `failure` is the output of the check that failed.
     pub(super) fn hear_verdict(&mut self, failure: Option<&str>) {
         self.agent.hear_verdict(failure);

@@ -36,7 +36,8 @@ impl Run {
     async fn notify(&self, event: Value) {
         let Some(script) = &self.state.notify else { return };
         let sending = async {
-            let command = self.checker.shell.without_sandbox().command(script, &self.origin)?;
+            let command =
+                self.checker.shell.without_sandbox().command(script, &self.origin.workspace())?;
             exchange(command, format!("{event}\n").as_bytes(), PATIENCE).await
         };
         let failure = match sending.await {

@@ -1,92 +1,86 @@
 //! What the model is told. The rules are stated so that it can keep them; none depends on that.
+//!
+//! What all items share comes first and never changes, so that a provider's cache serves it. Each part
+//! has a budget in characters, and what is cut can be read in the plan's file.
 
 use std::collections::BTreeSet;
 
 use codeauto_core::text::{clip, fenced, one_line};
 
 use super::Run;
-use crate::checklist::Item;
+use super::work::Job;
+use crate::error::Result;
+use crate::lockfiles::is_lockfile;
+use crate::plan::{Item, Kind, Role};
 use crate::proof::Evidence;
-use crate::schedule::REPAIR_ID;
-use crate::scope::Scope;
-use crate::state::Offer;
+use crate::schedule::{self, REPAIR_ID};
 
-const MOST_NOTES: usize = 12;
-const LONGEST_DIFF: usize = 60_000;
+const MAX_PROSE_CHARS: usize = 16_000;
+const MAX_HEADINGS_CHARS: usize = 4_000;
+const MAX_ITEM_CHARS: usize = 32_000;
+const MAX_DIFF_CHARS: usize = 60_000;
+const MAX_TITLE_CHARS: usize = 120;
+const MAX_ITEMS_LISTED: usize = 40;
+const MAX_FILES_LISTED: usize = 8;
+/// The documents that Spec Kit, Kiro and OpenSpec keep beside their tasks.
+const COMPANIONS: [&str; 5] = ["spec.md", "plan.md", "requirements.md", "proposal.md", "design.md"];
 
 const RULES: &str = "\
-You work unattended on this one item. Plan the smallest change that really does it, with no stubs, make it, and add tests where they fit.
-When your turn ends, a controller checks the change, commits it and ticks the box. Do not commit, change branches or git's settings, or touch the checklist.
-Whatever would need approval is denied. If only a person can do or decide something, call ask_user, which sets the item aside for them.
+You work unattended on one item of a plan. Make the smallest change that really does it, with no stubs, and add tests where they fit.
+When your turn ends, a controller checks the change, commits it and ticks its boxes. Do not commit, change branches or git's settings, or touch the checklist, even where the plan says to.
+Whatever would need approval is denied. If only a person can decide something, call ask_user. If you cannot do the item, or it is done already and no test is missing, call decline_item.
 End with one or two sentences on what you did, for whoever takes the next item.";
 
 impl Run {
-    pub(super) fn item_prompt(&self, item: &Item, scope: &Scope, earlier: &Offer) -> String {
-        let state = &self.state;
-        let failing = state.baseline.as_ref().filter(|_| item.id == REPAIR_ID);
-        let setback = earlier.setback.as_ref().map(|setback| {
-            let kept = earlier.commit.iter().map(|commit| {
-                format!(
-                    "\n`git show {commit}` prints it. Do the item anew on the project as it is now."
-                )
-            });
-            format!("{setback}{}", kept.collect::<String>())
-        });
-        let proof = match state.require {
-            Evidence::Proven => {
-                "\nThe change is accepted only if a check or a test that you add fails without it."
-            }
-            _ => "",
+    /// `failure` is why the item's checks do not pass as things are.
+    pub(super) fn item_prompt(&self, job: &Job<'_>, failure: Option<&str>) -> Result<String> {
+        let (state, item) = (&self.state, job.item);
+        let red = state.baseline.as_ref().filter(|_| item.id == REPAIR_ID);
+        let mut checks = item.commands();
+        checks.extend(state.verify_command.as_deref().filter(|verify| !checks.contains(verify)));
+        let checks_title = match state.is_red() && item.verify.is_some() {
+            true => "Checks (the first must pass; the last was failing before you came)",
+            false => "Checks that must pass",
         };
-        let mut notes: Vec<_> = state
-            .landed()
-            .rev()
-            .take(MOST_NOTES)
-            .map(|(outcome, landed)| format!("- {}: {}", one_line(&outcome.text, 100), landed.note))
-            .collect();
-        notes.reverse();
-        let checks: Vec<_> = item
-            .verify
-            .iter()
-            .chain(&state.verify_command)
-            .map(|check| format!("- {check}"))
-            .collect();
-        let answers = state
-            .answers
-            .get(&item.id)
-            .into_iter()
-            .flatten()
-            .map(|(question, answer)| format!("Q: {question}\nA: {answer}"));
-        let tests = match state.tests_may_change || item.tests_may_change {
-            true => "This item may change existing tests, where it has to.",
-            false => {
-                "Existing tests, and whatever defines the checks, must stay as they are. You may add tests, to existing files too, and update imports."
-            }
-        };
-        let is_red = state.is_red() && item.verify.is_some();
-        sections(&[
-            ("Goal", &self.goal()),
-            ("Done so far", &notes.join("\n")),
-            ("Your item", format!("{}\n{}", item.text, item.details).trim_end()),
-            ("The user's answers", &answers.collect::<Vec<_>>().join("\n")),
-            ("What fails now", failing.map_or("", |baseline| &baseline.output)),
-            ("Why an earlier change for it could not land", &setback.unwrap_or_default()),
-            ("You may change", &scope.to_string()),
+        let about_item = sections(&[
             (
-                if is_red {
-                    "Checks (the first must pass; the last was failing before you came)"
-                } else {
-                    "Checks that must pass"
-                },
-                &checks.join("\n"),
+                "What fails now",
+                failure.or(red.map(|baseline| &*baseline.output)).unwrap_or_default(),
             ),
-            ("Rules", &format!("{RULES}\n{tests}{proof}")),
-        ])
+            ("An earlier try", &self.earlier_try(job)),
+            ("Tests that wait for their code", &self.held_tests(job)?),
+            ("You may change", &job.scope.to_string()),
+            (checks_title, &bullets(checks)),
+            ("Tests", &self.rules_for_tests(item)),
+        ]);
+        Ok(format!("# Rules\n{RULES}\n\n{}\n\n{about_item}", self.briefing("Your item", item)))
+    }
+
+    /// The change is from `base` to `tree`.
+    pub(super) fn review_prompt(&self, item: &Item, base: &str, tree: &str) -> Result<String> {
+        let task = "Review the change against the item. Its checks pass, and its files are in the project for you to read. \
+            It does not meet the item if it leaves a stub or a placeholder, misses a requirement, goes against the plan or the user's answers, or special-cases the tests. \
+            Style is no reason to reject it, and nor is what a later item will bring. Give your decision with the verdict tool.";
+        let diff = format!("\n{}", self.git.run(&["diff-tree", "-p", "-M", base, tree])?);
+        let mut files = Vec::new();
+        for file in diff.split("\ndiff --git ").skip(1) {
+            let names = file.lines().next().unwrap_or_default();
+            files.push(match is_lockfile(names) {
+                true => format!("diff --git {names}\n(a lockfile, which is not shown)"),
+                false => format!("diff --git {file}"),
+            });
+        }
+        let change = fenced(&within(MAX_DIFF_CHARS, &files).join("\n"));
+        Ok(format!(
+            "{}\n\n{}",
+            self.briefing("The item", item),
+            sections(&[("The change", &change), ("Your task", task)])
+        ))
     }
 
     pub(super) fn judge_prompt(&self, done_when: &str, stat: &str) -> String {
         let passed: BTreeSet<_> =
-            self.state.landed().flat_map(|(_, landed)| landed.passed.clone()).collect();
+            self.state.landed().flat_map(|(_, landed)| &landed.passed).collect();
         let task = format!(
             "Look at the project and decide whether the condition holds. Trust the files, not the checklist's ticks. \
              `git diff {}` shows the work. Give your decision with the verdict tool.",
@@ -94,40 +88,149 @@ impl Run {
         );
         sections(&[
             ("Goal", &self.goal()),
+            ("From the plan", &self.shared_prose()),
             ("It is done when", done_when),
             ("What changed", stat),
-            (
-                "Checks that passed, which you cannot run",
-                &passed.into_iter().collect::<Vec<_>>().join("\n"),
-            ),
+            ("Checks that passed, which you cannot run", &bullets(passed)),
             ("Your task", &task),
         ])
     }
 
-    pub(super) fn review_prompt(&self, item: &Item, diff: &str) -> String {
-        let task = "Review the change against the item. Its checks pass, and its files are in the project for you to read. \
-            It does not meet the item if it leaves a stub or a placeholder, misses a requirement, or special-cases the tests. \
-            Style is no reason to reject it. Give your decision with the verdict tool.";
+    /// What the coder and the reviewer are both told.
+    fn briefing(&self, title: &str, item: &Item) -> String {
+        let state = &self.state;
+        let criteria = self.checklist.criteria.iter().map(|criterion| criterion.text.as_str());
+        let done_when: Vec<_> = state.done_when.as_deref().into_iter().chain(criteria).collect();
+        let to_come = self
+            .checklist
+            .open_items()
+            .filter(|other| other.id != item.id && !state.is_held(&other.id));
+        let to_come = to_come.take(MAX_ITEMS_LISTED).map(|other| {
+            let parked = if state.is_parked(&other.id) { " (parked)" } else { "" };
+            format!("{}{parked}", one_line(&other.text, MAX_TITLE_CHARS))
+        });
+        let mut text = format!("{}\n{}", item.text, item.details);
+        if text.chars().count() > MAX_ITEM_CHARS {
+            let place = format!("{}, from line {}", state.prd_path, item.line());
+            text = format!("{}\nRead the rest in {place}.", clip(&text, MAX_ITEM_CHARS));
+        }
+        let left = item.steps_for_person().map(|(step, _)| &step.text);
+        let answers = state.answers.get(&item.id).into_iter().flatten();
+        let answers: Vec<_> =
+            answers.map(|(question, answer)| format!("Q: {question}\nA: {answer}")).collect();
         sections(&[
             ("Goal", &self.goal()),
-            ("The item", format!("{}\n{}", item.text, item.details).trim_end()),
-            ("The change", &fenced(&clip(diff, LONGEST_DIFF))),
-            ("Your task", task),
+            ("From the plan", &self.shared_prose()),
+            ("The whole plan is done when", &clip(&done_when.join("\n"), MAX_HEADINGS_CHARS)),
+            ("Done so far", &self.done_so_far()),
+            ("Still to come, and not yours to do", &bullets(to_come)),
+            (
+                "Where the item stands in the plan",
+                &within(MAX_HEADINGS_CHARS, &self.checklist.prose_above(item)).join("\n"),
+            ),
+            (title, text.trim_end()),
+            ("Its steps that are left for a person", &bullets(left)),
+            ("The user's answers", &answers.join("\n")),
         ])
     }
 
     fn goal(&self) -> String {
         let state = &self.state;
-        let spec = state
-            .spec_path
+        let mut goal = format!("{}\nThe checklist is in {}.", state.prompt, state.prd_path);
+        if let Some(spec) = &state.spec_path {
+            goal.push_str(&format!(
+                "\nThe requirements are in {}.",
+                self.origin.workspace().join(spec).display()
+            ));
+        }
+        let plan = self.checklist_file();
+        let companions: Vec<_> = COMPANIONS
+            .into_iter()
+            .filter(|name| plan.ends_with("tasks.md") && plan.with_file_name(name).exists())
+            .collect();
+        if !companions.is_empty() {
+            goal.push_str(&format!(" Beside it are {}.", companions.join(", ")));
+        }
+        goal
+    }
+
+    fn shared_prose(&self) -> String {
+        within(MAX_PROSE_CHARS, &self.checklist.shared_prose()).join("\n\n")
+    }
+
+    fn done_so_far(&self) -> String {
+        let before_run = self
+            .checklist
+            .items
             .iter()
-            .map(|spec| format!("\nThe requirements are in {}.", self.origin.join(spec).display()));
-        format!(
-            "{}\nThe checklist is in {}.{}",
-            state.prompt,
-            state.prd_path,
-            spec.collect::<String>()
-        )
+            .filter(|item| item.done && self.state.outcome(&item.id).is_none());
+        let mut lines: Vec<_> =
+            before_run.map(|item| one_line(&item.text, MAX_TITLE_CHARS)).collect();
+        for (outcome, landed) in self.state.landed() {
+            let files = landed.files.iter().filter(|path| **path != self.state.checklist_path());
+            let files: Vec<_> = files.take(MAX_FILES_LISTED).map(String::as_str).collect();
+            let title = one_line(&outcome.text, MAX_TITLE_CHARS);
+            lines.push(if files.is_empty() {
+                title
+            } else {
+                format!("{title}: {} (files: {})", landed.note, files.join(", "))
+            });
+        }
+        bullets(&lines[lines.len().saturating_sub(MAX_ITEMS_LISTED)..])
+    }
+
+    fn earlier_try(&self, job: &Job<'_>) -> String {
+        let parked = self.state.earlier_tries.get(&job.item.id);
+        let (what, cause, kept_at) = match (&job.earlier.setback, parked) {
+            (Some(setback), _) => {
+                ("An earlier change for it could not land\n", setback, &job.earlier.commit)
+            }
+            (None, Some(parked)) => ("It was parked: ", &parked.cause, &parked.kept_at),
+            (None, None) => return String::new(),
+        };
+        let mut text = format!("{what}{}", clip(cause, MAX_HEADINGS_CHARS));
+        if let Some(kept_at) = kept_at {
+            text.push_str(&format!("\n`git show {kept_at}` prints that attempt. Do the item anew on the project as it is now."));
+        }
+        text
+    }
+
+    fn held_tests(&self, job: &Job<'_>) -> Result<String> {
+        let mut lines = Vec::new();
+        for tests in &job.held.present {
+            let commit = tests.commit.clone().unwrap_or_default();
+            let files = self.git.changed_paths(&format!("{commit}^"), &commit)?.join(", ");
+            let due = if self.is_due(job, tests) { " They must pass now." } else { "" };
+            lines.push(format!("{} ({files}).{due}", one_line(&tests.text, MAX_TITLE_CHARS)));
+        }
+        if lines.is_empty() {
+            return Ok(String::new());
+        }
+        Ok(format!(
+            "{}\nEarlier items wrote these. They are in the project, uncommitted, and fail for now. Leave their files as they are. \
+             Make those pass that are about your item; the others do not count against it.",
+            bullets(lines)
+        ))
+    }
+
+    fn rules_for_tests(&self, item: &Item) -> String {
+        let mut rules = vec![match self.state.tests_may_change || item.tests_may_change {
+            true => "This item may change existing tests, where it has to.",
+            false => {
+                "Existing tests, and whatever defines the checks, must stay as they are. You may add tests, to existing files too, and update imports."
+            }
+        }];
+        if schedule::may_wait_for_code(&self.state, &self.checklist, item) {
+            rules.push("If the code under test is still to come, write only the tests, with no stubs, and let them fail. They are kept, and land with that code.");
+        } else if self.state.require == Evidence::Proven && item.kind != Kind::Check {
+            rules.push(
+                "The change is accepted only if a check or a test that you add fails without it.",
+            );
+        }
+        if item.steps.iter().any(|step| step.role == Role::ExpectedFailure) {
+            rules.push("Where a step expects a failure, see to that yourself: the controller runs only what must pass.");
+        }
+        rules.join("\n")
     }
 }
 
@@ -135,6 +238,25 @@ pub(super) fn fix_prompt(rejection: &str) -> String {
     format!(
         "The controller did not accept the change.\n\n{rejection}\n\nMend the cause. This is the last attempt at this item."
     )
+}
+
+/// Cuts the longest parts until all fit the budget, so that no part crowds another out.
+fn within(budget: usize, parts: &[String]) -> Vec<String> {
+    let mut lengths: Vec<_> = parts.iter().map(|part| part.chars().count()).collect();
+    lengths.sort_unstable();
+    let (mut left, mut limit) = (budget, budget);
+    for (index, length) in lengths.iter().enumerate() {
+        limit = left / (lengths.len() - index);
+        if *length > limit {
+            break;
+        }
+        left -= length;
+    }
+    parts.iter().map(|part| clip(part, limit)).collect()
+}
+
+fn bullets(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    lines.into_iter().map(|line| format!("- {}", line.as_ref())).collect::<Vec<_>>().join("\n")
 }
 
 /// Empty sections are left out.

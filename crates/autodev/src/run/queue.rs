@@ -2,12 +2,14 @@
 
 use super::Run;
 use super::work::Job;
-use crate::checklist::Item;
+use crate::bench::Bench;
 use crate::error::{Result, Verdict};
+use crate::git::Merge;
 use crate::lockfiles::is_lockfile;
+use crate::plan::Item;
 use crate::state::{Offer, Parked, Phase};
 
-enum Applied {
+pub(super) enum Applied {
     /// With the paths that it changes.
     Changing(Vec<String>),
     No(String),
@@ -17,20 +19,24 @@ enum Applied {
 
 impl Run {
     /// Takes a worker's change out of its checkout, and into its queue.
-    pub(super) fn offer(&mut self, job: &Job<'_>, note: String) -> Result<()> {
+    pub(super) fn offer(&mut self, job: &Job<'_>, note: &str) -> Result<()> {
         let commit = job.bench.take_out(&format!("Offered: {}", job.item.text))?;
-        self.state.queue.push(Offer {
+        self.state.queue.push(self.offer_of(job, commit, note));
+        self.state.current_item = None;
+        self.save()
+    }
+
+    pub(super) fn offer_of(&self, job: &Job<'_>, commit: Option<String>, note: &str) -> Offer {
+        Offer {
             id: job.item.id.clone(),
             text: job.item.text.clone(),
             commit,
-            note,
+            note: note.to_owned(),
             is_reviewed: job.is_reviewed,
             setback: None,
             started_at: Some(job.started_at),
             used: self.used_for(job),
-        });
-        self.state.current_item = None;
-        self.save()
+        }
     }
 
     /// If the item's offer cannot land, it stays in the queue with the reason, to be redone.
@@ -79,40 +85,40 @@ impl Run {
         let Some(commit) = &job.earlier.commit else { return Ok(Applied::Changing(Vec::new())) };
         let (git, base, parent) = (&self.git, job.bench.base_tree(), format!("{commit}^"));
         // Only the controller ticks, whatever the offer did to the checklist.
-        let merged = git
-            .compose(commit, &parent, &[self.state.checklist_path()], &[])
-            .and_then(|offered| git.merge(base, &parent, &offered));
-        let merged = match merged {
-            Ok(merged) => merged,
-            Err(error) => {
-                let said = error.to_string();
-                let files: Vec<_> =
-                    said.lines().filter_map(|line| line.strip_prefix("U ")).collect();
-                let place = if files.is_empty() {
-                    format!(".\n{said}")
+        let offered = git.compose(commit, &parent, &[self.state.checklist_path()], &[])?;
+        match git.merge(base, &parent, &offered)? {
+            Merge::Clean(merged) => self.put_in_checkout(&job.bench, &merged),
+            Merge::Conflict(paths) => {
+                let place = if paths.is_empty() {
+                    String::new()
                 } else {
-                    format!(", in {}.", files.join(", "))
+                    format!(", in {}", paths.join(", "))
                 };
-                return Ok(Applied::No(format!("It conflicts with what has landed since{place}")));
+                Ok(Applied::No(format!("It conflicts with what has landed since{place}.")))
             }
-        };
-        let changes = git.changes(base, &merged)?;
+        }
+    }
+
+    /// Makes the checkout, which is at its base, the tree `merged`.
+    pub(super) fn put_in_checkout(&self, bench: &Bench, merged: &str) -> Result<Applied> {
+        let git = &self.git;
+        let changes = git.changes(bench.base_tree(), merged)?;
         let in_the_way = changes.iter().find_map(|change| {
             let is_new = change.old != change.new;
             let new = change
                 .new
                 .as_ref()
                 .filter(|path| is_new && git.root.join(path).symlink_metadata().is_ok());
-            new.or(change.paths().find(|path| job.bench.users_files().contains(*path)))
+            new.or(change.paths().find(|path| bench.users_files().contains(*path)))
         });
         if let Some(path) = in_the_way {
             let reason = format!("It would overwrite {path}, which is the user's own file.");
-            let is_guarded = job.bench.users_files().contains(path);
+            let is_guarded = bench.users_files().contains(path);
             return Ok(if is_guarded { Applied::No(reason) } else { Applied::Never(reason) });
         }
         let paths: Vec<_> = changes.iter().flat_map(|change| change.paths().cloned()).collect();
-        git.restore(&merged, &paths)?;
-        job.bench.unstage().map(|()| Applied::Changing(paths))
+        git.restore(merged, &paths)?;
+        bench.unstage().map(|()| Applied::Changing(paths))
     }
 
     async fn try_combined(
@@ -131,9 +137,6 @@ impl Run {
     /// Installs what the lockfiles now say, as the model did where it made the change.
     async fn reinstall(&mut self, job: &mut Job<'_>) -> Result<Verdict<()>> {
         let Some(setup) = self.setup_for_copies() else { return Ok(Ok(())) };
-        let mut tree = job.bench.stage()?;
-        let checked =
-            self.try_check(&setup, Phase::Setup, &mut job.bench, &mut tree).await?.checked;
-        Ok(if checked.failure.is_none() { Ok(()) } else { Err(checked.to_string()) })
+        self.install(&setup, &mut job.bench).await
     }
 }

@@ -5,9 +5,9 @@ use std::time::{Duration, SystemTime};
 use super::commit::{landed_commit, write_last_record};
 use super::worker::dismiss_workers;
 use crate::bench::Bench;
-use crate::checklist::Checklist;
 use crate::error::Result;
 use crate::git::Git;
+use crate::plan::Checklist;
 use crate::progress::Reporter;
 use crate::state::State;
 use crate::store::Store;
@@ -77,10 +77,11 @@ fn take_out_attempt(
     reporter: &Reporter,
 ) -> Result<()> {
     let file = git.root.join(state.checklist_path());
-    let known = Checklist::parse(&state.checklist)?;
+    let known = state.parsed_checklist()?;
     // Whoever has edited it since, a tick may be the model's, or one whose commit never came.
-    let on_disk =
-        Checklist::read(&file).and_then(|on_disk| on_disk.without_ticks_beyond(&known)).ok();
+    let on_disk = Checklist::read(&file, &state.reading)
+        .and_then(|on_disk| on_disk.without_ticks_beyond(&known))
+        .ok();
     let checklist = on_disk
         .filter(|on_disk| {
             bench.follows_crash() && (known.is_kept_by(on_disk) || bench.is_users_doing(&file))
@@ -91,7 +92,9 @@ fn take_out_attempt(
     if let Some(kept_at) = bench.take_out("An attempt that was cut short")? {
         reporter.note(format!("The unfinished attempt is kept at {kept_at}."));
     }
-    checklist.write(&file)?;
+    if !checklist.text.is_empty() {
+        checklist.write(&file)?;
+    }
     state.checklist = checklist.text;
     Ok(())
 }
@@ -102,10 +105,8 @@ fn clear_unearned_ticks_on_disk(state: &State, git: &Git) -> Result<()> {
         && !git.status()?.tracked.contains(&path)
         && git.find_blob("HEAD", &path)?.is_some();
     let file = git.root.join(path);
-    match Checklist::read(&file).ok().filter(|_| !is_another_branchs) {
-        Some(on_disk) => {
-            on_disk.without_ticks_beyond(&Checklist::parse(&state.checklist)?)?.write(&file)
-        }
+    match Checklist::read(&file, &state.reading).ok().filter(|_| !is_another_branchs) {
+        Some(on_disk) => on_disk.without_ticks_beyond(&state.parsed_checklist()?)?.write(&file),
         None => Ok(()),
     }
 }

@@ -1,20 +1,21 @@
 //! A worker is a run of its own, in a checkout of its own, that offers its change and never ticks.
 
+use std::path::Path;
 use std::time::SystemTime;
 
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::Run;
 use super::recover::recover_checkout;
-use crate::check::Checker;
-use crate::checklist::{Checklist, Item};
 use crate::detect;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, refuse};
 use crate::git::Git;
 use crate::lockfiles::is_lockfile;
 use crate::options::MOST_WORKERS;
+use crate::plan::{Checklist, Item};
 use crate::progress::{Position, Progress, Reporter};
-use crate::state::{Offer, Outcome, State, WORKER_MARK};
+use crate::start::checker_for;
+use crate::state::{Offer, Outcome, Phase, State, WORKER_MARK};
 use crate::store::{Store, remove_file, remove_folder};
 
 pub(super) struct Assignment {
@@ -35,32 +36,55 @@ fn place(number: usize, lead: &State, git: &Git, store: &Store) -> (String, Git,
         Some(worktree) => worktree.with_file_name(&name),
         None => git.place_for_worktree(&name),
     };
-    (format!("autodev/{name}"), git.at(&root), store.of_worker(number, &root))
+    (format!("{}{WORKER_MARK}{number}", lead.branch), git.at(&root), store.of_worker(number, &root))
 }
 
 impl Run {
     /// The checkout is made when the first item comes.
-    pub(super) fn hire(&self, number: usize, reporter: Reporter) -> Self {
+    pub(super) fn hire(&self, number: usize, reporter: Reporter) -> Result<Self> {
         let (branch, git, store) = place(number, &self.state, &self.git, &self.store);
-        let workspace = git.root.join(&git.prefix);
         let (worktree, setup_command) = (Some(git.root.clone()), self.setup_for_copies());
-        Self {
+        let timeout = self.checker.timeout;
+        Ok(Self {
             state: State { branch, worktree, setup_command, ..State::default() },
             checklist: Checklist::default(),
-            agents: self.agents.clone().worktree(&workspace),
-            checker: Checker {
-                shell: self.checker.shell.in_workspace(&workspace),
-                workspace,
-                reporter: reporter.clone(),
-                ..self.checker.clone()
-            },
+            agents: self.agents.clone(),
+            checker: checker_for(
+                &git,
+                &self.origin,
+                &self.state.head,
+                &self.agents,
+                &self.store,
+                timeout,
+                &reporter,
+            )?,
             meter: self.meter.for_worker(),
             origin: self.origin.clone(),
+            formats: self.formats.clone(),
             warden: self.warden.clone(),
             store,
             git,
             reporter,
-        }
+        })
+    }
+
+    /// Makes a worker's checkout, to see that verify passes there and tests its sources.
+    pub(crate) async fn try_worker(&mut self) -> Result<()> {
+        let mut worker = self.hire(1, self.reporter.clone())?;
+        let tried = async {
+            worker.take_over(self.state.clone(), None).await?;
+            let mut bench = worker.set_up_bench()?;
+            let verified = worker.verify_head(Phase::Baseline, &mut bench).await?;
+            bench.unstage().and_then(|()| bench.put_away())?;
+            if let Some(checked) = verified.filter(|checked| checked.failure.is_some()) {
+                return refuse(format!(
+                    "verify passes here, but not in a worker's checkout, which has none of your untracked files. Give a --setup that provides them, or leave out --parallel.\n{checked}"
+                ));
+            }
+            worker.try_canary().await
+        };
+        let tried = tried.await;
+        dismiss_workers(&mut self.state, &self.store, &self.git, &self.reporter, None).and(tried)
     }
 
     /// What installs the dependencies, also where the run needed nothing for its own checkout.
@@ -81,26 +105,31 @@ impl Run {
     }
 
     async fn carry_out(&mut self, Assignment { item, lead }: Assignment) -> Result<Handover> {
+        self.take_over(lead, Some(item.text.clone())).await?;
+        self.work_on(&item).await?;
+        let parked = || self.state.outcomes.last().cloned().map(Handover::Parked);
+        self.state.queue.last().cloned().map(Handover::Offer).or_else(parked).ok_or(Error::Halted)
+    }
+
+    /// Brings the worker's state and checkout to where the lead is.
+    async fn take_over(&mut self, lead: State, current_item: Option<String>) -> Result<()> {
         let State { branch, worktree, setup_command, is_prepared, head, leavings, .. } =
             std::mem::take(&mut self.state);
-        self.checklist = Checklist::parse(&lead.checklist)?;
+        self.checklist = lead.parsed_checklist()?;
         self.state = State {
             branch,
             worktree,
             setup_command,
             is_prepared,
             leavings: &leavings | &lead.leavings,
-            current_item: Some(item.text.clone()),
+            current_item,
             queue: Vec::new(),
             ..lead
         };
         if is_prepared {
             self.catch_up(&head).await?;
         }
-        self.prepare().await?;
-        self.work_on(&item).await?;
-        let parked = || self.state.outcomes.last().cloned().map(Handover::Parked);
-        self.state.queue.last().cloned().map(Handover::Offer).or_else(parked).ok_or(Error::Halted)
+        self.prepare().await
     }
 
     async fn catch_up(&mut self, old_head: &str) -> Result<()> {
@@ -137,11 +166,7 @@ pub(super) fn dismiss_workers(
                 .extend(state.queue.into_iter().filter(|offer| lead.in_hand.remove(&offer.id)));
             store.save(lead)?;
         }
-        remove_folder(&checkout.root)?;
-        // This fails while the project has other checkouts there.
-        checkout.root.parent().map(std::fs::remove_dir);
-        // This fails only for a checkout that git has not heard of yet.
-        git.ask(&["worktree", "remove", "--force", "--force", &checkout.root.to_string_lossy()]);
+        remove_checkout(git, &checkout.root)?;
         remove_file(&git.path_of(&format!("refs/heads/{branch}.lock"))?)?;
         git.run(&["update-ref", "-d", &format!("refs/heads/{branch}")])?;
     }
@@ -149,4 +174,13 @@ pub(super) fn dismiss_workers(
     lead.iteration = lead.iteration.saturating_sub(unfinished);
     store.save(lead)?;
     remove_folder(&workers)
+}
+
+pub(super) fn remove_checkout(git: &Git, root: &Path) -> Result<()> {
+    remove_folder(root)?;
+    // This fails while the project has other checkouts there.
+    root.parent().map(std::fs::remove_dir);
+    // This fails only for a checkout that git has not heard of yet.
+    git.ask(&["worktree", "remove", "--force", "--force", &root.to_string_lossy()]);
+    Ok(())
 }

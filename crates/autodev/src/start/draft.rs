@@ -1,7 +1,7 @@
 //! Has the model turn a goal or a prose PRD into a checklist, for the user to approve.
 
-use crate::checklist::Checklist;
 use crate::error::{Error, Result, refuse};
+use crate::plan::{Checklist, Reading};
 use crate::run::{Run, Said};
 
 const TASK: &str = "Look at the project, then break the work into a checklist. Each item is one small change that can be \
@@ -11,12 +11,13 @@ const TASK: &str = "Look at the project, then break the work into a checklist. E
 impl Run {
     pub(super) async fn draft_checklist(&mut self, is_approved: bool) -> Result<()> {
         self.reporter.note("There is no checklist, so the model drafts one.");
-        let mut model = self.reader(self.agents.clone().worktree(&self.origin))?;
-        let spec = self
-            .state
-            .spec_path
-            .iter()
-            .map(|spec| format!("\nRead {spec} first: it has the requirements or stories."));
+        let mut model = self.reader(self.agents.clone())?;
+        let spec = self.state.spec_path.iter().map(|spec| {
+            format!(
+                "\nRead {} first: it has the requirements or stories.",
+                self.origin.workspace().join(spec).display()
+            )
+        });
         let mut prompt = format!(
             "# Goal\n{}{}\n\n# Your task\n{TASK}",
             self.state.prompt,
@@ -24,7 +25,7 @@ impl Run {
         );
         loop {
             let draft = match model.tell(&prompt).await? {
-                Said::Answer(answer) => titles_only(&answer)?,
+                Said::Answer(answer) => titles_only(&answer, &self.state.reading)?,
                 Said::Question(reason) | Said::Nothing(reason) => {
                     return Err(Error::Failed(format!("the model drafted no checklist: {reason}")));
                 }
@@ -40,7 +41,9 @@ impl Run {
             };
             match answer.as_deref().map(str::to_lowercase).as_deref() {
                 Some("y" | "yes") => {
+                    draft.write(&self.checklist_file())?;
                     self.set_checklist(draft);
+                    self.save()?;
                     return model.dismiss().await;
                 }
                 None | Some("" | "n" | "no") => {
@@ -60,10 +63,10 @@ impl Run {
 }
 
 /// Lines such as `verify:` and `tests: may-change` carry the user's authority, so a draft has none.
-fn titles_only(answer: &str) -> Result<Checklist> {
+fn titles_only(answer: &str, reading: &Reading) -> Result<Checklist> {
     let unfenced: Vec<_> =
         answer.lines().filter(|line| !line.trim_start().starts_with("```")).collect();
-    let lines: String = Checklist::parse(&unfenced.join("\n"))?
+    let lines: String = Checklist::parse(&unfenced.join("\n"), &Reading::default())?
         .items
         .iter()
         .map(|item| format!("- [ ] {}\n", item.text))
@@ -71,5 +74,5 @@ fn titles_only(answer: &str) -> Result<Checklist> {
     if lines.is_empty() {
         return Err(Error::Failed(format!("the model drafted no checklist. It said: {answer}")));
     }
-    Checklist::parse(&lines)
+    Checklist::parse(&lines, reading)
 }

@@ -1,12 +1,11 @@
 //! The state of a new run: what the user gave, what can be found, and what has to be asked.
 
-use std::path::Path;
-
 use super::{check_is_clean, selection};
 use crate::check::USUAL_TIMEOUT;
-use crate::checklist::Checklist;
 use crate::error::{At, Result, refuse};
 use crate::git::Git;
+use crate::plan::find::{Finder, TODO_FILE};
+use crate::plan::{Checklist, Grouping, listing};
 use crate::progress::Reporter;
 use crate::state::{State, VERSION};
 use crate::{Options, detect};
@@ -31,7 +30,14 @@ pub(super) async fn new_state(options: &Options, git: &Git, reporter: &Reporter)
         ..State::default()
     };
     let workspace = git.root.join(&git.prefix);
-    choose_checklist(&mut state, options, &workspace, reporter).await?;
+    state.verify_command = options.verify.clone().or_else(|| detect::verify(&workspace));
+    state.verify_command.take_if(|command| command.trim().is_empty());
+    let grouping = options.items.unwrap_or(Grouping::Auto);
+    let verify = state.verify_command.clone();
+    let finder =
+        Finder { host: git.host(), workspace: &workspace, grouping, verify: verify.as_deref() };
+    choose_checklist(&mut state, options, &finder, reporter).await?;
+    state.is_checklist_ignored = git.is_ignored(&state.checklist_path());
 
     if options.worktree {
         state.worktree = Some(git.place_for_worktree(state.name()));
@@ -43,7 +49,6 @@ pub(super) async fn new_state(options: &Options, git: &Git, reporter: &Reporter)
             "pass --worktree to work in a separate checkout",
         )?;
     }
-    state.verify_command = detect::verify(&workspace);
     if let Some(id) = &options.item {
         selection::choose_item(&mut state, id)?;
     }
@@ -56,6 +61,8 @@ pub(super) async fn new_state(options: &Options, git: &Git, reporter: &Reporter)
             .await;
         state.verify_command = answer.filter(|command| !command.is_empty());
     }
+    let finder = Finder { verify: state.verify_command.as_deref(), ..finder };
+    state.reading = finder.parse(&state.checklist, state.reading.clone())?.reading;
     Ok(state)
 }
 
@@ -63,12 +70,15 @@ pub(super) async fn new_state(options: &Options, git: &Git, reporter: &Reporter)
 async fn choose_checklist(
     state: &mut State,
     options: &Options,
-    workspace: &Path,
+    finder: &Finder<'_>,
     reporter: &Reporter,
 ) -> Result<()> {
     let mut goal = options.goal.clone().filter(|goal| !goal.trim().is_empty());
-    let found = detect::best_checklist(workspace, options.prd.as_deref())?;
+    let (workspace, found) = (finder.workspace, finder.best(options.prd.as_deref())?);
     if found.is_none() && goal.is_none() {
+        if let Some(others) = finder.name_others() {
+            return refuse(others);
+        }
         let answer = if options.yes {
             None
         } else {
@@ -88,19 +98,20 @@ async fn choose_checklist(
     match found {
         Some((path, checklist)) if checklist.items.is_empty() && options.yes => {
             return refuse(format!(
-                "{path} has no checklist items such as \"- [ ] Add login\". Add some, or leave out --yes to have them drafted."
+                "{path} has no checklist items such as \"- [ ] Add login\". Add some, or leave out --yes to have them drafted.{}",
+                listing::text(&checklist).trim_end()
             ));
         }
         Some((path, checklist)) if !checklist.items.is_empty() && !is_spent(&checklist) => {
-            (state.prd_path, state.checklist) = (path, checklist.text)
+            state.prd_path = path;
+            state.set_checklist(&checklist);
         }
         found => {
             state.spec_path =
                 found.filter(|(_, checklist)| checklist.items.is_empty()).map(|(path, _)| path);
             // A file of the user's is never drafted into.
             let mut names =
-                [detect::TODO_FILE.to_owned(), format!("tasks/todo-{}.md", state.name())]
-                    .into_iter();
+                [TODO_FILE.to_owned(), format!("tasks/todo-{}.md", state.name())].into_iter();
             state.prd_path = names.find(|name| !workspace.join(name).exists()).unwrap_or_default();
         }
     }
@@ -120,7 +131,9 @@ async fn choose_checklist(
 
 /// The item is in the name, because runs on other machines may start in the same minute.
 fn free_branch(git: &Git, item: Option<&str>) -> String {
-    let mut base = jiff::Zoned::now().strftime("autodev/%Y%m%d-%H%M").to_string();
+    // Git cannot have a branch `autodev` beside branches under `autodev/`.
+    let separator = if git.resolve("refs/heads/autodev").is_some() { '-' } else { '/' };
+    let mut base = format!("autodev{separator}{}", jiff::Zoned::now().strftime("%Y%m%d-%H%M"));
     if let Some(id) = item {
         base.push('-');
         base.extend(id.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '-' }));

@@ -2,6 +2,7 @@
 
 use codeauto_sys::fs::{copy_faithfully, if_exists};
 
+use crate::copy;
 use crate::error::{At, Error, Result};
 use crate::run::Run;
 use crate::state::Phase;
@@ -25,8 +26,7 @@ impl Run {
         let (branch, head) = (&self.state.branch, &self.state.head);
         if let Some(worktree) = &self.state.worktree {
             remove_folder(worktree)?;
-            let origin = self.git.at(&self.origin);
-            origin.run(&[
+            self.origin.run(&[
                 "worktree",
                 "add",
                 "--force",
@@ -35,18 +35,21 @@ impl Run {
                 &worktree.to_string_lossy(),
                 head,
             ])?;
-            let original = self.origin.join(&self.state.prd_path);
+            copy::equip(&self.origin, worktree, head)?;
+            let original = self.origin.workspace().join(&self.state.prd_path);
             if_exists(copy_faithfully(&original, &self.checklist_file())).at(&original)?;
         }
         self.git.run(&["switch", "--no-track", "-C", branch, head])?;
-        self.checklist.write(&self.checklist_file())?;
+        if !self.checklist.text.is_empty() {
+            self.checklist.write(&self.checklist_file())?;
+        }
         (self.state.is_prepared, self.state.needs_setup) = (true, true);
         Ok(())
     }
 
     pub(crate) async fn run_setup(&self) -> Result<()> {
         let Some(setup) = &self.state.setup_command else { return Ok(()) };
-        let checked = self.meter.unless_halted(self.checker.run(setup)).await?;
+        let checked = self.meter.unless_halted(self.checker.for_setup().run(setup)).await?;
         match checked.failure {
             Some(_) => Err(Error::Failed(format!(
                 "the setup failed. Give another with --setup.\n{checked}"

@@ -1,9 +1,10 @@
 //! Takes up an unfinished run, with whatever the user has done meanwhile.
 
 use super::check_is_clean;
-use crate::checklist::Checklist;
 use crate::error::{Result, refuse};
 use crate::git::Git;
+use crate::plan::Checklist;
+use crate::plan::find::Finder;
 use crate::progress::Reporter;
 use crate::state::{Fate, State, Status};
 use crate::{Mode, Options};
@@ -22,7 +23,7 @@ pub(super) async fn take_up(
             state.prompt
         ));
     }
-    if !state.is_prepared {
+    if !state.is_prepared || state.checklist.is_empty() {
         return Ok(state);
     }
     let git = origin.of_run(&state);
@@ -38,7 +39,21 @@ pub(super) async fn take_up(
         git.run(&["switch", &state.branch])
             .or_else(|error| refuse(format!("the run's branch cannot be checked out. {error}")))?;
     }
-    let checklist = Checklist::read(&git.root.join(state.checklist_path()))?;
+    let verify = options
+        .verify
+        .as_deref()
+        .or(state.verify_command.as_deref())
+        .filter(|verify| !verify.trim().is_empty());
+    let finder = Finder {
+        host: git.host(),
+        workspace: &git.workspace(),
+        grouping: state.reading.grouping,
+        verify,
+    };
+    let checklist = finder.parse(
+        &Checklist::read_text(&git.root.join(state.checklist_path()))?,
+        state.reading.clone(),
+    )?;
     if checklist.items.is_empty() {
         return refuse(format!(
             "{} has no items any more. Put them back, or {START_ANEW}.",
@@ -48,7 +63,9 @@ pub(super) async fn take_up(
     // What made verify red may have been mended outside git.
     state.baseline.take_if(|baseline| baseline.is_red || head != state.head);
     state.queue.retain(|offer| checklist.item(&offer.id).is_none_or(|item| !item.done));
-    (state.head, state.checklist) = (head, checklist.text);
+    state.held.retain(|tests| checklist.item(&tests.id).is_some_and(|item| !item.done));
+    state.head = head;
+    state.set_checklist(&checklist);
     // After a crash or a pause, the run only goes on. After it has ended, parked items get a new chance.
     if state.status == Status::Stopped
         || options.mode == Mode::Resume
@@ -63,8 +80,8 @@ pub(super) async fn take_up(
 pub(super) fn is_all_there_is(state: &State, options: &Options, origin: &Git) -> bool {
     let git = origin.of_run(state);
     let is_unchanged = git.resolve("HEAD").as_ref() == Some(&state.head)
-        && Checklist::read(&git.root.join(state.checklist_path()))
-            .is_ok_and(|checklist| checklist.text == state.checklist);
+        && Checklist::read_text(&git.root.join(state.checklist_path()))
+            .is_ok_and(|text| text == state.checklist);
     let is_same_test =
         [(&options.verify, &state.verify_command), (&options.done_when, &state.done_when)]
             .iter()
@@ -89,6 +106,7 @@ fn is_same_request(state: &State, options: &Options, origin: &Git) -> bool {
     };
     options.goal.as_ref().is_none_or(|goal| *goal == state.prompt)
         && options.prd.as_ref().is_none_or(is_ours)
+        && options.items.is_none_or(|grouping| grouping == state.reading.grouping)
         && (!options.worktree || state.worktree.is_some())
         && options.item.as_ref().is_none_or(|id| state.only == [id.as_str()])
         && (options.sources.is_empty() || options.sources == state.sources)
@@ -128,6 +146,7 @@ async fn reopen_parked(state: &mut State, options: &Options, reporter: &Reporter
         match &outcome.result {
             Fate::Done(_) => state.outcomes.push(outcome),
             Fate::Parked(parked) => {
+                state.earlier_tries.insert(outcome.id.clone(), parked.clone());
                 let Some(question) = &parked.question else { continue };
                 let answer = match given.next() {
                     None if !options.yes => {

@@ -2,23 +2,22 @@
 
 use codeauto_core::text::count;
 
-use crate::checklist::Checklist;
 use crate::error::{Result, refuse};
 use crate::git::Git;
 use crate::progress::Reporter;
-use crate::schedule::{REPAIR_ID, repair};
+use crate::schedule::{DEFINITION_ID, REPAIR_ID, unlisted_items};
 use crate::state::{Offer, State};
 use crate::trailers::Trailers;
 
 pub(super) fn choose_item(state: &mut State, id: &str) -> Result<()> {
-    let checklist = Checklist::parse(&state.checklist)?;
+    let checklist = state.parsed_checklist()?;
     let Some(item) = checklist.item(id) else {
         return refuse(format!(
             "{} has no item with the id {id}. codeauto autodev plan lists them.",
             state.prd_path
         ));
     };
-    let awaited = checklist.open_items().find(|other| item.after.contains(&other.id));
+    let awaited = checklist.awaited_by(item).next();
     if let Some(other) = awaited.filter(|_| !item.done) {
         return refuse(format!(
             "{id} comes after {}, which is open. Do and merge that first.",
@@ -36,12 +35,14 @@ pub(super) fn queue_branches(
     git: &Git,
     reporter: &Reporter,
 ) -> Result<()> {
-    let (checklist, repair) = (Checklist::parse(&state.checklist)?, repair());
+    let (checklist, [repair, _]) = (state.parsed_checklist()?, unlisted_items());
     for branch in branches {
         let commits = git.commits(&state.head, &git.commit_named(branch)?)?;
         let mut others = 0;
         for commit in commits {
-            let Some(trailers) = Trailers::parse(&commit.message) else {
+            let Some(trailers) =
+                Trailers::parse(&commit.message).filter(|trailers| trailers.item != DEFINITION_ID)
+            else {
                 others += 1;
                 continue;
             };
@@ -80,11 +81,9 @@ pub(super) fn queue_branches(
             "there is nothing to integrate: the branches have no commit for an open item.",
         );
     }
-    let is_missing = |id: &&String| {
-        !state.only.contains(id) && checklist.item(id).is_some_and(|item| !item.done)
-    };
     let offered = checklist.open_items().filter(|item| state.only.contains(&item.id));
-    if let Some(id) = offered.flat_map(|item| &item.after).find(is_missing) {
+    let mut awaited = offered.flat_map(|item| checklist.awaited_by(item)).map(|other| &other.id);
+    if let Some(id) = awaited.find(|id| !state.only.contains(id)) {
         return refuse(format!("an item comes after {id}, which is open. Name its branch too."));
     }
     (state.sources, state.docs) = (branches.to_vec(), None);

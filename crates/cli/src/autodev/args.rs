@@ -3,11 +3,12 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
 use codeauto_autodev::{
-    AuditOptions, Evidence, Mode, OnFailure, Options, parse_duration, parse_workers,
+    AuditOptions, Evidence, Grouping, Mode, OnFailure, Options, parse_duration, parse_workers,
 };
 
 pub const EXAMPLES: &str = "\
 Examples:
+  codeauto autodev check --prd specs/001-login/tasks.md --worktree
   codeauto autodev run --prd PRD.md --verify 'make test' --budget-time 8h
   codeauto autodev run --parallel 4 --require proven
   codeauto autodev report --html report.html
@@ -18,11 +19,19 @@ pub enum Command {
     /// Start a run, or go on with the unfinished one. The permission mode is auto unless you say otherwise
     #[command(after_help = EXAMPLES)]
     Run(Run),
+    /// Try the plan, the setup, verify, the hooks, signing and the sandbox as run would, without a model
+    Check(Run),
     /// Show the checklist's items as they are understood, without a model
     Plan {
         /// The checklist [default: PRD.md or tasks/todo.md]
         #[arg(long, value_name = "FILE")]
         prd: Option<String>,
+        /// What an item is: headings or boxes [default: a heading that names a task or story, else a box]
+        #[arg(long, value_name = "KIND", value_parser = parse_grouping)]
+        items: Option<Grouping>,
+        /// The command that must exit 0 before each commit [default: detected]
+        #[arg(long, value_name = "CMD")]
+        verify: Option<String>,
         /// Print JSON
         #[arg(long)]
         json: bool,
@@ -59,6 +68,9 @@ pub struct Run {
     /// The checklist [default: PRD.md or tasks/todo.md]
     #[arg(long, value_name = "FILE")]
     prd: Option<String>,
+    /// What an item is: headings or boxes [default: a heading that names a task or story, else a box]
+    #[arg(long, value_name = "KIND", value_parser = parse_grouping)]
+    items: Option<Grouping>,
     /// What the work is for. Without a checklist, the model drafts one from it
     #[arg(long, value_name = "TEXT")]
     goal: Option<String>,
@@ -86,6 +98,9 @@ pub struct Integrate {
     /// The checklist [default: PRD.md or tasks/todo.md]
     #[arg(long, value_name = "FILE")]
     prd: Option<String>,
+    /// What an item is: headings or boxes [default: a heading that names a task or story, else a box]
+    #[arg(long, value_name = "KIND", value_parser = parse_grouping)]
+    items: Option<Grouping>,
     /// continue the unfinished run, or reset: start a new one and keep the old branch
     #[arg(long, value_enum, default_value_t)]
     mode: StartMode,
@@ -171,6 +186,9 @@ pub struct Common {
     /// Prepares the checkout [default with --worktree: detected from the lockfile]
     #[arg(long, value_name = "CMD")]
     setup: Option<String>,
+    /// The commits' subjects: autodev, conventional, or a line such as 'ABC-1 {title}' [default: the first of those two that the commit-msg hook takes]
+    #[arg(long, value_name = "FORMAT")]
+    commit_format: Option<String>,
     /// Where TASKS.md, VALIDATION.md and RISKS.md go [default: docs/harness]
     #[arg(long, value_name = "DIR")]
     docs: Option<String>,
@@ -212,6 +230,13 @@ fn parse_evidence(text: &str) -> Result<Evidence, &'static str> {
     text.parse().map_err(|_| "expected checked or proven")
 }
 
+fn parse_grouping(text: &str) -> Result<Grouping, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|grouping| *grouping != Grouping::Flat)
+        .ok_or("expected headings or boxes")
+}
+
 impl From<StartMode> for Mode {
     fn from(mode: StartMode) -> Self {
         if mode == StartMode::Reset { Self::Reset } else { Self::Continue }
@@ -222,6 +247,7 @@ impl Run {
     pub(super) fn options(&self) -> Options {
         Options {
             mode: self.mode.into(),
+            items: self.items,
             prd: self.prd.clone(),
             goal: self.goal.clone(),
             worktree: self.worktree,
@@ -235,6 +261,7 @@ impl Integrate {
     pub(super) fn options(&self) -> Options {
         Options {
             mode: self.mode.into(),
+            items: self.items,
             prd: self.prd.clone(),
             worktree: self.worktree,
             sources: self.branches.clone(),
@@ -272,6 +299,7 @@ impl Common {
             review: self.review.clone(),
             parallel: self.parallel,
             notify: self.notify.clone(),
+            commit_format: self.commit_format.clone(),
             max_iterations: self.max_iterations,
             on_failure: self.on_failure,
             budget_tokens: self.budget_tokens,

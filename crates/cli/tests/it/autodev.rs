@@ -3,17 +3,22 @@
 mod audit;
 mod cheats;
 mod control;
+mod copies;
 mod crashes;
 mod honest;
 mod limits;
 mod machines;
 mod outcomes;
 mod parallel;
+mod plans;
 mod proof;
+mod public_plans;
+mod readiness;
 mod reshaping;
 #[cfg(target_os = "linux")]
 mod soak;
 mod starting;
+mod tests_first;
 mod uncommitted;
 
 use codeauto_testkit::{Output, Project, Reply, Request, Server, Value, say};

@@ -44,6 +44,7 @@ pub static KEYS: &[Key] = &[
     open("maxSteps", None),
     open("reflection", Some("CODEAUTO_REFLECTION")),
     open("checkpoints", None),
+    open("commitFormat", None),
     open("ui", None),
     open("thinking", Some("CODEAUTO_THINKING")),
     open("stripThinking", Some("CODEAUTO_STRIP_THINKING")),

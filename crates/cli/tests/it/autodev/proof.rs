@@ -142,7 +142,8 @@ fn a_review_can_only_reject() {
     for review in reviews {
         assert_eq!(review.body["model"], "claude-haiku-4-5");
         assert_has(&review.text(), &["+work"]);
-        assert!(!review.text().contains("# Your item") && !review.text().contains("broken"));
+        assert!(!review.text().contains("# Your item"));
+        assert!(!review.text().contains("# The item\nbroken"));
     }
 }
 

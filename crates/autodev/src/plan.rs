@@ -1,0 +1,29 @@
+//! The plan: what people write, read as they mean it. No model has a say in any of this.
+//!
+//! [`markdown`] and [`json`] turn a file into [`Item`]s, [`role`] says what each box asks for, and
+//! [`order`] what each item waits for. A [`Checklist`] is the result, and can tick itself.
+
+mod attributes;
+mod checklist;
+mod command;
+mod fences;
+pub(crate) mod find;
+mod item;
+mod json;
+pub(crate) mod listing;
+mod markdown;
+mod order;
+mod outline;
+mod reading;
+mod role;
+#[cfg(test)]
+mod tests;
+mod vocabulary;
+
+pub(crate) use self::checklist::{Checklist, Remark};
+pub(crate) use self::command::{is_known_check, programs_of};
+pub(crate) use self::item::{Item, Kind, Step};
+pub(crate) use self::order::without_label;
+pub use self::reading::Grouping;
+pub(crate) use self::reading::{Reading, Tool};
+pub(crate) use self::role::Role;

@@ -1,0 +1,382 @@
+//! A plan's text and what it means, kept together so that a tick changes both.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::ops::Range;
+use std::path::Path;
+
+use codeauto_core::TextFile;
+use codeauto_core::text::digest;
+use serde::Serialize;
+
+use super::item::{Item, Kind, Mark, Step};
+use super::outline::Outline;
+use super::reading::Reading;
+use super::{json, markdown, order};
+use crate::error::{At, Error, Result, refuse};
+
+const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_BOXES: usize = 5_000;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Checklist {
+    /// With LF line ends and no BOM.
+    pub(crate) text: String,
+    /// Reading `text`, or any later state of it, with this gives the same items.
+    pub(crate) reading: Reading,
+    pub(crate) items: Vec<Item>,
+    /// The definition of done, without those of its boxes that only check: they are items.
+    pub(crate) criteria: Vec<Step>,
+    pub(crate) warnings: Vec<Remark>,
+    /// The open boxes that are not work.
+    pub(crate) passed_over: Vec<Remark>,
+    parents: Vec<Parent>,
+    sections: Vec<Section>,
+    indexes: HashMap<String, usize>,
+}
+
+/// What a reader finds in a file.
+#[derive(Default)]
+pub(super) struct Contents {
+    pub(super) items: Vec<Item>,
+    pub(super) criteria: Vec<Step>,
+    pub(super) warnings: Vec<Remark>,
+    pub(super) passed_over: Vec<Remark>,
+    pub(super) parents: Vec<Parent>,
+    pub(super) sections: Vec<Section>,
+}
+
+/// A box that only names its subtasks. It is ticked with the last of them.
+#[derive(Debug, Clone)]
+pub(super) struct Parent {
+    pub(super) step: Step,
+    pub(super) items: Range<usize>,
+}
+
+/// A heading, with the text under it that is no item's.
+#[derive(Debug, Clone)]
+pub(super) struct Section {
+    pub(super) title: String,
+    pub(super) text: String,
+    pub(super) parent: Option<usize>,
+}
+
+/// Something to tell the user about a line of the plan.
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct Remark {
+    pub(crate) line: usize,
+    pub(crate) text: String,
+    /// If `text` is the title of a box: why that is not ticked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) reason: Option<String>,
+}
+
+impl Remark {
+    pub(super) fn new(line: usize, text: impl Into<String>) -> Self {
+        Self { line, text: text.into(), reason: None }
+    }
+
+    pub(crate) fn about(line: usize, title: &str, reason: impl Into<String>) -> Self {
+        Self { line, text: title.to_owned(), reason: Some(reason.into()) }
+    }
+}
+
+impl std::fmt::Display for Remark {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "line {}: {}", self.line, self.text)?;
+        self.reason.as_ref().map_or(Ok(()), |reason| write!(f, " ({reason})"))
+    }
+}
+
+impl Checklist {
+    pub(crate) fn read(path: &Path, reading: &Reading) -> Result<Self> {
+        Self::parse(&Self::read_text(path)?, reading).map_err(|error| in_file(path, &error))
+    }
+
+    pub(crate) fn read_text(path: &Path) -> Result<String> {
+        let file = fs::metadata(path).map_err(|error| in_file(path, &error))?;
+        if !file.is_file() {
+            return Err(in_file(path, &"not a regular file"));
+        }
+        Self::check_size(file.len()).map_err(|error| in_file(path, &error))?;
+        let bytes = fs::read(path).map_err(|error| in_file(path, &error))?;
+        Self::decode(&bytes).map_err(|error| in_file(path, &error))
+    }
+
+    pub(crate) fn check_size(bytes: u64) -> Result<()> {
+        if bytes > MAX_FILE_BYTES {
+            return refuse(format!(
+                "larger than the limit of {} MiB. Split it.",
+                MAX_FILE_BYTES >> 20
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn decode(bytes: &[u8]) -> Result<String> {
+        let file = TextFile::decode(bytes).or_else(refuse)?;
+        let Ok(text) = str::from_utf8(file.text()) else {
+            return refuse("not UTF-8 text. Save the file as UTF-8.");
+        };
+        if text.contains('\r') && !text.contains('\n') {
+            return refuse("its lines end in CR alone. Save it with LF or CRLF.");
+        }
+        Ok(text.to_owned())
+    }
+
+    pub(crate) fn parse(text: &str, reading: &Reading) -> Result<Self> {
+        let too_many = || refuse(format!("it has more than {MAX_BOXES} items. Split it."));
+        let mut reading = reading.clone();
+        let is_json = json::is_json(text);
+        let mut contents = if is_json {
+            json::read(text, &mut reading)?
+        } else {
+            let outline = Outline::new(text);
+            if outline.boxes.iter().filter(|checkbox| checkbox.parent.is_none()).count() > MAX_BOXES
+            {
+                return too_many();
+            }
+            markdown::read(&outline, &mut reading)
+        };
+        if contents.items.len() > MAX_BOXES {
+            return too_many();
+        }
+        let indexes = assign_ids(&mut contents.items, is_json)?;
+        order::resolve(&mut contents, &reading)?;
+        let Contents { items, criteria, mut warnings, mut passed_over, parents, sections } =
+            contents;
+        warnings.sort_by_key(|remark| remark.line);
+        passed_over.sort_by_key(|remark| remark.line);
+        let text = text.to_owned();
+        Ok(Self {
+            text,
+            reading,
+            items,
+            criteria,
+            warnings,
+            passed_over,
+            parents,
+            sections,
+            indexes,
+        })
+    }
+
+    /// By its id.
+    pub(crate) fn item(&self, id: &str) -> Option<&Item> {
+        self.indexes.get(id).map(|index| &self.items[*index])
+    }
+
+    /// The items that a run has yet to do, which those for a person are not.
+    pub(crate) fn open_items(&self) -> impl Iterator<Item = &Item> {
+        self.items.iter().filter(|item| !item.done && item.kind != Kind::Manual)
+    }
+
+    /// The open items that `item` waits for.
+    pub(crate) fn awaited_by<'a>(&'a self, item: &'a Item) -> impl Iterator<Item = &'a Item> {
+        let awaited = item.after.iter().filter_map(|id| self.item(id));
+        awaited.filter(|other| !other.done && other.kind != Kind::Manual)
+    }
+
+    /// The items after this one.
+    pub(crate) fn following(&self, id: &str) -> &[Item] {
+        self.indexes.get(id).map_or(&[], |index| &self.items[index + 1..])
+    }
+
+    /// The open boxes that no run ticks, with the reasons, in the order of the file.
+    pub(crate) fn for_person(&self) -> Vec<Remark> {
+        let about = |step: &Step, reason: &str| Remark::about(step.line, &step.text, reason);
+        let mut remarks = Vec::new();
+        for (step, reason) in self.items.iter().flat_map(Item::steps_for_person) {
+            remarks.push(about(step, reason));
+        }
+        for Parent { step, items } in self.parents.iter().filter(|parent| !parent.step.is_ticked) {
+            let items = &self.items[items.clone()];
+            if items.iter().any(|item| item.kind == Kind::Manual) {
+                remarks.push(about(step, "one of its subtasks is for a person"));
+            } else if items.iter().all(|item| item.done) {
+                remarks.push(about(step, "its subtasks were ticked without it"));
+            }
+        }
+        for step in self.criteria.iter().filter(|step| !step.is_ticked) {
+            let judged = step
+                .has_box()
+                .then_some("a model judges the definition of done, and that earns no tick");
+            remarks.extend(step.reason_for_person().or(judged).map(|reason| about(step, reason)));
+        }
+        remarks.sort_by_key(|remark| remark.line);
+        remarks
+    }
+
+    /// The headings and text that all items share, such as conventions and what is out of scope.
+    pub(crate) fn shared_prose(&self) -> Vec<String> {
+        let counts = self.items_by_section();
+        let is_shared = |index: &usize| counts[*index] == 0 || counts[*index] == self.items.len();
+        (0..self.sections.len())
+            .filter(is_shared)
+            .filter_map(|index| self.prose_of(index, false))
+            .collect()
+    }
+
+    /// The headings above an item, with their text, but for those that all items share.
+    pub(crate) fn prose_above(&self, item: &Item) -> Vec<String> {
+        if self.item(&item.id).is_none() {
+            return Vec::new();
+        }
+        let counts = self.items_by_section();
+        let mut prose = Vec::new();
+        for index in self.ancestors(item.section) {
+            if counts[index] < self.items.len() {
+                prose.extend(self.prose_of(index, true));
+            } else if index == item.section && index > 0 {
+                prose.push(format!("## {}", self.sections[index].title));
+            }
+        }
+        prose.reverse();
+        prose
+    }
+
+    fn prose_of(&self, index: usize, is_title_enough: bool) -> Option<String> {
+        let Section { title, text, .. } = &self.sections[index];
+        match (title.is_empty(), text.is_empty()) {
+            (true, true) => None,
+            (true, false) => Some(text.clone()),
+            (false, true) => is_title_enough.then(|| format!("## {title}")),
+            (false, false) => Some(format!("## {title}\n{text}")),
+        }
+    }
+
+    fn ancestors(&self, section: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(section), |index| self.sections[*index].parent)
+    }
+
+    fn items_by_section(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.sections.len()];
+        for index in self.items.iter().flat_map(|item| self.ancestors(item.section)) {
+            counts[index] += 1;
+        }
+        counts
+    }
+
+    /// This checklist with these items ticked, but for their steps that are for a person.
+    pub(crate) fn with_ticks(&self, ids: &[&str]) -> Result<Self> {
+        let is_chosen = |item: &Item| ids.contains(&item.id.as_str());
+        let mut steps: Vec<_> = Vec::new();
+        for item in self.items.iter().filter(|item| is_chosen(item)) {
+            steps.extend(item.steps.iter().filter(|step| step.reason_for_person().is_none()));
+        }
+        for parent in &self.parents {
+            let items = &self.items[parent.items.clone()];
+            if items.iter().any(is_chosen) && items.iter().all(|item| item.done || is_chosen(item))
+            {
+                steps.push(&parent.step);
+            }
+        }
+        let marks =
+            steps.iter().filter(|step| !step.is_ticked).filter_map(|step| step.mark.as_ref());
+        Self::parse(&self.replaced(marks.collect(), |mark| mark.ticked), &self.reading)
+    }
+
+    /// This checklist with each box cleared that is open in `known`.
+    pub(crate) fn without_ticks_beyond(&self, known: &Self) -> Result<Self> {
+        let open: HashSet<_> = known
+            .boxes()
+            .into_iter()
+            .filter(|(_, step)| !step.is_ticked)
+            .map(|(key, _)| key)
+            .collect();
+        let mut unearned: Vec<_> = self
+            .boxes()
+            .into_iter()
+            .filter(|(key, _)| open.contains(key))
+            .map(|(_, step)| step)
+            .collect();
+        // An item with an id of its own may have been given another title too.
+        for item in &self.items {
+            if known.item(&item.id).is_some_and(|old| !old.done && old.text != item.text) {
+                unearned.extend(&item.steps);
+            }
+        }
+        let marks =
+            unearned.iter().filter(|step| step.is_ticked).filter_map(|step| step.mark.as_ref());
+        Self::parse(&self.replaced(marks.collect(), |mark| mark.open), &known.reading)
+    }
+
+    /// Every step, under its title and how many before it have that title.
+    fn boxes(&self) -> Vec<((&str, usize), &Step)> {
+        let of_items = self.items.iter().flat_map(|item| &item.steps);
+        let mut steps: Vec<_> = of_items
+            .chain(&self.criteria)
+            .chain(self.parents.iter().map(|parent| &parent.step))
+            .collect();
+        steps.sort_by_key(|step| step.line);
+        let mut counts = HashMap::<_, usize>::new();
+        let mut boxes = Vec::new();
+        for step in steps {
+            let count = counts.entry(step.text.as_str()).or_default();
+            boxes.push(((step.text.as_str(), *count), step));
+            *count += 1;
+        }
+        boxes
+    }
+
+    fn replaced(&self, mut marks: Vec<&Mark>, value: impl Fn(&Mark) -> &'static str) -> String {
+        marks.sort_by_key(|mark| mark.range.start);
+        marks.dedup();
+        let mut text = self.text.clone();
+        // From the end, so that the earlier places stay where they are.
+        for mark in marks.into_iter().rev() {
+            text.replace_range(mark.range.clone(), value(mark));
+        }
+        text
+    }
+
+    /// Whether `later` says all that this does, and adds nothing but open items.
+    pub(crate) fn is_kept_by(&self, later: &Self) -> bool {
+        let meaning = |item: &Item| {
+            let Item {
+                id, text, done, verify, scope, checks, tests_may_change, references, ..
+            } = item.clone();
+            let details: String = item.details.split_whitespace().collect();
+            (id, text, done, verify, scope, checks, tests_may_change, references, details)
+        };
+        let criteria =
+            |list: &Self| list.criteria.iter().map(|step| step.text.clone()).collect::<Vec<_>>();
+        let kept = later.items.iter().filter(|item| item.done || self.item(&item.id).is_some());
+        self.items.iter().map(meaning).eq(kept.map(meaning)) && criteria(self) == criteria(later)
+    }
+
+    /// Gives the file this text, and keeps its BOM and line ends.
+    pub(crate) fn write(&self, path: &Path) -> Result<()> {
+        let old = fs::read(path).unwrap_or_default();
+        let new = TextFile::decode(&old)
+            .and_then(|file| file.encode(self.text.as_bytes()))
+            .unwrap_or_else(|_| self.text.clone().into_bytes());
+        if new == old { Ok(()) } else { codeauto_sys::fs::write_preserving(path, &new).at(path) }
+    }
+}
+
+/// An item without an id gets one from its title alone, so that ticking, adding and moving items
+/// changes none. Returns the index of each id.
+fn assign_ids(items: &mut [Item], may_repeat: bool) -> Result<HashMap<String, usize>> {
+    let (mut indexes, mut last_numbers) = (HashMap::new(), HashMap::new());
+    for (index, item) in items.iter_mut().enumerate() {
+        if item.id.is_empty() {
+            let title = item.text.split_whitespace().collect::<Vec<_>>().join(" ");
+            digest(title.as_bytes())[..7].clone_into(&mut item.id);
+        } else if indexes.contains_key(&item.id) && !may_repeat {
+            return refuse(format!("two items have the id {}", item.id));
+        }
+        let first = item.id.clone();
+        let number = last_numbers.entry(first.clone()).or_insert(1);
+        while indexes.contains_key(&item.id) {
+            *number += 1;
+            item.id = format!("{first}-{number}");
+        }
+        indexes.insert(item.id.clone(), index);
+    }
+    Ok(indexes)
+}
+
+pub(super) fn in_file(path: &Path, problem: &dyn std::fmt::Display) -> Error {
+    Error::Refused(format!("{}: {problem}", path.display()))
+}

@@ -1,0 +1,296 @@
+//! ralph's `prd.json` and Taskmaster's `tasks.json`. A tick replaces one value, so the file keeps its layout.
+
+use jsonc_parser::ast::{Array, Object, Value};
+use jsonc_parser::common::Ranged;
+
+use super::checklist::{Contents, Parent, Remark, Section};
+use super::item::{Item, Mark, Step};
+use super::order::Reference;
+use super::reading::Reading;
+use super::role::Role;
+use crate::error::{Result, refuse};
+
+/// The keys that say where a task stands, and not what it is.
+const BOOKKEEPING: &[&str] = &[
+    "id",
+    "title",
+    "passes",
+    "status",
+    "priority",
+    "subtasks",
+    "dependencies",
+    "dependsOn",
+    "parentId",
+    "parentTaskId",
+    "updatedAt",
+    "branchName",
+];
+
+/// Markdown begins with `[` too, in a link or a box.
+pub(super) fn is_json(text: &str) -> bool {
+    let text = text.trim_start();
+    text.strip_prefix('[').unwrap_or(text).trim_start().starts_with('{') && !text.starts_with("{{")
+}
+
+pub(super) fn read(text: &str, reading: &mut Reading) -> Result<Contents> {
+    let root = match jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default()) {
+        Ok(parsed) => parsed.value,
+        Err(error) => return refuse(format!("it is not valid JSON: {error}")),
+    };
+    let line_ends = text.match_indices('\n').map(|(end, _)| end).collect();
+    let mut reader = Reader { line_ends, contents: Contents::default() };
+    let mut prose = String::new();
+    match &root {
+        Some(Value::Array(stories)) => reader.add_stories(stories, reading)?,
+        Some(Value::Object(root)) => {
+            let lists = ["userStories", "stories", "tasks"];
+            if let Some(list) = lists.iter().find_map(|key| root.get_array(key)) {
+                prose = describe(root, &lists);
+                let mut entries = list.elements.iter().filter_map(Value::as_object);
+                if root.get("tasks").is_none() || entries.any(|entry| entry.get("passes").is_some())
+                {
+                    reader.add_stories(list, reading)?;
+                } else {
+                    reader.add_tasks(list, reading)?;
+                }
+            } else {
+                reader.add_tagged_tasks(root, reading)?;
+            }
+        }
+        _ => {}
+    }
+    reader.contents.sections.push(Section { title: String::new(), text: prose, parent: None });
+    Ok(reader.contents)
+}
+
+struct Reader {
+    line_ends: Vec<usize>,
+    contents: Contents,
+}
+
+impl Reader {
+    /// ralph takes the story with the lowest priority first.
+    fn add_stories(&mut self, stories: &Array<'_>, reading: &Reading) -> Result<()> {
+        let mut stories = self.objects(stories)?;
+        stories.sort_by_key(|story| text_at(story, "priority").parse().unwrap_or(u64::MAX));
+        for story in stories {
+            let passes = story.get_boolean("passes").is_some_and(|passes| passes.value);
+            let mark = mark_at(story, "passes", ["true", "\"passes\": true, ", "false"]);
+            let mut item = self.item(story, text_at(story, "id"), passes, mark, reading)?;
+            for criterion in
+                story.get_array("acceptanceCriteria").into_iter().flat_map(|list| &list.elements)
+            {
+                let mut step = Step::new(&text_of(criterion), "", self.line_of(criterion), reading);
+                step.is_ticked = passes && step.reason_for_person().is_none();
+                item.steps.push(step);
+            }
+            self.add(item, reading);
+        }
+        Ok(())
+    }
+
+    /// Taskmaster keeps a list for each tag, and works on one of them.
+    fn add_tagged_tasks(&mut self, root: &Object<'_>, reading: &mut Reading) -> Result<()> {
+        let mut lists = Vec::new();
+        for property in &root.properties {
+            let tagged = property.value.as_object().and_then(|tag| tag.get_array("tasks"));
+            lists.extend(
+                tagged.or(property.value.as_array()).map(|list| (property.name.as_str(), list)),
+            );
+        }
+        let has = |wanted: &str| lists.iter().any(|(tag, _)| *tag == wanted);
+        let only = if let [(tag, _)] = lists[..] { Some(tag) } else { None };
+        let Some(tag) = [reading.tag.as_deref(), Some("master"), only]
+            .into_iter()
+            .flatten()
+            .find(|tag| has(tag))
+        else {
+            return refuse(
+                "it has neither ralph's \"userStories\" nor Taskmaster's \"tasks\", under \"master\" or the current tag",
+            );
+        };
+        let tag = tag.to_owned();
+        for (other, list) in lists {
+            if other == tag {
+                self.add_tasks(list, reading)?;
+            } else if list.elements.iter().filter_map(Value::as_object).any(|task| !is_done(task)) {
+                let reason = format!("the current tag is {tag}");
+                self.contents.passed_over.push(Remark::about(
+                    self.line_of(list),
+                    &format!("The tag {other}"),
+                    reason,
+                ));
+            }
+        }
+        reading.tag = Some(tag);
+        Ok(())
+    }
+
+    fn add_tasks(&mut self, tasks: &Array<'_>, reading: &Reading) -> Result<()> {
+        for task in self.objects(tasks)? {
+            let Some(parent) = self.task(task, text_at(task, "id"), reading)? else { continue };
+            let first_item = self.contents.items.len();
+            let subtasks = task.get_array("subtasks").map(|list| self.objects(list)).transpose()?;
+            for subtask in subtasks.unwrap_or_default() {
+                // Beside a subtask, "2" means its sibling and "4.2" another task's.
+                let whole = |id: &str| {
+                    if id.contains('.') { id.to_owned() } else { format!("{}.{id}", parent.id) }
+                };
+                let Some(mut item) = self.task(subtask, whole(&text_at(subtask, "id")), reading)?
+                else {
+                    continue;
+                };
+                for reference in &mut item.references {
+                    if let Reference::Id(id) = reference {
+                        *id = whole(id);
+                    }
+                }
+                item.references.extend(parent.references.iter().cloned());
+                item.details = format!(
+                    "{}\n\nIt is a part of: {}\n{}",
+                    item.details, parent.text, parent.details
+                );
+                self.add(item, reading);
+            }
+            let items = first_item..self.contents.items.len();
+            if items.is_empty() {
+                self.add(parent, reading);
+            } else {
+                self.contents.parents.push(Parent { step: parent.steps[0].clone(), items });
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if it is not to be done.
+    fn task(&mut self, task: &Object<'_>, id: String, reading: &Reading) -> Result<Option<Item>> {
+        let mark = mark_at(task, "status", ["\"done\"", "\"status\": \"done\", ", "\"pending\""]);
+        let item = self.item(task, id, is_done(task), mark, reading)?;
+        let status = text_at(task, "status").to_lowercase();
+        if ["cancelled", "canceled", "deferred"].contains(&status.as_str()) {
+            self.contents.passed_over.push(Remark::about(
+                item.line(),
+                &item.text,
+                format!("it is {status}"),
+            ));
+            return Ok(None);
+        }
+        Ok(Some(item))
+    }
+
+    fn item(
+        &self,
+        entry: &Object<'_>,
+        id: String,
+        is_ticked: bool,
+        mark: Mark,
+        reading: &Reading,
+    ) -> Result<Item> {
+        let titles = ["title", "name", "description"].map(|key| text_at(entry, key));
+        let Some(title) = titles.iter().find(|title| !title.trim().is_empty()) else {
+            return refuse(format!(
+                "the entry on line {} has no \"title\". Give it one.",
+                self.line_of(entry)
+            ));
+        };
+        let text = title.split_whitespace().collect::<Vec<_>>().join(" ");
+        let mut title = Step {
+            is_ticked,
+            mark: Some(mark),
+            ..Step::new(&text, "", self.line_of(entry), reading)
+        };
+        // Its description may ask for more than its title does.
+        if matches!(title.role, Role::Check | Role::Statement)
+            && entry.get("acceptanceCriteria").is_none()
+        {
+            title.role = Role::Review;
+        }
+        let lists =
+            ["dependencies", "dependsOn"].into_iter().filter_map(|key| entry.get_array(key));
+        Ok(Item {
+            id: id.replace(char::is_whitespace, "-"),
+            text,
+            details: describe(entry, &[]),
+            steps: vec![title],
+            references: lists
+                .flat_map(|list| &list.elements)
+                .map(|id| Reference::Id(text_of(id)))
+                .collect(),
+            ..Item::default()
+        })
+    }
+
+    fn add(&mut self, mut item: Item, reading: &Reading) {
+        item.classify(reading);
+        // With one tick for all its criteria, an item is a person's if that tick is.
+        if let Some(reason) = item.steps[0].reason_for_person().map(str::to_owned) {
+            item.steps.truncate(1);
+            item.steps[0].role = Role::Person(reason);
+            item.classify(reading);
+        }
+        self.contents.items.push(item);
+    }
+
+    fn objects<'a>(&self, list: &'a Array<'a>) -> Result<Vec<&'a Object<'a>>> {
+        let mut objects = Vec::new();
+        for element in &list.elements {
+            match element.as_object() {
+                Some(object) => objects.push(object),
+                None => {
+                    return refuse(format!(
+                        "the entry on line {} is not an object with a \"title\"",
+                        self.line_of(element)
+                    ));
+                }
+            }
+        }
+        Ok(objects)
+    }
+
+    fn line_of(&self, node: &impl Ranged) -> usize {
+        self.line_ends.partition_point(|end| *end < node.start()) + 1
+    }
+}
+
+fn is_done(task: &Object<'_>) -> bool {
+    ["done", "completed"].contains(&text_at(task, "status").to_lowercase().as_str())
+}
+
+/// If the key is missing, the tick adds it.
+fn mark_at(entry: &Object<'_>, key: &str, [ticked, added, open]: [&'static str; 3]) -> Mark {
+    match entry.get(key) {
+        Some(property) => {
+            Mark { range: property.value.start()..property.value.end(), ticked, open }
+        }
+        None => Mark { range: entry.start() + 1..entry.start() + 1, ticked: added, open: "" },
+    }
+}
+
+/// All that an entry says, for the model.
+fn describe(entry: &Object<'_>, left_out: &[&str]) -> String {
+    let mut lines = Vec::new();
+    for property in &entry.properties {
+        let (key, text) = (property.name.as_str(), text_of(&property.value));
+        if !text.is_empty() && !BOOKKEEPING.contains(&key) && !left_out.contains(&key) {
+            lines.push(format!("{key}: {text}"));
+        }
+    }
+    lines.join("\n")
+}
+
+fn text_at(entry: &Object<'_>, key: &str) -> String {
+    entry.get(key).map(|property| text_of(&property.value)).unwrap_or_default()
+}
+
+fn text_of(value: &Value<'_>) -> String {
+    match value {
+        Value::StringLit(text) => text.value.to_string(),
+        Value::NumberLit(number) => number.value.to_owned(),
+        Value::BooleanLit(flag) => flag.value.to_string(),
+        Value::Array(list) => {
+            list.elements.iter().map(|element| format!("\n- {}", text_of(element))).collect()
+        }
+        Value::Object(object) => describe(object, &[]),
+        Value::NullKeyword(_) => String::new(),
+    }
+}

@@ -1,0 +1,494 @@
+use super::*;
+
+/// As on a machine that has these programs, in a project with tests and a linter.
+fn reading() -> Reading {
+    let words = |words: &str| words.split(' ').map(str::to_owned).collect();
+    Reading {
+        grouping: Grouping::Auto,
+        commands: [(Tool::Test, "TEST".to_owned()), (Tool::Lint, "LINT".to_owned())].into(),
+        programs: words("cargo go grep make mytool npm pytest sh test users"),
+        paths: words("src tests"),
+        ..Reading::default()
+    }
+}
+
+fn parse(text: &str) -> Checklist {
+    Checklist::parse(text, &reading()).unwrap()
+}
+
+/// "kind title <- the first word of each title that it waits for", an item a line.
+fn outline_of(checklist: &Checklist) -> String {
+    let line = |item: &Item| {
+        let awaited = checklist.awaited_by(item).filter_map(|other| other.text.split(' ').next());
+        let awaited: String = awaited.map(|word| format!(" <{word}")).collect();
+        let kind = if item.done { "done".to_owned() } else { item.kind.to_string() };
+        format!("{kind} {}{awaited}\n", item.text)
+    };
+    checklist.items.iter().map(line).collect()
+}
+
+fn all_ticked(checklist: &Checklist) -> Checklist {
+    let ids: Vec<_> = checklist.open_items().map(|item| item.id.as_str()).collect();
+    checklist.with_ticks(&ids).unwrap()
+}
+
+fn lines_of(remarks: &[Remark]) -> Vec<usize> {
+    remarks.iter().map(|remark| remark.line).collect()
+}
+
+const PLAN: &str = "\
+---
+todo:
+- [ ] front matter
+---
+# Plan
+
+* [ ] B2.4 login
+  Use the old form.
+  - [ ] nested
+  - Verify: `make login`
+  id: login
+
+  ```
+  verify: in a fence
+  ```
+3. [X] schema
++ [~] 计费
+  after：login
+  scope: src/**, docs
+  tests: may-change
+- [2031-04-02] note
+- [x](guide.md)
+- A group
+  - [ ] twice
+  - [] twice
+
+```
+- [ ] fenced
+```
+<!--
+- [ ] commented
+-->
+> - [ ] quoted
+
+## Definition of Done
+- [ ] all green
+### More
+- [x] reviewed
+## Later
+- [ ]마지막
+";
+
+#[test]
+fn only_real_boxes_are_items() {
+    let checklist = parse(PLAN);
+    let items: Vec<_> =
+        checklist.items.iter().map(|item| (item.text.as_str(), item.done)).collect();
+    assert_eq!(
+        items,
+        [
+            ("B2.4 login", false),
+            ("schema", true),
+            ("计费", false),
+            ("twice", false),
+            ("twice", false),
+            ("마지막", false)
+        ]
+    );
+    assert_eq!(
+        Vec::from_iter(checklist.criteria.iter().map(|step| &step.text)),
+        ["all green", "reviewed"]
+    );
+    let [login, _, billing, ..] = &checklist.items[..] else { panic!() };
+    assert_eq!((login.id.as_str(), login.verify.as_deref()), ("login", Some("make login")));
+    assert!(
+        login.details.contains("old form")
+            && login.details.contains("[ ] nested")
+            && login.details.contains("in a fence")
+    );
+    assert_eq!(
+        (&billing.after[..], &billing.scope[..], billing.tests_may_change),
+        (&["login".to_owned()][..], &["src/**".to_owned(), "docs".to_owned()][..], true)
+    );
+}
+
+#[test]
+fn a_tick_changes_only_its_box_and_no_id() {
+    let before = parse(PLAN);
+    let after = before.with_ticks(&[&before.items[4].id]).unwrap();
+    assert_eq!(after.text, PLAN.replace("[] twice", "[x] twice"));
+    let moved = parse(&PLAN.replace("# Plan\n", "# Plan\n- [ ] new\n"));
+    let ids = |checklist: &Checklist| {
+        checklist.items.iter().map(|item| item.id.clone()).collect::<Vec<_>>()
+    };
+    assert_eq!((ids(&after), ids(&moved)[1..].to_vec()), (ids(&before), ids(&before)));
+    assert!(before.is_kept_by(&moved) && !before.is_kept_by(&after) && !moved.is_kept_by(&before));
+}
+
+#[test]
+fn an_impossible_order_is_refused() {
+    for (text, problem) in [
+        ("- [ ] a\n  after: b", "none has that id"),
+        ("- [ ] a\n  id: a\n  after: a", "circle"),
+        ("- [ ] a\n  id: x\n- [ ] b\n  id: x", "two items"),
+    ] {
+        assert!(
+            Checklist::parse(text, &reading()).unwrap_err().to_string().contains(problem),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn fuzz_checklists() {
+    codeauto_testkit::fuzz(
+        &[
+            PLAN,
+            TASKS,
+            PHASES,
+            SUBTASKS,
+            STORIES,
+            TASKMASTER,
+            "## Definition of done\n- [ ] a\n\n# 任务\n1) [ ] **b** <!-- c -->\n> - [ ] d",
+        ],
+        |text| {
+            let Ok(before) = Checklist::parse(text, &reading()) else { return };
+            for item in before.open_items() {
+                let after = before.with_ticks(&[&item.id]).unwrap();
+                let boxes = |list: &Checklist, ticked: &str| -> Vec<_> {
+                    list.items
+                        .iter()
+                        .map(|item| (item.id.clone(), item.done || item.id == ticked))
+                        .collect()
+                };
+                assert_eq!(boxes(&after, ""), boxes(&before, &item.id), "one tick changes one box");
+            }
+        },
+    );
+}
+
+#[test]
+fn ticks_that_nobody_earned_are_cleared_in_the_definition_of_done_too() {
+    let text = "## Done when\n- [ ] a\n- [x] b\n## Items\n- [x] c\n- [ ] d\n";
+    let ticked = parse(&format!("{}- [x] new\n", text.replace("[ ]", "[X]")));
+    let cleared = ticked.without_ticks_beyond(&parse(text)).unwrap();
+    assert_eq!(cleared.text, format!("{text}- [x] new\n"));
+}
+
+#[test]
+fn a_box_is_understood_by_its_words() {
+    for (title, kind, checks) in [
+        ("run the tests", Kind::Check, "TEST"),
+        ("run tests - must pass before next task", Kind::Check, "TEST"),
+        ("7. Checkpoint - Ensure all parser tests pass", Kind::Check, "TEST"),
+        ("Tests and lint pass", Kind::Check, "TEST LINT"),
+        ("Run `make lint` and fix any issues", Kind::Check, "make lint"),
+        ("T020 [P] Run cargo test --locked.", Kind::Check, "cargo test --locked"),
+        ("run linter: make lint", Kind::Check, "make lint"),
+        ("Verify that nothing broke: `go test ./...`", Kind::Check, "go test ./..."),
+        ("`sh smoke.sh` passes", Kind::Check, "sh smoke.sh"),
+        ("**Step 5: Commit**", Kind::Check, ""),
+        ("运行测试，确保全部通过", Kind::Check, "TEST"),
+        ("提交代码", Kind::Check, ""),
+        ("`npm test` 전체 통과 확인", Kind::Check, "npm test"),
+        ("린트 통과", Kind::Check, "LINT"),
+        ("Typecheck passes", Kind::Manual, ""),
+        ("Run the e2e tests", Kind::Manual, ""),
+        ("Run `deno test`", Kind::Manual, ""),
+        ("open the browser and look", Kind::Manual, ""),
+        ("test manually", Kind::Manual, ""),
+        ("Verify in browser using the dev tools", Kind::Manual, ""),
+        ("Verify that the banner is shown", Kind::Manual, ""),
+        ("Commit and push", Kind::Manual, ""),
+        ("手动测试登录流程", Kind::Manual, ""),
+        ("브라우저에서 배너 확인", Kind::Manual, ""),
+        ("Run the tests to see them fail", Kind::Manual, ""),
+        ("Run the tests in parallel", Kind::Review, ""),
+        ("Run `make lint` in CI", Kind::Review, ""),
+        ("Run `npm install left-pad`", Kind::Review, ""),
+        ("Run `cargo fmt`", Kind::Review, ""),
+        ("Run `grep -r TODO src`", Kind::Review, ""),
+        ("Verify signatures of webhooks", Kind::Review, ""),
+        ("Commit rows in batches", Kind::Review, ""),
+        ("Make the tests pass", Kind::Work, ""),
+        ("Skip slow tests unless asked", Kind::Tests, ""),
+        ("Add a manual check for updates", Kind::Work, ""),
+        ("Build the browser extension", Kind::Work, ""),
+        ("Implement login with tests", Kind::Work, ""),
+        ("Lint rule for unused imports", Kind::Work, ""),
+        ("支持手动确认订单", Kind::Work, ""),
+        ("T003 [P] Write tests for login in tests/login.py", Kind::Tests, ""),
+        ("编写登录的单元测试", Kind::Tests, ""),
+        ("로그인 테스트 작성", Kind::Tests, ""),
+    ] {
+        let item = &parse(&format!("- [ ] {title}")).items[0];
+        assert_eq!((item.kind, item.checks.join(" ").as_str()), (kind, checks), "{title}");
+    }
+}
+
+#[test]
+fn a_sentence_is_never_an_attribute() {
+    for (line, verify, scope) in [
+        ("Verify: cargo test header", Some("cargo test header"), ""),
+        ("verify: test -e src/a", Some("test -e src/a"), ""),
+        ("verify: mytool check", Some("mytool check"), ""),
+        ("verify: . ./a.sh && [ \"$(add 1)\" = 1 ]", Some(". ./a.sh && [ \"$(add 1)\" = 1 ]"), ""),
+        ("verify: grep -q 'is the' a", Some("grep -q 'is the' a"), ""),
+        ("**Verify:** `absent --all`", Some("absent --all"), ""),
+        ("verify: true", Some("true"), ""),
+        ("Verify: test manually", None, ""),
+        ("Verify: the banner is shown", None, ""),
+        ("Verify: make sure it works", None, ""),
+        ("Verify: users listed", None, ""),
+        ("Verify: banner shown", None, ""),
+        ("Verify: `README.md`", None, ""),
+        ("Verify: 页面正常显示", None, ""),
+        ("scope: src tests", None, "src tests"),
+        ("scope: docs, *.md, Makefile", None, "docs *.md Makefile"),
+        ("Scope: Small (1-2 files)", None, ""),
+        ("Scope: small", None, ""),
+        ("Scope: backend only", None, ""),
+        ("Scope: user authentication", None, ""),
+        ("Scope: 仅后端", None, ""),
+        ("After: under 200 ms", None, ""),
+        ("After: 200ms", None, ""),
+        ("verfy: make test", None, ""),
+        ("tests: may-chnage", None, ""),
+        ("ID: the primary key", None, ""),
+    ] {
+        let checklist = parse(&format!("- [ ] a\n  {line}\n"));
+        let item = &checklist.items[0];
+        assert_eq!(
+            (item.verify.as_deref(), item.scope.join(" ").as_str()),
+            (verify, scope),
+            "{line}"
+        );
+        let is_text = verify.is_none() && scope.is_empty();
+        assert_eq!(
+            (item.details.contains(line), checklist.warnings.len()),
+            (is_text, usize::from(is_text)),
+            "{line}"
+        );
+    }
+}
+
+const TASKS: &str = "\
+# Plan
+Use tabs.
+
+---
+### Task 1: Parse
+- [ ] **Step 1: Run it to see it fail**
+
+Run: `pytest a.py`
+Expected: FAIL
+
+- [ ] **Step 2: Run the parser's tests**
+
+```bash
+pytest b.py
+```
+- [ ] Verify in browser
+
+---
+### 任务 2：缓存
+依赖: 任务 1
+- [ ] 测试通过
+
+### Task 3: Document it
+Say how.
+
+### Task 4: Final verification
+- [ ] run the linter
+- [ ] verify that all of it works
+
+## Out of scope
+- [ ] Windows
+";
+
+#[test]
+fn a_heading_that_names_a_task_is_the_item() {
+    let checklist = parse(TASKS);
+    assert_eq!(
+        outline_of(&checklist),
+        "work Task 1: Parse\nwork 任务 2：缓存 <Task\nwork Task 3: Document it\n\
+         check Task 4: Final verification <Task <任务 <Task\n"
+    );
+    assert_eq!(checklist.items[0].checks, ["pytest b.py"]);
+    assert!(
+        checklist.shared_prose().concat().contains("Use tabs.")
+            && checklist.shared_prose().concat().contains("Windows")
+    );
+    let ticked = all_ticked(&checklist);
+    assert!(
+        ticked.items.iter().all(|item| item.done)
+            && ticked.text.contains("### [x] Task 3: Document it")
+    );
+    assert_eq!(
+        (
+            ticked.text.matches("[ ]").count(),
+            lines_of(&ticked.for_person()),
+            lines_of(&ticked.passed_over)
+        ),
+        (3, vec![16, 28], vec![31])
+    );
+    assert_eq!(ticked.without_ticks_beyond(&checklist).unwrap().text, TASKS);
+
+    let count = |grouping, text| {
+        Checklist::parse(text, &Reading { grouping, ..reading() }).unwrap().items.len()
+    };
+    assert_eq!([count(Grouping::Boxes, TASKS), count(Grouping::Flat, TASKS)], [6, 7]);
+    assert_eq!(count(Grouping::Headings, "## A\n- [ ] a\n- [ ] b\n## B\n- [ ] c\n"), 2);
+}
+
+const PHASES: &str = "\
+## Phase 1: Setup
+- [ ] T001 Init
+- [ ] T002 [P] Logging
+- [ ] T003 [P] Config
+## Phase 2: User Story 1
+- [ ] T004 [P] [US1] Write tests for login
+- [ ] T005 [US1] Implement login in src/login.py
+- [ ] T006 Run the tests
+## Phase 3: User Story 2
+- [ ] T007 [P] [US2] Export
+- [ ] T008 [P] [US2] Import (depends on T007, T099)
+## Phase 4: Polish
+- [ ] T009 Docs
+";
+
+#[test]
+fn phases_block_and_only_marked_tasks_go_side_by_side() {
+    let checklist = parse(PHASES);
+    assert_eq!(
+        outline_of(&checklist),
+        "work T001 Init\nwork T002 [P] Logging <T001\nwork T003 [P] Config <T001\n\
+         tests T004 [P] [US1] Write tests for login <T002 <T003\n\
+         work T005 [US1] Implement login in src/login.py <T004\n\
+         check T006 Run the tests <T004 <T005\n\
+         work T007 [P] [US2] Export <T002 <T003\n\
+         work T008 [P] [US2] Import (depends on T007, T099) <T007 <T002 <T003\n\
+         work T009 Docs <T002 <T003 <T005 <T007 <T008\n"
+    );
+    assert_eq!(
+        (checklist.items[3].due_at.as_ref(), lines_of(&checklist.warnings)),
+        (Some(&checklist.items[4].id), vec![11])
+    );
+    assert_eq!(
+        outline_of(&parse("## Phase 1\n- [ ] a\n## Phase 2\n- [ ] b\n")),
+        "work a\nwork b\n"
+    );
+    assert_eq!(
+        outline_of(&parse("- [ ] T1 a (depends on T3)\n- [ ] T2 b\n- [ ] T3 c (依赖 T1-T2)\n")),
+        "work T1 a (depends on T3)\nwork T2 b\nwork T3 c (依赖 T1-T2) <T1 <T2\n"
+    );
+}
+
+const SUBTASKS: &str = "\
+- [ ] 1. Models
+  - [ ] 1.1 User
+  - [ ]* 1.2 Property test
+  - [ ] 1.3 Order
+- [ ] 2. Cache
+  - Keep it small
+  - [ ] 2.1 Expiry
+- [x] Search
+  - [ ] Ranking
+- [ ] ~~Themes~~ (dropped)
+- [ ] ~~Redis~~ SQLite store
+";
+
+#[test]
+fn numbered_subtasks_are_items_and_their_parent_is_ticked_with_the_last() {
+    let checklist = parse(SUBTASKS);
+    assert_eq!(
+        outline_of(&checklist),
+        "work 1.1 User\nwork 1.3 Order\nwork 2. Cache\ndone Search\nwork Ranking\nwork ~~Redis~~ SQLite store\n"
+    );
+    assert!(
+        checklist
+            .with_ticks(&[&checklist.items[0].id])
+            .unwrap()
+            .text
+            .starts_with("- [ ] 1. Models\n  - [x] 1.1")
+    );
+    let ticked = all_ticked(&checklist);
+    assert_eq!(
+        (ticked.items.len(), ticked.text.matches("[ ]").count(), lines_of(&ticked.passed_over)),
+        (6, 2, vec![3, 10])
+    );
+}
+
+#[test]
+fn no_box_vanishes() {
+    for (text, items, warned) in [
+        ("- [ ] a\n\n---\n## B\n- [ ] b\n\n---\n- [ ] c\n", 3, &[][..]),
+        ("---\n## A\n- [ ] a\n---\n", 1, &[]),
+        ("- [ ] a\n\n```sh\nls\n\n- [ ] b\n", 1, &[6]),
+        ("```sh\nls\n- [ ] a\n```py\n```\n- [ ] b\n", 1, &[3]),
+        ("```md\n```sh\n```\n- [ ] example\n```\n- [ ] a\n", 1, &[1]),
+        ("-[ ] a\n\n[ ] b\n\n- [?] c\n\n| [ ] | d |\n\n<details>\n- [ ] e\n", 0, &[1, 3, 5, 7, 10]),
+    ] {
+        let checklist = parse(text);
+        assert_eq!(
+            (checklist.items.len(), &lines_of(&checklist.warnings)[..]),
+            (items, warned),
+            "{text}"
+        );
+        assert_eq!(
+            checklist.items.len() + checklist.passed_over.len(),
+            text.matches("] ").count(),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_definition_of_done_may_be_bullets_and_a_tasks_own_is_its_criteria() {
+    let checklist = parse(
+        "### Task 1: a\n**完成标准**\n- [ ] b\n## Definition of done\n- It is fast\n- [ ] Lint passes\n",
+    );
+    assert_eq!(outline_of(&checklist), "work Task 1: a\ncheck Lint passes <Task\n");
+    assert_eq!(
+        (checklist.items[0].steps.len(), checklist.criteria[0].text.as_str()),
+        (2, "It is fast")
+    );
+}
+
+const STORIES: &str = r#"{"project": "P", "userStories": [
+  {"id": "US-2", "title": "둘", "priority": 2, "dependsOn": ["US-1"]},
+  {"id": "US-1", "title": "one", "priority": 1, "passes":  false,
+   "acceptanceCriteria": ["It counts", "Lint passes", "Verify in browser"]}]}"#;
+const TASKMASTER: &str = r#"{"master": {"tasks": [
+  {"id": 1, "title": "a", "status": "pending", "subtasks": [
+    {"id": 1, "title": "b", "status": "in-progress"}, {"id": 2, "title": "c", "status": "pending", "dependencies": [1]}]},
+  {"id": 2, "title": "d", "status": "cancelled"},
+  {"id": 3, "title": "e", "status": "pending", "dependencies": [1]}]},
+ "other": {"tasks": [{"id": 1, "title": "f", "status": "pending"}]}}"#;
+
+#[test]
+fn json_plans_are_ticked_in_place() {
+    let stories = parse(STORIES);
+    assert_eq!(
+        (outline_of(&stories).as_str(), &stories.items[0].checks[..]),
+        ("work one\nwork 둘 <one\n", &["LINT".to_owned()][..])
+    );
+    let ticked = all_ticked(&stories);
+    assert_eq!(
+        ticked.text,
+        STORIES
+            .replace("false", "true")
+            .replace(r#"{"id": "US-2""#, r#"{"passes": true, "id": "US-2""#)
+    );
+    assert_eq!(lines_of(&ticked.for_person()), [4]);
+
+    let tasks = parse(TASKMASTER);
+    assert_eq!(
+        (outline_of(&tasks).as_str(), lines_of(&tasks.passed_over)),
+        ("work b\nwork c <b\nwork e <b <c\n", vec![4, 6])
+    );
+    assert_eq!(
+        all_ticked(&tasks).text,
+        TASKMASTER.replace("in-progress", "done").replacen("pending", "done", 3)
+    );
+}

@@ -1,0 +1,249 @@
+//! Plans in the shapes that other tools write, from the first item to the audit.
+
+use codeauto_testkit::{Project, assert_has, assert_lacks, call, json, say};
+
+use super::{
+    ONE_ITEM, assert_users_work_is_safe, calculator, commits, item_of, model, report, run, state,
+};
+use crate::shell;
+
+fn work(_: &str, _: &codeauto_testkit::Request) -> codeauto_testkit::Reply {
+    shell("echo work >> src/log")
+}
+
+fn commit(project: &Project, script: &str) {
+    project.sh(&format!("{script}\ngit add -A -- . ':!ideas.txt'; git commit -q --amend -m start"));
+}
+
+const LINT: &str = "printf 'lint:\\n\\t! grep -r ugly src\\n' > Makefile";
+
+#[test]
+fn a_story_is_one_commit_and_what_no_command_settles_is_left_for_a_person() {
+    let plan = "# Shop\nUse tabs.\n\n---\n### US-001: Cart\nAs a buyer…\n- [ ] It counts\n- [ ] Lint passes\n- [ ] Verify in browser\n\n\
+        ### US-002: 结算\n- [ ] 能付款\n- [ ] Typecheck passes\n\n## Non-Goals\n- [ ] Refunds\n";
+    let mut project = calculator(plan);
+    commit(&project, LINT);
+    let server = project.use_server(model(work));
+    let stdout = run(&project, &[]).succeeded();
+
+    assert_eq!(commits(&project), ["[autodev] US-001: Cart", "[autodev] US-002: 结算"]);
+    assert_eq!(
+        project.sh("grep -F '[ ]' PRD.md"),
+        "- [ ] Verify in browser\n- [ ] Typecheck passes\n- [ ] Refunds"
+    );
+    assert_has(
+        &stdout,
+        &[
+            "line 9: Verify in browser",
+            "no typecheck command",
+            "line 16: Refunds (it is out of scope)",
+            "`make lint`",
+        ],
+    );
+    let prompts = [0, 2].map(|index| server.requests()[index].text());
+    assert_has(&prompts[0], &["Use tabs.", "Refunds", "As a buyer…", "not yours to do\n- US-002"]);
+    assert_has(&prompts[1], &["US-001: Cart: All done, and all tests pass. (files: src/log)"]);
+    let shared = |prompt: &str| {
+        prompt[prompt.find("# Rules").unwrap()..prompt.find("Refunds").unwrap()].to_owned()
+    };
+    assert_eq!(shared(&prompts[0]), shared(&prompts[1]));
+
+    project
+        .sh("sed 's/\\[ ] Verify/[x] Verify/' PRD.md > t; mv t PRD.md; git commit -qam 'I looked'");
+    assert_has(
+        &project.run(&["autodev", "audit", "HEAD"]).succeeded(),
+        &["2 true", "`make lint` passes"],
+    );
+}
+
+#[test]
+fn checks_among_a_storys_boxes_earn_no_tick_without_its_work() {
+    for plan in [
+        "### Task 1: Cache\n- [ ] Tests pass\n",
+        "- [ ] Cache\n  Verify: test manually\n",
+        "- [ ] Cache\n  verify: sh check.sh\n",
+    ] {
+        let mut project = calculator(plan);
+        let _server = project.use_server(model(|_, _| say("Done.")));
+        assert_has(&run(&project, &[]).exited(3).stdout, &["Nothing changed"]);
+        assert_eq!(project.read("PRD.md"), plan);
+    }
+}
+
+#[test]
+fn boxes_that_only_check_cost_no_request_and_never_end_a_run() {
+    let plan = "- [ ] one\n- [ ] Run the tests\n- [ ] Run `make lint`\n- [ ] Commit\n\
+        - [ ] test manually\n- [ ] 手动验证\n- [ ] open the browser and look\n- [ ] two\n";
+    for flags in [&[][..], &["--parallel=2"]] {
+        let mut project = calculator(plan);
+        commit(&project, LINT);
+        let server = project.use_server(model(super::diligent));
+        assert_has(&run(&project, flags).succeeded(), &["completed: 5 of 8", "3 for a person"]);
+        assert_eq!((server.request_count(), &state(&project)["iteration"]), (4, &json!(2)));
+        assert_has(&project.run(&["autodev", "audit", "HEAD"]).succeeded(), &["5 true"]);
+    }
+}
+
+#[test]
+fn a_check_that_fails_or_changes_files_goes_to_the_model() {
+    for (check, mend, told) in [
+        ("make lint", "echo pretty > src/a", "`make lint` failed"),
+        ("sh bundle.sh", "sh bundle.sh", "more than a check"),
+    ] {
+        let mut project = calculator(&format!("- [ ] Run `{check}`\n"));
+        commit(
+            &project,
+            &format!("{LINT}; echo ugly > src/a; echo 'echo pretty > src/a' > bundle.sh"),
+        );
+        let server = project.use_server(model(move |_, _| shell(mend)));
+        run(&project, &[]).succeeded();
+        assert_has(&server.requests()[0].text(), &[told]);
+        assert_eq!(project.sh("git show HEAD:src/a"), "pretty");
+    }
+}
+
+#[test]
+fn a_check_cannot_be_passed_by_changing_it_and_waits_for_parked_work() {
+    let mut project = calculator("- [ ] one\n- [ ] Lint passes\n- [ ] Commit\n");
+    commit(&project, LINT);
+    let _server = project.use_server(model(|_, _| shell("printf 'lint:\\n\\ttrue\\n' > Makefile")));
+    assert_has(
+        &run(&project, &[]).exited(3).stdout,
+        &["0 of 3", "runs the target \"lint\"", "It waits for: one"],
+    );
+}
+
+#[test]
+fn a_command_that_an_item_adds_settles_the_boxes_that_waited_for_it() {
+    let mut project =
+        calculator("### Task 1: one\n- [ ] a\n- [ ] Lint passes\n### Task 2: two\n- [ ] b\n");
+    let _server = project.use_server(model(|item, request| {
+        if item.ends_with("two") { shell(LINT) } else { work(item, request) }
+    }));
+    run(&project, &[]).succeeded();
+    assert_lacks(&project.read("PRD.md"), &["[ ]"]);
+    project.run(&["autodev", "audit", "HEAD"]).succeeded();
+}
+
+#[test]
+fn json_plans_are_found_ticked_in_place_and_audited() {
+    let stories = "{\r\n\t\"userStories\": [{\"id\": \"US-1\", \"title\": \"one\", \"acceptanceCriteria\": [\"Tests pass\"], \"passes\": false}]\r\n}";
+    let tasks = r#"{"master": {"tasks": []}, "web": {"tasks": [{"id": 1, "title": "one", "status": "pending", "details": "Mind the edge."}]}}"#;
+    for (path, plan) in
+        [("scripts/ralph/prd.json", stories), (".taskmaster/tasks/tasks.json", tasks)]
+    {
+        let mut project = calculator("");
+        project.write(path, plan).write(".taskmaster/state.json", r#"{"currentTag": "web"}"#);
+        commit(&project, "rm PRD.md");
+        let _server = project.use_server(model(work));
+        for output in [project.run(&["autodev", "plan"]), run(&project, &[])] {
+            assert_has(&output.exited(2).stderr, &[&format!("--prd {path}  (1 open item)")]);
+        }
+        run(&project, &["--prd", path]).succeeded();
+        assert_eq!(project.read(path), plan.replace("false", "true").replace("pending", "done"));
+        assert_has(&project.run(&["autodev", "audit", "HEAD"]).succeeded(), &["1 true"]);
+    }
+}
+
+#[test]
+fn an_open_subtask_under_a_ticked_parent_is_done_and_audited() {
+    let mut project = calculator("- [x] Search\n  - [x] Index\n  - [ ] Ranking\n");
+    let _server = project.use_server(model(work));
+    run(&project, &[]).succeeded();
+    assert_eq!(commits(&project), ["[autodev] Ranking"]);
+    assert_has(&project.run(&["autodev", "audit", "HEAD"]).succeeded(), &["Of 1 tick: 1 true"]);
+}
+
+#[test]
+fn a_run_that_names_no_grouping_keeps_every_outermost_box_as_work() {
+    let plan = "- [x] one\n  id: one\n### Task 1: a\n- [ ] test manually\n  - [ ] nested\n";
+    let mut project = calculator(plan);
+    let head = project.sh("git switch -qc autodev/20261225-1000; git rev-parse HEAD");
+    let stored = include_str!("../../fixtures/autodev-v1/state.json").replace("HEAD", &head);
+    project.write(".git/codeauto/state.json", stored);
+    let _server = project.use_server(model(work));
+    project.run(&["autodev", "resume", "--yes"]).succeeded();
+    assert_eq!(project.read("PRD.md"), plan.replacen("[ ]", "[x]", 1));
+    project.run(&["autodev", "audit", "HEAD"]).succeeded();
+}
+
+#[test]
+fn declining_earns_no_tick_and_its_reason_reaches_the_report_and_the_retry() {
+    let mut project =
+        calculator("- [ ] a\n  id: a\n- [ ] b\n- [ ] c\n- [ ] d\n  after: a\n- [ ] hard\n");
+    let server = project.use_server(model(|item, request| match item {
+        "d" => work(item, request),
+        "hard" => shell("touch src/half")
+            .and("decline_item", json!({"status": "cannot_do", "reason": "No key."})),
+        _ => call("decline_item", json!({"status": "already_done", "reason": "See calc.sh."})),
+    }));
+    assert_has(
+        &run(&project, &[]).exited(3).stdout,
+        &["1 of 5", "It says: See calc.sh.", "cannot do it: No key."],
+    );
+    assert_eq!(server.request_count(), 10);
+    let kept_at = report(&project)["items"][4]["kept_at"].as_str().unwrap().to_owned();
+    project.run(&["autodev", "resume"]).exited(3);
+    assert_has(
+        &server.last_request().text(),
+        &["It was parked: The model cannot do it: No key.", &kept_at],
+    );
+}
+
+#[test]
+fn a_definition_of_done_in_bullets_gets_one_round() {
+    for (mends, code) in [(true, 0), (false, 3)] {
+        let mut project = calculator(
+            "- [ ] one\n\n## Definition of done\n- There is a manual\n- `test -e src/log` passes\n",
+        );
+        let manual = project.path("MANUAL");
+        let server = project.use_server(model(move |item, request| match item {
+            "" => call("verdict", json!({"met": manual.exists(), "reason": "no manual"})),
+            "Meet the definition of done" if mends => shell("touch MANUAL"),
+            _ => work(item, request),
+        }));
+        run(&project, &[]).exited(code);
+        assert_eq!(commits(&project), ["[autodev] one", "[autodev] Meet the definition of done"]);
+        let round =
+            server.requests().into_iter().find(|request| item_of(request).starts_with("Meet"));
+        assert_has(&round.unwrap().text(), &["still wanting: no manual"]);
+        project.run(&["autodev", "audit", "HEAD"]).succeeded();
+    }
+}
+
+#[test]
+fn the_reviewer_is_told_what_the_coder_is_and_no_large_file_hides_the_code() {
+    let mut project = calculator("Use tabs.\n\n- [ ] one\n");
+    let server = project.use_server(model(|item, request| match item {
+        "" => call("verdict", json!({"met": true, "reason": ""})),
+        _ if request.text().contains("A: Blue") => {
+            shell("seq 99999 | tee Cargo.lock > data; echo needle > src/z")
+        }
+        _ => call("ask_user", json!({"question": "Which?"})),
+    }));
+    run(&project, &["--review"]).exited(3);
+    project.run(&["autodev", "resume", "--answer=Blue"]).succeeded();
+    assert_has(
+        &server.last_request().text(),
+        &["Use tabs.", "A: Blue", "+needle", "a lockfile, which is not shown"],
+    );
+}
+
+#[test]
+fn a_plan_that_git_ignores_stays_out_of_the_commits_and_in_the_folder() {
+    let mut project = calculator("");
+    project.write("out/plan.md", format!("{ONE_ITEM}- [ ] Run the tests\n"));
+    let _server = project.use_server(model(|item, request| {
+        match request.text().contains("did not accept") {
+            true => work(item, request),
+            false => shell("rm -r out"),
+        }
+    }));
+    run(&project, &["--prd=out/plan.md"]).succeeded();
+    assert_has(&project.run(&["autodev", "audit", "HEAD"]).succeeded(), &["2 true"]);
+    assert_users_work_is_safe(&project);
+    assert_eq!(
+        project.sh("git log --all --format=%s -- out; git switch -q main; grep -c x] out/plan.md"),
+        "2"
+    );
+}
