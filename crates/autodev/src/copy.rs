@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use codeauto_sys::fs::{copy_faithfully, if_exists, write_preserving};
 
-use crate::detect::VIRTUAL_ENVIRONMENTS;
+use crate::detect::{self, VIRTUAL_ENVIRONMENTS};
 use crate::error::{At, Error, Result};
 use crate::git::Git;
 use crate::guard::is_test_file;
@@ -38,10 +38,7 @@ pub(crate) fn equip(origin: &Git, root: &Path, commit: &str) -> Result<()> {
         }
     }
     for folder in BTreeSet::from(["", origin.prefix.as_str()]) {
-        // These make an environment of their own in the setup.
-        let is_managed = ["uv.lock", "poetry.lock"]
-            .iter()
-            .any(|file| origin.root.join(folder).join(file).exists());
+        let is_managed = detect::has_managed_environment(&origin.root.join(folder));
         for name in VIRTUAL_ENVIRONMENTS.iter().filter(|_| !is_managed) {
             let (from, to) = (origin.root.join(folder).join(name), root.join(folder).join(name));
             if from.join("pyvenv.cfg").exists() && !to.exists() {

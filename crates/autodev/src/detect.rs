@@ -17,12 +17,10 @@ const NODE_MANAGERS: &[(&str, &str, &str)] = &[
     ("bun.lockb", "bun", "bun install --frozen-lockfile"),
     ("package-lock.json", "npm", "npm ci"),
 ];
-const OTHER_SETUPS: &[(&str, &str)] = &[
-    ("uv.lock", "uv sync --frozen"),
-    ("poetry.lock", "poetry install"),
-    ("Gemfile.lock", "bundle install"),
-    ("composer.lock", "composer install"),
-];
+const PYTHON_SETUPS: &[(&str, &str)] =
+    &[("uv.lock", "uv sync --frozen"), ("poetry.lock", "poetry install")];
+const OTHER_SETUPS: &[(&str, &str)] =
+    &[("Gemfile.lock", "bundle install"), ("composer.lock", "composer install")];
 pub(crate) const VIRTUAL_ENVIRONMENTS: [&str; 2] = [".venv", "venv"];
 
 /// What the scripts and make targets for each kind of check are usually called.
@@ -142,7 +140,8 @@ pub(crate) fn commands(workspace: &Path, verify: Option<&str>) -> BTreeMap<Tool,
 pub(crate) fn setup(workspace: &Path) -> Option<String> {
     let project = Project::new(workspace);
     let node = NODE_MANAGERS.iter().map(|(lockfile, _, setup)| (*lockfile, *setup));
-    let locked = node.chain(OTHER_SETUPS.iter().copied());
+    let python = if project.has_plain_environment() { &[] } else { PYTHON_SETUPS };
+    let locked = node.chain(python.iter().chain(OTHER_SETUPS).copied());
     let found = locked.filter_map(|(lockfile, setup)| Some((project.way_up_to(lockfile)?, setup)));
     let has_dependencies = ["dependencies", "devDependencies", "workspaces"]
         .iter()
@@ -154,7 +153,14 @@ pub(crate) fn setup(workspace: &Path) -> Option<String> {
     }
 }
 
-/// The same for the user's own checkout, where nothing that they have installed may be removed.
+/// Whether the setup makes a Python environment of its own in a copy of `folder`.
+pub(crate) fn has_managed_environment(folder: &Path) -> bool {
+    let project = Project::new(folder);
+    PYTHON_SETUPS.iter().any(|(lockfile, _)| project.has(lockfile))
+        && !project.has_plain_environment()
+}
+
+/// What installs them in the user's own checkout, where nothing that they have installed may be removed.
 pub(crate) fn install(workspace: &Path) -> Option<String> {
     let project = Project::new(workspace);
     if let Some(setup) = setup(workspace) {
@@ -241,12 +247,27 @@ impl<'a> Project<'a> {
         })
     }
 
+    /// Whether the user made an environment with `python -m venv`. They then work with pip, whichever
+    /// lockfile the project has.
+    fn has_plain_environment(&self) -> bool {
+        VIRTUAL_ENVIRONMENTS.iter().any(|name| {
+            let file = format!("{name}/pyvenv.cfg");
+            let Some(way_up) = self.way_up_to(&file) else { return false };
+            let settings = self.text(&format!("{way_up}{file}"));
+            !settings
+                .lines()
+                .any(|line| line.starts_with("uv =") || line.starts_with("virtualenv ="))
+        })
+    }
+
     /// A Python tool's command, in the project's environment.
     fn python(&self, command: &str) -> String {
         let mut interpreters = VIRTUAL_ENVIRONMENTS.iter().map(|name| format!("{name}/bin/python"));
-        if self.way_up_to("uv.lock").is_some() {
+        let is_poetry =
+            self.has("poetry.lock") || self.text("pyproject.toml").contains("[tool.poetry");
+        if self.way_up_to("uv.lock").is_some() && !self.has_plain_environment() {
             format!("uv run {command}")
-        } else if self.has("poetry.lock") || self.text("pyproject.toml").contains("[tool.poetry") {
+        } else if is_poetry && !self.has_plain_environment() {
             format!("poetry run {command}")
         } else if let Some(python) =
             interpreters.find_map(|python| Some(self.way_up_to(&python)? + &python))

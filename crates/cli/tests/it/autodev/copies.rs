@@ -16,6 +16,8 @@ fn editable() -> Project {
         .write("pyproject.toml", "[project]\nname = 'calc'\n")
         .write("src/calc/__init__.py", "from . import _version\ndef add(a, b):\n    return a + b\n")
         .write("src/calc/_version.py", "")
+        // The maintainers use uv, but this user has not.
+        .write("uv.lock", "")
         .write("tests/test_add.py", "import calc\nassert calc.add(1, 2) == 3\n")
         .sh("python3 -m venv --without-pip .venv; cd .venv/lib/*/site-packages; echo \"$OLDPWD/src\" > calc.pth; echo 'import tests.test_add' > pytest.py");
     project.commit_all();

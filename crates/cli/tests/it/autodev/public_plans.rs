@@ -15,15 +15,16 @@ const PROGRAMS: &str = "bun cargo dotnet flutter go golangci-lint gradle just ma
     npm npx openspec pnpm poetry pytest python python3 ruff swift tsc uv yarn";
 
 /// Writes failing tests where their code is still to come, and otherwise code that passes them.
-fn honest(request: &Request, turn: usize) -> Reply {
+fn honest(request: &Request, turn: usize, tested: &mut Vec<String>) -> Reply {
     let text = request.text();
     if !text.contains("# Your item") {
         return call("verdict", json!({"met": true, "reason": "Every item has its file."}));
     }
     let mut script = if text.contains("If the code under test is still to come") {
+        tested.push(format!("src/for-{turn}"));
         format!("echo 'test -e src/for-{turn}' > tests/new-{turn}.sh")
     } else {
-        format!("echo work > src/{turn}; cat tests/*.sh | sed -n 's/^test -e //p' | xargs -r touch")
+        format!("echo work > src/{turn}; touch src/{turn} {}", tested.join(" "))
     };
     // The folders and scripts that the checks name are a part of the work.
     let checks = text.split("# Checks that must pass\n").nth(1).unwrap_or_default();
@@ -70,17 +71,17 @@ fn run_to_end(file: &Path) -> Result<String, String> {
     ));
     let path = format!("{}:{}", project.path("~/bin").display(), std::env::var("PATH").unwrap());
     project.set("PATH", &path);
-    let mut turn = 0;
+    let (mut turn, mut tested) = (0, Vec::new());
     let server = project.use_server(model(move |_, request| {
         turn += 1;
-        honest(request, turn)
+        honest(request, turn, &mut tested)
     }));
 
     let output = super::run(&project, &["--prd", name, "--max-iterations=1000"]);
     if output.code != Some(0) {
         let parked = output.stdout.split("\nparked  ").nth(1).unwrap_or(&output.stdout);
         let cause = if parked.is_empty() { &output.stderr } else { parked };
-        return Err(cause.chars().take(900).collect());
+        return Err(cause.chars().take(600).collect());
     }
     let report = report(&project);
     let lines_of = |key: &str| -> BTreeSet<u64> {
