@@ -89,9 +89,15 @@ fn run_to_end(file: &Path) -> Result<String, String> {
         remarks.iter().map(|remark| remark["line"].as_u64().unwrap()).collect()
     };
     let (for_person, passed_over) = (lines_of("for_person"), lines_of("passed_over"));
-    for (line, number) in project.read(name).lines().zip(1..) {
-        let is_open = line.trim_start().starts_with("- [ ]") || line.contains(r#""passes": false"#);
-        if is_open && !for_person.contains(&number) && !passed_over.contains(&number) {
+    let is_listed = |line: &u64| for_person.contains(line) || passed_over.contains(line);
+    // A JSON entry is listed under its first line.
+    let mut entry = 0;
+    for (line, number) in project.read(name).lines().map(str::trim).zip(1..) {
+        if line == "{" || line.starts_with("- [") {
+            entry = number;
+        }
+        let is_open = line.starts_with("- [ ]") || line.starts_with(r#""passes": false"#);
+        if is_open && !is_listed(&entry) {
             return Err(format!("line {number} is neither ticked nor listed: {line}"));
         }
     }
