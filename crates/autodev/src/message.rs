@@ -58,7 +58,7 @@ pub(crate) struct Message {
 
 impl Message {
     pub(crate) fn text(&self, format: &str) -> String {
-        let title = self.title.replace("**", "").replace(char::is_control, " ");
+        let title = without_bold(&self.title).replace(char::is_control, " ");
         let title = one_line(&title, 1_000);
         let frame = format.replace("{type}", self.commit_type()).replace("{id}", &self.id);
         let (field, whole) = match frame.contains("{title}") {
@@ -94,6 +94,15 @@ impl Message {
     }
 }
 
+/// Between backticks, `**` is code.
+fn without_bold(title: &str) -> String {
+    let mut pieces: Vec<_> = title.split('`').map(str::to_owned).collect();
+    for prose in pieces.iter_mut().step_by(2) {
+        *prose = prose.replace("**", "");
+    }
+    pieces.join("`")
+}
+
 /// Conventional Commits have no capital letter at the start, and no full stop at the end.
 fn as_subject(title: &str) -> String {
     let title = without_label(title).trim_end_matches(['.', '。']);
@@ -125,6 +134,7 @@ mod tests {
         let long = format!("Add {}", "very ".repeat(30));
         for (format, title, file, expected) in [
             (PLAIN, "Add login", "a.rs", "[autodev] Add login"),
+            (PLAIN, "**Add** `2**64`", "a.rs", "[autodev] Add `2**64`"),
             (PLAIN, &long, "a.rs", &format!("[autodev] Add {}very…", "very ".repeat(10))),
             (CONVENTIONAL[0], "T012 [P] [US1] Add API keys.", "a.rs", "feat: add API keys"),
             (CONVENTIONAL[0], "Task 2: Fix {type}", "a.rs", "fix: fix {type}"),

@@ -105,7 +105,7 @@ pub(crate) fn new_work(state: &State, checklist: &Checklist) -> Next {
         None if state.is_red() && (is_any_ready || is_all_ticked) => repair(),
         None if is_all_ticked => return Next::Finish,
         None => {
-            return Next::Stop("what is left is parked, or waits for something that is".to_owned());
+            return Next::Stop("what is left is parked, or waits for a parked item".to_owned());
         }
     };
     if state.iteration >= state.max_iterations {

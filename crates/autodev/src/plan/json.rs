@@ -74,7 +74,7 @@ impl Reader {
         let mut stories = self.objects(stories)?;
         stories.sort_by_key(|story| text_at(story, "priority").parse().unwrap_or(u64::MAX));
         for story in stories {
-            let passes = story.get_boolean("passes").is_some_and(|passes| passes.value);
+            let passes = text_at(story, "passes") == "true";
             let mark = mark_at(story, "passes", ["true", "\"passes\": true, ", "false"]);
             let mut item = self.item(story, text_at(story, "id"), passes, mark, reading)?;
             for criterion in
@@ -258,10 +258,8 @@ fn is_done(task: &Object<'_>) -> bool {
 
 /// If the key is missing, the tick adds it.
 fn mark_at(entry: &Object<'_>, key: &str, [ticked, added, open]: [&'static str; 3]) -> Mark {
-    match entry.get(key) {
-        Some(property) => {
-            Mark { range: property.value.start()..property.value.end(), ticked, open }
-        }
+    match value_at(entry, key) {
+        Some(value) => Mark { range: value.start()..value.end(), ticked, open },
         None => Mark { range: entry.start() + 1..entry.start() + 1, ticked: added, open: "" },
     }
 }
@@ -279,7 +277,13 @@ fn describe(entry: &Object<'_>, left_out: &[&str]) -> String {
 }
 
 fn text_at(entry: &Object<'_>, key: &str) -> String {
-    entry.get(key).map(|property| text_of(&property.value)).unwrap_or_default()
+    value_at(entry, key).map(text_of).unwrap_or_default()
+}
+
+/// Of a key that is repeated, the last counts, as it does for `jq` and JavaScript.
+fn value_at<'a>(entry: &'a Object<'_>, key: &str) -> Option<&'a Value<'a>> {
+    let property = entry.properties.iter().rfind(|property| property.name.as_str() == key);
+    property.map(|property| &property.value)
 }
 
 fn text_of(value: &Value<'_>) -> String {

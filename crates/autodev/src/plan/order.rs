@@ -247,9 +247,11 @@ impl<'a> Names<'a> {
                     awaited.extend(found);
                 }
                 Reference::AllWork => {
-                    awaited.extend(
-                        (0..self.items.len()).filter(|index| self.items[*index].kind.needs_model()),
-                    );
+                    for (index, other) in self.items.iter().enumerate() {
+                        if other.kind.needs_model() && !other.done {
+                            awaited.push(index);
+                        }
+                    }
                 }
                 Reference::After { .. } => {}
             }

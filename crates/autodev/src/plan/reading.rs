@@ -73,6 +73,21 @@ impl Reading {
         self.programs.retain(|name| words.contains(name.as_str()));
         self.paths = names_in(workspace).filter(|name| text.contains(name)).collect();
     }
+
+    /// A plan's `pytest -q` as `.venv/bin/python -m pytest -q`, if the project runs that program so.
+    pub(super) fn in_project(&self, command: &str) -> String {
+        let program = command.split(' ').next().unwrap_or_default();
+        for own in self.commands.values() {
+            for launcher in [" -m ", "uv run ", "poetry run "] {
+                if let Some((before, rest)) = own.split_once(launcher)
+                    && rest.split(' ').next() == Some(program)
+                {
+                    return format!("{before}{launcher}{command}");
+                }
+            }
+        }
+        command.to_owned()
+    }
 }
 
 /// A folder that cannot be read holds nothing that a command could use.

@@ -15,6 +15,8 @@ const MAX_QUALIFIER_WORDS: usize = 3;
 /// In a longer title, a verb of checking that does not come first is about some detail.
 const MAX_PLAIN_WORDS: usize = 16;
 const COMMAND_VERBS: [&str; 7] = ["run ", "verify ", "ensure ", "运行 ", "运行", "执行 ", "执行"];
+/// With one of these, a user says that a box is theirs, whatever its other words.
+const PERSON_TAGS: [&str; 5] = ["manual", "human", "手动", "人工", "수동"];
 const RUN_KEYS: &[&str] = &["run", "command", "运行", "执行", "命令", "실행", "명령"];
 const EXPECTED_KEYS: &[&str] = &["expect", "预期", "期望", "예상", "기대"];
 const REFERENCE_KEYS: &[&str] = &["requirement", "需求", "要求", "요구"];
@@ -44,6 +46,7 @@ pub(super) struct Title {
     commands: Vec<String>,
     /// Chinese and Korean may have the verb anywhere, and Korean has it last.
     is_english: bool,
+    has_person_tag: bool,
 }
 
 impl Title {
@@ -53,7 +56,9 @@ impl Title {
         let mut words = words_of(&prose);
         words.retain(|(word, _)| *word != Word::Filler);
         let unknown = words.iter().filter(|(word, _)| *word == Word::Other);
+        let bracketed = text.to_lowercase().replace(['[', '（'], "(").replace([']', '）'], ")");
         Self {
+            has_person_tag: PERSON_TAGS.iter().any(|tag| bracketed.contains(&format!("({tag})"))),
             subject: unknown.map(|(_, text)| (*text).to_owned()).collect(),
             words: words
                 .iter()
@@ -67,7 +72,9 @@ impl Title {
 
     /// The role, and the commands that must pass. `body` is the text under the title.
     pub(super) fn role(&self, body: &str, reading: &Reading) -> (Role, Vec<String>) {
-        let role = if self.is_handover() {
+        let role = if self.has_person_tag {
+            Role::Person("the plan marks it as a person's".to_owned())
+        } else if self.is_handover() {
             Role::Person("autodev does not do this".to_owned())
         } else if self.asks_for_change() {
             Role::Work
@@ -197,7 +204,9 @@ impl Title {
         if self.has(&[Word::Fail]) || body.expects_failure {
             return Some((Role::ExpectedFailure, Vec::new()));
         }
-        let mut commands = if points_to_body { &body.commands } else { &self.commands }.clone();
+        let given = if points_to_body { &body.commands } else { &self.commands };
+        let mut commands: Vec<_> =
+            given.iter().map(|command| reading.in_project(command)).collect();
         match commands.iter().map(|command| purpose(command)).max() {
             Some(Purpose::Other) => return None,
             Some(Purpose::Unknown) if !self.subject.is_empty() || body.expects_output => {
@@ -220,9 +229,12 @@ impl Title {
                 }
             }
         }
-        let given =
-            commands.iter().filter(|command| !reading.commands.values().any(|own| own == *command));
-        let missing = given
+        let is_projects = |command: &&String| {
+            reading.commands.values().any(|own| command.starts_with(own) && !own.is_empty())
+        };
+        let missing = commands
+            .iter()
+            .filter(|command| !is_projects(command))
             .flat_map(|command| programs_of(command))
             .find(|program| !program.contains('/') && !reading.programs.contains(program));
         let role = match missing {

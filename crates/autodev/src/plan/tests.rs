@@ -200,6 +200,9 @@ fn a_box_is_understood_by_its_words() {
         ("Verify in browser using the dev tools", Kind::Manual, ""),
         ("Verify that the banner is shown", Kind::Manual, ""),
         ("Commit and push", Kind::Manual, ""),
+        ("Publish the release to PyPI", Kind::Manual, ""),
+        ("T009 [Manual] Add the key to the vault", Kind::Manual, ""),
+        ("更新证书（手动）", Kind::Manual, ""),
         ("手动测试登录流程", Kind::Manual, ""),
         ("브라우저에서 배너 확인", Kind::Manual, ""),
         ("Run the tests to see them fail", Kind::Manual, ""),
@@ -491,4 +494,33 @@ fn json_plans_are_ticked_in_place() {
         all_ticked(&tasks).text,
         TASKMASTER.replace("in-progress", "done").replacen("pending", "done", 3)
     );
+}
+
+#[test]
+fn a_python_tool_runs_in_the_projects_environment() {
+    let commands = [(Tool::Test, ".venv/bin/python -m pytest".to_owned())].into();
+    let reading = Reading { grouping: Grouping::Auto, commands, ..Reading::default() };
+    let checklist =
+        Checklist::parse("- [ ] Run pytest\n- [ ] Run `pytest -k x`", &reading).unwrap();
+    let checks: Vec<_> = checklist.items.iter().map(|item| (item.kind, &*item.checks[0])).collect();
+    assert_eq!(
+        checks,
+        [
+            (Kind::Check, ".venv/bin/python -m pytest"),
+            (Kind::Check, ".venv/bin/python -m pytest -k x")
+        ]
+    );
+}
+
+#[test]
+fn the_last_of_a_repeated_key_counts() {
+    let plan = parse(r#"[{"title": "Add it", "passes": true, "passes": false}]"#);
+    assert_eq!(all_ticked(&plan).text, plan.text.replace("false", "true"));
+}
+
+#[test]
+fn a_finished_plan_has_no_circle() {
+    let plan =
+        parse("- [ ] Add it\n\n## Definition of done\n- [ ] Tests pass\n- [ ] Lint passes\n");
+    assert_eq!(lines_of(&all_ticked(&plan).warnings), [0; 0]);
 }

@@ -122,7 +122,9 @@ const PHRASES: &[(Word, &str)] = &[
          create pr, create a pr, open pr, open a pr, submit pr, submit a pr, create pull request, \
          create a pull request, open a pull request, merge pr, merge the pr, merge to main, \
          merge into main, create branch, create a branch, create feature branch, create a feature branch, \
-         deploy to, publish to, tag the release, get approval, get sign-off, request review, \
+         deploy to, publish to, publish the release, publish a release, publish the package, 发布到, \
+         ask a maintainer, ask the maintainer, ask the user, ask someone, have a human, have someone, \
+         tag the release, get approval, get sign-off, request review, \
          request a review, ask the team, notify the team, move this plan, move plan to, move the plan, \
          archive this change, archive the change, post-completion, open the browser, open a browser, \
          open browser and, open the app and, click through, eyeball, 打开浏览器, 创建 pr, 创建pr, 提交 pr, \

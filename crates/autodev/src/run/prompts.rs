@@ -27,7 +27,7 @@ const COMPANIONS: [&str; 5] = ["spec.md", "plan.md", "requirements.md", "proposa
 
 const RULES: &str = "\
 You work unattended on one item of a plan. Make the smallest change that really does it, with no stubs, and add tests where they fit.
-When your turn ends, a controller checks the change, commits it and ticks its boxes. Do not commit, change branches or git's settings, or touch the checklist, even where the plan says to.
+When your turn ends, a controller checks the change, commits it with the project's git hooks on, and ticks its boxes. Do not commit, change branches or git's settings, or touch the checklist, even where the plan says to.
 Whatever would need approval is denied. If only a person can decide something, call ask_user. If you cannot do the item, or it is done already and no test is missing, call decline_item.
 End with one or two sentences on what you did, for whoever takes the next item.";
 
@@ -143,13 +143,18 @@ impl Run {
                 self.origin.workspace().join(spec).display()
             ));
         }
-        let plan = self.checklist_file();
-        let companions: Vec<_> = COMPANIONS
-            .into_iter()
-            .filter(|name| plan.ends_with("tasks.md") && plan.with_file_name(name).exists())
-            .collect();
+        let (ours, users) = (self.checklist_file(), self.origin.root.join(state.checklist_path()));
+        let mut companions = Vec::new();
+        for name in COMPANIONS.into_iter().filter(|_| ours.ends_with("tasks.md")) {
+            if ours.with_file_name(name).exists() {
+                companions.push(name.to_owned());
+            } else if users.with_file_name(name).exists() {
+                // It is not committed, so a separate checkout does not have it.
+                companions.push(users.with_file_name(name).display().to_string());
+            }
+        }
         if !companions.is_empty() {
-            goal.push_str(&format!(" Beside it are {}.", companions.join(", ")));
+            goal.push_str(&format!(" Its documents are {}.", companions.join(", ")));
         }
         goal
     }
@@ -208,7 +213,8 @@ impl Run {
         }
         Ok(format!(
             "{}\nEarlier items wrote these. They are in the project, uncommitted, and fail for now. Leave their files as they are. \
-             Make those pass that are about your item; the others do not count against it.",
+             Make those pass that are about your item; the others do not count against it, \
+             so leave their files out when you run the tests, and write no stubs for them.",
             bullets(lines)
         ))
     }
@@ -236,7 +242,7 @@ impl Run {
 
 pub(super) fn fix_prompt(rejection: &str) -> String {
     format!(
-        "The controller did not accept the change.\n\n{rejection}\n\nMend the cause. This is the last attempt at this item."
+        "The controller did not accept the change.\n\n{rejection}\n\nMend the cause. This is the last attempt at this item. End with one or two sentences on the whole item."
     )
 }
 

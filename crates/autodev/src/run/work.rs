@@ -108,7 +108,7 @@ impl Run {
                     match job.cause {
                         Cause::NoChange if declined.is_some() || job.item.kind == Kind::Review => {
                             let cause = format!(
-                                "The model found it done already, which no check shows. If you agree, tick it. It says: {note}"
+                                "The model found it done already, which no check shows. If you agree, strike it out, or tick it by hand, which an audit reports. It says: {note}"
                             );
                             return Ok(Some(Parked {
                                 cause,

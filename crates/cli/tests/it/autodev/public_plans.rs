@@ -89,15 +89,16 @@ fn run_to_end(file: &Path) -> Result<String, String> {
         remarks.iter().map(|remark| remark["line"].as_u64().unwrap()).collect()
     };
     let (for_person, passed_over) = (lines_of("for_person"), lines_of("passed_over"));
-    let is_listed = |line: &u64| for_person.contains(line) || passed_over.contains(line);
-    // A JSON entry is listed under its first line.
-    let mut entry = 0;
-    for (line, number) in project.read(name).lines().map(str::trim).zip(1..) {
-        if line == "{" || line.starts_with("- [") {
-            entry = number;
+    let mut plan = project.read(name);
+    if let Ok(json) = serde_json::from_str::<Value>(&plan) {
+        if json.to_string().matches(r#""passes":false"#).count() > for_person.len() {
+            return Err("a story is neither ticked nor listed".to_owned());
         }
-        let is_open = line.starts_with("- [ ]") || line.starts_with(r#""passes": false"#);
-        if is_open && !is_listed(&entry) {
+        plan.clear();
+    }
+    for (line, number) in plan.lines().map(str::trim).zip(1..) {
+        let is_listed = for_person.contains(&number) || passed_over.contains(&number);
+        if line.starts_with("- [ ]") && !is_listed {
             return Err(format!("line {number} is neither ticked nor listed: {line}"));
         }
     }
