@@ -36,7 +36,7 @@ const DEPENDS_ON: [&str; 9] = [
 /// A word, or a pair such as "user story", and a number.
 static LABEL: LazyLock<Option<Regex>> = LazyLock::new(|| {
     Regex::new(
-        r"((?:[Uu]ser |사용자 |유저 )?[A-Za-z一-龥가-힣]*)([ #-]*)([0-9]+(?:[.-][0-9]+)*[a-z]?)",
+        r"((?:[Uu]ser |사용자 |유저 )?[A-Za-z一-龥가-힣]*)([\s#-]*)([0-9]+(?:[.-][0-9]+)*[a-z]?)",
     )
     .ok()
 });

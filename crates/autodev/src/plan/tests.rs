@@ -524,3 +524,10 @@ fn a_finished_plan_has_no_circle() {
         parse("- [ ] Add it\n\n## Definition of done\n- [ ] Tests pass\n- [ ] Lint passes\n");
     assert_eq!(lines_of(&all_ticked(&plan).warnings), [0; 0]);
 }
+
+#[test]
+fn any_space_may_stand_in_a_label() {
+    for space in [" ", "\u{a0}", "\u{3000}"] {
+        assert_eq!(parse(&format!("### Task{space}1: a\n- [ ] b\n- [ ] c\n")).items.len(), 1);
+    }
+}
