@@ -383,3 +383,13 @@ fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
         .map(|entry| entry.path())
         .filter(|path| !path.is_dir())
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_key_of_a_released_snapshot_is_read_and_written() {
+        let stored = include_str!("../../cli/tests/fixtures/autodev-v1-crashed/attempt.json");
+        let snapshot: super::Before = serde_json::from_str(stored).unwrap();
+        codeauto_testkit::assert_keeps(&stored.parse().unwrap(), &serde_json::json!(snapshot));
+    }
+}

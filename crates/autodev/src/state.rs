@@ -407,3 +407,17 @@ impl Used {
         self
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use codeauto_testkit::assert_keeps;
+
+    use super::*;
+
+    #[test]
+    fn every_key_of_a_released_state_is_read_and_written() {
+        let stored = include_str!("../../cli/tests/fixtures/autodev-v1-crashed/state.json");
+        let state: State = serde_json::from_str(stored).unwrap();
+        assert_keeps(&stored.parse().unwrap(), &serde_json::json!(state));
+    }
+}

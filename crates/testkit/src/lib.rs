@@ -59,3 +59,21 @@ pub fn assert_lacks(text: &str, parts: &[&str]) {
         assert!(!text.contains(part), "{part:?} is in:\n{text}");
     }
 }
+
+/// Asserts that `written` has every key of `stored` with the same value. It may have more keys.
+#[track_caller]
+pub fn assert_keeps(stored: &Value, written: &Value) {
+    match (stored, written) {
+        (Value::Object(old), Value::Object(new)) => {
+            for (key, value) in old {
+                assert_keeps(value, new.get(key).unwrap_or_else(|| panic!("{key} is lost")));
+            }
+        }
+        (Value::Array(old), Value::Array(new)) if old.len() == new.len() => {
+            for (old, new) in old.iter().zip(new) {
+                assert_keeps(old, new);
+            }
+        }
+        _ => assert_eq!(stored, written),
+    }
+}
