@@ -1,5 +1,6 @@
 //! `autodev audit`: whether a branch's ticks hold, from git alone. The JSON is a released interface.
 
+mod clone;
 mod replay;
 mod ticks;
 
@@ -11,13 +12,17 @@ use codeauto_core::text::count;
 use codeauto_core::{AgentBuilder, CancellationToken};
 use serde::Serialize;
 
-use self::replay::Replayer;
+use self::clone::SandboxedClone;
+use self::replay::Replay;
 use self::ticks::Tick;
+use crate::check::USUAL_TIMEOUT;
 use crate::error::{Error, Result, refuse};
-use crate::git::{Commit, Git};
-use crate::progress::Reporter;
-use crate::proof::Evidence;
-use crate::trailers::Trailers;
+use crate::git::{Commit, CommitId, Git};
+use crate::plan::ItemId;
+use crate::state::reporter::Reporter;
+use crate::state::trailers::Trailers;
+use crate::state::{Evidence, Landed};
+use crate::thread::on_own_thread;
 
 /// Where a branch may have started, if the user does not say.
 const USUAL_BASES: [&str; 6] =
@@ -41,7 +46,7 @@ pub struct AuditOptions {
 pub struct Audit {
     pub holds: bool,
     branch: String,
-    base: String,
+    base: CommitId,
     ticks: Vec<Finding>,
     /// What is wrong with the last commit, apart from any one tick.
     problems: Vec<String>,
@@ -49,9 +54,9 @@ pub struct Audit {
 
 #[derive(Debug, Clone, Default, Serialize)]
 struct Finding {
-    id: String,
+    id: ItemId,
     text: String,
-    commit: String,
+    commit: CommitId,
     status: Standing,
     /// What the replay has shown, whatever the commit says.
     evidence: Option<Evidence>,
@@ -59,11 +64,6 @@ struct Finding {
     checks: Vec<String>,
     /// Why it is false, or what a reviewer should know.
     remarks: Vec<String>,
-    #[serde(skip)]
-    leaves_verify_red: bool,
-    /// The box only checks, so there is no change to prove.
-    #[serde(skip)]
-    only_checks: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, strum::Display)]
@@ -83,13 +83,27 @@ pub async fn audit(
     reporter: Reporter,
     interrupt: &CancellationToken,
 ) -> Result<Audit> {
+    let work =
+        async move |reporter, interrupt| audit_here(agents, &options, reporter, interrupt).await;
+    match on_own_thread(reporter, interrupt, work).await {
+        Err(Error::Halted) => Err(Error::Failed("the audit was interrupted".to_owned())),
+        ended => ended,
+    }
+}
+
+async fn audit_here(
+    agents: AgentBuilder,
+    options: &AuditOptions,
+    reporter: Reporter,
+    interrupt: CancellationToken,
+) -> Result<Audit> {
     let git = Git::open(&agents.host()?)?;
     if git.run(&["rev-parse", "--is-shallow-repository"])? == "true" {
         return refuse("an audit needs the whole history. Run git fetch --unshallow.");
     }
     let tip = git.commit_named(&options.branch)?;
     let base = match &options.base {
-        Some(base) => git.run(&["merge-base", &git.commit_named(base)?, &tip])?,
+        Some(base) => CommitId::new(git.run(&["merge-base", &git.commit_named(base)?, &tip])?),
         None => find_base(&git, &tip)?,
     };
     let commits = git.commits(&base, &tip)?;
@@ -100,57 +114,47 @@ pub async fn audit(
             options.branch
         ));
     }
-    let replayer = Replayer::new(&git, &tip, agents, &options, &reporter)?;
-    let replaying = async {
-        let (mut findings, mut judged) = (Vec::new(), HashMap::new());
-        for (index, tick) in ticks.iter().enumerate() {
-            reporter.note(format!(
-                "[{}/{}] {:.7} {}",
-                index + 1,
-                ticks.len(),
-                tick.commit.id,
-                tick.item.text
-            ));
-            // Tests that waited for their code stand and fall with the item that brought it.
-            let is_main = |other: &&Tick<'_>| {
-                other.commit.id == tick.commit.id
-                    && tick.trailers().is_some_and(|trailers| trailers.item == other.item.id)
-            };
-            let main = ticks.iter().find(is_main).unwrap_or(tick);
-            let key = (&main.commit.id, &main.item.id);
-            let finding = match judged.get(&key) {
-                Some(finding) => Finding::clone(finding),
-                None => replayer.judge(main).await?,
-            };
-            findings.push(Finding {
-                id: tick.item.id.clone(),
-                text: tick.item.text.clone(),
-                ..finding.clone()
-            });
-            judged.insert(key, finding);
-        }
-        let others = other_work(&git, &commits, &ticks)?;
-        let problems = replayer.recheck(&tip, &others, &ticks, &mut findings).await?;
-        Ok::<_, Error>((findings, problems))
-    };
-    let interrupted = || Error::Failed("the audit was interrupted".to_owned());
-    let (ticks, problems) =
-        interrupt.run_until_cancelled(replaying).await.ok_or_else(interrupted)??;
-    let holds = problems.is_empty() && ticks.iter().all(|tick| tick.status != Standing::False);
-    Ok(Audit { holds, branch: options.branch.clone(), base, ticks, problems })
+    let timeout = options.verify_timeout.unwrap_or(USUAL_TIMEOUT);
+    let clone = SandboxedClone::new(&git, &tip, agents, timeout, reporter.clone(), interrupt)?;
+    let mut replay = Replay::new(&git, options, clone);
+    let (mut findings, mut judged) = (Vec::new(), HashMap::new());
+    for (index, tick) in ticks.iter().enumerate() {
+        let (commit, item) = (&tick.commit.id, &tick.item);
+        reporter.note(format!("[{}/{}] {commit:.7} {}", index + 1, ticks.len(), item.text));
+        // Tests that waited for their code stand and fall with the item that brought it.
+        let brings_code = |other: &&Tick<'_>| {
+            other.commit.id == *commit
+                && tick.trailers().is_some_and(|trailers| trailers.item == other.item.id)
+        };
+        let main = ticks.iter().find(brings_code).unwrap_or(tick);
+        let finding = match judged.remove(&(commit, &main.item.id)) {
+            Some(finding) => finding,
+            None => replay.judge(main).await?,
+        };
+        findings.push(Finding {
+            id: item.id.clone(),
+            text: item.text.clone(),
+            ..Finding::clone(&finding)
+        });
+        judged.insert((commit, &main.item.id), finding);
+    }
+    let others = other_work(&git, &commits, &ticks)?;
+    let problems = replay.recheck(&tip, &others, &ticks, &mut findings, &reporter).await?;
+    let holds = problems.is_empty() && findings.iter().all(|tick| tick.status != Standing::False);
+    Ok(Audit { holds, branch: options.branch.clone(), base, ticks: findings, problems })
 }
 
 /// Where the branch leaves the main line, or else the commit before its first item.
-fn find_base(git: &Git, tip: &str) -> Result<String> {
-    let mut forks = USUAL_BASES.iter().filter_map(|other| git.ask(&["merge-base", other, tip]));
-    let first_item = || {
-        let items = git.ask(&["rev-list", "--topo-order", "--grep=^Autodev-Item: ", tip])?;
+fn find_base(git: &Git, tip: &CommitId) -> Result<CommitId> {
+    let mut forks = USUAL_BASES.iter().filter_map(|other| git.merge_base(other, tip));
+    let before_first_item = || {
+        let items = git.try_run(&["rev-list", "--topo-order", "--grep=^Autodev-Item: ", tip])?;
         git.resolve(&format!("{}^", items.lines().last()?))
     };
-    forks.find(|fork| fork != tip).or_else(first_item).map_or_else(
-        || refuse("it is not clear where the branch started. Name that commit with --base."),
-        Ok,
-    )
+    match forks.find(|fork| fork != tip).or_else(before_first_item) {
+        Some(base) => Ok(base),
+        None => refuse("it is not clear where the branch started. Name that commit with --base."),
+    }
 }
 
 /// The commits that no check has seen, and that change more than documents.
@@ -162,7 +166,11 @@ fn other_work<'a>(git: &Git, commits: &'a [Commit], ticks: &[Tick<'_>]) -> Resul
     };
     for commit in commits.iter().filter(|commit| !is_replayed(commit)) {
         for parent in &commit.parents {
-            if git.changed_paths(parent, &commit.id)?.iter().any(|path| !path.ends_with(".md")) {
+            if git
+                .changed_paths(&parent.tree(), &commit.id.tree())?
+                .iter()
+                .any(|path| !path.ends_with(".md"))
+            {
                 others.push(commit);
                 break;
             }
@@ -172,6 +180,21 @@ fn other_work<'a>(git: &Git, commits: &'a [Commit], ticks: &[Tick<'_>]) -> Resul
 }
 
 impl Finding {
+    fn of(tick: &Tick<'_>) -> Self {
+        let (id, text) = (tick.item.id.clone(), tick.item.text.clone());
+        Self { id, text, commit: tick.commit.id.clone(), ..Self::default() }
+    }
+
+    fn confirm(&mut self, landed: &Landed) {
+        (self.evidence, self.checks) = (Some(landed.evidence()), landed.passed.clone());
+        if let Some(change) = landed.changed_tests.first() {
+            self.remarks.push(format!("It changes tests, as it may. {change}"));
+        }
+        if landed.leaves_verify_red {
+            self.remarks.push("Verify was red before this item, and after it.".to_owned());
+        }
+    }
+
     fn refute(&mut self, reason: String) {
         (self.status, self.evidence) = (Standing::False, None);
         self.remarks.push(reason);
@@ -189,7 +212,9 @@ impl Display for Audit {
                 writeln!(f, "{:20}{line}", "")?;
             }
         }
-        self.problems.iter().try_for_each(|problem| writeln!(f, "\n{problem}"))?;
+        for problem in &self.problems {
+            writeln!(f, "\n{problem}")?;
+        }
         let number = |status| self.ticks.iter().filter(|tick| tick.status == status).count();
         write!(
             f,

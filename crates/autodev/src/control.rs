@@ -3,16 +3,15 @@
 use codeauto_core::host::Host;
 use serde_json::Value;
 
-use crate::detect;
 use crate::error::{Result, refuse};
 use crate::git::Git;
 use crate::plan::find::Finder;
-use crate::plan::{Grouping, listing};
-use crate::progress::Reporter;
-use crate::report::Report;
+use crate::plan::{Grouping, detect, listing};
+use crate::report::{Report, html};
 use crate::run::recover_from_crash;
-use crate::state::{State, Status};
-use crate::store::Store;
+use crate::state::reporter::Reporter;
+use crate::state::store::Store;
+use crate::state::{Journal, RunEvent, State, Status};
 
 /// The items of the checklist, as text and as JSON.
 pub fn plan(
@@ -40,7 +39,7 @@ pub fn plan(
 /// `None` if there has been no run in this checkout.
 pub fn status(host: &Host) -> Result<Option<Report>> {
     let git = Git::open(host)?;
-    glance(&Store::of(&git)?)?.map(|state| Report::of(&state, &git)).transpose()
+    Ok(glance(&Store::of(&git)?)?.map(|state| Report::new(&state, &git)))
 }
 
 /// The report as a page of HTML.
@@ -48,7 +47,7 @@ pub fn page(host: &Host) -> Result<String> {
     let git = Git::open(host)?;
     let store = Store::of(&git)?;
     match glance(&store)? {
-        Some(state) => Report::of(&state, &git)?.page(&state, &git, &store),
+        Some(state) => html::page(&state, &git, &store),
         None => {
             refuse("there has been no run in this checkout. Start one with codeauto autodev run.")
         }
@@ -58,8 +57,9 @@ pub fn page(host: &Host) -> Result<String> {
 fn glance(store: &Store) -> Result<Option<State>> {
     let is_alive = store.try_lock()?.is_none();
     let Some(mut state) = store.load()? else { return Ok(None) };
-    if state.status == Status::Running && !is_alive {
-        (state.status, state.reason) = (Status::Stopped, Some("its process has died".to_owned()));
+    if state.progress.status == Status::Running && !is_alive {
+        (state.progress.status, state.progress.reason) =
+            (Status::Stopped, Some("its process has died".to_owned()));
     }
     Ok(Some(state))
 }
@@ -68,12 +68,13 @@ fn glance(store: &Store) -> Result<Option<State>> {
 pub fn pause(host: &Host) -> Result<String> {
     let store = Store::of(&Git::open(host)?)?;
     let Some(_lock) = store.try_lock()? else {
-        return store
-            .request(Status::Paused)
-            .map(|()| "The run is pausing. codeauto autodev resume goes on.".to_owned());
+        store.request(Status::Paused)?;
+        return Ok("The run is pausing. codeauto autodev resume goes on.".to_owned());
     };
-    unfinished(&store)
-        .map(|_| "The run is not running. codeauto autodev resume goes on.".to_owned())
+    if !store.load()?.is_some_and(|state| state.progress.active) {
+        return refuse("there is no unfinished run in this checkout");
+    }
+    Ok("The run is not running. codeauto autodev resume goes on.".to_owned())
 }
 
 pub fn clear(host: &Host, reporter: &Reporter) -> Result<String> {
@@ -81,21 +82,13 @@ pub fn clear(host: &Host, reporter: &Reporter) -> Result<String> {
     let store = Store::of(&git)?;
     store.request(Status::Cleared)?;
     let _lock = store.lock()?;
-    let Some(mut state) = store.load()? else { return Ok("There is no goal.".to_owned()) };
-    if state.active {
-        let checkout = git.of_run(&state);
-        if checkout.root.exists() {
-            recover_from_crash(&mut state, &store, &checkout, reporter)?;
-        }
-        state.end(Status::Cleared, None);
-        store.save(&state)?;
+    let Some(state) = store.load()? else { return Ok("There is no goal.".to_owned()) };
+    let answer =
+        format!("The goal is cleared. The branch {} keeps the work.", state.location.branch);
+    if state.progress.active {
+        let state = recover_from_crash(state, &store, &git, reporter)?;
+        Journal::open(state, &store)?
+            .record(RunEvent::Ended { status: Status::Cleared, reason: None })?;
     }
-    Ok(format!("The goal is cleared. The branch {} keeps the work.", state.branch))
-}
-
-fn unfinished(store: &Store) -> Result<State> {
-    store
-        .load()?
-        .filter(|state| state.active)
-        .map_or_else(|| refuse("there is no unfinished run in this checkout"), Ok)
+    Ok(answer)
 }

@@ -1,3 +1,6 @@
+//! An error means that the work could not be done. A change that is not accepted is no error, but a
+//! [`Rejection`](crate::gates::Rejection).
+
 use std::io;
 use std::path::Path;
 
@@ -21,9 +24,6 @@ impl From<codeauto_core::Error> for Error {
 }
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
-
-/// `Err` holds the reason why something is not accepted, for the model or the user.
-pub(crate) type Verdict<T> = std::result::Result<T, String>;
 
 pub(crate) fn refuse<T>(reason: impl Into<String>) -> Result<T> {
     Err(Error::Refused(reason.into()))

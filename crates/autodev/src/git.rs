@@ -1,5 +1,6 @@
 //! Runs the `git` program. Paths start at the repository's root, and have `/` between their parts.
 
+mod ids;
 mod trees;
 
 use std::path::{Component, Path, PathBuf};
@@ -10,11 +11,11 @@ use codeauto_core::text::digest;
 use codeauto_sys::process::{output_with_input, split_nul_ended};
 use codeauto_sys::worktree::{self, has_file};
 
+pub(crate) use self::ids::{CommitId, Revision, TreeId, id_type};
 pub(crate) use self::trees::Merge;
 use crate::error::{At, Error, Result, refuse};
-use crate::state::State;
 
-const LARGEST_TEXT: u64 = 4 << 20;
+const MAX_TEXT_BYTES: u64 = 4 << 20;
 
 #[derive(Clone)]
 pub(crate) struct Git {
@@ -42,8 +43,8 @@ impl Change {
 }
 
 pub(crate) struct Commit {
-    pub(crate) id: String,
-    pub(crate) parents: Vec<String>,
+    pub(crate) id: CommitId,
+    pub(crate) parents: Vec<CommitId>,
     pub(crate) message: String,
 }
 
@@ -75,14 +76,6 @@ impl Git {
         })
     }
 
-    /// The checkout and the workspace that a run works in.
-    pub(crate) fn of_run(&self, state: &State) -> Self {
-        Self {
-            prefix: state.folder.clone(),
-            ..self.at(state.worktree.as_ref().unwrap_or(&self.root))
-        }
-    }
-
     pub(crate) fn at(&self, root: &Path) -> Self {
         Self { root: root.to_owned(), ..self.clone() }
     }
@@ -106,7 +99,8 @@ impl Git {
     }
 
     pub(crate) fn signs_commits(&self) -> bool {
-        self.ask(&["config", "--type=bool", "commit.gpgSign"]).is_some_and(|signs| signs == "true")
+        self.try_run(&["config", "--type=bool", "commit.gpgSign"])
+            .is_some_and(|signs| signs == "true")
     }
 
     pub(crate) fn is_ignored(&self, path: &str) -> bool {
@@ -126,15 +120,15 @@ impl Git {
 
     /// No hook runs: they are for commits, and may be the model's work.
     pub(crate) fn run(&self, arguments: &[&str]) -> Result<String> {
-        self.feed(arguments, b"").map(text)
+        self.run_with_input(arguments, b"").map(text)
     }
 
     /// For questions to which failure is an answer.
-    pub(crate) fn ask(&self, arguments: &[&str]) -> Option<String> {
+    pub(crate) fn try_run(&self, arguments: &[&str]) -> Option<String> {
         self.run(arguments).ok()
     }
 
-    pub(crate) fn feed(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
+    pub(crate) fn run_with_input(&self, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>> {
         self.output(self.plumbing().args(arguments), input)
     }
 
@@ -182,26 +176,31 @@ impl Git {
         }
     }
 
-    pub(crate) fn resolve(&self, revision: &str) -> Option<String> {
-        self.ask(&["rev-parse", "--quiet", "--verify", revision])
+    pub(crate) fn resolve(&self, revision: &str) -> Option<CommitId> {
+        self.try_run(&["rev-parse", "--quiet", "--verify", revision]).map(CommitId::new)
+    }
+
+    /// The last commit that the two have in common.
+    pub(crate) fn merge_base(&self, one: &str, other: &str) -> Option<CommitId> {
+        self.try_run(&["merge-base", one, other]).map(CommitId::new)
+    }
+
+    pub(crate) fn delete_ref(&self, name: &str) -> Result<()> {
+        self.run(&["update-ref", "-d", name]).map(drop)
     }
 
     /// The commit that a user means by `name`.
-    pub(crate) fn commit_named(&self, name: &str) -> Result<String> {
-        let commit =
-            self.resolve(&format!("{name}^{{commit}}")).filter(|_| !name.starts_with(['-', '^']));
-        commit.map_or_else(
-            || {
-                refuse(format!(
-                    "there is no branch or commit {name}. Fetch it first, or see git branch --all."
-                ))
-            },
-            Ok,
-        )
+    pub(crate) fn commit_named(&self, name: &str) -> Result<CommitId> {
+        match self.resolve(&format!("{name}^{{commit}}")) {
+            Some(commit) if !name.starts_with(['-', '^']) => Ok(commit),
+            _ => refuse(format!(
+                "there is no branch or commit {name}. Fetch it first, or see git branch --all."
+            )),
+        }
     }
 
     /// Those that `tip` has and `base` has not, each after its parents.
-    pub(crate) fn commits(&self, base: &str, tip: &str) -> Result<Vec<Commit>> {
+    pub(crate) fn commits(&self, base: &CommitId, tip: &CommitId) -> Result<Vec<Commit>> {
         let range = format!("{base}..{tip}");
         let log = [
             "log",
@@ -215,21 +214,21 @@ impl Git {
         ];
         let parse = |entry: &String| {
             let (ids, message) = entry.split_once('\n')?;
-            let mut ids = ids.split_whitespace().map(str::to_owned);
+            let mut ids = ids.split_whitespace().map(CommitId::new);
             Some(Commit { id: ids.next()?, parents: ids.collect(), message: message.to_owned() })
         };
-        Ok(split_nul_ended(&self.feed(&log, b"")?).iter().filter_map(parse).collect())
+        Ok(split_nul_ended(&self.run_with_input(&log, b"")?).iter().filter_map(parse).collect())
     }
 
     /// `None` if `HEAD` is detached.
     pub(crate) fn branch(&self) -> Option<String> {
-        self.ask(&["symbolic-ref", "--quiet", "HEAD"])?
+        self.try_run(&["symbolic-ref", "--quiet", "HEAD"])?
             .strip_prefix("refs/heads/")
             .map(str::to_owned)
     }
 
-    pub(crate) fn is_ancestor(&self, older: &str, newer: &str) -> bool {
-        self.ask(&["merge-base", "--is-ancestor", older, newer]).is_some()
+    pub(crate) fn is_ancestor(&self, older: &CommitId, newer: &CommitId) -> bool {
+        self.try_run(&["merge-base", "--is-ancestor", older, newer]).is_some()
     }
 
     pub(crate) fn status(&self) -> Result<Status> {
@@ -243,7 +242,7 @@ impl Git {
             "--ignore-submodules=untracked",
         ];
         let mut status = Status::default();
-        for (code, path) in split_nul_ended(&self.feed(&arguments, b"")?)
+        for (code, path) in split_nul_ended(&self.run_with_input(&arguments, b"")?)
             .iter()
             .filter_map(|entry| entry.split_at_checked(3))
         {
@@ -258,27 +257,29 @@ impl Git {
     }
 
     /// Stages `paths` as they are on disk, and returns the index as a tree.
-    pub(crate) fn stage(&self, paths: &[String]) -> Result<String> {
+    pub(crate) fn stage(&self, paths: &[String]) -> Result<TreeId> {
         let is_present = |path: &str| has_file(&self.root, path);
-        worktree::stage(paths, is_present, |arguments, input| self.feed(arguments, input))
+        worktree::stage(paths, is_present, |arguments, input| self.run_with_input(arguments, input))
+            .map(TreeId::new)
     }
 
     /// Makes the staged `paths` what they are in `tree`, in the index and on disk.
-    pub(crate) fn restore(&self, tree: &str, paths: &[String]) -> Result<()> {
-        worktree::restore(tree, paths, |arguments, input| self.feed(arguments, input))
+    pub(crate) fn restore(&self, tree: &TreeId, paths: &[String]) -> Result<()> {
+        worktree::restore(tree, paths, |arguments, input| self.run_with_input(arguments, input))
     }
 
     /// Makes the checkout, which is staged as `from`, the tree `to`.
-    pub(crate) fn turn(&self, from: &str, to: &str) -> Result<()> {
+    pub(crate) fn switch_tree(&self, from: &TreeId, to: &TreeId) -> Result<()> {
         self.restore(to, &self.changed_paths(from, to)?)
     }
 
-    pub(crate) fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>> {
+    pub(crate) fn changes(&self, from: &TreeId, to: &TreeId) -> Result<Vec<Change>> {
         if from == to {
             return Ok(Vec::new());
         }
         let mut fields = split_nul_ended(
-            &self.feed(&["diff-tree", "-r", "-z", "-M", "--name-status", from, to], b"")?,
+            &self
+                .run_with_input(&["diff-tree", "-r", "-z", "-M", "--name-status", from, to], b"")?,
         )
         .into_iter();
         let mut changes = Vec::new();
@@ -293,7 +294,7 @@ impl Git {
         Ok(changes)
     }
 
-    pub(crate) fn changed_paths(&self, from: &str, to: &str) -> Result<Vec<String>> {
+    pub(crate) fn changed_paths(&self, from: &TreeId, to: &TreeId) -> Result<Vec<String>> {
         Ok(self.changes(from, to)?.iter().flat_map(Change::paths).cloned().collect())
     }
 
@@ -303,16 +304,16 @@ impl Git {
     }
 
     /// The text of `path` in `tree`, if it is a file there. For a huge one, its hash stands in.
-    pub(crate) fn read(&self, tree: &str, path: &str) -> Result<Option<String>> {
+    pub(crate) fn read(&self, tree: &TreeId, path: &str) -> Result<Option<String>> {
         Ok(match self.find_blob(tree, path)? {
-            Some((id, size)) if size > LARGEST_TEXT => Some(id),
+            Some((id, size)) if size > MAX_TEXT_BYTES => Some(id),
             Some((id, _)) => Some(String::from_utf8_lossy(&self.read_blob(&id)?).into_owned()),
             None => None,
         })
     }
 
     /// The id and the size of the file at `path` in `tree`.
-    pub(crate) fn find_blob(&self, tree: &str, path: &str) -> Result<Option<(String, u64)>> {
+    pub(crate) fn find_blob(&self, tree: &TreeId, path: &str) -> Result<Option<(String, u64)>> {
         if !is_within(path) || path.is_empty() {
             return Ok(None);
         }
@@ -324,8 +325,18 @@ impl Git {
     }
 
     pub(crate) fn read_blob(&self, id: &str) -> Result<Vec<u8>> {
-        self.feed(&["cat-file", "blob", id], b"")
+        self.run_with_input(&["cat-file", "blob", id], b"")
     }
+}
+
+/// The hook of this name, if git would run it.
+pub(crate) fn hook_in(folder: &Path, name: &str) -> Option<PathBuf> {
+    let hook = folder.join(name);
+    (hook.is_file() && (cfg!(windows) || codeauto_sys::fs::is_executable(&hook))).then_some(hook)
+}
+
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// Whether a path from the repository's root stays in the repository.

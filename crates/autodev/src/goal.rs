@@ -1,8 +1,8 @@
 //! The text after `/goal`.
 
-use crate::error::{Result, refuse};
-use crate::scope::split_globs;
-use crate::{Error, Mode, Options, parse_workers};
+use crate::error::{Error, Result, refuse};
+use crate::options::{Mode, Options, parse_workers};
+use crate::plan::scope::split_globs;
 
 const KEYS: [&str; 6] = ["done_when", "scope", "verify", "prd", "docs", "parallel"];
 
@@ -84,7 +84,7 @@ mod tests {
         codeauto_testkit::fuzz(&samples, |text| {
             if let Ok(options) = options(text) {
                 assert!(options.goal.is_none_or(|goal| text.contains(&goal)));
-                drop(crate::scope::Scope::new(&options.scope, "app/"));
+                drop(crate::plan::scope::Scope::new(&options.scope, "app/"));
             }
             drop(crate::parse_duration(text));
         });

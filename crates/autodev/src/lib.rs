@@ -1,44 +1,34 @@
-//! autodev: works through a checklist so that every tick is true.
+//! autodev: works through a plan so that every tick is true.
 //!
-//! The model only writes code. [`schedule`] picks the item, the [`bench`] notices and undoes what
-//! an attempt must not do, the [`guard`] protects the tests, and [`run`] verifies, commits and ticks.
+//! A [`coder`] only edits a folder. The [`gates`] judge what it did, a [`checkout`] undoes what it
+//! must not do, and a [`run`](mod@run) commits and ticks. `docs/architecture.md` has the layers.
 //!
 //! This crate is internal to codeauto. Its command line and its files are what is stable.
 
 mod audit;
-mod bench;
-mod canary;
 mod check;
+mod checkout;
+mod coder;
 mod control;
-mod copy;
-mod detect;
 mod error;
+mod gates;
 mod git;
 mod goal;
-mod guard;
-mod lockfiles;
-mod message;
-mod meter;
 mod options;
 mod plan;
-mod progress;
-mod proof;
 mod report;
 mod run;
-mod schedule;
-mod scope;
-mod start;
 mod state;
-mod store;
-mod trailers;
+mod syntax;
+mod thread;
 
 pub use audit::{Audit, AuditOptions, audit};
 pub use control::{clear, page, pause, plan, status};
 pub use error::Error;
 pub use goal::GoalCommand;
-pub use options::{Mode, OnFailure, Options, parse_duration, parse_workers};
+pub use options::{Mode, Options, parse_duration, parse_workers};
 pub use plan::Grouping;
-pub use progress::{Ask, ItemView, Position, Progress, Reporter};
-pub use proof::Evidence;
-pub use report::{Report, Standing};
-pub use start::{Readiness, check, run};
+pub use report::Report;
+pub use run::{Readiness, check, run};
+pub use state::reporter::{Ask, Progress, Reporter};
+pub use state::{Evidence, ItemRow, OnFailure, RunView, Standing};

@@ -3,12 +3,10 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString};
+use crate::plan::Grouping;
+use crate::state::{Evidence, OnFailure};
 
-use crate::{Evidence, Grouping};
-
-pub(crate) const MOST_WORKERS: usize = 32;
+pub(crate) const MAX_WORKERS: usize = 32;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Options {
@@ -59,15 +57,6 @@ pub enum Mode {
     Resume,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Display, EnumString, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
-pub enum OnFailure {
-    #[default]
-    Skip,
-    Stop,
-}
-
 /// Reads `90`, which is seconds, `45m` or `1h 30m`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let with_unit = if text.trim().parse::<f64>().is_ok() {
@@ -86,6 +75,6 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 }
 
 pub fn parse_workers(text: &str) -> Result<usize, String> {
-    let workers = text.trim().parse().ok().filter(|workers| (1..=MOST_WORKERS).contains(workers));
-    workers.ok_or_else(|| format!("expected a number of workers from 1 to {MOST_WORKERS}"))
+    let workers = text.trim().parse().ok().filter(|workers| (1..=MAX_WORKERS).contains(workers));
+    workers.ok_or_else(|| format!("expected a number of workers from 1 to {MAX_WORKERS}"))
 }

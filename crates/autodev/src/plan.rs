@@ -6,23 +6,26 @@
 mod attributes;
 mod checklist;
 mod command;
+pub(crate) mod detect;
 mod fences;
 pub(crate) mod find;
 mod item;
 mod json;
 pub(crate) mod listing;
+pub(crate) mod lockfiles;
 mod markdown;
 mod order;
 mod outline;
 mod reading;
 mod role;
+pub(crate) mod scope;
 #[cfg(test)]
 mod tests;
 mod vocabulary;
 
 pub(crate) use self::checklist::{Checklist, Remark};
 pub(crate) use self::command::{is_known_check, programs_of};
-pub(crate) use self::item::{Item, Kind, Step};
+pub(crate) use self::item::{DEFINITION_ID, Item, ItemId, Kind, REPAIR_ID, Step};
 pub(crate) use self::order::without_label;
 pub use self::reading::Grouping;
 pub(crate) use self::reading::{Reading, Tool};

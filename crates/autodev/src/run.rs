@@ -1,205 +1,183 @@
-//! The controller: does what [`schedule`](crate::schedule) says, and saves the state at each step.
+//! The controller: starts a run, and does what [`schedule`] says until nothing more may be done.
 
+mod announce;
+mod attempt;
 mod baseline;
-mod board;
 mod commit;
-mod crew;
-mod decline;
-mod examine;
+mod context;
+mod dry_run;
 mod finish;
-mod grade;
 mod held;
+mod judge;
 mod land;
-mod model;
-mod notify;
+mod message;
+mod pool;
 mod prompts;
 mod queue;
+mod readiness;
 mod recover;
-mod trial;
-mod verdict;
-mod work;
-mod worker;
+mod start;
+mod task;
 
-use std::io::Write;
-use std::path::PathBuf;
 use std::sync::Arc;
 
-use codeauto_core::AgentBuilder;
-use codeauto_sys::fs::append_private;
+use codeauto_core::{AgentBuilder, CancellationToken};
 
-pub(crate) use self::model::{Said, writable_around};
-use self::recover::recover;
+use self::context::RunContext;
+pub use self::dry_run::{Readiness, check};
 pub(crate) use self::recover::recover_from_crash;
-use crate::bench::{Bench, Warden};
-use crate::check::Checker;
-use crate::detect;
-use crate::error::{At, Error, Result};
+use self::recover::{dismantle, recover};
+use self::start::Request;
+use crate::checkout::Checkout;
+use crate::error::{Error, Result, refuse};
 use crate::git::Git;
-use crate::meter::Meter;
-use crate::plan::Checklist;
-use crate::progress::{Position, Progress, Reporter};
-use crate::report::item_views;
-use crate::schedule::{self, Next};
-use crate::state::{Phase, State, Status};
-use crate::store::Store;
+use crate::options::Options;
+use crate::plan::{Checklist, detect};
+use crate::report::{Report, plan_summary};
+use crate::state::reporter::Reporter;
+use crate::state::schedule::{self, Next};
+use crate::state::store::Store;
+use crate::state::{RunEvent, Status};
+use crate::thread::on_own_thread;
 
-pub(crate) struct Run {
-    pub(crate) state: State,
-    /// `state.checklist`, parsed.
-    pub(crate) checklist: Checklist,
-    pub(crate) store: Store,
-    /// The checkout that the work is done in.
-    pub(crate) git: Git,
-    pub(crate) agents: AgentBuilder,
-    pub(crate) checker: Checker,
-    pub(crate) meter: Meter,
-    pub(crate) reporter: Reporter,
-    /// The user's own checkout, which is not the run's if that has a worktree.
-    pub(crate) origin: Git,
-    /// For commit messages, the preferred first.
-    pub(crate) formats: Vec<String>,
-    /// Posted while there are workers.
-    pub(crate) warden: Option<Arc<Warden>>,
+/// Starts or takes up a run, and works until it ends. `interrupt` pauses it.
+pub async fn run(
+    agents: AgentBuilder,
+    options: Options,
+    reporter: Reporter,
+    interrupt: &CancellationToken,
+) -> Result<Report> {
+    let work =
+        async move |reporter, interrupt| run_here(agents, &options, reporter, &interrupt).await;
+    on_own_thread(reporter, interrupt, work).await
 }
 
-impl Run {
-    /// Works until there is nothing more that it may do. The state says how that ended.
-    /// `start` is how getting ready went.
-    pub(crate) async fn go(&mut self, start: Result<()>) -> Result<()> {
-        let ended = match start {
-            Ok(()) => self.meter.clone().beside(self.steps()).await,
-            Err(error) => Err(error),
+async fn run_here(
+    agents: AgentBuilder,
+    options: &Options,
+    reporter: Reporter,
+    interrupt: &CancellationToken,
+) -> Result<Report> {
+    let origin = Git::open(&agents.host()?)?;
+    let store = Store::of(&origin)?;
+    let _lock = store.lock()?;
+    let earlier = match store.load()? {
+        Some(state) => Some(recover_from_crash(state, &store, &origin, &reporter)?),
+        None => None,
+    };
+    let users_branch = origin.branch();
+    let (mut state, is_new) =
+        match start::choose(earlier.clone(), options, &origin, &reporter).await? {
+            Request::New(state) => (state, true),
+            Request::Resumed(state) => (state, false),
+            Request::Completed(state) => return Ok(Report::new(&state, &origin)),
         };
-        let recovered = match &ended {
-            Ok(_) => Ok(()),
-            Err(_) => recover(&mut self.state, &self.store, &self.git, &self.reporter, None),
-        };
-        let (status, reason) =
-            ended.unwrap_or_else(|error| match (error, self.meter.why_halted()) {
-                (Error::Halted, Some((status, reason))) => (status, Some(reason)),
-                (Error::Halted, None) => (Status::Paused, Some("interrupted".to_owned())),
-                (error, _) => (Status::Stopped, Some(error.to_string())),
+    let agents = start::configure(&mut state, options, agents, &origin)?;
+    start::check_models(&mut state, &agents, &reporter)?;
+    let has_worktree = state.location.worktree.is_some() && state.progress.is_prepared;
+    let cx = RunContext::new(state, agents, &origin, store, reporter, interrupt)?;
+    let checkout = cx.own_checkout()?;
+    // A run in a worktree has that checkout to itself too.
+    let _worktree_lock = if has_worktree { Some(Store::of(&checkout.git)?.lock()?) } else { None };
+
+    let notifier = announce::listen(&cx, &checkout);
+    let started = cx.meter.with_heartbeat(begin(&cx, &checkout, options.yes)).await;
+    let has_no_items = cx.state().progress.checklist.items.is_empty();
+    let (ended, refusal) = match started {
+        Ok(()) => (cx.meter.with_heartbeat(work(&cx, &checkout)).await, None),
+        // Nothing has been done, so nothing is left behind.
+        Err(error) if has_no_items || (is_new && matches!(error, Error::Refused(_))) => {
+            dismantle(&cx, &checkout, users_branch.as_deref())?;
+            cx.store.forget(&cx.state(), earlier.as_ref().filter(|_| is_new))?;
+            return Err(if let Error::Halted = error {
+                Error::Failed(cx.meter.why_halted().1)
+            } else {
+                error
             });
-        self.state.end(status, reason.clone());
-        let saved = recovered.and_then(|()| self.save());
-        self.notify_of_end().await?;
-        // On a full disk, say. The next start finds what a crash would have left.
-        saved.map_err(|error| Error::Failed(format!(
-            "the run has ended ({}), and cannot clear up: {error}\nMend that, and run the same command again.",
-            reason.unwrap_or_else(|| status.to_string())
-        )))
-    }
+        }
+        Err(Error::Refused(problem)) => (refuse(&problem), Some(problem)),
+        Err(error) => (Err(error), None),
+    };
+    let recorded = end(&cx, &checkout, ended);
+    notifier.await?;
+    recorded?;
+    refusal.map_or_else(|| Ok(Report::new(&cx.state(), &origin)), refuse)
+}
 
-    async fn steps(&mut self) -> Result<(Status, Option<String>)> {
-        loop {
-            self.make_sure_of_copies().await?;
-            self.learn_new_commands()?;
-            match schedule::next(&self.state, &self.checklist) {
-                Next::Baseline => self.take_baseline().await?,
-                Next::Land(item) => self.land_offer(&item).await?,
-                Next::Work(item) => self.work_on(&item).await?,
-                Next::Delegate => {
-                    if let Some(reason) = self.delegate().await? {
-                        return self.stop(reason).await;
-                    }
+/// A checklist is drafted only once it is known that the run can work.
+async fn begin(cx: &RunContext, checkout: &Checkout, is_draft_approved: bool) -> Result<()> {
+    cx.journal.record(RunEvent::Started)?;
+    let needs_draft = cx.state().progress.checklist.items.is_empty();
+    if !needs_draft {
+        cx.reporter.note(plan_summary(&cx.state()));
+    }
+    readiness::get_ready(cx, checkout).await?;
+    if needs_draft {
+        start::draft_checklist(cx, checkout, is_draft_approved).await?;
+        cx.reporter.note(plan_summary(&cx.state()));
+    }
+    Ok(())
+}
+
+/// Returns what stands in the way of completion, if anything does.
+async fn work(cx: &RunContext, checkout: &Checkout) -> Result<Option<String>> {
+    let obstacle = loop {
+        readiness::make_sure_of_copies(cx, checkout).await?;
+        learn_new_commands(cx, checkout)?;
+        match schedule::next(&cx.state()) {
+            Next::Baseline => baseline::take(cx, checkout).await?,
+            Next::Work(item) => attempt::attempt(cx, checkout, item).await?,
+            Next::Land(item) => queue::land_queued(cx, checkout, item).await?,
+            Next::Delegate => {
+                if let Some(reason) = pool::delegate(cx, checkout).await? {
+                    break reason;
                 }
-                Next::Finish => {
-                    let obstacle = self.finish().await?;
-                    return Ok((
-                        if obstacle.is_some() { Status::Stopped } else { Status::Completed },
-                        obstacle,
-                    ));
-                }
-                Next::Stop(reason) => return self.stop(reason).await,
             }
+            Next::Finish => return finish::finish(cx, checkout).await,
+            Next::Stop(reason) => break reason,
         }
-    }
+    };
+    finish::write_docs(cx, checkout, Some(&obstacle)).await?;
+    Ok(Some(obstacle))
+}
 
-    /// An item may have given the project a command that boxes were waiting for, such as its linter.
-    fn learn_new_commands(&mut self) -> Result<()> {
-        let known = &mut self.state.reading.commands;
-        let before = known.len();
-        for (tool, command) in
-            detect::commands(&self.checker.workspace, self.state.verify_command.as_deref())
-        {
-            known.entry(tool).or_insert(command);
+/// An item may have given the project a command that boxes were waiting for, such as its linter.
+fn learn_new_commands(cx: &RunContext, checkout: &Checkout) -> Result<()> {
+    let known = &cx.state().progress.checklist;
+    let mut reading = known.reading.clone();
+    for (tool, command) in
+        detect::commands(&checkout.git.workspace(), cx.config.verify_command.as_deref())
+    {
+        reading.commands.entry(tool).or_insert(command);
+    }
+    if reading == known.reading {
+        return Ok(());
+    }
+    let checklist = Arc::new(Checklist::parse(&known.text, &reading)?);
+    cx.journal.record(RunEvent::PlanChanged { checklist })
+}
+
+/// Clears up after work that was cut short, and records how the run has ended.
+fn end(cx: &RunContext, checkout: &Checkout, ended: Result<Option<String>>) -> Result<()> {
+    let recovered = match ended {
+        Ok(_) => Ok(()),
+        Err(_) => recover(&cx.journal, &cx.store, &checkout.git, &cx.reporter, None),
+    };
+    let (status, reason) = match ended {
+        Ok(None) => (Status::Completed, None),
+        Ok(obstacle) => (Status::Stopped, obstacle),
+        Err(Error::Halted) => {
+            let (status, reason) = cx.meter.why_halted();
+            (status, Some(reason))
         }
-        if known.len() > before {
-            self.checklist = self.state.parsed_checklist()?;
-        }
-        Ok(())
-    }
-
-    /// Leaves nothing of a run that has done no work. `start` is the branch that the user was on.
-    pub(crate) fn dismantle(&mut self, start: Option<&str>) -> Result<()> {
-        recover(&mut self.state, &self.store, &self.git, &self.reporter, None)?;
-        if self.state.worktree.is_some() {
-            worker::remove_checkout(&self.origin, &self.git.root)?;
-        } else if self.git.branch().as_ref() == Some(&self.state.branch) {
-            match start {
-                Some(branch) => self.git.run(&["switch", branch])?,
-                None => self.git.run(&["switch", "--detach", &self.state.start_commit])?,
-            };
-        }
-        self.origin
-            .run(&["update-ref", "-d", &format!("refs/heads/{}", self.state.branch)])
-            .map(drop)
-    }
-
-    async fn stop(&mut self, reason: String) -> Result<(Status, Option<String>)> {
-        self.write_docs(Some(&reason)).await?;
-        Ok((Status::Stopped, Some(reason)))
-    }
-
-    pub(crate) fn enter(&mut self, phase: Phase) -> Result<()> {
-        self.state.phase = Some(phase);
-        self.show_position();
-        self.save()
-    }
-
-    fn show_position(&self) {
-        let total = self.checklist.items.len();
-        let item = self.state.current_item.clone().unwrap_or_default();
-        let done = self.checklist.items.iter().filter(|item| item.done).count();
-        self.reporter.send(Progress::Position(Position {
-            done,
-            total,
-            phase: self.state.phase.map(|phase| phase.to_string()).unwrap_or_default(),
-            item,
-            items: item_views(&self.state, &self.checklist),
-        }));
-    }
-
-    /// Adds to the log of the item in hand.
-    fn log(&self, text: &str) -> Result<()> {
-        let Some(item) = &self.state.current_item else { return Ok(()) };
-        let path = self.store.log_of(&self.state, item);
-        let phase = self.state.phase.map(|phase| phase.to_string()).unwrap_or_default();
-        let entry =
-            format!("[{} {phase}] {}\n\n", jiff::Zoned::now().strftime("%T"), text.trim_end());
-        append_private(&path).and_then(|mut log| log.write_all(entry.as_bytes())).at(&path)
-    }
-
-    pub(crate) fn save(&mut self) -> Result<()> {
-        self.state.used = self.meter.used();
-        self.store.save(&self.state)
-    }
-
-    pub(crate) fn set_up_bench(&self) -> Result<Bench> {
-        for offence in
-            self.warden.as_ref().map(|warden| warden.put_back()).transpose()?.unwrap_or_default()
-        {
-            self.reporter.warn(format!("A worker went too far. {offence} That was undone."));
-        }
-        Bench::set_up(&self.git, &self.store, &self.state)
-    }
-
-    pub(crate) fn checklist_file(&self) -> PathBuf {
-        self.git.root.join(self.state.checklist_path())
-    }
-
-    pub(crate) fn set_checklist(&mut self, checklist: Checklist) {
-        self.state.set_checklist(&checklist);
-        self.checklist = checklist;
-    }
+        Err(error) => (Status::Stopped, Some(error.to_string())),
+    };
+    let how = reason.clone().unwrap_or(status.to_string());
+    let recorded = cx.journal.record(RunEvent::Ended { status, reason });
+    // On a full disk, say. The next start finds what a crash would have left.
+    recovered.and(recorded).map_err(|error| {
+        Error::Failed(format!(
+            "the run has ended ({how}), and cannot clear up: {error}\nMend that, and run the same command again."
+        ))
+    })
 }

@@ -34,7 +34,12 @@ pub async fn drive<T, E>(
         let done = loop {
             tokio::select! {
                 biased;
-                Some(event) = events.recv() => cancel.run_until_cancelled(on_event(event)).await.unwrap_or(Ok(()))?,
+                // After Ctrl+C an event is still shown, but no answer to it is waited for.
+                Some(event) = events.recv() => tokio::select! {
+                    biased;
+                    handled = on_event(event) => handled?,
+                    () = cancel.cancelled() => {}
+                },
                 done = &mut work => break done,
             }
         };

@@ -34,7 +34,11 @@ fn main() -> ExitCode {
 }
 
 fn run(args: Args) -> Result<Exit, Failure> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // autodev works on threads of its own, which get as much stack as this one has.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .thread_stack_size(8 << 20)
+        .enable_all()
+        .build()?;
     let exit = runtime.block_on(async {
         match (&args.subcommand, &args.print) {
             (Some(Subcommand::Trust { revoke }), _) => trust::run(&args.agent.host()?, *revoke),

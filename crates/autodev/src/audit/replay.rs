@@ -1,267 +1,220 @@
-//! Runs a tick's checks again, in a temporary clone. What a commit records is a stranger's command,
-//! so all that happens in the clone happens in the sandbox, even git.
+//! Takes a branch's commits through the same [`gates`] as a run does. The rules come from the plan at
+//! the branch's base and from the reviewer's flags. A commit supplies only the commands.
 
-use codeauto_core::AgentBuilder;
+use std::collections::HashMap;
+
 use codeauto_core::text::clip;
-use tempfile::TempDir;
 
+use super::clone::SandboxedClone;
 use super::ticks::{Origin, Tick};
 use super::{AuditOptions, Finding, Standing};
-use crate::canary::{self, Sight};
-use crate::check::{Checked, Checker, USUAL_TIMEOUT};
-use crate::error::{At, Error, Result, Verdict, refuse};
-use crate::git::{Change, Commit, Git, is_within};
-use crate::guard::{self, Checks};
-use crate::plan::Kind;
-use crate::progress::Reporter;
-use crate::proof::{self, Claim, Evidence};
-use crate::schedule::REPAIR_ID;
-use crate::trailers::Trailers;
-use crate::{copy, detect};
+use crate::check::{CheckRunner, CommandResult, baseline_of};
+use crate::error::Result;
+use crate::gates::canary::{self, Coverage};
+use crate::gates::{self, Candidate, Rejection, Rules, Verdict};
+use crate::git::{Commit, CommitId, Git, is_within};
+use crate::state::reporter::Reporter;
+use crate::state::trailers::Trailers;
+use crate::state::{Baseline, Evidence};
 
-const LONGEST_OUTPUT: usize = 2_000;
+const MAX_OUTPUT_CHARS: usize = 2_000;
 const IF_MEANT: &str = "If you agree to that, pass --tests-may-change.";
 
-pub(super) struct Replayer<'a> {
-    /// The user's repository, which is only read.
+pub(super) struct Replay<'a> {
     git: &'a Git,
     options: &'a AuditOptions,
-    /// Runs commands at the clone's root.
-    checker: Checker,
-    _folder: TempDir,
+    clone: SandboxedClone,
+    /// So that no commit is verified twice.
+    baselines: HashMap<(CommitId, Commands), Baseline>,
 }
 
-impl<'a> Replayer<'a> {
-    pub(super) fn new(
-        git: &'a Git,
-        tip: &str,
-        agents: AgentBuilder,
-        options: &'a AuditOptions,
-        reporter: &Reporter,
-    ) -> Result<Self> {
-        let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
-        let clone = codeauto_sys::fs::resolve(folder.path()).at(folder.path())?.join("clone");
-        git.run(&["clone", "--quiet", "--shared", "--no-checkout", ".", &clone.to_string_lossy()])?;
-        // Before the checkout, so that no link of the branch's can lead these writes elsewhere.
-        copy::equip(git, &clone, tip)?;
-        let shell = agents.setting("permissionMode", "auto").survey()?.1.in_workspace(&clone);
-        if !shell.is_sandboxed() && !shell.is_sandbox_turned_off() {
-            return refuse(
-                "an audit runs the branch's commands, and no sandbox works here. Install bubblewrap, or set CODEAUTO_SANDBOX=off if this machine is disposable.",
-            );
-        }
-        let checker = Checker {
-            shell,
-            variables: copy::variables(git, &clone, tip)?,
-            workspace: clone,
-            spill_folder: folder.path().to_owned(),
-            timeout: options.verify_timeout.unwrap_or(USUAL_TIMEOUT),
-            reporter: reporter.clone(),
-        };
-        Ok(Self { git, options, checker, _folder: folder })
+/// How a commit is checked.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Commands {
+    folder: String,
+    setup: Option<String>,
+    verify: Option<String>,
+}
+
+impl<'a> Replay<'a> {
+    pub(super) fn new(git: &'a Git, options: &'a AuditOptions, clone: SandboxedClone) -> Self {
+        Self { git, options, clone, baselines: HashMap::new() }
     }
 
-    pub(super) async fn judge(&self, tick: &Tick<'_>) -> Result<Finding> {
-        let (id, text, commit) =
-            (tick.item.id.clone(), tick.item.text.clone(), tick.commit.id.clone());
-        let mut finding = Finding { id, text, commit, ..Finding::default() };
-        let verdict = match &tick.origin {
-            Origin::Autodev(trailers) => self.replay(tick, trailers, &mut finding).await?,
+    pub(super) async fn judge(&mut self, tick: &Tick<'_>) -> Result<Finding> {
+        let mut finding = Finding::of(tick);
+        match &tick.origin {
+            Origin::Autodev(trailers) => self.judge_commit(tick, trailers, &mut finding).await?,
             Origin::Hand => {
-                Err("It was ticked by hand: that commit is not this item's.".to_owned())
+                finding.refute("It was ticked by hand: that commit is not this item's.".to_owned())
             }
             Origin::Inherited => {
                 finding.status = Standing::Unaudited;
                 finding
                     .remarks
                     .push("It was ticked before its checklist came into git.".to_owned());
-                let here = Trailers { folder: self.git.prefix.clone(), ..Trailers::default() };
-                self.pass_all(&tick.commit.id, &here, tick.item.verify.as_deref()).await?
+                let (commands, check) = (self.commands(None), tick.item.verify.as_deref());
+                if let Some(failure) = self.failure_on(&tick.commit.id, &commands, check).await? {
+                    finding.refute(shown(&failure));
+                } else if self.options.require > Evidence::Unverified {
+                    finding.refute(format!("It is not {}, as is required.", self.options.require));
+                }
             }
-        };
-        match verdict {
-            Err(reason) => finding.refute(reason),
-            Ok(())
-                if finding.evidence.unwrap_or_default() < self.options.require
-                    && !finding.only_checks =>
-            {
-                finding.refute(format!("It is not {}, as is required.", self.options.require));
-            }
-            Ok(()) => {}
         }
         Ok(finding)
     }
 
-    async fn replay(
-        &self,
+    async fn judge_commit(
+        &mut self,
         tick: &Tick<'_>,
         trailers: &Trailers,
         finding: &mut Finding,
-    ) -> Result<Verdict<()>> {
+    ) -> Result<()> {
         let (commit, [parent]) = (&tick.commit.id, &tick.commit.parents[..]) else {
-            return Ok(Err("Its commit is a merge, which autodev never makes.".to_owned()));
+            finding.refute("Its commit is a merge, which autodev never makes.".to_owned());
+            return Ok(());
         };
-        let own_check = tick.item.verify.as_deref().or(trailers.check.as_deref());
-        let verify = self.verify(trailers);
-        let mut changes = self.git.changes(parent, commit)?;
-        changes.retain(|change| change.paths().any(|path| *path != tick.path));
-        finding.only_checks = changes.is_empty() && tick.item.kind == Kind::Check;
-        if changes.is_empty()
-            && own_check.is_none()
-            && tick.item.id != REPAIR_ID
-            && !finding.only_checks
-        {
-            return Ok(Err("Its commit changes nothing but the box.".to_owned()));
+        let commands = self.commands(Some(trailers));
+        if commands.folder != self.git.prefix {
+            finding.remarks.push(format!("Its commands run in ./{}", commands.folder));
         }
-        match self.first_weakening([parent, commit], &changes, tick, trailers)? {
-            Some(first) if tick.item.tests_may_change || self.options.tests_may_change => {
-                finding.remarks.push(format!("It changes tests, as it may. {first}"));
-            }
-            Some(first) => return Ok(Err(format!("It weakens the checks. {first} {IF_MEANT}"))),
-            None => {}
-        }
-        if self.folder(trailers) != self.git.prefix {
-            finding.remarks.push(format!("Its commands run in ./{}", self.folder(trailers)));
-        }
-
-        if let Err(failure) = self.pass_all(commit, trailers, own_check).await? {
-            return Ok(Err(failure));
-        }
-        finding.checks.extend(own_check.map(str::to_owned));
-        let recorded = trailers.steps.as_deref().unwrap_or_default();
-        let unrecorded = tick
-            .item
-            .checks
-            .iter()
-            .map(String::as_str)
-            .filter(|check| *check != recorded && !recorded.contains(&format!("({check})")));
-        for check in trailers
-            .steps
-            .as_deref()
-            .into_iter()
-            .chain(unrecorded)
-            .filter(|check| Some(*check) != verify)
-        {
-            if let Err(failure) = self.pass(check, trailers).await {
-                return Ok(Err(failure));
-            }
-            finding.checks.push(check.to_owned());
-        }
-        let passes = async |command: &str, tree: &str| {
-            Ok(self.run_on(tree, command, trailers).await?.passes)
+        let candidate = Candidate {
+            base: parent.tree(),
+            start: parent.tree(),
+            tree: commit.tree(),
+            violations: Vec::new(),
         };
-        if let Some(verify) = verify.filter(|_| verify != own_check) {
-            match (self.pass(verify, trailers).await, own_check) {
-                (Ok(()), _) => finding.checks.push(verify.to_owned()),
-                (Err(_), Some(check))
-                    if passes(verify, parent).await? != Some(true)
-                        && passes(check, parent).await? == Some(false) =>
-                {
-                    finding
-                        .remarks
-                        .push("Verify was red before this item, and after it.".to_owned());
-                    finding.leaves_verify_red = true;
+        let rules = self.rules(tick, trailers, &candidate)?;
+        let mut baseline = self.baseline(parent, &commands).await?;
+        if baseline.is_red && rules.own_check.is_some() {
+            let failure = self.failure_on(parent, &commands, rules.own_check.as_deref()).await?;
+            if failure.is_some_and(|failure| failure.has_failed_by_itself()) {
+                baseline.red_checks.insert(rules.item.clone());
+            }
+        }
+        if let Some(failure) = self.failure_on(commit, &commands, None).await? {
+            finding.refute(shown(&failure));
+            return Ok(());
+        }
+        match gates::evaluate(self.git, &candidate, &rules, &baseline, &mut self.clone).await? {
+            Verdict::Accepted(accepted) => {
+                finding.confirm(&accepted.landed);
+                let baseline = Baseline { red_checks: Default::default(), ..accepted.baseline };
+                self.baselines.insert((commit.clone(), commands), baseline);
+            }
+            Verdict::Rejected(rejections) => {
+                for rejection in rejections {
+                    finding.refute(explained(&rejection, trailers.evidence));
                 }
-                (Err(failure), _) => return Ok(Err(failure)),
             }
         }
-        finding.evidence =
-            Some(if finding.checks.is_empty() { Evidence::Unverified } else { Evidence::Checked });
+        Ok(())
+    }
 
-        let is_claimed = trailers.evidence == Some(Evidence::Proven);
-        if is_claimed || (self.options.require == Evidence::Proven && !finding.only_checks) {
-            // Whether verify was red is found out by running it.
-            let claim = Claim {
-                base: parent,
-                tree: commit,
-                changes: &changes,
-                own_check,
-                verify: verify.filter(|_| !finding.leaves_verify_red),
-                was_red: true,
+    fn rules(&self, tick: &Tick<'_>, trailers: &Trailers, candidate: &Candidate) -> Result<Rules> {
+        let mut rules = self.rules_of_any_commit(tick, Some(trailers));
+        rules.tests_may_change |= self.options.tests_may_change;
+        rules.own_check = rules.own_check.or(trailers.check.clone());
+        // The trailer has the steps' commands as one, with the project's own that the plan only names.
+        if let Some(recorded) = &trailers.steps {
+            rules
+                .step_checks
+                .retain(|check| check != recorded && !recorded.contains(&format!("({check})")));
+            rules.step_checks.insert(0, recorded.clone());
+        }
+        rules.only_checks &= rules.changes(self.git, &candidate.base, &candidate.tree)?.is_empty();
+        // A commit has to live up to what it claims.
+        let claimed = trailers.evidence.filter(|evidence| *evidence == Evidence::Proven);
+        rules.require = claimed.unwrap_or(self.options.require);
+        rules.proves = rules.require == Evidence::Proven;
+        Ok(rules)
+    }
+
+    fn rules_of_any_commit(&self, tick: &Tick<'_>, trailers: Option<&Trailers>) -> Rules {
+        let Commands { folder, verify, .. } = self.commands(trailers);
+        Rules {
+            checklist_path: tick.path.clone(),
+            folder,
+            verify,
+            ..Rules::of_item(&tick.item, &tick.checklist)
+        }
+    }
+
+    /// A reviewer's own verify command runs where the reviewer is, whatever the commit says.
+    fn commands(&self, trailers: Option<&Trailers>) -> Commands {
+        let AuditOptions { verify, setup, .. } = self.options;
+        let Some(trailers) = trailers else {
+            return Commands {
+                folder: self.git.prefix.clone(),
+                setup: setup.clone(),
+                verify: verify.clone(),
             };
-            match proof::prove(self.git, &claim, passes).await? {
-                Ok(_) => finding.evidence = Some(Evidence::Proven),
-                Err(reason) if is_claimed => {
-                    return Ok(Err(format!("It claims to be proven, but {reason}.")));
-                }
-                Err(reason) => finding.remarks.push(format!("Not proven: {reason}.")),
-            }
+        };
+        let is_followed = verify.is_none() && is_within(&trailers.folder);
+        Commands {
+            folder: if is_followed { &trailers.folder } else { &self.git.prefix }.clone(),
+            setup: setup.clone().or(trailers.setup.clone()),
+            verify: verify.clone().or(trailers.verify.clone()),
         }
-        Ok(Ok(()))
     }
 
-    fn first_weakening(
-        &self,
-        trees: [&str; 2],
-        changes: &[Change],
-        tick: &Tick<'_>,
-        trailers: &Trailers,
-    ) -> Result<Option<String>> {
-        let own: Vec<_> = tick.checks.iter().map(String::as_str).collect();
-        let checks =
-            Checks { prefix: self.folder(trailers), verify: self.verify(trailers), own: &own };
-        Ok(guard::compare(self.git, trees, changes, checks)?.into_iter().next())
-    }
-
-    /// Finds out whether later commits have undone a tick. `others` are those that are no item's
-    /// and change code. Returns what is wrong that is no one item's.
+    /// Finds out whether other commits have undone a tick. `others` are those that are no item's and
+    /// change more than documents. Returns what is wrong that is no one item's.
     pub(super) async fn recheck(
-        &self,
-        tip: &str,
+        &mut self,
+        tip: &CommitId,
         others: &[&Commit],
         ticks: &[Tick<'_>],
         findings: &mut [Finding],
+        reporter: &Reporter,
     ) -> Result<Vec<String>> {
-        let Some((last, trailers)) =
-            ticks.iter().rev().find_map(|tick| Some((tick, tick.trailers()?)))
-        else {
+        let Some(last) = ticks.iter().rfind(|tick| tick.trailers().is_some()) else {
             return Ok(Vec::new());
         };
+        let (commands, rules) =
+            (self.commands(last.trailers()), self.rules_of_any_commit(last, last.trailers()));
         let mut problems = Vec::new();
         for commit in others.iter().filter(|_| !self.options.tests_may_change) {
-            let [parent] = &commit.parents[..] else { continue };
-            let changes = self.git.changes(parent, &commit.id)?;
-            let first = self.first_weakening([parent, &commit.id], &changes, last, trailers)?;
-            problems.extend(first.map(|first| {
-                format!(
-                    "{:.7}, which is no item's commit, weakens the checks. {first} {IF_MEANT}",
+            if let Some(weakening) = self.first_weakening(commit, &rules)? {
+                problems.push(format!(
+                    "{:.7}, which is no item's commit, weakens the checks. {weakening} {IF_MEANT}",
                     commit.id
-                )
-            }));
-        }
-        let at_tip = |failure| format!("On the branch's last commit, {failure}");
-        // An item may leave verify as red as it found it, but a branch may not end so.
-        let ends_red = findings.last().is_some_and(|finding| finding.leaves_verify_red);
-        let verify = self.verify(trailers).filter(|_| ends_red || !others.is_empty());
-        problems.extend(self.pass_all(tip, trailers, verify).await?.err().map(at_tip));
-        for (tick, finding) in ticks
-            .iter()
-            .zip(findings.iter_mut())
-            .filter(|(_, finding)| finding.status == Standing::Holds)
-        {
-            match tick.item.verify.as_ref().zip(tick.trailers()) {
-                Some(_) if tick.has_dropped_check && others.is_empty() => {
-                    finding.remarks.push("Its check is no longer in the checklist.".to_owned());
-                }
-                Some((check, trailers)) => {
-                    if let Err(failure) = self.pass(check, trailers).await {
-                        finding.refute(at_tip(failure));
-                    }
-                }
-                None => {}
+                ));
             }
         }
-        if let Some(verify) = self.verify(trailers).filter(|_| {
-            problems.is_empty() && findings.iter().all(|finding| finding.status != Standing::False)
-        }) {
-            match canary::try_verify(self.git, tip, verify, async |broken| {
-                self.run_on(broken, verify, trailers).await
-            })
-            .await?
-            {
-                Sight::Sees => {}
-                Sight::Blind(warning) => self.checker.reporter.warn(warning),
-                Sight::Elsewhere(problem) => {
+
+        // An item may leave verify as red as it found it, but a branch may not end so.
+        let at_tip = |failure: &str| {
+            format!("On the branch's last commit, {}", clip(failure.trim_end(), MAX_OUTPUT_CHARS))
+        };
+        let baseline = self.baseline(tip, &commands).await?;
+        if baseline.is_red {
+            problems.push(at_tip(&baseline.output));
+        }
+        self.failure_on(tip, &commands, None).await?;
+        for (tick, finding) in ticks.iter().zip(findings.iter_mut()) {
+            let Some(check) =
+                tick.item.verify.as_ref().filter(|_| finding.status == Standing::Holds)
+            else {
+                continue;
+            };
+            if tick.has_dropped_check && others.is_empty() {
+                finding.remarks.push("Its check is no longer in the checklist.".to_owned());
+                continue;
+            }
+            let result = self.clone.run_with_retry(&tip.tree(), check).await?.result;
+            if !result.has_passed() {
+                finding.refute(at_tip(&result.to_string()));
+            }
+        }
+
+        let has_held =
+            problems.is_empty() && findings.iter().all(|finding| finding.status != Standing::False);
+        if has_held && let Some(verify) = &commands.verify {
+            match canary::try_verify(self.git, &tip.tree(), verify, &mut self.clone).await? {
+                Coverage::Covered => {}
+                Coverage::Uncovered(warning) => reporter.warn(warning),
+                Coverage::Elsewhere(problem) => {
                     problems.push(format!("No tick can be shown to hold: {problem}"))
                 }
             }
@@ -269,72 +222,61 @@ impl<'a> Replayer<'a> {
         Ok(problems)
     }
 
-    /// A reviewer's own command runs where the reviewer is, whatever the commit says.
-    fn folder<'t>(&'t self, trailers: &'t Trailers) -> &'t str {
-        let is_followed = self.options.verify.is_none() && is_within(&trailers.folder);
-        if is_followed { &trailers.folder } else { &self.git.prefix }
+    fn first_weakening(&self, commit: &Commit, rules: &Rules) -> Result<Option<String>> {
+        let [parent] = &commit.parents[..] else { return Ok(None) };
+        Ok(gates::weakenings(self.git, [&parent.tree(), &commit.id.tree()], rules)?
+            .into_iter()
+            .next())
     }
 
-    fn verify<'t>(&'t self, trailers: &'t Trailers) -> Option<&'t str> {
-        self.options.verify.as_deref().or(trailers.verify.as_deref())
+    /// How verify fares on a commit.
+    async fn baseline(&mut self, commit: &CommitId, commands: &Commands) -> Result<Baseline> {
+        let key = (commit.clone(), commands.clone());
+        if let Some(baseline) = self.baselines.get(&key) {
+            return Ok(baseline.clone());
+        }
+        let mut result = self.failure_on(commit, commands, None).await?;
+        if let (None, Some(verify)) = (&result, &commands.verify) {
+            result = Some(self.clone.run_with_retry(&commit.tree(), verify).await?.result);
+        }
+        let baseline = Baseline { tests_passed: None, ..baseline_of(result.as_ref()) };
+        self.baselines.insert(key, baseline.clone());
+        Ok(baseline)
     }
 
-    /// Checks out a commit, and runs the setup and then `check`.
-    async fn pass_all(
-        &self,
-        commit: &str,
-        trailers: &Trailers,
+    /// Checks a commit out, runs the setup and then `check`, and returns the one that failed.
+    async fn failure_on(
+        &mut self,
+        commit: &CommitId,
+        commands: &Commands,
         check: Option<&str>,
-    ) -> Result<Verdict<()>> {
-        self.in_clone(&format!(
-            "git checkout --quiet --force --detach {commit} && git clean -ffdq"
-        ))
-        .await?;
-        let recorded = self.options.setup.clone().or(trailers.setup.clone());
-        let checker = self.checker_for(trailers);
-        if let Some(setup) = recorded.or_else(|| detect::setup(&checker.workspace))
-            && let Err(failure) = pass(&checker.for_setup(), &setup).await
-        {
-            return Ok(Err(failure));
-        }
-        match check {
-            Some(check) => Ok(pass(&checker, check).await),
-            None => Ok(Ok(())),
-        }
-    }
-
-    async fn pass(&self, command: &str, trailers: &Trailers) -> Verdict<()> {
-        pass(&self.checker_for(trailers), command).await
-    }
-
-    /// What the setup has installed stays.
-    async fn run_on(&self, tree: &str, command: &str, trailers: &Trailers) -> Result<Checked> {
-        self.in_clone(&format!("git read-tree --reset -u {tree}")).await?;
-        Ok(self.checker_for(trailers).run(command).await)
-    }
-
-    fn checker_for(&self, trailers: &Trailers) -> Checker {
-        Checker {
-            workspace: self.checker.workspace.join(self.folder(trailers)),
-            ..self.checker.clone()
-        }
-    }
-
-    async fn in_clone(&self, script: &str) -> Result<()> {
-        let checked = self.checker.run(script).await;
-        if checked.failure.is_none() { Ok(()) } else { Err(Error::Failed(checked.to_string())) }
+    ) -> Result<Option<CommandResult>> {
+        let failure =
+            self.clone.check_out(commit, &commands.folder, commands.setup.as_deref()).await?;
+        let Some(check) = check.filter(|_| failure.is_none()) else { return Ok(failure) };
+        let result = self.clone.run_with_retry(&commit.tree(), check).await?.result;
+        Ok((!result.has_passed()).then_some(result))
     }
 }
 
-/// A failure is run once more, as in a run.
-async fn pass(checker: &Checker, command: &str) -> Verdict<()> {
-    if checker.run(command).await.failure.is_none() {
-        return Ok(());
+/// A rejection in a reviewer's terms. `claimed` is the evidence that the commit names.
+fn explained(rejection: &Rejection, claimed: Option<Evidence>) -> String {
+    match rejection {
+        Rejection::NoChange => "Its commit changes nothing but the box.".to_owned(),
+        Rejection::FailedCheck(failure) => shown(failure),
+        Rejection::WeakenedTests(_) | Rejection::LostTests { .. } => {
+            format!("It weakens the checks. {rejection} {IF_MEANT}")
+        }
+        Rejection::WeakEvidence { reason, .. } if claimed == Some(Evidence::Proven) => {
+            format!("It claims to be proven, but {reason}.")
+        }
+        Rejection::WeakEvidence { required, reason, .. } => {
+            format!("It is not {required}, as is required: {reason}.")
+        }
+        _ => rejection.to_string(),
     }
-    let again = checker.run(command).await;
-    if again.failure.is_none() {
-        Ok(())
-    } else {
-        Err(clip(again.to_string().trim_end(), LONGEST_OUTPUT))
-    }
+}
+
+fn shown(failure: &CommandResult) -> String {
+    clip(failure.to_string().trim_end(), MAX_OUTPUT_CHARS)
 }

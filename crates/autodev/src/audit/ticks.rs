@@ -1,14 +1,14 @@
 //! Finds in a branch's history the commit that ticked each box.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
 use strum::IntoEnumIterator;
 
 use crate::error::{Result, refuse};
-use crate::git::{Commit, Git};
+use crate::git::{Commit, CommitId, Git};
 use crate::plan::{Checklist, Grouping, Item, Kind, Reading, Role, Step, Tool};
-use crate::schedule::unlisted_items;
-use crate::trailers::Trailers;
+use crate::state::trailers::Trailers;
 
 pub(super) struct Tick<'a> {
     pub(super) commit: &'a Commit,
@@ -17,8 +17,8 @@ pub(super) struct Tick<'a> {
     pub(super) item: Item,
     /// The checklist's path.
     pub(super) path: String,
-    /// The own checks of all items, which the guard protects.
-    pub(super) checks: Vec<String>,
+    /// As this commit leaves it.
+    pub(super) checklist: Rc<Checklist>,
     pub(super) origin: Origin,
     /// The checklist at the tip gives it no check.
     pub(super) has_dropped_check: bool,
@@ -40,12 +40,12 @@ pub(super) enum Origin {
 }
 
 /// Each checklist that a commit has, by its path.
-type Checklists = Vec<(String, Checklist)>;
+type Checklists = Vec<(String, Rc<Checklist>)>;
 
 /// A box that is cleared again by the end is no tick.
 pub(super) fn find<'a>(
     git: &Git,
-    base: &str,
+    base: &CommitId,
     commits: &'a [Commit],
     named: Option<&str>,
 ) -> Result<Vec<Tick<'a>>> {
@@ -60,16 +60,11 @@ pub(super) fn find<'a>(
             before.extend(history.at(parent)?);
         }
         let lists = history.at(&commit.id)?;
-        let checks: Vec<_> = lists
-            .iter()
-            .flat_map(|(_, list)| &list.items)
-            .filter_map(|item| item.verify.clone())
-            .collect();
         let tick = |item, path: &str, origin| Tick {
             commit,
             item,
             path: path.to_owned(),
-            checks: checks.clone(),
+            checklist: find_list(&lists, path).cloned().unwrap_or_default(),
             origin,
             has_dropped_check: false,
         };
@@ -77,7 +72,9 @@ pub(super) fn find<'a>(
             let path = trailers.checklist.clone().unwrap_or_default();
             let is_ignored = trailers.checklist.is_some()
                 && !at_base.iter().chain(&lists).any(|(other, _)| *other == path);
-            let unlisted = unlisted_items().into_iter().find(|item| item.id == trailers.item);
+            let unlisted = [Item::repair(), Item::definition_of_done()]
+                .into_iter()
+                .find(|item| item.id == trailers.item);
             let item = unlisted
                 .or_else(|| is_ignored.then(|| item_of_ignored_checklist(commit, trailers)));
             ticks.extend(
@@ -116,10 +113,7 @@ pub(super) fn find<'a>(
                     _ if is_new && earlier.is_none() => Origin::Inherited,
                     _ => Origin::Hand,
                 };
-                let original = at_base
-                    .iter()
-                    .find(|(other, _)| other == path)
-                    .and_then(|(_, list)| list.item(&item.id));
+                let original = find_list(&at_base, path).and_then(|list| list.item(&item.id));
                 if earlier.is_none_or(|earlier| ticked_steps(earlier).next().is_none()) {
                     ticks.retain(|tick| (&tick.path, &tick.item.id) != (path, &item.id));
                 }
@@ -138,6 +132,10 @@ pub(super) fn find<'a>(
         }
     }
     Ok(ticks)
+}
+
+fn find_list<'a>(lists: &'a Checklists, path: &str) -> Option<&'a Rc<Checklist>> {
+    lists.iter().find(|(other, _)| other == path).map(|(_, list)| list)
 }
 
 /// A box that is for a person is theirs to tick.
@@ -181,7 +179,7 @@ fn item_of_ignored_checklist(commit: &Commit, trailers: &Trailers) -> Item {
 /// with a usual name.
 fn readings(
     git: &Git,
-    base: &str,
+    base: &CommitId,
     commits: &[Commit],
     named: Option<&str>,
 ) -> Result<BTreeMap<String, Reading>> {
@@ -190,7 +188,7 @@ fn readings(
     );
     let usual = ["PRD.md", "tasks/todo.md"].map(|name| format!("{}{name}", git.prefix));
     if let Some(tip) = commits.last() {
-        let changed = git.changed_paths(base, &tip.id)?.into_iter();
+        let changed = git.changed_paths(&base.tree(), &tip.id.tree())?.into_iter();
         paths.extend(
             changed.filter(|path| usual.iter().any(|name| name.eq_ignore_ascii_case(path))),
         );
@@ -221,10 +219,10 @@ struct History<'a> {
 }
 
 impl History<'_> {
-    fn at(&mut self, commit: &str) -> Result<Checklists> {
+    fn at(&mut self, commit: &CommitId) -> Result<Checklists> {
         let mut checklists = Vec::new();
         for (path, reading) in &mut self.readings {
-            let Some((blob, size)) = self.git.find_blob(commit, path)? else { continue };
+            let Some((blob, size)) = self.git.find_blob(&commit.tree(), path)? else { continue };
             let text = Checklist::check_size(size)
                 .and_then(|()| Checklist::decode(&self.git.read_blob(&blob)?));
             let checklist = text.and_then(|text| {
@@ -234,7 +232,7 @@ impl History<'_> {
             let checklist =
                 checklist.or_else(|error| refuse(format!("{path} in {commit:.7}: {error}")))?;
             reading.clone_from(&checklist.reading);
-            checklists.push((path.clone(), checklist));
+            checklists.push((path.clone(), Rc::new(checklist)));
         }
         Ok(checklists)
     }

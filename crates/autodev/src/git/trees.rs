@@ -2,11 +2,11 @@
 
 use codeauto_sys::process::split_nul_ended;
 
-use super::{Git, text};
+use super::{Git, TreeId, text};
 use crate::error::{At, Result};
 
 pub(crate) enum Merge {
-    Clean(String),
+    Clean(TreeId),
     /// With the paths, where git names any.
     Conflict(Vec<String>),
 }
@@ -29,20 +29,20 @@ impl Entry {
 }
 
 impl Git {
-    pub(crate) fn files(&self, tree: &str) -> Result<Vec<Entry>> {
+    pub(crate) fn files(&self, tree: &TreeId) -> Result<Vec<Entry>> {
         let parse = |entry: &String| {
             let (facts, path) = entry.split_once('\t')?;
             let [mode, _, object] = facts.split(' ').collect::<Vec<_>>()[..] else { return None };
             Some(Entry { path: path.to_owned(), object: object.to_owned(), mode: mode.to_owned() })
         };
-        Ok(split_nul_ended(&self.feed(&["ls-tree", "-r", "-z", tree], b"")?)
+        Ok(split_nul_ended(&self.run_with_input(&["ls-tree", "-r", "-z", tree], b"")?)
             .iter()
             .filter_map(parse)
             .collect())
     }
 
     /// Whether any of `words` is in one of `paths`, or without those in any file of `tree`.
-    pub(crate) fn mentions(&self, tree: &str, words: &[&str], paths: &[String]) -> Result<bool> {
+    pub(crate) fn mentions(&self, tree: &TreeId, words: &[&str], paths: &[String]) -> Result<bool> {
         let mut arguments =
             vec!["grep", "--quiet", "--fixed-strings", "--word-regexp", "-f", "-", tree, "--"];
         arguments.extend(paths.iter().map(String::as_str));
@@ -50,8 +50,14 @@ impl Git {
     }
 
     /// `base`, with one text in the place of each of `paths`.
-    pub(crate) fn overwrite(&self, base: &str, paths: &[String], content: &str) -> Result<String> {
-        let object = text(self.feed(&["hash-object", "-w", "--stdin"], content.as_bytes())?);
+    pub(crate) fn overwrite(
+        &self,
+        base: &TreeId,
+        paths: &[String],
+        content: &str,
+    ) -> Result<TreeId> {
+        let object =
+            text(self.run_with_input(&["hash-object", "-w", "--stdin"], content.as_bytes())?);
         self.with_entries(
             base,
             &paths.iter().map(|path| format!("100644 {object}\t{path}\0")).collect::<String>(),
@@ -61,14 +67,14 @@ impl Git {
     /// `base`, with `paths` as they are in `source`, and with `texts` as the files that they name.
     pub(crate) fn compose(
         &self,
-        base: &str,
-        source: &str,
+        base: &TreeId,
+        source: &TreeId,
         paths: &[String],
         texts: &[(String, String)],
-    ) -> Result<String> {
+    ) -> Result<TreeId> {
         let listing = ["diff-tree", "-r", "-z", "--no-renames", "--raw", base, source];
         let mut entries = String::new();
-        for [facts, path] in split_nul_ended(&self.feed(&listing, b"")?).as_chunks().0 {
+        for [facts, path] in split_nul_ended(&self.run_with_input(&listing, b"")?).as_chunks().0 {
             // For a file that `source` lacks the mode is 0, which removes it.
             if let [_, mode, _, object, _] = facts.split(' ').collect::<Vec<_>>()[..]
                 && paths.contains(path)
@@ -77,23 +83,26 @@ impl Git {
             }
         }
         for (path, content) in texts {
-            let object = text(self.feed(&["hash-object", "-w", "--stdin"], content.as_bytes())?);
+            let object =
+                text(self.run_with_input(&["hash-object", "-w", "--stdin"], content.as_bytes())?);
             entries.push_str(&format!("100644 {object}\t{path}\0"));
         }
         self.with_entries(base, &entries)
     }
 
     /// `base`, with the changes that lead `from` one tree `to` another.
-    pub(crate) fn merge(&self, base: &str, from: &str, to: &str) -> Result<Merge> {
-        let patch = self.feed(&["diff-tree", "-p", "--binary", "--full-index", from, to], b"")?;
+    pub(crate) fn merge(&self, base: &TreeId, from: &TreeId, to: &TreeId) -> Result<Merge> {
+        let patch =
+            self.run_with_input(&["diff-tree", "-p", "--binary", "--full-index", from, to], b"")?;
         if patch.is_empty() {
             return Ok(Merge::Clean(base.to_owned()));
         }
         let (git, _folder) = self.with_own_index(base)?;
         if git.succeeds(&["apply", "--3way", "--cached", "--whitespace=nowarn"], &patch)? {
-            return git.run(&["write-tree"]).map(Merge::Clean);
+            return Ok(Merge::Clean(TreeId::new(git.run(&["write-tree"])?)));
         }
-        let unmerged = split_nul_ended(&git.feed(&["ls-files", "--unmerged", "-z"], b"")?);
+        let unmerged =
+            split_nul_ended(&git.run_with_input(&["ls-files", "--unmerged", "-z"], b"")?);
         let mut paths: Vec<_> = unmerged
             .iter()
             .filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()))
@@ -102,14 +111,17 @@ impl Git {
         Ok(Merge::Conflict(paths))
     }
 
-    fn with_entries(&self, base: &str, entries: &str) -> Result<String> {
+    fn with_entries(&self, base: &TreeId, entries: &str) -> Result<TreeId> {
         let (git, _folder) = self.with_own_index(base)?;
-        git.feed(&["update-index", "--replace", "-z", "--index-info"], entries.as_bytes())?;
-        git.run(&["write-tree"])
+        git.run_with_input(
+            &["update-index", "--replace", "-z", "--index-info"],
+            entries.as_bytes(),
+        )?;
+        git.run(&["write-tree"]).map(TreeId::new)
     }
 
     /// The index holds `base`, and lasts as long as the folder.
-    fn with_own_index(&self, base: &str) -> Result<(Self, tempfile::TempDir)> {
+    fn with_own_index(&self, base: &TreeId) -> Result<(Self, tempfile::TempDir)> {
         let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
         let git = Self { index: Some(folder.path().join("index")), ..self.clone() };
         git.run(&["read-tree", base])?;

@@ -2,11 +2,11 @@
 //! never a command: it stays text for the model, and the user is told.
 
 use super::command::{is_command, is_command_code, is_sentence_word};
-use super::item::Item;
+use super::item::{Item, ItemId};
 use super::order::Reference;
 use super::reading::Reading;
 use super::vocabulary::{begins_with, is_among};
-use crate::scope::split_globs;
+use crate::plan::scope::split_globs;
 
 const DEPENDENCY_KEYS: &[&str] =
     &["depends on", "dependencies", "blocked by", "依赖", "前置", "의존", "선행"];
@@ -62,7 +62,7 @@ pub(super) fn read(line: &str, item: &mut Item, reading: &Reading) -> Line {
         "id" if value.contains(char::is_whitespace) => {
             return doubt("one word", "Use - for spaces.");
         }
-        "id" => value.clone_into(&mut item.id),
+        "id" => item.id = ItemId::new(value),
         "tests" if may_change == "may-change" => item.tests_may_change = true,
         _ if key.len() < 16 && begins_with(key, DEPENDENCY_KEYS) => {
             item.references.push(Reference::Labels(value.to_owned()));

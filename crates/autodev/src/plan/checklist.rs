@@ -9,7 +9,7 @@ use codeauto_core::TextFile;
 use codeauto_core::text::digest;
 use serde::Serialize;
 
-use super::item::{Item, Kind, Mark, Step};
+use super::item::{Item, ItemId, Kind, Mark, Step};
 use super::outline::Outline;
 use super::reading::Reading;
 use super::{json, markdown, order};
@@ -32,7 +32,7 @@ pub(crate) struct Checklist {
     pub(crate) passed_over: Vec<Remark>,
     parents: Vec<Parent>,
     sections: Vec<Section>,
-    indexes: HashMap<String, usize>,
+    indexes: HashMap<ItemId, usize>,
 }
 
 /// What a reader finds in a file.
@@ -162,7 +162,7 @@ impl Checklist {
     }
 
     /// By its id.
-    pub(crate) fn item(&self, id: &str) -> Option<&Item> {
+    pub(crate) fn item(&self, id: &ItemId) -> Option<&Item> {
         self.indexes.get(id).map(|index| &self.items[*index])
     }
 
@@ -178,7 +178,7 @@ impl Checklist {
     }
 
     /// The items after this one.
-    pub(crate) fn following(&self, id: &str) -> &[Item] {
+    pub(crate) fn following(&self, id: &ItemId) -> &[Item] {
         self.indexes.get(id).map_or(&[], |index| &self.items[index + 1..])
     }
 
@@ -258,8 +258,8 @@ impl Checklist {
     }
 
     /// This checklist with these items ticked, but for their steps that are for a person.
-    pub(crate) fn with_ticks(&self, ids: &[&str]) -> Result<Self> {
-        let is_chosen = |item: &Item| ids.contains(&item.id.as_str());
+    pub(crate) fn with_ticks(&self, ids: &[&ItemId]) -> Result<Self> {
+        let is_chosen = |item: &Item| ids.contains(&&item.id);
         let mut steps: Vec<_> = Vec::new();
         for item in self.items.iter().filter(|item| is_chosen(item)) {
             steps.extend(item.steps.iter().filter(|step| step.reason_for_person().is_none()));
@@ -357,12 +357,12 @@ impl Checklist {
 
 /// An item without an id gets one from its title alone, so that ticking, adding and moving items
 /// changes none. Returns the index of each id.
-fn assign_ids(items: &mut [Item], may_repeat: bool) -> Result<HashMap<String, usize>> {
+fn assign_ids(items: &mut [Item], may_repeat: bool) -> Result<HashMap<ItemId, usize>> {
     let (mut indexes, mut last_numbers) = (HashMap::new(), HashMap::new());
     for (index, item) in items.iter_mut().enumerate() {
         if item.id.is_empty() {
             let title = item.text.split_whitespace().collect::<Vec<_>>().join(" ");
-            digest(title.as_bytes())[..7].clone_into(&mut item.id);
+            item.id = ItemId::new(&digest(title.as_bytes())[..7]);
         } else if indexes.contains_key(&item.id) && !may_repeat {
             return refuse(format!("two items have the id {}", item.id));
         }
@@ -370,7 +370,7 @@ fn assign_ids(items: &mut [Item], may_repeat: bool) -> Result<HashMap<String, us
         let number = last_numbers.entry(first.clone()).or_insert(1);
         while indexes.contains_key(&item.id) {
             *number += 1;
-            item.id = format!("{first}-{number}");
+            item.id = ItemId::new(format!("{first}-{number}"));
         }
         indexes.insert(item.id.clone(), index);
     }

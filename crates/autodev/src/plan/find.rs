@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::checklist::in_file;
 use super::{Checklist, Grouping, Reading};
-use crate::detect;
 use crate::error::Result;
+use crate::plan::detect;
 
 /// Where a drafted checklist goes.
 pub(crate) const TODO_FILE: &str = "tasks/todo.md";

@@ -1,21 +1,30 @@
 //! An item is one context and one commit. Its steps are the boxes that this commit ticks.
 
-use std::ops::Range;
+use std::ops::{Deref, Range};
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::order::Reference;
 use super::reading::{Grouping, Reading};
 use super::role::{Role, Title};
+use crate::git::id_type;
+
+pub(crate) const REPAIR_ID: &str = "repair-verify";
+pub(crate) const DEFINITION_ID: &str = "meet-done-when";
+
+id_type! {
+    /// From an `id:` line or a JSON entry, or else made from the title.
+    ItemId
+}
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub(crate) struct Item {
-    pub(crate) id: String,
+    pub(crate) id: ItemId,
     pub(crate) text: String,
     /// Nothing is open in it but what is for a person.
     pub(crate) done: bool,
     /// The ids of all that it waits for.
-    pub(crate) after: Vec<String>,
+    pub(crate) after: Vec<ItemId>,
     /// Its own check, from a `verify:` line.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) verify: Option<String>,
@@ -36,7 +45,7 @@ pub(crate) struct Item {
     pub(crate) steps: Vec<Step>,
     /// For tests: the id of the item that has to turn them green, if the plan makes that clear.
     #[serde(skip)]
-    pub(crate) due_at: Option<String>,
+    pub(crate) due_at: Option<ItemId>,
     /// An index into the checklist's sections.
     #[serde(skip)]
     pub(crate) section: usize,
@@ -114,7 +123,17 @@ impl Step {
 impl Item {
     /// Work that has no box.
     pub(crate) fn unlisted(id: &str, text: &str) -> Self {
-        Self { id: id.to_owned(), text: text.to_owned(), ..Self::default() }
+        Self { id: ItemId::new(id), text: text.to_owned(), ..Self::default() }
+    }
+
+    /// The work that comes first if verify is red.
+    pub(crate) fn repair() -> Self {
+        Self::unlisted(REPAIR_ID, "Make verify pass")
+    }
+
+    /// The work that comes last if the definition of done is not met.
+    pub(crate) fn definition_of_done() -> Self {
+        Self::unlisted(DEFINITION_ID, "Meet the definition of done")
     }
 
     pub(crate) fn line(&self) -> usize {

@@ -4,7 +4,7 @@ use jsonc_parser::ast::{Array, Object, Value};
 use jsonc_parser::common::Ranged;
 
 use super::checklist::{Contents, Parent, Remark, Section};
-use super::item::{Item, Mark, Step};
+use super::item::{Item, ItemId, Mark, Step};
 use super::order::Reference;
 use super::reading::Reading;
 use super::role::Role;
@@ -208,7 +208,7 @@ impl Reader {
         let lists =
             ["dependencies", "dependsOn"].into_iter().filter_map(|key| entry.get_array(key));
         Ok(Item {
-            id: id.replace(char::is_whitespace, "-"),
+            id: ItemId::new(id.replace(char::is_whitespace, "-")),
             text,
             details: describe(entry, &[]),
             steps: vec![title],

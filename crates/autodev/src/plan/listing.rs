@@ -62,11 +62,11 @@ impl Display for Item {
         let checks = self.checks.iter().map(|check| ("check", check.clone()));
         let attributes = [
             ("kind", kind),
-            ("after", self.after.join(", ")),
+            ("after", Vec::from_iter(self.after.iter().map(|id| &**id)).join(", ")),
             ("scope", self.scope.join(", ")),
             ("verify", self.verify.clone().unwrap_or_default()),
             ("tests", if self.tests_may_change { "may-change" } else { "" }.to_owned()),
-            ("green by", self.due_at.clone().unwrap_or_default()),
+            ("green by", self.due_at.as_deref().unwrap_or_default().to_owned()),
         ];
         for (key, value) in attributes.into_iter().chain(checks) {
             if !value.is_empty() {

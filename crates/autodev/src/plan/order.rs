@@ -11,7 +11,7 @@ use super::reading::{Grouping, Reading};
 use super::role::{Role, Title};
 use super::vocabulary::is_among;
 use crate::error::{Result, refuse};
-use crate::scope::split_globs;
+use crate::plan::scope::split_globs;
 
 const TASK_WORDS: &str = "task tasks iteration 任务 任務 작업 태스크";
 const STORY_WORDS: &str = "story stories userstory us 用户故事 故事 스토리 사용자스토리 유저스토리";
@@ -173,7 +173,7 @@ struct Names<'a> {
 
 impl<'a> Names<'a> {
     fn new(items: &'a [Item]) -> Self {
-        let ids = items.iter().enumerate().map(|(index, item)| (item.id.as_str(), index));
+        let ids = items.iter().enumerate().map(|(index, item)| (&*item.id, index));
         let labels =
             items.iter().map(|item| Label::of(&item.text).or(Label::of_heading(&item.text)));
         Self { items, ids: ids.collect(), labels: labels.collect() }
@@ -238,7 +238,7 @@ impl<'a> Names<'a> {
                 Reference::Id(id) => {
                     let prefix = format!("{id}.");
                     let is_named = |index: &usize| {
-                        self.items[*index].id == *id || self.items[*index].id.starts_with(&prefix)
+                        *self.items[*index].id == **id || self.items[*index].id.starts_with(&prefix)
                     };
                     let found: Vec<_> = (0..self.items.len()).filter(is_named).collect();
                     if found.is_empty() {

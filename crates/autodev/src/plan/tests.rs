@@ -28,7 +28,7 @@ fn outline_of(checklist: &Checklist) -> String {
 }
 
 fn all_ticked(checklist: &Checklist) -> Checklist {
-    let ids: Vec<_> = checklist.open_items().map(|item| item.id.as_str()).collect();
+    let ids: Vec<_> = checklist.open_items().map(|item| &item.id).collect();
     checklist.with_ticks(&ids).unwrap()
 }
 
@@ -100,7 +100,7 @@ fn only_real_boxes_are_items() {
         ["all green", "reviewed"]
     );
     let [login, _, billing, ..] = &checklist.items[..] else { panic!() };
-    assert_eq!((login.id.as_str(), login.verify.as_deref()), ("login", Some("make login")));
+    assert_eq!((&*login.id, login.verify.as_deref()), ("login", Some("make login")));
     assert!(
         login.details.contains("old form")
             && login.details.contains("[ ] nested")
@@ -108,7 +108,7 @@ fn only_real_boxes_are_items() {
     );
     assert_eq!(
         (&billing.after[..], &billing.scope[..], billing.tests_may_change),
-        (&["login".to_owned()][..], &["src/**".to_owned(), "docs".to_owned()][..], true)
+        (&[ItemId::new("login")][..], &["src/**".to_owned(), "docs".to_owned()][..], true)
     );
 }
 
@@ -158,7 +158,7 @@ fn fuzz_checklists() {
                 let boxes = |list: &Checklist, ticked: &str| -> Vec<_> {
                     list.items
                         .iter()
-                        .map(|item| (item.id.clone(), item.done || item.id == ticked))
+                        .map(|item| (item.id.clone(), item.done || &*item.id == ticked))
                         .collect()
                 };
                 assert_eq!(boxes(&after, ""), boxes(&before, &item.id), "one tick changes one box");

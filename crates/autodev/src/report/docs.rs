@@ -3,24 +3,24 @@
 use codeauto_core::TextFile;
 use codeauto_core::text::one_line;
 
-use super::{Report, Row, Standing};
+use crate::state::{ItemRow, RunView, Standing};
 
 const BEGIN: &str = "<!-- autodev:begin -->";
 const END: &str = "<!-- autodev:end -->";
 
 /// Each file's name, and our part of it.
-pub(crate) fn sections(report: &Report, obstacle: Option<&str>) -> [(&'static str, String); 3] {
-    let bullet = |row: &Row, detail: &str| format!("- {}: {}\n", escape(&row.text), escape(detail));
-    let tasks: String =
-        report.items.iter().map(|row| bullet(row, &row.status.to_string())).collect();
+pub(crate) fn sections(view: &RunView, obstacle: Option<&str>) -> [(&'static str, String); 3] {
+    let bullet =
+        |row: &ItemRow, detail: &str| format!("- {}: {}\n", escape(&row.text), escape(detail));
+    let tasks: String = view.items.iter().map(|row| bullet(row, &row.status.to_string())).collect();
 
-    let verify = report
+    let verify = view
         .verify_command
         .as_ref()
         .map_or("There is no verify command: the run is unverified.".to_owned(), |command| {
             format!("Verify: {}", escape(command))
         });
-    let evidence: String = report
+    let evidence: String = view
         .items
         .iter()
         .filter(|row| row.commit.is_some())
@@ -28,23 +28,20 @@ pub(crate) fn sections(report: &Report, obstacle: Option<&str>) -> [(&'static st
         .collect();
 
     let remarks =
-        report.items.iter().filter(|row| row.commit.is_some() || row.status != Standing::Done);
+        view.items.iter().filter(|row| row.commit.is_some() || row.status != Standing::Done);
     let mut risks: String =
         remarks.flat_map(|row| row.remarks.iter().map(move |remark| bullet(row, remark))).collect();
     risks.extend(
         obstacle.map(|obstacle| format!("- The run is not complete: {}\n", escape(obstacle))),
     );
-    risks.push_str(match report.verified {
+    risks.push_str(match view.verified {
         true => "- A passing check shows only what it tests. Review the diff before you merge.\n",
         false => "- The run is unverified: no command checked the project as a whole.\n",
     });
     [
-        (
-            "TASKS.md",
-            format!("## Tasks of {}\n\n{}\n\n{tasks}", report.branch, escape(&report.goal)),
-        ),
-        ("VALIDATION.md", format!("## Validation of {}\n\n{verify}\n\n{evidence}", report.branch)),
-        ("RISKS.md", format!("## Risks of {}\n\n{risks}", report.branch)),
+        ("TASKS.md", format!("## Tasks of {}\n\n{}\n\n{tasks}", view.branch, escape(&view.goal))),
+        ("VALIDATION.md", format!("## Validation of {}\n\n{verify}\n\n{evidence}", view.branch)),
+        ("RISKS.md", format!("## Risks of {}\n\n{risks}", view.branch)),
     ]
 }
 

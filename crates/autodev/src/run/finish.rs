@@ -1,218 +1,234 @@
-//! The end of a run: the judgement of `done_when`, the docs, and verify on the final commit.
+//! The end of a run: the definition of done, the docs, and verify on the final commit.
 
-use codeauto_sys::fs::write_preserving;
+use codeauto_sys::fs::{if_exists, resolve, write_preserving};
 
-use super::Run;
-use super::commit::{Committed, MOST_REFORMATS};
-use crate::bench::Bench;
+use super::attempt::attempt;
+use super::commit::{Committed, MAX_REFORMATS, commit};
+use super::message::Message;
+use super::prompts::judge_prompt;
+use super::{RunContext, baseline};
+use crate::check::{CommandResult, baseline_of};
+use crate::checkout::{Checkout, Transaction};
+use crate::coder::{Judgement, ask_for_judgement};
 use crate::error::{At, Result};
-use crate::message::Message;
-use crate::plan::{Item, Role};
-use crate::report::{Report, docs};
-use crate::schedule::{DEFINITION_ID, unlisted_items};
-use crate::state::{Baseline, Pending, Phase};
+use crate::plan::{Checklist, Item, Role};
+use crate::report::docs;
+use crate::state::{Pending, Phase, RunEvent, RunView};
 
-/// Of the definition of done.
-enum Judgement {
-    Met,
-    Unmet(String),
-    Unknown(String),
+/// With every box ticked, returns what still stands in the way of completion.
+pub(super) async fn finish(cx: &RunContext, checkout: &Checkout) -> Result<Option<String>> {
+    let mut obstacle = find_undone_item(cx, checkout).await?;
+    if obstacle.is_none() && cx.config.only.is_empty() {
+        obstacle = meet_definition(cx, checkout).await?;
+    }
+    write_docs(cx, checkout, obstacle.as_deref()).await?;
+    if is_tree_left_dirty(cx) {
+        return Ok(obstacle);
+    }
+    let mut transaction = checkout.begin()?;
+    let baseline = baseline_of(baseline::verify(cx, &mut transaction).await?.as_ref());
+    if baseline.is_red {
+        obstacle = Some(format!("verify is red on the final commit. {}", baseline.output));
+    }
+    cx.journal.record(RunEvent::BaselineTaken { baseline })?;
+    transaction.close()?;
+    Ok(obstacle)
 }
 
-impl Run {
-    /// With every box ticked, returns what still stands in the way of completion.
-    pub(super) async fn finish(&mut self) -> Result<Option<String>> {
-        let mut withheld = self.find_undone_item().await?;
-        if withheld.is_none() && self.state.only.is_empty() {
-            withheld = self.meet_definition().await?;
-        }
-        self.write_docs(withheld.as_deref()).await?;
-        if self.is_tree_left_dirty() {
-            return Ok(withheld);
-        }
-        let mut bench = self.set_up_bench()?;
-        let baseline = Baseline::of(self.verify_head(Phase::Verify, &mut bench).await?.as_ref());
-        let red = baseline
-            .is_red
-            .then(|| format!("verify is red on the final commit. {}", baseline.output));
-        self.state.baseline = Some(baseline);
-        bench.unstage().and_then(|()| bench.put_away())?;
-        Ok(red.or(withheld))
-    }
-
-    /// A later item may have broken an earlier one in a way that only its own check sees.
-    async fn find_undone_item(&mut self) -> Result<Option<String>> {
-        let earlier = self.state.landed().filter(|(_, landed)| landed.commit != self.state.head);
-        let checks: Vec<_> = earlier
-            .filter_map(|(outcome, _)| self.checklist.item(&outcome.id))
-            .filter(|item| item.verify != self.state.verify_command)
-            .filter_map(|item| Some((item.text.clone(), item.verify.clone()?)))
-            .collect();
-        if checks.is_empty() {
-            return Ok(None);
-        }
-        let (mut bench, mut undone) = (self.set_up_bench()?, None);
-        for (text, check) in checks {
-            let checked = self.check_head(&check, Phase::Verify, &mut bench).await?.checked;
-            if checked.failure.is_some() {
-                undone = Some(format!(
-                    "later work has undone \"{text}\". Clear its box to have it redone, or remove its check if that is out of date.\n{checked}"
-                ));
-                break;
-            }
-        }
-        bench.unstage().and_then(|()| bench.put_away()).map(|()| undone)
-    }
-
-    /// Returns why completion is withheld. If the definition of done is not met, the model gets one round.
-    async fn meet_definition(&mut self) -> Result<Option<String>> {
-        let mut judgement = self.judge().await?;
-        if let Judgement::Unmet(reason) = &judgement
-            && self.state.iteration < self.state.max_iterations
+/// A later item may have broken an earlier one in a way that only its own check sees.
+async fn find_undone_item(cx: &RunContext, checkout: &Checkout) -> Result<Option<String>> {
+    let progress = &cx.state().progress;
+    let (mut titles, mut checks) = (Vec::new(), Vec::new());
+    for (outcome, landed) in progress.landed() {
+        if let Some(Item { text, verify: check @ Some(command), .. }) =
+            progress.checklist.item(&outcome.id)
+            && landed.commit != progress.head
+            && *check != cx.config.verify_command
         {
-            let [_, item] = unlisted_items();
-            let details = format!("Every item is done, but this is still wanting: {reason}");
-            self.work_on(&Item { details, checks: self.commands_of_criteria(), ..item }).await?;
-            if !self.state.is_parked(DEFINITION_ID) {
-                judgement = self.judge().await?;
-                if let Some(undone) = self.find_undone_item().await? {
-                    return Ok(Some(undone));
-                }
-            }
+            titles.push(text);
+            checks.push(command.clone());
         }
-        Ok(match judgement {
-            Judgement::Met => None,
-            Judgement::Unmet(reason) => Some(format!("done_when is not met: {reason}")),
-            Judgement::Unknown(reason) => Some(format!("done_when could not be judged: {reason}")),
-        })
     }
+    Ok(first_failure(checkout, &checks).await?.map(|(index, failure)| {
+        format!(
+            "later work has undone \"{}\". Clear its box to have it redone, or remove its check if that is out of date.\n{failure}",
+            titles[index]
+        )
+    }))
+}
 
-    fn commands_of_criteria(&self) -> Vec<String> {
-        let checks =
-            self.checklist.criteria.iter().filter(|criterion| criterion.role == Role::Check);
-        checks.flat_map(|criterion| criterion.commands.clone()).collect()
+/// The first of `checks` that fails on the head, with its index.
+async fn first_failure(
+    checkout: &Checkout,
+    checks: &[String],
+) -> Result<Option<(usize, CommandResult)>> {
+    if checks.is_empty() {
+        return Ok(None);
     }
-
-    /// Commands settle what they can, and a model the rest. No clear yes counts as a no.
-    async fn judge(&mut self) -> Result<Judgement> {
-        self.state.judgement = None;
-        for command in self.commands_of_criteria() {
-            let mut bench = self.set_up_bench()?;
-            let checked = self.check_head(&command, Phase::Verify, &mut bench).await?.checked;
-            bench.unstage().and_then(|()| bench.put_away())?;
-            if checked.failure.is_some() {
-                return Ok(Judgement::Unmet(checked.to_string()));
-            }
+    let (mut transaction, mut failure) = (checkout.begin()?, None);
+    for (index, check) in checks.iter().enumerate() {
+        let result = transaction.check(check).await?.result;
+        if !result.has_passed() {
+            failure = Some((index, result));
+            break;
         }
-        let criteria = self
-            .checklist
-            .criteria
-            .iter()
-            .filter(|criterion| !matches!(criterion.role, Role::Check | Role::Person(_)));
-        let conditions: Vec<_> = self
-            .state
-            .done_when
-            .iter()
-            .chain(criteria.map(|criterion| &criterion.text))
-            .cloned()
-            .collect();
-        if conditions.is_empty() {
-            return Ok(Judgement::Met);
-        }
-        self.enter(Phase::Judge)?;
-        let stat = self.git.run(&[
-            "diff-tree",
-            "-M",
-            "--stat=120,80,100",
-            &self.state.start_commit,
-            &self.state.head,
-        ])?;
-        let prompt = self.judge_prompt(&conditions.join("\n"), &stat);
-        Ok(match self.ask_for_verdict(self.agents.clone(), &prompt).await? {
-            Ok(decision) if decision.met => {
-                self.state.judgement = Some(decision.reason);
-                Judgement::Met
-            }
-            Ok(decision) => Judgement::Unmet(decision.reason),
-            Err(reason) => Judgement::Unknown(reason),
-        })
     }
+    transaction.close()?;
+    Ok(failure)
+}
 
-    fn is_tree_left_dirty(&self) -> bool {
-        self.state.leaves_failure_in_tree() && self.state.parked_in_a_row > 0
-    }
-
-    /// Docs that cannot be committed are a warning: they take nothing from the work.
-    pub(super) async fn write_docs(&mut self, obstacle: Option<&str>) -> Result<()> {
-        let Some(folder) = self.state.docs.clone().filter(|_| !self.is_tree_left_dirty()) else {
-            return Ok(());
+/// Returns why completion is withheld. If the definition of done is not met, the model gets one round.
+async fn meet_definition(cx: &RunContext, checkout: &Checkout) -> Result<Option<String>> {
+    let mut judgement = judge_definition(cx, checkout).await?;
+    if let Some(Judgement::Unmet(reason)) = &judgement
+        && cx.state().progress.iteration < cx.config.max_iterations
+    {
+        let item = Item {
+            details: format!("Every item is done, but this is still wanting: {reason}"),
+            checks: commands_of_criteria(&cx.state().progress.checklist),
+            ..Item::definition_of_done()
         };
-        let mut bench = self.set_up_bench()?;
-        self.enter(Phase::Document)?;
-        let mut written = Vec::new();
-        for (name, section) in docs::sections(&Report::of(&self.state, &self.git)?, obstacle) {
-            let path = format!("{}{folder}/{name}", self.git.prefix);
-            if self.write_doc(&bench, &path, &section)? {
-                written.push(self.git.root.join(path));
+        let id = item.id.clone();
+        attempt(cx, checkout, item).await?;
+        if !cx.state().progress.is_parked(&id) {
+            judgement = judge_definition(cx, checkout).await?;
+            if let Some(undone) = find_undone_item(cx, checkout).await? {
+                return Ok(Some(undone));
             }
         }
-        for _ in (0..MOST_REFORMATS).filter(|_| !written.is_empty()) {
-            let tree = bench.stage()?;
-            let changed = self.git.changed_paths(bench.base_tree(), &tree)?;
-            if let Some(other) =
-                changed.iter().find(|path| !written.contains(&self.git.root.join(path)))
-            {
-                self.reporter
-                    .warn(format!("The docs are not committed: a hook changed {other} too."));
+    }
+    Ok(match judgement {
+        None | Some(Judgement::Met(_)) => None,
+        Some(Judgement::Unmet(reason)) => Some(format!("done_when is not met: {reason}")),
+        Some(Judgement::Unknown(reason)) => {
+            Some(format!("done_when could not be judged: {reason}"))
+        }
+    })
+}
+
+fn commands_of_criteria(checklist: &Checklist) -> Vec<String> {
+    let checks = checklist.criteria.iter().filter(|criterion| criterion.role == Role::Check);
+    checks.flat_map(|criterion| criterion.commands.clone()).collect()
+}
+
+/// Commands settle what they can, and a model the rest. `None` if the commands pass and that is all.
+async fn judge_definition(cx: &RunContext, checkout: &Checkout) -> Result<Option<Judgement>> {
+    cx.journal.record(RunEvent::Judged { reason: None })?;
+    let checklist = &cx.state().progress.checklist;
+    if let Some((_, failure)) = first_failure(checkout, &commands_of_criteria(checklist)).await? {
+        return Ok(Some(Judgement::Unmet(failure.to_string())));
+    }
+    let mut conditions = Vec::from_iter(cx.config.done_when.as_deref());
+    for criterion in &checklist.criteria {
+        if !matches!(criterion.role, Role::Check | Role::Person(_)) {
+            conditions.push(&criterion.text);
+        }
+    }
+    if conditions.is_empty() {
+        return Ok(None);
+    }
+    cx.journal.enter(Phase::Judge)?;
+    let prompt = judge_prompt(cx, checkout, &conditions.join("\n"))?;
+    let judgement = ask_for_judgement(cx.agents(checkout), &prompt).await?;
+    if let Judgement::Met(reason) = &judgement {
+        cx.journal.record(RunEvent::Judged { reason: Some(reason.clone()) })?;
+    }
+    Ok(Some(judgement))
+}
+
+fn is_tree_left_dirty(cx: &RunContext) -> bool {
+    cx.config.leaves_failure_in_tree() && cx.state().progress.parked_in_a_row > 0
+}
+
+/// Docs that cannot be committed are a warning: they take nothing from the work.
+pub(super) async fn write_docs(
+    cx: &RunContext,
+    checkout: &Checkout,
+    obstacle: Option<&str>,
+) -> Result<()> {
+    let Some(folder) = cx.config.docs.as_ref().filter(|_| !is_tree_left_dirty(cx)) else {
+        return Ok(());
+    };
+    let mut transaction = checkout.begin()?;
+    cx.journal.enter(Phase::Document)?;
+    let mut written = Vec::new();
+    for (name, section) in docs::sections(&RunView::new(&cx.state()), obstacle) {
+        let path = format!("{}{folder}/{name}", cx.location.folder);
+        if write_doc(cx, &transaction, &path, &section)? {
+            written.push(path);
+        }
+    }
+    if !written.is_empty() && commit_docs(cx, &mut transaction, &written).await? {
+        let head = &cx.state().progress.head;
+        cx.reporter.note(format!("✓ {head:.7} TASKS.md, VALIDATION.md and RISKS.md in {folder}"));
+    } else {
+        transaction.snapshot.archive_and_reset("Docs that were not committed")?;
+    }
+    transaction.snapshot.close()
+}
+
+/// Returns whether the file changed.
+fn write_doc(
+    cx: &RunContext,
+    transaction: &Transaction<'_>,
+    path: &str,
+    section: &str,
+) -> Result<bool> {
+    let git = &transaction.checkout.git;
+    let file = git.root.join(path);
+    let is_ours_to_write = resolve(&file).at(&file)? == file
+        && !transaction.snapshot.users_files().contains(path)
+        && !git.is_ignored(path);
+    let old = if_exists(std::fs::read(&file)).at(&file)?.unwrap_or_default();
+    let Some(new) = docs::with_section(&old, section).filter(|_| is_ours_to_write) else {
+        cx.reporter.warn(format!(
+            "{path} is left alone: it is uncommitted, ignored, a link or not UTF-8."
+        ));
+        return Ok(false);
+    };
+    if new != old {
+        write_preserving(&file, &new).at(&file)?;
+    }
+    Ok(new != old)
+}
+
+/// Returns whether there is a commit. No check has seen it, so it may hold nothing but the docs.
+async fn commit_docs(
+    cx: &RunContext,
+    transaction: &mut Transaction<'_>,
+    written: &[String],
+) -> Result<bool> {
+    let git = &transaction.checkout.git;
+    for _ in 0..MAX_REFORMATS {
+        let tree = transaction.snapshot.stage()?;
+        let files = git.changed_paths(transaction.base_tree(), &tree)?;
+        let is_written =
+            |path: &String| written.iter().any(|doc| git.root.join(doc) == git.root.join(path));
+        if let Some(other) = files.iter().find(|path| !is_written(path)) {
+            cx.reporter.warn(format!("The docs are not committed: a hook changed {other} too."));
+            break;
+        }
+        let progress = &cx.state().progress;
+        let (checklist, baseline) = (progress.checklist.text.clone(), progress.baseline.clone());
+        let pending = Pending { tree, checklist, baseline, outcome: None, with: Vec::new() };
+        let message = Message {
+            id: "docs".to_owned(),
+            title: "Record tasks, validation and risks".to_owned(),
+            files,
+            body: vec![format!(
+                "What became of each item of {}, and what checked it.",
+                cx.config.prd_path
+            )],
+            trailers: None,
+        };
+        match commit(cx, transaction, &message, pending).await? {
+            Committed::Yes => return Ok(true),
+            Committed::Reformatted => {}
+            Committed::Refused(result) => {
+                cx.reporter.warn(format!("The docs are not committed: {result}"));
                 break;
             }
-            let (checklist, baseline) = (self.state.checklist.clone(), self.state.baseline.clone());
-            let pending = Pending { tree, checklist, baseline, outcome: None, with: Vec::new() };
-            let message = Message {
-                id: "docs".to_owned(),
-                title: "Record tasks, validation and risks".to_owned(),
-                files: changed,
-                body: vec![format!(
-                    "What became of each item of {}, and what checked it.",
-                    self.state.prd_path
-                )],
-                trailers: None,
-            };
-            match self.commit(&mut bench, &message, pending).await? {
-                Committed::Yes => {
-                    self.reporter.note(format!(
-                        "✓ {:.7} TASKS.md, VALIDATION.md and RISKS.md in {folder}",
-                        self.state.head
-                    ));
-                    return bench.put_away();
-                }
-                Committed::Reformatted => {}
-                Committed::Refused(output) => {
-                    self.reporter.warn(format!("The docs are not committed: {output}"));
-                    break;
-                }
-            }
-        }
-        bench.take_out("Docs that were not committed")?;
-        bench.put_away()
-    }
-
-    /// Returns whether the file changed.
-    fn write_doc(&self, bench: &Bench, path: &str, section: &str) -> Result<bool> {
-        let file = self.git.root.join(path);
-        let leads_elsewhere = codeauto_sys::fs::resolve(&file).at(&file)? != file;
-        let old = codeauto_sys::fs::if_exists(std::fs::read(&file)).at(&file)?.unwrap_or_default();
-        match docs::with_section(&old, section).filter(|_| {
-            !leads_elsewhere && !bench.users_files().contains(path) && !self.git.is_ignored(path)
-        }) {
-            Some(new) if new == old => Ok(false),
-            Some(new) => write_preserving(&file, &new).at(&file).map(|()| true),
-            None => {
-                self.reporter.warn(format!(
-                    "{path} is left alone: it is uncommitted, ignored, a link or not UTF-8."
-                ));
-                Ok(false)
-            }
         }
     }
+    Ok(false)
 }

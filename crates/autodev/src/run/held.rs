@@ -1,201 +1,210 @@
 //! Tests that come before their code. They cannot be committed while they fail, so they are held on a
 //! ref, put in the checkout for each later item, and land with the first one that turns them green.
 
-use super::Run;
-use super::queue::Applied;
-use super::work::Job;
+use super::queue::{Applied, apply};
+use super::task::Task;
 use crate::error::Result;
-use crate::git::Merge;
-use crate::guard::is_test_file;
-use crate::lockfiles::is_about_dependencies;
-use crate::plan::Kind;
-use crate::proof;
-use crate::state::Offer;
+use crate::gates::{self, Rejection};
+use crate::git::{Git, Merge, TreeId};
+use crate::plan::lockfiles::is_about_dependencies;
+use crate::plan::{Item, ItemId, Kind};
+use crate::state::{QueuedChange, RunEvent, schedule};
+use crate::syntax::is_test_file;
 
 /// The held tests, as one item meets them.
-#[derive(Clone, Default)]
-pub(super) struct Held {
-    /// Those that are in the checkout, the oldest first.
-    pub(super) present: Vec<Offer>,
-    /// Those that were taken out again because they still fail.
-    left_out: Vec<Offer>,
-    /// The base with those that are present. The item's own change is what differs from this.
-    pub(super) tree: String,
+pub(super) struct HeldTests {
+    /// All that were put in the checkout for the coder, the oldest first.
+    all: Vec<QueuedChange>,
+    /// The base with all of them.
+    tree_with_all: TreeId,
+    /// Those that are taken out again for the checks because they still fail.
+    left_out: Vec<ItemId>,
+    /// The base with the others.
+    tree: TreeId,
 }
 
-impl Run {
-    /// Puts the held tests in the checkout.
-    pub(super) fn bring_in_held(&mut self, job: &mut Job<'_>) -> Result<()> {
-        if self.state.held.is_empty() || job.item.kind == Kind::Check {
-            return Ok(());
-        }
-        let mut tree = job.held.tree.clone();
-        for tests in std::mem::take(&mut self.state.held) {
-            match self.with_tests(&tree, &tests)? {
-                Some(merged) => {
-                    tree = merged;
-                    self.state.held.push(tests);
-                }
-                None => self.reporter.warn(format!(
-                    "The tests of \"{}\" no longer fit the project, so they are written anew. They are kept at {}.",
-                    tests.text,
-                    tests.commit.unwrap_or_default()
-                )),
-            }
-        }
-        match self.put_in_checkout(&job.bench, &tree)? {
-            Applied::Changing(_) => {
-                job.held = Held { present: self.state.held.clone(), left_out: Vec::new(), tree }
-            }
-            Applied::No(reason) | Applied::Never(reason) => {
-                self.reporter
-                    .warn(format!("The tests that wait for their code are left out. {reason}"));
-            }
-        }
-        Ok(())
+impl HeldTests {
+    pub(super) fn none(base: &TreeId) -> Self {
+        Self::new(Vec::new(), base.clone())
     }
 
-    /// Holds the attempt if it is only tests, and says whether it was. Its checks have failed.
-    pub(super) fn hold(&mut self, job: &Job<'_>, note: &str) -> Result<bool> {
-        let tree = job.bench.stage_without_strays(&self.state.leavings)?.0;
-        if self.state.is_red() || !self.is_only_tests(job, &tree)? {
-            return job.bench.unstage().map(|()| false);
-        }
-        let message = format!("Tests that wait for their code: {}", job.item.text);
-        let kept_at = job.bench.keep_change(&job.held.tree, &tree, &message)?;
-        self.reporter
-            .note(format!("… {} (held until a later item turns its tests green)", job.item.text));
-        self.state.held.push(self.offer_of(job, Some(kept_at), note));
-        (self.state.current_item, self.state.parked_in_a_row) = (None, 0);
-        self.save()?;
-        self.git.turn(&tree, job.bench.base_tree())?;
-        job.bench.unstage().map(|()| true)
+    fn new(all: Vec<QueuedChange>, tree: TreeId) -> Self {
+        Self { all, tree_with_all: tree.clone(), left_out: Vec::new(), tree }
     }
 
-    /// Takes the held tests that still fail out of the checkout, and returns the tree that is left.
-    /// Those that are due stay, and so do those that the item's change is entangled with.
-    pub(super) async fn leave_out_failing(
-        &mut self,
-        job: &mut Job<'_>,
-        whole: String,
-    ) -> Result<String> {
-        let held = job.held.present.clone();
-        if held.is_empty() {
-            return Ok(whole);
-        }
-        let may_turn_green = !self.is_only_tests(job, &whole)?;
-        if may_turn_green && self.are_green(job, &held, &whole, &whole).await? {
-            return Ok(whole);
-        }
-        let (mut tree, mut left_out) = (whole.clone(), Vec::new());
-        for tests in held.iter().rev().filter(|tests| !self.is_due(job, tests)) {
-            if let Some(without) = self.without_tests(&tree, tests)? {
-                tree = without;
-                left_out.insert(0, tests);
-            }
-        }
-        for tests in left_out {
-            let with =
-                self.with_tests(&tree, tests)?.filter(|with| may_turn_green && *with != whole);
-            match with {
-                Some(with)
-                    if self.are_green(job, std::slice::from_ref(tests), &with, &whole).await? =>
-                {
-                    tree = with
-                }
-                _ => job.held.left_out.push(tests.clone()),
-            }
-        }
-        let Held { present, left_out, tree: start } = &mut job.held;
-        present.retain(|tests| !left_out.iter().any(|other| other.id == tests.id));
-        job.bench.base_tree().clone_into(start);
-        for tests in present.iter() {
-            *start = self.with_tests(start, tests)?.unwrap_or(start.clone());
-        }
-        self.git.turn(&job.bench.stage()?, &tree)?;
-        Ok(tree)
+    /// Those that are in the checkout.
+    pub(super) fn present(&self) -> impl Iterator<Item = &QueuedChange> {
+        self.all.iter().filter(|tests| !self.left_out.contains(&tests.id))
     }
 
-    /// After a rejection, makes the checkout and `job.held` what the model had them as.
-    pub(super) fn bring_back_left_out(&self, job: &mut Job<'_>, held: Held) -> Result<()> {
-        if !job.held.left_out.is_empty() {
-            let staged = job.bench.stage()?;
-            let mut tree = staged.clone();
-            for tests in &job.held.left_out {
-                tree = self.with_tests(&tree, tests)?.unwrap_or(tree);
-            }
-            self.git.turn(&staged, &tree)?;
-            job.bench.unstage()?;
-        }
-        job.held = held;
-        Ok(())
-    }
-
-    /// Undoes the attempt's changes to the files of held tests, and says so if there were any.
-    pub(super) fn restore_held(&self, job: &Job<'_>, tree: &str) -> Result<Option<String>> {
-        let held_paths = self.git.changed_paths(job.bench.base_tree(), &job.held.tree)?;
-        let mut paths = self.git.changed_paths(&job.held.tree, tree)?;
-        paths.retain(|path| held_paths.contains(path) && is_test_file(path));
-        if paths.is_empty() {
-            return Ok(None);
-        }
-        job.bench.shelve(tree, "An attempt that changed tests that wait for their code")?;
-        self.git.restore(&job.held.tree, &paths)?;
-        Ok(Some(format!(
-            "An earlier item wrote the tests in {}. They were put back.",
-            paths.join(", ")
-        )))
-    }
-
-    pub(super) fn is_due(&self, job: &Job<'_>, tests: &Offer) -> bool {
-        let due_at = self.checklist.item(&tests.id).and_then(|item| item.due_at.as_ref());
-        tests.id == job.item.id || due_at == Some(&job.item.id)
-    }
-
-    async fn are_green(
-        &mut self,
-        job: &mut Job<'_>,
-        held: &[Offer],
-        part: &str,
-        whole: &str,
-    ) -> Result<bool> {
-        let items = held.iter().filter_map(|tests| self.checklist.item(&tests.id));
-        let mut commands: Vec<_> =
-            items.flat_map(|item| item.commands()).map(str::to_owned).collect();
-        commands.extend(self.state.verify_command.clone());
-        commands.dedup();
-        for command in commands {
-            if self.run_on(part, &command, &mut job.bench, whole).await?.failure.is_some() {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-
-    /// Tests may bring a dependency with them.
-    fn is_only_tests(&self, job: &Job<'_>, tree: &str) -> Result<bool> {
-        let mut changes = self.changes_between(&job.held.tree, tree)?;
-        changes.retain(|change| !change.paths().all(|path| is_about_dependencies(path)));
-        proof::is_only_tests(&self.git, [&job.held.tree, tree], &changes)
-    }
-
-    fn with_tests(&self, tree: &str, tests: &Offer) -> Result<Option<String>> {
-        let commit = tests.commit.clone().unwrap_or_default();
-        Ok(clean(self.git.merge(tree, &format!("{commit}^"), &commit)?))
-    }
-
-    fn without_tests(&self, tree: &str, tests: &Offer) -> Result<Option<String>> {
-        let commit = tests.commit.clone().unwrap_or_default();
-        Ok(clean(self.git.merge(tree, &commit, &format!("{commit}^"))?))
+    /// The item's own change is what differs from this.
+    pub(super) fn tree(&self) -> &TreeId {
+        &self.tree
     }
 }
 
-impl Held {
-    pub(super) fn none(base: &str) -> Self {
-        Self { tree: base.to_owned(), ..Self::default() }
+/// Holds the attempt, whose checks have failed, if it is only tests that later code may turn green.
+/// Returns whether it was.
+pub(super) fn hold(task: &mut Task<'_>, note: &str) -> Result<bool> {
+    let state = task.checkout.state();
+    if state.progress.is_red() || !schedule::may_wait_for_code(&state, &task.item) {
+        return Ok(false);
     }
+    let (tree, _) = task.transaction.stage_committable()?;
+    if !is_only_tests(task, &tree)? {
+        return Ok(false);
+    }
+    let snapshot = &task.transaction.snapshot;
+    let message = format!("Tests that wait for their code: {}", task.item.text);
+    let kept_at = snapshot.archive_change(&task.held.tree, &tree, &message)?;
+    task.cx.journal.record(RunEvent::Held { tests: task.queued_change(Some(kept_at), note) })?;
+    task.checkout.git.switch_tree(&tree, snapshot.base_tree())?;
+    snapshot.unstage()?;
+    Ok(true)
 }
 
-fn clean(merge: Merge) -> Option<String> {
+/// Puts the held tests in the checkout.
+pub(super) fn bring_in(task: &mut Task<'_>) -> Result<()> {
+    let (cx, state) = (task.cx, task.checkout.state());
+    if state.progress.held.is_empty() || task.item.kind == Kind::Check {
+        return Ok(());
+    }
+    let (mut fitting, mut tree) = (Vec::new(), task.transaction.base_tree().clone());
+    for tests in &state.progress.held {
+        if let Some(merged) = with_tests(&task.checkout.git, &tree, tests)? {
+            tree = merged;
+            fitting.push(tests.clone());
+        } else {
+            cx.reporter.warn(format!(
+                "The tests of \"{}\" no longer fit the project, so they are written anew. They are kept at {}.",
+                tests.text,
+                tests.commit.clone().unwrap_or_default()
+            ));
+            cx.journal.record(RunEvent::HeldDropped { id: tests.id.clone() })?;
+        }
+    }
+    match apply(&task.transaction, &tree)? {
+        Applied::Changing(_) => task.held = HeldTests::new(fitting, tree),
+        Applied::No(reason) | Applied::Never(reason) => {
+            cx.reporter.warn(format!("The tests that wait for their code are left out. {reason}"));
+        }
+    }
+    Ok(())
+}
+
+/// Takes the held tests that still fail out of the checkout, which is `whole`, and returns the tree
+/// that is left. Those that are due stay, and so do those that the item's change is entangled with.
+pub(super) async fn leave_out_failing(task: &mut Task<'_>, whole: TreeId) -> Result<TreeId> {
+    let git = &task.checkout.git;
+    let present: Vec<_> = task.held.present().cloned().collect();
+    if present.is_empty() {
+        return Ok(whole);
+    }
+    let may_turn_green = whole != task.held.tree && !is_only_tests(task, &whole)?;
+    if may_turn_green && are_green(task, &present, &whole).await? {
+        return Ok(whole);
+    }
+    // Later tests were written on top of earlier ones, so they come out first and go back in last.
+    let (mut tree, mut removed) = (whole.clone(), Vec::new());
+    for tests in present.iter().rev().filter(|tests| !is_due(task, tests)) {
+        if let Some(without) = without_tests(git, &tree, tests)? {
+            tree = without;
+            removed.insert(0, tests);
+        }
+    }
+    for tests in removed {
+        // `whole` is known to fail.
+        if let Some(with) =
+            with_tests(git, &tree, tests)?.filter(|with| may_turn_green && *with != whole)
+            && are_green(task, std::slice::from_ref(tests), &with).await?
+        {
+            tree = with;
+        } else {
+            task.held.left_out.push(tests.id.clone());
+        }
+    }
+    let mut start = task.transaction.base_tree().clone();
+    for tests in task.held.present() {
+        start = with_tests(git, &start, tests)?.unwrap_or(start);
+    }
+    task.held.tree = start;
+    task.transaction.switch_to(&tree)?;
+    Ok(tree)
+}
+
+/// After a rejection, gives the coder back the tests that were left out.
+pub(super) fn bring_back(task: &mut Task<'_>) -> Result<()> {
+    let left_out = std::mem::take(&mut task.held.left_out);
+    task.held.tree = task.held.tree_with_all.clone();
+    if left_out.is_empty() {
+        return Ok(());
+    }
+    let mut tree = task.transaction.snapshot.stage()?;
+    for tests in task.held.all.iter().filter(|tests| left_out.contains(&tests.id)) {
+        tree = with_tests(&task.checkout.git, &tree, tests)?.unwrap_or(tree);
+    }
+    task.transaction.switch_to(&tree)
+}
+
+/// Undoes the attempt's changes to the files of held tests, which no commit could give back.
+pub(super) fn restore(task: &mut Task<'_>) -> Result<Option<Rejection>> {
+    let (git, start) = (&task.checkout.git, &task.held.tree);
+    let held_paths = git.changed_paths(task.transaction.base_tree(), start)?;
+    let mut paths = git.changed_paths(start, &task.transaction.snapshot.stage()?)?;
+    paths.retain(|path| held_paths.contains(path) && is_test_file(path));
+    if paths.is_empty() {
+        return Ok(None);
+    }
+    task.transaction.revert(
+        &paths,
+        start,
+        "An attempt that changed tests that wait for their code",
+    )?;
+    let sentence =
+        format!("An earlier item wrote the tests in {}. They were put back.", paths.join(", "));
+    Ok(Some(Rejection::Violation(sentence)))
+}
+
+/// Whether this is the item that has to turn them green.
+pub(super) fn is_due(task: &Task<'_>, tests: &QueuedChange) -> bool {
+    let checklist = &task.checkout.state().progress.checklist;
+    let due_at = checklist.item(&tests.id).and_then(|item| item.due_at.as_ref());
+    tests.id == task.item.id || due_at == Some(&task.item.id)
+}
+
+async fn are_green(task: &mut Task<'_>, held: &[QueuedChange], tree: &TreeId) -> Result<bool> {
+    let checklist = &task.checkout.state().progress.checklist;
+    let items = held.iter().filter_map(|tests| checklist.item(&tests.id));
+    let mut commands: Vec<_> = items.flat_map(Item::commands).collect();
+    commands.extend(task.cx.config.verify_command.as_deref());
+    commands.dedup();
+    for command in commands {
+        if !task.transaction.run_apart(tree, command).await?.has_passed() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// Tests may bring a dependency with them.
+fn is_only_tests(task: &Task<'_>, tree: &TreeId) -> Result<bool> {
+    let (git, start) = (&task.checkout.git, &task.held.tree);
+    let mut changes = task.rules().changes(git, start, tree)?;
+    changes.retain(|change| !change.paths().all(|path| is_about_dependencies(path)));
+    gates::is_only_tests(git, [start, tree], &changes)
+}
+
+/// `None` after a conflict.
+fn with_tests(git: &Git, tree: &TreeId, tests: &QueuedChange) -> Result<Option<TreeId>> {
+    let commit = tests.commit.clone().unwrap_or_default();
+    Ok(clean(git.merge(tree, &commit.parent_tree(), &commit.tree())?))
+}
+
+fn without_tests(git: &Git, tree: &TreeId, tests: &QueuedChange) -> Result<Option<TreeId>> {
+    let commit = tests.commit.clone().unwrap_or_default();
+    Ok(clean(git.merge(tree, &commit.tree(), &commit.parent_tree())?))
+}
+
+fn clean(merge: Merge) -> Option<TreeId> {
     if let Merge::Clean(tree) = merge { Some(tree) } else { None }
 }

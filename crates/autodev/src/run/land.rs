@@ -1,207 +1,162 @@
-//! The one way to a tick, whoever made the change: examine, grade, tick, commit.
+//! The one way to a tick, whoever made the change: judge, tick, commit.
 
-use super::Run;
-use super::commit::{Committed, MOST_REFORMATS};
-use super::examine::Passed;
-use super::work::{Cause, Job};
-use crate::error::{Result, Verdict};
-use crate::message::Message;
+use std::sync::Arc;
+
+use super::commit::{Committed, MAX_REFORMATS, commit};
+use super::held;
+use super::judge::judge;
+use super::message::Message;
+use super::task::Task;
+use crate::error::Result;
+use crate::gates::{Accepted, Rejection, Verdict};
 use crate::plan::{Checklist, Kind};
-use crate::state::{Fate, Landed, Offer, Outcome, Pending};
-use crate::trailers::Trailers;
+use crate::state::trailers::Trailers;
+use crate::state::{ItemResult, Landed, Outcome, Pending, QueuedChange, RunEvent};
 
-impl Run {
-    /// Commits the change that is in the checkout, or says why not. A worker only offers it.
-    pub(super) async fn try_to_land(
-        &mut self,
-        job: &mut Job<'_>,
-        note: &str,
-    ) -> Result<Verdict<()>> {
-        let held = job.held.clone();
-        job.cause = Cause::Other;
-        let verdict = self.commit_if_accepted(job, note).await?;
-        if verdict.is_err() {
-            self.bring_back_left_out(job, held)?;
-        }
-        Ok(verdict)
-    }
+pub(super) enum Landing {
+    Landed,
+    Rejected(Vec<Rejection>),
+}
 
-    async fn commit_if_accepted(&mut self, job: &mut Job<'_>, note: &str) -> Result<Verdict<()>> {
-        for _ in 0..MOST_REFORMATS {
-            let mut passed = match self.examine(job).await? {
-                Ok(passed) => passed,
-                Err(rejection) => return Ok(Err(rejection)),
-            };
-            if let Err(rejection) = self.grade(job, &mut passed).await? {
-                return Ok(Err(rejection));
-            }
-            if self.state.is_worker() {
-                return self.offer(job, note).map(Ok);
-            }
-            let evidence = passed.landed.evidence();
-            let message = self.commit_message(job, &passed, note)?;
-            let Some(pending) = self.tick(job, passed, note)? else { continue };
-            match self.commit(&mut job.bench, &message, pending).await? {
-                Committed::Yes => {
-                    for text in
-                        self.companions(job).iter().map(|tests| &tests.text).chain([&job.item.text])
-                    {
-                        self.reporter.note(format!("✓ {:.7} {text} ({evidence})", self.state.head));
-                    }
-                    for kept in job.held.present.iter().filter_map(|tests| tests.commit.as_ref()) {
-                        self.git.run(&["update-ref", "-d", kept])?;
-                    }
-                    return Ok(Ok(()));
-                }
-                Committed::Reformatted => self.untick()?,
-                Committed::Refused(output) => {
-                    self.untick()?;
-                    return Ok(Err(output));
-                }
-            }
-        }
-        Ok(Err(
-            "Something keeps changing the files after they are verified, perhaps a commit hook."
-                .to_owned(),
-        ))
-    }
-
-    /// Ticks the box and stages it. Returns `None` if the change itself has altered since the checks.
-    fn tick(&mut self, job: &Job<'_>, passed: Passed, note: &str) -> Result<Option<Pending>> {
-        let companions = self.companions(job);
-        let ids: Vec<_> = companions
-            .iter()
-            .map(|tests| tests.id.as_str())
-            .chain([job.item.id.as_str()])
-            .collect();
-        let ticked = self.checklist.with_ticks(&ids)?;
-        ticked.write(&self.checklist_file())?;
-        let tree = job.bench.stage_again(&passed.tree)?;
-        if self
-            .git
-            .changed_paths(&passed.tree, &tree)?
-            .iter()
-            .any(|path| *path != self.state.checklist_path())
-        {
-            return self.untick().map(|()| None);
-        }
-        let landed = Landed {
-            files: self.git.changed_paths(&self.state.head, &tree)?,
-            stat: self
-                .git
-                .run(&["diff-tree", "-M", "--shortstat", &self.state.head, &tree])?
-                .trim()
-                .to_owned(),
-            note: note.to_owned(),
-            ..passed.landed
+/// Commits the change that is in the checkout, or says why not. `note` is what its coder said of it.
+pub(super) async fn land(task: &mut Task<'_>, note: &str) -> Result<Landing> {
+    let mut rejection = Rejection::KeepsChanging;
+    // A hook that reformats the files makes another change of it, which is judged again.
+    for _ in 0..MAX_REFORMATS {
+        let accepted = match judge(task).await? {
+            Verdict::Accepted(accepted) => accepted,
+            Verdict::Rejected(rejections) => return Ok(Landing::Rejected(rejections)),
         };
-        let with = companions.into_iter().map(|tests| Outcome {
-            ended_at: Some(jiff::Timestamp::now()),
-            result: Fate::Done(Landed { note: tests.note, ..landed.clone() }),
-            id: tests.id,
-            text: tests.text,
-            started_at: tests.started_at,
-            used: tests.used,
-        });
-        Ok(Some(Pending {
-            with: with.collect(),
-            tree,
-            checklist: ticked.text,
-            baseline: Some(passed.baseline),
-            outcome: Some(self.outcome(job, Fate::Done(landed))),
-        }))
-    }
-
-    /// The other items that the commit ticks: held tests, and the boxes that asked to see them fail.
-    fn companions(&self, job: &Job<'_>) -> Vec<Offer> {
-        let mut companions = Vec::new();
-        for tests in &job.held.present {
-            if tests.id != job.item.id {
-                companions.push(tests.clone());
-            }
-            let before_code = self
-                .checklist
-                .following(&tests.id)
-                .iter()
-                .take_while(|item| item.kind != Kind::Work);
-            for item in before_code.filter(|item| item.expects_failure()).take(1) {
-                if !companions.iter().any(|other| other.id == item.id) {
-                    companions.push(Offer {
-                        id: item.id.clone(),
-                        text: item.text.clone(),
-                        ..Offer::default()
-                    });
-                }
-            }
-        }
-        companions
-    }
-
-    /// Keeps what a hook made of the checklist's layout, as long as it says the same.
-    fn untick(&mut self) -> Result<()> {
-        let on_disk = Checklist::read(&self.checklist_file(), &self.state.reading)
-            .and_then(|checklist| checklist.without_ticks_beyond(&self.checklist));
-        if let Some(reformatted) = on_disk
-            .ok()
-            .filter(|other| self.checklist.is_kept_by(other) && other.is_kept_by(&self.checklist))
-        {
-            self.set_checklist(reformatted);
-        }
-        self.checklist.write(&self.checklist_file())?;
-        self.save()
-    }
-
-    fn commit_message(&self, job: &Job<'_>, passed: &Passed, note: &str) -> Result<Message> {
-        let (item, companions) = (job.item, self.companions(job));
-        let mut body = Vec::new();
-        if !note.is_empty() {
-            body.push(format!("The model says: {note}"));
-        }
-        body.extend(companions.iter().map(|tests| format!("This also ticks: {}", tests.text)));
-        let checks: Vec<_> =
-            passed.landed.passed.iter().map(|check| format!("`{check}`")).collect();
-        body.push(match checks.is_empty() {
-            true => "No command has checked this.".to_owned(),
-            false => format!("Checked by {}.", checks.join(" and ")),
-        });
-        let steps =
-            item.checks.iter().filter(|check| self.state.verify_command.as_ref() != Some(check));
-        let steps: Vec<_> = steps.map(String::as_str).collect();
-        let trailers = Trailers {
-            item: item.id.clone(),
-            with: companions.into_iter().map(|tests| tests.id).collect(),
-            evidence: Some(passed.landed.evidence()),
-            check: item.verify.clone(),
-            steps: match &steps[..] {
-                [] => None,
-                [only] => Some((*only).to_owned()),
-                several => Some(format!("({})", several.join(") && ("))),
-            },
-            tests_may_change: self.state.tests_may_change || item.tests_may_change,
-            ..self.trailers()
+        let message = commit_message(task, &accepted, note)?;
+        let committed = match tick(task, *accepted, note)? {
+            Some(pending) => commit(task.cx, &mut task.transaction, &message, pending).await?,
+            None => Committed::Reformatted,
         };
-        let changes = self.changes_between(job.bench.base_tree(), &passed.tree)?;
-        let files = changes.iter().flat_map(|change| change.paths().cloned()).collect();
-        Ok(Message {
-            id: item.id.clone(),
-            title: item.text.clone(),
-            files,
-            body,
-            trailers: Some(trailers),
-        })
-    }
-
-    /// Those that all of the run's commits have.
-    pub(crate) fn trailers(&self) -> Trailers {
-        let state = &self.state;
-        Trailers {
-            verify: state.verify_command.clone(),
-            setup: state.setup_command.clone(),
-            checklist: Some(state.checklist_path()),
-            grouping: state.reading.grouping,
-            tag: state.reading.tag.clone(),
-            folder: state.folder.clone(),
-            ..Trailers::default()
+        match committed {
+            Committed::Yes => {
+                for kept_at in task.held.present().filter_map(|tests| tests.commit.as_ref()) {
+                    task.checkout.git.delete_ref(kept_at)?;
+                }
+                return Ok(Landing::Landed);
+            }
+            Committed::Reformatted => untick(task)?,
+            Committed::Refused(result) => {
+                untick(task)?;
+                rejection = Rejection::FailedCommand(result);
+                break;
+            }
         }
     }
+    held::bring_back(task)?;
+    Ok(Landing::Rejected(vec![rejection]))
+}
+
+/// Ticks the boxes and stages them. Returns `None` if the change itself has altered since the checks.
+fn tick(task: &Task<'_>, accepted: Accepted, note: &str) -> Result<Option<Pending>> {
+    let (git, state, companions) = (&task.checkout.git, task.checkout.state(), companions(task));
+    let ids: Vec<_> = companions.iter().map(|tests| &tests.id).chain([&task.item.id]).collect();
+    let ticked = state.progress.checklist.with_ticks(&ids)?;
+    ticked.write(&task.checkout.checklist_file())?;
+    let tree = task.transaction.snapshot.stage_again(&accepted.tree)?;
+    if git.changed_paths(&accepted.tree, &tree)?.iter().any(|path| *path != state.checklist_path())
+    {
+        return Ok(None);
+    }
+    let head = state.progress.head.tree();
+    let landed = Landed {
+        files: git.changed_paths(&head, &tree)?,
+        stat: git.run(&["diff-tree", "-M", "--shortstat", &head, &tree])?.trim().to_owned(),
+        note: note.to_owned(),
+        ..accepted.landed
+    };
+    let with = companions.into_iter().map(|tests| Outcome {
+        ended_at: Some(jiff::Timestamp::now()),
+        result: ItemResult::Done(Landed { note: tests.note, ..landed.clone() }),
+        id: tests.id,
+        text: tests.text,
+        started_at: tests.started_at,
+        used: tests.used,
+    });
+    Ok(Some(Pending {
+        with: with.collect(),
+        tree,
+        checklist: ticked.text,
+        baseline: Some(accepted.baseline),
+        outcome: Some(task.outcome(ItemResult::Done(landed))),
+    }))
+}
+
+/// Keeps what a hook made of the checklist's layout, as long as it says the same.
+fn untick(task: &Task<'_>) -> Result<()> {
+    let known = &task.checkout.state().progress.checklist;
+    let on_disk = Checklist::read(&task.checkout.checklist_file(), &known.reading);
+    if let Ok(reformatted) = on_disk.and_then(|on_disk| on_disk.without_ticks_beyond(known))
+        && known.is_kept_by(&reformatted)
+        && reformatted.is_kept_by(known)
+    {
+        task.cx.journal.record(RunEvent::PlanChanged { checklist: Arc::new(reformatted) })?;
+    }
+    task.checkout.write_checklist()
+}
+
+/// The other items that the commit ticks: held tests, and the boxes that asked to see them fail.
+fn companions(task: &Task<'_>) -> Vec<QueuedChange> {
+    let checklist = &task.checkout.state().progress.checklist;
+    let mut companions = Vec::new();
+    for tests in task.held.present() {
+        if tests.id != task.item.id {
+            companions.push(tests.clone());
+        }
+        let mut before_code =
+            checklist.following(&tests.id).iter().take_while(|item| item.kind != Kind::Work);
+        if let Some(item) = before_code.find(|item| item.expects_failure())
+            && !companions.iter().any(|other| other.id == item.id)
+        {
+            companions.push(QueuedChange {
+                id: item.id.clone(),
+                text: item.text.clone(),
+                ..QueuedChange::default()
+            });
+        }
+    }
+    companions
+}
+
+fn commit_message(task: &Task<'_>, accepted: &Accepted, note: &str) -> Result<Message> {
+    let (item, rules, companions) = (&task.item, task.rules(), companions(task));
+    let mut body = Vec::new();
+    if !note.is_empty() {
+        body.push(format!("The model says: {note}"));
+    }
+    for tests in &companions {
+        body.push(format!("This also ticks: {}", tests.text));
+    }
+    body.push(match &accepted.landed.passed[..] {
+        [] => "No command has checked this.".to_owned(),
+        checks => format!("Checked by `{}`.", checks.join("` and `")),
+    });
+    let mut steps = item.checks.clone();
+    steps.retain(|check| rules.verify.as_ref() != Some(check));
+    let trailers = Trailers {
+        with: companions.into_iter().map(|tests| tests.id).collect(),
+        evidence: Some(accepted.landed.evidence()),
+        check: item.verify.clone(),
+        steps: match &steps[..] {
+            [] => None,
+            [only] => Some(only.clone()),
+            several => Some(format!("({})", several.join(") && ("))),
+        },
+        tests_may_change: rules.tests_may_change,
+        ..Trailers::of_run(&task.checkout.state(), item.id.clone())
+    };
+    let mut files =
+        task.checkout.git.changed_paths(task.transaction.base_tree(), &accepted.tree)?;
+    files.retain(|path| *path != rules.checklist_path);
+    Ok(Message {
+        id: item.id.to_string(),
+        title: item.text.clone(),
+        files,
+        body,
+        trailers: Some(trailers),
+    })
 }

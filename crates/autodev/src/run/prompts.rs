@@ -7,13 +7,15 @@ use std::collections::BTreeSet;
 
 use codeauto_core::text::{clip, fenced, one_line};
 
-use super::Run;
-use super::work::Job;
+use super::task::Task;
+use super::{RunContext, held};
+use crate::checkout::Checkout;
 use crate::error::Result;
-use crate::lockfiles::is_lockfile;
-use crate::plan::{Item, Kind, Role};
-use crate::proof::Evidence;
-use crate::schedule::{self, REPAIR_ID};
+use crate::gates::Rejection;
+use crate::git::TreeId;
+use crate::plan::lockfiles::is_lockfile;
+use crate::plan::{Item, Kind, REPAIR_ID, Role};
+use crate::state::{Evidence, State, schedule};
 
 const MAX_PROSE_CHARS: usize = 16_000;
 const MAX_HEADINGS_CHARS: usize = 4_000;
@@ -31,213 +33,244 @@ When your turn ends, a controller checks the change, commits it with the project
 Whatever would need approval is denied. If only a person can decide something, call ask_user. If you cannot do the item, or it is done already and no test is missing, call decline_item.
 End with one or two sentences on what you did, for whoever takes the next item.";
 
-impl Run {
-    /// `failure` is why the item's checks do not pass as things are.
-    pub(super) fn item_prompt(&self, job: &Job<'_>, failure: Option<&str>) -> Result<String> {
-        let (state, item) = (&self.state, job.item);
-        let red = state.baseline.as_ref().filter(|_| item.id == REPAIR_ID);
-        let mut checks = item.commands();
-        checks.extend(state.verify_command.as_deref().filter(|verify| !checks.contains(verify)));
-        let checks_title = match state.is_red() && item.verify.is_some() {
-            true => "Checks (the first must pass; the last was failing before you came)",
-            false => "Checks that must pass",
-        };
-        let about_item = sections(&[
-            (
-                "What fails now",
-                failure.or(red.map(|baseline| &*baseline.output)).unwrap_or_default(),
-            ),
-            ("An earlier try", &self.earlier_try(job)),
-            ("Tests that wait for their code", &self.held_tests(job)?),
-            ("You may change", &job.scope.to_string()),
-            (checks_title, &bullets(checks)),
-            ("Tests", &self.rules_for_tests(item)),
-        ]);
-        Ok(format!("# Rules\n{RULES}\n\n{}\n\n{about_item}", self.briefing("Your item", item)))
-    }
+/// `failure` is why the item's checks do not pass as things are.
+pub(super) fn item_prompt(task: &Task<'_>, failure: Option<&str>) -> Result<String> {
+    let (state, item) = (&task.checkout.state(), &task.item);
+    let red = state.progress.baseline.as_ref().filter(|_| &*item.id == REPAIR_ID);
+    let mut checks = item.commands();
+    checks.extend(state.config.verify_command.as_deref().filter(|verify| !checks.contains(verify)));
+    let checks_title = match state.progress.is_red() && item.verify.is_some() {
+        true => "Checks (the first must pass; the last was failing before you came)",
+        false => "Checks that must pass",
+    };
+    let about_item = sections(&[
+        ("What fails now", failure.or(red.map(|baseline| &*baseline.output)).unwrap_or_default()),
+        ("An earlier try", &earlier_try(task)),
+        ("Tests that wait for their code", &held_tests(task)?),
+        ("You may change", &task.scope.to_string()),
+        (checks_title, &bullets(checks)),
+        ("Tests", &rules_for_tests(state, item)),
+    ]);
+    Ok(format!("# Rules\n{RULES}\n\n{}\n\n{about_item}", briefing("Your item", task)))
+}
 
-    /// The change is from `base` to `tree`.
-    pub(super) fn review_prompt(&self, item: &Item, base: &str, tree: &str) -> Result<String> {
-        let task = "Review the change against the item. Its checks pass, and its files are in the project for you to read. \
+pub(super) fn review_prompt(task: &Task<'_>, tree: &TreeId) -> Result<String> {
+    let request = "Review the change against the item. Its checks pass, and its files are in the project for you to read. \
             It does not meet the item if it leaves a stub or a placeholder, misses a requirement, goes against the plan or the user's answers, or special-cases the tests. \
             Style is no reason to reject it, and nor is what a later item will bring. Give your decision with the verdict tool.";
-        let diff = format!("\n{}", self.git.run(&["diff-tree", "-p", "-M", base, tree])?);
-        let mut files = Vec::new();
-        for file in diff.split("\ndiff --git ").skip(1) {
-            let names = file.lines().next().unwrap_or_default();
-            files.push(match is_lockfile(names) {
-                true => format!("diff --git {names}\n(a lockfile, which is not shown)"),
-                false => format!("diff --git {file}"),
-            });
-        }
-        let change = fenced(&within(MAX_DIFF_CHARS, &files).join("\n"));
-        Ok(format!(
-            "{}\n\n{}",
-            self.briefing("The item", item),
-            sections(&[("The change", &change), ("Your task", task)])
-        ))
-    }
-
-    pub(super) fn judge_prompt(&self, done_when: &str, stat: &str) -> String {
-        let passed: BTreeSet<_> =
-            self.state.landed().flat_map(|(_, landed)| &landed.passed).collect();
-        let task = format!(
-            "Look at the project and decide whether the condition holds. Trust the files, not the checklist's ticks. \
-             `git diff {}` shows the work. Give your decision with the verdict tool.",
-            self.state.start_commit
-        );
-        sections(&[
-            ("Goal", &self.goal()),
-            ("From the plan", &self.shared_prose()),
-            ("It is done when", done_when),
-            ("What changed", stat),
-            ("Checks that passed, which you cannot run", &bullets(passed)),
-            ("Your task", &task),
-        ])
-    }
-
-    /// What the coder and the reviewer are both told.
-    fn briefing(&self, title: &str, item: &Item) -> String {
-        let state = &self.state;
-        let criteria = self.checklist.criteria.iter().map(|criterion| criterion.text.as_str());
-        let done_when: Vec<_> = state.done_when.as_deref().into_iter().chain(criteria).collect();
-        let to_come = self
-            .checklist
-            .open_items()
-            .filter(|other| other.id != item.id && !state.is_held(&other.id));
-        let to_come = to_come.take(MAX_ITEMS_LISTED).map(|other| {
-            let parked = if state.is_parked(&other.id) { " (parked)" } else { "" };
-            format!("{}{parked}", one_line(&other.text, MAX_TITLE_CHARS))
+    let diff = format!(
+        "\n{}",
+        task.checkout.git.run(&["diff-tree", "-p", "-M", task.transaction.base_tree(), tree])?
+    );
+    let mut files = Vec::new();
+    for file in diff.split("\ndiff --git ").skip(1) {
+        let names = file.lines().next().unwrap_or_default();
+        files.push(match is_lockfile(names) {
+            true => format!("diff --git {names}\n(a lockfile, which is not shown)"),
+            false => format!("diff --git {file}"),
         });
-        let mut text = format!("{}\n{}", item.text, item.details);
-        if text.chars().count() > MAX_ITEM_CHARS {
-            let place = format!("{}, from line {}", state.prd_path, item.line());
-            text = format!("{}\nRead the rest in {place}.", clip(&text, MAX_ITEM_CHARS));
-        }
-        let left = item.steps_for_person().map(|(step, _)| &step.text);
-        let answers = state.answers.get(&item.id).into_iter().flatten();
-        let answers: Vec<_> =
-            answers.map(|(question, answer)| format!("Q: {question}\nA: {answer}")).collect();
-        sections(&[
-            ("Goal", &self.goal()),
-            ("From the plan", &self.shared_prose()),
-            ("The whole plan is done when", &clip(&done_when.join("\n"), MAX_HEADINGS_CHARS)),
-            ("Done so far", &self.done_so_far()),
-            ("Still to come, and not yours to do", &bullets(to_come)),
-            (
-                "Where the item stands in the plan",
-                &within(MAX_HEADINGS_CHARS, &self.checklist.prose_above(item)).join("\n"),
-            ),
-            (title, text.trim_end()),
-            ("Its steps that are left for a person", &bullets(left)),
-            ("The user's answers", &answers.join("\n")),
-        ])
     }
+    let change = fenced(&within(MAX_DIFF_CHARS, &files).join("\n"));
+    Ok(format!(
+        "{}\n\n{}",
+        briefing("The item", task),
+        sections(&[("The change", &change), ("Your task", request)])
+    ))
+}
 
-    fn goal(&self) -> String {
-        let state = &self.state;
-        let mut goal = format!("{}\nThe checklist is in {}.", state.prompt, state.prd_path);
-        if let Some(spec) = &state.spec_path {
-            goal.push_str(&format!(
-                "\nThe requirements are in {}.",
-                self.origin.workspace().join(spec).display()
-            ));
-        }
-        let (ours, users) = (self.checklist_file(), self.origin.root.join(state.checklist_path()));
-        let mut companions = Vec::new();
-        for name in COMPANIONS.into_iter().filter(|_| ours.ends_with("tasks.md")) {
-            if ours.with_file_name(name).exists() {
-                companions.push(name.to_owned());
-            } else if users.with_file_name(name).exists() {
-                // It is not committed, so a separate checkout does not have it.
-                companions.push(users.with_file_name(name).display().to_string());
-            }
-        }
-        if !companions.is_empty() {
-            goal.push_str(&format!(" Its documents are {}.", companions.join(", ")));
-        }
-        goal
+pub(super) fn judge_prompt(
+    cx: &RunContext,
+    checkout: &Checkout,
+    done_when: &str,
+) -> Result<String> {
+    let state = &cx.state();
+    let range = [&*cx.location.start_commit, &state.progress.head];
+    let stat = checkout.git.run(&["diff-tree", "-M", "--stat=120,80,100", range[0], range[1]])?;
+    let passed: BTreeSet<_> =
+        state.progress.landed().flat_map(|(_, landed)| &landed.passed).collect();
+    let task = format!(
+        "Look at the project and decide whether the condition holds. Trust the files, not the checklist's ticks. \
+             `git diff {}` shows the work. Give your decision with the verdict tool.",
+        state.location.start_commit
+    );
+    Ok(sections(&[
+        ("Goal", &goal(cx, checkout)),
+        ("From the plan", &shared_prose(state)),
+        ("It is done when", done_when),
+        ("What changed", &stat),
+        ("Checks that passed, which you cannot run", &bullets(passed)),
+        ("Your task", &task),
+    ]))
+}
+
+/// What the coder and the reviewer are both told.
+fn briefing(title: &str, task: &Task<'_>) -> String {
+    let (state, item) = (&task.checkout.state(), &task.item);
+    let criteria =
+        state.progress.checklist.criteria.iter().map(|criterion| criterion.text.as_str());
+    let done_when: Vec<_> = state.config.done_when.as_deref().into_iter().chain(criteria).collect();
+    let to_come = state
+        .progress
+        .checklist
+        .open_items()
+        .filter(|other| other.id != item.id && !state.progress.is_held(&other.id));
+    let to_come = to_come.take(MAX_ITEMS_LISTED).map(|other| {
+        let parked = if state.progress.is_parked(&other.id) { " (parked)" } else { "" };
+        format!("{}{parked}", one_line(&other.text, MAX_TITLE_CHARS))
+    });
+    let mut text = format!("{}\n{}", item.text, item.details);
+    if text.chars().count() > MAX_ITEM_CHARS {
+        let place = format!("{}, from line {}", state.config.prd_path, item.line());
+        text = format!("{}\nRead the rest in {place}.", clip(&text, MAX_ITEM_CHARS));
     }
+    let left = item.steps_for_person().map(|(step, _)| &step.text);
+    let answers = state.progress.answers.get(&item.id).into_iter().flatten();
+    let answers: Vec<_> =
+        answers.map(|(question, answer)| format!("Q: {question}\nA: {answer}")).collect();
+    sections(&[
+        ("Goal", &goal(task.cx, task.checkout)),
+        ("From the plan", &shared_prose(state)),
+        ("The whole plan is done when", &clip(&done_when.join("\n"), MAX_HEADINGS_CHARS)),
+        ("Done so far", &done_so_far(state)),
+        ("Still to come, and not yours to do", &bullets(to_come)),
+        (
+            "Where the item stands in the plan",
+            &within(MAX_HEADINGS_CHARS, &state.progress.checklist.prose_above(item)).join("\n"),
+        ),
+        (title, text.trim_end()),
+        ("Its steps that are left for a person", &bullets(left)),
+        ("The user's answers", &answers.join("\n")),
+    ])
+}
 
-    fn shared_prose(&self) -> String {
-        within(MAX_PROSE_CHARS, &self.checklist.shared_prose()).join("\n\n")
+fn goal(cx: &RunContext, checkout: &Checkout) -> String {
+    let state = checkout.state();
+    let mut goal = format!("{}\nThe checklist is in {}.", state.config.goal, state.config.prd_path);
+    if let Some(spec) = &state.config.spec_path {
+        goal.push_str(&format!(
+            "\nThe requirements are in {}.",
+            cx.origin.workspace().join(spec).display()
+        ));
     }
-
-    fn done_so_far(&self) -> String {
-        let before_run = self
-            .checklist
-            .items
-            .iter()
-            .filter(|item| item.done && self.state.outcome(&item.id).is_none());
-        let mut lines: Vec<_> =
-            before_run.map(|item| one_line(&item.text, MAX_TITLE_CHARS)).collect();
-        for (outcome, landed) in self.state.landed() {
-            let files = landed.files.iter().filter(|path| **path != self.state.checklist_path());
-            let files: Vec<_> = files.take(MAX_FILES_LISTED).map(String::as_str).collect();
-            let title = one_line(&outcome.text, MAX_TITLE_CHARS);
-            lines.push(if files.is_empty() {
-                title
-            } else {
-                format!("{title}: {} (files: {})", landed.note, files.join(", "))
-            });
+    let (ours, users) = (checkout.checklist_file(), cx.origin.root.join(state.checklist_path()));
+    let mut companions = Vec::new();
+    for name in COMPANIONS.into_iter().filter(|_| ours.ends_with("tasks.md")) {
+        if ours.with_file_name(name).exists() {
+            companions.push(name.to_owned());
+        } else if users.with_file_name(name).exists() {
+            // It is not committed, so a separate checkout does not have it.
+            companions.push(users.with_file_name(name).display().to_string());
         }
-        bullets(&lines[lines.len().saturating_sub(MAX_ITEMS_LISTED)..])
     }
-
-    fn earlier_try(&self, job: &Job<'_>) -> String {
-        let parked = self.state.earlier_tries.get(&job.item.id);
-        let (what, cause, kept_at) = match (&job.earlier.setback, parked) {
-            (Some(setback), _) => {
-                ("An earlier change for it could not land\n", setback, &job.earlier.commit)
-            }
-            (None, Some(parked)) => ("It was parked: ", &parked.cause, &parked.kept_at),
-            (None, None) => return String::new(),
-        };
-        let mut text = format!("{what}{}", clip(cause, MAX_HEADINGS_CHARS));
-        if let Some(kept_at) = kept_at {
-            text.push_str(&format!("\n`git show {kept_at}` prints that attempt. Do the item anew on the project as it is now."));
-        }
-        text
+    if !companions.is_empty() {
+        goal.push_str(&format!(" Its documents are {}.", companions.join(", ")));
     }
+    goal
+}
 
-    fn held_tests(&self, job: &Job<'_>) -> Result<String> {
-        let mut lines = Vec::new();
-        for tests in &job.held.present {
-            let commit = tests.commit.clone().unwrap_or_default();
-            let files = self.git.changed_paths(&format!("{commit}^"), &commit)?.join(", ");
-            let due = if self.is_due(job, tests) { " They must pass now." } else { "" };
-            lines.push(format!("{} ({files}).{due}", one_line(&tests.text, MAX_TITLE_CHARS)));
+fn shared_prose(state: &State) -> String {
+    within(MAX_PROSE_CHARS, &state.progress.checklist.shared_prose()).join("\n\n")
+}
+
+fn done_so_far(state: &State) -> String {
+    let before_run = state
+        .progress
+        .checklist
+        .items
+        .iter()
+        .filter(|item| item.done && state.progress.outcome(&item.id).is_none());
+    let mut lines: Vec<_> = before_run.map(|item| one_line(&item.text, MAX_TITLE_CHARS)).collect();
+    for (outcome, landed) in state.progress.landed() {
+        let files = landed.files.iter().filter(|path| **path != state.checklist_path());
+        let files: Vec<_> = files.take(MAX_FILES_LISTED).map(String::as_str).collect();
+        let title = one_line(&outcome.text, MAX_TITLE_CHARS);
+        lines.push(if files.is_empty() {
+            title
+        } else {
+            format!("{title}: {} (files: {})", landed.note, files.join(", "))
+        });
+    }
+    bullets(&lines[lines.len().saturating_sub(MAX_ITEMS_LISTED)..])
+}
+
+fn earlier_try(task: &Task<'_>) -> String {
+    let state = task.checkout.state();
+    let parked = state.progress.earlier_tries.get(&task.item.id);
+    let (what, cause, kept_at) = match (&task.earlier.rejection, parked) {
+        (Some(rejection), _) => {
+            ("An earlier change for it could not land\n", rejection, &task.earlier.commit)
         }
-        if lines.is_empty() {
-            return Ok(String::new());
-        }
-        Ok(format!(
-            "{}\nEarlier items wrote these. They are in the project, uncommitted, and fail for now. Leave their files as they are. \
+        (None, Some(parked)) => ("It was parked: ", &parked.cause, &parked.kept_at),
+        (None, None) => return String::new(),
+    };
+    let mut text = format!("{what}{}", clip(cause, MAX_HEADINGS_CHARS));
+    if let Some(kept_at) = kept_at {
+        text.push_str(&format!("\n`git show {kept_at}` prints that attempt. Do the item anew on the project as it is now."));
+    }
+    text
+}
+
+fn held_tests(task: &Task<'_>) -> Result<String> {
+    let mut lines = Vec::new();
+    for tests in task.held.present() {
+        let commit = tests.commit.clone().unwrap_or_default();
+        let files =
+            task.checkout.git.changed_paths(&commit.parent_tree(), &commit.tree())?.join(", ");
+        let due = if held::is_due(task, tests) { " They must pass now." } else { "" };
+        lines.push(format!("{} ({files}).{due}", one_line(&tests.text, MAX_TITLE_CHARS)));
+    }
+    if lines.is_empty() {
+        return Ok(String::new());
+    }
+    Ok(format!(
+        "{}\nEarlier items wrote these. They are in the project, uncommitted, and fail for now. Leave their files as they are. \
              Make those pass that are about your item; the others do not count against it, \
              so leave their files out when you run the tests, and write no stubs for them.",
-            bullets(lines)
-        ))
-    }
+        bullets(lines)
+    ))
+}
 
-    fn rules_for_tests(&self, item: &Item) -> String {
-        let mut rules = vec![match self.state.tests_may_change || item.tests_may_change {
-            true => "This item may change existing tests, where it has to.",
-            false => {
-                "Existing tests, and whatever defines the checks, must stay as they are. You may add tests, to existing files too, and update imports."
-            }
-        }];
-        if schedule::may_wait_for_code(&self.state, &self.checklist, item) {
-            rules.push("If the code under test is still to come, write only the tests, with no stubs, and let them fail. They are kept, and land with that code.");
-        } else if self.state.require == Evidence::Proven && item.kind != Kind::Check {
-            rules.push(
-                "The change is accepted only if a check or a test that you add fails without it.",
-            );
+fn rules_for_tests(state: &State, item: &Item) -> String {
+    let mut rules = vec![match state.config.tests_may_change || item.tests_may_change {
+        true => "This item may change existing tests, where it has to.",
+        false => {
+            "Existing tests, and whatever defines the checks, must stay as they are. You may add tests, to existing files too, and update imports."
         }
-        if item.steps.iter().any(|step| step.role == Role::ExpectedFailure) {
-            rules.push("Where a step expects a failure, see to that yourself: the controller runs only what must pass.");
-        }
-        rules.join("\n")
+    }];
+    if schedule::may_wait_for_code(state, item) {
+        rules.push("If the code under test is still to come, write only the tests, with no stubs, and let them fail. They are kept, and land with that code.");
+    } else if state.config.require == Evidence::Proven && item.kind != Kind::Check {
+        rules.push(
+            "The change is accepted only if a check or a test that you add fails without it.",
+        );
     }
+    if item.steps.iter().any(|step| step.role == Role::ExpectedFailure) {
+        rules.push("Where a step expects a failure, see to that yourself: the controller runs only what must pass.");
+    }
+    rules.join("\n")
+}
+
+/// What the coder, and the report of a parked item, say of a rejected change: each cause with its cure.
+pub(super) fn feedback(rejections: &[Rejection]) -> String {
+    let with_cure = |rejection: &Rejection| {
+        let cure = match rejection {
+            Rejection::OutsideScope { .. } => " That was undone.",
+            Rejection::WeakenedTests(_) | Rejection::LostTests { .. } => {
+                "\nPut the tests back (git show HEAD:FILE prints the original). If the item really has to change them, \
+                 the user can give it the line \"tests: may-change\", or pass --tests-may-change."
+            }
+            Rejection::NoChange => {
+                " If you cannot do it, or it was done already, call decline_item."
+            }
+            Rejection::MoreThanCheck { .. } => " Run it, and keep what it is meant to change.",
+            Rejection::WeakEvidence { .. } => {
+                "\nAdd a test that asserts the new behaviour, so that it fails without the rest of your change."
+            }
+            _ => "",
+        };
+        format!("{rejection}{cure}")
+    };
+    rejections.iter().map(with_cure).collect::<Vec<_>>().join("\n")
 }
 
 pub(super) fn fix_prompt(rejection: &str) -> String {

@@ -1,142 +1,114 @@
 //! The merge queue: a change that was made elsewhere lands only if the combined tree passes.
 
-use super::Run;
-use super::work::Job;
-use crate::bench::Bench;
-use crate::error::{Result, Verdict};
-use crate::git::Merge;
-use crate::lockfiles::is_lockfile;
+use super::RunContext;
+use super::judge::judge;
+use super::land::{Landing, land};
+use super::prompts::feedback;
+use super::task::Task;
+use crate::checkout::{Checkout, KEPT_REFS, Transaction};
+use crate::error::Result;
+use crate::gates::{Rejection, Verdict};
+use crate::git::{Merge, TreeId};
 use crate::plan::Item;
-use crate::state::{Offer, Parked, Phase};
+use crate::plan::lockfiles::is_lockfile;
+use crate::state::{Parked, Phase, QueuedChange, RunEvent};
 
 pub(super) enum Applied {
     /// With the paths that it changes.
     Changing(Vec<String>),
-    No(String),
+    No(Rejection),
     /// To redo it here would harm a file that nothing could bring back.
-    Never(String),
+    Never(Rejection),
 }
 
-impl Run {
-    /// Takes a worker's change out of its checkout, and into its queue.
-    pub(super) fn offer(&mut self, job: &Job<'_>, note: &str) -> Result<()> {
-        let commit = job.bench.take_out(&format!("Offered: {}", job.item.text))?;
-        self.state.queue.push(self.offer_of(job, commit, note));
-        self.state.current_item = None;
-        self.save()
+/// A worker's way to hand a change in. It is judged here too, while its coder can still mend it.
+pub(super) async fn enqueue(task: &mut Task<'_>, note: &str) -> Result<Landing> {
+    if let Verdict::Rejected(rejections) = judge(task).await? {
+        return Ok(Landing::Rejected(rejections));
     }
+    let commit =
+        task.transaction.snapshot.archive_and_reset(&format!("Offered: {}", task.item.text))?;
+    task.cx.journal.record(RunEvent::Queued { change: task.queued_change(commit, note) })?;
+    Ok(Landing::Landed)
+}
 
-    pub(super) fn offer_of(&self, job: &Job<'_>, commit: Option<String>, note: &str) -> Offer {
-        Offer {
-            id: job.item.id.clone(),
-            text: job.item.text.clone(),
-            commit,
-            note: note.to_owned(),
-            is_reviewed: job.is_reviewed,
-            setback: None,
-            started_at: Some(job.started_at),
-            used: self.used_for(job),
-        }
+/// If the item's change cannot land, it stays in the queue with the reason, to be redone.
+pub(super) async fn land_queued(cx: &RunContext, checkout: &Checkout, item: Item) -> Result<()> {
+    let mut task = Task::begin(cx, checkout, item)?;
+    cx.journal.enter(Phase::Merge)?;
+    let changed = match apply_queued(&task)? {
+        Applied::Changing(paths) => paths,
+        Applied::No(rejection) => return send_back(task, rejection.to_string(), false).await,
+        Applied::Never(rejection) => return task.park(Parked::because(rejection.to_string())),
+    };
+    let has_new_dependencies = changed.iter().any(|path| is_lockfile(path));
+    if has_new_dependencies && let Some(failure) = reinstall(&mut task).await? {
+        return send_back(task, failure.to_string(), true).await;
     }
+    let note = task.earlier.note.clone();
+    if let Landing::Rejected(rejections) = land(&mut task, &note).await? {
+        let cause = format!("On the combined tree: {}", feedback(&rejections));
+        return send_back(task, cause, has_new_dependencies).await;
+    }
+    if let Some(kept_at) = task.earlier.commit.filter(|name| name.starts_with(KEPT_REFS)) {
+        checkout.git.delete_ref(&kept_at)?;
+    }
+    task.transaction.snapshot.close()
+}
 
-    /// If the item's offer cannot land, it stays in the queue with the reason, to be redone.
-    pub(super) async fn land_offer(&mut self, item: &Item) -> Result<()> {
-        let mut job = self.take_up(item)?;
-        self.enter(Phase::Merge)?;
-        let changed = match self.apply_offer(&job)? {
-            Applied::Changing(paths) => Ok(paths),
-            Applied::No(setback) => Err(setback),
-            Applied::Never(cause) => {
-                return self.park(job, Parked { cause, ..Parked::default() }).await;
+async fn send_back(mut task: Task<'_>, cause: String, has_new_dependencies: bool) -> Result<()> {
+    let cx = task.cx;
+    task.transaction.restore_protected()?;
+    task.note_rejection(&cause)?;
+    task.transaction.snapshot.archive_and_reset(&format!("Could not land: {}", task.item.text))?;
+    if has_new_dependencies && let Some(failure) = reinstall(&mut task).await? {
+        cx.reporter.warn(failure.to_string());
+    }
+    if cx.config.no_redo {
+        return task.park(Parked::because(cause));
+    }
+    let change = QueuedChange { rejection: Some(cause), used: task.used(), ..task.earlier };
+    cx.journal.record(RunEvent::Queued { change })?;
+    task.transaction.close()
+}
+
+fn apply_queued(task: &Task<'_>) -> Result<Applied> {
+    let Some(commit) = &task.earlier.commit else { return Ok(Applied::Changing(Vec::new())) };
+    let (git, parent) = (&task.checkout.git, commit.parent_tree());
+    // Only the controller ticks, whatever the change did to the checklist.
+    let offered =
+        git.compose(&commit.tree(), &parent, &[task.checkout.state().checklist_path()], &[])?;
+    match git.merge(task.transaction.base_tree(), &parent, &offered)? {
+        Merge::Clean(merged) => apply(&task.transaction, &merged),
+        Merge::Conflict(paths) => Ok(Applied::No(Rejection::Conflict(paths))),
+    }
+}
+
+/// Makes the checkout, which is at its base, the tree `merged`, unless a file of the user's is in the way.
+pub(super) fn apply(transaction: &Transaction<'_>, merged: &TreeId) -> Result<Applied> {
+    let (git, snapshot) = (&transaction.checkout.git, &transaction.snapshot);
+    let mut paths = Vec::new();
+    for change in git.changes(snapshot.base_tree(), merged)? {
+        for path in change.paths() {
+            let is_added = change.old.as_ref() != Some(path);
+            if snapshot.users_files().contains(path) {
+                return Ok(Applied::No(Rejection::WouldOverwrite(path.clone())));
             }
-        };
-        let has_new_dependencies = changed.iter().flatten().any(|path| is_lockfile(path));
-        let setback = match changed {
-            Ok(_) => self.try_combined(&mut job, has_new_dependencies).await?.err(),
-            Err(conflict) => Some(conflict),
-        };
-        let Some(setback) = setback else {
-            let kept =
-                job.earlier.commit.iter().filter(|name| name.starts_with("refs/autodev-kept/"));
-            kept.into_iter()
-                .try_for_each(|kept| self.git.run(&["update-ref", "-d", kept]).map(drop))?;
-            return job.bench.put_away();
-        };
-        self.put_back(&job.bench)?;
-        self.note_rejection(&setback)?;
-        job.bench.take_out(&format!("Could not land: {}", item.text))?;
-        if has_new_dependencies && let Err(failure) = self.reinstall(&mut job).await? {
-            self.reporter.warn(failure);
-        }
-        if self.state.no_redo {
-            return self.park(job, Parked { cause: setback, ..Parked::default() }).await;
-        }
-        let used = self.used_for(&job);
-        if let Some(offer) = self.state.queue.iter_mut().find(|offer| offer.id == item.id) {
-            (offer.setback, offer.used) = (Some(setback), used);
-        }
-        self.state.current_item = None;
-        self.save()?;
-        job.bench.put_away()
-    }
-
-    /// Puts the offered change in the checkout.
-    fn apply_offer(&self, job: &Job<'_>) -> Result<Applied> {
-        let Some(commit) = &job.earlier.commit else { return Ok(Applied::Changing(Vec::new())) };
-        let (git, base, parent) = (&self.git, job.bench.base_tree(), format!("{commit}^"));
-        // Only the controller ticks, whatever the offer did to the checklist.
-        let offered = git.compose(commit, &parent, &[self.state.checklist_path()], &[])?;
-        match git.merge(base, &parent, &offered)? {
-            Merge::Clean(merged) => self.put_in_checkout(&job.bench, &merged),
-            Merge::Conflict(paths) => {
-                let place = if paths.is_empty() {
-                    String::new()
-                } else {
-                    format!(", in {}", paths.join(", "))
-                };
-                Ok(Applied::No(format!("It conflicts with what has landed since{place}.")))
+            // It is in an ignored folder, say, of which there is no backup.
+            if is_added && git.root.join(path).symlink_metadata().is_ok() {
+                return Ok(Applied::Never(Rejection::WouldOverwrite(path.clone())));
             }
+            paths.push(path.clone());
         }
     }
+    git.restore(merged, &paths)?;
+    snapshot.unstage()?;
+    Ok(Applied::Changing(paths))
+}
 
-    /// Makes the checkout, which is at its base, the tree `merged`.
-    pub(super) fn put_in_checkout(&self, bench: &Bench, merged: &str) -> Result<Applied> {
-        let git = &self.git;
-        let changes = git.changes(bench.base_tree(), merged)?;
-        let in_the_way = changes.iter().find_map(|change| {
-            let is_new = change.old != change.new;
-            let new = change
-                .new
-                .as_ref()
-                .filter(|path| is_new && git.root.join(path).symlink_metadata().is_ok());
-            new.or(change.paths().find(|path| bench.users_files().contains(*path)))
-        });
-        if let Some(path) = in_the_way {
-            let reason = format!("It would overwrite {path}, which is the user's own file.");
-            let is_guarded = bench.users_files().contains(path);
-            return Ok(if is_guarded { Applied::No(reason) } else { Applied::Never(reason) });
-        }
-        let paths: Vec<_> = changes.iter().flat_map(|change| change.paths().cloned()).collect();
-        git.restore(merged, &paths)?;
-        bench.unstage().map(|()| Applied::Changing(paths))
-    }
-
-    async fn try_combined(
-        &mut self,
-        job: &mut Job<'_>,
-        has_new_dependencies: bool,
-    ) -> Result<Verdict<()>> {
-        if has_new_dependencies && let Err(failure) = self.reinstall(job).await? {
-            return Ok(Err(failure));
-        }
-        let note = job.earlier.note.clone();
-        let verdict = self.try_to_land(job, &note).await?;
-        Ok(verdict.map_err(|rejection| format!("On the combined tree: {rejection}")))
-    }
-
-    /// Installs what the lockfiles now say, as the model did where it made the change.
-    async fn reinstall(&mut self, job: &mut Job<'_>) -> Result<Verdict<()>> {
-        let Some(setup) = self.setup_for_copies() else { return Ok(Ok(())) };
-        self.install(&setup, &mut job.bench).await
-    }
+/// Installs what the lockfiles now say, as the coder did where it made the change.
+async fn reinstall(task: &mut Task<'_>) -> Result<Option<Rejection>> {
+    let Some(setup) = task.cx.setup_for_copies() else { return Ok(None) };
+    let result = task.transaction.install(&setup).await?;
+    Ok((!result.has_passed()).then_some(Rejection::FailedCommand(result)))
 }

@@ -1,112 +1,174 @@
-//! Clears up after work that was cut short, by a halt or by a crash.
+//! Clears up after work that was cut short. A pause, an error and a crash all take this way.
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use super::RunContext;
 use super::commit::{landed_commit, write_last_record};
-use super::worker::dismiss_workers;
-use crate::bench::Bench;
+use crate::checkout::{Checkout, Snapshot, remove_worktree};
 use crate::error::Result;
-use crate::git::Git;
+use crate::git::{Git, TreeId};
+use crate::options::MAX_WORKERS;
 use crate::plan::Checklist;
-use crate::progress::Reporter;
-use crate::state::State;
-use crate::store::Store;
+use crate::state::reporter::Reporter;
+use crate::state::store::{Store, remove_file, remove_folder};
+use crate::state::{Journal, RunEvent, State};
 
 /// How long after its last sign of life a run may still have written something.
 const DYING_TIME: Duration = Duration::from_millis(1500);
 
+/// Does nothing for a run that ended in good order, or whose checkout is gone.
 pub(crate) fn recover_from_crash(
-    state: &mut State,
+    state: State,
     store: &Store,
-    git: &Git,
+    origin: &Git,
     reporter: &Reporter,
-) -> Result<()> {
-    recover(state, store, git, reporter, Some(store.last_sign_of_life() + DYING_TIME))
+) -> Result<State> {
+    let git = state.location.git(origin);
+    if !git.root.exists() {
+        return Ok(state);
+    }
+    let users_since = store.last_sign_of_life() + DYING_TIME;
+    let journal = Journal::open(state, store)?;
+    recover(&journal, store, &git, reporter, Some(users_since))?;
+    Ok(State::clone(&journal.state()))
 }
 
 /// What changed after `users_since` is the user's doing.
 pub(super) fn recover(
-    state: &mut State,
+    journal: &Journal,
     store: &Store,
     git: &Git,
     reporter: &Reporter,
     users_since: Option<SystemTime>,
 ) -> Result<()> {
-    recover_checkout(state, store, git, reporter, users_since)?;
-    dismiss_workers(state, store, git, reporter, users_since)
+    if let Some(snapshot) = Snapshot::load(git, store, users_since)? {
+        recover_checkout(journal, store, git, &snapshot, reporter)?;
+        snapshot.close()?;
+    }
+    remove_workers(journal, store, git, reporter, users_since)
 }
 
 /// Either the pending commit was made, or the attempt is taken out and the item is open again.
-pub(super) fn recover_checkout(
-    state: &mut State,
+fn recover_checkout(
+    journal: &Journal,
+    store: &Store,
+    git: &Git,
+    snapshot: &Snapshot,
+    reporter: &Reporter,
+) -> Result<()> {
+    let has_user_moved_on = snapshot.is_users_doing(&git.path_of("logs/HEAD")?);
+    if let Some(commit) = landed_commit(&journal.state(), git) {
+        journal.record(RunEvent::Landed { commit })?;
+    }
+    let state = journal.state();
+    let has_landed = *snapshot.head() != state.progress.head;
+    if has_landed {
+        write_last_record(&state, store)?;
+    }
+    if has_user_moved_on {
+        reporter.warn("You have used git here since the run died, so its unfinished attempt is left as you have it.");
+        snapshot.restore_metadata()?;
+        snapshot.restore_users_files()?;
+        clear_unearned_ticks_on_disk(&state, git)?;
+    } else if has_landed {
+        // Only the index may be behind.
+        git.run(&["reset", "--quiet"])?;
+    } else {
+        let edited = users_edit_of_checklist(&state, git, snapshot);
+        roll_back(snapshot, reporter)?;
+        let checklist = edited.map_or_else(|| state.progress.checklist.clone(), Arc::new);
+        if !checklist.text.is_empty() {
+            checklist.write(&git.root.join(state.checklist_path()))?;
+        }
+        journal.record(RunEvent::PlanChanged { checklist })?;
+    }
+    journal.record(RunEvent::Interrupted)
+}
+
+fn roll_back(snapshot: &Snapshot, reporter: &Reporter) -> Result<()> {
+    snapshot.restore_protected()?;
+    if let Some(kept_at) = snapshot.archive_and_reset("An attempt that was cut short")? {
+        reporter.note(format!("The unfinished attempt is kept at {kept_at}."));
+    }
+    Ok(())
+}
+
+/// The checklist on disk, if it may be the user who has edited it since a crash. Whoever it was, a new
+/// tick may be the model's, or one whose commit never came.
+fn users_edit_of_checklist(state: &State, git: &Git, snapshot: &Snapshot) -> Option<Checklist> {
+    let (file, known) = (git.root.join(state.checklist_path()), &state.progress.checklist);
+    let on_disk = Checklist::read(&file, &known.reading).ok()?.without_ticks_beyond(known).ok()?;
+    let is_users =
+        snapshot.follows_crash() && (known.is_kept_by(&on_disk) || snapshot.is_users_doing(&file));
+    is_users.then_some(on_disk)
+}
+
+fn clear_unearned_ticks_on_disk(state: &State, git: &Git) -> Result<()> {
+    let (path, known) = (state.checklist_path(), &state.progress.checklist);
+    let is_another_branchs = git.branch().as_ref() != Some(&state.location.branch)
+        && !git.status()?.tracked.contains(&path)
+        && git.find_blob(&TreeId::new("HEAD"), &path)?.is_some();
+    let file = git.root.join(path);
+    match Checklist::read(&file, &known.reading) {
+        Ok(on_disk) if !is_another_branchs => on_disk.without_ticks_beyond(known)?.write(&file),
+        _ => Ok(()),
+    }
+}
+
+/// Keeps what the workers had begun, and removes their checkouts and branches.
+pub(super) fn remove_workers(
+    journal: &Journal,
     store: &Store,
     git: &Git,
     reporter: &Reporter,
     users_since: Option<SystemTime>,
 ) -> Result<()> {
-    let Some(bench) = Bench::abandoned(git, store, users_since)? else { return Ok(()) };
-    let has_user_moved_on = bench.is_users_doing(&git.path_of("logs/HEAD")?);
-    if let Some(commit) = landed_commit(state, git) {
-        state.land(&commit);
-        write_last_record(state, store)?;
+    let workers = store.path("workers");
+    if !workers.exists() {
+        return Ok(());
     }
-    if has_user_moved_on {
-        reporter.warn("You have used git here since the run died, so its unfinished attempt is left as you have it.");
-        bench.put_back_controls()?;
-        bench.put_back_users_files()?;
-        clear_unearned_ticks_on_disk(state, git)?;
-    } else if bench.head() == state.head {
-        take_out_attempt(state, &bench, git, reporter)?;
-    } else {
-        // The commit is made. Only the index may be behind.
-        git.run(&["reset", "--quiet"])?;
+    for number in (1..=MAX_WORKERS).filter(|number| workers.join(number.to_string()).exists()) {
+        let state = journal.state();
+        let location = state.location.of_worker(number, git);
+        let checkout = location.git(git);
+        let own_store = store.of_worker(number, &checkout.root);
+        if checkout.root.join(".git").exists()
+            && let Some(snapshot) = Snapshot::load(&checkout, &own_store, users_since)?
+        {
+            roll_back(&snapshot, reporter)?;
+            snapshot.close()?;
+        }
+        // In the first release, a worker kept a finished change in a state of its own.
+        for change in own_store.load()?.map(|own| own.progress.queue).unwrap_or_default() {
+            if state.progress.assigned.contains(&change.id) {
+                journal.record(RunEvent::Queued { change })?;
+            }
+        }
+        remove_worktree(git, &checkout.root)?;
+        let branch = format!("refs/heads/{}", location.branch);
+        remove_file(&git.path_of(&format!("{branch}.lock"))?)?;
+        git.delete_ref(&branch)?;
     }
-    let is_queued = |item: &String| state.queue.iter().any(|offer| offer.text == *item);
-    if state.current_item.take().is_some_and(|item| !is_queued(&item)) {
-        state.iteration = state.iteration.saturating_sub(1);
-    }
-    state.pending = None;
-    store.save(state)?;
-    bench.put_away()
+    journal.record(RunEvent::WorkersRemoved)?;
+    remove_folder(&workers)
 }
 
-fn take_out_attempt(
-    state: &mut State,
-    bench: &Bench,
-    git: &Git,
-    reporter: &Reporter,
+/// Leaves nothing of a run that has done no work. `users_branch` is where the user was.
+pub(super) fn dismantle(
+    cx: &RunContext,
+    checkout: &Checkout,
+    users_branch: Option<&str>,
 ) -> Result<()> {
-    let file = git.root.join(state.checklist_path());
-    let known = state.parsed_checklist()?;
-    // Whoever has edited it since, a tick may be the model's, or one whose commit never came.
-    let on_disk = Checklist::read(&file, &state.reading)
-        .and_then(|on_disk| on_disk.without_ticks_beyond(&known))
-        .ok();
-    let checklist = on_disk
-        .filter(|on_disk| {
-            bench.follows_crash() && (known.is_kept_by(on_disk) || bench.is_users_doing(&file))
-        })
-        .unwrap_or(known);
-
-    bench.put_back()?;
-    if let Some(kept_at) = bench.take_out("An attempt that was cut short")? {
-        reporter.note(format!("The unfinished attempt is kept at {kept_at}."));
+    let (git, location) = (&checkout.git, &cx.location);
+    recover(&cx.journal, &cx.store, git, &cx.reporter, None)?;
+    if location.worktree.is_some() {
+        remove_worktree(&cx.origin, &git.root)?;
+    } else if git.branch().as_ref() == Some(&location.branch) {
+        match users_branch {
+            Some(branch) => git.run(&["switch", branch])?,
+            None => git.run(&["switch", "--detach", &location.start_commit])?,
+        };
     }
-    if !checklist.text.is_empty() {
-        checklist.write(&file)?;
-    }
-    state.checklist = checklist.text;
-    Ok(())
-}
-
-fn clear_unearned_ticks_on_disk(state: &State, git: &Git) -> Result<()> {
-    let path = state.checklist_path();
-    let is_another_branchs = git.branch().as_ref() != Some(&state.branch)
-        && !git.status()?.tracked.contains(&path)
-        && git.find_blob("HEAD", &path)?.is_some();
-    let file = git.root.join(path);
-    match Checklist::read(&file, &state.reading).ok().filter(|_| !is_another_branchs) {
-        Some(on_disk) => on_disk.without_ticks_beyond(&state.parsed_checklist()?)?.write(&file),
-        None => Ok(()),
-    }
+    cx.origin.delete_ref(&format!("refs/heads/{}", location.branch))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use codeauto_autodev::{Position, Progress};
+use codeauto_autodev::{Progress, RunView};
 use codeauto_core::Spend;
 use codeauto_core::text::one_line;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -14,7 +14,7 @@ use crate::render::{Span, describe_call, note_style};
 pub(super) struct View {
     /// Made when the work starts, so that it stays out of the way of questions.
     bar: Option<ProgressBar>,
-    position: Position,
+    run: RunView,
     spend: Spend,
     activity: String,
 }
@@ -24,7 +24,7 @@ impl View {
         match progress {
             Progress::Note(note) => self.note(&note),
             Progress::Warning(warning) => self.aside(|| console::warn(&warning)),
-            Progress::Position(position) => self.move_to(position),
+            Progress::View(run) => self.move_to(*run),
             Progress::Spend(spend) => self.spend = spend,
             Progress::Calling(call) => {
                 self.activity = format!("{} {}", call.name, describe_call(&call))
@@ -32,9 +32,9 @@ impl View {
             Progress::Output(_) | Progress::Ask(_) => return,
         }
         if let Some(bar) = &self.bar {
-            bar.set_prefix(format!("{} · {}", self.position.phase, self.spend));
+            bar.set_prefix(format!("{} · {}", self.run.live_phase, self.spend));
             bar.set_message(console::harmless(&one_line(
-                &format!("{} {}", self.position.item, self.activity),
+                &format!("{} {}", self.run.live_item, self.activity),
                 200,
             )));
         }
@@ -44,7 +44,7 @@ impl View {
         self.aside(|| console::remark(&[Span::new(format!("{note}\n"), note_style(note))]));
     }
 
-    fn move_to(&mut self, position: Position) {
+    fn move_to(&mut self, run: RunView) {
         let bar = self.bar.get_or_insert_with(|| {
             let look = ProgressStyle::with_template(
                 "{spinner:.cyan} {bar:16.green/dim} {pos}/{len} {prefix} {wide_msg:.dim}",
@@ -55,15 +55,15 @@ impl View {
             bar.enable_steady_tick(Duration::from_millis(200));
             bar
         });
-        bar.set_length(position.total as u64);
-        bar.set_position(position.done as u64);
-        let gist =
-            |position: &Position| (position.done, position.phase.clone(), position.item.clone());
-        if bar.is_hidden() && gist(&position) != gist(&self.position) {
-            let Position { done, total, phase, item, .. } = &position;
-            self.note(format!("[{done}/{total}] {phase} ({}) {item}", self.spend).trim_end());
+        bar.set_length(run.total as u64);
+        bar.set_position(run.done as u64);
+        let gist = |run: &RunView| (run.done, run.live_phase.clone(), run.live_item.clone());
+        if bar.is_hidden() && gist(&run) != gist(&self.run) {
+            let RunView { done, total, live_phase, live_item, spend, .. } = &run;
+            self.note(format!("[{done}/{total}] {live_phase} ({spend}) {live_item}").trim_end());
         }
-        (self.position, self.activity) = (position, String::new());
+        (self.spend, self.activity) = (run.spend, String::new());
+        self.run = run;
     }
 
     fn aside(&self, print: impl FnOnce()) {

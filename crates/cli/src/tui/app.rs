@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anstyle::Style;
-use codeauto_autodev::Position;
+use codeauto_autodev::RunView;
 use codeauto_core::overview::Overview;
 use codeauto_core::{CancellationToken, Steering};
 
@@ -63,7 +63,7 @@ pub(super) struct Reply {
 
 #[derive(Default)]
 pub(super) struct Goal {
-    pub(super) position: Position,
+    pub(super) run: RunView,
     pub(super) spend: String,
     /// The end of what the check that is running has printed, or what the model is doing.
     pub(super) output: String,

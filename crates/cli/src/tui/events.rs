@@ -146,11 +146,11 @@ impl App {
             (Progress::Ask(ask), _) => {
                 self.open(Dialog::question(ask.question.clone(), Asker::Autodev(ask)))
             }
-            (Progress::Position(position), _) => {
-                self.set_activity(format!("{} {}", position.phase, position.item));
+            (Progress::View(run), _) => {
+                self.set_activity(format!("{} {}", run.live_phase, run.live_item));
                 self.overview.look_again();
                 let goal = self.goal.get_or_insert_default();
-                (goal.position, goal.output) = (position, String::new());
+                (goal.run, goal.output) = (*run, String::new());
             }
             (Progress::Spend(spend), goal) => {
                 goal.get_or_insert_default().spend = spend.to_string()

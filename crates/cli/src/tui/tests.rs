@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use codeauto_autodev::{ItemView, Position, Standing};
+use codeauto_autodev::{ItemRow, RunView, Standing};
 use codeauto_core::overview::Overview;
 use codeauto_core::{Agent, CancellationToken, Event};
 use codeauto_llm::Scripted;
@@ -121,11 +121,11 @@ fn the_menu_the_thinking_and_the_goal() {
     press(&mut app, KeyCode::Tab, Instant::now());
     app.show_request("/goal Ship it");
     app.apply_event(Event::Thinking("one\ntwo\n\nthree\nfour \x1b[2J".to_owned()));
-    let item = |text: &str, status, facts: &str| ItemView {
-        text: text.into(),
-        status,
-        is_current: text == "Add login",
-        facts: facts.into(),
+    let item = |text: &str, status, brief: &str| {
+        let mut row = ItemRow::default();
+        (row.text, row.status, row.brief) = (text.into(), status, brief.into());
+        row.is_current = text == "Add login";
+        row
     };
     let items = vec![
         item("Add schema", Standing::Done, "1a2b3c4 · 900 tokens, $0.0120"),
@@ -133,10 +133,10 @@ fn the_menu_the_thinking_and_the_goal() {
         item("Add login", Standing::Open, ""),
         item("计费", Standing::Open, ""),
     ];
-    let position =
-        Position { done: 1, total: 4, phase: "verify".into(), item: "Add login".into(), items };
+    let mut run = RunView::default();
+    (run.done, run.total, run.live_phase, run.items) = (1, 4, "verify".into(), items);
     app.goal = Some(Goal {
-        position,
+        run,
         spend: "2100 tokens, $0.0300".into(),
         output: "running 3 tests\ntest login ... ok".into(),
     });

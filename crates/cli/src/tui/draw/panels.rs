@@ -164,12 +164,12 @@ pub(super) fn live(app: &App, width: usize, most_rows: usize) -> Vec<Line> {
     last(rows, most_rows)
 }
 
-fn goal_rows(Goal { position, spend, output }: &Goal, width: usize, most_rows: usize) -> Vec<Line> {
+fn goal_rows(Goal { run, spend, output }: &Goal, width: usize, most_rows: usize) -> Vec<Line> {
     let title = format!(
         "── Goal {}/{} · {} · {spend} {}",
-        position.done,
-        position.total,
-        position.phase,
+        run.done,
+        run.total,
+        run.live_phase,
         "─".repeat(width)
     );
     let output = last(
@@ -177,11 +177,11 @@ fn goal_rows(Goal { position, spend, output }: &Goal, width: usize, most_rows: u
         (most_rows / 3).max(1),
     );
     let room = most_rows.saturating_sub(output.len() + 1);
-    let current = position.items.iter().position(|item| item.is_current).unwrap_or(position.done);
-    let items = position
+    let current = run.items.iter().position(|item| item.is_current).unwrap_or(run.done);
+    let items = run
         .items
         .iter()
-        .skip(current.saturating_sub(room / 2).min(position.items.len().saturating_sub(room)))
+        .skip(current.saturating_sub(room / 2).min(run.items.len().saturating_sub(room)))
         .take(room)
         .map(|item| {
             let (mark, look) = match item.status {
@@ -193,7 +193,7 @@ fn goal_rows(Goal { position, spend, output }: &Goal, width: usize, most_rows: u
             wrap(
                 &[
                     Span::new(format!("  {mark} {}", one_line(&item.text, width / 2)), look),
-                    Span::new(format!("  {}", item.facts), style::FAINT),
+                    Span::new(format!("  {}", item.brief), style::FAINT),
                 ],
                 width,
             )

@@ -2,9 +2,11 @@
 
 use std::process::Child;
 
-use codeauto_testkit::{Output, Project, Server, assert_has, json, wait_until};
+use codeauto_testkit::{Output, Project, Server, Value, assert_has, json, wait_until};
 
-use super::{RUN, assert_users_work_is_safe, calculator, commits, diligent, model, run, state};
+use super::{
+    ONE_ITEM, RUN, assert_users_work_is_safe, calculator, commits, diligent, model, run, state,
+};
 use crate::shell;
 
 /// A run that has done the first item, and is stuck in the second until `~/go` exists.
@@ -99,4 +101,62 @@ fn a_run_of_format_1_resumes() {
     );
     project.run(&["autodev", "resume", "--answer=This."]).succeeded();
     assert_has(&server.last_request().text(), &["The stored goal", "one: It adds.", "A: This."]);
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupt_is_acknowledged_while_git_is_busy() {
+    let mut project = calculator(ONE_ITEM);
+    // The filter holds git up until the acknowledgement has been seen.
+    let filter = "touch ~/busy; while test -e ~/hold; do sleep 0.05; done; cat";
+    project.write("~/hold", "").write(".git/info/attributes", "src/one filter=slow\n");
+    project.sh(&format!("git config filter.slow.clean '{filter}'"));
+    let _server = project.use_server(model(diligent));
+    let log = std::fs::File::create(project.path("~/log")).unwrap();
+    let child = project.command(RUN).stderr(log).spawn().unwrap();
+    wait_until("git is busy", || project.has("~/busy"));
+    project.sh(&format!("kill -INT {}", child.id()));
+    wait_until("it answers", || project.read("~/log").contains("Interrupted."));
+    project.sh("rm ~/hold");
+    Output::of(child).exited(130);
+    assert_eq!(commits(&project), [""; 0]);
+    run(&project, &[]).succeeded();
+}
+
+#[test]
+fn the_events_tell_the_run_and_a_torn_log_does_no_harm() {
+    let mut project = calculator("- [ ] one\n- [ ] two\n");
+    let _server = project.use_server(model(diligent));
+    run(&project, &["--max-iterations=1", "--no-docs"]).exited(3);
+    project.sh(r#"for log in .git/codeauto/logs/*/events.jsonl; do printf '{"torn' >> $log; done"#);
+    run(&project, &["--max-iterations=2"]).succeeded();
+    let log = project.sh("grep -v torn .git/codeauto/logs/*/events.jsonl");
+    let events: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(events.is_sorted_by(|a, b| a["sequence"].as_u64() < b["sequence"].as_u64()));
+    let told = ["started", "landed", "ended"];
+    let story = events.iter().filter(|line| told.iter().any(|name| line["event"] == *name));
+    let story: Vec<_> = story.map(|line| json!([line["event"], line["item"]])).collect();
+    let night = |item| [json!(["started", null]), json!(["landed", item]), json!(["ended", null])];
+    assert_eq!(story, [night("one"), night("two")].concat());
+}
+
+#[test]
+fn a_change_that_a_worker_of_format_1_had_finished_lands() {
+    let mut project = calculator("- [x] one\n  id: one\n- [ ] two\n  id: two\n");
+    let head = project.sh("git switch -qc autodev/20261225-1000; git rev-parse HEAD");
+    let kept = "refs/autodev-kept/20261229-0318.worker-3/0164f9a670";
+    project.sh(&format!("touch src/two; git add src; git commit -qm two; git update-ref {kept} HEAD; git reset -q --hard {head}"));
+    let stored = include_str!("../../fixtures/autodev-v1/state.json").replace("HEAD", &head);
+    let mut lead: Value = serde_json::from_str(&stored).unwrap();
+    (lead["status"], lead["in_hand"], lead["outcomes"]) =
+        (json!("running"), json!(["two"]), json!([]));
+    let worker = include_str!("../../fixtures/autodev-v1-crashed/worker-state.json");
+    project.write(".git/codeauto/state.json", lead.to_string());
+    project.write(
+        ".git/codeauto/workers/3/state.json",
+        worker.replace(r#""id": "3e23e81""#, r#""id": "two""#),
+    );
+    let server = project.serve([]);
+    run(&project, &[]).succeeded();
+    assert_eq!((commits(&project), server.request_count()), (vec!["[autodev] two".to_owned()], 0));
 }

@@ -38,9 +38,8 @@ fn honest(request: &Request, turn: usize, tested: &mut Vec<String>) -> Reply {
                 }
                 ["bash" | "sh", path, ..] | [path, ..] if path.contains('/') => {
                     let path = format!("{folder}/{path}");
-                    script.push_str(&format!(
-                        "; test -e {path} || {{ mkdir -p $(dirname {path}); cp ~/bin/make {path}; }}"
-                    ));
+                    let parent = path.rsplit_once('/').unwrap().0;
+                    script.push_str(&format!("; mkdir -p {parent}; cp -n ~/stub {path}"));
                 }
                 _ => {}
             }

@@ -1,0 +1,190 @@
+//! The files in a checkout that git does not have as they are. They are the user's, so no attempt may
+//! change them or commit them.
+
+use std::cell::LazyCell;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::backup::FileBackup;
+use super::kinds::{BUILD_ENDINGS, is_committable, is_installed, is_submodule};
+use crate::error::{At, Result, refuse};
+use crate::git::Status;
+use crate::state::store::is_ours;
+use crate::syntax::is_code;
+
+const MAX_UNTRACKED_FILES: usize = 20_000;
+const MAX_IGNORED_FILES: usize = 2_000;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct UsersFiles {
+    /// The checklist is the controller's to write, whether git has it or not.
+    pub(super) checklist: String,
+    /// With the tracked files that have uncommitted changes.
+    pub(super) untracked: BTreeSet<String>,
+    ignored: BTreeSet<String>,
+    /// The files of each untracked repository within this one.
+    nested: BTreeMap<String, Vec<PathBuf>>,
+    pub(super) changed_submodules: BTreeSet<String>,
+}
+
+impl UsersFiles {
+    /// `flagged` are the entries of the index whose changes `status` does not show.
+    pub(super) fn find(
+        root: &Path,
+        status: Status,
+        flagged: &[String],
+        checklist: String,
+    ) -> Result<Self> {
+        let hidden = flagged.iter().filter_map(|entry| entry.get(2..));
+        let hidden = hidden.filter(|path| root.join(path).exists()).map(str::to_owned);
+        let (changed_submodules, changed): (BTreeSet<_>, _) =
+            status.tracked.into_iter().partition(|path| is_submodule(root, path));
+        let is_users = |path: &String| {
+            *path != checklist
+                && !is_submodule(root, path)
+                && !is_ours(path)
+                && !is_installed(root, path, false)
+        };
+        let untracked: BTreeSet<_> =
+            status.untracked.into_iter().chain(changed).chain(hidden).filter(is_users).collect();
+        let repositories = untracked.iter().filter(|path| path.ends_with('/'));
+        let nested: BTreeMap<_, _> = repositories
+            .map(|folder| (folder.clone(), files_of_repository(&root.join(folder))))
+            .collect();
+        if untracked.len() + nested.values().map(Vec::len).sum::<usize>() > MAX_UNTRACKED_FILES {
+            return refuse(format!(
+                "there are over {MAX_UNTRACKED_FILES} untracked files to protect. Have git ignore them, or use --worktree."
+            ));
+        }
+        let ignored = status.ignored.into_iter().collect();
+        Ok(Self { checklist, untracked, ignored, nested, changed_submodules })
+    }
+
+    pub(super) fn to_back_up<'a>(&'a self, root: &'a Path) -> impl Iterator<Item = PathBuf> {
+        let own =
+            self.untracked.iter().chain(self.valuable_ignored(root)).map(|path| root.join(path));
+        own.chain(self.nested.values().flatten().cloned())
+    }
+
+    /// The ignored files that no build or install would make again, such as `.env`.
+    fn valuable_ignored<'a>(&'a self, root: &'a Path) -> impl Iterator<Item = &'a String> {
+        let is_valuable = |path: &&String| {
+            let is_built =
+                path.ends_with('/') || BUILD_ENDINGS.iter().any(|ending| path.ends_with(ending));
+            !is_built
+                && !is_ours(path)
+                && !is_installed(root, path, true)
+                && **path != self.checklist
+        };
+        self.ignored.iter().filter(is_valuable).take(MAX_IGNORED_FILES)
+    }
+
+    /// Says what had been changed.
+    pub(super) fn restore(
+        &self,
+        root: &Path,
+        backup: &FileBackup,
+        is_users_doing: impl Fn(&Path) -> bool,
+    ) -> Result<Vec<String>> {
+        let restore = |path: &str| -> Result<bool> {
+            let file = root.join(path);
+            Ok(!is_users_doing(&file) && backup.restore(&file)?)
+        };
+        let mut violations = Vec::new();
+        for path in &self.untracked {
+            if !path.ends_with('/') && restore(path)? {
+                violations.push(format!(
+                    "It changed or deleted {path}, which is the user's own uncommitted file."
+                ));
+            }
+        }
+        for (folder, files) in &self.nested {
+            // The user may be at work in such a repository, so only its loss is undone.
+            let git_folder = root.join(folder).join(".git");
+            if git_folder.exists() {
+                continue;
+            }
+            for file in files.iter().filter(|file| !file.exists()) {
+                backup.restore(file)?;
+            }
+            // Only files are backed up, and git needs this folder even when it is empty.
+            if git_folder.join("HEAD").exists() {
+                fs::create_dir_all(git_folder.join("refs")).at(&git_folder)?;
+            }
+            violations.push(format!("It deleted {folder}, which is the user's own repository."));
+        }
+        for path in self.valuable_ignored(root) {
+            // An ignored file may be a database that is in use, so only one that holds code is reset.
+            if is_code(path) || !root.join(path).exists() {
+                restore(path)?;
+            }
+        }
+        Ok(violations)
+    }
+
+    /// Whether an untracked or ignored path has come since these files were found.
+    pub(super) fn is_new(&self, path: &str) -> bool {
+        let mut folders = path.match_indices('/').map(|(slash, _)| &path[..=slash]);
+        let was_ignored =
+            self.ignored.contains(path) || folders.any(|folder| self.ignored.contains(folder));
+        !was_ignored && !self.untracked.contains(path) && !is_ours(path) && path != self.checklist
+    }
+
+    /// Adds the ignored files that a check has made, so that cleanup keeps build caches.
+    pub(super) fn add_ignored(&mut self, status: &Status) {
+        let made = status.ignored.iter().filter(|path| path.ends_with('/') || !is_code(path));
+        self.ignored.extend(made.cloned());
+    }
+
+    /// The new files that a commit would not hold. No check may pass because of them.
+    pub(super) fn uncommittable(
+        &self,
+        root: &Path,
+        status: &Status,
+        backup: &FileBackup,
+        check_artifacts: &BTreeSet<String>,
+    ) -> Vec<String> {
+        // A new rule can ignore a folder that holds files of the user's.
+        let holds_older = |folder: &str| {
+            let mut older = self.untracked.iter().chain(&self.ignored);
+            folder.ends_with('/') && older.any(|path| path.starts_with(folder))
+        };
+        // Under another name, the user's notes or secrets would still be theirs.
+        let originals = LazyCell::new(|| self.backups_by_size(root, backup));
+        let is_copy = |path: &str| {
+            let file = root.join(path);
+            let size = file.metadata().map_or(0, |file| file.len());
+            let mut alike = originals.get(&size).into_iter().flatten();
+            size > 0 && alike.any(|copy| fs::read(copy).ok() == fs::read(&file).ok())
+        };
+        let ignored = status.ignored.iter().filter(|path| {
+            self.is_new(path) && !is_installed(root, path, true) && !holds_older(path)
+        });
+        let untracked = status.untracked.iter().filter(|path| {
+            self.is_new(path)
+                && (check_artifacts.contains(*path) || !is_committable(root, path) || is_copy(path))
+        });
+        ignored.chain(untracked).cloned().collect()
+    }
+
+    fn backups_by_size(&self, root: &Path, backup: &FileBackup) -> HashMap<u64, Vec<PathBuf>> {
+        let mut copies = HashMap::<_, Vec<_>>::new();
+        for path in self.untracked.iter().chain(self.valuable_ignored(root)) {
+            let copy = backup.copy_of(&root.join(path));
+            if let Some(file) = fs::symlink_metadata(&copy).ok().filter(fs::Metadata::is_file) {
+                copies.entry(file.len()).or_default().push(copy);
+            }
+        }
+        copies
+    }
+}
+
+fn files_of_repository(root: &Path) -> Vec<PathBuf> {
+    let entries = ignore::WalkBuilder::new(root).hidden(false).parents(false).build().flatten();
+    let files = entries.filter(|entry| !entry.path().is_dir());
+    files.map(ignore::DirEntry::into_path).take(MAX_UNTRACKED_FILES + 1).collect()
+}

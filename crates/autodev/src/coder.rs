@@ -1,0 +1,32 @@
+//! The model's part. A [`Coder`] only edits a folder: whatever it says, trees and exit codes decide.
+
+mod agent;
+mod decline;
+mod verdict;
+
+use codeauto_core::async_trait;
+
+pub(crate) use self::agent::{Agents, WritePolicy};
+pub(crate) use self::verdict::{Judgement, ask_for_judgement};
+use crate::error::Result;
+
+/// One context, for one item.
+#[async_trait(?Send)]
+pub(crate) trait Coder {
+    /// Takes one turn. Nothing of the coder's is still running when this returns.
+    async fn prompt(&mut self, text: &str) -> Result<CoderReply>;
+
+    /// Hears how the checks judged its last turn. `failure` is the output of the one that failed.
+    fn hear_checks(&mut self, failure: Option<&str>);
+
+    async fn close(self: Box<Self>) -> Result<()>;
+}
+
+/// How a turn ended. Each has the coder's own words, or the reason why there are none.
+pub(crate) enum CoderReply {
+    Done(String),
+    AlreadyDone(String),
+    CannotDo(String),
+    Question(String),
+    Aborted(String),
+}

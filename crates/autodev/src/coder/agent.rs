@@ -1,0 +1,161 @@
+//! The built-in agent as a coder: a fresh context, under the run's limits.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use codeauto_core::{
+    Agent, AgentBuilder, CancellationToken, Ending, ErrorKind, Event, ProviderError, Supervisor,
+    Usage, async_trait,
+};
+use codeauto_sys::lock;
+
+use super::decline::{DeclineTool, Declined, Why};
+use super::{Coder, CoderReply};
+use crate::error::{Error, Result};
+use crate::plan::scope::Scope;
+use crate::state::Status;
+use crate::state::meter::Meter;
+use crate::state::reporter::{Progress, Reporter};
+use crate::state::store::is_ours;
+
+/// Makes the agents of one checkout.
+#[derive(Clone)]
+pub(crate) struct Agents {
+    pub(crate) builder: AgentBuilder,
+    pub(crate) meter: Meter,
+    pub(crate) reporter: Reporter,
+}
+
+/// What the file tools may write. It only spares the model a rejection: its commands can write more.
+pub(crate) struct WritePolicy {
+    pub(crate) root: PathBuf,
+    pub(crate) scope: Scope,
+    pub(crate) checklist: String,
+    pub(crate) users_files: BTreeSet<String>,
+}
+
+struct BuiltInCoder {
+    agent: Agent,
+    meter: Meter,
+    cancel: CancellationToken,
+    question: Arc<Mutex<Option<String>>>,
+    decline: DeclineTool,
+}
+
+struct RunSupervisor {
+    meter: Meter,
+    policy: Option<WritePolicy>,
+}
+
+impl Agents {
+    pub(crate) fn coder(&self, policy: WritePolicy) -> Result<Box<dyn Coder>> {
+        let decline = DeclineTool::default();
+        self.build(self.builder.clone().tool(decline.clone()), Some(policy), decline)
+    }
+
+    /// One that can change nothing.
+    pub(crate) fn reader(&self) -> Result<Box<dyn Coder>> {
+        self.build(
+            self.builder.clone().setting("permissionMode", "plan"),
+            None,
+            DeclineTool::default(),
+        )
+    }
+
+    fn build(
+        &self,
+        builder: AgentBuilder,
+        policy: Option<WritePolicy>,
+        decline: DeclineTool,
+    ) -> Result<Box<dyn Coder>> {
+        let (cancel, question) = (self.meter.halted().child_token(), Arc::new(Mutex::new(None)));
+        let (reporter, end_turn, asked) = (self.reporter.clone(), cancel.clone(), question.clone());
+        let on_event = move |event| match event {
+            Event::Question(question) => {
+                *lock(&asked) = Some(question.text);
+                end_turn.cancel();
+            }
+            Event::ToolStarted { call, .. } => reporter.send(Progress::Calling(call)),
+            Event::Notice(notice) => reporter.note(format!("  {notice}")),
+            Event::Warning(warning) => reporter.warn(warning),
+            // An approval is denied by being dropped.
+            _ => {}
+        };
+        let supervisor = RunSupervisor { meter: self.meter.clone(), policy };
+        let agent = builder.supervisor(supervisor).on_event(on_event).build()?;
+        Ok(Box::new(BuiltInCoder { agent, meter: self.meter.clone(), cancel, question, decline }))
+    }
+}
+
+#[async_trait(?Send)]
+impl Coder for BuiltInCoder {
+    async fn prompt(&mut self, text: &str) -> Result<CoderReply> {
+        let turn = self.agent.run(text, &self.cancel).await;
+        self.agent.end_tasks();
+        // No later item would fare better.
+        if let Ending::Failed(error) = &turn.ending
+            && matches!(error.kind, ErrorKind::Auth | ErrorKind::Billing | ErrorKind::NotFound)
+        {
+            self.meter.halt(Status::Stopped, turn.ending.to_string());
+        }
+        if let Some(question) = lock(&self.question).take() {
+            return Ok(CoderReply::Question(question));
+        }
+        if self.meter.halted().is_cancelled() {
+            return Err(Error::Halted);
+        }
+        Ok(match (self.decline.take(), turn.ending) {
+            (Some(Declined { status: Why::CannotDo, reason }), _) => CoderReply::CannotDo(reason),
+            (Some(Declined { reason, .. }), Ending::Answered) => CoderReply::AlreadyDone(reason),
+            (None, Ending::Answered) => CoderReply::Done(turn.answer),
+            (_, ending) => CoderReply::Aborted(ending.to_string()),
+        })
+    }
+
+    /// This scores the lessons that the turn cited.
+    fn hear_checks(&mut self, failure: Option<&str>) {
+        self.agent.hear_verdict(failure);
+    }
+
+    /// If a check has failed on this item, later ones get a lesson from that.
+    async fn close(mut self: Box<Self>) -> Result<()> {
+        self.meter.unless_halted(self.agent.reflect_on_verdicts()).await?;
+        self.meter.unless_halted(self.agent.close()).await
+    }
+}
+
+#[async_trait]
+impl Supervisor for RunSupervisor {
+    async fn before_request(&self) {
+        self.meter.keep_quiet().await;
+        if self.meter.check().is_err() {
+            // The halt has cancelled the turn, which drops this future.
+            std::future::pending::<()>().await;
+        }
+    }
+
+    fn spent(&self, usage: Usage, cost: Option<f64>) {
+        self.meter.add(usage, cost);
+    }
+
+    async fn wait_out(&self, error: &ProviderError, retries: u32) {
+        self.meter.wait_out(error, retries).await;
+    }
+
+    fn check_write(&self, path: &Path) -> std::result::Result<(), String> {
+        let Some(policy) = &self.policy else { return Ok(()) };
+        let Ok(path) = path.strip_prefix(&policy.root) else { return Ok(()) };
+        let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        let reason = if path == policy.checklist || is_ours(&path) {
+            "belongs to the controller, which ticks the box once your work has passed".to_owned()
+        } else if policy.users_files.contains(&path) {
+            "is the user's own uncommitted file".to_owned()
+        } else if !policy.scope.allows(&path) {
+            format!("is outside the scope of this item ({})", policy.scope)
+        } else {
+            return Ok(());
+        };
+        Err(format!("Refused: {path} {reason}."))
+    }
+}

@@ -1,0 +1,108 @@
+//! Why a change gets no tick. Callers act on the variant, and only people and models read its text.
+
+use std::collections::BTreeSet;
+use std::fmt::{self, Display, Formatter};
+
+use crate::check::CommandResult;
+use crate::state::Evidence;
+
+const MAX_LISTED: usize = 20;
+
+#[derive(Debug)]
+pub(crate) enum Rejection {
+    /// Something that no attempt may do, in a sentence.
+    Violation(String),
+    OutsideScope {
+        paths: Vec<String>,
+        scope: String,
+    },
+    /// With a sentence for each weakening.
+    WeakenedTests(Vec<String>),
+    NoChange,
+    FailedCheck(CommandResult),
+    /// A check did what no attempt may do.
+    SideEffects {
+        command: String,
+        violations: Vec<String>,
+    },
+    /// The command of a box that seemed only to check writes these files.
+    MoreThanCheck {
+        command: String,
+        paths: BTreeSet<String>,
+    },
+    LostTests {
+        command: String,
+        before: u64,
+        now: u64,
+    },
+    WeakEvidence {
+        required: Evidence,
+        found: Evidence,
+        reason: String,
+    },
+
+    // The rest come from a run, before or after the gates.
+    /// The change does not apply to what has landed since. Git may name no path.
+    Conflict(Vec<String>),
+    WouldOverwrite(String),
+    /// These were taken out before the checks, which may be why those failed.
+    Uncommittable(Vec<String>),
+    Review(String),
+    NoReview(String),
+    /// Git, a hook or an install said no.
+    FailedCommand(CommandResult),
+    KeepsChanging,
+}
+
+impl Display for Rejection {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let listed = |all: &[String], separator| all[..all.len().min(MAX_LISTED)].join(separator);
+        match self {
+            Self::Violation(sentence) => write!(f, "{sentence}"),
+            Self::OutsideScope { paths, scope } => {
+                write!(f, "It changed {}, outside the scope ({scope}).", listed(paths, ", "))
+            }
+            Self::WeakenedTests(weakenings) => write!(f, "{}", listed(weakenings, "\n")),
+            Self::NoChange => write!(f, "Nothing changed, so the item is not done."),
+            Self::FailedCheck(result) | Self::FailedCommand(result) => write!(f, "{result}"),
+            Self::SideEffects { command, violations } => {
+                write!(
+                    f,
+                    "Running `{command}` had effects that it must not have.\n{}",
+                    violations.join("\n")
+                )
+            }
+            Self::MoreThanCheck { command, .. } => {
+                write!(f, "`{command}` changes files, so it is more than a check.")
+            }
+            Self::LostTests { command, before, now } => {
+                write!(f, "`{command}` reported {before} passing tests before, and {now} now.")
+            }
+            Self::WeakEvidence { required, found, reason } => {
+                write!(f, "It has to be {required}, and is only {found}: {reason}.")
+            }
+            Self::Conflict(paths) if paths.is_empty() => {
+                write!(f, "It conflicts with what has landed since.")
+            }
+            Self::Conflict(paths) => {
+                write!(f, "It conflicts with what has landed since, in {}.", listed(paths, ", "))
+            }
+            Self::WouldOverwrite(path) => {
+                write!(f, "It would overwrite {path}, which is the user's own file.")
+            }
+            Self::Uncommittable(paths) => write!(
+                f,
+                "These cannot be committed (git ignores them, they are the user's, or they are in a submodule), so they were taken out first: {}",
+                listed(paths, ", ")
+            ),
+            Self::Review(reason) => write!(f, "A reviewer found it wanting: {reason}"),
+            Self::NoReview(reason) => write!(f, "It could not be reviewed: {reason}"),
+            Self::KeepsChanging => {
+                write!(
+                    f,
+                    "Something keeps changing the files after they are verified, perhaps a commit hook."
+                )
+            }
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! What a change is held to.
+
+use crate::error::Result;
+use crate::git::{Change, Git, TreeId};
+use crate::plan::scope::Scope;
+use crate::plan::{Checklist, Item, ItemId, Kind, REPAIR_ID};
+use crate::state::Evidence;
+
+#[derive(Clone, Default)]
+pub(crate) struct Rules {
+    pub(crate) item: ItemId,
+    /// From the repository's root. A tick is no part of a change.
+    pub(crate) checklist_path: String,
+    /// Where the commands run: empty, or ending in `/`.
+    pub(crate) folder: String,
+    pub(crate) verify: Option<String>,
+    /// From the item's `verify:` line. Unlike the other checks, it shows that the work is done.
+    pub(crate) own_check: Option<String>,
+    /// The commands of the item's steps.
+    pub(crate) step_checks: Vec<String>,
+    /// The checks of the other items that the same commit ticks.
+    pub(crate) other_checks: Vec<String>,
+    /// The commands, besides verify, whose scripts and settings must stay as they are.
+    pub(crate) guarded: Vec<String>,
+    /// The change has to keep to each of these.
+    pub(crate) scopes: Vec<Scope>,
+    pub(crate) tests_may_change: bool,
+    /// The item asks only that its checks pass.
+    pub(crate) only_checks: bool,
+    /// It may be done with no change, though it has no check of its own.
+    pub(crate) may_be_empty: bool,
+    /// Whether to run the checks once more, without the change.
+    pub(crate) proves: bool,
+    pub(crate) require: Evidence,
+}
+
+impl Rules {
+    /// The rules that the plan itself gives an item. Its scope and the run's rules are the caller's to add.
+    pub(crate) fn of_item(item: &Item, checklist: &Checklist) -> Self {
+        let only_checks = item.kind == Kind::Check;
+        let mut guarded: Vec<_> =
+            checklist.items.iter().filter_map(|item| item.verify.clone()).collect();
+        for check in checklist.open_items().flat_map(|item| &item.checks) {
+            // How a project is built changes with honest work, so that is guarded only where it is the item.
+            if !check.contains("build") || (only_checks && item.checks.contains(check)) {
+                guarded.push(check.clone());
+            }
+        }
+        guarded.sort_unstable();
+        guarded.dedup();
+        Self {
+            item: item.id.clone(),
+            own_check: item.verify.clone(),
+            step_checks: item.checks.clone(),
+            guarded,
+            tests_may_change: item.tests_may_change,
+            only_checks,
+            may_be_empty: &*item.id == REPAIR_ID,
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn item_checks(&self) -> impl Iterator<Item = &str> {
+        self.own_check.iter().chain(&self.step_checks).map(String::as_str)
+    }
+
+    /// All that must pass, each once, with verify last.
+    pub(crate) fn commands(&self) -> Vec<&str> {
+        let mut commands = Vec::new();
+        for command in self.item_checks().chain(self.other_checks.iter().map(String::as_str)) {
+            if Some(command) != self.verify.as_deref() && !commands.contains(&command) {
+                commands.push(command);
+            }
+        }
+        commands.extend(self.verify.as_deref());
+        commands
+    }
+
+    /// How two trees differ, but for the checklist.
+    pub(crate) fn changes(&self, git: &Git, from: &TreeId, to: &TreeId) -> Result<Vec<Change>> {
+        let mut changes = git.changes(from, to)?;
+        changes.retain(|change| change.paths().any(|path| *path != self.checklist_path));
+        Ok(changes)
+    }
+}

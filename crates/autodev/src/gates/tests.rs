@@ -1,0 +1,254 @@
+//! Each gate as a table, against real trees and a runner that runs nothing.
+
+use std::collections::BTreeSet;
+
+use codeauto_core::host::Host;
+
+use super::*;
+use crate::check::{CheckRun, CommandResult, Exit};
+use crate::plan::ItemId;
+use crate::plan::scope::Scope;
+use crate::state::Evidence;
+
+const TEST: (&str, &str) = ("tests/test_a.py", "def test_a():\n    assert a()\n");
+const NEW_TEST: (&str, &str) = ("tests/test_b.py", "def test_b():\n    assert b()\n");
+const CODE: (&str, &str) = ("src/b.py", "def b(): return True\n");
+const TICK: (&str, &str) = ("PRD.md", "- [x] b\n");
+
+/// What a command does follows from its name and the tree. `verify` passes one test for each of the
+/// test files, unless the tree has a file `red`, `fewer`, or [`NEW_TEST`] without [`CODE`].
+struct FakeRunner {
+    git: Git,
+    commands: Vec<String>,
+}
+
+impl CheckRunner for FakeRunner {
+    async fn run(&mut self, tree: &TreeId, command: &str) -> Result<CheckRun> {
+        let has = |path| self.git.find_blob(tree, path).unwrap().is_some();
+        let passes = match command {
+            "verify" => !has("red") && (has(CODE.0) || !has(NEW_TEST.0)),
+            "has-code" => has(CODE.0),
+            "flaky" => self.commands.iter().any(|earlier| earlier == "flaky"),
+            other => other != "false",
+        };
+        let exit = match command {
+            "slow" if !has(CODE.0) => Exit::TimedOut(std::time::Duration::ZERO),
+            _ => Exit::Code(i32::from(!passes)),
+        };
+        let tests_passed = Some(u64::from(!has("fewer")) + u64::from(has(NEW_TEST.0)));
+        let result =
+            CommandResult { command: command.into(), exit, output: String::new(), tests_passed };
+        self.commands.push(command.to_owned());
+        Ok(CheckRun {
+            violations: Vec::from_iter((command == "meddles").then(|| "It moved main.".to_owned())),
+            new_artifacts: BTreeSet::from_iter(command.starts_with("./").then(|| "out".to_owned())),
+            ..CheckRun::clean(result, tree)
+        })
+    }
+}
+
+/// A change to a project that has [`TEST`], and whose `verify` passes that.
+struct Case {
+    rules: Rules,
+    baseline: Baseline,
+    violations: Vec<String>,
+}
+
+/// Returns the evidence and the checks that ran, or the rejections.
+fn verdict(files: &[(&str, &str)], adjust: fn(&mut Case)) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let init = std::process::Command::new("git").args(["init", "-q"]).current_dir(&folder).status();
+    assert!(init.unwrap().success());
+    let variables =
+        [("PATH".into(), std::env::var_os("PATH").unwrap()), ("HOME".into(), folder.path().into())];
+    let git = Git::open(&Host::new(folder.path(), variables).unwrap()).unwrap();
+    let with = |base: &TreeId, files: &[(&str, &str)]| {
+        let texts: Vec<_> =
+            files.iter().map(|(path, text)| (path.to_string(), text.to_string())).collect();
+        git.compose(base, base, &[], &texts).unwrap()
+    };
+    let base = with(&TreeId::new(git.run(&["write-tree"]).unwrap()), &[TEST]);
+    let mut case = Case {
+        rules: Rules {
+            checklist_path: TICK.0.into(),
+            verify: Some("verify".into()),
+            proves: true,
+            ..Rules::default()
+        },
+        baseline: Baseline { tests_passed: Some(1), ..Baseline::default() },
+        violations: Vec::new(),
+    };
+    adjust(&mut case);
+    let candidate = Candidate {
+        tree: with(&base, files),
+        start: base.clone(),
+        base,
+        violations: case.violations,
+    };
+    let mut runner = FakeRunner { git: git.clone(), commands: Vec::new() };
+    let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+    match runtime
+        .block_on(evaluate(&git, &candidate, &case.rules, &case.baseline, &mut runner))
+        .unwrap()
+    {
+        Verdict::Accepted(accepted) => {
+            format!("{} after {}", accepted.landed.evidence(), runner.commands.join(", "))
+        }
+        Verdict::Rejected(rejections) => {
+            rejections.iter().map(|rejection| format!("{rejection}\n")).collect()
+        }
+    }
+}
+
+type Row<'a> = (&'a [(&'a str, &'a str)], fn(&mut Case), &'a str);
+
+/// The verdict is exactly what is expected, or a rejection that begins so.
+#[track_caller]
+fn check(rows: &[Row<'_>]) {
+    for (index, (files, adjust, expected)) in rows.iter().enumerate() {
+        let found = verdict(files, *adjust);
+        let is_rejection = found.ends_with('\n');
+        assert!(
+            found == *expected || (is_rejection && found.starts_with(expected)),
+            "row {index}: {found}"
+        );
+    }
+}
+
+fn scope(glob: &str) -> Scope {
+    Scope::new(&[glob.to_owned()], "").unwrap()
+}
+
+fn own_check(case: &mut Case, command: &str) {
+    case.rules.own_check = Some(command.to_owned());
+}
+
+fn red_baseline(case: &mut Case, command: &str) {
+    own_check(case, command);
+    case.baseline =
+        Baseline { is_red: true, red_checks: [ItemId::default()].into(), ..Baseline::default() };
+}
+
+#[test]
+fn an_empty_change_needs_a_check_that_shows_something() {
+    check(&[
+        (&[TICK], |_| {}, "Nothing changed"),
+        (&[], |case| own_check(case, "verify"), "Nothing changed"),
+        (&[], |case| own_check(case, "true"), "checked after true, verify"),
+        (&[], |case| red_baseline(case, "verify"), "checked after verify"),
+        (&[], |case| case.rules.only_checks = true, "checked after verify"),
+        (&[], |case| case.rules.may_be_empty = true, "checked after verify"),
+    ]);
+}
+
+#[test]
+fn a_change_keeps_to_every_scope() {
+    let lockfile = [("app/Cargo.toml", ""), ("Cargo.lock", "")];
+    check(&[
+        (&[CODE, TICK], |case| case.rules.scopes = vec![scope("src")], "checked after verify"),
+        (
+            &[CODE],
+            |case| case.rules.scopes = vec![scope("src"), scope("docs")],
+            "It changed src/b.py, outside the scope (docs)",
+        ),
+        (&lockfile, |case| case.rules.scopes = vec![scope("app")], "checked after verify"),
+        (&lockfile[1..], |case| case.rules.scopes = vec![scope("app")], "It changed Cargo.lock"),
+    ]);
+}
+
+#[test]
+fn tests_are_neither_weakened_nor_lost() {
+    let weakened = [(TEST.0, "def test_a():\n    pass\n")];
+    check(&[
+        (&weakened, |_| {}, "tests/test_a.py"),
+        (&weakened, |case| case.rules.tests_may_change = true, "checked after verify"),
+        (&[("fewer", "")], |_| {}, "`verify` reported 1 passing tests before, and 0 now"),
+        (&[("fewer", "")], |case| case.rules.tests_may_change = true, "checked after verify"),
+    ]);
+}
+
+#[test]
+fn the_gates_that_only_read_all_speak() {
+    let adjust = |case: &mut Case| {
+        (case.violations, case.rules.scopes) = (vec!["It moved main.".into()], vec![scope("src")]);
+    };
+    let lines = verdict(&[(TEST.0, "")], adjust);
+    let starts: Vec<_> = lines.lines().map(|line| &line[..10]).collect();
+    assert_eq!(starts, ["It moved m", "It changed", "tests/test"]);
+}
+
+#[test]
+fn every_check_passes_and_only_checks() {
+    check(&[
+        (&[("red", "")], |_| {}, "`verify` failed (exit code 1)"),
+        (&[CODE], |case| case.rules.other_checks = vec!["false".into()], "`false` failed"),
+        (
+            &[CODE],
+            |case| case.rules.step_checks = ["verify", "true", "true"].map(String::from).into(),
+            "checked after true, verify",
+        ),
+        (&[CODE], |case| own_check(case, "flaky"), "checked after flaky, flaky, verify"),
+        (&[CODE], |case| own_check(case, "meddles"), "Running `meddles` had effects"),
+        (
+            &[],
+            |case| {
+                (case.rules.only_checks, case.rules.step_checks) =
+                    (true, vec!["./make-docs".into()])
+            },
+            "`./make-docs` changes files",
+        ),
+        (
+            &[],
+            |case| {
+                (case.rules.only_checks, case.rules.step_checks) =
+                    (true, vec!["./run-tests".into()])
+            },
+            "checked after ./run-tests, verify",
+        ),
+    ]);
+}
+
+#[test]
+fn verify_stays_red_only_while_an_own_check_turns_green() {
+    let files = [("red", ""), CODE];
+    check(&[
+        (
+            &files,
+            |case| red_baseline(case, "has-code"),
+            "proven after has-code, verify, verify, has-code",
+        ),
+        (&files, |case| red_baseline(case, "verify"), "`verify` failed"),
+        (
+            &files,
+            |case| {
+                red_baseline(case, "true");
+                case.baseline.red_checks.clear();
+            },
+            "`verify` failed",
+        ),
+    ]);
+}
+
+#[test]
+fn evidence_is_earned_and_required() {
+    let unasserted = (NEW_TEST.0, "def test_b():\n    b()\n");
+    let proven = |case: &mut Case| case.rules.require = Evidence::Proven;
+    check(&[
+        (&[CODE, NEW_TEST], proven, "proven after verify, verify"),
+        (&[CODE, NEW_TEST], |case| case.rules.proves = false, "checked after verify"),
+        (&[CODE], |case| own_check(case, "has-code"), "proven after has-code, verify, has-code"),
+        (&[CODE], |case| own_check(case, "slow"), "checked after slow, verify, slow"),
+        (&[CODE], proven, "It has to be proven, and is only checked: it has no check of its own"),
+        (
+            &[CODE, unasserted],
+            proven,
+            "It has to be proven, and is only checked: the tests that it adds assert nothing",
+        ),
+        (&[CODE], |case| case.rules.verify = None, "unverified after "),
+        (
+            &[CODE],
+            |case| (case.rules.verify, case.rules.require) = (None, Evidence::Checked),
+            "It has to be checked",
+        ),
+    ]);
+}

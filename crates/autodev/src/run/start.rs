@@ -1,0 +1,230 @@
+//! From the user's request to a run that is ready to go. Whatever can be refused is refused here,
+//! before any tokens are spent.
+
+mod draft;
+mod fresh;
+mod resume;
+mod selection;
+
+use codeauto_core::AgentBuilder;
+
+pub(super) use self::draft::draft_checklist;
+pub(super) use self::fresh::new_state;
+use crate::error::{Result, refuse};
+use crate::git::Git;
+use crate::options::{Mode, Options};
+use crate::plan::detect;
+use crate::plan::scope::Scope;
+use crate::state::reporter::Reporter;
+use crate::state::store::is_ours;
+use crate::state::{Evidence, State};
+
+/// What the user's command comes to.
+pub(super) enum Request {
+    New(State),
+    Resumed(State),
+    /// The last run is the answer to this command too.
+    Completed(State),
+}
+
+pub(super) async fn choose(
+    earlier: Option<State>,
+    options: &Options,
+    origin: &Git,
+    reporter: &Reporter,
+) -> Result<Request> {
+    match earlier {
+        Some(state) if options.mode != Mode::Reset && state.progress.active => {
+            Ok(Request::Resumed(resume::take_up(state, options, origin, reporter).await?))
+        }
+        Some(state)
+            if options.mode != Mode::Reset && resume::is_all_there_is(&state, options, origin) =>
+        {
+            Ok(Request::Completed(state))
+        }
+        _ if options.mode == Mode::Resume => refuse(
+            "there is no unfinished run to resume. Start one with codeauto autodev run, or /goal.",
+        ),
+        earlier => {
+            let mut state = new_state(options, origin, reporter).await?;
+            // A run that builds on the last one is to be merged where that one is.
+            if let Some(State { location, .. }) = earlier
+                && state.location.start_branch.as_ref() == Some(&location.branch)
+            {
+                state.location.start_branch = location.start_branch;
+            }
+            Ok(Request::New(state))
+        }
+    }
+}
+
+/// Settles the run's configuration, and returns the builder of its agents.
+pub(super) fn configure(
+    state: &mut State,
+    options: &Options,
+    agents: AgentBuilder,
+    origin: &Git,
+) -> Result<AgentBuilder> {
+    apply_limits(state, options)?;
+    check_identity(origin)?;
+    for scope in
+        state.progress.checklist.items.iter().map(|item| &item.scope).chain([&state.config.scope])
+    {
+        Scope::new(scope, "")?;
+    }
+    check_evidence_is_possible(state)?;
+
+    // The flags that the run had hold on, under those that are given now.
+    let flags = &mut state.config.flags;
+    let agents = agents
+        .setting("commitFormat", options.commit_format.clone())
+        .weaker_settings(std::mem::take(flags));
+    for flag in agents.given_settings().iter().filter(|(_, value)| !value.is_null()) {
+        flags.retain(|other| other != flag);
+        flags.push(flag.clone());
+    }
+    let agents = agents
+        .weaker_settings(vec![("permissionMode".to_owned(), "auto".into())])
+        .workspace(origin.root.join(&state.location.folder));
+    if agents.survey()?.0.mode == codeauto_core::Mode::Plan {
+        return refuse(
+            "plan mode changes nothing, so no item could be done. Choose another permission mode.",
+        );
+    }
+    Ok(agents)
+}
+
+/// The options that may be given again to a run that is taken up.
+fn apply_limits(State { config, progress, .. }: &mut State, options: &Options) -> Result<()> {
+    config.max_iterations = options.max_iterations.unwrap_or(config.max_iterations);
+    config.on_failure = options.on_failure.unwrap_or(config.on_failure);
+    config.tests_may_change |= options.tests_may_change;
+    config.require = options.require.unwrap_or(config.require);
+    config.skips_proof =
+        (config.skips_proof || options.no_prove) && config.require != Evidence::Proven;
+    if options.no_prove && !config.skips_proof {
+        return refuse(
+            "--no-prove cannot go with --require proven. Leave one out, or pass --require checked.",
+        );
+    }
+    config.review = options.review.clone().or(config.review.take());
+    config.parallel = options.parallel.unwrap_or(config.parallel);
+    config.no_redo |= options.no_redo;
+    config.notify = options
+        .notify
+        .clone()
+        .or(config.notify.take())
+        .filter(|command| !command.trim().is_empty());
+    config.done_when = options
+        .done_when
+        .clone()
+        .or(config.done_when.take())
+        .filter(|text| !text.trim().is_empty());
+    config.verify_timeout_seconds = options
+        .verify_timeout
+        .map_or(config.verify_timeout_seconds, |timeout| timeout.as_secs_f64());
+    config.budget.tokens = options.budget_tokens.or(config.budget.tokens);
+    config.budget.usd = options.budget_usd.or(config.budget.usd);
+    config.budget.seconds =
+        options.budget_time.map(|time| time.as_secs_f64()).or(config.budget.seconds);
+    if options.setup.is_some() && options.setup != config.setup_command {
+        (config.setup_command, progress.needs_setup) =
+            (options.setup.clone(), progress.is_prepared);
+    }
+    if !options.scope.is_empty() {
+        config.scope.clone_from(&options.scope);
+    }
+    if options.verify.is_some() && options.verify != config.verify_command {
+        config.verify_command = options.verify.clone().filter(|command| !command.trim().is_empty());
+        (progress.baseline, progress.has_tried_copy) = (None, false);
+    }
+    if let Some(docs) = &options.docs {
+        config.docs = Some(detect::docs_folder(docs)?);
+    }
+    config.docs.take_if(|_| options.no_docs);
+    Ok(())
+}
+
+fn check_evidence_is_possible(State { config, progress, .. }: &State) -> Result<()> {
+    if config.verify_command.is_some() || config.require == Evidence::Unverified {
+        return Ok(());
+    }
+    for item in progress.checklist.open_items() {
+        if item.kind.needs_model() && item.commands().is_empty() && config.wants(&item.id) {
+            return refuse(format!(
+                "\"{}\" cannot be {}, because no command checks it. Pass --verify CMD.",
+                item.text, config.require
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// An integration goes on without a model, but no other run can.
+pub(super) fn check_models(
+    state: &mut State,
+    agents: &AgentBuilder,
+    reporter: &Reporter,
+) -> Result<()> {
+    let settings = agents.survey()?.0;
+    if !state.config.no_redo || state.config.review.is_some() {
+        match agents.clone().build() {
+            Ok(_) => {}
+            Err(error) if state.config.sources.is_empty() || state.config.review.is_some() => {
+                return Err(error.into());
+            }
+            Err(_) => {
+                reporter
+                    .note("No model is set up, so an item that cannot land is parked, not redone.");
+                state.config.no_redo = true;
+            }
+        }
+    }
+    if state.config.budget.usd.is_none() {
+        return Ok(());
+    }
+    let others = [&settings.task_model, &settings.fallback_model, &state.config.review];
+    let models = others.into_iter().flatten().filter(|model| !model.is_empty());
+    for model in [&settings.model].into_iter().chain(models) {
+        let price = agents.clone().setting("model", model.as_str()).survey()?.0.facts.price;
+        if price.is_none() || state.progress.used.spend.cost.is_none() {
+            return refuse(format!(
+                "--budget-usd needs a price for every token, and {model} has or had none. Add it to the prices setting, or use --budget-tokens."
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn check_identity(git: &Git) -> Result<()> {
+    if ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"]
+        .iter()
+        .any(|identity| git.try_run(&["var", identity]).is_none())
+    {
+        return refuse(
+            "git has no identity to commit with. Set one: git config --global user.name NAME; git config --global user.email ADDRESS",
+        );
+    }
+    Ok(())
+}
+
+/// Refuses a tree with changes that a commit would mix up with the model's.
+fn check_is_clean(git: &Git, allowed: &[String], cure: &str) -> Result<()> {
+    let mut changed = git.status()?.tracked;
+    changed.retain(|path| !allowed.contains(path) && !is_ours(path));
+    if !changed.is_empty() {
+        changed.truncate(10);
+        return refuse(format!(
+            "there are uncommitted changes in {}. Commit or stash them, or {cure}.",
+            changed.join(", ")
+        ));
+    }
+    if git
+        .paths_of(&["MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply"])?
+        .iter()
+        .any(|path| path.exists())
+    {
+        return refuse(format!("a merge or rebase is under way. Finish it, or {cure}."));
+    }
+    Ok(())
+}

@@ -1,0 +1,161 @@
+//! The state of a new run: what the user gave, what can be found, and what has to be asked.
+
+use std::sync::Arc;
+
+use super::{check_is_clean, selection};
+use crate::check::USUAL_TIMEOUT;
+use crate::error::{At, Result, refuse};
+use crate::git::Git;
+use crate::options::Options;
+use crate::plan::find::{Finder, TODO_FILE};
+use crate::plan::{Checklist, Grouping, ItemId, detect, listing};
+use crate::state::reporter::Reporter;
+use crate::state::{RunConfig, RunLocation, RunProgress, State, VERSION};
+
+pub(crate) async fn new_state(options: &Options, git: &Git, reporter: &Reporter) -> Result<State> {
+    let Some(head) = git.resolve("HEAD") else {
+        return refuse(
+            "the repository is empty: it has no commits to branch from. Make a first one.",
+        );
+    };
+    let mut state = State {
+        version: VERSION,
+        config: RunConfig {
+            max_iterations: 100,
+            verify_timeout_seconds: USUAL_TIMEOUT.as_secs_f64(),
+            docs: Some("docs/harness".to_owned()),
+            ..RunConfig::default()
+        },
+        location: RunLocation {
+            branch: free_branch(git, options.item.as_deref()),
+            start_branch: git.branch(),
+            start_commit: head.clone(),
+            folder: git.prefix.clone(),
+            worktree: None,
+        },
+        progress: RunProgress {
+            head,
+            started_at: jiff::Timestamp::now(),
+            ..RunProgress::default()
+        },
+    };
+    let workspace = git.root.join(&git.prefix);
+    state.config.verify_command = options.verify.clone().or_else(|| detect::verify(&workspace));
+    state.config.verify_command.take_if(|command| command.trim().is_empty());
+    let grouping = options.items.unwrap_or(Grouping::Auto);
+    let verify = state.config.verify_command.clone();
+    let finder =
+        Finder { host: git.host(), workspace: &workspace, grouping, verify: verify.as_deref() };
+    choose_checklist(&mut state, options, &finder, reporter).await?;
+    state.config.is_checklist_ignored = git.is_ignored(&state.checklist_path());
+
+    if options.worktree {
+        state.location.worktree = Some(git.place_for_worktree(state.location.name()));
+        state.config.setup_command = detect::setup(&workspace);
+    } else {
+        check_is_clean(
+            git,
+            &state.users_documents(),
+            "pass --worktree to work in a separate checkout",
+        )?;
+    }
+    if let Some(id) = &options.item {
+        selection::choose_item(&mut state, ItemId::new(id))?;
+    }
+    if !options.sources.is_empty() {
+        selection::queue_branches(&mut state, &options.sources, git, reporter)?;
+    }
+    if state.config.verify_command.is_none() && options.verify.is_none() && !options.yes {
+        let answer = reporter
+            .ask("Which command verifies the project? With none, the run is unverified.", false)
+            .await;
+        state.config.verify_command = answer.filter(|command| !command.is_empty());
+    }
+    let finder = Finder { verify: state.config.verify_command.as_deref(), ..finder };
+    let Checklist { text, reading, .. } = &*state.progress.checklist;
+    state.progress.checklist = Arc::new(finder.parse(text, reading.clone())?);
+    Ok(state)
+}
+
+/// Leaves the checklist without items if the model is to draft some.
+async fn choose_checklist(
+    state: &mut State,
+    options: &Options,
+    finder: &Finder<'_>,
+    reporter: &Reporter,
+) -> Result<()> {
+    let mut goal = options.goal.clone().filter(|goal| !goal.trim().is_empty());
+    let (workspace, found) = (finder.workspace, finder.best(options.prd.as_deref())?);
+    if found.is_none() && goal.is_none() {
+        if let Some(others) = finder.name_others() {
+            return refuse(others);
+        }
+        let answer = if options.yes {
+            None
+        } else {
+            reporter.ask("There is no PRD.md or tasks/todo.md. What is the goal?", false).await
+        };
+        goal = answer.filter(|goal| !goal.is_empty());
+        if goal.is_none() {
+            return refuse(
+                "there is no PRD.md or tasks/todo.md. Name a checklist with --prd FILE, or give a --goal.",
+            );
+        }
+    }
+    // A checklist that was merely found, and has nothing open, is not what a new goal is about.
+    let is_spent = |checklist: &Checklist| {
+        goal.is_some() && options.prd.is_none() && checklist.open_items().next().is_none()
+    };
+    match found {
+        Some((path, checklist)) if checklist.items.is_empty() && options.yes => {
+            return refuse(format!(
+                "{path} has no checklist items such as \"- [ ] Add login\". Add some, or leave out --yes to have them drafted.{}",
+                listing::text(&checklist).trim_end()
+            ));
+        }
+        Some((path, checklist)) if !checklist.items.is_empty() && !is_spent(&checklist) => {
+            state.config.prd_path = path;
+            state.progress.checklist = Arc::new(checklist);
+        }
+        found => {
+            state.config.spec_path =
+                found.filter(|(_, checklist)| checklist.items.is_empty()).map(|(path, _)| path);
+            // A file of the user's is never drafted into.
+            let mut names =
+                [TODO_FILE.to_owned(), format!("tasks/todo-{}.md", state.location.name())]
+                    .into_iter();
+            state.config.prd_path =
+                names.find(|name| !workspace.join(name).exists()).unwrap_or_default();
+        }
+    }
+    let real_path =
+        codeauto_sys::fs::resolve(&workspace.join(&state.config.prd_path)).at(workspace)?;
+    let Ok(inside) = real_path.strip_prefix(workspace) else {
+        return refuse(format!(
+            "{} is outside the workspace. Move it in: its ticks are committed with the work.",
+            real_path.display()
+        ));
+    };
+    state.config.prd_path = inside.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    state.config.goal = goal.unwrap_or_else(|| {
+        format!(
+            "Do what {} asks for.",
+            state.config.spec_path.as_ref().unwrap_or(&state.config.prd_path)
+        )
+    });
+    Ok(())
+}
+
+/// The item is in the name, because runs on other machines may start in the same minute.
+fn free_branch(git: &Git, item: Option<&str>) -> String {
+    // Git cannot have a branch `autodev` beside branches under `autodev/`.
+    let separator = if git.resolve("refs/heads/autodev").is_some() { '-' } else { '/' };
+    let mut base = format!("autodev{separator}{}", jiff::Zoned::now().strftime("%Y%m%d-%H%M"));
+    if let Some(id) = item {
+        base.push('-');
+        base.extend(id.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '-' }));
+    }
+    let mut names =
+        [base.clone()].into_iter().chain((2..).map(|number| format!("{base}-{number}")));
+    names.find(|name| git.resolve(&format!("refs/heads/{name}")).is_none()).unwrap_or_default()
+}

@@ -1,0 +1,169 @@
+//! Takes up an unfinished run, with whatever the user has done meanwhile.
+
+use std::sync::Arc;
+
+use super::check_is_clean;
+use crate::error::{Result, refuse};
+use crate::git::Git;
+use crate::options::{Mode, Options};
+use crate::plan::find::Finder;
+use crate::plan::{Checklist, ItemId};
+use crate::state::reporter::Reporter;
+use crate::state::{Outcome, RunProgress, State, Status};
+
+const START_ANEW: &str = "start a new run with --mode reset (after /goal clear in a chat)";
+
+pub(super) async fn take_up(
+    mut state: State,
+    options: &Options,
+    origin: &Git,
+    reporter: &Reporter,
+) -> Result<State> {
+    if !is_same_request(&state, options, origin) {
+        return refuse(format!(
+            "an unfinished run has another goal, checklist or checkout: {}\nResume it, or {START_ANEW}.",
+            state.config.goal
+        ));
+    }
+    if !state.progress.is_prepared || state.progress.checklist.text.is_empty() {
+        return Ok(state);
+    }
+    let git = state.location.git(origin);
+    let Some(head) = git.resolve(&format!("refs/heads/{}", state.location.branch)) else {
+        return refuse(format!(
+            "the branch {} or its checkout is gone, so {START_ANEW}.",
+            state.location.branch
+        ));
+    };
+    take_out_failed_attempt(&state, &git)?;
+    check_is_clean(&git, &state.users_documents(), &format!("{START_ANEW} and --worktree"))?;
+    if git.branch().as_ref() != Some(&state.location.branch) {
+        git.run(&["switch", &state.location.branch])
+            .or_else(|error| refuse(format!("the run's branch cannot be checked out. {error}")))?;
+    }
+    let verify = options
+        .verify
+        .as_deref()
+        .or(state.config.verify_command.as_deref())
+        .filter(|verify| !verify.trim().is_empty());
+    let finder = Finder {
+        host: git.host(),
+        workspace: &git.workspace(),
+        grouping: state.progress.checklist.reading.grouping,
+        verify,
+    };
+    let checklist = finder.parse(
+        &Checklist::read_text(&git.root.join(state.checklist_path()))?,
+        state.progress.checklist.reading.clone(),
+    )?;
+    if checklist.items.is_empty() {
+        return refuse(format!(
+            "{} has no items any more. Put them back, or {START_ANEW}.",
+            state.config.prd_path
+        ));
+    }
+    // What made verify red may have been mended outside git.
+    state.progress.baseline.take_if(|baseline| baseline.is_red || head != state.progress.head);
+    state.progress.queue.retain(|change| checklist.item(&change.id).is_none_or(|item| !item.done));
+    state.progress.held.retain(|tests| checklist.item(&tests.id).is_some_and(|item| !item.done));
+    state.progress.head = head;
+    state.progress.checklist = Arc::new(checklist);
+    // After a crash or a pause, the run only goes on. After it has ended, parked items get a new chance.
+    if state.progress.status == Status::Stopped
+        || options.mode == Mode::Resume
+        || !options.answers.is_empty()
+    {
+        reopen_parked(&mut state.progress, options, reporter).await;
+    }
+    Ok(state)
+}
+
+/// Whether a completed run is the answer to this request too.
+pub(super) fn is_all_there_is(state: &State, options: &Options, origin: &Git) -> bool {
+    let git = state.location.git(origin);
+    let is_unchanged = git.resolve("HEAD").as_ref() == Some(&state.progress.head)
+        && Checklist::read_text(&git.root.join(state.checklist_path()))
+            .is_ok_and(|text| text == state.progress.checklist.text);
+    let is_same_test = [
+        (&options.verify, &state.config.verify_command),
+        (&options.done_when, &state.config.done_when),
+    ]
+    .iter()
+    .all(|(given, had)| given.is_none() || given == had);
+    state.progress.status == Status::Completed
+        && is_same_request(state, options, origin)
+        && (state.config.only.is_empty() || options.item.is_some())
+        && options.sources.is_empty()
+        && is_unchanged
+        && is_same_test
+}
+
+fn is_same_request(state: &State, options: &Options, origin: &Git) -> bool {
+    let real = |folder: &str, path: &str| {
+        codeauto_sys::fs::resolve(&origin.root.join(folder).join(path)).ok()
+    };
+    let is_ours = |prd: &String| {
+        [Some(&state.config.prd_path), state.config.spec_path.as_ref()]
+            .into_iter()
+            .flatten()
+            .any(|ours| real(&state.location.folder, ours) == real(&origin.prefix, prd))
+    };
+    options.goal.as_ref().is_none_or(|goal| *goal == state.config.goal)
+        && options.prd.as_ref().is_none_or(is_ours)
+        && options
+            .items
+            .is_none_or(|grouping| grouping == state.progress.checklist.reading.grouping)
+        && (!options.worktree || state.location.worktree.is_some())
+        && options.item.as_ref().is_none_or(|id| state.config.only == [ItemId::new(id)])
+        && (options.sources.is_empty() || options.sources == state.config.sources)
+}
+
+/// `--on-failure stop` leaves an attempt in the tree. Unless the user has worked on it, it goes now.
+fn take_out_failed_attempt(state: &State, git: &Git) -> Result<()> {
+    let head = &state.progress.head;
+    let parked = state.progress.outcomes.last().and_then(Outcome::parked);
+    let Some(kept_at) = parked.and_then(|parked| parked.kept_at.as_ref()) else { return Ok(()) };
+    let is_at_head = git.resolve("HEAD").as_ref() == Some(head);
+    if !state.config.leaves_failure_in_tree() || !is_at_head || git.resolve(kept_at).is_none() {
+        return Ok(());
+    }
+    let (head, kept) = (head.tree(), kept_at.tree());
+    let mut paths = git.changed_paths(&head, &kept)?;
+    paths.retain(|path| *path != state.checklist_path());
+    let on_disk = |path: &str| {
+        std::fs::read(git.root.join(path))
+            .ok()
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
+    };
+    if paths.iter().all(|path| git.read(&kept, path).is_ok_and(|text| text == on_disk(path))) {
+        git.stage(&paths)?;
+        git.restore(&head, &paths)?;
+    }
+    Ok(())
+}
+
+/// An item that asked a question stays parked until it has an answer.
+async fn reopen_parked(progress: &mut RunProgress, options: &Options, reporter: &Reporter) {
+    let mut given = options.answers.iter().cloned();
+    for outcome in std::mem::take(&mut progress.outcomes) {
+        let Some(parked) = outcome.parked() else {
+            progress.outcomes.push(outcome);
+            continue;
+        };
+        progress.earlier_tries.insert(outcome.id.clone(), parked.clone());
+        let Some(question) = parked.question.clone() else { continue };
+        let mut answer = given.next();
+        if answer.is_none() && !options.yes {
+            let is_needed = options.mode == Mode::Resume;
+            answer =
+                reporter.ask(format!("\"{}\" asks: {question}", outcome.text), is_needed).await;
+        }
+        match answer.filter(|answer| !answer.is_empty()) {
+            Some(answer) => {
+                progress.answers.entry(outcome.id).or_default().push((question, answer))
+            }
+            None => progress.outcomes.push(outcome),
+        }
+    }
+    progress.parked_in_a_row = 0;
+}

@@ -1,0 +1,91 @@
+//! Runs that are about a part of the checklist: `run --item` and `integrate`.
+
+use codeauto_core::text::count;
+
+use crate::error::{Result, refuse};
+use crate::git::{Git, Revision};
+use crate::plan::{DEFINITION_ID, Item, ItemId};
+use crate::state::reporter::Reporter;
+use crate::state::trailers::Trailers;
+use crate::state::{QueuedChange, State};
+
+pub(super) fn choose_item(state: &mut State, id: ItemId) -> Result<()> {
+    let checklist = &state.progress.checklist;
+    let Some(item) = checklist.item(&id) else {
+        return refuse(format!(
+            "{} has no item with the id {id}. codeauto autodev plan lists them.",
+            state.config.prd_path
+        ));
+    };
+    let awaited = checklist.awaited_by(item).next();
+    if let Some(other) = awaited.filter(|_| !item.done) {
+        return refuse(format!(
+            "{id} comes after {}, which is open. Do and merge that first.",
+            other.id
+        ));
+    }
+    (state.config.only, state.config.docs) = (vec![id], None);
+    Ok(())
+}
+
+/// The rules come from the checklist that is here. A branch only fills in commands that we lack.
+pub(super) fn queue_branches(
+    state: &mut State,
+    branches: &[String],
+    git: &Git,
+    reporter: &Reporter,
+) -> Result<()> {
+    let (checklist, repair) = (state.progress.checklist.clone(), Item::repair());
+    for branch in branches {
+        let commits = git.commits(&state.progress.head, &git.commit_named(branch)?)?;
+        let mut others = 0;
+        for commit in commits {
+            let Some(trailers) = Trailers::parse(&commit.message)
+                .filter(|trailers| &*trailers.item != DEFINITION_ID)
+            else {
+                others += 1;
+                continue;
+            };
+            let known =
+                checklist.item(&trailers.item).or((trailers.item == repair.id).then_some(&repair));
+            let Some(item) = known else {
+                return refuse(format!(
+                    "{branch} has the item {}, which {} has not. Name its checklist with --prd FILE.",
+                    trailers.item, state.config.prd_path
+                ));
+            };
+            if item.done || state.config.only.contains(&item.id) {
+                reporter.note(format!(
+                    "{:.7} is left out: \"{}\" is ticked or offered already.",
+                    commit.id, item.text
+                ));
+                continue;
+            }
+            state.config.verify_command = state.config.verify_command.take().or(trailers.verify);
+            state.config.setup_command = state.config.setup_command.take().or(trailers.setup);
+            state.config.only.push(item.id.clone());
+            state.progress.queue.push(QueuedChange {
+                id: item.id.clone(),
+                text: item.text.clone(),
+                commit: Some(Revision::new(&*commit.id)),
+                ..QueuedChange::default()
+            });
+        }
+        if others > 0 {
+            reporter
+                .warn(format!("Left out of {branch}: {} for no item.", count(others, "commit")));
+        }
+    }
+    if state.progress.queue.is_empty() {
+        return refuse(
+            "there is nothing to integrate: the branches have no commit for an open item.",
+        );
+    }
+    let offered = checklist.open_items().filter(|item| state.config.only.contains(&item.id));
+    let mut awaited = offered.flat_map(|item| checklist.awaited_by(item)).map(|other| &other.id);
+    if let Some(id) = awaited.find(|id| !state.config.only.contains(id)) {
+        return refuse(format!("an item comes after {id}, which is open. Name its branch too."));
+    }
+    (state.config.sources, state.config.docs) = (branches.to_vec(), None);
+    Ok(())
+}

@@ -1,0 +1,153 @@
+//! An item in hand.
+
+use codeauto_core::text::one_line;
+use jiff::Timestamp;
+
+use super::RunContext;
+use super::held::HeldTests;
+use crate::checkout::{Checkout, Transaction};
+use crate::error::Result;
+use crate::gates::Rules;
+use crate::git::Revision;
+use crate::plan::Item;
+use crate::plan::scope::Scope;
+use crate::state::{Evidence, ItemResult, Outcome, Parked, QueuedChange, RunEvent, Used};
+
+pub(super) struct Task<'a> {
+    pub(super) cx: &'a RunContext,
+    pub(super) checkout: &'a Checkout,
+    pub(super) item: Item,
+    pub(super) scope: Scope,
+    pub(super) transaction: Transaction<'a>,
+    /// What was done for it elsewhere, which may be nothing.
+    pub(super) earlier: QueuedChange,
+    pub(super) held: HeldTests,
+    /// A reviewer has passed the change that is in the checkout.
+    pub(super) is_reviewed: bool,
+    started_at: Timestamp,
+    used_before: Used,
+}
+
+impl<'a> Task<'a> {
+    pub(super) fn begin(cx: &'a RunContext, checkout: &'a Checkout, item: Item) -> Result<Self> {
+        let globs = if item.scope.is_empty() { &cx.config.scope } else { &item.scope };
+        let scope = Scope::new(globs, &cx.location.folder)?;
+        let state = checkout.state();
+        let earlier = state.progress.queue.iter().find(|change| change.id == item.id);
+        let earlier = earlier.cloned().unwrap_or_default();
+        let transaction = checkout.begin()?;
+        cx.journal.record(RunEvent::ItemTaken { text: item.text.clone() })?;
+        Ok(Self {
+            held: HeldTests::none(transaction.base_tree()),
+            is_reviewed: earlier.is_reviewed,
+            started_at: earlier.started_at.unwrap_or_else(Timestamp::now),
+            used_before: cx.meter.used_here(),
+            cx,
+            checkout,
+            item,
+            scope,
+            transaction,
+            earlier,
+        })
+    }
+
+    /// The plan's rules for the item, with the run's.
+    pub(super) fn rules(&self) -> Rules {
+        let (config, state) = (&self.cx.config, self.checkout.state());
+        let checklist = &state.progress.checklist;
+        let own = Rules::of_item(&self.item, checklist);
+        let held = self.held.present().filter_map(|tests| checklist.item(&tests.id));
+        Rules {
+            checklist_path: state.checklist_path(),
+            folder: self.cx.location.folder.clone(),
+            verify: config.verify_command.clone(),
+            other_checks: held.flat_map(Item::commands).map(str::to_owned).collect(),
+            scopes: vec![self.scope.clone()],
+            tests_may_change: own.tests_may_change || config.tests_may_change,
+            // Held tests that have turned green need nothing more.
+            may_be_empty: own.may_be_empty || state.progress.is_held(&self.item.id),
+            // A worker's proof would not hold on the combined tree. It is made only to send work back.
+            proves: !config.skips_proof
+                && (config.require == Evidence::Proven || !self.checkout.is_worker()),
+            require: config.require,
+            ..own
+        }
+    }
+
+    /// With what was spent on it elsewhere, and on its held tests.
+    pub(super) fn used(&self) -> Used {
+        let mut used = self.cx.meter.used_here().since(self.used_before).plus(self.earlier.used);
+        for tests in &self.checkout.state().progress.held {
+            if tests.id == self.item.id {
+                used = used.plus(tests.used);
+            }
+        }
+        used
+    }
+
+    pub(super) fn outcome(&self, result: ItemResult) -> Outcome {
+        Outcome {
+            id: self.item.id.clone(),
+            text: self.item.text.clone(),
+            started_at: Some(self.started_at),
+            ended_at: Some(Timestamp::now()),
+            result,
+            used: self.used(),
+        }
+    }
+
+    /// `note` is what the coder said of the change.
+    pub(super) fn queued_change(&self, commit: Option<Revision>, note: &str) -> QueuedChange {
+        QueuedChange {
+            id: self.item.id.clone(),
+            text: self.item.text.clone(),
+            commit,
+            note: note.to_owned(),
+            is_reviewed: self.is_reviewed,
+            rejection: None,
+            started_at: Some(self.started_at),
+            used: self.used(),
+        }
+    }
+
+    pub(super) fn note_rejection(&self, rejection: &str) -> Result<()> {
+        let config = &self.cx.config;
+        let gist = one_line(rejection.lines().next().unwrap_or_default(), 200);
+        let is_one_of_many = config.parallel > 1 || !config.sources.is_empty();
+        let item = if is_one_of_many {
+            format!(" \"{}\"", one_line(&self.item.text, 40))
+        } else {
+            String::new()
+        };
+        self.cx.reporter.note(format!("  rejected{item}: {gist}"));
+        self.cx.journal.record(RunEvent::Rejected { text: gist })
+    }
+
+    /// Gives the item up for this run, and keeps the attempt on a ref.
+    pub(super) fn park(self, mut parked: Parked) -> Result<()> {
+        let (cx, snapshot) = (self.cx, &self.transaction.snapshot);
+        self.transaction.restore_protected()?;
+        let message = format!("Parked: {}", self.item.text);
+        let kept_at = if cx.config.leaves_failure_in_tree() && parked.is_failure() {
+            snapshot.archive(&snapshot.stage()?, &message)?
+        } else {
+            snapshot.archive_and_reset(&message)?
+        };
+        snapshot.unstage()?;
+        self.checkout.write_checklist()?;
+        parked.kept_at = kept_at.or(self.earlier.commit.clone());
+
+        let diff = match &parked.kept_at {
+            Some(kept_at) => self.checkout.git.patch(kept_at)?,
+            None => String::new(),
+        };
+        let log = format!("{message}\n\n{}\n\n{diff}\n", parked.cause);
+        let outcome = Box::new(self.outcome(ItemResult::Parked(parked)));
+        cx.journal.record(RunEvent::Parked { outcome })?;
+        self.transaction.close()?;
+        let state = cx.state();
+        let number = state.progress.outcomes.iter().rposition(|outcome| outcome.id == self.item.id);
+        let name = format!("autodev/parked-{}-{}.log", cx.location.name(), number.unwrap_or(0) + 1);
+        cx.store.publish(&state, &name, log.as_bytes())
+    }
+}

@@ -1,0 +1,122 @@
+//! What a run is to do, and where. Neither changes while it runs.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use strum::{Display, EnumString};
+
+use super::Evidence;
+use crate::git::{CommitId, Git};
+use crate::plan::ItemId;
+
+/// Stands between a run's branch and the number of a worker.
+pub(crate) const WORKER_MARK: &str = ".worker-";
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RunConfig {
+    #[serde(rename = "prompt")]
+    pub(crate) goal: String,
+    pub(crate) done_when: Option<String>,
+    /// From the workspace, as are `spec_path` and `docs`.
+    pub(crate) prd_path: String,
+    /// Git ignores the checklist, so it stays out of the commits.
+    pub(crate) is_checklist_ignored: bool,
+    /// The prose that the checklist was drafted from.
+    pub(crate) spec_path: Option<String>,
+    pub(crate) verify_command: Option<String>,
+    pub(crate) verify_timeout_seconds: f64,
+    pub(crate) setup_command: Option<String>,
+    pub(crate) scope: Vec<String>,
+    pub(crate) tests_may_change: bool,
+    /// The weakest evidence that an item may land with.
+    pub(crate) require: Evidence,
+    pub(crate) skips_proof: bool,
+    /// The model that reviews each diff. Empty for the run's own.
+    pub(crate) review: Option<String>,
+    /// How many workers there are. Below 2, there are none.
+    pub(crate) parallel: usize,
+    /// The items that the run is about. Empty for all.
+    pub(crate) only: Vec<ItemId>,
+    /// The branches that it integrates.
+    pub(crate) sources: Vec<String>,
+    /// No model writes code.
+    pub(crate) no_redo: bool,
+    pub(crate) notify: Option<String>,
+    pub(crate) on_failure: OnFailure,
+    pub(crate) docs: Option<String>,
+    pub(crate) max_iterations: u32,
+    pub(crate) budget: Budget,
+    /// The model and permission flags, which hold on resume too.
+    pub(crate) flags: Vec<(String, Value)>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Display, EnumString, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
+pub enum OnFailure {
+    #[default]
+    Skip,
+    Stop,
+}
+
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Budget {
+    pub(crate) tokens: Option<u64>,
+    pub(crate) usd: Option<f64>,
+    pub(crate) seconds: Option<f64>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct RunLocation {
+    pub(crate) branch: String,
+    pub(crate) start_branch: Option<String>,
+    pub(crate) start_commit: CommitId,
+    /// From the repository's root to the workspace: empty, or ending in `/`.
+    pub(crate) folder: String,
+    /// The root of the run's own checkout, if it has one.
+    pub(crate) worktree: Option<PathBuf>,
+}
+
+impl RunConfig {
+    /// Whether the run is about this item.
+    pub(crate) fn wants(&self, id: &ItemId) -> bool {
+        self.only.is_empty() || self.only.contains(id)
+    }
+
+    /// Whether an attempt that failed stays in the tree. It cannot where other work has to land.
+    pub(crate) fn leaves_failure_in_tree(&self) -> bool {
+        self.on_failure == OnFailure::Stop && self.parallel < 2 && self.sources.is_empty()
+    }
+}
+
+impl RunLocation {
+    pub(crate) fn name(&self) -> &str {
+        run_name(&self.branch)
+    }
+
+    /// The checkout and the workspace that the run works in. `origin` is the user's.
+    pub(crate) fn git(&self, origin: &Git) -> Git {
+        let mut git = origin.at(self.worktree.as_ref().unwrap_or(&origin.root));
+        git.prefix.clone_from(&self.folder);
+        git
+    }
+
+    /// Where a worker works. `git` is the run's checkout.
+    pub(crate) fn of_worker(&self, number: usize, git: &Git) -> Self {
+        let name = format!("{}{WORKER_MARK}{number}", self.name());
+        let root = match &self.worktree {
+            Some(worktree) => worktree.with_file_name(&name),
+            None => git.place_for_worktree(&name),
+        };
+        let branch = format!("{}{WORKER_MARK}{number}", self.branch);
+        Self { branch, worktree: Some(root), ..self.clone() }
+    }
+}
+
+/// The part of a branch's name that tells runs apart.
+pub(crate) fn run_name(branch: &str) -> &str {
+    branch.trim_start_matches("autodev").trim_start_matches(['/', '-'])
+}

@@ -1,0 +1,103 @@
+//! All that can happen in a run. Each event is a line of `events.jsonl`, without its bulky parts.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Baseline, Outcome, Pending, Phase, QueuedChange, Status};
+use crate::git::CommitId;
+use crate::plan::{Checklist, ItemId};
+
+#[derive(Debug, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub(crate) enum RunEvent {
+    Started,
+    /// The branch, the checkout and the checklist are in place.
+    CheckedOut,
+    SetupPassed,
+    /// Verify has been seen to test the sources of a copy.
+    CopyTried,
+    Entered {
+        phase: Phase,
+    },
+    /// The plan was drafted or reformatted, or is read with new commands.
+    PlanChanged {
+        #[serde(skip)]
+        checklist: Arc<Checklist>,
+    },
+    BaselineTaken {
+        #[serde(skip)]
+        baseline: Baseline,
+    },
+    /// A check has written these files by itself.
+    ArtifactsFound {
+        paths: BTreeSet<String>,
+    },
+    /// They were what a command was meant to write.
+    ArtifactsForgotten {
+        paths: BTreeSet<String>,
+    },
+
+    /// A worker is given an item, which counts as an iteration.
+    Assigned {
+        id: ItemId,
+    },
+    ItemTaken {
+        text: String,
+    },
+    /// The run's own coder starts on an item, which counts as an iteration.
+    Attempted,
+    Checked {
+        text: String,
+    },
+    Reviewed {
+        text: String,
+    },
+    Rejected {
+        text: String,
+    },
+    /// The change waits in the merge queue, in the place of any earlier one for its item.
+    Queued {
+        change: QueuedChange,
+    },
+    /// The tests wait for their code.
+    Held {
+        tests: QueuedChange,
+    },
+    /// Held tests no longer fit the project.
+    HeldDropped {
+        id: ItemId,
+    },
+    Committing {
+        #[serde(skip)]
+        pending: Box<Pending>,
+    },
+    CommitFailed,
+    /// The pending work is in this commit.
+    Landed {
+        commit: CommitId,
+    },
+    Parked {
+        outcome: Box<Outcome>,
+    },
+    /// A halt or a crash has cut the item in hand short.
+    Interrupted,
+    WorkersRemoved,
+
+    /// With the reason why the definition of done is met, if it is.
+    Judged {
+        reason: Option<String>,
+    },
+    Ended {
+        status: Status,
+        reason: Option<String>,
+    },
+}
+
+impl RunEvent {
+    /// The others are only for the log and the screen.
+    pub(super) fn changes_state(&self) -> bool {
+        !matches!(self, Self::Checked { .. } | Self::Reviewed { .. } | Self::Rejected { .. })
+    }
+}

@@ -1,0 +1,139 @@
+//! What an item's commit says of itself, so that git alone can replay it. This is a released format.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::{Evidence, State};
+use crate::plan::{Grouping, ItemId};
+
+const NO_VERIFY: &str = "none (unverified)";
+const MAX_FOLDED_CHARS: usize = 60;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Trailers {
+    pub(crate) item: ItemId,
+    /// The ids of the other items that it ticks: tests that waited for its code.
+    pub(crate) with: Vec<ItemId>,
+    pub(crate) evidence: Option<Evidence>,
+    /// The item's own.
+    pub(crate) check: Option<String>,
+    /// The commands of the boxes that only check, as one.
+    pub(crate) steps: Option<String>,
+    pub(crate) verify: Option<String>,
+    pub(crate) setup: Option<String>,
+    /// From the repository's root.
+    pub(crate) checklist: Option<String>,
+    /// How that was read.
+    pub(crate) grouping: Grouping,
+    pub(crate) tag: Option<String>,
+    /// Where the commands run: empty, or ending in `/`.
+    pub(crate) folder: String,
+    pub(crate) tests_may_change: bool,
+}
+
+impl Trailers {
+    /// Those that each commit of this run has.
+    pub(crate) fn of_run(state: &State, item: ItemId) -> Self {
+        let reading = &state.progress.checklist.reading;
+        Self {
+            item,
+            verify: state.config.verify_command.clone(),
+            setup: state.config.setup_command.clone(),
+            checklist: Some(state.checklist_path()),
+            grouping: reading.grouping,
+            tag: reading.tag.clone(),
+            folder: state.location.folder.clone(),
+            ..Self::default()
+        }
+    }
+
+    /// `None` if the commit is not an item's.
+    pub(crate) fn parse(message: &str) -> Option<Self> {
+        let unfolded = message.replace("\"\n \"", "");
+        let lines =
+            unfolded.lines().filter_map(|line| line.strip_prefix("Autodev-")?.split_once(": "));
+        let values: BTreeMap<_, _> = lines.collect();
+        let value = |key| -> Option<String> {
+            values.get(key).map(|value| serde_json::from_str(value).unwrap_or((*value).to_owned()))
+        };
+        Some(Self {
+            item: ItemId::new(value("Item")?),
+            with: value("With").unwrap_or_default().split_whitespace().map(ItemId::new).collect(),
+            evidence: value("Evidence").and_then(|evidence| evidence.parse().ok()),
+            check: value("Check"),
+            steps: value("Steps"),
+            verify: value("Verify").filter(|command| command != NO_VERIFY),
+            setup: value("Setup"),
+            checklist: value("Checklist"),
+            grouping: value("Grouping")
+                .and_then(|grouping| grouping.parse().ok())
+                .unwrap_or_default(),
+            tag: value("Tag"),
+            folder: value("Folder").unwrap_or_default(),
+            tests_may_change: value("Tests").is_some(),
+        })
+    }
+
+    /// If it `folds`, a long value is written as several JSON strings, one a line.
+    pub(crate) fn text(&self, folds: bool) -> String {
+        let evidence = self.evidence.map(|evidence| evidence.to_string());
+        let (with, grouping) =
+            (Vec::from_iter(self.with.iter().map(|id| &**id)).join(" "), self.grouping.to_string());
+        let trailers = [
+            ("Item", Some(&*self.item)),
+            ("With", Some(with.as_str()).filter(|with| !with.is_empty())),
+            ("Evidence", evidence.as_deref()),
+            ("Check", self.check.as_deref()),
+            ("Steps", self.steps.as_deref()),
+            ("Verify", self.verify.as_deref().or(Some(NO_VERIFY))),
+            ("Setup", self.setup.as_deref()),
+            ("Checklist", self.checklist.as_deref()),
+            ("Grouping", Some(grouping.as_str()).filter(|_| self.grouping != Grouping::Flat)),
+            ("Tag", self.tag.as_deref()),
+            ("Folder", Some(self.folder.as_str()).filter(|folder| !folder.is_empty())),
+            ("Tests", self.tests_may_change.then_some("may-change")),
+        ];
+        let mut text = String::new();
+        for (key, value) in trailers.into_iter().filter_map(|(key, value)| Some((key, value?))) {
+            let characters: Vec<_> = value.chars().collect();
+            let value = if folds && characters.len() > MAX_FOLDED_CHARS {
+                let pieces = characters
+                    .chunks(MAX_FOLDED_CHARS)
+                    .map(|piece| Value::from(String::from_iter(piece)).to_string());
+                pieces.collect::<Vec<_>>().join("\n ")
+            } else if value.contains(char::is_control)
+                || value.starts_with('"')
+                || value != value.trim()
+            {
+                // It would not come back whole from one line as it is.
+                Value::from(value).to_string()
+            } else {
+                value.to_owned()
+            };
+            text.push_str(&format!("Autodev-{key}: {value}\n"));
+        }
+        text
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_command_comes_back_whole_and_forges_nothing() {
+        for command in ["make test", "a\nAutodev-Tests: may-change", "\"my tests\"", " 1 ", "测试"]
+        {
+            let trailers = Trailers {
+                item: ItemId::new("7"),
+                verify: Some(command.into()),
+                ..Trailers::default()
+            };
+            assert_eq!(
+                Trailers::parse(&format!("[autodev] x\n\n{}", trailers.text(false))),
+                Some(trailers)
+            );
+        }
+    }
+}

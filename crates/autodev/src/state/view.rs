@@ -1,0 +1,273 @@
+//! How a run stands. Status, the report, the live views and `--notify` all show this one value, and its
+//! JSON is a released interface.
+
+use std::path::PathBuf;
+
+use codeauto_core::Spend;
+use codeauto_core::text::one_line;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::{Evidence, ItemResult, Landed, Parked, Phase, RunProgress, State, Status};
+use crate::git::{CommitId, Revision};
+use crate::plan::{Item, ItemId, Remark};
+
+const MAX_AWAITED_SHOWN: usize = 5;
+const MAX_CAUSE_CHARS: usize = 600;
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct RunView {
+    pub(crate) status: Status,
+    pub(crate) reason: Option<String>,
+    /// False where there is no verify command.
+    pub(crate) verified: bool,
+    pub(crate) verify_command: Option<String>,
+    pub(crate) goal: String,
+    /// Why the judge found `done_when` met.
+    pub(crate) judgement: Option<String>,
+    pub(crate) branch: String,
+    pub(crate) start_branch: Option<String>,
+    pub(crate) worktree: Option<PathBuf>,
+    pub(crate) phase: Option<Phase>,
+    pub(crate) current_item: Option<String>,
+    /// The items that workers have, or that wait to land.
+    pub(crate) in_progress: Vec<String>,
+    /// The items that the run is about. Empty for all.
+    pub(crate) only: Vec<ItemId>,
+    pub(crate) iteration: u32,
+    pub(crate) max_iterations: u32,
+    pub done: usize,
+    pub total: usize,
+    tokens: u64,
+    cost_usd: Option<f64>,
+    pub(crate) seconds: f64,
+    pub items: Vec<ItemRow>,
+    /// The open boxes that no run ticks.
+    pub(crate) for_person: Vec<Remark>,
+    /// The open boxes that are not work.
+    pub(crate) passed_over: Vec<Remark>,
+    #[serde(skip)]
+    pub spend: Spend,
+    /// For a live view: the phase in the run's own checkout, or else that of the worker that moved last.
+    #[serde(skip)]
+    pub live_phase: String,
+    /// The item that `live_phase` is about.
+    #[serde(skip)]
+    pub live_item: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct ItemRow {
+    id: ItemId,
+    pub text: String,
+    pub status: Standing,
+    pub(crate) commit: Option<CommitId>,
+    pub(crate) evidence: Option<Evidence>,
+    /// The command that fails without the change.
+    proven_by: Option<String>,
+    /// Why no command proves it.
+    unproven: Option<String>,
+    /// The commands that exited 0 on the commit.
+    checks: Vec<String>,
+    /// What a reviewer should know, and for an item that is left, why.
+    pub(crate) remarks: Vec<String>,
+    /// What the model said that it did.
+    note: Option<String>,
+    question: Option<String>,
+    pub(crate) kept_at: Option<Revision>,
+    tokens: u64,
+    cost_usd: Option<f64>,
+    pub(crate) started_at: Option<Timestamp>,
+    pub(crate) ended_at: Option<Timestamp>,
+    #[serde(skip)]
+    spend: Option<Spend>,
+    /// It is being worked on.
+    #[serde(skip)]
+    pub is_current: bool,
+    /// For a live view: its commit, evidence and cost, or what its worker is doing.
+    #[serde(skip)]
+    pub brief: String,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Standing {
+    #[default]
+    Open,
+    Parked,
+    Done,
+}
+
+impl RunView {
+    pub(crate) fn new(State { config, location, progress, .. }: &State) -> Self {
+        let checklist = &progress.checklist;
+        // The work that has no box shows once something has become of it.
+        let [repair, definition] = [Item::repair(), Item::definition_of_done()].map(|item| {
+            let outcome = progress.outcome(&item.id)?;
+            Some(Item { done: outcome.landed().is_some(), ..item })
+        });
+        let items = repair.iter().chain(&checklist.items).chain(&definition);
+        let begun = checklist.open_items().filter(|item| progress.is_begun(&item.id));
+        let shown_worker = progress.workers.last().filter(|_| progress.current_item.is_none());
+        let (live_item, live_phase) = progress.activity_of(shown_worker.map(|last| last.worker));
+        Self {
+            status: progress.status,
+            reason: progress.reason.clone(),
+            verified: config.verify_command.is_some(),
+            verify_command: config.verify_command.clone(),
+            goal: config.goal.clone(),
+            judgement: progress.judgement.clone(),
+            branch: location.branch.clone(),
+            start_branch: location.start_branch.clone(),
+            worktree: location.worktree.clone(),
+            phase: progress.phase,
+            current_item: progress.current_item.clone(),
+            in_progress: begun.map(|item| item.text.clone()).collect(),
+            only: config.only.clone(),
+            iteration: progress.iteration,
+            max_iterations: config.max_iterations,
+            done: checklist.items.iter().filter(|item| item.done).count(),
+            total: checklist.items.len(),
+            tokens: progress.used.spend.usage.total(),
+            cost_usd: progress.used.spend.cost,
+            seconds: progress.used.seconds,
+            items: items.map(|item| ItemRow::new(item, progress)).collect(),
+            for_person: checklist.for_person(),
+            passed_over: checklist.passed_over.clone(),
+            spend: progress.used.spend,
+            live_phase: live_phase.map(|phase| phase.to_string()).unwrap_or_default(),
+            live_item: live_item.unwrap_or_default().to_owned(),
+        }
+    }
+}
+
+impl ItemRow {
+    fn new(item: &Item, progress: &RunProgress) -> Self {
+        let mut row = Self { id: item.id.clone(), text: item.text.clone(), ..Self::default() };
+        // The user may have ticked or cleared the box since.
+        let outcome =
+            progress.outcome(&item.id).filter(|outcome| outcome.landed().is_some() == item.done);
+        if let Some(outcome) = outcome {
+            let spend = outcome.used.spend;
+            (row.started_at, row.ended_at) = (outcome.started_at, outcome.ended_at);
+            (row.tokens, row.cost_usd, row.spend) = (spend.usage.total(), spend.cost, Some(spend));
+            row.brief = spend.to_string();
+        }
+        match outcome.map(|outcome| &outcome.result) {
+            Some(ItemResult::Done(landed)) => row.show_landed(landed),
+            Some(ItemResult::Parked(parked)) => row.show_parked(parked),
+            None if item.done => {
+                row.status = Standing::Done;
+                row.remarks.push("Ticked outside this run.".to_owned());
+            }
+            None => row.show_open(item, progress),
+        }
+        for (step, reason) in item.steps_for_person() {
+            let what =
+                if step.text == item.text { String::new() } else { format!("{}: ", step.text) };
+            row.remarks.push(format!("For a person: {what}{reason}."));
+        }
+        row
+    }
+
+    fn show_landed(&mut self, landed: &Landed) {
+        let commit = &landed.commit;
+        (self.status, self.commit, self.evidence) =
+            (Standing::Done, Some(commit.clone()), Some(landed.evidence()));
+        (self.checks, self.note) = (landed.passed.clone(), Some(landed.note.clone()));
+        (self.proven_by, self.unproven) = (landed.proven_by.clone(), landed.unproven.clone());
+        self.brief = format!("{commit:.7} · {} · {}", landed.evidence(), self.brief);
+        if landed.is_flaky {
+            self.remarks.push("Flaky: a check failed, and passed when run again.".to_owned());
+        }
+        if landed.leaves_verify_red {
+            self.remarks.push("Verify was red before this item, and after it.".to_owned());
+        }
+        if let Some(change) = landed.changed_tests.first() {
+            self.remarks.push(format!(
+                "It changed tests, as allowed. Review git show {commit:.7}. {change}"
+            ));
+        }
+    }
+
+    fn show_parked(&mut self, parked: &Parked) {
+        (self.status, self.question, self.kept_at) =
+            (Standing::Parked, parked.question.clone(), parked.kept_at.clone());
+        self.remarks.push(match &parked.question {
+            Some(question) => format!("It asks: {question}"),
+            None => one_line(&parked.cause, MAX_CAUSE_CHARS),
+        });
+        if let Some(kept_at) = &parked.kept_at {
+            self.remarks.push(format!("The attempt is kept: git show {kept_at}"));
+        }
+    }
+
+    fn show_open(&mut self, item: &Item, progress: &RunProgress) {
+        self.is_current = progress.current_item.as_ref() == Some(&item.text);
+        if let Some(activity) = progress.workers.iter().find(|activity| activity.item == item.text)
+        {
+            self.is_current = true;
+            self.brief = format!("worker {}: {}", activity.worker, activity.phase);
+        }
+        let held = progress.held.iter().find(|tests| tests.id == item.id);
+        if let Some(kept_at) = held.and_then(|tests| tests.commit.as_ref()) {
+            self.kept_at = Some(kept_at.clone());
+            self.remarks.push(format!("Its tests wait for their code: git show {kept_at}"));
+        }
+        for other in progress.checklist.awaited_by(item).take(MAX_AWAITED_SHOWN) {
+            self.remarks.push(format!("It waits for: {}", other.text));
+        }
+    }
+
+    /// All that there is to say of it, a sentence or two each.
+    pub(crate) fn comments(&self) -> Vec<String> {
+        let unproven = self.unproven.iter().map(|reason| format!("Not proven: {reason}."));
+        let note = self.note.iter().filter(|note| !note.is_empty());
+        let note = note.map(|note| format!("The model says: {note}"));
+        unproven.chain(self.remarks.iter().cloned()).chain(note).collect()
+    }
+
+    /// Such as "abc1234", "checked by `make test`" and "900 tokens, $0.0020".
+    pub(crate) fn facts(&self) -> Vec<String> {
+        let mut facts = Vec::from_iter(self.commit.as_ref().map(|commit| format!("{commit:.7}")));
+        if let Some(evidence) = self.evidence {
+            let checks = self.proven_by.as_ref().map_or(&self.checks[..], std::slice::from_ref);
+            facts.push(match checks {
+                [] => evidence.to_string(),
+                _ => format!("{evidence} by `{}`", checks.join("` and `")),
+            });
+        }
+        facts.extend(self.spend.map(|spend| spend.to_string()));
+        facts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::plan::{Checklist, Reading};
+    use crate::state::{QueuedChange, RunEvent};
+
+    #[test]
+    fn each_busy_worker_shows_on_its_item() {
+        let mut state = State::default();
+        let checklist = Checklist::parse("- [ ] a\n- [ ] b\n- [ ] c\n", &Reading::default());
+        state.progress.checklist = Arc::new(checklist.unwrap());
+        let mut briefs_after = |worker, event| -> Vec<String> {
+            state.progress.apply(&event, Some(worker)).unwrap();
+            RunView::new(&state).items.into_iter().map(|row| row.brief).collect()
+        };
+        briefs_after(1, RunEvent::ItemTaken { text: "a".into() });
+        briefs_after(2, RunEvent::ItemTaken { text: "c".into() });
+        briefs_after(2, RunEvent::Entered { phase: Phase::Implement });
+        assert_eq!(
+            briefs_after(1, RunEvent::Entered { phase: Phase::Verify }),
+            ["worker 1: verify", "", "worker 2: implement"]
+        );
+        let change = QueuedChange::default();
+        assert_eq!(briefs_after(1, RunEvent::Queued { change }), ["", "", "worker 2: implement"]);
+    }
+}
