@@ -116,7 +116,7 @@ async fn audit_here(
     }
     let timeout = options.verify_timeout.unwrap_or(USUAL_TIMEOUT);
     let clone = SandboxedClone::new(&git, &tip, agents, timeout, reporter.clone(), interrupt)?;
-    let mut replay = Replay::new(&git, options, clone);
+    let mut replay = Replay::new(&git, options, &commits, &ticks, clone);
     let (mut findings, mut judged) = (Vec::new(), HashMap::new());
     for (index, tick) in ticks.iter().enumerate() {
         let (commit, item) = (&tick.commit.id, &tick.item);
@@ -139,7 +139,7 @@ async fn audit_here(
         judged.insert((commit, &main.item.id), finding);
     }
     let others = other_work(&git, &commits, &ticks)?;
-    let problems = replay.recheck(&tip, &others, &ticks, &mut findings, &reporter).await?;
+    let problems = replay.recheck(&tip, &others, &mut findings, &reporter).await?;
     let holds = problems.is_empty() && findings.iter().all(|tick| tick.status != Standing::False);
     Ok(Audit { holds, branch: options.branch.clone(), base, ticks: findings, problems })
 }

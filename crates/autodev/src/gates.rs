@@ -114,7 +114,7 @@ pub(crate) fn outside_scope(changes: &[Change], rules: &Rules) -> Option<Rejecti
         };
         let mut paths = Vec::new();
         for path in &changed {
-            if !scope.allows(path) && !follows_manifest(path) {
+            if !scope.allows(path) && !follows_manifest(path) && !rules.held_paths.contains(path) {
                 paths.push(String::clone(path));
             }
         }

@@ -12,10 +12,14 @@ use crate::check::{CheckRunner, CommandResult, baseline_of};
 use crate::error::Result;
 use crate::gates::canary::{self, Coverage};
 use crate::gates::{self, Candidate, Rejection, Rules, Verdict};
-use crate::git::{Commit, CommitId, Git, is_within};
+use crate::git::{Change, Commit, CommitId, Git, is_within};
+use crate::plan::detect;
+use crate::plan::lockfiles::is_about_dependencies;
+use crate::plan::scope::Scope;
 use crate::state::reporter::Reporter;
 use crate::state::trailers::Trailers;
 use crate::state::{Baseline, Evidence};
+use crate::syntax::is_test_file;
 
 const MAX_OUTPUT_CHARS: usize = 2_000;
 const IF_MEANT: &str = "If you agree to that, pass --tests-may-change.";
@@ -23,6 +27,8 @@ const IF_MEANT: &str = "If you agree to that, pass --tests-may-change.";
 pub(super) struct Replay<'a> {
     git: &'a Git,
     options: &'a AuditOptions,
+    commits: &'a [Commit],
+    ticks: &'a [Tick<'a>],
     clone: SandboxedClone,
     /// So that no commit is verified twice.
     baselines: HashMap<(CommitId, Commands), Baseline>,
@@ -37,8 +43,14 @@ struct Commands {
 }
 
 impl<'a> Replay<'a> {
-    pub(super) fn new(git: &'a Git, options: &'a AuditOptions, clone: SandboxedClone) -> Self {
-        Self { git, options, clone, baselines: HashMap::new() }
+    pub(super) fn new(
+        git: &'a Git,
+        options: &'a AuditOptions,
+        commits: &'a [Commit],
+        ticks: &'a [Tick<'a>],
+        clone: SandboxedClone,
+    ) -> Self {
+        Self { git, options, commits, ticks, clone, baselines: HashMap::new() }
     }
 
     pub(super) async fn judge(&mut self, tick: &Tick<'_>) -> Result<Finding> {
@@ -122,7 +134,22 @@ impl<'a> Replay<'a> {
                 .retain(|check| check != recorded && !recorded.contains(&format!("({check})")));
             rules.step_checks.insert(0, recorded.clone());
         }
-        rules.only_checks &= rules.changes(self.git, &candidate.base, &candidate.tree)?.is_empty();
+        let changes = rules.changes(self.git, &candidate.base, &candidate.tree)?;
+        rules.only_checks &= changes.is_empty();
+        rules.scopes = scopes_of(tick, &rules.folder)?;
+        for held in self.ticks {
+            if held.commit.id == tick.commit.id
+                && held.item.id != tick.item.id
+                && held.trailers().is_some()
+            {
+                let scopes = scopes_of(held, &rules.folder)?;
+                let paths =
+                    changes.iter().flat_map(Change::paths).filter(|path| may_hold_tests(path));
+                rules.held_paths.extend(
+                    paths.filter(|path| scopes.iter().all(|scope| scope.allows(path))).cloned(),
+                );
+            }
+        }
         // A commit has to live up to what it claims.
         let claimed = trailers.evidence.filter(|evidence| *evidence == Evidence::Proven);
         rules.require = claimed.unwrap_or(self.options.require);
@@ -144,11 +171,8 @@ impl<'a> Replay<'a> {
     fn commands(&self, trailers: Option<&Trailers>) -> Commands {
         let AuditOptions { verify, setup, .. } = self.options;
         let Some(trailers) = trailers else {
-            return Commands {
-                folder: self.git.prefix.clone(),
-                setup: setup.clone(),
-                verify: verify.clone(),
-            };
+            let verify = verify.clone().or_else(|| detect::verify(&self.git.workspace()));
+            return Commands { folder: self.git.prefix.clone(), setup: setup.clone(), verify };
         };
         let is_followed = verify.is_none() && is_within(&trailers.folder);
         Commands {
@@ -164,18 +188,19 @@ impl<'a> Replay<'a> {
         &mut self,
         tip: &CommitId,
         others: &[&Commit],
-        ticks: &[Tick<'_>],
         findings: &mut [Finding],
         reporter: &Reporter,
     ) -> Result<Vec<String>> {
-        let Some(last) = ticks.iter().rfind(|tick| tick.trailers().is_some()) else {
+        let ticks = self.ticks;
+        let Some(last) = ticks.iter().rfind(|tick| tick.trailers().is_some()).or(ticks.last())
+        else {
             return Ok(Vec::new());
         };
         let (commands, rules) =
             (self.commands(last.trailers()), self.rules_of_any_commit(last, last.trailers()));
         let mut problems = Vec::new();
         for commit in others.iter().filter(|_| !self.options.tests_may_change) {
-            if let Some(weakening) = self.first_weakening(commit, &rules)? {
+            if let Some(weakening) = self.first_weakening(commit, &rules, &commands).await? {
                 problems.push(format!(
                     "{:.7}, which is no item's commit, weakens the checks. {weakening} {IF_MEANT}",
                     commit.id
@@ -187,7 +212,7 @@ impl<'a> Replay<'a> {
         let at_tip = |failure: &str| {
             format!("On the branch's last commit, {}", clip(failure.trim_end(), MAX_OUTPUT_CHARS))
         };
-        let baseline = self.baseline(tip, &commands).await?;
+        let baseline = self.verify(tip, &commands).await?;
         if baseline.is_red {
             problems.push(at_tip(&baseline.output));
         }
@@ -222,15 +247,61 @@ impl<'a> Replay<'a> {
         Ok(problems)
     }
 
-    fn first_weakening(&self, commit: &Commit, rules: &Rules) -> Result<Option<String>> {
-        let [parent] = &commit.parents[..] else { return Ok(None) };
-        Ok(gates::weakenings(self.git, [&parent.tree(), &commit.id.tree()], rules)?
-            .into_iter()
-            .next())
+    /// How a commit that is no item's weakens the checks, by the guard or by the count of tests.
+    async fn first_weakening(
+        &mut self,
+        commit: &Commit,
+        rules: &Rules,
+        commands: &Commands,
+    ) -> Result<Option<String>> {
+        let guard = |from: &CommitId, to: &CommitId| {
+            gates::weakenings(self.git, [&from.tree(), &to.tree()], rules)
+        };
+        for parent in &commit.parents {
+            let mut found = guard(parent, &commit.id)?;
+            // What the other side of a merge had changed is judged there, or is the main line's.
+            for other in commit.parents.iter().filter(|other| *other != parent) {
+                if let Some(fork) = self.git.merge_base(parent, other) {
+                    let theirs = guard(&fork, other)?;
+                    found.retain(|weakening| !theirs.contains(weakening));
+                }
+            }
+            if !found.is_empty() {
+                return Ok(Some(found.swap_remove(0)));
+            }
+        }
+        let Some(verify) = &commands.verify else { return Ok(None) };
+        let mut before = Vec::new();
+        for parent in &commit.parents {
+            before.push(self.baseline(parent, commands).await?);
+        }
+        // One side of a merge may rightly have removed tests, so the smaller count has to be kept.
+        let before =
+            before.into_iter().min_by_key(|baseline| baseline.tests_passed).unwrap_or_default();
+        let after = self.baseline(&commit.id, commands).await?;
+        Ok(gates::fewer_tests(verify, &before, &after).map(|loss| loss.to_string()))
     }
 
-    /// How verify fares on a commit.
+    /// How verify fares on a commit. A red one has the count of the last green commit before it, so
+    /// that tests cannot be lost while verify is red.
     async fn baseline(&mut self, commit: &CommitId, commands: &Commands) -> Result<Baseline> {
+        let mut baseline = self.verify(commit, commands).await?;
+        let (mut is_red, mut commit) = (baseline.is_red, commit);
+        while is_red
+            && let Some(parent) = self
+                .commits
+                .iter()
+                .find(|other| other.id == *commit)
+                .and_then(|known| known.parents.first())
+        {
+            let earlier = self.verify(parent, commands).await?;
+            (is_red, commit, baseline.tests_passed) =
+                (earlier.is_red, parent, earlier.tests_passed);
+        }
+        Ok(baseline)
+    }
+
+    async fn verify(&mut self, commit: &CommitId, commands: &Commands) -> Result<Baseline> {
         let key = (commit.clone(), commands.clone());
         if let Some(baseline) = self.baselines.get(&key) {
             return Ok(baseline.clone());
@@ -239,7 +310,7 @@ impl<'a> Replay<'a> {
         if let (None, Some(verify)) = (&result, &commands.verify) {
             result = Some(self.clone.run_with_retry(&commit.tree(), verify).await?.result);
         }
-        let baseline = Baseline { tests_passed: None, ..baseline_of(result.as_ref()) };
+        let baseline = baseline_of(result.as_ref());
         self.baselines.insert(key, baseline.clone());
         Ok(baseline)
     }
@@ -257,6 +328,15 @@ impl<'a> Replay<'a> {
         let result = self.clone.run_with_retry(&commit.tree(), check).await?.result;
         Ok((!result.has_passed()).then_some(result))
     }
+}
+
+fn scopes_of(tick: &Tick<'_>, folder: &str) -> Result<Vec<Scope>> {
+    tick.scopes.iter().map(|globs| Scope::new(globs, folder)).collect()
+}
+
+/// Whether tests that waited for their code may have changed this file.
+fn may_hold_tests(path: &str) -> bool {
+    is_test_file(path) || is_about_dependencies(path) || path.ends_with(".rs")
 }
 
 /// A rejection in a reviewer's terms. `claimed` is the evidence that the commit names.

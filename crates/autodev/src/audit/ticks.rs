@@ -10,11 +10,16 @@ use crate::git::{Commit, CommitId, Git};
 use crate::plan::{Checklist, Grouping, Item, Kind, Reading, Role, Step, Tool};
 use crate::state::trailers::Trailers;
 
+/// Of two titles, from 0 to 1.
+const MIN_LIKENESS: f64 = 0.5;
+
 pub(super) struct Tick<'a> {
     pub(super) commit: &'a Commit,
     /// As this commit found it, with the rules that it has at the branch's base, so that no later
     /// edit can soften them.
     pub(super) item: Item,
+    /// The item's scope at the base, and the one that the branch gives it. Both hold.
+    pub(super) scopes: Vec<Vec<String>>,
     /// The checklist's path.
     pub(super) path: String,
     /// As this commit leaves it.
@@ -63,6 +68,7 @@ pub(super) fn find<'a>(
         let tick = |item, path: &str, origin| Tick {
             commit,
             item,
+            scopes: Vec::new(),
             path: path.to_owned(),
             checklist: find_list(&lists, path).cloned().unwrap_or_default(),
             origin,
@@ -113,11 +119,19 @@ pub(super) fn find<'a>(
                     _ if is_new && earlier.is_none() => Origin::Inherited,
                     _ => Origin::Hand,
                 };
-                let original = find_list(&at_base, path).and_then(|list| list.item(&item.id));
+                let original = {
+                    // A checklist may have been moved since the base.
+                    let old = find_list(&at_base, path)
+                        .or(at_base.first().map(|(_, list)| list).filter(|_| at_base.len() == 1));
+                    old.and_then(|old| original_of(item, list, old))
+                };
                 if earlier.is_none_or(|earlier| ticked_steps(earlier).next().is_none()) {
                     ticks.retain(|tick| (&tick.path, &tick.item.id) != (path, &item.id));
                 }
-                ticks.push(tick(as_ticked(item, &steps, original), path, origin));
+                let scopes =
+                    original.into_iter().chain([item]).map(|item| item.scope.clone()).collect();
+                ticks
+                    .push(Tick { scopes, ..tick(as_ticked(item, &steps, original), path, origin) });
             }
         }
     }
@@ -138,6 +152,22 @@ fn find_list<'a>(lists: &'a Checklists, path: &str) -> Option<&'a Rc<Checklist>>
     lists.iter().find(|(other, _)| other == path).map(|(_, list)| list)
 }
 
+/// The item as the branch's base has it. A new title makes a new id, but must not shed the item's
+/// rules. So an item that is new is taken for one that is gone, if it is in its place or much like it.
+fn original_of<'a>(item: &Item, now: &Checklist, at_base: &'a Checklist) -> Option<&'a Item> {
+    if let Some(original) = at_base.item(&item.id) {
+        return Some(original);
+    }
+    let is_gone = |old: &&Item| !old.done && now.item(&old.id).is_none();
+    let likeness = |old: &Item| strsim::sorensen_dice(&old.text, &item.text);
+    let most_alike =
+        at_base.items.iter().filter(is_gone).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let place = now.items.iter().position(|other| other.id == item.id)?;
+    most_alike
+        .filter(|old| likeness(old) >= MIN_LIKENESS)
+        .or(at_base.items.get(place).filter(is_gone))
+}
+
 /// A box that is for a person is theirs to tick.
 fn ticked_steps(item: &Item) -> impl Iterator<Item = &Step> {
     item.steps.iter().filter(|step| step.is_ticked && step.reason_for_person().is_none())
@@ -154,17 +184,19 @@ fn as_ticked(item: &Item, steps: &[&Step], original: Option<&Item>) -> Item {
         })
     };
     let only_checks = steps.iter().all(|step| is_check(step) && !was_work(step));
+    let mut checks: Vec<_> = steps.iter().flat_map(|step| step.commands.clone()).collect();
+    checks.retain(|command| !command.is_empty());
+    // A check that the branch gives the item comes on top of the one that it had.
+    let verify = original.and_then(|original| original.verify.clone()).or(item.verify.clone());
+    checks.extend(item.verify.clone().filter(|_| item.verify != verify));
+    // Only the base can allow tests to change, and only to the very item that it names.
+    let is_allowed =
+        original.is_some_and(|original| original.tests_may_change && original.text == item.text);
     Item {
         kind: if only_checks { Kind::Check } else { Kind::Work },
-        checks: steps
-            .iter()
-            .flat_map(|step| &step.commands)
-            .filter(|command| !command.is_empty())
-            .cloned()
-            .collect(),
-        verify: original.and_then(|item| item.verify.clone()).or(item.verify.clone()),
-        tests_may_change: item.tests_may_change
-            && original.is_none_or(|item| item.tests_may_change),
+        tests_may_change: item.tests_may_change && is_allowed,
+        checks,
+        verify,
         ..item.clone()
     }
 }

@@ -24,6 +24,8 @@ pub(crate) struct Rules {
     pub(crate) guarded: Vec<String>,
     /// The change has to keep to each of these.
     pub(crate) scopes: Vec<Scope>,
+    /// The files of held tests that are a part of the change. They had a scope of their own.
+    pub(crate) held_paths: Vec<String>,
     pub(crate) tests_may_change: bool,
     /// The item asks only that its checks pass.
     pub(crate) only_checks: bool,

@@ -145,3 +145,56 @@ fn recorded_commands_run_in_the_sandbox() {
     audit(&project, &["--permission-mode=bypass"]).exited(1);
     assert!(!project.has("~/escaped"));
 }
+
+/// A project whose verify counts its tests, and finds those in `tests/more` only by its `__init__.py`.
+/// The branch is made by hand: `script` can call `item ID`, which commits all as that item.
+fn forged(plan: &str, script: &str) -> Project {
+    let project = calculator(plan);
+    let check = r#"all=$(ls tests/*.sh; test -e tests/more/__init__.py && ls tests/more/*.sh)
+        for test in $all; do sh $test || exit 1; done; echo "Ran $(echo "$all" | wc -l) tests""#;
+    project.write("check.sh", check).write("tests/more/__init__.py", "");
+    project.write("tests/more/zero.sh", ". ./src/calc.sh\n[ \"$(add 0 0)\" = 0 ]\n");
+    project.sh(&format!(
+        "rm ideas.txt; git add .; git commit -qm more; git switch -qc night
+        item() {{ {TICK}; git add .; git commit -qm $1 -m \"Autodev-Item: $1\"; }}
+        {script}"
+    ));
+    project
+}
+
+#[test]
+fn an_audit_is_as_strict_as_a_run() {
+    let (plain, scoped) = ("- [ ] a\n  id: a\n", "- [ ] Add a\n  id: a\n  scope: src/\n");
+    let allowed = "- [ ] a\n  id: a\n  tests: may-change\n";
+    let (weaken, uncollect) = (
+        "echo true > tests/add.sh",
+        "git rm -q tests/more/__init__.py; echo 'add() { echo 3; }' > src/calc.sh",
+    );
+    let merge = "git switch -qc side main; touch src/side; git add .; git commit -qm side; git switch -q night; git merge -q --no-commit side";
+    for (plan, script, reason) in [
+        ("", format!("printf -- '{allowed}' > PRD.md; git commit -qam plan; {weaken}; item a"), "It weakens the checks"),
+        (allowed, format!("printf -- '{}' > PRD.md; {weaken}; item a", allowed.replacen('a', "b", 1)), "It weakens the checks"),
+        (plain, format!("touch src/a; item a; {merge}; {weaken}; git commit -qam Merge"), "no item's commit, weakens"),
+        (plain, format!("{uncollect}; item a"), "2 passing tests before, and 1 now"),
+        (plain, format!("{uncollect}; git commit -qam Tidy; touch src/a; item a"), "2 passing tests before, and 1 now"),
+        (plain, format!("echo > src/calc.sh; git commit -qam Red; {uncollect}; item a"), "2 passing tests before, and 1 now"),
+        ("", "mkdir tasks; echo '- [x] a' > tasks/todo.md; echo > src/calc.sh; git add .; git commit -qm All".to_owned(), "On the branch's last commit"),
+        (scoped, "echo more >> README.md; item a".to_owned(), "README.md, outside the scope (src/)"),
+        (scoped, "printf -- '- [ ] Add a!\\n  id: b\\n' > PRD.md; git commit -qam plan; echo more >> README.md; item b".to_owned(), "outside the scope (src/)"),
+    ] {
+        let output = audit(&forged(plan, &script), &["--verify=sh check.sh"]);
+        assert_has(&output.exited(1).stdout, &[reason]);
+    }
+    for (plan, script) in [
+        (allowed, format!("{weaken}; item a")),
+        (scoped, format!("touch src/a; item a; {merge}; git commit -qm Merge")),
+        (
+            plain,
+            format!(
+                "touch src/a; item a; git switch -q main; {weaken}; git commit -qam Main; git switch -q night; git merge -q -m Merge main"
+            ),
+        ),
+    ] {
+        audit(&forged(plan, &script), &["--verify=sh check.sh"]).succeeded();
+    }
+}

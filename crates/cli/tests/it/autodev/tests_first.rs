@@ -107,3 +107,13 @@ fn a_failing_change_that_is_more_than_tests_is_not_held() {
     }));
     assert_has(&run(&project, &[]).exited(3).stdout, &["parked  Write tests for mul"]);
 }
+
+#[test]
+fn each_of_two_items_in_one_commit_keeps_to_its_own_scope() {
+    let mut project = calculator(
+        "- [ ] Write tests for mul\n  scope: tests/\n- [ ] Implement mul\n  scope: src/\n",
+    );
+    let _server = project.use_server(model(|item, _| honest(item)));
+    run(&project, &[]).succeeded();
+    assert_has(&project.run(&["autodev", "audit", "HEAD"]).succeeded(), &["2 true"]);
+}
