@@ -8,6 +8,7 @@
 )]
 
 mod fuzz;
+mod layers;
 mod project;
 mod server;
 mod site;
@@ -17,6 +18,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use fuzz::{fuzz, seeded};
+pub use layers::assert_layers;
 pub use project::{Output, Project};
 pub use serde_json::{Value, json};
 pub use server::{Reply, Request, Server, Wire, call, say};
