@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
-use codeauto_core::text::count;
+use codeauto_core::internal::text::count;
 use codeauto_core::{AgentBuilder, CancellationToken};
 use serde::Serialize;
 

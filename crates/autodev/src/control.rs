@@ -1,6 +1,6 @@
 //! The commands that need no model, and work from a second terminal.
 
-use codeauto_core::host::Host;
+use codeauto_core::internal::host::Host;
 use serde_json::Value;
 
 use crate::error::{Result, refuse};

@@ -6,8 +6,8 @@ mod trees;
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Output};
 
-use codeauto_core::host::Host;
-use codeauto_core::text::digest;
+use codeauto_core::internal::host::Host;
+use codeauto_core::internal::text::digest;
 use codeauto_sys::process::{output_with_input, split_nul_ended};
 use codeauto_sys::worktree::{self, has_file};
 

@@ -6,7 +6,7 @@ pub(crate) mod html;
 use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
 
-use codeauto_core::text::{count, one_line, table};
+use codeauto_core::internal::text::{count, one_line, table};
 use serde::Serialize;
 
 use crate::git::Git;

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum};
-use codeauto_core::host::Host;
-use codeauto_core::{Agent, AgentBuilder, SessionChoice, config_file};
+use codeauto_core::internal::host::Host;
+use codeauto_core::internal::{SessionChoice, config_file};
+use codeauto_core::{Agent, AgentBuilder};
 use codeauto_llm::Scripted;
 use serde_json::{Value, json};
 

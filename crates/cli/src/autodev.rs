@@ -4,8 +4,9 @@ mod args;
 mod view;
 
 use codeauto_autodev::{self as autodev, GoalCommand, Mode, Options, Progress, Report, Reporter};
-use codeauto_core::host::Host;
-use codeauto_core::{Agent, AgentBuilder, CancellationToken, SessionChoice};
+use codeauto_core::internal::SessionChoice;
+use codeauto_core::internal::host::Host;
+use codeauto_core::{Agent, AgentBuilder, CancellationToken};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::unbounded_channel;
 
@@ -130,8 +131,11 @@ pub fn control(text: &str, host: &Host, reporter: &Reporter) -> Result<Request, 
 /// A run has the chat's model. Its mode is `auto`, unless the chat's is `plan` or `bypass`.
 pub fn agents_like(chat: &Agent, agents: AgentBuilder) -> AgentBuilder {
     let settings = chat.settings();
-    let mode = matches!(settings.mode, codeauto_core::Mode::Plan | codeauto_core::Mode::Bypass)
-        .then(|| settings.mode.to_string());
+    let mode = matches!(
+        settings.mode,
+        codeauto_core::internal::Mode::Plan | codeauto_core::internal::Mode::Bypass
+    )
+    .then(|| settings.mode.to_string());
     agents
         .setting("model", settings.model.as_str())
         .setting("permissionMode", mode)

@@ -4,7 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anstyle::Style;
-use codeauto_core::settings::unknown_keys;
+use codeauto_core::internal::settings::unknown_keys;
 use codeauto_core::{Agent, AgentBuilder, Ending};
 
 use crate::console;

@@ -5,7 +5,7 @@ pub mod history;
 
 use std::io::{self, IsTerminal};
 
-use codeauto_core::host::Host;
+use codeauto_core::internal::host::Host;
 
 use self::editor::Editor;
 use crate::failure::Failure;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clap::CommandFactory;
 use clap_complete::Shell;
-use codeauto_core::Mode;
+use codeauto_core::internal::Mode;
 use codeauto_llm::{Effort, PRESETS};
 use strum::VariantNames;
 

@@ -2,8 +2,8 @@
 
 use std::process::Stdio;
 
-use codeauto_core::host::Host;
-use codeauto_core::mcp::{config, oauth};
+use codeauto_core::internal::host::Host;
+use codeauto_core::internal::mcp::{config, oauth};
 use serde_json::{Map, Value, json};
 
 use crate::console;

@@ -9,7 +9,7 @@ mod table;
 use std::time::Duration;
 
 use anstyle::Style;
-use codeauto_core::text::{clip, count, one_line};
+use codeauto_core::internal::text::{clip, count, one_line};
 use codeauto_core::{Approval, Choice, ProviderError, ToolCall, ToolResult};
 
 pub use self::diff::diff;

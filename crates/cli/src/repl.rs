@@ -3,8 +3,8 @@
 mod approval;
 mod transcript;
 
-use codeauto_core::commands::{self, Outcome};
-use codeauto_core::text::count;
+use codeauto_core::internal::commands::{self, Outcome};
+use codeauto_core::internal::text::count;
 use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Event};
 use tokio::sync::mpsc::UnboundedReceiver;
 

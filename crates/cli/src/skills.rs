@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use codeauto_core::host::Host;
-use codeauto_core::skills;
-use codeauto_core::text::clip;
+use codeauto_core::internal::host::Host;
+use codeauto_core::internal::skills;
+use codeauto_core::internal::text::clip;
 
 use crate::console;
 use crate::failure::{Exit, Failure};

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, Read};
 
-use codeauto_core::host::Host;
+use codeauto_core::internal::host::Host;
 use encoding_rs::{Encoding, UTF_8};
 
 use crate::failure::Failure;

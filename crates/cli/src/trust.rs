@@ -1,7 +1,7 @@
 //! `codeauto trust`.
 
-use codeauto_core::PermissionFile;
-use codeauto_core::host::Host;
+use codeauto_core::internal::PermissionFile;
+use codeauto_core::internal::host::Host;
 
 use crate::console;
 use crate::failure::{Exit, Failure};

@@ -18,9 +18,10 @@ mod transcript;
 mod wrap;
 
 use codeauto_autodev::{GoalCommand, Options};
-use codeauto_core::commands::{self, Outcome};
-use codeauto_core::overview::Overview;
-use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Error, Restores};
+use codeauto_core::internal::Restores;
+use codeauto_core::internal::commands::{self, Outcome};
+use codeauto_core::internal::overview::Overview;
+use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Error};
 
 use self::dialog::Picker;
 use self::screen::{Closed, Screen, Update};

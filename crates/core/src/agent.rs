@@ -5,34 +5,28 @@
 mod builder;
 mod calls;
 mod fallback;
-mod model;
 mod prompt;
 mod reply;
 mod steering;
 mod subagent;
-mod supervisor;
 mod tags;
 mod turn;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use codeauto_llm::{Message, ProviderError, ToolSpec, Usage};
-use serde::{Deserialize, Serialize};
+use codeauto_llm::{Message, ProviderError, ToolSpec};
+
 use serde_json::Value;
 
 pub use self::builder::AgentBuilder;
 pub(crate) use self::calls::Caller;
-pub(crate) use self::model::Model;
 pub use self::steering::Steering;
-pub use self::supervisor::Supervisor;
-pub use self::turn::{Ending, Turn};
-use crate::Error;
-use crate::event::Events;
+use crate::base::{Error, Events, Host, Spend};
 use crate::hooks::HookState;
-use crate::host::Host;
 use crate::learning::Learning;
 use crate::mcp::Servers;
+use crate::model::Model;
 use crate::permissions::Gate;
 use crate::session::{self, Listing, Record, Session, SessionChoice};
 use crate::settings::Settings;
@@ -78,44 +72,6 @@ struct Basis {
     shell: Shell,
     gate: Arc<Gate>,
     events: Events,
-}
-
-/// Tokens, and what they cost.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Spend {
-    pub usage: Usage,
-    /// US dollars, or `None` if some of the tokens have no known price.
-    pub cost: Option<f64>,
-}
-
-impl Default for Spend {
-    fn default() -> Self {
-        Self { usage: Usage::default(), cost: Some(0.0) }
-    }
-}
-
-impl Spend {
-    #[doc(hidden)]
-    pub fn add(&mut self, usage: Usage, cost: Option<f64>) {
-        self.usage += usage;
-        self.cost = self.cost.zip(cost).map(|(so_far, more)| so_far + more);
-    }
-}
-
-impl std::fmt::Display for Spend {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "{}{} tokens, ",
-            if self.usage.estimated { "about " } else { "" },
-            self.usage.total()
-        )?;
-        match self.cost {
-            Some(cost) => write!(f, "${cost:.4}"),
-            None => f.write_str("cost unknown"),
-        }
-    }
 }
 
 impl Agent {

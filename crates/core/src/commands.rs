@@ -3,14 +3,16 @@
 mod context;
 mod lists;
 mod local;
+pub mod overview;
 mod sessions;
 mod status;
 mod undo;
 
 use tokio_util::sync::CancellationToken;
 
-use crate::text::table;
-use crate::{Agent, Error};
+use crate::agent::Agent;
+use crate::base::Error;
+use crate::base::text::table;
 
 pub struct Command {
     pub name: &'static str,

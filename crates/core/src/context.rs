@@ -7,15 +7,15 @@
 mod compact;
 mod offload;
 mod summary;
-pub(crate) mod transcript;
 
 use std::collections::HashMap;
 
 use codeauto_llm::{Message, ProviderError, estimate_tokens};
 
+use crate::agent::Agent;
+use crate::base::Event;
+use crate::base::text::count;
 use crate::session::Record;
-use crate::text::count;
-use crate::{Agent, Event};
 
 /// The newest results are never cleared.
 const KEPT_RESULTS: usize = 3;

@@ -4,7 +4,6 @@
 //! [`session`] are the points at which the agent asks.
 
 mod answer;
-mod config;
 mod session;
 mod tools;
 
@@ -17,18 +16,19 @@ use serde_json::{Value, json};
 
 use self::answer::Answer;
 pub(crate) use self::answer::Leave;
-pub(crate) use self::config::Hooks;
-use self::config::{Hook, Point};
 pub(crate) use self::session::HookState;
-use crate::text::one_line;
-use crate::{Agent, Event, Mode};
+use crate::agent::Agent;
+use crate::base::Event;
+use crate::base::text::one_line;
+use crate::permissions::Mode;
+use crate::settings::{Hook, HookPoint};
 
 impl Agent {
     /// Runs the hooks of `point` that match one of `names`, all at once. `fields` makes a hook's
     /// input from the name that it matched.
     async fn ask_hooks(
         &self,
-        point: Point,
+        point: HookPoint,
         names: &[&str],
         fields: impl Fn(&str) -> Value,
     ) -> Answer {
@@ -51,7 +51,7 @@ impl Agent {
         all
     }
 
-    fn hook_input(&self, point: Point, fields: Value) -> String {
+    fn hook_input(&self, point: HookPoint, fields: Value) -> String {
         let mode = match self.settings.mode {
             Mode::AcceptEdits => "acceptEdits".to_owned(),
             Mode::Bypass => "bypassPermissions".to_owned(),

@@ -18,8 +18,9 @@ pub(crate) use self::journal::Journal;
 use self::journal::Trouble;
 pub(crate) use self::playbook::Playbook;
 use self::reflection::{Reflected, Reflection, Reflector};
+use crate::agent::Agent;
+use crate::base::{Ending, Event, Spend};
 use crate::session::Record;
-use crate::{Agent, Ending, Event};
 
 #[derive(Default)]
 pub(crate) struct Learning {
@@ -113,8 +114,8 @@ impl Agent {
 
     /// Gives reflections in the background some time to finish. Those that do not are saved, and
     /// follow a later turn. Returns what they cost.
-    pub async fn finish_reflecting(&mut self, patience: Duration) -> crate::Spend {
-        self.recent_spend = crate::Spend::default();
+    pub async fn finish_reflecting(&mut self, patience: Duration) -> Spend {
+        self.recent_spend = Spend::default();
         let deadline = tokio::time::Instant::now() + patience;
         while let Ok(Some(done)) =
             tokio::time::timeout_at(deadline, self.learning.reflecting.join_next()).await

@@ -21,11 +21,10 @@ use tokio::task::JoinSet;
 
 use self::server::{Server, State};
 pub(crate) use self::tools::unwrap_call;
-use crate::event::Events;
-use crate::host::Host;
+use crate::agent::Agent;
+use crate::base::text::count;
+use crate::base::{Error, Events, Host};
 use crate::session::Record;
-use crate::text::count;
-use crate::{Agent, Error};
 
 /// How long the first request waits for servers that are still starting.
 const FIRST_WAIT: Duration = Duration::from_secs(10);

@@ -23,7 +23,7 @@ pub(crate) use self::gate::{Denial, Gate};
 pub(crate) use self::policy::{Judgement, Policy, Verdict};
 pub(crate) use self::rule::Rules;
 pub(crate) use self::sensitive::OUR_SECRETS;
-use crate::web;
+use crate::base::address;
 
 /// What a tool call would do. Relative paths start at the workspace.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -58,8 +58,8 @@ impl Effect {
     }
 
     pub(crate) fn fetch(url: &reqwest::Url) -> Self {
-        let host = web::host_of(url);
-        Self::Fetch { is_private: web::is_private_host(&host), host }
+        let host = address::host_of(url);
+        Self::Fetch { is_private: address::is_private_host(&host), host }
     }
 }
 

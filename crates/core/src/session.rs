@@ -4,10 +4,12 @@
 //! [`Conversation`], so a resumed session is exactly the one that was left.
 
 mod conversation;
+mod history;
 mod java;
 mod log;
 mod record;
 mod store;
+pub(crate) mod transcript;
 
 use std::fs;
 use std::path::PathBuf;
@@ -16,14 +18,12 @@ use codeauto_sys::fs::write_private;
 use codeauto_sys::short_id;
 
 pub(crate) use self::conversation::Conversation;
-pub(crate) use self::java::{has_sessions as has_java_sessions, slug as java_slug};
+pub(crate) use self::history::Checkpoint;
 use self::log::Log;
 pub(crate) use self::record::Record;
 use self::store::Stored;
 pub(crate) use self::store::{Listing, list, list_all, list_projects};
-use crate::Error;
-use crate::event::Events;
-use crate::host::Host;
+use crate::base::{Error, Events, Host};
 
 /// Which conversation an agent holds.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -1,6 +1,7 @@
 //! The settings in force: every layer resolved into one typed value.
 
 mod endpoint;
+mod hooks;
 mod layers;
 
 use std::collections::BTreeMap;
@@ -8,20 +9,31 @@ use std::time::Duration;
 
 use codeauto_llm::{Deadlines, Effort, Endpoint, ModelFacts, Price, Secret};
 use serde_json::Value;
+use strum::{Display, EnumString, VariantNames};
 
+pub(crate) use self::hooks::{Hook, HookConfig, HookPoint};
 pub use self::layers::{KEYS, unknown_keys};
 use self::layers::{Layers, Picker, Source};
-use crate::hooks::Hooks;
-use crate::host::Host;
+use crate::base::{Error, Host, config_file};
 use crate::permissions::{Mode, Rules};
-use crate::shell::SandboxChoice;
-use crate::{Error, config_file};
 
 const SHORTEST_MODEL_TIMEOUT: u64 = 30;
 
-#[derive(
-    Debug, Clone, Copy, PartialEq, Default, strum::Display, strum::EnumString, strum::VariantNames,
-)]
+/// The `sandbox` setting.
+#[derive(Debug, Clone, Copy, PartialEq, Default, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub(crate) enum SandboxChoice {
+    /// The strongest that works here.
+    #[default]
+    #[strum(to_string = "auto", serialize = "true")]
+    Auto,
+    Bubblewrap,
+    Landlock,
+    #[strum(to_string = "off", serialize = "false")]
+    Off,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Default, Display, EnumString, VariantNames)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub(crate) enum Ui {
     #[default]
@@ -55,7 +67,7 @@ pub struct Settings {
     pub(crate) sandbox: SandboxChoice,
     pub(crate) sandbox_writable: Vec<String>,
     pub(crate) network: bool,
-    pub(crate) hooks: Hooks,
+    pub(crate) hooks: HookConfig,
     /// Each key with its value and where that came from. Secrets are masked.
     pub(crate) report: Vec<(String, String)>,
     layers: Layers,
@@ -124,7 +136,7 @@ impl Settings {
             sandbox: pick.choice("sandbox")?,
             sandbox_writable: pick.all::<Vec<String>>("sandboxWritable")?.concat(),
             network: pick.switch("network", true)?,
-            hooks: pick.all::<Hooks>("hooks")?.into_iter().collect(),
+            hooks: pick.all::<HookConfig>("hooks")?.into_iter().collect(),
             commit_format: pick.text("commitFormat"),
             task_model: pick.text("taskModel"),
             fallback_model: pick.text("fallbackModel"),

@@ -14,10 +14,9 @@ use codeauto_sys::process::find_program;
 use codeauto_sys::sandbox::{Backend, Limits};
 
 pub use self::capture::{Capture, plain};
-pub(crate) use self::sandbox::SandboxChoice;
-use crate::Mode;
-use crate::host::Host;
-use crate::settings::Settings;
+use crate::base::Host;
+use crate::permissions::Mode;
+use crate::settings::{SandboxChoice, Settings};
 
 /// What programs print when the sandbox stops them. They can have other causes too.
 const SIGNS_OF_BLOCKING: [&str; 6] = [
@@ -136,8 +135,9 @@ impl Shell {
     }
 
     fn backend(&self) -> Option<&Backend> {
-        self.is_sandbox_wanted()
-            .then(|| self.backend.get_or_init(|| self.choice.backend(&self.host)).as_ref())?
+        self.is_sandbox_wanted().then(|| {
+            self.backend.get_or_init(|| sandbox::find_backend(self.choice, &self.host)).as_ref()
+        })?
     }
 
     fn limits(&self) -> Limits {

@@ -4,6 +4,8 @@ mod arguments;
 mod ask_user;
 mod background_tasks;
 mod context;
+mod download;
+mod edit;
 mod edit_file;
 mod grep_files;
 mod list_files;
@@ -32,8 +34,8 @@ pub(crate) use self::context::{Outbox, Seen};
 pub(crate) use self::edit_file::ReplacePairs;
 pub(crate) use self::read_file::as_image;
 pub(crate) use self::toolbox::{Prepared, Toolbox};
-use crate::Effect;
-use crate::host::Host;
+use crate::base::{Error, Host};
+use crate::permissions::Effect;
 
 pub(crate) const LONGEST_NAME: usize = 64;
 
@@ -120,8 +122,8 @@ impl From<std::io::Error> for ToolError {
     }
 }
 
-impl From<crate::Error> for ToolError {
-    fn from(error: crate::Error) -> Self {
+impl From<Error> for ToolError {
+    fn from(error: Error) -> Self {
         Self(error.to_string())
     }
 }

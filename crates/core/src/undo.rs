@@ -3,7 +3,6 @@
 //! A turn that changes something has a [`snapshots`] tree from before and one from after. Undoing
 //! it applies their difference backwards, so whatever the user has changed since then stays.
 
-mod history;
 mod snapshots;
 
 use std::path::PathBuf;
@@ -11,11 +10,12 @@ use std::path::PathBuf;
 use codeauto_sys::short_id;
 use jiff::Timestamp;
 
-pub(crate) use self::history::{Checkpoint, History};
 use self::snapshots::Snapshots;
-use crate::session::Record;
-use crate::text::count;
-use crate::{Agent, Effect, Error};
+use crate::agent::Agent;
+use crate::base::Error;
+use crate::base::text::count;
+use crate::permissions::Effect;
+use crate::session::{Checkpoint, Record};
 
 /// What a rewind restores.
 #[derive(Debug, Clone, Copy, PartialEq, strum::EnumString, strum::Display)]

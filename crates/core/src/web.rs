@@ -1,19 +1,17 @@
-//! Fetching from the web, within limits of size and time, and with leave for every hop.
+//! Fetching from the web, within limits of size and time.
 
-mod address;
 pub(crate) mod html;
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use encoding_rs::{Encoding, UTF_8};
-use reqwest::header::{CONTENT_TYPE, LOCATION};
+use reqwest::header::CONTENT_TYPE;
 use reqwest::{Response, StatusCode, Url};
 
-pub(crate) use self::address::{host_of, is_private, is_private_host};
-use crate::{Effect, ToolContext, ToolError};
+use crate::base::Host;
+use crate::base::address::host_of;
 
-const MOST_REDIRECTS: usize = 10;
 const LARGEST_BODY: usize = 5 << 20;
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -39,63 +37,7 @@ pub(crate) fn parse_url(text: &str) -> Result<Url, String> {
         .ok_or_else(|| format!("{text} is no http or https address."))
 }
 
-/// The gate has seen `url` itself. Each other host on the way, and each name that turns out to
-/// stand for a private address, goes before it here. `is_users_choice` exempts the first host.
-pub(crate) async fn get(
-    mut url: Url,
-    is_users_choice: bool,
-    context: &ToolContext,
-) -> Result<Page, ToolError> {
-    if !context.shell.has_network() {
-        return Err("The network is turned off.".into());
-    }
-    let place = |url: &Url| {
-        (host_of(url), is_private_host(&host_of(url)).then(|| url.port_or_known_default()))
-    };
-    let mut allowed = vec![place(&url)];
-    let mut allowed_private: Vec<_> = (is_users_choice || is_private_host(&host_of(&url)))
-        .then(|| host_of(&url))
-        .into_iter()
-        .collect();
-    for _ in 0..=MOST_REDIRECTS {
-        let host = host_of(&url);
-        if !allowed.contains(&place(&url)) {
-            context
-                .require(Effect::fetch(&url))
-                .await
-                .map_err(|denial| format!("It redirects to {url}. {denial}"))?;
-            allowed.push(place(&url));
-        }
-        let addresses = look_up(&url, context).await?;
-        if addresses.iter().any(|address| is_private(address.ip()))
-            && !is_private_host(&host)
-            && !allowed_private.contains(&host)
-        {
-            context.require(Effect::Fetch { host: host.clone(), is_private: true }).await?;
-            allowed_private.push(host);
-        }
-        let response = send(&url, &addresses)
-            .await
-            .map_err(|error| format!("{url}: {}", codeauto_llm::root_cause(&error)))?;
-        match response.headers().get(LOCATION).filter(|_| response.status().is_redirection()) {
-            Some(location) => {
-                url = parse_url(
-                    url.join(&String::from_utf8_lossy(location.as_bytes()))
-                        .map_err(|error| format!("Bad redirect: {error}"))?
-                        .as_str(),
-                )?
-            }
-            None => {
-                return Ok(Page::read(response)
-                    .await
-                    .map_err(|error| format!("{url}: {}", codeauto_llm::root_cause(&error)))?);
-            }
-        }
-    }
-    Err(format!("It redirects more than {MOST_REDIRECTS} times.").into())
-}
-
-async fn look_up(url: &Url, context: &ToolContext) -> Result<Vec<SocketAddr>, String> {
+pub(crate) async fn look_up(url: &Url, host: &Host) -> Result<Vec<SocketAddr>, String> {
     let name = host_of(url);
     let found = tokio::time::timeout(
         PATIENCE,
@@ -104,7 +46,7 @@ async fn look_up(url: &Url, context: &ToolContext) -> Result<Vec<SocketAddr>, St
     .await;
     let has_proxy = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"]
         .iter()
-        .any(|name| context.host.variable(name).is_some());
+        .any(|name| host.variable(name).is_some());
     match found.unwrap_or_else(|_| Err(std::io::ErrorKind::TimedOut.into())) {
         Ok(addresses) => Ok(addresses.collect()),
         // Behind a proxy, often only the proxy can look names up.
@@ -114,7 +56,7 @@ async fn look_up(url: &Url, context: &ToolContext) -> Result<Vec<SocketAddr>, St
 }
 
 /// Goes to the addresses that were judged, whatever the name may stand for by now.
-async fn send(url: &Url, addresses: &[SocketAddr]) -> reqwest::Result<Response> {
+pub(crate) async fn send(url: &Url, addresses: &[SocketAddr]) -> reqwest::Result<Response> {
     let client = codeauto_llm::http_client(url)
         .timeout(PATIENCE)
         .resolve_to_addrs(url.host_str().unwrap_or_default(), addresses)
@@ -123,7 +65,7 @@ async fn send(url: &Url, addresses: &[SocketAddr]) -> reqwest::Result<Response> 
 }
 
 impl Page {
-    async fn read(mut response: Response) -> reqwest::Result<Self> {
+    pub(crate) async fn read(mut response: Response) -> reqwest::Result<Self> {
         let content_type = response
             .headers()
             .get(CONTENT_TYPE)

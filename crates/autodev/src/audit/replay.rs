@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use codeauto_core::text::clip;
+use codeauto_core::internal::text::clip;
 
 use super::clone::SandboxedClone;
 use super::ticks::{Origin, Tick};

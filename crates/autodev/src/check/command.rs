@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use codeauto_core::CancellationToken;
-use codeauto_core::shell::{Capture, Shell, describe};
+use codeauto_core::internal::shell::{Capture, Shell, describe};
 use codeauto_sys::process::ProcessTree;
 use codeauto_sys::{lock, short_id};
 

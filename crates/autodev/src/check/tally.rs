@@ -33,7 +33,7 @@ impl Tally {
         for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
             self.line.extend(piece.iter().take(MAX_LINE_BYTES.saturating_sub(self.line.len())));
             if piece.ends_with(b"\n") {
-                let line = codeauto_core::shell::plain(&std::mem::take(&mut self.line));
+                let line = codeauto_core::internal::shell::plain(&std::mem::take(&mut self.line));
                 if let Some(number) = Self::count_in(line.as_bytes()) {
                     self.passed = Some(self.passed.unwrap_or(0).saturating_add(number));
                 }

@@ -5,7 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use codeauto_core::text::digest;
+use codeauto_core::internal::text::digest;
 use codeauto_sys::fs::copy_faithfully;
 use codeauto_sys::short_id;
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use codeauto_core::text::digest;
+use codeauto_core::internal::text::digest;
 use codeauto_sys::fs::{copy_faithfully, write_preserving};
 use codeauto_sys::process::split_nul_ended;
 use codeauto_sys::worktree::has_file;

@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use codeauto_core::internal::Supervisor;
 use codeauto_core::{
-    Agent, AgentBuilder, CancellationToken, Ending, ErrorKind, Event, ProviderError, Supervisor,
-    Usage, async_trait,
+    Agent, AgentBuilder, CancellationToken, Ending, ErrorKind, Event, ProviderError, Usage,
+    async_trait,
 };
 use codeauto_sys::lock;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use codeauto_core::host::Host;
+use codeauto_core::internal::host::Host;
 
 use super::*;
 use crate::check::{CheckRun, CommandResult, Exit};

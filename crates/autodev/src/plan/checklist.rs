@@ -5,8 +5,8 @@ use std::fs;
 use std::ops::Range;
 use std::path::Path;
 
-use codeauto_core::TextFile;
-use codeauto_core::text::digest;
+use codeauto_core::internal::TextFile;
+use codeauto_core::internal::text::digest;
 use serde::Serialize;
 
 use super::item::{Item, ItemId, Kind, Mark, Step};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
-use codeauto_core::user_file::read_text;
+use codeauto_core::internal::user_file::read_text;
 use serde_json::Value;
 
 use crate::error::{Result, refuse};

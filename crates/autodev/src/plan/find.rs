@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use codeauto_core::host::Host;
-use codeauto_core::text::count;
-use codeauto_core::user_file::{find_in_any_case, read_text};
+use codeauto_core::internal::host::Host;
+use codeauto_core::internal::text::count;
+use codeauto_core::internal::user_file::{find_in_any_case, read_text};
 use serde_json::Value;
 
 use super::checklist::in_file;

@@ -55,7 +55,7 @@ impl Display for Item {
                 "check, ticked once the work before it is committed".to_owned()
             }
             kind if steps > 0 => {
-                format!("{kind}, with {}", codeauto_core::text::count(steps, "step"))
+                format!("{kind}, with {}", codeauto_core::internal::text::count(steps, "step"))
             }
             kind => kind.to_string(),
         };

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::path::Path;
 
-use codeauto_core::host::Host;
+use codeauto_core::internal::host::Host;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter, EnumString};
 

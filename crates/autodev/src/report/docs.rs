@@ -1,7 +1,7 @@
 //! `TASKS.md`, `VALIDATION.md` and `RISKS.md`. Only the part between two marks is ours.
 
-use codeauto_core::TextFile;
-use codeauto_core::text::one_line;
+use codeauto_core::internal::TextFile;
+use codeauto_core::internal::text::one_line;
 
 use crate::state::{ItemRow, RunView, Standing};
 

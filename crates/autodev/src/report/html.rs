@@ -3,7 +3,7 @@
 
 use std::fs;
 
-use codeauto_core::text::{clip, count};
+use codeauto_core::internal::text::{clip, count};
 use codeauto_sys::fs::if_exists;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;

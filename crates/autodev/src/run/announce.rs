@@ -4,8 +4,8 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use codeauto_core::shell::{Shell, describe};
-use codeauto_core::text::one_line;
+use codeauto_core::internal::shell::{Shell, describe};
+use codeauto_core::internal::text::one_line;
 use codeauto_sys::process::exchange;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};

@@ -1,6 +1,6 @@
 //! One iteration: a coder's turn at an item, one more if that is rejected, and then a commit or none.
 
-use codeauto_core::text::one_line;
+use codeauto_core::internal::text::one_line;
 
 use super::land::{Landing, land};
 use super::prompts::{feedback, fix_prompt, item_prompt};

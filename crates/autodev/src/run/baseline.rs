@@ -1,6 +1,6 @@
 //! Finds out how the checks fare on the branch as it stands.
 
-use codeauto_core::text::clip;
+use codeauto_core::internal::text::clip;
 
 use super::RunContext;
 use crate::check::{CommandResult, Exit, baseline_of};

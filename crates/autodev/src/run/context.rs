@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use codeauto_core::{AgentBuilder, CancellationToken, SessionChoice};
+use codeauto_core::internal::SessionChoice;
+use codeauto_core::{AgentBuilder, CancellationToken};
 
 use super::message;
 use crate::check::{Checker, MODELS_VARIABLES};

@@ -3,7 +3,7 @@
 use std::fmt::{self, Display, Formatter};
 use std::sync::{Arc, Mutex};
 
-use codeauto_core::text::{count, table};
+use codeauto_core::internal::text::{count, table};
 use codeauto_core::{AgentBuilder, CancellationToken};
 use codeauto_sys::lock;
 use serde::Serialize;

@@ -1,6 +1,6 @@
 //! Commit messages: a short subject in the format that the project wants, a body, and the trailers.
 
-use codeauto_core::text::one_line;
+use codeauto_core::internal::text::one_line;
 
 use crate::error::{Result, refuse};
 use crate::plan::without_label;

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use codeauto_core::text::{clip, fenced, one_line};
+use codeauto_core::internal::text::{clip, fenced, one_line};
 
 use super::task::Task;
 use super::{RunContext, held};

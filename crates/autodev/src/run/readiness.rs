@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use codeauto_core::text::count;
+use codeauto_core::internal::text::count;
 
 use super::commit::{at_root, choose_message, shell_words};
 use super::message::Message;

@@ -86,7 +86,7 @@ pub(super) fn configure(
     let agents = agents
         .weaker_settings(vec![("permissionMode".to_owned(), "auto".into())])
         .workspace(origin.root.join(&state.location.folder));
-    if agents.survey()?.0.mode == codeauto_core::Mode::Plan {
+    if agents.survey()?.0.mode == codeauto_core::internal::Mode::Plan {
         return refuse(
             "plan mode changes nothing, so no item could be done. Choose another permission mode.",
         );

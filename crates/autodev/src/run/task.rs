@@ -1,6 +1,6 @@
 //! An item in hand.
 
-use codeauto_core::text::one_line;
+use codeauto_core::internal::text::one_line;
 use jiff::Timestamp;
 
 use super::RunContext;

@@ -7,8 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use codeauto_core::host::write_unlisted;
-use codeauto_core::text::digest;
+use codeauto_core::internal::host::write_unlisted;
+use codeauto_core::internal::text::digest;
 use codeauto_sys::fs::{Lock, if_exists, write_preserving, write_private};
 use serde::Serialize;
 use serde::de::DeserializeOwned;

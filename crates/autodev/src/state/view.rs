@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use codeauto_core::Spend;
-use codeauto_core::text::one_line;
+use codeauto_core::internal::text::one_line;
 use jiff::Timestamp;
 use serde::Serialize;
 

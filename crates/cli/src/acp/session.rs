@@ -7,9 +7,10 @@ use agent_client_protocol::v1::schema::{
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Client, Error};
-use codeauto_core::commands::{self, COMMANDS, Outcome};
-use codeauto_core::overview::Overview;
-use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Event, Mode, Steering};
+use codeauto_core::internal::commands::{self, COMMANDS, Outcome};
+use codeauto_core::internal::overview::Overview;
+use codeauto_core::internal::{Mode, Steering};
+use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Event};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinHandle;
 

@@ -10,12 +10,11 @@ use agent_client_protocol::v1::schema::{
     SessionId, SessionNotification, SessionUpdate, ToolCallContent, ToolCallLocation,
     ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind,
 };
-use codeauto_core::host::Host;
-use codeauto_core::text::{fenced, one_line};
-use codeauto_core::todos::{Status, Todo, Todos};
-use codeauto_core::{
-    Agent, Approval, Block, Choice, Event, FileChange, Message, Role, ToolCall, ToolResult,
-};
+use codeauto_core::internal::FileChange;
+use codeauto_core::internal::host::Host;
+use codeauto_core::internal::text::{fenced, one_line};
+use codeauto_core::internal::todos::{Status, Todo, Todos};
+use codeauto_core::{Agent, Approval, Block, Choice, Event, Message, Role, ToolCall, ToolResult};
 
 use crate::render::{approval_options, describe_call, describe_retry};
 
@@ -81,7 +80,9 @@ impl Updates {
                     Block::Text { text, .. } if message.role == Role::Assistant => {
                         self.send(SessionUpdate::AgentMessageChunk(chunk(text)))
                     }
-                    Block::Text { text, .. } if !codeauto_core::text::is_reminder(text) => {
+                    Block::Text { text, .. }
+                        if !codeauto_core::internal::text::is_reminder(text) =>
+                    {
                         self.send(SessionUpdate::UserMessageChunk(chunk(text)))
                     }
                     Block::Thinking { text, .. } => {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use codeauto_autodev::{Progress, RunView};
 use codeauto_core::Spend;
-use codeauto_core::text::one_line;
+use codeauto_core::internal::text::one_line;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::console;

@@ -3,7 +3,8 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use codeauto_core::{Agent, Block, Ending, Event, Mode, Turn, Usage};
+use codeauto_core::internal::Mode;
+use codeauto_core::{Agent, Block, Ending, Event, Turn, Usage};
 use serde_json::{Value, json};
 
 use crate::args::OutputFormat;

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use codeauto_core::commands::COMMANDS;
-use codeauto_core::host::Host;
+use codeauto_core::internal::commands::COMMANDS;
+use codeauto_core::internal::host::Host;
 use codeauto_sys::lock;
 use crossterm::{event, terminal};
 use reedline::{

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use codeauto_core::host::Host;
+use codeauto_core::internal::host::Host;
 use codeauto_sys::fs::append_private;
 use reedline::{FileBackedHistory, History as _, HistoryItem, SearchDirection, SearchQuery};
 

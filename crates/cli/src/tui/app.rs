@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use anstyle::Style;
 use codeauto_autodev::RunView;
-use codeauto_core::overview::Overview;
-use codeauto_core::{CancellationToken, Steering};
+use codeauto_core::CancellationToken;
+use codeauto_core::internal::Steering;
+use codeauto_core::internal::overview::Overview;
 
 use super::complete::Completion;
 use super::dialog::Dialog;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use codeauto_core::commands::COMMANDS;
+use codeauto_core::internal::commands::COMMANDS;
 use nucleo_matcher::pattern::{CaseMatching, Normalization, Pattern};
 use nucleo_matcher::{Config, Matcher};
 

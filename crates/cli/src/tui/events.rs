@@ -120,7 +120,9 @@ impl App {
                         self.transcript.add(Cell::markdown(text));
                         self.remember_answer(message);
                     }
-                    Block::Text { text, .. } if !codeauto_core::text::is_reminder(text) => {
+                    Block::Text { text, .. }
+                        if !codeauto_core::internal::text::is_reminder(text) =>
+                    {
                         self.show_request(text)
                     }
                     Block::ToolCall(call) => {

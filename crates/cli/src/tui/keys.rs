@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use codeauto_core::Mode;
+use codeauto_core::internal::Mode;
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEventKind};
 
 use super::app::{App, Wish};

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use codeauto_autodev::{Progress, Reporter};
 use codeauto_core::CancellationToken;
-use codeauto_core::host::Host;
+use codeauto_core::internal::host::Host;
 use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event, EventStream};
 use crossterm::terminal::{
     self, BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen,

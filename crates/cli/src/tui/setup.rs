@@ -1,7 +1,7 @@
 //! The first run: provider, key and model.
 
 use codeauto_core::AgentBuilder;
-use codeauto_core::settings::Settings;
+use codeauto_core::internal::settings::Settings;
 use codeauto_llm::{PRESETS, Preset, models_like};
 
 use super::dialog::Picker;

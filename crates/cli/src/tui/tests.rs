@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use codeauto_autodev::{ItemRow, RunView, Standing};
-use codeauto_core::overview::Overview;
+use codeauto_core::internal::overview::Overview;
 use codeauto_core::{Agent, CancellationToken, Event};
 use codeauto_llm::Scripted;
 use crossterm::event::{Event as Input, KeyCode, KeyEvent, KeyModifiers};

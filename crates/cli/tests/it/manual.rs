@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use codeauto_core::commands::COMMANDS;
-use codeauto_core::settings::KEYS;
+use codeauto_core::internal::commands::COMMANDS;
+use codeauto_core::internal::settings::KEYS;
 use codeauto_testkit::{assert_has, manual, say};
 
 use crate::project;

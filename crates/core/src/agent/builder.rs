@@ -5,16 +5,15 @@ use std::sync::Arc;
 use codeauto_llm::Provider;
 use serde_json::Value;
 
-use super::{Agent, Basis, Model, Supervisor};
-use crate::event::Events;
-use crate::host::Host;
+use super::{Agent, Basis};
+use crate::base::{Error, Event, Events, Host};
 use crate::mcp::Servers;
+use crate::model::{Model, Supervisor};
 use crate::permissions::{Gate, PermissionFile};
 use crate::session::{Session, SessionChoice};
 use crate::settings::{Settings, Ui};
 use crate::shell::Shell;
-use crate::tools::{self, Toolbox};
-use crate::{Error, Event, Tool};
+use crate::tools::{self, Tool, Toolbox};
 
 /// Sets up an [`Agent`]. A clone builds another one like it.
 #[must_use]

@@ -6,14 +6,14 @@ use codeauto_llm::{ToolCall, ToolResult};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::{Agent, Supervisor};
-use crate::event::Events;
+use super::Agent;
+use crate::base::{Event, Events};
 use crate::hooks::Leave;
-use crate::permissions::{Denial, Gate, Judgement, Policy, Verdict};
+use crate::knowledge::skills::Skills;
+use crate::model::Supervisor;
+use crate::permissions::{Denial, Effect, Gate, Judgement, Mode, Policy, Verdict};
 use crate::session::{Record, Session};
-use crate::skills::Skills;
-use crate::tools::{Outbox, Prepared, Seen, Tasks};
-use crate::{Effect, Event, Mode, ToolContext, ToolError, ToolOutput};
+use crate::tools::{Outbox, Prepared, Seen, Tasks, ToolContext, ToolError, ToolOutput};
 
 const MOST_AT_ONCE: usize = 16;
 

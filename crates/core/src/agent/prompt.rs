@@ -6,11 +6,12 @@
 use std::sync::Arc;
 
 use super::Agent;
-use crate::memory::Memories;
+use crate::knowledge::instructions;
+use crate::knowledge::memory::Memories;
+use crate::knowledge::skills::Skills;
+use crate::knowledge::todos::Todos;
+use crate::permissions::Mode;
 use crate::session::Record;
-use crate::skills::Skills;
-use crate::todos::Todos;
-use crate::{Mode, instructions};
 
 const PLAN_MODE: &str = "Plan mode is on: edits and commands that change anything are denied. If the task needs changes, investigate and answer with a plan.";
 const PLAN_MODE_OVER: &str = "Plan mode is off: you may make changes.";

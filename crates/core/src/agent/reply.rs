@@ -7,9 +7,9 @@ use codeauto_llm::{
 };
 use codeauto_sys::{lock, short_id};
 
+use super::Agent;
 use super::tags::{TagFilter, Untagged, untag};
-use super::{Agent, Spend};
-use crate::Event;
+use crate::base::{Event, Spend};
 use crate::session::Record;
 
 const MOST_OVERFLOWS: usize = 3;

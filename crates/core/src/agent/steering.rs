@@ -7,7 +7,7 @@ use codeauto_sys::lock;
 use serde_json::json;
 
 use super::Agent;
-use crate::Mode;
+use crate::permissions::Mode;
 use crate::session::Record;
 
 const MOST_MENTIONS: usize = 10;

@@ -5,12 +5,11 @@
 
 use codeauto_llm::Usage;
 
-use super::{Agent, Basis, Ending, Turn};
-use crate::event::Events;
+use super::{Agent, Basis};
+use crate::base::text::one_line;
+use crate::base::{Ending, Event, Events, Turn};
 use crate::session::{Record, Session, SessionChoice};
-use crate::text::one_line;
-use crate::tools::{self, Outbox};
-use crate::{Event, ToolContext, ToolError};
+use crate::tools::{self, Outbox, ToolContext, ToolError};
 
 const ROLE: &str = "You answer one question about the user's project for another agent, which sees only your last message. \
     You can read and search, but change nothing. Make independent calls in one reply. \

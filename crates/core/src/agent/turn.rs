@@ -3,8 +3,9 @@
 use codeauto_llm::{ErrorKind, ProviderError, StopReason, ToolResult};
 use tokio_util::sync::CancellationToken;
 
+use super::Agent;
 use super::reply::Step;
-use super::{Agent, Spend};
+use crate::base::{Ending, Spend, Turn};
 use crate::session::Record;
 
 /// How many replies in a row may be empty, or cut off, before the turn gives up.
@@ -12,55 +13,6 @@ const MOST_BAD_REPLIES: u32 = 3;
 
 const CALL_CUT_OFF: &str = "Not run: your reply hit the output limit, so its calls may be incomplete. \
     Send less at a time: write a long file in parts, with write_file and then edit_file.";
-
-/// What came of a prompt.
-#[derive(Debug, Clone, Default)]
-#[non_exhaustive]
-pub struct Turn {
-    pub ending: Ending,
-    /// The model's last words. They are its answer if the turn ended with [`Ending::Answered`].
-    pub answer: String,
-    /// How many replies the model gave.
-    pub steps: u32,
-    pub spend: Spend,
-}
-
-/// Why a turn ended. The conversation can go on after any of these.
-#[derive(Debug, Clone, Default, PartialEq)]
-#[non_exhaustive]
-pub enum Ending {
-    Answered,
-    /// The model was still working after `maxSteps` replies.
-    StepLimit,
-    /// Reply after reply ran into `maxOutputTokens`.
-    OutputLimit,
-    #[default]
-    Interrupted,
-    Failed(ProviderError),
-    /// By one of the user's hooks, for this reason.
-    Blocked(String),
-}
-
-impl std::fmt::Display for Ending {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Answered => f.write_str("Answered."),
-            Self::StepLimit => {
-                f.write_str("Stopped at the step limit. Ask it to go on, or raise --max-steps.")
-            }
-            Self::OutputLimit => f.write_str(
-                "Stopped: the model's replies keep hitting the output limit. Raise --max-tokens.",
-            ),
-            Self::Interrupted => f.write_str("Interrupted."),
-            Self::Blocked(reason) => write!(f, "Stopped by a hook: {reason}"),
-            Self::Failed(error) => write!(
-                f,
-                "{error}{}",
-                error.kind.hint().map(|hint| format!("\n{hint}")).unwrap_or_default()
-            ),
-        }
-    }
-}
 
 impl Agent {
     /// Works on `prompt` until the model answers. Cancelling ends the turn, and the commands that
@@ -81,7 +33,7 @@ impl Agent {
         self.start_session();
         self.session.record(Record::Turn {
             id: codeauto_sys::short_id(),
-            label: crate::text::one_line(prompt, 70),
+            label: crate::base::text::one_line(prompt, 70),
         });
         self.brief_model(prompt);
         note_from_hooks.into_iter().for_each(|note| self.session.record(note));

@@ -2,8 +2,9 @@
 
 use codeauto_llm::{Block, Message, Role};
 
-use crate::text::table;
-use crate::{Agent, Error};
+use crate::agent::Agent;
+use crate::base::Error;
+use crate::base::text::table;
 
 pub(super) const INIT: &str = "Study this project, and write a CLAUDE.md at its root for coding agents: how to build it, run all tests and \
     one test, how it is laid out, and the conventions that the code does not make obvious. Include only what you have checked, and keep it \
@@ -11,7 +12,7 @@ pub(super) const INIT: &str = "Study this project, and write a CLAUDE.md at its 
 
 pub(super) fn context(agent: &mut Agent, _: &str) -> Result<String, Error> {
     let kind_of = |message: &Message, block: &Block| match block {
-        Block::Text { text, .. } if crate::text::is_reminder(text) => {
+        Block::Text { text, .. } if crate::base::text::is_reminder(text) => {
             "notes: summary, skills, memories"
         }
         Block::Text { .. } if message.role == Role::User => "your messages",
@@ -55,7 +56,7 @@ pub(super) fn skills(agent: &mut Agent, _: &str) -> Result<String, Error> {
         let is_loaded = agent.session.conversation.standing_notes.contains_key(&skill.topic());
         (
             format!("{}{}", skill.name, if is_loaded { " [loaded]" } else { "" }),
-            crate::text::clip(&skill.description, 100),
+            crate::base::text::clip(&skill.description, 100),
         )
     });
     Ok(if skills.0.is_empty() { "(no skills)".to_owned() } else { table(rows) })

@@ -1,10 +1,11 @@
 //! `/todo`, `/memory` and `/playbook`.
 
+use crate::agent::Agent;
+use crate::base::Error;
+use crate::base::text::count;
+use crate::knowledge::memory::Kind;
+use crate::knowledge::todos::{Status, Todos};
 use crate::learning::Delta;
-use crate::memory::Kind;
-use crate::text::count;
-use crate::todos::{Status, Todos};
-use crate::{Agent, Error};
 
 pub(super) const TODO: &str = "[list | add TEXT | done ID | undo ID | delete ID | clear]";
 pub(super) const MEMORY: &str = "[list [QUERY] | add TYPE::TITLE::CONTENT | delete ID]";

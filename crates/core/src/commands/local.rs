@@ -3,7 +3,7 @@
 use codeauto_llm::ToolCall;
 use serde_json::{Value, json};
 
-use crate::Agent;
+use crate::agent::Agent;
 use crate::tools::{Prepared, ReplacePairs, Toolbox};
 
 /// `None` if the arguments have the wrong shape.

@@ -1,8 +1,9 @@
 //! Commands that list and switch sessions.
 
+use crate::agent::Agent;
+use crate::base::Error;
+use crate::base::text::{count, table};
 use crate::session::{self, SessionChoice};
-use crate::text::{count, table};
-use crate::{Agent, Error};
 
 pub(super) fn list(agent: &mut Agent, _: &str) -> Result<String, Error> {
     let lines = agent.sessions().into_iter().map(|session| {

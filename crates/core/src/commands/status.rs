@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
+use crate::agent::Agent;
+use crate::base::Error;
+use crate::base::text::table;
 use crate::settings::Settings;
-use crate::text::table;
-use crate::{Agent, Error};
 
 pub(super) fn status(agent: &mut Agent, _: &str) -> Result<String, Error> {
     let usage = agent.spend().usage;

@@ -1,6 +1,8 @@
 //! `/diff`, `/undo`, `/redo` and `/rewind`.
 
-use crate::{Agent, Error, Restores};
+use crate::agent::Agent;
+use crate::base::Error;
+use crate::undo::Restores;
 
 pub(super) const REWIND: &str = "[TURN [both | files | conversation]]";
 

@@ -7,11 +7,11 @@ use codeauto_llm::{Message, Role, estimate_tokens};
 use codeauto_sys::short_id;
 use jiff::Timestamp;
 
-use super::transcript;
-use crate::session::Record;
-use crate::text::{clip_middle, count, fenced};
-use crate::todos::Todos;
-use crate::{Agent, Event};
+use crate::agent::Agent;
+use crate::base::Event;
+use crate::base::text::{clip_middle, count, fenced};
+use crate::knowledge::todos::Todos;
+use crate::session::{Record, transcript};
 
 const MOST_KEPT_MESSAGES: usize = 8;
 const LONGEST_SUMMARY: u64 = 4_000;
@@ -94,7 +94,7 @@ impl Agent {
         let folder = self.host.workspace.join(".codeauto/compacted");
         let path =
             folder.join(format!("compact-{}-{}.md", now.strftime("%Y%m%d-%H%M%S"), short_id()));
-        crate::host::write_unlisted(&path, text.as_bytes()).map(|()| self.host.show(&path))
+        crate::base::host::write_unlisted(&path, text.as_bytes()).map(|()| self.host.show(&path))
     }
 }
 

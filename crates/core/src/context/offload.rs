@@ -3,8 +3,8 @@
 use codeauto_llm::{Message, ToolCall, estimate_tokens};
 use codeauto_sys::fs::write_private;
 
-use crate::Agent;
-use crate::text::{clip_middle, digest};
+use crate::agent::Agent;
+use crate::base::text::{clip_middle, digest};
 
 const LARGEST_RESULT: usize = 50_000;
 const LARGEST_BATCH: usize = 200_000;

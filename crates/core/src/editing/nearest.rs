@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use crate::text::clip;
+use crate::base::text::clip;
 
 const MOST_LINES_SHOWN: usize = 40;
 const LONGEST_LINE: usize = 300;

@@ -5,9 +5,9 @@ use std::process::Output;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::config::Point;
+use crate::base::text::clip_middle;
+use crate::settings::HookPoint;
 use crate::shell::describe;
-use crate::text::clip_middle;
 
 const EXIT_CODE_THAT_BLOCKS: i32 = 2;
 /// Of each text that goes to the model.
@@ -61,7 +61,7 @@ struct Specific {
 
 impl Answer {
     /// Takes in one hook's answer. An error says what is wrong with the hook, and blocks nothing.
-    pub(super) fn add(&mut self, point: Point, output: &Output) -> Result<(), String> {
+    pub(super) fn add(&mut self, point: HookPoint, output: &Output) -> Result<(), String> {
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| {
             String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').trim().to_owned()
         });
@@ -75,7 +75,7 @@ impl Answer {
         } else if !output.status.success() && !blocks {
             Err(format!("{}. {stderr}", describe(output.status)))
         } else {
-            let is_context = matches!(point, Point::SessionStart | Point::UserPromptSubmit);
+            let is_context = matches!(point, HookPoint::SessionStart | HookPoint::UserPromptSubmit);
             self.add_context(Some(stdout).filter(|_| is_context && !blocks));
             Ok(())
         }

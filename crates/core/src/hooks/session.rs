@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::config::Point;
+use crate::agent::Agent;
+use crate::base::{Ending, Event};
 use crate::session::Record;
-use crate::{Agent, Ending, Event};
+use crate::settings::HookPoint;
 
 #[derive(Default)]
 pub(crate) struct HookState {
@@ -30,7 +31,7 @@ impl Agent {
         (self.hooks.has_overruled_stop, self.hooks.halt) = (false, None);
         self.hook_session_start().await;
         let answer =
-            self.ask_hooks(Point::UserPromptSubmit, &[], |_| json!({"prompt": prompt})).await;
+            self.ask_hooks(HookPoint::UserPromptSubmit, &[], |_| json!({"prompt": prompt})).await;
         match answer.refusal() {
             Some(reason) => Err(Ending::Blocked(reason)),
             None => {
@@ -49,7 +50,7 @@ impl Agent {
         self.hook_session_end(source).await;
         self.hooks.announced = Some((self.session.id.clone(), self.session.path()));
         let answer =
-            self.ask_hooks(Point::SessionStart, &[source], |_| json!({"source": source})).await;
+            self.ask_hooks(HookPoint::SessionStart, &[source], |_| json!({"source": source})).await;
         answer.refusal().into_iter().for_each(|reason| self.events.warn(reason));
         if !answer.context.is_empty() {
             self.inform("hooks", &answer.context.join("\n"));
@@ -60,7 +61,7 @@ impl Agent {
         if let Some((id, log)) = self.hooks.announced.take() {
             let log = log.to_string_lossy();
             let fields = json!({"session_id": id, "transcript_path": log, "reason": reason});
-            self.ask_hooks(Point::SessionEnd, &[reason], |_| fields.clone()).await;
+            self.ask_hooks(HookPoint::SessionEnd, &[reason], |_| fields.clone()).await;
         }
     }
 
@@ -69,7 +70,7 @@ impl Agent {
         let fields = json!({
             "stop_hook_active": self.hooks.has_overruled_stop, "last_assistant_message": answer,
         });
-        let answer = self.ask_hooks(Point::Stop, &[], |_| fields.clone()).await;
+        let answer = self.ask_hooks(HookPoint::Stop, &[], |_| fields.clone()).await;
         let Some(reason) = answer.refusal().filter(|_| answer.halt.is_none()) else {
             return Some(Ending::Answered);
         };
@@ -84,7 +85,7 @@ impl Agent {
         let trigger = if focus.is_some() { "manual" } else { "auto" };
         let fields = json!({"trigger": trigger, "custom_instructions": focus.unwrap_or_default()});
         let refusal =
-            self.ask_hooks(Point::PreCompact, &[trigger], |_| fields.clone()).await.refusal();
+            self.ask_hooks(HookPoint::PreCompact, &[trigger], |_| fields.clone()).await.refusal();
         let notice = refusal.map(|reason| format!("[hook] Not compacted: {reason}"));
         notice.map(|notice| self.events.emit(Event::Notice(notice))).is_none()
     }

@@ -4,8 +4,10 @@ use codeauto_llm::ToolCall;
 use serde_json::{Map, Value, json};
 
 use super::answer::{Answer, Leave};
-use super::config::Point;
-use crate::{Agent, Effect, ToolOutput};
+use crate::agent::Agent;
+use crate::permissions::Effect;
+use crate::settings::HookPoint;
+use crate::tools::ToolOutput;
 
 /// The names that hooks written for other agents have for our tools.
 const ALIASES: &[(&str, &[&str])] = &[
@@ -35,7 +37,7 @@ impl Agent {
     /// A hook may change the call's arguments.
     pub(crate) async fn hook_call(&mut self, call: &mut ToolCall) -> Ruling {
         let mut ruling = Ruling::default();
-        for (shown, answer) in self.ask_tool_hooks(Point::PreToolUse, call, None).await {
+        for (shown, answer) in self.ask_tool_hooks(HookPoint::PreToolUse, call, None).await {
             ruling.denial = ruling.denial.or(answer.refusal());
             ruling.leave = ruling.leave.max(answer.leave);
             ruling.context.extend(answer.context);
@@ -52,7 +54,7 @@ impl Agent {
         call: &ToolCall,
         output: &ToolOutput,
     ) -> Vec<String> {
-        let answers = self.ask_tool_hooks(Point::PostToolUse, call, Some(output)).await;
+        let answers = self.ask_tool_hooks(HookPoint::PostToolUse, call, Some(output)).await;
         let remarks = |(_, answer): (_, Answer)| [answer.objections, answer.context].concat();
         answers.into_iter().flat_map(remarks).collect()
     }
@@ -60,7 +62,7 @@ impl Agent {
     /// Each answer comes with the arguments that the hooks were shown.
     async fn ask_tool_hooks(
         &mut self,
-        point: Point,
+        point: HookPoint,
         call: &ToolCall,
         output: Option<&ToolOutput>,
     ) -> Vec<(Value, Answer)> {

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use codeauto_sys::short_id;
 
-use crate::memory::words::likeness;
-use crate::memory::{Entry, Kind};
-use crate::text::one_line;
+use crate::base::text::one_line;
+use crate::knowledge::memory::words::likeness;
+use crate::knowledge::memory::{Entry, Kind};
 
 /// From this likeness on, two lessons of a section are one.
 const DUPLICATE: f64 = 0.55;

@@ -6,9 +6,9 @@ use codeauto_llm::{Block, Role, ToolCall, ToolResult};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::Ending;
-use crate::context::transcript;
-use crate::text::{clip, clip_middle};
+use crate::base::Ending;
+use crate::base::text::{clip, clip_middle};
+use crate::session::transcript;
 
 const MOST_ENTRIES: usize = 30;
 const LONGEST_ENTRY: u64 = 150;

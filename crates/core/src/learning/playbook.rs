@@ -8,10 +8,10 @@ use std::sync::Arc;
 use codeauto_sys::fs::{Lock, write_preserving};
 
 use super::curator::{self, Bullet, Delta};
-use crate::event::Events;
-use crate::host::{Host, hide_from_git, refuse_links};
-use crate::memory::Entry;
-use crate::memory::words::relevance;
+use crate::base::host::{hide_from_git, refuse_links};
+use crate::base::{Events, Host};
+use crate::knowledge::memory::Entry;
+use crate::knowledge::memory::words::relevance;
 
 const MOST_SHOWN: usize = 10;
 

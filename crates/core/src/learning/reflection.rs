@@ -12,10 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::journal::Trouble;
 use super::{Delta, Journal, Playbook};
-use crate::Spend;
-use crate::agent::Model;
-use crate::memory::{Entry, Kind};
-use crate::text::{clip_middle, one_line};
+use crate::base::Spend;
+use crate::base::text::{clip_middle, one_line};
+use crate::knowledge::memory::{Entry, Kind};
+use crate::model::Model;
 
 const VERSION: u32 = 1;
 const MOST_AT_ONCE: usize = 3;
@@ -154,7 +154,7 @@ impl Reflector {
             &answer,
         );
         entry.set("tags", "reflection,auto");
-        crate::host::write_unlisted(&entry.path, entry.to_string().as_bytes())?;
+        crate::base::host::write_unlisted(&entry.path, entry.to_string().as_bytes())?;
         Ok(self.playbook.apply(reflection.deltas(&answer))?)
     }
 }

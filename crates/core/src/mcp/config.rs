@@ -7,10 +7,8 @@ use jsonc_parser::cst::CstObject;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Error;
-use crate::config_file::{self, Entry};
-use crate::event::Events;
-use crate::host::Host;
+use crate::base::config_file::{self, Entry};
+use crate::base::{Error, Events, Host};
 
 const WRAPPER: &str = "mcpServers";
 

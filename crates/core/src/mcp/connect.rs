@@ -20,9 +20,9 @@ use super::config::ServerConfig;
 use super::oauth;
 use super::server::Client;
 use super::stdio::{self, Framing, Program};
-use crate::host::Host;
+use crate::base::Host;
+use crate::base::text::digest;
 use crate::shell::Shell;
-use crate::text::digest;
 
 /// A server in the other framing is silent, and so is one that starts slowly. After this long, both are tried.
 const HEAD_START: Duration = Duration::from_secs(3);

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Number, Value};
 
-use crate::event::Events;
+use crate::base::Events;
 
 /// `None` if the user declines, or nobody is there.
 pub(super) async fn fill_in(

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use crate::text::digest;
+use crate::base::text::digest;
 use crate::tools::LONGEST_NAME;
 
 const COMBINERS: [&str; 3] = ["allOf", "anyOf", "oneOf"];

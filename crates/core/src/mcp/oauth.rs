@@ -15,9 +15,8 @@ use tokio::net::TcpListener;
 
 use super::config;
 use super::connect::http_client;
-use crate::event::Events;
-use crate::host::Host;
-use crate::{Error, PermissionFile, config_file};
+use crate::base::{Error, Events, Host, config_file};
+use crate::permissions::PermissionFile;
 
 const VERSION: u32 = 1;
 const TIME_TO_LOG_IN: Duration = Duration::from_secs(300);

@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::server::{Server, State};
 use super::tools::output_of;
-use crate::text::one_line;
-use crate::tools::Toolbox;
-use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput};
+use crate::base::text::one_line;
+use crate::permissions::Effect;
+use crate::tools::{Tool, ToolContext, ToolError, ToolOutput, Toolbox};
 
 pub(super) fn add_tools(toolbox: &mut Toolbox, servers: &[Arc<Server>]) {
     let servers = Named(servers.to_vec());

@@ -12,8 +12,7 @@ use serde_json::json;
 use super::config::ServerConfig;
 use super::connect::{Connection, connect};
 use super::elicit;
-use crate::event::Events;
-use crate::host::Host;
+use crate::base::{Events, Host};
 use crate::shell::Shell;
 
 const DEFAULT_STARTUP_TIMEOUT: u32 = 30;

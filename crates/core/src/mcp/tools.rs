@@ -12,10 +12,10 @@ use serde_json::{Map, Value, json};
 
 use super::server::Server;
 use super::{naming, resources};
-use crate::memory::words::{Terms, relevance};
-use crate::text::{clip, clip_middle};
-use crate::tools::{Toolbox, as_image};
-use crate::{Effect, Tool, ToolContext, ToolError, ToolOutput};
+use crate::base::text::{clip, clip_middle};
+use crate::knowledge::memory::words::{Terms, relevance};
+use crate::permissions::Effect;
+use crate::tools::{Tool, ToolContext, ToolError, ToolOutput, Toolbox, as_image};
 
 const LONGEST_DESCRIPTION: usize = 2_000;
 /// Definitions that take more than this, or a tenth of the window, are loaded on demand.

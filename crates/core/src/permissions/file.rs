@@ -7,9 +7,9 @@ use jsonc_parser::cst::CstObject;
 use serde::Deserialize;
 
 use super::rule::{Rule, Rules, Subject};
-use crate::config_file::{self, Entry};
-use crate::host::Host;
-use crate::{Error, session};
+use crate::Error;
+use crate::base::config_file::{self, Entry};
+use crate::base::{Host, java};
 
 const VERSION: u32 = 1;
 
@@ -71,7 +71,7 @@ impl PermissionFile {
             "alloweddirectoryprefixes" => {
                 // Java listed every workspace here, which opened each to all the others.
                 let is_workspace = |folder: &Path| {
-                    folder.join(".git").exists() || session::has_java_sessions(host, folder)
+                    folder.join(".git").exists() || !java::session_logs(host, folder).is_empty()
                 };
                 let folders = entry
                     .parse::<Vec<String>>()?

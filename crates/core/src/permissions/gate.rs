@@ -11,8 +11,7 @@ use tokio::sync::oneshot;
 use super::policy::{Doubt, Policy};
 use super::rule::{Rule, Rules, Subject};
 use super::{Mode, PermissionFile};
-use crate::event::{Approval, Choice, Event, Events};
-use crate::host::Host;
+use crate::base::{Approval, Choice, Event, Events, Host};
 
 /// Why a call was not allowed, in words for the model.
 #[derive(Debug)]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::rule::{Rule, Subject};
 use super::{Effect, shell};
-use crate::host::Host;
+use crate::base::Host;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Need {

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use super::need::{self, Access, Invocation, Need, Place, Risk};
 use super::rule::{Rule, Rules, Subject};
 use super::{Effect, Mode, sensitive};
-use crate::host::Host;
-use crate::text::one_line;
-use crate::web;
+use crate::base::text::one_line;
+use crate::base::{Host, address};
 
 /// A mode and all rules, at one moment.
 #[derive(Debug, Clone)]
@@ -222,7 +221,8 @@ impl Policy {
             // No wildcard for domains opens up the user's own network, and no name that merely leads there.
             true => {
                 rule.names_private_host(&private)
-                    || (web::is_private_host(host) && *rule == Rule::exact(Subject::Web, &domain))
+                    || (address::is_private_host(host)
+                        && *rule == Rule::exact(Subject::Web, &domain))
             }
             false => rule.matches_host(&domain),
         };

@@ -7,7 +7,8 @@ use std::str::FromStr;
 use serde::Deserialize;
 use wildmatch::WildMatchPattern;
 
-use crate::host::{Host, with_slashes};
+use crate::base::Host;
+use crate::base::host::with_slashes;
 
 /// What a rule is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

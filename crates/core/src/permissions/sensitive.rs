@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::host::Host;
+use crate::base::Host;
 
 const SECRET_NAMES: &[&str] = &[
     ".env",

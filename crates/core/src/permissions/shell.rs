@@ -14,7 +14,7 @@ use self::syntax::{Command, Piece, Word, WordKind};
 use self::wrappers::Inner;
 use super::need::{Access, Invocation, Need, Risk};
 use super::rule::{Rule, Subject};
-use crate::host::Host;
+use crate::base::Host;
 
 /// How deep wrappers such as `sudo timeout 5 sh -c '…'` may go.
 const DEEPEST_NESTING: usize = 16;

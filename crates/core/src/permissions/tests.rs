@@ -8,7 +8,7 @@ use proptest::sample::select;
 
 use super::Mode::{AcceptEdits, Auto, Bypass, Default as Asking, Plan};
 use super::{Effect, Mode, Policy, Rules, Verdict};
-use crate::host::Host;
+use crate::base::Host;
 
 #[derive(Debug, PartialEq, Clone, Copy)]
 enum Outcome {

@@ -9,9 +9,9 @@ use std::path::PathBuf;
 use codeauto_llm::{Block, Message, Role, ToolResult};
 
 use super::Record;
-use crate::Spend;
-use crate::text::reminder;
-use crate::undo::History;
+use super::history::History;
+use crate::base::Spend;
+use crate::base::text::reminder;
 
 const CLEARED: &str = "[Output cleared for context space]";
 const INTERRUPTED: &str = "Interrupted before there was a result. The call may have had effects: check before you repeat it.";

@@ -8,9 +8,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::store::{Stored, stored_in};
-use super::{Conversation, Record, log};
-use crate::host::Host;
+use super::{Conversation, Record};
+use crate::base::json_lines;
 
 /// Java's compaction kept this many messages, but did not write them again after the summary.
 const KEPT_BY_COMPACTION: usize = 8;
@@ -28,7 +27,6 @@ struct Line {
     #[serde(default)]
     message: Value,
     timestamp: Option<Timestamp>,
-    cwd: Option<String>,
     title: Option<String>,
 }
 
@@ -36,7 +34,7 @@ pub(super) fn read(path: &Path) -> io::Result<JavaSession> {
     let mut session = JavaSession::default();
     // Where in `records` the messages begin that Java still had in its context.
     let mut context_start = 0;
-    for line in log::lines::<Line>(path)? {
+    for line in json_lines::read::<Line>(path)? {
         let Some(line) = line? else {
             session.damaged += 1;
             continue;
@@ -104,33 +102,4 @@ fn messages_in(records: &[Record]) -> usize {
     records.clone().for_each(|record| conversation.apply(record.clone()));
     let opens_with_reply = matches!(records.clone().next(), Some(Record::Assistant { .. }) | None);
     conversation.messages.len() - usize::from(opens_with_reply)
-}
-
-pub(super) fn workspace_of(path: &Path) -> Option<String> {
-    log::lines::<Line>(path).ok()?.map_while(Result::ok).flatten().find_map(|line| line.cwd)
-}
-
-/// The name that Java gave a workspace's files. Two workspaces can share one.
-pub(crate) fn slug(workspace: &Path) -> String {
-    workspace
-        .to_string_lossy()
-        .split(['/', '\\', ':'])
-        .filter(|part| !part.is_empty())
-        .collect::<Vec<_>>()
-        .join("-")
-        .trim_start_matches('-')
-        .to_owned()
-}
-
-pub(super) fn sessions(host: &Host, workspace: &Path) -> Vec<Stored> {
-    let ours = slug(workspace);
-    let is_anothers = |stored: &Stored| {
-        workspace_of(&stored.path)
-            .is_some_and(|other| Path::new(&other) != workspace && slug(Path::new(&other)) == ours)
-    };
-    stored_in(&host.projects().join(&ours)).filter(|stored| !is_anothers(stored)).collect()
-}
-
-pub(crate) fn has_sessions(host: &Host, workspace: &Path) -> bool {
-    !sessions(host, workspace).is_empty()
 }

@@ -1,11 +1,10 @@
 //! A file of JSON lines that one process appends to.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use codeauto_sys::fs::{Lock, append_private};
-use serde::de::DeserializeOwned;
 
 use super::Record;
 
@@ -77,28 +76,6 @@ impl Log {
     }
 }
 
-/// The lines of a log, with `None` for each that is damaged.
-pub(super) fn lines<T: DeserializeOwned>(
-    path: &Path,
-) -> io::Result<impl Iterator<Item = io::Result<Option<T>>> + use<T>> {
-    let lines = BufReader::new(File::open(path)?).split(b'\n');
-    let lines = lines.filter(|line| !line.as_ref().is_ok_and(|line| line.trim_ascii().is_empty()));
-    // After a power cut, a run of NULs can stand where some lines were, with whole ones after it.
-    let parse = |line: Vec<u8>| {
-        let after_nuls =
-            bstr::ByteSlice::rfind_byte(line.as_slice(), 0).map(|nul| &line[nul + 1..]);
-        let whole = after_nuls.unwrap_or(&line);
-        let record =
-            serde_json::from_slice(whole.strip_prefix("\u{feff}".as_bytes()).unwrap_or(whole)).ok();
-        let lost = (after_nuls.is_some() && record.is_some()).then_some(Ok(None));
-        lost.into_iter().chain([Ok(record)])
-    };
-    Ok(lines.flat_map(move |line| match line {
-        Ok(line) => parse(line).collect(),
-        Err(error) => vec![Err(error)],
-    }))
-}
-
 #[cfg(test)]
 mod tests {
     use codeauto_llm::Block;
@@ -112,7 +89,7 @@ mod tests {
     );
 
     fn read(path: &Path) -> Vec<Record> {
-        lines(path).unwrap().filter_map(Result::unwrap).collect()
+        crate::base::json_lines::read(path).unwrap().filter_map(Result::unwrap).collect()
     }
 
     #[test]

@@ -6,8 +6,8 @@ use codeauto_llm::{Block, Image, ToolResult, Usage};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::host::Host;
-use crate::undo::Checkpoint;
+use super::Checkpoint;
+use crate::base::Host;
 
 pub(super) const VERSION: u32 = 1;
 

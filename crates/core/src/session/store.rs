@@ -8,11 +8,10 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 
 use super::record::VERSION;
-use super::{Record, java, log, unreadable};
-use crate::Error;
-use crate::event::Events;
-use crate::host::Host;
-use crate::text::{count, one_line};
+use super::{Record, java, unreadable};
+use crate::base::java::{session_logs as java_logs, workspace_of as java_workspace};
+use crate::base::text::{count, one_line};
+use crate::base::{Error, Events, Host, json_lines};
 
 const LONGEST_TITLE: usize = 60;
 
@@ -52,7 +51,7 @@ impl Stored {
             let session = java::read(&self.path).map_err(|error| unreadable(self, error))?;
             (records, damaged) = (session.records, session.damaged);
         } else {
-            for line in log::lines(&self.path).map_err(|error| unreadable(self, error))? {
+            for line in json_lines::read(&self.path).map_err(|error| unreadable(self, error))? {
                 match line.map_err(|error| unreadable(self, error))? {
                     Some(Record::Session { version, .. }) if version > VERSION => {
                         return Err(unreadable(
@@ -94,7 +93,11 @@ impl Stored {
             )
         } else {
             let first = || {
-                log::lines(&self.path).ok()?.map_while(Result::ok).flatten().find_map(first_words)
+                json_lines::read(&self.path)
+                    .ok()?
+                    .map_while(Result::ok)
+                    .flatten()
+                    .find_map(first_words)
             };
             let modified = fs::metadata(&self.path).and_then(|metadata| metadata.modified());
             (
@@ -109,8 +112,8 @@ impl Stored {
 
     fn workspace(&self) -> Option<String> {
         match self.is_java {
-            true => java::workspace_of(&self.path),
-            false => match log::lines(&self.path).ok()?.next()?.ok()?? {
+            true => java_workspace(&self.path),
+            false => match json_lines::read(&self.path).ok()?.next()?.ok()?? {
                 Record::Session { workspace, .. } => Some(workspace),
                 _ => None,
             },
@@ -130,7 +133,7 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
-pub(super) fn stored_in(folder: &Path) -> impl Iterator<Item = Stored> + use<> {
+fn stored_in(folder: &Path) -> impl Iterator<Item = Stored> + use<> {
     entries(folder).filter_map(Stored::at)
 }
 
@@ -145,9 +148,9 @@ fn without_superseded(sessions: impl Iterator<Item = Stored>) -> Vec<Stored> {
 
 fn of_workspace(host: &Host) -> Vec<Stored> {
     let ours = stored_in(&host.data_of(&host.workspace).join("sessions"));
-    let javas = [&host.workspace, &host.workspace_as_given]
-        .map(|workspace| java::sessions(host, workspace));
-    without_superseded(ours.chain(javas.into_iter().flatten()))
+    let javas =
+        [&host.workspace, &host.workspace_as_given].map(|workspace| java_logs(host, workspace));
+    without_superseded(ours.chain(javas.into_iter().flatten().filter_map(Stored::at)))
 }
 
 fn of_all_workspaces(host: &Host) -> Vec<Stored> {

@@ -3,8 +3,7 @@
 use codeauto_llm::{Endpoint, PRESETS, Preset, Secret, parse_base_url};
 
 use super::layers::{Given, Picker, Source};
-use crate::Error;
-use crate::host::Host;
+use crate::base::{Error, Host};
 
 /// The model's name, and its endpoint or else what is missing for one. Only wrong values are errors.
 pub(super) fn resolve(

@@ -8,8 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use strum::VariantNames;
 
-use crate::host::Host;
-use crate::{Error, config_file};
+use crate::base::{Error, Host, config_file};
 
 /// A setting.
 #[derive(Debug)]

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use codeauto_sys::fs::resolve;
 use codeauto_sys::process::find_program;
 use codeauto_sys::sandbox::{Backend, Limits};
-use strum::{Display, EnumString, VariantNames};
 
-use crate::host::{Host, checkout_of, git_folders};
+use crate::base::Host;
+use crate::base::host::{checkout_of, git_folders};
 use crate::permissions::OUR_SECRETS;
+use crate::settings::SandboxChoice;
 
 /// Each with the variable that moves it, and the project file for which it is made if missing.
 const CACHES: &[(&str, &str, &str)] = &[
@@ -32,34 +33,19 @@ const CARGO_CACHES: [&str; 5] =
 const GIT_CONTROLS: [&str; 6] =
     ["hooks", "config", "config.worktree", "commondir", "info", "codeauto"];
 
-/// The `sandbox` setting.
-#[derive(Debug, Clone, Copy, PartialEq, Default, Display, EnumString, VariantNames)]
-#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
-pub(crate) enum SandboxChoice {
-    /// The strongest that works here.
-    #[default]
-    #[strum(to_string = "auto", serialize = "true")]
-    Auto,
-    Bubblewrap,
-    Landlock,
-    #[strum(to_string = "off", serialize = "false")]
-    Off,
-}
-
-impl SandboxChoice {
-    pub(super) fn backend(self, host: &Host) -> Option<Backend> {
-        let bubblewrap = || {
-            let program = find_program("bwrap", host.variable("PATH")?.as_ref(), "")?;
-            Backend::bubblewrap(
-                Some(program).filter(|program| !program.starts_with(host.checkout()))?,
-            )
-        };
-        match self {
-            Self::Auto => bubblewrap().or_else(Backend::built_in),
-            Self::Bubblewrap => bubblewrap(),
-            Self::Landlock => Backend::built_in().filter(|backend| *backend == Backend::Landlock),
-            Self::Off => None,
+pub(super) fn find_backend(choice: SandboxChoice, host: &Host) -> Option<Backend> {
+    let bubblewrap = || {
+        let program = find_program("bwrap", host.variable("PATH")?.as_ref(), "")?;
+        // A project could bring a `bwrap` of its own, which confines nothing.
+        if program.starts_with(host.checkout()) { None } else { Backend::bubblewrap(program) }
+    };
+    match choice {
+        SandboxChoice::Auto => bubblewrap().or_else(Backend::built_in),
+        SandboxChoice::Bubblewrap => bubblewrap(),
+        SandboxChoice::Landlock => {
+            Backend::built_in().filter(|backend| *backend == Backend::Landlock)
         }
+        SandboxChoice::Off => None,
     }
 }
 

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::ToolError;
-use crate::text::clip;
+use crate::base::text::clip;
 
 /// A short schema with only the keywords that every provider knows.
 pub(super) fn schema_of<T: JsonSchema>() -> Value {

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::Effect;
+use crate::permissions::Effect;
 
 pub(super) struct AskUser;
 

@@ -6,9 +6,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::Effect;
+use crate::base::text::one_line;
+use crate::permissions::Effect;
 use crate::shell::{Capture, describe};
-use crate::text::one_line;
 
 /// The commands that go on after their call. They end when the agent does.
 #[derive(Clone, Default)]

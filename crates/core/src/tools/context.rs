@@ -10,16 +10,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::ToolError;
 use super::background_tasks::Tasks;
-use crate::agent::Model;
-use crate::event::Events;
-use crate::host::Host;
-use crate::memory::Memories;
+use crate::base::text::clip;
+use crate::base::{Events, Host};
+use crate::knowledge::memory::Memories;
+use crate::knowledge::skills::Skills;
+use crate::model::Model;
 use crate::permissions::{Effect, Gate, Mode, Policy, Verdict};
 use crate::session::Record;
 use crate::settings::Settings;
 use crate::shell::Shell;
-use crate::skills::Skills;
-use crate::text::clip;
 
 /// The surroundings of a tool call.
 #[derive(Clone)]

@@ -4,9 +4,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::edit::Edit;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::Effect;
-use crate::editing::{Edit, Hits, replace};
+use crate::editing::{Hits, replace};
+use crate::permissions::Effect;
 
 pub(super) struct EditFile;
 

@@ -13,8 +13,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::walk::walk;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::Effect;
-use crate::text::{clip, count};
+use crate::base::text::{clip, count};
+use crate::permissions::Effect;
 
 const MOST_LINES: usize = 300;
 const LONGEST_LINE: usize = 300;

@@ -4,7 +4,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::walk::walk;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::Effect;
+use crate::permissions::Effect;
 
 const MOST_ENTRIES: usize = 1_000;
 

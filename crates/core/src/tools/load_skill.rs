@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::Effect;
+use crate::permissions::Effect;
 use crate::session::Record;
 
 pub(super) struct LoadSkill;

@@ -2,9 +2,10 @@ use codeauto_sys::fs::is_executable;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::edit::Edit;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::Effect;
-use crate::editing::{Edit, FilePatch, apply_hunks, parse_patch};
+use crate::editing::{FilePatch, apply_hunks, parse_patch};
+use crate::permissions::Effect;
 
 pub(super) struct PatchFile;
 

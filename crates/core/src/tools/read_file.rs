@@ -10,9 +10,9 @@ use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::Effect;
+use crate::base::text::{count, digest};
 use crate::editing::{LARGEST_FILE, TextFile, read_regular_file};
-use crate::text::{count, digest};
+use crate::permissions::Effect;
 
 const MOST_LINES: usize = 2_000;
 const LONGEST_LINE: u64 = 4_000;

@@ -7,8 +7,9 @@ use serde::Deserialize;
 
 use super::background_tasks::Task;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
+use crate::base::Event;
+use crate::permissions::Effect;
 use crate::shell::{Capture, Shell, describe};
-use crate::{Effect, Event};
 
 const DEFAULT_TIMEOUT: u32 = 120;
 

@@ -2,10 +2,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::edit::Edit;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::Effect;
-use crate::editing::{Edit, TextFile};
-use crate::memory::Kind;
+use crate::editing::TextFile;
+use crate::knowledge::memory::Kind;
+use crate::permissions::Effect;
 
 const HEADING: &str = "## CodeAuto Memory";
 

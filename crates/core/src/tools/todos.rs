@@ -4,8 +4,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::Effect;
-use crate::todos::{Status, Todos};
+use crate::knowledge::todos::{Status, Todos};
+use crate::permissions::Effect;
 
 pub(super) struct TodoCreate;
 

@@ -8,8 +8,8 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::{Tool, ToolContext, ToolError, ToolOutput, arguments};
-use crate::Effect;
-use crate::text::digest;
+use crate::base::text::digest;
+use crate::permissions::Effect;
 
 /// A call whose arguments are in order.
 pub(crate) trait Prepared: Send + Sync {

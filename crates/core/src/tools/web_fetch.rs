@@ -1,9 +1,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::download::download;
 use super::{Tool, ToolContext, ToolError, ToolOutput, as_image};
-use crate::Effect;
-use crate::web::{self, html, parse_url};
+use crate::permissions::Effect;
+use crate::web::{html, parse_url};
 
 pub(super) struct WebFetch;
 
@@ -36,7 +37,7 @@ impl Tool for WebFetch {
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
         let url = parse_url(&args.url)?;
-        let page = web::get(url.clone(), false, context).await?;
+        let page = download(url.clone(), false, context).await?;
         if let Some(image) = as_image(&page.bytes, context) {
             return image;
         }

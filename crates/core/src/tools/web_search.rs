@@ -2,11 +2,12 @@ use reqwest::Url;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::download::download;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::Effect;
-use crate::text::clip;
+use crate::base::text::clip;
+use crate::permissions::Effect;
 use crate::web::html::{Results, search_results, to_markdown};
-use crate::web::{self, parse_url};
+use crate::web::parse_url;
 
 const DUCKDUCKGO: &str = "https://html.duckduckgo.com/html/";
 const MOST_RESULTS: usize = 8;
@@ -38,7 +39,7 @@ impl Tool for WebSearch {
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
         let own_engine = context.host.variable("CODEAUTO_SEARCH_URL");
         let page =
-            web::get(search_url(own_engine.unwrap_or(DUCKDUCKGO), &args.query)?, true, context)
+            download(search_url(own_engine.unwrap_or(DUCKDUCKGO), &args.query)?, true, context)
                 .await?;
         let (text, status) = (page.text(), page.status.as_u16());
         let html = text.clone();

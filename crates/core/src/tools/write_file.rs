@@ -1,9 +1,10 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::edit::Edit;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::Effect;
-use crate::editing::{Edit, TextFile};
+use crate::editing::TextFile;
+use crate::permissions::Effect;
 
 /// One action under the two names that the Java CodeAuto had for it.
 pub(super) struct WriteFile {

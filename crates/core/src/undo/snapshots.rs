@@ -11,9 +11,8 @@ use codeauto_sys::process::{output_with_input, split_nul_ended};
 use codeauto_sys::worktree::{self, folders_of, has_file};
 use jiff::Timestamp;
 
-use super::Checkpoint;
-use crate::Error;
-use crate::host::Host;
+use crate::base::{Error, Host};
+use crate::session::Checkpoint;
 
 const MOST_FILES: usize = 100_000;
 const LARGEST_FILE: u64 = 32 << 20;

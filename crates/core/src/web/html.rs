@@ -6,7 +6,7 @@ use htmd::HtmlToMarkdown;
 use htmd::node::{Node, Tree};
 use reqwest::Url;
 
-use crate::text::one_line;
+use crate::base::text::one_line;
 
 /// The converter recurses, so a page nested deeper than any real one could overflow the stack.
 const DEEPEST: usize = 300;

@@ -1,6 +1,6 @@
 //! Runs that are about a part of the checklist: `run --item` and `integrate`.
 
-use codeauto_core::text::count;
+use codeauto_core::internal::text::count;
 
 use crate::error::{Result, refuse};
 use crate::git::{Git, Revision};

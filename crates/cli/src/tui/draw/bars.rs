@@ -1,9 +1,9 @@
 //! The header and the footer. On a narrow screen, the least important parts go first.
 
 use anstyle::Style;
-use codeauto_core::Mode;
-use codeauto_core::overview::Overview;
-use codeauto_core::text::one_line;
+use codeauto_core::internal::Mode;
+use codeauto_core::internal::overview::Overview;
+use codeauto_core::internal::text::one_line;
 use unicode_width::UnicodeWidthStr;
 
 use crate::render::{Line, Span, style};

@@ -4,7 +4,7 @@ use codeauto_autodev::Standing;
 use std::time::Instant;
 
 use anstyle::{AnsiColor, Style};
-use codeauto_core::text::one_line;
+use codeauto_core::internal::text::one_line;
 
 use crate::render::{Line, Span, describe_call, style};
 use crate::tui::app::{App, Goal};

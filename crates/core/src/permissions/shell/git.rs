@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::programs::{Operands, has_option};
 use super::syntax::{Word, WordKind};
-use crate::host::main_checkout;
+use crate::base::host::main_checkout;
 use crate::permissions::need::Risk;
 
 const READING: &[&str] = &[

@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use codeauto_llm::{Price, Usage};
 
-use crate::host::{Host, git_folders};
-use crate::todos::{Status, Todos};
-use crate::{Agent, Mode, Spend};
+use crate::agent::Agent;
+use crate::base::host::git_folders;
+use crate::base::{Host, Spend};
+use crate::knowledge::todos::{Status, Todos};
+use crate::permissions::Mode;
 
 #[derive(Debug, Clone, Default)]
 pub struct Overview {

@@ -8,10 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::host::Host;
-use crate::session::java_slug;
-use crate::text::one_line;
-use crate::{Error, config_file};
+use crate::base::text::one_line;
+use crate::base::{Error, Host, config_file, java};
 
 const MOST_IN_REMINDER: usize = 50;
 
@@ -50,7 +48,7 @@ pub struct Todos(PathBuf);
 
 impl Todos {
     pub fn of(host: &Host) -> Self {
-        Self(host.home.join("todos").join(format!("{}.json", java_slug(&host.workspace_as_given))))
+        Self(host.home.join("todos").join(format!("{}.json", java::slug(&host.workspace_as_given))))
     }
 
     pub fn all(&self) -> Result<Vec<Todo>, Error> {

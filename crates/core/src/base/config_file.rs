@@ -10,8 +10,8 @@ use jsonc_parser::{ParseOptions, ast};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::Error;
-use crate::user_file::read_text;
+use crate::base::Error;
+use crate::base::user_file::read_text;
 
 /// A top-level key of a file.
 #[derive(Debug, Clone)]

@@ -6,13 +6,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::config_file;
-use crate::event::Events;
-use crate::host::Host;
-use crate::permissions::Policy;
-use crate::text::one_line;
-use crate::user_file::{find_in_any_case, read_note};
-use crate::{Error, front_matter};
+use crate::base::text::one_line;
+use crate::base::user_file::{find_in_any_case, read_note};
+use crate::base::{Error, Event, Events, Host, config_file, front_matter};
+use crate::permissions::{Mode, PermissionFile, Policy};
 
 /// In the workspace and in the user's home. The first skill of a name wins.
 const FOLDERS: [&str; 4] =
@@ -212,15 +209,15 @@ pub fn list(
     host: &Host,
     on_warning: impl Fn(String) + Send + Sync + 'static,
 ) -> Result<Vec<Skill>, Error> {
-    let file = crate::PermissionFile::load(host)?;
+    let file = PermissionFile::load(host)?;
     let policy = Policy {
         host: host.clone().into(),
-        mode: crate::Mode::Default,
+        mode: Mode::Default,
         rules: file.rules,
         trusted: file.trusted,
     };
     let events = Events::new(move |event| {
-        if let crate::Event::Warning(warning) = event {
+        if let Event::Warning(warning) = event {
             on_warning(warning)
         }
     });

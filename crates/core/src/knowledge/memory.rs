@@ -12,10 +12,8 @@ use codeauto_sys::fs::write_private;
 use self::entry::is_own_project;
 pub(crate) use self::entry::{Entry, Kind};
 use self::index::Card;
-use crate::Error;
-use crate::event::Events;
-use crate::host::Host;
-use crate::text::one_line;
+use crate::base::text::one_line;
+use crate::base::{Error, Events, Host};
 
 const MOST_RECALLED: usize = 5;
 const LONGEST_RECALLED: usize = 1_000;

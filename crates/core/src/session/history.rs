@@ -3,23 +3,23 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::session::Record;
+use super::Record;
 
 /// Two snapshots of the workspace.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
-    pub(super) before: String,
+    pub(crate) before: String,
     /// Empty while the turn is under way.
-    pub(super) after: String,
+    pub(crate) after: String,
     /// When `before` was taken.
-    pub(super) time: Timestamp,
+    pub(crate) time: Timestamp,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub(super) struct Restore {
-    pub(super) id: String,
-    pub(super) files: Option<Checkpoint>,
-    pub(super) rewinds: bool,
+pub(crate) struct Restore {
+    pub(crate) id: String,
+    pub(crate) files: Option<Checkpoint>,
+    pub(crate) rewinds: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -82,12 +82,12 @@ impl History {
         }
     }
 
-    pub(super) fn open_checkpoint(&self) -> Option<&Checkpoint> {
+    pub(crate) fn open_checkpoint(&self) -> Option<&Checkpoint> {
         self.turns.last()?.checkpoint.as_ref().filter(|checkpoint| checkpoint.after.is_empty())
     }
 
     /// The changes that are not undone, with their turns' labels, from the turn with this id on.
-    pub(super) fn in_force_since(
+    pub(crate) fn in_force_since(
         &self,
         id: Option<&str>,
     ) -> impl Iterator<Item = (&str, &Checkpoint)> {
@@ -96,11 +96,11 @@ impl History {
     }
 
     /// The id of the last turn whose changes are not undone.
-    pub(super) fn last_in_force(&self) -> Option<String> {
+    pub(crate) fn last_in_force(&self) -> Option<String> {
         self.turns.iter().rfind(|turn| turn.in_force().is_some()).map(|turn| turn.id.clone())
     }
 
-    pub(super) fn last_restore(&self) -> Option<Restore> {
+    pub(crate) fn last_restore(&self) -> Option<Restore> {
         self.restores.last().cloned()
     }
 }

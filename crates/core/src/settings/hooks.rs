@@ -11,7 +11,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 #[derive(Debug, Clone, Copy, PartialEq, Display, EnumString)]
 #[strum(ascii_case_insensitive)]
-pub(super) enum Point {
+pub(crate) enum HookPoint {
     SessionStart,
     UserPromptSubmit,
     PreToolUse,
@@ -23,18 +23,18 @@ pub(super) enum Point {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(try_from = "BTreeMap<String, Vec<Group>>")]
-pub(crate) struct Hooks {
+pub(crate) struct HookConfig {
     all: Vec<Hook>,
     /// The events and types that are configured, but that we do not have.
     pub(crate) unsupported: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
-pub(super) struct Hook {
-    point: Point,
+pub(crate) struct Hook {
+    point: HookPoint,
     matcher: Matcher,
-    pub(super) command: String,
-    pub(super) timeout: Duration,
+    pub(crate) command: String,
+    pub(crate) timeout: Duration,
 }
 
 #[derive(Debug, Clone)]
@@ -59,11 +59,11 @@ struct Handler {
     timeout: Option<f64>,
 }
 
-impl Hooks {
+impl HookConfig {
     /// Each hook with the first of `names` that it matches. With no names, matchers do not count.
-    pub(super) fn matching<'a>(
+    pub(crate) fn matching<'a>(
         &'a self,
-        point: Point,
+        point: HookPoint,
         names: &'a [&'a str],
     ) -> impl Iterator<Item = (&'a Hook, &'a str)> {
         self.all.iter().filter(move |hook| hook.point == point).filter_map(move |hook| {
@@ -73,7 +73,7 @@ impl Hooks {
     }
 }
 
-impl FromIterator<Self> for Hooks {
+impl FromIterator<Self> for HookConfig {
     fn from_iter<I: IntoIterator<Item = Self>>(layers: I) -> Self {
         layers.into_iter().fold(Self::default(), |mut hooks, layer| {
             hooks.all.extend(layer.all);
@@ -83,7 +83,7 @@ impl FromIterator<Self> for Hooks {
     }
 }
 
-impl TryFrom<BTreeMap<String, Vec<Group>>> for Hooks {
+impl TryFrom<BTreeMap<String, Vec<Group>>> for HookConfig {
     type Error = String;
 
     fn try_from(events: BTreeMap<String, Vec<Group>>) -> Result<Self, String> {

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
-use crate::event::Events;
+use crate::base::Events;
+use crate::base::user_file::{find_in_any_case, read_note};
 use crate::permissions::Policy;
-use crate::user_file::{find_in_any_case, read_note};
 
 /// In each folder, the weakest first.
 const NAMES: [(&str, &str); 4] =

@@ -12,10 +12,8 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString};
 
 use super::words::Terms;
-use crate::event::Events;
-use crate::front_matter;
-use crate::host::Host;
-use crate::user_file::read_note;
+use crate::base::user_file::read_note;
+use crate::base::{Events, Host, front_matter};
 
 const VERSION: &str = "1";
 const STALE_AFTER: SignedDuration = SignedDuration::from_hours(24);

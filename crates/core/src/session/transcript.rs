@@ -2,7 +2,7 @@
 
 use codeauto_llm::{Block, Message, Role};
 
-use crate::text::clip_middle;
+use crate::base::text::clip_middle;
 
 /// One entry for each block, cut to `most_tokens`. Thinking is left out.
 pub(crate) fn entries(messages: &[Message], most_tokens: u64) -> Vec<String> {

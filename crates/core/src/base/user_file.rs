@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use codeauto_sys::fs::if_exists;
 
-use crate::Error;
+use crate::base::Error;
 
 const LARGEST_FILE: u64 = 16 << 20;
 const LARGEST_NOTE: u64 = 512 << 10;

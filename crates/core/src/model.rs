@@ -1,5 +1,7 @@
 //! The line to the model. Every request goes out here, so a supervisor sees every token.
 
+mod supervisor;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -8,15 +10,13 @@ use codeauto_llm::{
     Request, Usage, retry_delay,
 };
 
-use super::Supervisor;
-use crate::event::Events;
-use crate::host::Host;
+pub use self::supervisor::Supervisor;
+use crate::base::{Error, Event, Events, Host, Spend};
 use crate::settings::Settings;
-use crate::{Error, Event, Spend};
 
 #[derive(Clone)]
 pub(crate) struct Model {
-    pub(super) provider: Arc<dyn Provider>,
+    pub(crate) provider: Arc<dyn Provider>,
     pub(crate) supervisor: Option<Arc<dyn Supervisor>>,
     /// The provider was passed in, so no setting can name another.
     is_given: bool,
@@ -27,7 +27,7 @@ pub(crate) struct Model {
 
 impl Model {
     /// Without a `provider`, it is the one that the settings describe.
-    pub(super) fn connect(
+    pub(crate) fn connect(
         settings: &Settings,
         provider: Option<Arc<dyn Provider>>,
         supervisor: Option<Arc<dyn Supervisor>>,
@@ -53,7 +53,7 @@ impl Model {
     }
 
     /// Another model at the same endpoint and under the same supervisor, with the settings for it.
-    pub(super) fn sibling(
+    pub(crate) fn sibling(
         &self,
         host: &Host,
         settings: &Settings,
@@ -66,7 +66,7 @@ impl Model {
     }
 
     /// One attempt. The reply always has its usage.
-    pub(super) async fn send(
+    pub(crate) async fn send(
         &self,
         request: &Request<'_>,
         on_delta: &OnDelta<'_>,
@@ -94,7 +94,7 @@ impl Model {
     }
 
     /// Gives the error back if there is to be no other try.
-    pub(super) async fn wait_to_retry(
+    pub(crate) async fn wait_to_retry(
         &self,
         error: ProviderError,
         retries: u32,
@@ -141,7 +141,7 @@ impl Model {
         Self { events: Events::new(drop), ..self.clone() }
     }
 
-    pub(super) fn spend_of(&self, usage: Usage) -> Spend {
+    pub(crate) fn spend_of(&self, usage: Usage) -> Spend {
         Spend { usage, cost: self.price.map(|price| price.cost(usage)) }
     }
 }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::entry::files_in;
 use super::words::Terms;
 use super::{Entry, Kind};
-use crate::event::Events;
+use crate::base::Events;
 
 /// Within codeauto's home. The number is the version of [`Card`].
 pub(super) const FILE: &str = "cache/memory-index-1";

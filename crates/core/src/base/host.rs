@@ -12,8 +12,8 @@ use codeauto_sys::fs::resolve;
 pub(crate) use self::checkout::{checkout_of, git_folders, main_checkout};
 pub use self::unlisted::write_unlisted;
 pub(crate) use self::unlisted::{hide_from_git, refuse_links};
-use crate::Error;
-use crate::text::digest;
+use crate::base::Error;
+use crate::base::text::digest;
 
 /// All paths are absolute, with links resolved unless it says otherwise.
 #[derive(Debug, Clone)]

@@ -1,0 +1,27 @@
+//! What codeauto's own crates need beyond the stable API. Any of it may change.
+
+pub use crate::agent::Steering;
+pub use crate::base::{FileChange, config_file, host, text, user_file};
+pub use crate::commands::overview;
+pub use crate::editing::TextFile;
+pub use crate::knowledge::{skills, todos};
+pub use crate::model::Supervisor;
+pub use crate::permissions::{Mode, PermissionFile};
+pub use crate::session::SessionChoice;
+pub use crate::undo::Restores;
+
+pub mod commands {
+    pub use crate::commands::{COMMANDS, Command, Outcome, interpret};
+}
+
+pub mod mcp {
+    pub use crate::mcp::{config, oauth};
+}
+
+pub mod settings {
+    pub use crate::settings::{KEYS, Settings, unknown_keys};
+}
+
+pub mod shell {
+    pub use crate::shell::{Capture, Shell, describe, plain};
+}
