@@ -4,6 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anstyle::Style;
+use codeauto_core::internal::mcp::{ServerState, ServerStatus};
 use codeauto_core::internal::settings::unknown_keys;
 use codeauto_core::{Agent, AgentBuilder, Ending};
 
@@ -53,11 +54,10 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
         report("endpoint", endpoint(builder).await)?;
         report("sandbox", sandbox(&agent))?;
         agent.wait_for_servers().await;
-        for (name, state, detail) in agent.server_states() {
-            report(
-                &format!("MCP server {name}"),
-                if state == "connected" { Finding::Fine(detail) } else { Finding::Broken(detail) },
-            )?;
+        for ServerStatus { name, state, detail } in agent.server_statuses() {
+            let finding =
+                if state == ServerState::Connected { Finding::Fine } else { Finding::Broken };
+            report(&format!("MCP server {name}"), finding(detail))?;
         }
         agent.close().await;
     }

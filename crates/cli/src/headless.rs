@@ -27,7 +27,7 @@ pub async fn run(
     let (mut agent, mut events) = listen(builder)?;
     agent.start_servers();
     let prompt = with_piped_input(prompt, Stdin::new(agent.host())?).await?;
-    agent.offer_tools().await;
+    agent.refresh_tools().await;
     let mut report = JsonReport::start(&agent, format)?;
 
     let cancel = CancellationToken::new();

@@ -21,6 +21,7 @@ use codeauto_autodev::{GoalCommand, Options};
 use codeauto_core::internal::Restores;
 use codeauto_core::internal::commands::{self, Outcome};
 use codeauto_core::internal::overview::Overview;
+use codeauto_core::internal::session::{self, Listing};
 use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Error};
 
 use self::dialog::Picker;
@@ -129,15 +130,11 @@ impl Tui {
     }
 
     async fn pick_session(&mut self) -> Result<Option<String>, Closed> {
-        let [here, everywhere] = [self.agent.sessions(), self.agent.sessions_of_all_workspaces()]
-            .map(|sessions| {
-                sessions
-                    .iter()
-                    .map(|session| {
-                        format!("{}  {}  {}", session.id, session.updated_here(), session.title)
-                    })
-                    .collect()
-            });
+        let row = |session: &Listing| {
+            format!("{}  {}  {}", session.id, session.updated_here(), session.title)
+        };
+        let here = session::list(self.agent.host()).iter().map(row).collect();
+        let everywhere = session::list_all(self.agent.host()).iter().map(row).collect();
         let mut picker = Picker::new("Resume a session (Tab: all projects)", here, false);
         picker.other_list = Some(("Resume any session (Tab: this project)".to_owned(), everywhere));
         Ok(self.screen.ask(picker).await?.and_then(|row| row.split(' ').next().map(str::to_owned)))

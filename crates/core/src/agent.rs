@@ -1,111 +1,97 @@
-//! The agent: a model, some tools, a permission gate and a session.
-//!
-//! [`turn`] is the loop. It has [`reply`] ask the model, and [`calls`] run what the model calls.
+//! The agent: its parts, and what callers can do with it. [`turn`] has the loop that joins the parts.
 
 mod builder;
-mod calls;
-mod fallback;
+mod inbox;
 mod prompt;
-mod reply;
-mod steering;
 mod subagent;
 mod tags;
+mod tool_runner;
 mod turn;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::time::Duration;
 
 use codeauto_llm::{Message, ProviderError, ToolSpec};
-
-use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
 pub use self::builder::AgentBuilder;
-pub(crate) use self::calls::Caller;
-pub use self::steering::Steering;
-use crate::base::{Error, Events, Host, Spend};
-use crate::hooks::HookState;
+use self::inbox::Inbox;
+pub use self::inbox::Steering;
+use self::tool_runner::ToolRunner;
+use crate::base::{Error, Host, Spend, Turn};
+use crate::context::{self, ContextUsage};
+use crate::env::Env;
+use crate::hooks::Hooks;
 use crate::learning::Learning;
-use crate::mcp::Servers;
-use crate::model::Model;
-use crate::permissions::Gate;
-use crate::session::{self, Listing, Record, Session, SessionChoice};
+use crate::mcp::ServerStatus;
+use crate::model::{Model, Models};
+use crate::session::{Record, Session, SessionChoice};
 use crate::settings::Settings;
 use crate::shell::Shell;
-use crate::tools::Toolbox;
+use crate::undo::Undo;
 
 /// One conversation with a model that can act in a workspace.
 ///
 /// It needs a Tokio runtime with I/O and time enabled. Dropping it ends the commands that it started.
 pub struct Agent {
-    pub(crate) host: Arc<Host>,
-    pub(crate) settings: Arc<Settings>,
+    pub(crate) env: Env,
     pub(crate) session: Session,
-    /// `own_tools`, and those of the servers.
-    pub(crate) tools: Toolbox,
-    pub(crate) own_tools: Toolbox,
-    pub(crate) servers: Servers,
-    shell: Shell,
-    pub(crate) caller: Caller,
-    pub(crate) events: Events,
-    pub(crate) model: Model,
-    /// The main model, while the fallback stands in for it.
-    resting: Option<(Arc<Settings>, Model)>,
+    pub(crate) models: Models,
+    pub(crate) tools: ToolRunner,
+    pub(crate) undo: Undo,
     pub(crate) learning: Learning,
-    pub(crate) hooks: HookState,
-    pub(crate) is_subagent: bool,
-    /// The window that the provider named when it refused a request, if that is the smaller one.
-    pub(crate) reported_window: Option<u64>,
-    steering: Steering,
-    /// The files to attach to the next prompt.
-    mentions: Vec<String>,
-    /// The files that tools have written in this turn. Its checkpoint has them even if git ignores them.
-    pub(crate) written: Vec<PathBuf>,
-    /// Since the turn began.
-    pub(crate) recent_spend: Spend,
-}
-
-/// What an agent stands on, and can share with its subagents.
-struct Basis {
-    host: Arc<Host>,
-    settings: Arc<Settings>,
-    model: Model,
-    shell: Shell,
-    gate: Arc<Gate>,
-    events: Events,
+    hooks: Hooks,
+    inbox: Inbox,
+    /// A subagent changes nothing, and runs no hooks but those around its tool calls.
+    is_subagent: bool,
 }
 
 impl Agent {
-    fn new(basis: Basis, tools: Toolbox, session: Session) -> Self {
-        let Basis { host, settings, model, shell, gate, events } = basis;
-        let mut caller = Caller::new(gate, events.clone(), model.supervisor.clone());
-        caller.take_up(&session);
+    /// An agent for `workspace`, with the built-in tools and the user's settings.
+    ///
+    /// `variables` is the whole environment, for the agent and for its commands. Pass
+    /// [`std::env::vars_os`], or at least `PATH` and one of `HOME` and `CODEAUTO_HOME`.
+    pub fn builder(
+        workspace: impl Into<PathBuf>,
+        variables: impl IntoIterator<Item = (OsString, OsString)>,
+    ) -> AgentBuilder {
+        AgentBuilder::new(workspace.into(), variables.into_iter().collect())
+    }
+
+    fn new(env: Env, session: Session, model: Model, mut tools: ToolRunner) -> Self {
+        tools.load_seen_files(&session);
         Self {
-            host,
-            settings,
+            env,
             session,
-            own_tools: tools.clone(),
+            models: Models::new(model),
             tools,
-            servers: Servers::default(),
-            shell,
-            caller,
-            events,
-            model,
-            resting: None,
+            undo: Undo::default(),
             learning: Learning::default(),
-            hooks: HookState::default(),
+            hooks: Hooks::default(),
+            inbox: Inbox::default(),
             is_subagent: false,
-            reported_window: None,
-            steering: Steering::default(),
-            mentions: Vec::new(),
-            written: Vec::new(),
-            recent_spend: Spend::default(),
         }
+    }
+
+    /// Works on `prompt` until the model answers. Cancelling ends the turn, and the commands that
+    /// it is waiting for, at once.
+    pub async fn run(&mut self, prompt: &str, cancel: &CancellationToken) -> Turn {
+        turn::run(self, prompt, cancel).await
+    }
+
+    /// Gives reflections in the background some time to finish. Those that do not are saved, and
+    /// follow a later turn. Returns what they cost.
+    pub async fn finish_reflecting(&mut self, patience: Duration) -> Spend {
+        self.session.take_recent_spend();
+        self.learning.wait(&self.env, &mut self.session, patience).await;
+        self.session.take_recent_spend()
     }
 
     /// Runs the `SessionEnd` hooks, and ends the MCP servers politely. Dropping the agent does neither.
     pub async fn close(&mut self) {
-        self.hook_session_end("other").await;
-        self.stop_servers().await;
+        self.hooks.end_session(&self.env, &self.session, "other").await;
+        self.tools.servers.stop().await;
     }
 
     /// What [`AgentBuilder::resume`] takes to go on with this conversation later.
@@ -118,72 +104,133 @@ impl Agent {
         self.session.conversation.spend
     }
 
-    /// Counts a request that was made outside the conversation.
-    pub(crate) fn count_aside(&mut self, Spend { usage, cost }: Spend) {
-        self.recent_spend.add(usage, cost);
-        self.start_session();
-        self.session.record(Record::Aside { usage, cost });
+    /// Changes a setting for the rest of the run. If that fails, nothing has changed.
+    pub(crate) fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
+        let Env { host, settings, events, .. } = &self.env;
+        let settings = settings.with(host, key, value.into())?;
+        if key == "model" {
+            let supervisor = self.models.supervisor().cloned();
+            self.models = Models::new(Model::connect(&settings, None, supervisor, events)?);
+        }
+        self.env = Env::new(host.clone(), settings, events.clone());
+        self.undo.resume();
+        Ok(())
+    }
+
+    /// Leaves this conversation for another. If that fails, nothing has changed.
+    pub(crate) fn open_session(&mut self, choice: &SessionChoice) -> Result<(), Error> {
+        self.session = Session::open(&self.env.host, choice, &self.env.events)?;
+        self.tools.load_seen_files(&self.session);
+        Ok(())
+    }
+
+    pub(crate) fn context_usage(&self) -> ContextUsage {
+        let tools = self.tools.toolbox.listing().tokens;
+        ContextUsage::new(&self.session.conversation, self.models.window(), tools)
+    }
+
+    /// Compacts to well under `target_tokens`, unless a hook objects. `focus` is there, if only
+    /// empty, when the user asked for it.
+    pub(crate) async fn compact(&mut self, focus: Option<&str>, target_tokens: u64) {
+        if self.is_subagent || Hooks::allow_compaction(&self.env, &self.session, focus).await {
+            let (model, usage) = (self.models.current(), self.context_usage());
+            let focus = focus.unwrap_or_default();
+            context::compact(&self.env, &mut self.session, model, usage, focus, target_tokens)
+                .await;
+        }
     }
 }
 
+/// For codeauto's own front ends.
 #[doc(hidden)]
 impl Agent {
     pub fn host(&self) -> &Host {
-        &self.host
+        &self.env.host
     }
 
     pub fn settings(&self) -> &Settings {
-        &self.settings
+        &self.env.settings
+    }
+
+    /// Starts commands as the agent does: without the model's key, and with nobody to wait for.
+    pub fn shell(&self) -> &Shell {
+        &self.env.shell
     }
 
     pub fn tool_specs(&self) -> &[ToolSpec] {
-        self.tools.specs()
-    }
-
-    pub fn sessions(&self) -> Vec<Listing> {
-        session::list(&self.host)
-    }
-
-    pub fn sessions_of_all_workspaces(&self) -> Vec<Listing> {
-        session::list_all(&self.host)
+        &self.tools.toolbox.listing().specs
     }
 
     pub fn messages(&self) -> &[Message] {
         &self.session.conversation.messages
     }
 
+    /// The first words of each turn that the conversation has, the oldest first.
+    pub fn turns(&self) -> Vec<String> {
+        self.session.conversation.turns.iter().map(|(_, label)| label.clone()).collect()
+    }
+
     /// Finds out whether the model answers, for a few tokens.
     pub async fn ping(&self) -> Result<(), ProviderError> {
-        self.model.ask_aside("Answer in one word.", "Are you there?".to_owned(), 16).await.map(drop)
+        let question = "Are you there?".to_owned();
+        self.models.current().ask_aside("Answer in one word.", question, 16).await.map(drop)
+    }
+
+    /// Tells the model something that holds, through compaction, until the next note on the topic.
+    pub fn inform(&mut self, topic: &str, text: &str) {
+        self.session.record(Record::standing_note(topic, text));
+    }
+
+    pub fn steering(&self) -> Steering {
+        self.inbox.steering.clone()
+    }
+
+    /// Puts in force the mode that [`Steering::switch_mode`] has asked for.
+    pub fn apply_mode_switch(&mut self) {
+        let Some(mode) = self.inbox.steering.take_mode() else { return };
+        self.models.end_fallback();
+        if let Err(error) = self.set("permissionMode", &mode.to_string()) {
+            self.env.events.warn(error.to_string());
+        }
+    }
+
+    /// The next turn has the files that `prompt` names as `@path` or `@"a path"`. Only for what a
+    /// person typed: in piped text, an `@` is not meant that way.
+    pub fn attach_mentions(&mut self, prompt: &str) {
+        self.inbox.set_mentions(prompt, &self.env.host);
+    }
+
+    /// Returns at once. The first turn does this if nobody has.
+    pub fn start_servers(&mut self) {
+        self.tools.servers.start(&self.env.shell);
+    }
+
+    /// Waits until each server is up or has failed.
+    pub async fn wait_for_servers(&mut self) {
+        self.tools.servers.wait(&self.env.shell).await;
+    }
+
+    pub fn server_statuses(&self) -> Vec<ServerStatus> {
+        self.tools.servers.statuses()
+    }
+
+    /// Brings the MCP servers' tools up to date.
+    pub async fn refresh_tools(&mut self) {
+        self.tools.refresh(&self.env.shell, self.models.window()).await;
     }
 
     /// Ends the commands that run in the background.
     pub fn end_tasks(&mut self) {
-        self.caller.end_tasks();
+        self.tools.end_tasks();
     }
 
-    /// A command as the agent's own are started: without the model's key, and with nobody to wait for.
-    pub fn shell(&self) -> Shell {
-        self.shell.clone()
+    /// Scores the lessons that were cited since the last check. `failure` is the check's output.
+    pub fn hear_verdict(&mut self, failure: Option<&str>) {
+        self.learning.after_check(&self.env, failure);
     }
 
-    /// Changes a setting for the rest of the run. If that fails, nothing has changed.
-    pub fn set(&mut self, key: &str, value: impl Into<Value>) -> Result<(), Error> {
-        let settings = self.settings.with(&self.host, key, value.into())?;
-        if key == "model" {
-            self.model =
-                Model::connect(&settings, None, self.model.supervisor.clone(), &self.events)?;
-            self.reported_window = None;
-        }
-        self.shell = Shell::new(&self.host, &settings);
-        self.settings = Arc::new(settings);
-        Ok(())
-    }
-
-    /// Leaves this conversation for another. If that fails, nothing has changed.
-    pub(crate) fn open_session(&mut self, choice: &SessionChoice) -> Result<(), Error> {
-        self.session = Session::open(&self.host, choice, &self.events)?;
-        self.caller.take_up(&self.session);
-        Ok(())
+    /// Reflects at once if a check has failed.
+    pub async fn reflect_on_verdicts(&mut self) {
+        self.learning.reflect_on_checks(&self.env, &self.models, &mut self.session).await;
     }
 }

@@ -106,31 +106,38 @@ pub async fn interpret(agent: &mut Agent, line: &str, cancel: &CancellationToken
         }
         return Outcome::Prompt(line.to_owned());
     };
-    agent.collect_reflections();
-    let usage = || format!("Usage: {} {}", command.name, command.arguments);
-    let result = match command.action {
-        _ if arguments.trim().is_empty() && command.arguments.starts_with(char::is_alphabetic) => {
-            Err(usage())
+    agent.learning.collect(&agent.env, &mut agent.session);
+    let usage = || Outcome::Failed(format!("Usage: {} {}", command.name, command.arguments));
+    let interrupted = || Outcome::Failed("Interrupted.".to_owned());
+    // Optional arguments are listed in brackets.
+    if arguments.trim().is_empty() && command.arguments.starts_with(char::is_alphabetic) {
+        return usage();
+    }
+    match command.action {
+        Action::Exit => Outcome::Exit,
+        Action::Prompt(prompt) => Outcome::Prompt(format!("{prompt}\n{arguments}")),
+        Action::Goal => Outcome::Goal(arguments.trim().to_owned()),
+        Action::Now(action) => outcome_of(action(agent, arguments.trim())),
+        Action::Compact => {
+            let compacting = context::compact(agent, arguments.trim());
+            cancel.run_until_cancelled(compacting).await.map_or_else(interrupted, Outcome::Show)
         }
-        Action::Exit => return Outcome::Exit,
-        Action::Prompt(prompt) => return Outcome::Prompt(format!("{prompt}\n{arguments}")),
-        Action::Compact => cancel
-            .run_until_cancelled(context::compact(agent, arguments.trim()))
-            .await
-            .ok_or_else(|| "Interrupted.".to_owned()),
-        Action::Goal => return Outcome::Goal(arguments.trim().to_owned()),
-        Action::Now(action) => action(agent, arguments.trim()).map_err(|error| error.to_string()),
-        Action::Tool(prepare) => {
-            match prepare(agent, arguments.trim()).unwrap_or_else(|| Err(usage())) {
-                Ok((call, prepared)) => cancel
-                    .run_until_cancelled(agent.run_for_user(&call, prepared))
-                    .await
-                    .unwrap_or_else(|| Err("Interrupted.".to_owned())),
-                Err(error) => Err(error),
+        Action::Tool(prepare) => match prepare(agent, arguments.trim()) {
+            None => usage(),
+            Some(Err(error)) => Outcome::Failed(error.to_string()),
+            Some(Ok((call, prepared))) => {
+                let running = agent.tools.run_for_user(&agent.env, &agent.models, call, prepared);
+                match cancel.run_until_cancelled(running).await {
+                    Some(result) => outcome_of(result.map(|output| output.text)),
+                    None => interrupted(),
+                }
             }
-        }
-    };
-    result.map_or_else(Outcome::Failed, Outcome::Show)
+        },
+    }
+}
+
+fn outcome_of(result: Result<String, impl ToString>) -> Outcome {
+    result.map_or_else(|error| Outcome::Failed(error.to_string()), Outcome::Show)
 }
 
 fn help(_: &mut Agent, _: &str) -> Result<String, Error> {

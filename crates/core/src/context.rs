@@ -1,7 +1,7 @@
-//! Keeps a conversation within the model's window, by the gentlest means that will do.
+//! Keeps a conversation within the model's window, losing as little as possible.
 //!
 //! 1. A big result goes to disk, and the model gets its head and tail ([`offload`]).
-//! 2. From half the window, old tool output is cleared, in batches, since each one costs the cache.
+//! 2. From half the window, old tool output is cleared ([`clear_old_results`]).
 //! 3. From 80%, all but the latest messages give way to a summary ([`compact`]).
 
 mod compact;
@@ -10,96 +10,75 @@ mod summary;
 
 use std::collections::HashMap;
 
-use codeauto_llm::{Message, ProviderError, estimate_tokens};
+use codeauto_llm::{Message, estimate_tokens};
 
-use crate::agent::Agent;
-use crate::base::Event;
+pub(crate) use self::compact::compact;
+pub(crate) use self::offload::{offload, page_size};
+use crate::base::Events;
 use crate::base::text::count;
-use crate::session::Record;
+use crate::session::{Conversation, Record, Session};
 
 /// The newest results are never cleared.
 const KEPT_RESULTS: usize = 3;
 /// What these tools return cannot be had again, or has to stay in force.
 const LASTING_TOOLS: [&str; 2] = ["ask_user", "load_skill"];
 /// Less than this is not worth a summary, however small the window.
-const LEAST_TO_COMPACT: u64 = 1_000;
+const MIN_TOKENS_TO_COMPACT: u64 = 1_000;
 
-impl Agent {
-    pub(crate) fn window(&self) -> u64 {
-        self.settings.facts.context_window.min(self.reported_window.unwrap_or(u64::MAX))
-    }
-
-    /// The tokens of the system prompt and of the tools.
-    pub(crate) fn fixed_tokens(&self) -> (u64, u64) {
-        (
-            estimate_tokens(self.session.conversation.system.as_deref().unwrap_or_default()),
-            self.tools.tokens(),
-        )
-    }
-
+/// How full the window is, in tokens.
+#[derive(Clone, Copy)]
+pub(crate) struct ContextUsage {
+    pub(crate) window: u64,
+    pub(crate) system: u64,
+    pub(crate) tools: u64,
     /// The size of the next request: our estimate, or more if the provider has counted more.
-    pub(crate) fn context_tokens(&self) -> u64 {
-        let ((system, tools), size) = (self.fixed_tokens(), self.session.conversation.size());
-        size.reported.max(system + tools + size.estimated)
+    pub(crate) used: u64,
+    since_compaction: u64,
+}
+
+impl ContextUsage {
+    pub(crate) fn new(conversation: &Conversation, window: u64, tools: u64) -> Self {
+        let system = estimate_tokens(conversation.system.as_deref().unwrap_or_default());
+        let size = conversation.size();
+        let used = size.reported.max(system + tools + size.estimated);
+        Self { window, system, tools, used, since_compaction: size.since_compaction }
     }
 
-    /// Some servers count the room for the reply against the window.
-    pub(crate) fn room_for_reply(&self) -> u32 {
-        let room = self
-            .window()
-            .saturating_sub(self.context_tokens().saturating_mul(11) / 10)
-            .max(self.window() / 8);
-        self.settings.max_output_tokens.min(room.try_into().unwrap_or(u32::MAX)).max(1)
+    /// Some servers count the room for the reply against the window. A tenth is added to what is
+    /// used, because that may be an estimate.
+    pub(crate) fn room_for_reply(self, max_output_tokens: u32) -> u32 {
+        let free = self.window.saturating_sub(self.used.saturating_mul(11) / 10);
+        let room = free.max(self.window / 8);
+        max_output_tokens.min(room.try_into().unwrap_or(u32::MAX)).max(1)
     }
 
-    /// Comes before every request.
-    pub(crate) async fn make_room(&mut self) {
-        if self.context_tokens() >= self.window() / 2 {
-            self.clear_old_results();
-        }
-        let growth = self.session.conversation.size().since_compaction;
-        if self.context_tokens() >= self.window() / 5 * 4
-            && growth >= LEAST_TO_COMPACT.min(self.window() / 4)
-        {
-            self.compact(None, self.window()).await;
-        }
+    pub(crate) fn needs_clearing(self) -> bool {
+        self.used >= self.window / 2
     }
 
-    /// The provider knows better than we did. Each time, this aims at half the size.
-    pub(crate) async fn recover_from_overflow(&mut self, error: &ProviderError) {
-        if let Some(window) = error.stated_window().filter(|window| *window < self.window()) {
-            self.events.warn(format!(
-                "The model's window is {window} tokens, not {}. Set contextWindow to say so.",
-                self.window()
-            ));
-            self.reported_window = Some(window);
-        }
-        self.compact(None, self.window().min(self.context_tokens())).await;
+    /// The conversation must have grown, or a window that stays full would be compacted every step.
+    pub(crate) fn needs_compaction(self) -> bool {
+        self.used >= self.window / 5 * 4
+            && self.since_compaction >= MIN_TOKENS_TO_COMPACT.min(self.window / 4)
     }
+}
 
-    fn clear_old_results(&mut self) {
-        let Some((_unseen, seen)) = self.messages().split_last() else { return };
-        let tools: HashMap<_, _> = seen
-            .iter()
-            .flat_map(Message::tool_calls)
-            .map(|call| (&call.id, call.name.as_str()))
-            .collect();
-        let mut results: Vec<_> = seen.iter().flat_map(Message::tool_results).collect();
-        results.truncate(results.len().saturating_sub(KEPT_RESULTS));
-        results.retain(|result| {
-            result.tokens() > 50
-                && tools.get(&result.call_id).is_some_and(|name| !LASTING_TOOLS.contains(name))
-        });
-        let freed: u64 = results.iter().map(|result| result.tokens()).sum();
-        if freed >= self.window() / 4 {
-            let notice = format!(
-                "[compact] Cleared {}, about {freed} tokens.",
-                count(results.len(), "old tool result")
-            );
-            self.session.record(Record::Clear {
-                call_ids: results.iter().map(|result| result.call_id.clone()).collect(),
-            });
-            self.events.emit(Event::Notice(notice));
-        }
+/// Clearing invalidates the prompt cache, so this waits until it frees a quarter of the window.
+pub(crate) fn clear_old_results(session: &mut Session, window: u64, events: &Events) {
+    let Some((_unseen, seen)) = session.conversation.messages.split_last() else { return };
+    let calls = seen.iter().flat_map(Message::tool_calls);
+    let tools: HashMap<_, _> = calls.map(|call| (&call.id, call.name.as_str())).collect();
+    let mut results: Vec<_> = seen.iter().flat_map(Message::tool_results).collect();
+    results.truncate(results.len().saturating_sub(KEPT_RESULTS));
+    results.retain(|result| {
+        result.tokens() > 50
+            && tools.get(&result.call_id).is_some_and(|name| !LASTING_TOOLS.contains(name))
+    });
+    let freed: u64 = results.iter().map(|result| result.tokens()).sum();
+    if freed >= window / 4 {
+        let cleared = count(results.len(), "old tool result");
+        let call_ids = results.iter().map(|result| result.call_id.clone()).collect();
+        session.record(Record::Clear { call_ids });
+        events.notify(format!("[compact] Cleared {cleared}, about {freed} tokens."));
     }
 }

@@ -15,7 +15,11 @@ pub mod commands {
 }
 
 pub mod mcp {
-    pub use crate::mcp::{config, oauth};
+    pub use crate::mcp::{ServerState, ServerStatus, config, oauth};
+}
+
+pub mod session {
+    pub use crate::session::{Listing, list, list_all};
 }
 
 pub mod settings {

@@ -12,15 +12,17 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
 
 pub(crate) use self::curator::Delta;
 pub(crate) use self::journal::Journal;
 use self::journal::Trouble;
 pub(crate) use self::playbook::Playbook;
-use self::reflection::{Reflected, Reflection, Reflector};
-use crate::agent::Agent;
-use crate::base::{Ending, Event, Spend};
-use crate::session::Record;
+use self::reflection::{Reflected, Reflector};
+use crate::base::Ending;
+use crate::env::Env;
+use crate::model::Models;
+use crate::session::{Record, Session};
 
 #[derive(Default)]
 pub(crate) struct Learning {
@@ -30,120 +32,88 @@ pub(crate) struct Learning {
     reflecting: JoinSet<Vec<Reflected>>,
 }
 
-impl Agent {
-    pub(crate) fn playbook(&self) -> Playbook {
-        Playbook::new(self.host.clone(), self.events.clone())
-    }
-
-    /// Starts a reflection if the turn calls for one. Under a supervisor, its checks decide instead.
-    pub(crate) fn learn_from_turn(&mut self, prompt: &str, ending: &Ending) {
-        if self.model.supervisor.is_some() {
-            return;
-        }
-        let mut journal = std::mem::take(&mut self.learning.journal);
-        let follows_a_turn = self.session.conversation.requests.len() > 1;
-        let trouble =
-            journal.trouble(prompt, ending, follows_a_turn, &mut self.learning.known_errors);
-        match trouble {
-            Some(trouble) if self.reflects() => self.queue(&Reflection::on(trouble, &mut journal)),
-            Some(trouble) => {
-                self.score(journal.take_citations().filter(|_| trouble.blames_citations()), false)
-            }
-            None if *ending == Ending::Answered => self.score(journal.take_citations(), true),
-            None => {}
+impl Learning {
+    /// Scores the bullets that the turn cited, or starts a reflection if it ran into trouble.
+    pub(crate) fn after_turn(
+        &mut self,
+        env: &Env,
+        models: &Models,
+        session: &Session,
+        prompt: &str,
+        ending: &Ending,
+    ) {
+        let mut journal = std::mem::take(&mut self.journal);
+        let follows_a_turn = session.conversation.requests.len() > 1;
+        let trouble = journal.trouble(prompt, ending, follows_a_turn, &mut self.known_errors);
+        let reflector = Reflector::new(env, models);
+        match (trouble, &reflector) {
+            (Some(trouble), Some(reflector)) => reflector.queue(trouble, journal),
+            (Some(trouble), None) if trouble.blames_citations() => score(env, &mut journal, false),
+            (None, _) if *ending == Ending::Answered => score(env, &mut journal, true),
+            _ => {}
         }
         // This also takes up what an earlier process left for later.
-        let reflector = self.reflector();
-        if self.reflects() && reflector.has_work() {
-            self.learning.reflecting.spawn(reflector.work_off());
+        if let Some(reflector) = reflector.filter(Reflector::has_work) {
+            self.reflecting.spawn(reflector.run_queued());
         }
     }
 
-    fn reflects(&self) -> bool {
-        self.settings.reflection && !self.settings.is_mock()
-    }
-
-    fn reflector(&self) -> Reflector {
-        Reflector {
-            folder: self.host.repository.join(".codeauto/reflections"),
-            queue: self.host.data_of(&self.host.repository).join("reflections-to-do"),
-            model: self.model.muted(),
-            playbook: self.playbook(),
-            window: self.window(),
+    /// Reports the reflections that have finished.
+    pub(crate) fn collect(&mut self, env: &Env, session: &mut Session) {
+        while let Some(done) = self.reflecting.try_join_next() {
+            report(env, session, done.unwrap_or_default());
         }
     }
 
-    fn queue(&self, reflection: &Reflection) {
-        if let Err(error) = self.reflector().queue(reflection) {
-            self.events
-                .warn_once(format!("There is no reflection, because it cannot be stored: {error}"));
+    /// Reports the reflections that finish within `patience`.
+    pub(crate) async fn wait(&mut self, env: &Env, session: &mut Session, patience: Duration) {
+        let deadline = Instant::now() + patience;
+        while let Ok(Some(done)) = timeout_at(deadline, self.reflecting.join_next()).await {
+            report(env, session, done.unwrap_or_default());
         }
     }
 
-    fn score(&self, ids: impl Iterator<Item = String>, helpful: bool) {
-        if let Err(error) =
-            self.playbook().apply(ids.map(|id| Delta::Tag { id, helpful }).collect())
+    /// Scores the bullets that were cited since the last check. `failure` is the check's output.
+    pub(crate) fn after_check(&mut self, env: &Env, failure: Option<&str>) {
+        score(env, &mut self.journal, failure.is_none());
+        self.journal.note_check(failure);
+    }
+
+    /// Reflects at once if a check has failed. By then the journal may hold the fix too.
+    pub(crate) async fn reflect_on_checks(
+        &mut self,
+        env: &Env,
+        models: &Models,
+        session: &mut Session,
+    ) {
+        let journal = std::mem::take(&mut self.journal);
+        if journal.has_failed_check
+            && let Some(reflector) = Reflector::new(env, models)
         {
-            self.events.warn_once(format!("The playbook cannot be updated: {error}"));
+            reflector.queue(Trouble::FailedCheck, journal);
+            report(env, session, reflector.run_queued().await);
         }
     }
+}
 
-    /// Counts and reports the reflections that have finished, and passes their lessons on.
-    pub(crate) fn collect_reflections(&mut self) {
-        while let Some(done) = self.learning.reflecting.try_join_next() {
-            done.into_iter().flatten().for_each(|reflected| self.take_in(reflected));
-        }
+fn score(env: &Env, journal: &mut Journal, helpful: bool) {
+    let tags = journal.take_citations().map(|id| Delta::Tag { id, helpful });
+    if let Err(error) = Playbook::of(env).apply(tags.collect()) {
+        env.events.warn_once(format!("The playbook cannot be updated: {error}"));
     }
+}
 
-    fn take_in(&mut self, Reflected { spend, lesson }: Reflected) {
-        self.count_aside(spend);
+/// Charges the session for the reflections, and passes their lessons on to the user and the model.
+fn report(env: &Env, session: &mut Session, reflections: Vec<Reflected>) {
+    for Reflected { spend, lesson } in reflections {
+        session.record(Record::aside(spend));
         match lesson {
             Ok(Some(line)) => {
-                self.events.emit(Event::Notice(format!("[reflection] {line} ({spend})")));
-                if self.session.is_started() {
-                    self.session
-                        .record(Record::note(format!("{}\n- {line}", playbook::INTRODUCTION)));
-                }
+                env.events.notify(format!("[reflection] {line} ({spend})"));
+                session.record(Record::note(format!("{}\n- {line}", playbook::INTRODUCTION)));
             }
-            Ok(None) => {
-                self.events.emit(Event::Notice(format!("[reflection] No lesson ({spend})")))
-            }
-            Err(problem) => self.events.warn(format!("The reflection failed: {problem}")),
-        }
-    }
-
-    /// Gives reflections in the background some time to finish. Those that do not are saved, and
-    /// follow a later turn. Returns what they cost.
-    pub async fn finish_reflecting(&mut self, patience: Duration) -> Spend {
-        self.recent_spend = Spend::default();
-        let deadline = tokio::time::Instant::now() + patience;
-        while let Ok(Some(done)) =
-            tokio::time::timeout_at(deadline, self.learning.reflecting.join_next()).await
-        {
-            done.into_iter().flatten().for_each(|reflected| self.take_in(reflected));
-        }
-        self.recent_spend
-    }
-
-    /// Scores the bullets that were cited since the last verdict by a real check. `failure` is its output.
-    #[doc(hidden)]
-    pub fn hear_verdict(&mut self, failure: Option<&str>) {
-        let cited: Vec<_> = self.learning.journal.take_citations().collect();
-        self.score(cited.into_iter(), failure.is_none());
-        self.learning.journal.note_verdict(failure);
-    }
-
-    /// Reflects, now, if a check has failed. By then the journal may hold the cure too.
-    #[doc(hidden)]
-    pub async fn reflect_on_verdicts(&mut self) {
-        let mut journal = std::mem::take(&mut self.learning.journal);
-        if journal.has_failed_check && self.reflects() {
-            self.queue(&Reflection::on(Trouble::FailedCheck, &mut journal));
-            self.reflector()
-                .work_off()
-                .await
-                .into_iter()
-                .for_each(|reflected| self.take_in(reflected));
+            Ok(None) => env.events.notify(format!("[reflection] No lesson ({spend})")),
+            Err(problem) => env.events.warn(format!("The reflection failed: {problem}")),
         }
     }
 }

@@ -10,6 +10,7 @@ mod base;
 mod commands;
 mod context;
 mod editing;
+mod env;
 mod hooks;
 #[doc(hidden)]
 pub mod internal;

@@ -21,10 +21,11 @@ use tokio::task::JoinSet;
 
 use self::server::{Server, State};
 pub(crate) use self::tools::unwrap_call;
-use crate::agent::Agent;
+use crate::base::Error;
 use crate::base::text::count;
-use crate::base::{Error, Events, Host};
-use crate::session::Record;
+use crate::env::Env;
+use crate::shell::Shell;
+use crate::tools::Toolbox;
 
 /// How long the first request waits for servers that are still starting.
 const FIRST_WAIT: Duration = Duration::from_secs(10);
@@ -39,84 +40,78 @@ pub(crate) struct Servers {
     offered_revision: Option<u64>,
 }
 
+/// How a server is, for the user.
+pub struct ServerStatus {
+    pub name: String,
+    pub state: ServerState,
+    pub detail: String,
+}
+
+#[derive(PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum ServerState {
+    Pending,
+    Connected,
+    Failed,
+}
+
 impl Servers {
-    pub(crate) fn load(
-        host: &Arc<Host>,
-        trusted: bool,
-        extra: &[(String, Value)],
-        events: &Events,
-    ) -> Result<Self, Error> {
-        let all = config::load(host, trusted, extra, events)?
+    pub(crate) fn load(env: &Env, trusted: bool, extra: &[(String, Value)]) -> Result<Self, Error> {
+        let all = config::load(&env.host, trusted, extra, &env.events)?
             .into_iter()
-            .map(|config| Arc::new(Server::new(config, host.clone(), events.clone())));
+            .map(|config| Arc::new(Server::new(config, env.host.clone(), env.events.clone())));
         Ok(Self { all: all.collect(), ..Self::default() })
     }
 
-    async fn wait(&mut self, patience: Duration) {
-        let Some(starting) = &mut self.starting else { return };
-        let _still_starting =
-            tokio::time::timeout(patience, async { while starting.join_next().await.is_some() {} })
-                .await;
-    }
-}
-
-#[doc(hidden)]
-impl Agent {
-    /// Returns at once. The first turn does this if nobody has.
-    pub fn start_servers(&mut self) {
-        let shell = self.shell();
+    /// Starts them in the background, unless that has been done.
+    pub(crate) fn start(&mut self, shell: &Shell) -> &mut JoinSet<()> {
         let start = |server: &Arc<Server>| {
             let (server, shell) = (server.clone(), shell.clone());
             async move { server.start(&shell).await }
         };
-        self.servers.starting.get_or_insert_with(|| self.servers.all.iter().map(start).collect());
+        self.starting.get_or_insert_with(|| self.all.iter().map(start).collect())
     }
 
-    /// Waits until each server is up or has failed.
-    pub async fn wait_for_servers(&mut self) {
-        self.start_servers();
-        self.servers.wait(Duration::MAX).await;
+    /// Starts them, and waits until each is up or has failed.
+    pub(crate) async fn wait(&mut self, shell: &Shell) {
+        let starting = self.start(shell);
+        while starting.join_next().await.is_some() {}
     }
 
-    /// Ends the servers politely. Dropping the agent kills them.
-    pub(crate) async fn stop_servers(&mut self) {
-        self.servers.starting = None;
-        join_all(self.servers.all.iter().map(|server| server.stop())).await;
+    /// Asks them to exit. Dropping them kills them.
+    pub(crate) async fn stop(&mut self) {
+        self.starting = None;
+        join_all(self.all.iter().map(|server| server.stop())).await;
     }
 
-    /// Each server's name, its state in a word, and what more there is to say.
-    pub fn server_states(&self) -> Vec<(String, &'static str, String)> {
-        let describe = |server: &Arc<Server>| {
-            let (word, detail) = match server.state() {
-                State::Starting => ("pending", "starting".to_owned()),
-                State::Up(how) => {
-                    ("connected", format!("{}, {how}", count(server.tools().len(), "tool")))
+    pub(crate) fn statuses(&self) -> Vec<ServerStatus> {
+        let status = |server: &Arc<Server>| {
+            let (state, detail) = match server.state() {
+                State::Starting => (ServerState::Pending, "starting".to_owned()),
+                State::Up(transport) => {
+                    let tools = count(server.tools().len(), "tool");
+                    (ServerState::Connected, format!("{tools}, {transport}"))
                 }
-                State::Failed(cause) => ("failed", cause),
+                State::Failed(cause) => (ServerState::Failed, cause),
             };
-            (server.name().to_owned(), word, detail)
+            ServerStatus { name: server.name().to_owned(), state, detail }
         };
-        self.servers.all.iter().map(describe).collect()
+        self.all.iter().map(status).collect()
     }
 
-    /// Brings the model's tools up to date. Comes before every request.
-    pub async fn offer_tools(&mut self) {
-        self.start_servers();
-        if !std::mem::replace(&mut self.servers.has_waited, true) {
-            self.servers.wait(FIRST_WAIT).await;
+    /// The servers' tools, if they have changed since the last call.
+    pub(crate) async fn changed_tools(&mut self, shell: &Shell, window: u64) -> Option<Toolbox> {
+        self.start(shell);
+        if !self.has_waited {
+            self.has_waited = true;
+            // A server that takes longer has its tools added to a later request.
+            let _still_starting = tokio::time::timeout(FIRST_WAIT, self.wait(shell)).await;
         }
-        let revision = Some(self.servers.all.iter().map(|server| server.revision()).sum());
-        if std::mem::replace(&mut self.servers.offered_revision, revision) != revision {
-            let offered = tools::offer(&self.servers.all, self.window());
-            self.tools = self.own_tools.clone();
-            self.tools.extend(offered);
+        let revision = Some(self.all.iter().map(|server| server.revision()).sum());
+        if revision == self.offered_revision {
+            return None;
         }
-    }
-
-    /// Signed thinking holds only for the tools that it was written with, so a change is recorded.
-    pub(crate) fn record_tools(&mut self) {
-        if self.session.conversation.tools.as_deref() != Some(self.tools.fingerprint()) {
-            self.session.record(Record::Tools { fingerprint: self.tools.fingerprint().to_owned() });
-        }
+        self.offered_revision = revision;
+        Some(tools::offer(&self.all, window))
     }
 }

@@ -1,4 +1,5 @@
-//! The line to the model. Every request goes out here, so a supervisor sees every token.
+//! The models that an agent talks to. Every request goes through [`Model::send`], so a supervisor
+//! sees every token.
 
 mod supervisor;
 
@@ -6,21 +7,85 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use codeauto_llm::{
-    Block, Delta, HttpProvider, Message, Mock, OnDelta, Price, Provider, ProviderError, Reply,
-    Request, Usage, retry_delay,
+    Block, Delta, ErrorKind, HttpProvider, Message, Mock, ModelFacts, OnDelta, Provider,
+    ProviderError, Reply, Request, Usage, retry_delay,
 };
 
 pub use self::supervisor::Supervisor;
-use crate::base::{Error, Event, Events, Host, Spend};
+use crate::base::{Error, Event, Events, Spend};
+use crate::env::Env;
 use crate::settings::Settings;
+
+/// The main model, and the fallback that takes over for one turn if it stays overloaded.
+pub(crate) struct Models {
+    main: Model,
+    fallback: Option<Model>,
+    /// The window that the provider named when it refused a request as too large.
+    reported_window: Option<u64>,
+}
+
+impl Models {
+    pub(crate) fn new(main: Model) -> Self {
+        Self { main, fallback: None, reported_window: None }
+    }
+
+    pub(crate) fn current(&self) -> &Model {
+        self.fallback.as_ref().unwrap_or(&self.main)
+    }
+
+    pub(crate) fn supervisor(&self) -> Option<&Arc<dyn Supervisor>> {
+        self.main.supervisor.as_ref()
+    }
+
+    /// How many tokens a request may have.
+    pub(crate) fn window(&self) -> u64 {
+        self.current().facts.context_window.min(self.reported_window.unwrap_or(u64::MAX))
+    }
+
+    /// Takes the window that an overflow error names, if it is smaller than we assumed.
+    pub(crate) fn learn_window(&mut self, error: &ProviderError, events: &Events) {
+        let assumed = self.window();
+        if let Some(window) = error.stated_window().filter(|window| *window < assumed) {
+            events.warn(format!(
+                "The model's window is {window} tokens, not {assumed}. Set contextWindow to say so."
+            ));
+            self.reported_window = Some(window);
+        }
+    }
+
+    /// Switches to `fallbackModel` if the retries are used up. Returns whether it did.
+    pub(crate) fn fall_back(&mut self, env: &Env, error: &ProviderError, retries: u32) -> bool {
+        let is_due = error.kind == ErrorKind::Unavailable && retries >= env.settings.max_retries;
+        let Some(name) = &env.settings.fallback_model else { return false };
+        if !is_due || *name == self.current().name {
+            return false;
+        }
+        match self.main.sibling(env, name) {
+            Ok(fallback) => {
+                let main = &self.main.name;
+                env.events
+                    .warn(format!("{main} stays overloaded, so {name} takes over this turn."));
+                self.fallback = Some(fallback);
+            }
+            Err(error) => env.events.warn_once(format!("{name} cannot take over: {error}")),
+        }
+        self.fallback.is_some()
+    }
+
+    pub(crate) fn end_fallback(&mut self) {
+        self.fallback = None;
+    }
+}
 
 #[derive(Clone)]
 pub(crate) struct Model {
+    pub(crate) name: String,
+    pub(crate) facts: ModelFacts,
+    pub(crate) is_mock: bool,
     pub(crate) provider: Arc<dyn Provider>,
     pub(crate) supervisor: Option<Arc<dyn Supervisor>>,
-    /// The provider was passed in, so no setting can name another.
-    is_given: bool,
-    price: Option<Price>,
+    /// The provider does not come from the settings, so a sibling has to share it.
+    has_fixed_provider: bool,
     max_retries: u32,
     events: Events,
 }
@@ -33,36 +98,32 @@ impl Model {
         supervisor: Option<Arc<dyn Supervisor>>,
         events: &Events,
     ) -> Result<Self, Error> {
-        let is_given = provider.is_some() || settings.is_mock();
+        let has_fixed_provider = provider.is_some() || settings.is_mock();
         let provider = match provider {
             Some(provider) => provider,
             None if settings.is_mock() => Arc::new(Mock),
-            None => Arc::new(HttpProvider::new(
-                settings.endpoint.clone().map_err(Error::NoModel)?,
-                settings.deadlines,
-            )),
+            None => {
+                let endpoint = settings.endpoint.clone().map_err(Error::NoModel)?;
+                Arc::new(HttpProvider::new(endpoint, settings.deadlines))
+            }
         };
         Ok(Self {
+            name: settings.model.clone(),
+            facts: settings.facts,
+            is_mock: settings.is_mock(),
             provider,
             supervisor,
-            is_given,
-            price: settings.facts.price,
+            has_fixed_provider,
             max_retries: settings.max_retries,
             events: events.clone(),
         })
     }
 
-    /// Another model at the same endpoint and under the same supervisor, with the settings for it.
-    pub(crate) fn sibling(
-        &self,
-        host: &Host,
-        settings: &Settings,
-        name: &str,
-    ) -> Result<(Self, Arc<Settings>), Error> {
-        let settings = settings.with(host, "model", name.into())?;
-        let provider = self.is_given.then(|| self.provider.clone());
-        let model = Self::connect(&settings, provider, self.supervisor.clone(), &self.events)?;
-        Ok((model, Arc::new(settings)))
+    /// Another model at the same endpoint and under the same supervisor.
+    pub(crate) fn sibling(&self, env: &Env, name: &str) -> Result<Self, Error> {
+        let settings = env.settings.with(&env.host, "model", name.into())?;
+        let provider = self.has_fixed_provider.then(|| self.provider.clone());
+        Self::connect(&settings, provider, self.supervisor.clone(), &self.events)
     }
 
     /// One attempt. The reply always has its usage.
@@ -87,7 +148,7 @@ impl Model {
             // A stream that broke off is billed all the same.
             Err(_) => has_begun.load(Ordering::Relaxed).then(|| Usage::estimate(request, &[])),
         };
-        if let Some((supervisor, usage)) = self.supervisor.as_ref().zip(usage) {
+        if let (Some(supervisor), Some(usage)) = (&self.supervisor, usage) {
             supervisor.spent(usage, self.spend_of(usage).cost);
         }
         reply
@@ -120,15 +181,13 @@ impl Model {
         max_output_tokens: u32,
     ) -> Result<(String, Spend), ProviderError> {
         let messages = [Message::user(vec![Block::text(question)])];
+        let request = Request::new(system, &[], &messages, max_output_tokens);
         let mut retries = 0;
         loop {
-            match self.send(&Request::new(system, &[], &messages, max_output_tokens), &|_| {}).await
-            {
+            match self.send(&request, &|_| {}).await {
                 Ok(reply) => {
-                    return Ok((
-                        Block::join_text(&reply.blocks),
-                        self.spend_of(reply.usage.unwrap_or_default()),
-                    ));
+                    let spend = self.spend_of(reply.usage.unwrap_or_default());
+                    return Ok((Block::join_text(&reply.blocks), spend));
                 }
                 Err(error) => self.wait_to_retry(error, retries).await?,
             }
@@ -136,12 +195,12 @@ impl Model {
         }
     }
 
-    /// The same line for work in the background, whose retries are nobody's concern.
+    /// The same model, for work in the background: its retries are not shown to the user.
     pub(crate) fn muted(&self) -> Self {
         Self { events: Events::new(drop), ..self.clone() }
     }
 
     pub(crate) fn spend_of(&self, usage: Usage) -> Spend {
-        Spend { usage, cost: self.price.map(|price| price.cost(usage)) }
+        Spend { usage, cost: self.facts.price.map(|price| price.cost(usage)) }
     }
 }

@@ -19,7 +19,7 @@ use std::path::PathBuf;
 use strum::{Display, EnumString, VariantNames};
 
 pub use self::file::PermissionFile;
-pub(crate) use self::gate::{Denial, Gate};
+pub(crate) use self::gate::Gate;
 pub(crate) use self::policy::{Judgement, Policy, Verdict};
 pub(crate) use self::rule::Rules;
 pub(crate) use self::sensitive::OUR_SECRETS;

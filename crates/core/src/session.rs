@@ -22,8 +22,9 @@ pub(crate) use self::history::Checkpoint;
 use self::log::Log;
 pub(crate) use self::record::Record;
 use self::store::Stored;
-pub(crate) use self::store::{Listing, list, list_all, list_projects};
-use crate::base::{Error, Events, Host};
+pub(crate) use self::store::list_projects;
+pub use self::store::{Listing, list, list_all};
+use crate::base::{Error, Events, Host, Spend};
 
 /// Which conversation an agent holds.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -43,6 +44,10 @@ pub enum SessionChoice {
 pub(crate) struct Session {
     pub(crate) id: String,
     pub(crate) conversation: Conversation,
+    /// What was spent since the last call of `take_recent_spend`.
+    recent_spend: Spend,
+    /// The log's first record, which is written together with the second.
+    header: Record,
     log: Log,
     events: Events,
 }
@@ -72,17 +77,23 @@ impl Session {
 
     /// Nothing is written until there is a record.
     fn empty(host: &Host, id: String, events: &Events) -> Self {
-        let log = Log::new(store::path(host, &id));
-        Self { id, conversation: Conversation::default(), log, events: events.clone() }
+        Self {
+            log: Log::new(store::path(host, &id)),
+            id,
+            conversation: Conversation::default(),
+            recent_spend: Spend::default(),
+            header: Record::header(host),
+            events: events.clone(),
+        }
     }
 
     fn resume(host: &Host, stored: &Stored, events: &Events) -> Result<Self, Error> {
         if stored.is_java {
             let session = Self::copy(host, stored, stored.id.clone(), events)?;
-            return stored
-                .chosen_title()
-                .map_or(Ok(()), |title| session.rename(&title))
-                .map(|()| session);
+            if let Some(title) = stored.chosen_title() {
+                session.rename(&title)?;
+            }
+            return Ok(session);
         }
         let id = stored.id.clone();
         let Some(log) = Log::reopen(&stored.path).map_err(|error| unreadable(stored, error))?
@@ -91,22 +102,18 @@ impl Session {
                 "session {id} is open in another terminal. To go on in a copy of it, use --fork {id} or /fork {id}."
             )));
         };
-        Ok(Self {
-            id,
-            conversation: Conversation::replay(stored.read(events)?),
-            log,
-            events: events.clone(),
-        })
+        let conversation = Conversation::replay(stored.read(events)?);
+        Ok(Self { conversation, log, ..Self::empty(host, id, events) })
     }
 
     fn copy(host: &Host, stored: &Stored, id: String, events: &Events) -> Result<Self, Error> {
         let mut session = Self::empty(host, id, events);
-        let records = stored
-            .read(events)?
-            .into_iter()
-            .filter(|record| !matches!(record, Record::Session { .. }));
-        let records: Vec<_> = [Record::header(host)].into_iter().chain(records).collect();
-        records.iter().for_each(|record| session.log.queue(record));
+        let mut records = stored.read(events)?;
+        records.retain(|record| !matches!(record, Record::Session { .. }));
+        records.insert(0, Record::header(host));
+        for record in &records {
+            session.log.queue(record);
+        }
         session.conversation = Conversation::replay(records);
         session.save();
         Ok(session)
@@ -114,16 +121,27 @@ impl Session {
 
     /// Makes `record` part of the session. If it cannot be saved, the session warns and goes on.
     pub(crate) fn record(&mut self, record: Record) {
+        if !self.conversation.has_header {
+            self.log.queue(&self.header);
+            self.conversation.apply(self.header.clone());
+        }
+        if let Record::Assistant { usage, cost, .. } | Record::Aside { usage, cost } = record {
+            self.recent_spend.add(usage, cost);
+        }
         self.log.queue(&record);
         self.conversation.apply(record);
         self.save();
     }
 
+    pub(crate) fn take_recent_spend(&mut self) -> Spend {
+        std::mem::take(&mut self.recent_spend)
+    }
+
     /// Makes the conversation what it was before the turn or restore with this id.
     pub(crate) fn rewind(&mut self, to: &str) -> Result<(), Error> {
         let stored = Stored { id: self.id.clone(), path: self.path(), is_java: false };
-        let (mut records, rewind) =
-            (stored.read(&self.events)?, Record::Rewind { to: to.to_owned() });
+        let mut records = stored.read(&self.events)?;
+        let rewind = Record::Rewind { to: to.to_owned() };
         records.push(rewind.clone());
         self.record(rewind);
         self.conversation = Conversation::replay(records);
@@ -140,10 +158,6 @@ impl Session {
                 "The session cannot be saved to {path}: {error}. It is saved once that is mended."
             ));
         }
-    }
-
-    pub(crate) fn is_started(&self) -> bool {
-        self.conversation.has_header
     }
 
     /// Whether the whole session is on disk.

@@ -15,7 +15,6 @@ mod patch_file;
 mod read_file;
 mod run_command;
 mod save_memory;
-mod task;
 mod todos;
 mod toolbox;
 mod walk;
@@ -57,7 +56,7 @@ pub trait Tool: Send + Sync + 'static {
         arguments::schema_of::<Self::Args>()
     }
 
-    /// What the call would do. With no effects it needs no leave; if they all only read, it may
+    /// What the call would do. With no effects it needs no permission; if they all only read, it may
     /// run beside other such calls.
     fn effects(&self, _args: &Self::Args) -> Vec<Effect> {
         vec![Effect::Other]
@@ -89,8 +88,27 @@ pub struct ToolOutput {
 
 /// What the model gets from a call that failed; the turn goes on. Say what it should do instead.
 #[derive(Debug, Clone, thiserror::Error)]
-#[error("{0}")]
-pub struct ToolError(String);
+#[error("{message}")]
+pub struct ToolError {
+    message: String,
+    pub(crate) cause: Cause,
+}
+
+/// Why a call failed, where that matters to the agent itself.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Cause {
+    /// The call was not allowed to start.
+    Denied,
+    /// The shell did not find the program.
+    CommandNotFound,
+    Other,
+}
+
+impl ToolError {
+    pub(crate) fn new(cause: Cause, message: String) -> Self {
+        Self { message, cause }
+    }
+}
 
 impl From<String> for ToolOutput {
     fn from(text: String) -> Self {
@@ -106,25 +124,25 @@ impl From<&str> for ToolOutput {
 
 impl From<String> for ToolError {
     fn from(message: String) -> Self {
-        Self(message)
+        Self::new(Cause::Other, message)
     }
 }
 
 impl From<&str> for ToolError {
     fn from(message: &str) -> Self {
-        Self(message.to_owned())
+        message.to_owned().into()
     }
 }
 
 impl From<std::io::Error> for ToolError {
     fn from(error: std::io::Error) -> Self {
-        Self(error.to_string())
+        error.to_string().into()
     }
 }
 
 impl From<Error> for ToolError {
     fn from(error: Error) -> Self {
-        Self(error.to_string())
+        error.to_string().into()
     }
 }
 
@@ -134,7 +152,8 @@ pub(crate) fn is_name(name: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
 }
 
-pub(crate) fn built_in(host: &Host) -> Toolbox {
+/// `task` starts a subagent, so it comes from the layer above.
+pub(crate) fn built_in(host: &Host, task: impl Tool) -> Toolbox {
     let mut tools = Toolbox::default();
     tools.add(list_files::ListFiles);
     tools.add(grep_files::GrepFiles);
@@ -148,7 +167,7 @@ pub(crate) fn built_in(host: &Host) -> Toolbox {
     tools.add(ask_user::AskUser);
     tools.add(web_fetch::WebFetch);
     tools.add(web_search::WebSearch);
-    tools.add(task::AskSubagent);
+    tools.add(task);
     tools.add(load_skill::LoadSkill);
     tools.add(todos::TodoCreate);
     tools.add(todos::TodoUpdate);

@@ -103,7 +103,7 @@ impl Session {
     ) -> Result<StopReason, Error> {
         let Self { agent, events, updates } = self;
         let Prompt { words, context } = Prompt::of(blocks)?;
-        agent.heed_mode();
+        agent.apply_mode_switch();
         let mode = agent.settings().mode;
         let name = words.split_whitespace().next().unwrap_or_default().to_lowercase();
         let outcome = match TERMINAL_COMMANDS.contains(&name.as_str()) {

@@ -39,9 +39,9 @@ impl JsonReport {
         };
         let tools: Vec<_> = agent.tool_specs().iter().map(|tool| &tool.name).collect();
         let servers: Vec<_> = agent
-            .server_states()
+            .server_statuses()
             .iter()
-            .map(|(name, status, _)| json!({"name": name, "status": status}))
+            .map(|server| json!({"name": server.name, "status": server.state.to_string()}))
             .collect();
         report.stream(|| json!({
             "type": "system", "subtype": "init", "cwd": agent.host().workspace.to_string_lossy(), "model": report.model,

@@ -5,8 +5,11 @@ use std::sync::Arc;
 use codeauto_llm::Provider;
 use serde_json::Value;
 
-use super::{Agent, Basis};
+use super::Agent;
+use super::subagent::AskSubagent;
+use super::tool_runner::ToolRunner;
 use crate::base::{Error, Event, Events, Host};
+use crate::env::Env;
 use crate::mcp::Servers;
 use crate::model::{Model, Supervisor};
 use crate::permissions::{Gate, PermissionFile};
@@ -20,7 +23,7 @@ use crate::tools::{self, Tool, Toolbox};
 #[derive(Clone)]
 pub struct AgentBuilder {
     workspace: PathBuf,
-    /// Takes the workspace's place, but for its settings.
+    /// A copy of the workspace to work in. The settings still come from the original.
     worktree: Option<PathBuf>,
     variables: Vec<(OsString, OsString)>,
     settings: Vec<(String, Value)>,
@@ -33,19 +36,12 @@ pub struct AgentBuilder {
     session: SessionChoice,
 }
 
-impl Agent {
-    /// An agent for `workspace`, with the built-in tools and the user's settings.
-    ///
-    /// `variables` is the whole environment, for the agent and for its commands. Pass
-    /// [`std::env::vars_os`], or at least `PATH` and one of `HOME` and `CODEAUTO_HOME`.
-    pub fn builder(
-        workspace: impl Into<PathBuf>,
-        variables: impl IntoIterator<Item = (OsString, OsString)>,
-    ) -> AgentBuilder {
-        AgentBuilder {
-            workspace: workspace.into(),
+impl AgentBuilder {
+    pub(super) fn new(workspace: PathBuf, variables: Vec<(OsString, OsString)>) -> Self {
+        Self {
+            workspace,
             worktree: None,
-            variables: variables.into_iter().collect(),
+            variables,
             settings: Vec::new(),
             provider: None,
             supervisor: None,
@@ -55,9 +51,7 @@ impl Agent {
             session: SessionChoice::New,
         }
     }
-}
 
-impl AgentBuilder {
     /// Sets a key of `settings.json`, with the strength of a command-line flag.
     pub fn setting(mut self, key: &str, value: impl Into<Value>) -> Self {
         self.settings.push((key.to_owned(), value.into()));
@@ -106,24 +100,27 @@ impl AgentBuilder {
             events.warn(format!("These hooks are not supported, and never run: {hooks}."));
         }
         let model = Model::connect(&settings, self.provider, self.supervisor, &events)?;
-        if let Some(spec) = self.tools.specs().iter().find(|spec| !tools::is_name(&spec.name)) {
+        if let Some(spec) =
+            self.tools.listing().specs.iter().find(|spec| !tools::is_name(&spec.name))
+        {
             return Err(Error::Settings(format!(
                 "\"{}\" cannot name a tool. Use up to {} letters, digits, _ and -.",
                 spec.name,
                 tools::LONGEST_NAME
             )));
         }
-        let mut tools = tools::built_in(&host);
-        tools.extend(self.tools);
-        let servers = Servers::load(&host, permissions.trusted, &self.servers, &events)?;
-        let session = Session::open(&host, &self.session, &events)?;
-        let gate = Gate::new(host.clone(), settings.rules.clone(), permissions, events.clone());
-        let (shell, settings) = (Shell::new(&host, &settings), Arc::new(settings));
-        let basis = Basis { host, settings, model, shell, gate: Arc::new(gate), events };
-        Ok(Agent { servers, ..Agent::new(basis, tools, session) })
+        let env = Env::new(host, settings, events);
+        let mut toolbox = tools::built_in(&env.host, AskSubagent);
+        toolbox.extend(self.tools);
+        let servers = Servers::load(&env, permissions.trusted, &self.servers)?;
+        let session = Session::open(&env.host, &self.session, &env.events)?;
+        let rules = env.settings.rules.clone();
+        let gate = Gate::new(env.host.clone(), rules, permissions, env.events.clone());
+        Ok(Agent::new(env, session, model, ToolRunner::new(toolbox, servers, Arc::new(gate))))
     }
 }
 
+/// For codeauto's own front ends.
 #[doc(hidden)]
 impl AgentBuilder {
     pub fn session(mut self, session: SessionChoice) -> Self {
@@ -158,7 +155,7 @@ impl AgentBuilder {
         self
     }
 
-    /// Adds settings that those given so far beat.
+    /// Adds settings that are weaker than those given so far.
     pub fn weaker_settings(mut self, settings: Vec<(String, Value)>) -> Self {
         self.settings.splice(..0, settings);
         self

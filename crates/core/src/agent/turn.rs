@@ -1,113 +1,390 @@
-//! The loop: ask the model, run its calls, and ask again until it answers.
+//! One turn, in the order in which it happens: ask the model, run its calls, and ask again until it
+//! answers.
 
-use codeauto_llm::{ErrorKind, ProviderError, StopReason, ToolResult};
+use std::sync::Mutex;
+
+use codeauto_llm::{
+    Block, Delta, ErrorKind, Message, ProviderError, Reply, Request, StopReason, ToolCall,
+    ToolResult,
+};
+use codeauto_sys::{lock, short_id};
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::Agent;
-use super::reply::Step;
-use crate::base::{Ending, Spend, Turn};
-use crate::session::Record;
+use super::tags::{TagFilter, Untagged, untag};
+use super::tool_runner::{FinishedCall, JudgedCall};
+use super::{Agent, prompt};
+use crate::base::text::one_line;
+use crate::base::{Ending, Event, Events, Spend, Turn};
+use crate::session::{Conversation, Record, Session};
+use crate::tools::Cause;
+use crate::{context, mcp};
 
 /// How many replies in a row may be empty, or cut off, before the turn gives up.
-const MOST_BAD_REPLIES: u32 = 3;
+const MAX_BAD_REPLIES: u32 = 3;
+const MAX_OVERFLOW_RETRIES: u32 = 3;
+const MAX_OVERLAPPING_CALLS: usize = 16;
 
 const CALL_CUT_OFF: &str = "Not run: your reply hit the output limit, so its calls may be incomplete. \
     Send less at a time: write a long file in parts, with write_file and then edit_file.";
+const TEXT_CUT_OFF: &str = "Your reply hit the output limit. Go on exactly where it stopped.";
+const REPLY_EMPTY: &str = "Your last response was empty. Call a tool, or give your answer.";
+const REPLY_UNFINISHED: &str = "Continue from your progress update.";
 
-impl Agent {
-    /// Works on `prompt` until the model answers. Cancelling ends the turn, and the commands that
-    /// it is waiting for, at once.
-    pub async fn run(&mut self, prompt: &str, cancel: &CancellationToken) -> Turn {
-        let mut turn = Turn::default();
-        if prompt.trim().is_empty() {
-            return Turn { ending: failure("the prompt is empty"), ..turn };
-        }
-        let note_from_hooks = match cancel.run_until_cancelled(self.hook_prompt(prompt)).await {
-            Some(Ok(note)) => note,
-            Some(Err(ending)) => return Turn { ending, ..turn },
-            None => return turn,
-        };
-        self.collect_reflections();
-        self.recent_spend = Spend::default();
-        self.close_checkpoint();
-        self.start_session();
-        self.session.record(Record::Turn {
-            id: codeauto_sys::short_id(),
-            label: crate::base::text::one_line(prompt, 70),
-        });
-        self.brief_model(prompt);
-        note_from_hooks.into_iter().for_each(|note| self.session.record(note));
-        self.session.record(Record::user(prompt));
-        self.learning.journal.note_request(prompt);
-        match cancel.run_until_cancelled(self.work(&mut turn)).await {
-            Some(ending) => turn.ending = ending,
-            None => self.session.record(Record::note("The user interrupted you here.")),
-        }
-        self.empty_outbox();
-        self.return_to_main_model();
-        self.caller.gate.end_turn();
-        self.close_checkpoint();
-        self.learn_from_turn(prompt, &turn.ending);
-        Turn { spend: self.recent_spend, ..turn }
+pub(super) async fn run(agent: &mut Agent, prompt: &str, cancel: &CancellationToken) -> Turn {
+    let ended_early = |ending| Turn { ending, ..Turn::default() };
+    if prompt.trim().is_empty() {
+        return ended_early(failure("the prompt is empty"));
+    }
+    let hooks = agent.hooks.before_prompt(&agent.env, &mut agent.session, prompt);
+    match cancel.run_until_cancelled(hooks).await {
+        Some(Ok(hook_note)) => begin(agent, prompt, hook_note),
+        Some(Err(ending)) => return ended_early(ending),
+        None => return ended_early(Ending::Interrupted),
+    }
+    // Cancelling drops the loop wherever it is waiting. The session is valid after every record.
+    let mut turn = TurnLoop::new(agent);
+    let ending = cancel.run_until_cancelled(turn.run()).await.unwrap_or(Ending::Interrupted);
+    let TurnLoop { answer, steps, .. } = turn;
+    end(agent, prompt, &ending);
+    Turn { ending, answer, steps, spend: agent.session.take_recent_spend() }
+}
+
+fn begin(agent: &mut Agent, prompt: &str, hook_note: Option<Record>) {
+    let Agent { env, session, tools, undo, learning, .. } = agent;
+    learning.collect(env, session);
+    // What was spent up to here belongs to earlier turns.
+    session.take_recent_spend();
+    undo.close_checkpoint(env, session);
+    session.record(Record::Turn { id: short_id(), label: one_line(prompt, 70) });
+    prompt::brief(env, session, tools, prompt);
+    if let Some(note) = hook_note {
+        session.record(note);
+    }
+    session.record(Record::user(prompt));
+    learning.journal.note_request(prompt);
+}
+
+fn end(agent: &mut Agent, prompt: &str, ending: &Ending) {
+    let Agent { env, session, models, tools, undo, learning, .. } = agent;
+    if *ending == Ending::Interrupted {
+        session.record(Record::note("The user interrupted you here."));
+    }
+    tools.flush_outbox(session);
+    tools.gate.end_turn();
+    models.end_fallback();
+    undo.close_checkpoint(env, session);
+    // Under a supervisor, its checks say how the work went.
+    if models.supervisor().is_none() {
+        learning.after_turn(env, models, session, prompt, ending);
+    }
+}
+
+/// The loop, and what it has got so far. That stays valid if the loop is cancelled.
+pub(super) struct TurnLoop<'a> {
+    agent: &'a mut Agent,
+    pub(super) answer: String,
+    steps: u32,
+}
+
+/// A reply, as the loop needs it.
+struct Step {
+    text: String,
+    calls: Vec<ToolCall>,
+    stop: StopReason,
+    /// The model marked its text as an update, not an answer.
+    is_progress: bool,
+}
+
+impl<'a> TurnLoop<'a> {
+    pub(super) fn new(agent: &'a mut Agent) -> Self {
+        Self { agent, answer: String::new(), steps: 0 }
     }
 
-    pub(super) async fn work(&mut self, turn: &mut Turn) -> Ending {
+    pub(super) async fn run(&mut self) -> Ending {
         let mut bad_replies = 0;
-        let mut continues_text = false;
-        while turn.steps < self.settings.max_steps {
-            self.take_in_users_additions().await;
+        let mut continues_answer = false;
+        while self.steps < self.agent.env.settings.max_steps {
+            self.read_inbox().await;
             let Step { text, calls, stop, is_progress } = match self.ask_model().await {
                 Ok(step) => step,
                 Err(error) => return Ending::Failed(error),
             };
-            turn.steps += 1;
+            self.steps += 1;
             let is_cut_off = stop == StopReason::CutOff;
             let is_empty = calls.is_empty() && text.trim().is_empty();
-            bad_replies = if is_cut_off || is_empty { bad_replies + 1 } else { 0 };
-            if !std::mem::replace(&mut continues_text, is_cut_off && calls.is_empty()) {
-                turn.answer.clear();
+            // The answer is the last reply, or the last few if the output limit split it.
+            if !continues_answer {
+                self.answer.clear();
             }
-            turn.answer.push_str(&text);
+            self.answer.push_str(&text);
+            continues_answer = is_cut_off && calls.is_empty();
 
-            match stop {
-                StopReason::Refused => return failure("the model refused to go on"),
-                StopReason::CutOff if calls.is_empty() => {
-                    self.nudge("Your reply hit the output limit. Go on exactly where it stopped.")
-                }
-                StopReason::CutOff => calls.iter().for_each(|call| {
-                    self.finish_call(call, ToolResult::failure(&call.id, CALL_CUT_OFF), false)
-                }),
-                _ if !calls.is_empty() => self.run_calls(&calls).await,
-                _ if is_empty => {
-                    self.nudge("Your last response was empty. Call a tool, or give your answer.")
-                }
-                _ if is_progress || stop == StopReason::Paused => {
-                    self.nudge("Continue from your progress update.")
-                }
-                _ if !self.steering.is_empty() => {}
-                _ if self.is_subagent => return Ending::Answered,
-                _ => {
-                    if let Some(ending) = self.hook_stop(&turn.answer).await {
-                        return ending;
-                    }
-                }
+            if stop == StopReason::Refused {
+                return failure("the model refused to go on");
+            } else if is_cut_off {
+                self.refuse_cut_off(calls).await;
+            } else if !calls.is_empty() {
+                self.run_calls(&calls).await;
+            } else if is_empty {
+                self.agent.session.record(Record::note(REPLY_EMPTY));
+            } else if is_progress || stop == StopReason::Paused {
+                self.agent.session.record(Record::note(REPLY_UNFINISHED));
+            } else if self.may_stop().await {
+                return Ending::Answered;
             }
-            if let Some(ending) = self.hooks.take_halt() {
+
+            if let Some(ending) = self.agent.hooks.take_halt() {
                 return ending;
             }
-            if bad_replies == MOST_BAD_REPLIES {
-                return if is_cut_off {
-                    Ending::OutputLimit
-                } else {
-                    failure("the model's replies are empty")
-                };
+            bad_replies = if is_cut_off || is_empty { bad_replies + 1 } else { 0 };
+            if bad_replies == MAX_BAD_REPLIES && is_cut_off {
+                return Ending::OutputLimit;
+            } else if bad_replies == MAX_BAD_REPLIES {
+                return failure("the model's replies are empty");
             }
         }
         Ending::StepLimit
     }
 
-    fn nudge(&mut self, text: &str) {
-        self.session.record(Record::note(text));
+    /// An answer ends the turn, unless the user has said more meanwhile, or a hook objects.
+    async fn may_stop(&mut self) -> bool {
+        let Agent { env, session, hooks, inbox, is_subagent, .. } = self.agent;
+        !inbox.steering.has_words()
+            && (*is_subagent || hooks.allow_stop(env, session, &self.answer).await)
+    }
+
+    /// Passes on what the user has added: another mode, mentioned files, more words.
+    async fn read_inbox(&mut self) {
+        self.agent.apply_mode_switch();
+        let Agent { env, session, models, tools, inbox, .. } = self.agent;
+        prompt::update_mode(session, env.settings.mode);
+        for path in inbox.take_mentions() {
+            // A mention is read as the model would read it, so the gate and the limits hold.
+            let call = ToolCall::new("", "read_file", json!({"path": path}));
+            match tools.run_for_model(env, models, call).await {
+                Ok(output) => {
+                    let text =
+                        format!("The user attached {path}:\n{}", env.shell.redact(output.text));
+                    session.record(Record::Attachment { text, images: output.images });
+                }
+                Err(error) => env.events.warn(format!("{path} is not attached: {error}")),
+            }
+        }
+        for words in inbox.steering.take() {
+            session.record(Record::user(words));
+        }
+    }
+
+    /// Gets one whole reply, and records it. Nothing of a failed attempt is kept.
+    async fn ask_model(&mut self) -> Result<Step, ProviderError> {
+        self.prepare_request().await;
+        let (mut retries, mut overflows) = (0, 0);
+        loop {
+            let error = match self.send_request().await {
+                Ok(reply) => return Ok(self.record_reply(reply)),
+                Err(error) => error,
+            };
+            let Agent { env, session, models, .. } = self.agent;
+            if error.kind == ErrorKind::Overflow && overflows < MAX_OVERFLOW_RETRIES {
+                overflows += 1;
+                // The provider counts more than we did, so compact even if there seems to be room.
+                models.learn_window(&error, &env.events);
+                let usage = self.agent.context_usage();
+                self.agent.compact(None, usage.window.min(usage.used)).await;
+            } else if drop_refused_content(session, error.kind, &env.events) {
+                continue;
+            } else if models.fall_back(env, &error, retries) {
+                retries = 0;
+            } else {
+                models.current().wait_to_retry(error, retries).await?;
+                retries += 1;
+            }
+        }
+    }
+
+    /// Brings the tools up to date, and makes room in the window.
+    async fn prepare_request(&mut self) {
+        let agent = &mut *self.agent;
+        agent.refresh_tools().await;
+        agent.tools.record_listing(&mut agent.session);
+        let window = agent.models.window();
+        if agent.context_usage().needs_clearing() {
+            context::clear_old_results(&mut agent.session, window, &agent.env.events);
+        }
+        if agent.context_usage().needs_compaction() {
+            agent.compact(None, window).await;
+        }
+    }
+
+    /// One attempt, whose text is shown as it streams in.
+    async fn send_request(&self) -> Result<Reply, ProviderError> {
+        let Agent { env, session, models, .. } = &*self.agent;
+        let system = session.conversation.system.as_deref().unwrap_or_default();
+        let room = self.agent.context_usage().room_for_reply(env.settings.max_output_tokens);
+        let mut request =
+            Request::new(system, self.agent.tool_specs(), self.agent.messages(), room);
+        request.effort = env.settings.effort;
+        request.strip_thinking = env.settings.strip_thinking;
+        request.cache_key = &session.id;
+
+        let filter = Mutex::new(TagFilter::default());
+        let show = |text: String| {
+            if !text.is_empty() {
+                env.events.emit(Event::Text(text));
+            }
+        };
+        let on_delta = |delta: Delta<'_>| match delta {
+            Delta::Text(text) => show(lock(&filter).push(text)),
+            Delta::Thinking(text) if !text.is_empty() => {
+                env.events.emit(Event::Thinking(text.to_owned()))
+            }
+            _ => {}
+        };
+        let reply = models.current().send(&request, &on_delta).await?;
+        show(lock(&filter).finish());
+        Ok(reply)
+    }
+
+    fn record_reply(&mut self, reply: Reply) -> Step {
+        let Agent { env, session, models, learning, .. } = self.agent;
+        let Reply { mut blocks, stop, usage, .. } = reply;
+        make_call_ids_unique(&mut blocks, &session.conversation);
+        learning.journal.note_reply(&blocks);
+        let model = models.current();
+        let Spend { usage, cost } = model.spend_of(usage.unwrap_or_default());
+        let origin = Some(model.provider.origin().to_owned());
+        session.record(Record::Assistant {
+            blocks: blocks.clone(),
+            origin: origin.clone(),
+            usage,
+            cost,
+        });
+
+        // The log has the model's exact words. Everybody else gets them without tags.
+        let Untagged { text, is_progress } = untag(&Block::join_text(&blocks));
+        let calls: Vec<_> = blocks.iter().filter_map(Block::as_tool_call).cloned().collect();
+        blocks.retain(|block| matches!(block, Block::Thinking { .. }));
+        if !text.is_empty() {
+            blocks.push(Block::text(&text));
+        }
+        blocks.extend(calls.iter().cloned().map(Block::ToolCall));
+        let message = Message::assistant(blocks, origin);
+        env.events.emit(Event::Reply { message, model: model.name.clone(), usage });
+        Step { text, calls, stop, is_progress }
+    }
+
+    /// Tells the model that its reply hit the output limit. None of its calls runs.
+    async fn refuse_cut_off(&mut self, calls: Vec<ToolCall>) {
+        if calls.is_empty() {
+            self.agent.session.record(Record::note(TEXT_CUT_OFF));
+        }
+        for call in calls {
+            let outcome = Err(CALL_CUT_OFF.into());
+            self.record_result(FinishedCall { call, outcome, hook_remarks: Vec::new() }).await;
+        }
+    }
+
+    /// Calls take effect in their order. Neighbours that only read, and need no approval, overlap.
+    async fn run_calls(&mut self, calls: &[ToolCall]) {
+        let mut batch = Vec::new();
+        for call in calls {
+            let judged = self.judge(call).await;
+            if !judged.may_overlap() {
+                self.run_batch(std::mem::take(&mut batch)).await;
+                self.run_batch(vec![judged]).await;
+                continue;
+            }
+            batch.push(judged);
+            if batch.len() == MAX_OVERLAPPING_CALLS {
+                self.run_batch(std::mem::take(&mut batch)).await;
+            }
+        }
+        self.run_batch(batch).await;
+    }
+
+    async fn judge(&mut self, call: &ToolCall) -> JudgedCall {
+        self.agent.apply_mode_switch();
+        let Agent { env, session, models, tools, hooks, is_subagent, .. } = self.agent;
+        let mut call = mcp::unwrap_call(call);
+        let review = hooks.before_call(env, session, &tools.toolbox, &mut call).await;
+        tools.judge(env, models, call).overrule(review, *is_subagent)
+    }
+
+    async fn run_batch(&mut self, batch: Vec<JudgedCall>) {
+        let Agent { env, session, models, undo, .. } = self.agent;
+        let mut running = FuturesUnordered::new();
+        for judged in batch {
+            env.events.emit(Event::ToolStarted { call: judged.call().clone() });
+            // A supervisor keeps track of the workspace itself.
+            if let (Some(effects), None) = (judged.changes(), models.supervisor()) {
+                undo.checkpoint(env, session, &effects);
+            }
+            running.push(judged.run());
+        }
+        while let Some(finished) = running.next().await {
+            self.record_result(finished).await;
+        }
+    }
+
+    async fn record_result(&mut self, finished: FinishedCall) {
+        let Agent { env, session, models, tools, hooks, learning, .. } = self.agent;
+        let FinishedCall { call, outcome, mut hook_remarks } = finished;
+        let failure = outcome.as_ref().err().map(|error| error.cause);
+        let mut result = match outcome {
+            Ok(output) => {
+                hook_remarks
+                    .extend(hooks.after_call(env, session, &tools.toolbox, &call, &output).await);
+                ToolResult::success(&call.id, output.text, output.images)
+            }
+            Err(error) => ToolResult::failure(&call.id, error.to_string()),
+        };
+        for remark in hook_remarks {
+            result.text.push_str(&format!("\n[The user's hook says: {remark}]"));
+        }
+        if result.text.trim().is_empty() {
+            result.text = format!("({} completed with no output)", call.name);
+        }
+        let (text, messages) = (env.shell.redact(result.text), &session.conversation.messages);
+        result.text = context::offload(&env.host, messages, models.window(), &call, text);
+        learning.journal.note_result(&call, &result.text, failure);
+        session.record(Record::ToolResult(result.clone()));
+        tools.flush_outbox(session);
+        env.events.emit(Event::ToolFinished {
+            call,
+            result,
+            denied: failure == Some(Cause::Denied),
+        });
+    }
+}
+
+/// Takes the thinking or the images out of the history, if the provider has refused them and there
+/// are any. Returns whether it did.
+fn drop_refused_content(session: &mut Session, kind: ErrorKind, events: &Events) -> bool {
+    let messages = &session.conversation.messages;
+    let has_thinking = messages.iter().any(|message| message.origin.is_some());
+    let has_images = messages.iter().flat_map(Message::images).next().is_some();
+    let (record, what) = match kind {
+        ErrorKind::ThinkingRejected if has_thinking => (Record::DropThinking, "earlier thinking"),
+        ErrorKind::ImageRejected if has_images => (Record::DropImages, "images"),
+        _ => return false,
+    };
+    events.warn(format!("The provider refused the conversation's {what}. Trying again without."));
+    session.record(record);
+    true
+}
+
+/// Some servers send no ids, and some number the calls of every reply from zero.
+fn make_call_ids_unique(blocks: &mut [Block], conversation: &Conversation) {
+    let mut ids = Vec::new();
+    for block in blocks {
+        let Block::ToolCall(ToolCall { id, .. }) = block else { continue };
+        if id.is_empty() || ids.contains(id) || conversation.call_ids.contains(id) {
+            *id = format!("call_{}{}", short_id(), short_id());
+        }
+        ids.push(id.clone());
     }
 }
 

@@ -147,6 +147,10 @@ impl Events {
         self.emit(Event::Warning(warning.into()));
     }
 
+    pub(crate) fn notify(&self, notice: String) {
+        self.emit(Event::Notice(notice));
+    }
+
     /// `None` if nobody is there to answer.
     pub(crate) async fn ask(&self, text: String) -> Option<String> {
         let (responder, answer) = oneshot::channel();

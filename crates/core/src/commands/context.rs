@@ -5,6 +5,7 @@ use codeauto_llm::{Block, Message, Role};
 use crate::agent::Agent;
 use crate::base::Error;
 use crate::base::text::table;
+use crate::context::ContextUsage;
 
 pub(super) const INIT: &str = "Study this project, and write a CLAUDE.md at its root for coding agents: how to build it, run all tests and \
     one test, how it is laid out, and the conventions that the code does not make obvious. Include only what you have checked, and keep it \
@@ -20,17 +21,17 @@ pub(super) fn context(agent: &mut Agent, _: &str) -> Result<String, Error> {
         Block::Thinking { .. } => "thinking",
         _ => "tool calls and results",
     };
-    let (system, tools) = agent.fixed_tokens();
+    let ContextUsage { window, system, tools, used, .. } = agent.context_usage();
     let mut parts = vec![("system prompt and instructions", system), ("tool definitions", tools)];
-    for (kind, tokens) in agent.messages().iter().flat_map(|message| {
-        message.blocks.iter().map(move |block| (kind_of(message, block), block.tokens()))
-    }) {
-        match parts.iter_mut().find(|(name, _)| *name == kind) {
-            Some((_, sum)) => *sum += tokens,
-            None => parts.push((kind, tokens)),
+    for message in agent.messages() {
+        for block in &message.blocks {
+            let kind = kind_of(message, block);
+            match parts.iter_mut().find(|(name, _)| *name == kind) {
+                Some((_, sum)) => *sum += block.tokens(),
+                None => parts.push((kind, block.tokens())),
+            }
         }
     }
-    let (used, window) = (agent.context_tokens(), agent.window());
     let rows =
         table(parts.into_iter().map(|(name, tokens)| (name.to_owned(), format!("{tokens:>7}"))));
     Ok(format!(
@@ -44,14 +45,13 @@ pub(super) async fn compact(agent: &mut Agent, focus: &str) -> String {
         return "There is nothing to compact yet.".to_owned();
     }
     // The user wants it smaller than it is, however much room there is.
-    agent
-        .compact(Some(focus), agent.window().min(agent.session.conversation.size().estimated * 3))
-        .await;
+    let target_tokens = agent.models.window().min(agent.session.conversation.size().estimated * 3);
+    agent.compact(Some(focus), target_tokens).await;
     String::new()
 }
 
 pub(super) fn skills(agent: &mut Agent, _: &str) -> Result<String, Error> {
-    let skills = agent.discover_skills();
+    let skills = agent.tools.discover_skills(&agent.env);
     let rows = skills.0.iter().map(|skill| {
         let is_loaded = agent.session.conversation.standing_notes.contains_key(&skill.topic());
         (
@@ -64,7 +64,7 @@ pub(super) fn skills(agent: &mut Agent, _: &str) -> Result<String, Error> {
 
 /// Loads the skill that `/NAME` stands for, if there is one.
 pub(super) fn load_skill(agent: &mut Agent, name: &str, arguments: &str) {
-    if let Some(skill) = agent.discover_skills().named(name) {
+    if let Some(skill) = agent.tools.discover_skills(&agent.env).named(name) {
         agent.inform(&skill.topic(), &skill.loaded(arguments));
     }
 }

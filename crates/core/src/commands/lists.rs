@@ -3,9 +3,9 @@
 use crate::agent::Agent;
 use crate::base::Error;
 use crate::base::text::count;
-use crate::knowledge::memory::Kind;
+use crate::knowledge::memory::{Kind, Memories};
 use crate::knowledge::todos::{Status, Todos};
-use crate::learning::Delta;
+use crate::learning::{Delta, Playbook};
 
 pub(super) const TODO: &str = "[list | add TEXT | done ID | undo ID | delete ID | clear]";
 pub(super) const MEMORY: &str = "[list [QUERY] | add TYPE::TITLE::CONTENT | delete ID]";
@@ -23,7 +23,7 @@ fn usage(command: &str, arguments: &str) -> Error {
 }
 
 pub(super) fn todo(agent: &mut Agent, arguments: &str) -> Result<String, Error> {
-    let (todos, (verb, rest)) = (Todos::of(&agent.host), verb_and_rest(arguments));
+    let (todos, (verb, rest)) = (Todos::of(&agent.env.host), verb_and_rest(arguments));
     match verb.as_str() {
         "" | "list" => todos.listing(None),
         "add" => Ok(todos.add(rest, None)?.to_string()),
@@ -36,7 +36,7 @@ pub(super) fn todo(agent: &mut Agent, arguments: &str) -> Result<String, Error> 
 }
 
 pub(super) fn memory(agent: &mut Agent, arguments: &str) -> Result<String, Error> {
-    let (memories, (verb, rest)) = (agent.memories(), verb_and_rest(arguments));
+    let (memories, (verb, rest)) = (Memories::of(&agent.env), verb_and_rest(arguments));
     match (verb.as_str(), &rest.splitn(3, "::").map(str::trim).collect::<Vec<_>>()[..]) {
         ("" | "list", _) => Ok(memories.listing(rest, MOST_LISTED)),
         ("add", [kind, title, content]) => {
@@ -53,7 +53,7 @@ pub(super) fn memory(agent: &mut Agent, arguments: &str) -> Result<String, Error
 }
 
 pub(super) fn playbook(agent: &mut Agent, arguments: &str) -> Result<String, Error> {
-    let (playbook, (verb, rest)) = (agent.playbook(), verb_and_rest(arguments));
+    let (playbook, (verb, rest)) = (Playbook::of(&agent.env), verb_and_rest(arguments));
     let known = |id: &str| {
         let id = id.trim().trim_start_matches("[bullet:").trim_end_matches(']');
         let found = playbook.bullets().iter().map(|bullet| bullet.id()).find(|known| known == id);

@@ -4,33 +4,38 @@ use codeauto_llm::ToolCall;
 use serde_json::{Value, json};
 
 use crate::agent::Agent;
-use crate::tools::{Prepared, ReplacePairs, Toolbox};
+use crate::tools::{Prepared, ReplacePairs, ToolError, Toolbox};
 
 /// `None` if the arguments have the wrong shape.
-pub(super) type LocalCall = Option<Result<(ToolCall, Box<dyn Prepared>), String>>;
+pub(super) type LocalCall = Option<Result<(ToolCall, Box<dyn Prepared>), ToolError>>;
 
 pub(super) fn ls(agent: &Agent, path: &str) -> LocalCall {
-    call(&agent.tools, "list_files", json!({"path": path}))
+    call(&agent.tools.toolbox, "list_files", json!({"path": path}))
 }
 
 pub(super) fn grep(agent: &Agent, arguments: &str) -> LocalCall {
     // `Vec::new` is more likely a pattern than a search for `Vec` in a folder `new`.
-    let with_path =
-        arguments.rsplit_once("::").filter(|(_, path)| agent.host.absolute(path.trim()).exists());
+    let with_path = arguments
+        .rsplit_once("::")
+        .filter(|(_, path)| agent.env.host.absolute(path.trim()).exists());
     let (pattern, path) = with_path.unwrap_or((arguments, ""));
-    call(&agent.tools, "grep_files", json!({"pattern": pattern.trim(), "path": path.trim()}))
+    call(
+        &agent.tools.toolbox,
+        "grep_files",
+        json!({"pattern": pattern.trim(), "path": path.trim()}),
+    )
 }
 
 pub(super) fn read(agent: &Agent, path: &str) -> LocalCall {
-    call(&agent.tools, "read_file", json!({"path": path}))
+    call(&agent.tools.toolbox, "read_file", json!({"path": path}))
 }
 
 pub(super) fn write(agent: &Agent, arguments: &str) -> LocalCall {
-    call(&agent.tools, "write_file", path_and_content(arguments)?)
+    call(&agent.tools.toolbox, "write_file", path_and_content(arguments)?)
 }
 
 pub(super) fn modify(agent: &Agent, arguments: &str) -> LocalCall {
-    call(&agent.tools, "modify_file", path_and_content(arguments)?)
+    call(&agent.tools.toolbox, "modify_file", path_and_content(arguments)?)
 }
 
 pub(super) fn edit(_: &Agent, arguments: &str) -> LocalCall {
@@ -44,11 +49,11 @@ pub(super) fn patch(_: &Agent, arguments: &str) -> LocalCall {
 pub(super) fn cmd(agent: &Agent, arguments: &str) -> LocalCall {
     // In `cargo test parser::tests`, what comes before `::` is no folder.
     let with_folder = arguments.split_once("::").filter(|(folder, _)| {
-        !folder.trim().contains(' ') || agent.host.absolute(folder.trim()).is_dir()
+        !folder.trim().contains(' ') || agent.env.host.absolute(folder.trim()).is_dir()
     });
     let (folder, command) = with_folder.unwrap_or(("", arguments));
     let command = Some(command.trim()).filter(|command| !command.is_empty())?;
-    call(&agent.tools, "run_command", json!({"command": command, "cwd": folder.trim()}))
+    call(&agent.tools.toolbox, "run_command", json!({"command": command, "cwd": folder.trim()}))
 }
 
 fn path_and_content(arguments: &str) -> Option<Value> {
@@ -67,5 +72,5 @@ fn replace(arguments: &[&str], hits: &str) -> LocalCall {
 
 fn call(tools: &Toolbox, name: &str, input: Value) -> LocalCall {
     let call = ToolCall::new("", name, input);
-    Some(tools.prepare(&call).map(|prepared| (call, prepared)).map_err(|error| error.to_string()))
+    Some(tools.prepare(&call).map(|prepared| (call, prepared)))
 }

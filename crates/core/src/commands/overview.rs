@@ -28,7 +28,7 @@ pub struct Overview {
 
 impl Overview {
     pub fn of(agent: &Agent) -> Self {
-        let host = &agent.host;
+        let host = &agent.env.host;
         let below_home =
             host.user_home.as_ref().and_then(|home| host.workspace.strip_prefix(home).ok());
         let mut overview = Self {
@@ -36,12 +36,12 @@ impl Overview {
                 || host.workspace.display().to_string(),
                 |rest| format!("~/{}", rest.display()),
             ),
-            model: agent.settings.model.clone(),
-            mode: agent.settings.mode,
-            context_tokens: agent.context_tokens(),
-            window: agent.window(),
+            model: agent.env.settings.model.clone(),
+            mode: agent.env.settings.mode,
+            context_tokens: agent.context_usage().used,
+            window: agent.models.window(),
             spend: agent.spend(),
-            price: agent.settings.facts.price,
+            price: agent.env.settings.facts.price,
             host: Some(host.clone()),
             ..Self::default()
         };

@@ -6,7 +6,7 @@ use crate::base::text::{count, table};
 use crate::session::{self, SessionChoice};
 
 pub(super) fn list(agent: &mut Agent, _: &str) -> Result<String, Error> {
-    let lines = agent.sessions().into_iter().map(|session| {
+    let lines = session::list(&agent.env.host).into_iter().map(|session| {
         let mark = if session.id == agent.session.id { '*' } else { ' ' };
         format!("{mark} {}  {}  {}\n", session.id, session.updated_here(), session.title)
     });
@@ -14,7 +14,7 @@ pub(super) fn list(agent: &mut Agent, _: &str) -> Result<String, Error> {
 }
 
 pub(super) fn projects(agent: &mut Agent, _: &str) -> Result<String, Error> {
-    let projects = session::list_projects(&agent.host).into_iter();
+    let projects = session::list_projects(&agent.env.host).into_iter();
     Ok(or_none(table(
         projects.map(|(workspace, sessions)| (workspace, count(sessions, "session"))),
     )))

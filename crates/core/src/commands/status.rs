@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::agent::Agent;
 use crate::base::Error;
 use crate::base::text::table;
+use crate::mcp::ServerStatus;
 use crate::settings::Settings;
 
 pub(super) fn status(agent: &mut Agent, _: &str) -> Result<String, Error> {
@@ -16,7 +17,7 @@ pub(super) fn status(agent: &mut Agent, _: &str) -> Result<String, Error> {
         usage.output
     );
     let facts = [
-        ("workspace", agent.host.workspace.display().to_string()),
+        ("workspace", agent.env.host.workspace.display().to_string()),
         ("session", agent.session.id.clone()),
         ("enforced", agent.shell().describe_sandbox()),
         ("used", format!("{}: {tokens}", agent.spend())),
@@ -25,12 +26,12 @@ pub(super) fn status(agent: &mut Agent, _: &str) -> Result<String, Error> {
         facts
             .into_iter()
             .map(|(name, value)| (name.to_owned(), value))
-            .chain(agent.settings.report.clone()),
+            .chain(agent.env.settings.report.clone()),
     ))
 }
 
 pub(super) fn config_paths(agent: &mut Agent, _: &str) -> Result<String, Error> {
-    let host = &agent.host;
+    let host = &agent.env.host;
     let row = |name: &str, path: &Path| {
         (
             name.to_owned(),
@@ -47,38 +48,38 @@ pub(super) fn config_paths(agent: &mut Agent, _: &str) -> Result<String, Error> 
     ]);
     Ok(format!(
         "{files}\n\ndefaults < environment < project < user < flags\n{}",
-        table(agent.settings.report.clone())
+        table(agent.env.settings.report.clone())
     ))
 }
 
 /// The choice is saved even if it cannot be used yet, since its key may be the next thing to set.
 pub(super) fn model(agent: &mut Agent, name: &str) -> Result<String, Error> {
     if name.is_empty() {
-        return Ok(agent.settings.model.clone());
+        return Ok(agent.env.settings.model.clone());
     }
-    Settings::save(&agent.host, "model", name)?;
-    let saved = format!("saved in {}", agent.host.user_settings().display());
+    Settings::save(&agent.env.host, "model", name)?;
+    let saved = format!("saved in {}", agent.env.host.user_settings().display());
     Ok(match agent.set("model", name) {
         Ok(()) => format!("The model is now {name}, {saved}."),
         Err(error) => format!(
             "{name} is {saved}, but this session stays with {}: {error}",
-            agent.settings.model
+            agent.env.settings.model
         ),
     })
 }
 
 pub(super) fn effort(agent: &mut Agent, level: &str) -> Result<String, Error> {
     agent.set("thinking", level)?;
-    Ok(format!("Thinking: {}", agent.settings.effort))
+    Ok(format!("Thinking: {}", agent.env.settings.effort))
 }
 
 pub(super) fn permissions(agent: &mut Agent, mode: &str) -> Result<String, Error> {
     agent.set("permissionMode", mode)?;
-    let policy = agent.caller.gate.policy(agent.settings.mode);
+    let policy = agent.tools.gate.policy(agent.env.settings.mode);
     let facts = [
         ("mode", policy.mode.to_string()),
         ("project", if policy.trusted { "trusted" } else { "not trusted" }.to_owned()),
-        ("file", agent.host.permissions().display().to_string()),
+        ("file", agent.env.host.permissions().display().to_string()),
     ];
     let denied = policy.rules.deny.iter().map(|rule| ("deny", rule.to_string()));
     let allowed = policy.rules.allow.iter().map(|rule| ("allow", rule.to_string()));
@@ -103,15 +104,10 @@ pub(super) fn tools(agent: &mut Agent, _: &str) -> Result<String, Error> {
 }
 
 pub(super) fn mcp(agent: &mut Agent, _: &str) -> Result<String, Error> {
-    let rows = table(
-        agent
-            .server_states()
-            .into_iter()
-            .map(|(name, state, detail)| (name, format!("{state}: {detail}"))),
-    );
-    Ok(if rows.is_empty() {
-        "(no MCP servers; add one with codeauto mcp add)".to_owned()
-    } else {
-        rows
-    })
+    let servers = agent.server_statuses();
+    if servers.is_empty() {
+        return Ok("(no MCP servers; add one with codeauto mcp add)".to_owned());
+    }
+    let row = |ServerStatus { name, state, detail }| (name, format!("{state}: {detail}"));
+    Ok(table(servers.into_iter().map(row)))
 }

@@ -2,39 +2,48 @@
 
 use crate::agent::Agent;
 use crate::base::Error;
-use crate::undo::Restores;
+use crate::undo::Restored;
 
 pub(super) const REWIND: &str = "[TURN [both | files | conversation]]";
 
 pub(super) fn diff(agent: &mut Agent, _: &str) -> Result<String, Error> {
-    agent.diff()
+    agent.undo.diff(&agent.env, &mut agent.session)
 }
 
 pub(super) fn undo(agent: &mut Agent, _: &str) -> Result<String, Error> {
-    agent.undo()
+    let restored = agent.undo.undo(&agent.env, &mut agent.session)?;
+    Ok(finish(agent, restored))
 }
 
 pub(super) fn redo(agent: &mut Agent, _: &str) -> Result<String, Error> {
-    agent.redo()
+    let restored = agent.undo.redo(&agent.env, &mut agent.session)?;
+    Ok(finish(agent, restored))
 }
 
 pub(super) fn rewind(agent: &mut Agent, arguments: &str) -> Result<String, Error> {
     if arguments.is_empty() {
-        let lines: String = agent
-            .turns()
-            .iter()
-            .enumerate()
-            .map(|(index, label)| format!("{:3}  {label}\n", index + 1))
-            .collect();
-        return Ok(if lines.is_empty() {
-            "There are no turns yet.".to_owned()
-        } else {
-            format!("{lines}Go back to before one with /rewind {REWIND}")
-        });
+        return Ok(list_turns(&agent.turns()));
     }
     let (number, restores) = arguments.split_once(' ').unwrap_or((arguments, "both"));
-    match (number.parse(), restores.trim().parse::<Restores>()) {
-        (Ok(number), Ok(restores)) => agent.rewind(number, restores),
-        _ => Err(Error::Command(format!("Usage: /rewind {REWIND}"))),
+    let (Ok(number), Ok(restores)) = (number.parse(), restores.trim().parse()) else {
+        return Err(Error::Command(format!("Usage: /rewind {REWIND}")));
+    };
+    let restored = agent.undo.rewind(&agent.env, &mut agent.session, number, restores)?;
+    Ok(finish(agent, restored))
+}
+
+fn list_turns(labels: &[String]) -> String {
+    if labels.is_empty() {
+        return "There are no turns yet.".to_owned();
     }
+    let lines: String =
+        (1..).zip(labels).map(|(number, label)| format!("{number:3}  {label}\n")).collect();
+    format!("{lines}Go back to before one with /rewind {REWIND}")
+}
+
+fn finish(agent: &mut Agent, restored: Restored) -> String {
+    if restored.has_rewound {
+        agent.tools.load_seen_files(&agent.session);
+    }
+    restored.report
 }

@@ -3,64 +3,50 @@
 use codeauto_llm::{Message, ToolCall, estimate_tokens};
 use codeauto_sys::fs::write_private;
 
-use crate::agent::Agent;
+use super::LASTING_TOOLS;
+use crate::base::Host;
 use crate::base::text::{clip_middle, digest};
 
-const LARGEST_RESULT: usize = 50_000;
-const LARGEST_BATCH: usize = 200_000;
+const MAX_RESULT_CHARS: usize = 50_000;
+const MAX_BATCH_BYTES: usize = 200_000;
 const PREVIEW_TOKENS: u64 = 500;
 
-impl Agent {
-    /// How many bytes a tool that can page should show at once. Three bytes may be a token.
-    pub(crate) fn page_size(&self) -> usize {
-        usize::try_from(self.window() / 8 * 3)
-            .unwrap_or(usize::MAX)
-            .clamp(1_000, LARGEST_RESULT - 6_000)
-    }
+/// How many bytes a tool that can page should show at once. Three bytes may be a token.
+pub(crate) fn page_size(window: u64) -> usize {
+    usize::try_from(window / 8 * 3).unwrap_or(usize::MAX).clamp(1_000, MAX_RESULT_CHARS - 6_000)
+}
 
-    /// `text`, or a preview of it if it would crowd the window, alone or with its reply's other results.
-    pub(crate) fn offload(&self, call: &ToolCall, text: String) -> String {
-        let batch: Vec<_> = self
-            .messages()
-            .last()
-            .into_iter()
-            .flat_map(Message::tool_results)
-            .map(|result| &result.text)
-            .chain([&text])
-            .collect();
-        let (tokens, preview_tokens) =
-            (estimate_tokens(&text), PREVIEW_TOKENS.min(self.window() / 32));
-        let is_too_big = text.chars().count() > LARGEST_RESULT
-            || tokens > self.window() / 6
-            || batch.iter().map(|text| text.len()).sum::<usize>() > LARGEST_BATCH
-            || batch.iter().map(|text| estimate_tokens(text)).sum::<u64>() > self.window() / 3;
-        if !is_too_big
-            || tokens <= 2 * preview_tokens
-            || super::LASTING_TOOLS.contains(&call.name.as_str())
-        {
-            return text;
-        }
-        let tool =
-            call.name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
-        let hash = digest(format!("{}\n{text}", call.id).as_bytes());
-        let path = self.host.tool_results().join(format!(
-            "{}-{tool}-{}.txt",
-            jiff::Timestamp::now().as_millisecond(),
-            &hash[..16]
-        ));
-        let whereabouts = match write_private(&path, text.as_bytes()) {
-            Ok(()) => format!(
-                "Large tool result stored outside the prompt context. read_file pages through it.\ntool: {tool}\npath: {}",
-                path.display()
-            ),
-            Err(error) => {
-                format!("Large tool result, which could not be stored: {error}\ntool: {tool}")
-            }
-        };
-        format!(
-            "{whereabouts}\noriginal_chars: {}\npreview:\n{}",
-            text.chars().count(),
-            clip_middle(&text, preview_tokens)
-        )
+/// `text`, or a preview of it if it would crowd the window, alone or with its reply's other results.
+pub(crate) fn offload(
+    host: &Host,
+    messages: &[Message],
+    window: u64,
+    call: &ToolCall,
+    text: String,
+) -> String {
+    let other_results = messages.last().into_iter().flat_map(Message::tool_results);
+    let batch: Vec<_> = other_results.map(|result| &result.text).chain([&text]).collect();
+    let (chars, tokens) = (text.chars().count(), estimate_tokens(&text));
+    let is_too_big = chars > MAX_RESULT_CHARS
+        || tokens > window / 6
+        || batch.iter().map(|text| text.len()).sum::<usize>() > MAX_BATCH_BYTES
+        || batch.iter().map(|text| estimate_tokens(text)).sum::<u64>() > window / 3;
+    let preview_tokens = PREVIEW_TOKENS.min(window / 32);
+    if !is_too_big || tokens <= 2 * preview_tokens || LASTING_TOOLS.contains(&call.name.as_str()) {
+        return text;
     }
+    let tool = call.name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
+    let hash = digest(format!("{}\n{text}", call.id).as_bytes());
+    let now = jiff::Timestamp::now().as_millisecond();
+    let path = host.tool_results().join(format!("{now}-{tool}-{hash:.16}.txt"));
+    let location = match write_private(&path, text.as_bytes()) {
+        Ok(()) => format!(
+            "Large tool result stored outside the prompt context. read_file pages through it.\ntool: {tool}\npath: {}",
+            path.display()
+        ),
+        Err(error) => {
+            format!("Large tool result, which could not be stored: {error}\ntool: {tool}")
+        }
+    };
+    format!("{location}\noriginal_chars: {chars}\npreview:\n{}", clip_middle(&text, preview_tokens))
 }

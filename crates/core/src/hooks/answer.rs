@@ -20,7 +20,7 @@ pub(super) struct Answer {
     pub(super) objections: Vec<String>,
     /// Why the whole turn is to end.
     pub(super) halt: Option<String>,
-    pub(super) leave: Leave,
+    pub(super) decision: HookDecision,
     /// New arguments for the call.
     pub(super) input: Option<Map<String, Value>>,
     /// For the model.
@@ -29,11 +29,11 @@ pub(super) struct Answer {
     pub(super) messages: Vec<String>,
 }
 
-/// What hooks make of a call that they do not deny. A later variant beats an earlier one.
+/// What hooks decide about a call that they do not deny. A later variant beats an earlier one.
 #[derive(Default, Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Leave {
+pub(crate) enum HookDecision {
     #[default]
-    AsUsual,
+    Defer,
     Allow,
     /// With the reason.
     Ask(String),
@@ -75,8 +75,9 @@ impl Answer {
         } else if !output.status.success() && !blocks {
             Err(format!("{}. {stderr}", describe(output.status)))
         } else {
-            let is_context = matches!(point, HookPoint::SessionStart | HookPoint::UserPromptSubmit);
-            self.add_context(Some(stdout).filter(|_| is_context && !blocks));
+            if !blocks && matches!(point, HookPoint::SessionStart | HookPoint::UserPromptSubmit) {
+                self.add_context(&stdout);
+            }
             Ok(())
         }
     }
@@ -87,21 +88,21 @@ impl Answer {
             self.halt = Some(reason_or_default(json.stop_reason.as_deref()));
         }
         self.messages.extend(json.system_message);
-        self.add_context(specific.additional_context);
+        self.add_context(&specific.additional_context.unwrap_or_default());
         self.input = specific.updated_input.or(self.input.take());
         let reason = specific.permission_decision_reason.or(json.reason);
-        let decision = specific.permission_decision.or(json.decision).unwrap_or_default();
-        let leave = match decision.to_lowercase().as_str() {
-            "" | "defer" => Leave::AsUsual,
-            "allow" | "approve" => Leave::Allow,
-            "ask" => Leave::Ask(reason_or_default(reason.as_deref())),
+        let word = specific.permission_decision.or(json.decision).unwrap_or_default();
+        let decision = match word.to_lowercase().as_str() {
+            "" | "defer" => HookDecision::Defer,
+            "allow" | "approve" => HookDecision::Allow,
+            "ask" => HookDecision::Ask(reason_or_default(reason.as_deref())),
             "deny" | "block" => {
                 self.object(reason.as_deref());
-                Leave::AsUsual
+                HookDecision::Defer
             }
-            _ => return Err(format!("its decision is {decision}, not allow, ask, deny or block")),
+            _ => return Err(format!("its decision is {word}, not allow, ask, deny or block")),
         };
-        self.leave = leave.max(self.leave.clone());
+        self.decision = decision.max(self.decision.clone());
         Ok(())
     }
 
@@ -109,9 +110,10 @@ impl Answer {
         self.objections.push(reason_or_default(reason));
     }
 
-    fn add_context(&mut self, text: Option<String>) {
-        let text = text.filter(|text| !text.is_empty());
-        self.context.extend(text.map(|text| clip_middle(&text, MOST_TOKENS)));
+    fn add_context(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.context.push(clip_middle(text, MOST_TOKENS));
+        }
     }
 
     /// Why it must not go on, if a hook has objected or has halted the turn.

@@ -14,16 +14,21 @@ pub(crate) use self::entry::{Entry, Kind};
 use self::index::Card;
 use crate::base::text::one_line;
 use crate::base::{Error, Events, Host};
+use crate::env::Env;
 
 const MOST_RECALLED: usize = 5;
 const LONGEST_RECALLED: usize = 1_000;
 
 pub(crate) struct Memories<'a> {
-    pub(crate) host: &'a Host,
-    pub(crate) events: &'a Events,
+    host: &'a Host,
+    events: &'a Events,
 }
 
-impl Memories<'_> {
+impl<'a> Memories<'a> {
+    pub(crate) fn of(env: &'a Env) -> Self {
+        Self { host: &env.host, events: &env.events }
+    }
+
     fn folder(&self) -> PathBuf {
         self.host.home.join("memory")
     }

@@ -2,13 +2,14 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use codeauto_llm::{Block, Role, ToolCall, ToolResult};
+use codeauto_llm::{Block, Role, ToolCall};
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use crate::base::Ending;
 use crate::base::text::{clip, clip_middle};
 use crate::session::transcript;
+use crate::tools::Cause;
 
 const MOST_ENTRIES: usize = 30;
 const LONGEST_ENTRY: u64 = 150;
@@ -112,11 +113,17 @@ impl Trouble {
 pub(crate) struct Journal {
     request: String,
     /// The latest entries.
-    entries: VecDeque<String>,
+    entries: VecDeque<Entry>,
     /// The unexpected errors, each as its call.
     errors: BTreeSet<String>,
     citations: BTreeSet<String>,
     pub(super) has_failed_check: bool,
+}
+
+struct Entry {
+    text: String,
+    /// An error or a check, which stays longer than other entries.
+    is_important: bool,
 }
 
 impl Journal {
@@ -134,44 +141,44 @@ impl Journal {
             .filter_map(|rest| rest.split_once(']'))
             .map(|(id, _)| id.trim().to_owned());
         self.citations.extend(cited);
-        blocks
-            .iter()
-            .filter_map(|block| transcript::entry(Role::Assistant, block, LONGEST_ENTRY))
-            .for_each(|entry| self.add(entry));
+        for block in blocks {
+            if let Some(text) = transcript::entry(Role::Assistant, block, LONGEST_ENTRY) {
+                self.add(Entry { text, is_important: false });
+            }
+        }
     }
 
-    pub(crate) fn note_result(&mut self, call: &ToolCall, result: &ToolResult, denied: bool) {
-        let label = if result.is_error { "error" } else { "result" };
-        self.add(format!("[{label}] {}", clip_middle(&result.text, LONGEST_ENTRY)));
+    /// `failure` is there if the result is an error.
+    pub(crate) fn note_result(&mut self, call: &ToolCall, result: &str, failure: Option<Cause>) {
+        let label = if failure.is_some() { "error" } else { "result" };
+        let text = format!("[{label}] {}", clip_middle(result, LONGEST_ENTRY));
+        self.add(Entry { text, is_important: failure.is_some() });
+        let is_mistake = match failure {
+            None | Some(Cause::Denied) => false,
+            Some(Cause::CommandNotFound) => true,
+            Some(Cause::Other) => call.name != "ask_user" && !is_probe(call),
+        };
         let key = format!("{} {}", call.name, clip(&call.input.to_string(), 300));
-        let is_probe = call.input["command"].as_str().is_some_and(|command| {
-            command.split(|c: char| !c.is_alphanumeric()).any(|word| PROBES.contains(&word))
-        });
-        let is_expected = denied
-            || call.name == "ask_user"
-            || (is_probe && !result.text.ends_with("[exit code 127]"));
-        if result.is_error && !is_expected {
+        if is_mistake {
             self.errors.insert(key);
         } else if call.name == "run_command" {
-            // The same command failed and now works: it was red on purpose.
+            // A command that failed and now works was a test that was meant to fail first.
             self.errors.remove(&key);
         }
     }
 
-    pub(super) fn note_verdict(&mut self, failure: Option<&str>) {
+    pub(super) fn note_check(&mut self, failure: Option<&str>) {
         self.has_failed_check |= failure.is_some();
-        self.add(failure.map_or("[checks] passed".to_owned(), |output| {
-            format!("[checks] {}", clip_middle(output, 4 * LONGEST_ENTRY))
-        }));
+        let outcome = clip_middle(failure.unwrap_or("passed"), 4 * LONGEST_ENTRY);
+        self.add(Entry { text: format!("[checks] {outcome}"), is_important: true });
     }
 
-    /// The oldest plain entry makes room, so that the errors stay in view.
-    fn add(&mut self, entry: String) {
+    /// When the journal is full, an unimportant entry of the older half goes, or else the oldest.
+    fn add(&mut self, entry: Entry) {
         if self.entries.len() == MOST_ENTRIES {
-            let is_plain =
-                |entry: &String| !entry.starts_with("[error]") && !entry.starts_with("[checks]");
-            self.entries
-                .remove(self.entries.iter().take(MOST_ENTRIES / 2).position(is_plain).unwrap_or(0));
+            let mut older_half = self.entries.iter().take(MOST_ENTRIES / 2);
+            let index = older_half.position(|entry| !entry.is_important).unwrap_or(0);
+            self.entries.remove(index);
         }
         self.entries.push_back(entry);
     }
@@ -200,8 +207,14 @@ impl Journal {
     }
 
     pub(super) fn text(&self) -> String {
-        format!("[user] {}\n{}", self.request, Vec::from(self.entries.clone()).join("\n"))
+        let entries: Vec<_> = self.entries.iter().map(|entry| entry.text.as_str()).collect();
+        format!("[user] {}\n{}", self.request, entries.join("\n"))
     }
+}
+
+fn is_probe(call: &ToolCall) -> bool {
+    let command = call.input["command"].as_str().unwrap_or_default();
+    command.split(|c: char| !c.is_alphanumeric()).any(|word| PROBES.contains(&word))
 }
 
 /// Only the opening counts: further down, such words are usually in a pasted log.

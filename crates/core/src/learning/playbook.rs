@@ -10,6 +10,7 @@ use codeauto_sys::fs::{Lock, write_preserving};
 use super::curator::{self, Bullet, Delta};
 use crate::base::host::{hide_from_git, refuse_links};
 use crate::base::{Events, Host};
+use crate::env::Env;
 use crate::knowledge::memory::Entry;
 use crate::knowledge::memory::words::relevance;
 
@@ -24,8 +25,8 @@ pub(crate) struct Playbook {
 }
 
 impl Playbook {
-    pub(super) fn new(host: Arc<Host>, events: Events) -> Self {
-        Self { host, events }
+    pub(crate) fn of(env: &Env) -> Self {
+        Self { host: env.host.clone(), events: env.events.clone() }
     }
 
     fn folder(&self) -> PathBuf {

@@ -3,19 +3,21 @@
 //! A reflection is a file until it is done, so one that the process does not live to finish is not lost.
 
 use std::fs;
-use std::io;
+
 use std::path::{Path, PathBuf};
 
-use codeauto_sys::fs::Lock;
+use codeauto_sys::fs::{Lock, write_private};
 use codeauto_sys::short_id;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::journal::Trouble;
 use super::{Delta, Journal, Playbook};
-use crate::base::Spend;
 use crate::base::text::{clip_middle, one_line};
+use crate::base::{Events, Spend};
+use crate::env::Env;
 use crate::knowledge::memory::{Entry, Kind};
-use crate::model::Model;
+use crate::model::{Model, Models};
 
 const VERSION: u32 = 1;
 const MOST_AT_ONCE: usize = 3;
@@ -28,7 +30,7 @@ const INSTRUCTIONS: &str = "You review one turn of a coding agent that ran into 
     \"[bullet:ID]: helpful\" or \"[bullet:ID]: harmful\". Otherwise \"None.\"";
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Reflection {
+struct Reflection {
     version: u32,
     trouble: Trouble,
     turn: String,
@@ -43,24 +45,16 @@ pub(super) struct Reflected {
 
 pub(super) struct Reflector {
     /// Where finished reflections go.
-    pub(super) folder: PathBuf,
+    folder: PathBuf,
     /// Where the others wait: with the user's own files, so that no clone can bring one.
-    pub(super) queue: PathBuf,
-    pub(super) model: Model,
-    pub(super) playbook: Playbook,
-    pub(super) window: u64,
+    queue: PathBuf,
+    model: Model,
+    window: u64,
+    playbook: Playbook,
+    events: Events,
 }
 
 impl Reflection {
-    pub(super) fn on(trouble: Trouble, journal: &mut Journal) -> Self {
-        Self {
-            version: VERSION,
-            trouble,
-            turn: journal.text(),
-            cited: journal.take_citations().collect(),
-        }
-    }
-
     fn deltas(&self, answer: &str) -> Vec<Delta> {
         let tag = |id: &String| {
             let tags = section(answer, "bullet tags").to_lowercase();
@@ -88,9 +82,28 @@ impl Reflection {
 }
 
 impl Reflector {
-    pub(super) fn queue(&self, reflection: &Reflection) -> io::Result<()> {
+    /// `None` if reflections are turned off.
+    pub(super) fn new(env: &Env, models: &Models) -> Option<Self> {
+        let Env { host, settings, events, .. } = env;
+        (settings.reflection && !settings.is_mock()).then(|| Self {
+            folder: host.repository.join(".codeauto/reflections"),
+            queue: host.data_of(&host.repository).join("reflections-to-do"),
+            model: models.current().muted(),
+            window: models.window(),
+            playbook: Playbook::of(env),
+            events: events.clone(),
+        })
+    }
+
+    pub(super) fn queue(&self, trouble: Trouble, mut journal: Journal) {
+        let cited = journal.take_citations().collect();
+        let reflection = Reflection { version: VERSION, trouble, turn: journal.text(), cited };
         let name = format!("{}-{}.json", jiff::Timestamp::now().as_millisecond(), short_id());
-        codeauto_sys::fs::write_private(&self.queue.join(name), &serde_json::to_vec(reflection)?)
+        let json = json!(reflection).to_string();
+        if let Err(error) = write_private(&self.queue.join(name), json.as_bytes()) {
+            self.events
+                .warn_once(format!("There is no reflection, because it cannot be stored: {error}"));
+        }
     }
 
     /// The newest first.
@@ -108,7 +121,7 @@ impl Reflector {
         !self.waiting().is_empty()
     }
 
-    pub(super) async fn work_off(self) -> Vec<Reflected> {
+    pub(super) async fn run_queued(self) -> Vec<Reflected> {
         let mut done = Vec::new();
         for path in self.waiting().into_iter().take(MOST_AT_ONCE) {
             // Another process, or another task of ours, may have taken it.

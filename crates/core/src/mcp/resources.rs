@@ -78,7 +78,7 @@ impl Tool for List {
         };
         let mut lines = Vec::new();
         for server in servers {
-            let listing = server.request(&context.shell, |connection| async move {
+            let listing = server.request(&context.env.shell, |connection| async move {
                 let (service, offers) = (
                     &connection.service,
                     connection
@@ -166,7 +166,7 @@ impl Tool for ReadResource {
         let result = self
             .0
             .get(&args.server)?
-            .request(&context.shell, |connection| async move {
+            .request(&context.env.shell, |connection| async move {
                 connection.service.read_resource(request).await
             })
             .await?;
@@ -208,7 +208,7 @@ impl Tool for GetPrompt {
         let result = self
             .0
             .get(&args.server)?
-            .request(&context.shell, |connection| async move {
+            .request(&context.env.shell, |connection| async move {
                 connection.service.get_prompt(request).await
             })
             .await?;

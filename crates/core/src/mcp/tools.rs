@@ -1,6 +1,5 @@
 //! What the model is offered of the servers.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -32,7 +31,7 @@ pub(super) fn offer(servers: &[Arc<Server>], window: u64) -> Toolbox {
         &listed.iter().map(|(server, tool)| (server.name(), &*tool.name)).collect::<Vec<_>>(),
     );
     let (mut toolbox, mut definitions) = (Toolbox::default(), Vec::new());
-    for ((server, tool), name) in listed.into_iter().zip(names) {
+    for ((server, tool), name) in listed.into_iter().zip(names.clone()) {
         let description =
             clip(tool.description.as_deref().unwrap_or(&tool.name), LONGEST_DESCRIPTION);
         let schema = naming::adapt(&tool.input_schema);
@@ -47,10 +46,10 @@ pub(super) fn offer(servers: &[Arc<Server>], window: u64) -> Toolbox {
     }
     if estimate_tokens(&definitions.concat()) > MOST_TOKENS.min(window / 10) {
         // Definitions that arrive as results leave the request's prefix as it is.
-        let names = toolbox.unlist_all().join(" ");
+        toolbox.unlist_all();
         let description = format!(
             "Get the definitions of MCP tools, by name or by what they do. Among them are: {}",
-            clip_middle(&names, MOST_TOKENS.min(window / 10) / 4)
+            clip_middle(&names.join(" "), MOST_TOKENS.min(window / 10) / 4)
         );
         toolbox.add(Search { description, definitions });
         toolbox.add(CallByName);
@@ -62,19 +61,19 @@ pub(super) fn offer(servers: &[Arc<Server>], window: u64) -> Toolbox {
 }
 
 /// `call_mcp_tool` stands for the call within it, which the gate has to see under its own name.
-pub(crate) fn unwrap_call(call: &ToolCall) -> Cow<'_, ToolCall> {
+pub(crate) fn unwrap_call(call: &ToolCall) -> ToolCall {
     let Some(name) = call.input["name"]
         .as_str()
         .filter(|name| call.name == CALL_BY_NAME && name.starts_with("mcp_"))
     else {
-        return Cow::Borrowed(call);
+        return call.clone();
     };
     let arguments = match &call.input["arguments"] {
         Value::Null => json!({}),
         Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| json!(text)),
         arguments => arguments.clone(),
     };
-    Cow::Owned(ToolCall::new(&call.id, name, arguments))
+    ToolCall::new(&call.id, name, arguments)
 }
 
 struct Remote {
@@ -104,7 +103,7 @@ impl Tool for Remote {
         let call = CallToolRequestParams::new(self.own_name.clone()).with_arguments(args);
         let result = json!(
             self.server
-                .request(&context.shell, |connection| async move {
+                .request(&context.env.shell, |connection| async move {
                     connection.service.call_tool(call).await
                 })
                 .await?

@@ -1,4 +1,4 @@
-//! A say in what an agent does, for a client that runs it unattended.
+//! Control over an agent, for a client that runs it unattended.
 
 use std::path::Path;
 
@@ -10,7 +10,7 @@ pub trait Supervisor: Send + Sync {
     /// Comes before every request to a model, and may hold it up.
     async fn before_request(&self);
 
-    /// Hears of all that was spent, on failed attempts too.
+    /// Is told the cost of every request, failed ones included.
     fn spent(&self, usage: Usage, cost: Option<f64>);
 
     /// Waits out an error that may pass, in place of the agent's own limited retries.

@@ -7,9 +7,8 @@ use jsonc_parser::cst::CstObject;
 use serde::Deserialize;
 
 use super::rule::{Rule, Rules, Subject};
-use crate::Error;
 use crate::base::config_file::{self, Entry};
-use crate::base::{Host, java};
+use crate::base::{Error, Host, java};
 
 const VERSION: u32 = 1;
 

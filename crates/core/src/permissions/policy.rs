@@ -43,8 +43,8 @@ pub(crate) struct Doubt {
 }
 
 impl Verdict {
-    /// With what an allow rule could settle settled.
-    pub(crate) fn with_leave(self) -> Self {
+    /// Drops the doubts that an allow rule could settle. Those that only the user can settle stay.
+    pub(crate) fn with_allow_rule(self) -> Self {
         let Self::Ask(mut doubts) = self else { return self };
         doubts.retain(|doubt| doubt.rule.is_none());
         if doubts.is_empty() { Self::Allow } else { Self::Ask(doubts) }
@@ -133,7 +133,7 @@ impl Policy {
         }
         doubts.dedup();
         let verdict = if doubts.is_empty() { Verdict::Allow } else { Verdict::Ask(doubts) };
-        if is_spelled_out { verdict.with_leave() } else { verdict }
+        if is_spelled_out { verdict.with_allow_rule() } else { verdict }
     }
 
     fn decide_one(&self, need: &Need, script_rule: Option<&Rule>) -> Verdict {

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Checkpoint;
-use crate::base::Host;
+use crate::base::{Host, Spend};
 
 pub(super) const VERSION: u32 = 1;
 
@@ -116,5 +116,14 @@ impl Record {
 
     pub(crate) fn note(text: impl Into<String>) -> Self {
         Self::Note { text: text.into(), topic: None }
+    }
+
+    /// A note that holds, through compaction, until the next one on its topic.
+    pub(crate) fn standing_note(topic: &str, text: impl Into<String>) -> Self {
+        Self::Note { text: text.into(), topic: Some(topic.to_owned()) }
+    }
+
+    pub(crate) fn aside(Spend { usage, cost }: Spend) -> Self {
+        Self::Aside { usage, cost }
     }
 }

@@ -162,11 +162,11 @@ fn of_all_workspaces(host: &Host) -> Vec<Stored> {
 }
 
 /// The workspace's sessions, the newest first.
-pub(crate) fn list(host: &Host) -> Vec<Listing> {
+pub fn list(host: &Host) -> Vec<Listing> {
     newest_first(&of_workspace(host))
 }
 
-pub(crate) fn list_all(host: &Host) -> Vec<Listing> {
+pub fn list_all(host: &Host) -> Vec<Listing> {
     newest_first(&of_all_workspaces(host))
 }
 

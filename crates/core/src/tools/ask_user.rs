@@ -29,6 +29,6 @@ impl Tool for AskUser {
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
         let unanswered = "Nobody is there to answer. Go on with a stated assumption if that is safe; otherwise end with your question.";
-        Ok(context.events.ask(args.question).await.ok_or(unanswered)?.into())
+        Ok(context.env.events.ask(args.question).await.ok_or(unanswered)?.into())
     }
 }

@@ -11,31 +11,26 @@ use tokio_util::sync::CancellationToken;
 use super::ToolError;
 use super::background_tasks::Tasks;
 use crate::base::text::clip;
-use crate::base::{Events, Host};
+use crate::env::Env;
 use crate::knowledge::memory::Memories;
 use crate::knowledge::skills::Skills;
 use crate::model::Model;
 use crate::permissions::{Effect, Gate, Mode, Policy, Verdict};
 use crate::session::Record;
-use crate::settings::Settings;
-use crate::shell::Shell;
 
 /// The surroundings of a tool call.
 #[derive(Clone)]
 pub struct ToolContext {
-    pub(crate) host: Arc<Host>,
+    pub(crate) env: Env,
+    pub(crate) model: Model,
     pub(crate) call: ToolCall,
     pub(crate) gate: Arc<Gate>,
     /// As it was when the call was judged.
     pub(crate) policy: Arc<Policy>,
-    pub(crate) events: Events,
     pub(crate) seen: Seen,
     pub(crate) tasks: Tasks,
-    pub(crate) shell: Shell,
     pub(crate) skills: Arc<Skills>,
     pub(crate) outbox: Outbox,
-    pub(crate) settings: Arc<Settings>,
-    pub(crate) model: Model,
     /// How many bytes to show at once, of something that a narrower call can show more of.
     pub(crate) page_size: usize,
 }
@@ -43,20 +38,20 @@ pub struct ToolContext {
 impl ToolContext {
     /// The folder that the agent works in.
     pub fn workspace(&self) -> &Path {
-        &self.host.workspace
+        &self.env.host.workspace
     }
 
     /// The absolute path that `path` leads to, with links resolved as the permission rules saw them.
     pub fn resolve(&self, path: &str) -> Result<PathBuf, ToolError> {
-        Ok(codeauto_sys::fs::resolve(&self.host.absolute(path))
+        Ok(codeauto_sys::fs::resolve(&self.env.host.absolute(path))
             .map_err(|error| format!("{}: {error}", clip(path, 500)))?)
     }
 
     pub(crate) fn memories(&self) -> Memories<'_> {
-        Memories { host: &self.host, events: &self.events }
+        Memories::of(&self.env)
     }
 
-    /// Gets leave for an effect that has only come to light while the tool runs.
+    /// Gets permission for an effect that only turns up while the tool runs.
     pub(crate) async fn require(&self, effect: Effect) -> Result<(), String> {
         match self.gate.policy(self.policy.mode).judge(&self.call.name, &[effect]).verdict {
             Verdict::Allow => Ok(()),
@@ -67,7 +62,7 @@ impl ToolContext {
         }
     }
 
-    /// For changes to our own stores, which need no leave otherwise.
+    /// For changes to our own stores, which need no permission otherwise.
     pub(crate) fn refuse_in_plan_mode(&self) -> Result<(), ToolError> {
         if self.policy.mode == Mode::Plan {
             Err("Plan mode changes nothing.".into())
@@ -89,7 +84,7 @@ impl ToolContext {
     }
 }
 
-/// What tools have for the session's log.
+/// Records that running tools leave for the session's log, which only the agent can write.
 #[derive(Clone, Default)]
 pub(crate) struct Outbox(Arc<Mutex<Vec<Record>>>);
 

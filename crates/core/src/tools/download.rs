@@ -17,7 +17,7 @@ pub(super) async fn download(
     is_users_choice: bool,
     context: &ToolContext,
 ) -> Result<Page, ToolError> {
-    if !context.shell.has_network() {
+    if !context.env.shell.has_network() {
         return Err("The network is turned off.".into());
     }
     let mut allowed_sites = vec![site_of(&url)];
@@ -32,7 +32,7 @@ pub(super) async fn download(
             allowed_sites.push(site_of(&url));
         }
         let host = host_of(&url);
-        let addresses = web::look_up(&url, &context.host).await?;
+        let addresses = web::look_up(&url, &context.env.host).await?;
         if addresses.iter().any(|address| is_private(address.ip()))
             && !is_private_host(&host)
             && !allowed_private_names.contains(&host)

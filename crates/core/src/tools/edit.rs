@@ -12,6 +12,7 @@ use super::{ToolContext, ToolError, ToolOutput};
 use crate::base::text::digest;
 use crate::base::{Event, FileChange};
 use crate::editing::{TextFile, read_regular_file};
+use crate::env::Env;
 
 /// The model wrote the change, so it needs no more than a reminder.
 const MOST_DIFF_LINES: usize = 80;
@@ -61,7 +62,7 @@ impl<'a> Edit<'a> {
 
     /// Gives the file these bytes, or with `None` deletes it.
     pub(super) fn set(&mut self, path: &str, bytes: Option<Vec<u8>>) -> Result<(), ToolError> {
-        if bytes.is_none() && self.context.host.absolute(path).is_symlink() {
+        if bytes.is_none() && self.context.env.host.absolute(path).is_symlink() {
             return Err(format!("{path} is a link. Remove or move it with a command.").into());
         }
         self.change(path)?.after = bytes;
@@ -95,7 +96,7 @@ impl<'a> Edit<'a> {
 
     /// Shows the edit to the front end, and returns it as a unified diff.
     pub(super) fn show(&self) -> String {
-        let ToolContext { host, events, call, .. } = self.context;
+        let ToolContext { env: Env { host, events, .. }, call, .. } = self.context;
         let files: Vec<_> = self.changes.iter().map(Change::as_text).collect();
         let diffs = self.changes.iter().zip(&files);
         let diff = diffs.map(|(change, text)| change.diff(text, &host.show(&text.path))).collect();

@@ -105,7 +105,7 @@ fn search(
                         _ if entry.depth() > 0 && !context.policy.may_show(entry.path()) => {
                             lock(findings).withheld += 1
                         }
-                        _ => lock(findings).add(context.host.show(entry.path()), hits),
+                        _ => lock(findings).add(context.env.host.show(entry.path()), hits),
                     }
                 }
                 _ => drop(unreadable.fetch_add(1, Ordering::Relaxed)),

@@ -69,7 +69,7 @@ fn list(
             Ok(entry) => {
                 // A deep list gives paths that other tools take as they are.
                 let name = if is_deep {
-                    context.host.show(entry.path())
+                    context.env.host.show(entry.path())
                 } else {
                     entry.file_name().to_string_lossy().into_owned()
                 };

@@ -155,7 +155,7 @@ pub(crate) fn as_image(
     let size = imagesize::blob_size(bytes).ok()?;
     let text =
         format!("An image ({media_type}, {}x{}, {} bytes)", size.width, size.height, bytes.len());
-    Some(if !context.settings.facts.sees_images {
+    Some(if !context.model.facts.sees_images {
         Err(format!("{text}, which this model cannot see.").into())
     } else if bytes.len() > LARGEST_IMAGE || size.width.max(size.height) > LONGEST_IMAGE_SIDE {
         Err(format!("{text}, too large to send. Read a smaller copy.").into())

@@ -6,12 +6,14 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::background_tasks::Task;
-use super::{Tool, ToolContext, ToolError, ToolOutput};
+use super::{Cause, Tool, ToolContext, ToolError, ToolOutput};
 use crate::base::Event;
 use crate::permissions::Effect;
 use crate::shell::{Capture, Shell, describe};
 
 const DEFAULT_TIMEOUT: u32 = 120;
+/// The exit code of a shell that did not find the program.
+const NOT_FOUND: i32 = 127;
 
 pub(super) struct RunCommand;
 
@@ -68,16 +70,16 @@ impl Tool for RunCommand {
     }
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let failure = match execute(&args, &context.shell, context).await {
-            Err(failure) => failure.to_string(),
+        let failure = match execute(&args, &context.env.shell, context).await {
+            Err(failure) => failure,
             done => return done,
         };
-        match context.shell.explain_blocking(&failure) {
+        match context.env.shell.explain_blocking(&failure.message) {
             Some(_) if context.require(Effect::LeaveSandbox).await.is_ok() => {
-                execute(&args, &context.shell.without_sandbox(), context).await
+                execute(&args, &context.env.shell.without_sandbox(), context).await
             }
             Some(explanation) => Err(format!("{failure}\n{explanation}").into()),
-            None => Err(failure.into()),
+            None => Err(failure),
         }
     }
 }
@@ -98,6 +100,7 @@ async fn execute(
     let seconds = args.timeout.unwrap_or(DEFAULT_TIMEOUT).max(1);
     let show = |tail| {
         context
+            .env
             .events
             .emit(Event::ToolOutput { call: context.call.clone(), tail: shell.redact(tail) })
     };
@@ -119,10 +122,14 @@ async fn execute(
         context.tasks.add(task);
         text.push_str(&format!("\n[What it left running goes on as background task {id}.]"));
     }
-    match status? {
-        status if status.success() => Ok(text.into()),
-        status => Err(format!("{}\n[{}]", text.trim_end(), describe(status)).trim_start().into()),
+    let status = status?;
+    if status.success() {
+        return Ok(text.into());
     }
+    let cause =
+        if status.code() == Some(NOT_FOUND) { Cause::CommandNotFound } else { Cause::Other };
+    let message = format!("{}\n[{}]", text.trim_end(), describe(status));
+    Err(ToolError::new(cause, message.trim_start().to_owned()))
 }
 
 fn start(args: &Args, shell: &Shell, context: &ToolContext) -> Result<Task, ToolError> {
@@ -135,7 +142,8 @@ fn start(args: &Args, shell: &Shell, context: &ToolContext) -> Result<Task, Tool
         .into());
     }
     let (id, script) = (short_id(), args.script());
-    let output = Capture::new(context.host.tool_results().join(format!("{id}-run_command.txt")));
+    let output =
+        Capture::new(context.env.host.tool_results().join(format!("{id}-run_command.txt")));
     let sink = output.clone();
     let command = shell.command(&script, &directory);
     let tree = command

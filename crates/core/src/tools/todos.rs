@@ -33,7 +33,7 @@ impl Tool for TodoCreate {
     }
 
     async fn run(&self, args: CreateArgs, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        Ok(Todos::of(&context.host)
+        Ok(Todos::of(&context.env.host)
             .add(&args.content, args.active_form.as_deref())?
             .to_string()
             .into())
@@ -65,7 +65,7 @@ impl Tool for TodoUpdate {
     }
 
     async fn run(&self, args: UpdateArgs, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        Ok(Todos::of(&context.host)
+        Ok(Todos::of(&context.env.host)
             .update(&args.id, args.status, args.content.as_deref())?
             .to_string()
             .into())
@@ -95,6 +95,6 @@ impl Tool for TodoList {
     }
 
     async fn run(&self, args: ListArgs, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        Ok(Todos::of(&context.host).listing(args.status)?.into())
+        Ok(Todos::of(&context.env.host).listing(args.status)?.into())
     }
 }

@@ -1,6 +1,5 @@
 //! Holds tools of different types behind one interface.
 
-use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
 use codeauto_llm::{ToolCall, ToolSpec};
@@ -22,12 +21,28 @@ type Prepare = dyn Fn(&Value) -> Result<Box<dyn Prepared>, ToolError> + Send + S
 
 #[derive(Default, Clone)]
 pub(crate) struct Toolbox {
-    /// What the model is shown, in order.
-    specs: Vec<ToolSpec>,
-    /// By name. It may hold more than is shown.
-    preparers: HashMap<String, Arc<Prepare>>,
-    /// The size and the hash of `specs`.
-    measures: OnceLock<(u64, String)>,
+    /// A later entry hides an earlier one with its name.
+    entries: Vec<Entry>,
+    /// Made on demand, because hashing all the definitions for every request would be slow.
+    listing: OnceLock<Listing>,
+}
+
+#[derive(Clone)]
+struct Entry {
+    spec: ToolSpec,
+    prepare: Arc<Prepare>,
+    /// An unlisted tool is not shown to the model, but can be called.
+    is_listed: bool,
+    is_remote: bool,
+}
+
+/// What the model is shown.
+#[derive(Clone)]
+pub(crate) struct Listing {
+    pub(crate) specs: Vec<ToolSpec>,
+    pub(crate) tokens: u64,
+    /// A hash of `specs`.
+    pub(crate) fingerprint: String,
 }
 
 impl Toolbox {
@@ -39,61 +54,57 @@ impl Toolbox {
             let (args, ignored) = arguments::parse(input, &schema)?;
             Ok(Box::new(Call { tool: tool.clone(), args, ignored }))
         });
-        self.extend(Self {
-            preparers: [(spec.name.clone(), prepare)].into(),
-            specs: vec![spec],
-            measures: OnceLock::new(),
-        });
+        self.entries_mut().push(Entry { spec, prepare, is_listed: true, is_remote: false });
     }
 
     pub(crate) fn extend(&mut self, others: Self) {
-        self.specs.retain(|spec| !others.preparers.contains_key(&spec.name));
-        self.specs.extend(others.specs);
-        self.preparers.extend(others.preparers);
-        self.measures.take();
+        self.entries_mut().extend(others.entries);
     }
 
-    /// Stops showing the tools, which can still be called. Returns their names.
-    pub(crate) fn unlist_all(&mut self) -> Vec<String> {
-        self.measures.take();
-        self.specs.drain(..).map(|spec| spec.name).collect()
+    /// Replaces the tools that came from MCP servers.
+    pub(crate) fn set_remote(&mut self, remote: Self) {
+        let entries = self.entries_mut();
+        entries.retain(|entry| !entry.is_remote);
+        entries.extend(remote.entries.into_iter().map(|entry| Entry { is_remote: true, ..entry }));
     }
 
-    /// What the definitions take of the window.
-    pub(crate) fn tokens(&self) -> u64 {
-        self.measures().0
+    pub(crate) fn unlist_all(&mut self) {
+        for entry in self.entries_mut() {
+            entry.is_listed = false;
+        }
     }
 
-    pub(crate) fn fingerprint(&self) -> &str {
-        &self.measures().1
+    fn entries_mut(&mut self) -> &mut Vec<Entry> {
+        self.listing.take();
+        &mut self.entries
     }
 
-    fn measures(&self) -> &(u64, String) {
-        self.measures.get_or_init(|| {
-            let definitions: String = self
-                .specs
+    pub(crate) fn listing(&self) -> &Listing {
+        self.listing.get_or_init(|| {
+            let mut specs: Vec<ToolSpec> = Vec::new();
+            for entry in &self.entries {
+                specs.retain(|earlier| earlier.name != entry.spec.name);
+                if entry.is_listed {
+                    specs.push(entry.spec.clone());
+                }
+            }
+            let definitions: String = specs
                 .iter()
                 .map(|spec| format!("{}\n{}\n{}\n", spec.name, spec.description, spec.schema))
                 .collect();
-            (self.specs.iter().map(ToolSpec::tokens).sum(), digest(definitions.as_bytes()))
+            let tokens = specs.iter().map(ToolSpec::tokens).sum();
+            Listing { specs, tokens, fingerprint: digest(definitions.as_bytes()) }
         })
     }
 
-    pub(crate) fn specs(&self) -> &[ToolSpec] {
-        &self.specs
-    }
-
+    /// Finds the tool and checks the arguments.
     pub(crate) fn prepare(&self, call: &ToolCall) -> Result<Box<dyn Prepared>, ToolError> {
-        let Some(prepare) = self.preparers.get(&call.name) else {
-            let names: Vec<_> = self.specs.iter().map(|spec| spec.name.as_str()).collect();
-            return Err(format!(
-                "There is no tool called \"{}\". The tools are: {}.",
-                call.name,
-                names.join(", ")
-            )
-            .into());
-        };
-        prepare(&call.input)
+        if let Some(entry) = self.entries.iter().rfind(|entry| entry.spec.name == call.name) {
+            return (entry.prepare)(&call.input);
+        }
+        let names: Vec<_> = self.listing().specs.iter().map(|spec| spec.name.as_str()).collect();
+        let names = names.join(", ");
+        Err(format!("There is no tool called \"{}\". The tools are: {names}.", call.name).into())
     }
 }
 
@@ -118,7 +129,7 @@ impl<T: Tool> Prepared for Call<T> {
             let Self { tool, args, ignored } = *self;
             match tool.run(args, context).await {
                 Ok(output) => Ok(ToolOutput { text: output.text + &ignored, ..output }),
-                Err(error) => Err(ToolError(error.0 + &ignored)),
+                Err(error) => Err(ToolError { message: error.message + &ignored, ..error }),
             }
         })
     }

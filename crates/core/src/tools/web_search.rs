@@ -37,7 +37,7 @@ impl Tool for WebSearch {
     }
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let own_engine = context.host.variable("CODEAUTO_SEARCH_URL");
+        let own_engine = context.env.host.variable("CODEAUTO_SEARCH_URL");
         let page =
             download(search_url(own_engine.unwrap_or(DUCKDUCKGO), &args.query)?, true, context)
                 .await?;

@@ -1,0 +1,245 @@
+//! Takes a tool call through its arguments, the permission gate and the tool.
+
+use std::sync::Arc;
+
+use codeauto_llm::ToolCall;
+
+use crate::context::page_size;
+use crate::env::Env;
+use crate::hooks::{CallReview, HookDecision};
+use crate::knowledge::skills::Skills;
+use crate::mcp::Servers;
+use crate::model::Models;
+use crate::permissions::{Effect, Gate, Judgement, Mode, Verdict};
+use crate::session::{Record, Session};
+use crate::shell::Shell;
+use crate::tools::{
+    Cause, Outbox, Prepared, Seen, Tasks, ToolContext, ToolError, ToolOutput, Toolbox,
+};
+
+/// The tools, and what their calls share from one to the next.
+pub(crate) struct ToolRunner {
+    pub(crate) toolbox: Toolbox,
+    pub(crate) servers: Servers,
+    pub(crate) gate: Arc<Gate>,
+    skills: Arc<Skills>,
+    outbox: Outbox,
+    seen: Seen,
+    tasks: Tasks,
+}
+
+impl ToolRunner {
+    pub(super) fn new(toolbox: Toolbox, servers: Servers, gate: Arc<Gate>) -> Self {
+        let (skills, outbox, seen, tasks) = Default::default();
+        Self { toolbox, servers, gate, skills, outbox, seen, tasks }
+    }
+
+    /// Takes from the session which version of each file the model has seen.
+    pub(crate) fn load_seen_files(&mut self, session: &Session) {
+        self.seen = Seen::new(session.conversation.seen.clone(), self.outbox.clone());
+    }
+
+    pub(super) fn end_tasks(&mut self) {
+        self.tasks = Tasks::default();
+    }
+
+    pub(super) async fn refresh(&mut self, shell: &Shell, window: u64) {
+        if let Some(remote) = self.servers.changed_tools(shell, window).await {
+            self.toolbox.set_remote(remote);
+        }
+    }
+
+    /// Signed thinking holds only for the tools that it was written with, so a change is recorded.
+    pub(super) fn record_listing(&self, session: &mut Session) {
+        let fingerprint = &self.toolbox.listing().fingerprint;
+        if session.conversation.tools.as_ref() != Some(fingerprint) {
+            session.record(Record::Tools { fingerprint: fingerprint.clone() });
+        }
+    }
+
+    pub(super) fn flush_outbox(&self, session: &mut Session) {
+        for record in self.outbox.take() {
+            session.record(record);
+        }
+    }
+
+    /// Looks for skills again, and lets the model read the files that they bring along.
+    pub(crate) fn discover_skills(&mut self, env: &Env) -> Arc<Skills> {
+        let skills = Skills::discover(&self.gate.policy(env.settings.mode), &env.events);
+        // A skill that is a lone file does not open up the folder around it.
+        let with_folders = skills.0.iter().filter(|skill| {
+            skill.file.file_name().is_some_and(|name| name.eq_ignore_ascii_case("SKILL.md"))
+        });
+        self.gate.allow_reading(with_folders.map(|skill| skill.folder()));
+        self.skills = Arc::new(skills);
+        self.skills.clone()
+    }
+
+    /// Checks the arguments of one of the model's calls, and has the policy judge it.
+    pub(super) fn judge(&self, env: &Env, models: &Models, call: ToolCall) -> JudgedCall {
+        let prepared = self.toolbox.prepare(&call);
+        JudgedCall::new(self.context(env, models, call, env.settings.mode), prepared)
+    }
+
+    /// Runs a call whose result the user wants the model to have.
+    pub(super) async fn run_for_model(
+        &self,
+        env: &Env,
+        models: &Models,
+        call: ToolCall,
+    ) -> Result<ToolOutput, ToolError> {
+        let prepared = self.toolbox.prepare(&call);
+        let context = self.context(env, models, call, users_mode(env));
+        JudgedCall::new(context, prepared).run().await.outcome
+    }
+
+    /// Runs a call that the user typed. The files that it reads do not count as seen by the model.
+    pub(crate) async fn run_for_user(
+        &self,
+        env: &Env,
+        models: &Models,
+        call: ToolCall,
+        prepared: Box<dyn Prepared>,
+    ) -> Result<ToolOutput, ToolError> {
+        let mut context = self.context(env, models, call, users_mode(env));
+        context.seen = Seen::default();
+        let finished = JudgedCall::new(context, Ok(prepared)).run().await;
+        self.gate.end_turn();
+        finished.outcome
+    }
+
+    fn context(&self, env: &Env, models: &Models, call: ToolCall, mode: Mode) -> ToolContext {
+        ToolContext {
+            env: env.clone(),
+            model: models.current().clone(),
+            call,
+            gate: self.gate.clone(),
+            policy: self.gate.policy(mode),
+            seen: self.seen.clone(),
+            tasks: self.tasks.clone(),
+            skills: self.skills.clone(),
+            outbox: self.outbox.clone(),
+            page_size: page_size(models.window()),
+        }
+    }
+}
+
+/// What the user typed needs no approval, unless it is dangerous.
+fn users_mode(env: &Env) -> Mode {
+    match env.settings.mode {
+        mode @ (Mode::Plan | Mode::Bypass) => mode,
+        _ => Mode::Auto,
+    }
+}
+
+/// A call that has been judged, and has not run yet.
+pub(super) struct JudgedCall {
+    context: ToolContext,
+    /// An error if there is no such tool, or the arguments are invalid.
+    judged: Result<(Box<dyn Prepared>, Judgement), ToolError>,
+    hook_remarks: Vec<String>,
+}
+
+pub(super) struct FinishedCall {
+    pub(super) call: ToolCall,
+    pub(super) outcome: Result<ToolOutput, ToolError>,
+    pub(super) hook_remarks: Vec<String>,
+}
+
+impl JudgedCall {
+    fn new(context: ToolContext, prepared: Result<Box<dyn Prepared>, ToolError>) -> Self {
+        let judged = prepared.map(|prepared| {
+            let judgement = context.policy.judge(&context.call.name, &prepared.effects());
+            (prepared, judgement)
+        });
+        Self { context, judged, hook_remarks: Vec::new() }
+    }
+
+    /// Lets the hooks, and a subagent's ban on changes, overrule the policy.
+    pub(super) fn overrule(mut self, review: CallReview, is_subagent: bool) -> Self {
+        self.hook_remarks = review.remarks;
+        self.judged = self.judged.map(|(prepared, Judgement { verdict, only_reads })| {
+            let verdict = match (review.denial, review.decision) {
+                (Some(reason), _) => Verdict::Deny(format!("the user's hook says: {reason}")),
+                _ if is_subagent && !only_reads => Verdict::Deny(
+                    "a subagent changes nothing: only known read-only commands run".to_owned(),
+                ),
+                (None, HookDecision::Defer) => verdict,
+                (None, HookDecision::Allow) => verdict.with_allow_rule(),
+                (None, HookDecision::Ask(reason)) => {
+                    verdict.with_doubt(format!("a hook asks: {reason}"))
+                }
+            };
+            (prepared, Judgement { verdict, only_reads })
+        });
+        self
+    }
+
+    pub(super) fn call(&self) -> &ToolCall {
+        &self.context.call
+    }
+
+    /// Whether it only reads and needs no approval, and so may run beside other such calls.
+    pub(super) fn may_overlap(&self) -> bool {
+        matches!(self.judged, Ok((_, Judgement { verdict: Verdict::Allow, only_reads: true })))
+    }
+
+    /// Its effects, if it may come to change something.
+    pub(super) fn changes(&self) -> Option<Vec<Effect>> {
+        let (prepared, Judgement { verdict, only_reads }) = self.judged.as_ref().ok()?;
+        (!only_reads && !matches!(verdict, Verdict::Deny(_))).then(|| prepared.effects())
+    }
+
+    pub(super) async fn run(self) -> FinishedCall {
+        let Self { context, judged, hook_remarks } = self;
+        let outcome = match judged {
+            Ok((prepared, judgement)) => {
+                run_if_allowed(prepared, judgement.verdict, &context).await
+            }
+            Err(error) => Err(error),
+        };
+        FinishedCall { call: context.call, outcome, hook_remarks }
+    }
+}
+
+/// Runs the tool, asking the user first if the verdict says so.
+async fn run_if_allowed(
+    prepared: Box<dyn Prepared>,
+    verdict: Verdict,
+    context: &ToolContext,
+) -> Result<ToolOutput, ToolError> {
+    let denied = |reason| ToolError::new(Cause::Denied, reason);
+    if let Some(supervisor) = &context.model.supervisor {
+        for effect in prepared.effects() {
+            if let Effect::Write(path) = effect {
+                let path = context.resolve(&path.to_string_lossy())?;
+                supervisor.check_write(&path).map_err(denied)?;
+            }
+        }
+    }
+    match verdict {
+        Verdict::Allow => {}
+        Verdict::Deny(reason) => return Err(denied(format!("Permission denied: {reason}."))),
+        Verdict::Ask(doubts) => {
+            let preview = match prepared.preview(context) {
+                Ok(preview) => preview,
+                // The error may quote the file, so it is held back unless the file may be read.
+                Err(error) if may_read_targets(&*prepared, context) => return Err(error),
+                Err(_) => None,
+            };
+            let answer = context.gate.ask(&context.call, doubts, preview).await;
+            answer.map_err(|denial| denied(denial.0))?;
+        }
+    }
+    prepared.run(context).await
+}
+
+/// Whether the files that the call would write may be read without asking.
+fn may_read_targets(prepared: &dyn Prepared, context: &ToolContext) -> bool {
+    let as_read = |effect| match effect {
+        Effect::Write(path) => Some(Effect::Read(path)),
+        _ => None,
+    };
+    let reads: Vec<_> = prepared.effects().into_iter().filter_map(as_read).collect();
+    context.policy.judge("read_file", &reads).verdict == Verdict::Allow
+}

@@ -1,0 +1,22 @@
+//! What every part of an agent works in.
+
+use std::sync::Arc;
+
+use crate::base::{Events, Host};
+use crate::settings::Settings;
+use crate::shell::Shell;
+
+/// A clone is cheap, and keeps the settings that were in force when it was made.
+#[derive(Clone)]
+pub(crate) struct Env {
+    pub(crate) host: Arc<Host>,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) shell: Shell,
+    pub(crate) events: Events,
+}
+
+impl Env {
+    pub(crate) fn new(host: Arc<Host>, settings: Settings, events: Events) -> Self {
+        Self { shell: Shell::new(&host, &settings), host, settings: Arc::new(settings), events }
+    }
+}

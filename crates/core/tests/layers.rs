@@ -1,0 +1,21 @@
+//! Holds the crate to the layers that `docs/architecture.md` shows.
+
+#[test]
+fn imports_point_down() {
+    codeauto_testkit::assert_layers(
+        concat!(env!("CARGO_MANIFEST_DIR"), "/src"),
+        &[
+            &["base"],
+            &["permissions"],
+            &["settings"],
+            &["shell"],
+            &["env"],
+            &["editing", "knowledge", "model", "session", "web"],
+            &["context", "hooks", "learning", "tools", "undo"],
+            &["mcp"],
+            &["agent"],
+            &["commands"],
+            &["internal"],
+        ],
+    );
+}
