@@ -13,7 +13,7 @@ use crate::drive::listen;
 use crate::failure::{Exit, Failure};
 use crate::render::{Span, style};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const PING_TIMEOUT: Duration = Duration::from_secs(60);
 
 enum Finding {
     Fine(String),
@@ -81,11 +81,11 @@ async fn endpoint(builder: AgentBuilder) -> Finding {
         Ok(agent) => agent,
         Err(error) => return Finding::Broken(error.to_string()),
     };
-    match tokio::time::timeout(PATIENCE, agent.ping()).await {
+    match tokio::time::timeout(PING_TIMEOUT, agent.ping()).await {
         Ok(Ok(())) => Finding::Fine(format!("{} answers", agent.settings().model)),
         Ok(Err(error)) => Finding::Broken(Ending::Failed(error).to_string()),
         Err(_) => Finding::Broken(format!(
-            "no answer in {PATIENCE:?}. Check the network and the baseUrl setting."
+            "no answer in {PING_TIMEOUT:?}. Check the network and the baseUrl setting."
         )),
     }
 }

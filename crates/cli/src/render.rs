@@ -86,8 +86,8 @@ pub fn indented(mut lines: Vec<Line>) -> Vec<Line> {
 
 /// A few indented lines that stand for a tool's result.
 pub fn result_digest(call: &ToolCall, result: &ToolResult) -> Vec<Line> {
-    const MOST_LINES: usize = 4;
-    const MOST_DIFF_LINES: usize = 24;
+    const MAX_LINES: usize = 4;
+    const MAX_DIFF_LINES: usize = 24;
     let lines: Vec<_> = result.text.lines().collect();
     let brief = |line: &&str| {
         vec![Span::new(clip(line, 200), if result.is_error { style::BAD } else { style::FAINT })]
@@ -98,9 +98,9 @@ pub fn result_digest(call: &ToolCall, result: &ToolResult) -> Vec<Line> {
         })
     };
     indented(match call.name.as_str() {
-        "run_command" => more(MOST_LINES)
+        "run_command" => more(MAX_LINES)
             .into_iter()
-            .chain(lines[lines.len().saturating_sub(MOST_LINES)..].iter().map(brief))
+            .chain(lines[lines.len().saturating_sub(MAX_LINES)..].iter().map(brief))
             .collect(),
         "read_file" | "list_files" | "grep_files" if !result.is_error && lines.len() > 1 => {
             vec![brief(&count(lines.len(), "line").as_str())]
@@ -108,11 +108,11 @@ pub fn result_digest(call: &ToolCall, result: &ToolResult) -> Vec<Line> {
         // The call's own line names the file, unless it is a patch.
         name if lines.get(2).is_some_and(|line| line.starts_with("+++ ")) => diff(&result.text)
             .into_iter()
-            .take(MOST_DIFF_LINES)
+            .take(MAX_DIFF_LINES)
             .skip(if name == "patch_file" { 1 } else { 3 })
-            .chain(more(MOST_DIFF_LINES))
+            .chain(more(MAX_DIFF_LINES))
             .collect(),
-        _ => lines.iter().take(MOST_LINES).map(brief).chain(more(MOST_LINES)).collect(),
+        _ => lines.iter().take(MAX_LINES).map(brief).chain(more(MAX_LINES)).collect(),
     })
 }
 

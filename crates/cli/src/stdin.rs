@@ -7,7 +7,7 @@ use encoding_rs::{Encoding, UTF_8};
 
 use crate::failure::Failure;
 
-const LARGEST_INPUT: u64 = 16 << 20;
+const MAX_INPUT_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Copy)]
 pub struct Stdin {
@@ -56,13 +56,13 @@ impl Stdin {
     ) -> Result<Option<String>, Failure> {
         let reading = tokio::task::spawn_blocking(move || {
             let mut bytes = Vec::new();
-            read(io::stdin().lock().take(LARGEST_INPUT + 1), &mut bytes).map(|_| bytes)
+            read(io::stdin().lock().take(MAX_INPUT_BYTES + 1), &mut bytes).map(|_| bytes)
         });
         let bytes = reading.await.map_err(io::Error::other)??;
-        if bytes.len() as u64 > LARGEST_INPUT {
+        if bytes.len() as u64 > MAX_INPUT_BYTES {
             return Err(Failure::Usage(format!(
                 "the input is over the limit of {} MiB. Name it as a file instead.",
-                LARGEST_INPUT >> 20
+                MAX_INPUT_BYTES >> 20
             )));
         }
         let encoding = if str::from_utf8(&bytes).is_ok() { UTF_8 } else { self.fallback };

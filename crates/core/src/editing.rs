@@ -10,4 +10,4 @@ pub(crate) use self::hunks::apply_hunks;
 pub(crate) use self::patch::{FilePatch, parse_patch};
 pub(crate) use self::replace::{Hits, replace};
 pub use self::text_file::TextFile;
-pub(crate) use self::text_file::{LARGEST_FILE, read_regular_file};
+pub(crate) use self::text_file::{MAX_FILE_BYTES, read_regular_file};

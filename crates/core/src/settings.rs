@@ -17,7 +17,7 @@ use self::layers::{Layers, Picker, Source};
 use crate::base::{Error, Host, config_file};
 use crate::permissions::{Mode, Rules};
 
-const SHORTEST_MODEL_TIMEOUT: u64 = 30;
+const MIN_TIMEOUT_SECONDS: u64 = 30;
 
 /// The `sandbox` setting.
 #[derive(Debug, Clone, Copy, PartialEq, Default, Display, EnumString, VariantNames)]
@@ -119,7 +119,7 @@ impl Settings {
         }
         let model_timeout = pick.positive("modelTimeoutSeconds", 600u32)?;
         let deadlines = Deadlines {
-            no_content: Duration::from_secs(u64::from(model_timeout).max(SHORTEST_MODEL_TIMEOUT)),
+            no_content: Duration::from_secs(u64::from(model_timeout).max(MIN_TIMEOUT_SECONDS)),
             silence: Duration::from_secs(pick.positive("streamIdleSeconds", 300u32)?.into()),
         };
         Ok(Self {

@@ -36,7 +36,7 @@ pub(crate) use self::toolbox::{Prepared, Toolbox};
 use crate::base::{Error, Host};
 use crate::permissions::Effect;
 
-pub(crate) const LONGEST_NAME: usize = 64;
+pub(crate) const MAX_NAME_BYTES: usize = 64;
 
 /// Something that the model can call.
 ///
@@ -148,7 +148,7 @@ impl From<Error> for ToolError {
 
 /// Whether every provider takes it for a tool's name.
 pub(crate) fn is_name(name: &str) -> bool {
-    (1..=LONGEST_NAME).contains(&name.len())
+    (1..=MAX_NAME_BYTES).contains(&name.len())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
 }
 

@@ -12,8 +12,8 @@ use reqwest::{Response, StatusCode, Url};
 use crate::base::Host;
 use crate::base::address::host_of;
 
-const LARGEST_BODY: usize = 5 << 20;
-const PATIENCE: Duration = Duration::from_secs(30);
+const MAX_BODY_BYTES: usize = 5 << 20;
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Page {
     /// Where the redirects ended.
@@ -40,7 +40,7 @@ pub(crate) fn parse_url(text: &str) -> Result<Url, String> {
 pub(crate) async fn look_up(url: &Url, host: &Host) -> Result<Vec<SocketAddr>, String> {
     let name = host_of(url);
     let found = tokio::time::timeout(
-        PATIENCE,
+        TIMEOUT,
         tokio::net::lookup_host((name.as_str(), url.port_or_known_default().unwrap_or(0))),
     )
     .await;
@@ -58,7 +58,7 @@ pub(crate) async fn look_up(url: &Url, host: &Host) -> Result<Vec<SocketAddr>, S
 /// Goes to the addresses that were judged, whatever the name may stand for by now.
 pub(crate) async fn send(url: &Url, addresses: &[SocketAddr]) -> reqwest::Result<Response> {
     let client = codeauto_llm::http_client(url)
-        .timeout(PATIENCE)
+        .timeout(TIMEOUT)
         .resolve_to_addrs(url.host_str().unwrap_or_default(), addresses)
         .build()?;
     client.get(url.clone()).header("accept", "text/markdown, text/html, */*;q=0.8").send().await
@@ -73,13 +73,13 @@ impl Page {
             .unwrap_or_default()
             .to_lowercase();
         let mut bytes = Vec::new();
-        while bytes.len() <= LARGEST_BODY
+        while bytes.len() <= MAX_BODY_BYTES
             && let Some(chunk) = response.chunk().await?
         {
             bytes.extend_from_slice(&chunk);
         }
-        let is_cut = bytes.len() > LARGEST_BODY;
-        bytes.truncate(LARGEST_BODY);
+        let is_cut = bytes.len() > MAX_BODY_BYTES;
+        bytes.truncate(MAX_BODY_BYTES);
         Ok(Self {
             url: response.url().clone(),
             status: response.status(),

@@ -43,8 +43,8 @@ impl Secret {
     /// Hides the key wherever `text` quotes it. Placeholders such as `ollama` or `none` are too
     /// short to be secrets, and hiding them would mangle ordinary text.
     pub fn redact(&self, text: String) -> String {
-        const SHORTEST_SECRET: usize = 12;
-        if self.0.len() >= SHORTEST_SECRET && text.contains(&self.0) {
+        const MIN_SECRET_BYTES: usize = 12;
+        if self.0.len() >= MIN_SECRET_BYTES && text.contains(&self.0) {
             return text.replace(&self.0, "[redacted]");
         }
         text

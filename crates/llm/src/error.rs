@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-const LONGEST_MESSAGE: usize = 600;
+const MAX_MESSAGE_CHARS: usize = 600;
 
 /// A failed attempt at a reply.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
@@ -142,7 +142,10 @@ fn classify(status: Option<u16>, body: &Value) -> (ErrorKind, String) {
         None if !has_code("invalid_request_error") => ErrorKind::Unavailable,
         _ => look_up(PHRASES, |phrase| lowercase.contains(phrase)).unwrap_or(ErrorKind::Rejected),
     };
-    (look_up(CODES, has_code).unwrap_or(by_status), message.chars().take(LONGEST_MESSAGE).collect())
+    (
+        look_up(CODES, has_code).unwrap_or(by_status),
+        message.chars().take(MAX_MESSAGE_CHARS).collect(),
+    )
 }
 
 fn look_up(table: &[(ErrorKind, &[&str])], found: impl Fn(&str) -> bool) -> Option<ErrorKind> {

@@ -19,8 +19,8 @@ use crate::wire::{self, Progress};
 use crate::{Endpoint, ErrorKind, OnDelta, Provider, ProviderError, Reply, Request, WireFormat};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-const LARGEST_STREAM: usize = 256 << 20;
-const LARGEST_ERROR_BODY: usize = 64 << 10;
+const MAX_STREAM_BYTES: usize = 256 << 20;
+const MAX_ERROR_BODY_BYTES: usize = 64 << 10;
 
 /// When a stream counts as stalled.
 #[derive(Debug, Clone, Copy)]
@@ -102,7 +102,7 @@ impl HttpProvider {
         let bytes = response.bytes_stream().map_err(io::Error::other).map(move |chunk| {
             let chunk = chunk?;
             received += chunk.len();
-            (received <= LARGEST_STREAM)
+            (received <= MAX_STREAM_BYTES)
                 .then_some(chunk)
                 .ok_or(io::Error::from(io::ErrorKind::FileTooLarge))
         });
@@ -172,7 +172,7 @@ pub fn http_client(url: &Url) -> ClientBuilder {
 /// Turns a response that is not a stream into an error.
 async fn refusal(mut response: Response) -> ProviderError {
     let mut body = Vec::new();
-    while body.len() < LARGEST_ERROR_BODY
+    while body.len() < MAX_ERROR_BODY_BYTES
         && let Ok(Some(chunk)) = response.chunk().await
     {
         body.extend_from_slice(&chunk);

@@ -7,9 +7,9 @@ use reqwest::header::HeaderMap;
 use crate::ProviderError;
 
 const FIRST_DELAY: Duration = Duration::from_millis(500);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(8);
+const MAX_BACKOFF: Duration = Duration::from_secs(8);
 /// A server that asks for more than this has a quota problem, which the user should hear of.
-const LONGEST_REQUESTED_WAIT: Duration = Duration::from_secs(600);
+const MAX_REQUESTED_WAIT: Duration = Duration::from_secs(600);
 
 /// How long to wait after `error` when `retries` were already made, or `None` to give up.
 pub fn retry_delay(error: &ProviderError, retries: u32, max_retries: u32) -> Option<Duration> {
@@ -17,16 +17,16 @@ pub fn retry_delay(error: &ProviderError, retries: u32, max_retries: u32) -> Opt
         return None;
     }
     if let Some(requested) = error.retry_after {
-        return (requested <= LONGEST_REQUESTED_WAIT).then_some(requested);
+        return (requested <= MAX_REQUESTED_WAIT).then_some(requested);
     }
-    Some(backoff(retries, LONGEST_BACKOFF))
+    Some(backoff(retries, MAX_BACKOFF))
 }
 
 /// A wait that doubles with each retry, less some jitter.
-pub fn backoff(retries: u32, longest: Duration) -> Duration {
+pub fn backoff(retries: u32, max: Duration) -> Duration {
     FIRST_DELAY
         .saturating_mul(2u32.saturating_pow(retries))
-        .min(longest)
+        .min(max)
         .mul_f64(1.0 - fastrand::f64() / 4.0)
 }
 
@@ -65,7 +65,7 @@ mod tests {
     #[test]
     fn only_transient_errors_are_retried_and_not_for_ever() {
         let mut error = ProviderError::new(ErrorKind::Unavailable, "");
-        assert!(retry_delay(&error, 40, 50).is_some_and(|delay| delay <= LONGEST_BACKOFF));
+        assert!(retry_delay(&error, 40, 50).is_some_and(|delay| delay <= MAX_BACKOFF));
         assert_eq!(retry_delay(&error, 4, 4), None);
         error.retry_after = Some(Duration::from_secs(90));
         assert_eq!(retry_delay(&error, 0, 4), error.retry_after);

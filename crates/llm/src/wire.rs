@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// `serde_json` reads 128 levels, and the session log wraps what a model sends in a few of its own.
-const DEEPEST_JSON: usize = 64;
+const MAX_JSON_DEPTH: usize = 64;
 
 pub(crate) fn encode(request: &Request<'_>, endpoint: &Endpoint) -> serde_json::Result<Vec<u8>> {
     match endpoint.preset.wire {
@@ -61,8 +61,8 @@ fn parse_event(data: &str) -> Result<Value, ProviderError> {
 
 fn parse_json(text: &str) -> serde_json::Result<Value> {
     let value = serde_json::from_str(text)?;
-    if depth(&value) > DEEPEST_JSON {
-        return Err(serde::de::Error::custom(format!("over {DEEPEST_JSON} levels of nesting")));
+    if depth(&value) > MAX_JSON_DEPTH {
+        return Err(serde::de::Error::custom(format!("over {MAX_JSON_DEPTH} levels of nesting")));
     }
     Ok(value)
 }

@@ -4,14 +4,14 @@ use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
-const MOST_LINKS: u32 = 40;
-const LONGEST_PATH: usize = 4_096;
+const MAX_LINKS: u32 = 40;
+const MAX_PATH_BYTES: usize = 4_096;
 
 /// Where the absolute `path` really leads. Every link is followed, also a dangling one, and the
 /// parts that do not exist yet are kept.
 pub fn resolve(path: &Path) -> io::Result<PathBuf> {
-    if path.as_os_str().len() > LONGEST_PATH {
-        return Err(io::Error::other(format!("a path may have at most {LONGEST_PATH} bytes")));
+    if path.as_os_str().len() > MAX_PATH_BYTES {
+        return Err(io::Error::other(format!("a path may have at most {MAX_PATH_BYTES} bytes")));
     }
     dunce::canonicalize(path).or_else(|_| resolve_by_parts(path, &mut 0))
 }
@@ -25,7 +25,7 @@ fn resolve_by_parts(path: &Path, links: &mut u32) -> io::Result<PathBuf> {
         }
         let next = resolved.join(component);
         resolved = match fs::read_link(&next) {
-            Ok(_) if *links >= MOST_LINKS => {
+            Ok(_) if *links >= MAX_LINKS => {
                 return Err(io::Error::other("too many symbolic links"));
             }
             Ok(target) => {

@@ -19,14 +19,14 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Like `map`, on all cores. A short list starts no thread, and no pool stays behind.
 pub fn map_in_parallel<T: Sync, U: Send>(items: &[T], map: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    const SMALLEST_SHARE: usize = 256;
+    const MIN_ITEMS_PER_THREAD: usize = 256;
     let map_all = |items: &[T]| items.iter().map(&map).collect::<Vec<_>>();
-    if items.len() <= SMALLEST_SHARE {
+    if items.len() <= MIN_ITEMS_PER_THREAD {
         return map_all(items);
     }
     let cores = thread::available_parallelism().map_or(1, usize::from);
     thread::scope(|scope| {
-        let shares = items.chunks(items.len().div_ceil(cores).max(SMALLEST_SHARE));
+        let shares = items.chunks(items.len().div_ceil(cores).max(MIN_ITEMS_PER_THREAD));
         let workers: Vec<_> = shares.map(|share| scope.spawn(move || map_all(share))).collect();
         let results = workers.into_iter().map(|worker| worker.join());
         results.flat_map(|result| result.unwrap_or_else(|panic| resume_unwind(panic))).collect()

@@ -5,7 +5,7 @@ use similar::{ChangeTag, TextDiff};
 
 use super::{Line, Span, style};
 
-const LONGEST_COMPARED_LINE: usize = 500;
+const MAX_COMPARED_BYTES: usize = 500;
 
 /// Text that is no diff stays plain.
 pub fn diff(text: &str) -> Vec<Line> {
@@ -48,7 +48,7 @@ fn whole(line: &str) -> Line {
 
 /// Where little is left of a line, marks would only be noise.
 fn marked(old: &str, new: &str) -> (Line, Line) {
-    let words = (old.len().max(new.len()) <= LONGEST_COMPARED_LINE)
+    let words = (old.len().max(new.len()) <= MAX_COMPARED_BYTES)
         .then(|| TextDiff::from_unicode_words(&old[1..], &new[1..]));
     let Some(words) = words.filter(|words| words.ratio() >= 0.4) else {
         return (whole(old), whole(new));

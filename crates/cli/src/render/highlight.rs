@@ -11,7 +11,7 @@ use two_face::theme::EmbeddedThemeName;
 use super::Span;
 
 /// Grammars can take very long over a minified line.
-const LONGEST_LINE: usize = 1_000;
+const MAX_LINE_BYTES: usize = 1_000;
 
 static GRAMMARS: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
 /// It uses the terminal's own colours, so it suits light and dark alike.
@@ -34,7 +34,7 @@ impl Highlighter {
         let pieces = self
             .0
             .as_mut()
-            .filter(|_| line.len() <= LONGEST_LINE)
+            .filter(|_| line.len() <= MAX_LINE_BYTES)
             .and_then(|lines| lines.highlight_line(&line, &GRAMMARS).ok());
         let Some(pieces) = pieces else { return vec![Span::new(line, Style::new())] };
         // This theme marks a palette colour with an alpha of 0, and has its number in red.

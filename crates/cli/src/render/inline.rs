@@ -7,7 +7,7 @@ use super::{Span, style};
 
 const MARKERS: [char; 7] = ['*', '_', '`', '[', '~', '\\', '&'];
 /// After this many bytes, a marker is taken to have no partner.
-const LONGEST_WAIT: usize = 400;
+const MAX_HELD_BYTES: usize = 400;
 /// Put around a piece of a line, so that the parser takes it for no list and trims nothing.
 const GUARD: char = '\u{a0}';
 
@@ -52,7 +52,7 @@ pub(super) fn settled_length(text: &str) -> usize {
     let word_end = text.rfind(' ').filter(|space| *space > marker).map_or(0, |space| space + 1);
     let is_open = |span: &Span| span.style != style::ACCENT && span.text.contains(MARKERS);
     match word_end {
-        _ if text.len() > LONGEST_WAIT => text.len(),
+        _ if text.len() > MAX_HELD_BYTES => text.len(),
         1.. if !render(&text[..word_end], Style::new()).iter().any(is_open) => word_end,
         _ => marker,
     }

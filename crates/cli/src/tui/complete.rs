@@ -8,8 +8,8 @@ use nucleo_matcher::{Config, Matcher};
 
 use super::draft::Draft;
 
-const MOST_FILES: usize = 50_000;
-const MOST_SUGGESTIONS: usize = 100;
+const MAX_FILES: usize = 50_000;
+const MAX_SUGGESTIONS: usize = 100;
 
 pub(super) struct Completion {
     workspace: PathBuf,
@@ -44,7 +44,7 @@ impl Completion {
                 };
                 fuzzy(self.files(), query)
                     .into_iter()
-                    .take(MOST_SUGGESTIONS)
+                    .take(MAX_SUGGESTIONS)
                     .map(|path| (quoted(path), ""))
                     .collect()
             }
@@ -79,7 +79,7 @@ impl Completion {
             let files = walk
                 .flatten()
                 .filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()))
-                .take(MOST_FILES);
+                .take(MAX_FILES);
             let mut paths: Vec<_> = files
                 .filter_map(|entry| {
                     Some(entry.path().strip_prefix(&self.workspace).ok()?.to_str()?.to_owned())

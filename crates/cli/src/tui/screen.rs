@@ -30,7 +30,7 @@ use crate::render::style;
 /// Buttons and the wheel. Reports of every movement would keep us awake.
 const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
 const MOUSE_OFF: &str = "\x1b[?1000l\x1b[?1006l";
-const SHORTEST_FRAME: Duration = Duration::from_millis(16);
+const MIN_FRAME_TIME: Duration = Duration::from_millis(16);
 const SPINNER_FRAME: Duration = Duration::from_millis(100);
 /// If more input follows an Enter this soon, nobody typed it.
 const PASTE_GAP: Duration = Duration::from_millis(8);
@@ -163,14 +163,14 @@ impl Screen {
         let mut is_stale = true;
         loop {
             let patience = match &self.app.busy {
-                _ if is_stale => SHORTEST_FRAME.saturating_sub(self.drawn.elapsed()),
+                _ if is_stale => MIN_FRAME_TIME.saturating_sub(self.drawn.elapsed()),
                 Some(_) if self.app.dialogs.is_empty() => SPINNER_FRAME,
                 _ => Duration::MAX,
             };
             if let Some(done) = self.wait(work, patience).await? {
                 return Ok(done);
             }
-            is_stale = self.drawn.elapsed() < SHORTEST_FRAME;
+            is_stale = self.drawn.elapsed() < MIN_FRAME_TIME;
             if !is_stale {
                 self.draw()?;
             }

@@ -106,7 +106,7 @@ impl AgentBuilder {
             return Err(Error::Settings(format!(
                 "\"{}\" cannot name a tool. Use up to {} letters, digits, _ and -.",
                 spec.name,
-                tools::LONGEST_NAME
+                tools::MAX_NAME_BYTES
             )));
         }
         let env = Env::new(host, settings, events);

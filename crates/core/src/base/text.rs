@@ -1,7 +1,7 @@
 //! Small helpers for text that is shown to people and models.
 
 /// A longer cell sticks out.
-const WIDEST_COLUMN: usize = 200;
+const MAX_COLUMN_CHARS: usize = 200;
 
 /// The first `limit` characters, with `…` in place of the rest.
 pub fn clip(text: &str, limit: usize) -> String {
@@ -25,7 +25,7 @@ pub fn count(number: usize, noun: &str) -> String {
 pub fn table(rows: impl IntoIterator<Item = (String, String)>) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
     let width =
-        rows.iter().map(|(left, _)| left.chars().count()).max().unwrap_or(0).min(WIDEST_COLUMN);
+        rows.iter().map(|(left, _)| left.chars().count()).max().unwrap_or(0).min(MAX_COLUMN_CHARS);
     let lines: Vec<_> =
         rows.iter().map(|(left, right)| format!("{left:width$}  {right}")).collect();
     lines.join("\n")

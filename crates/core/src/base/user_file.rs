@@ -8,18 +8,18 @@ use codeauto_sys::fs::if_exists;
 
 use crate::base::Error;
 
-const LARGEST_FILE: u64 = 16 << 20;
-const LARGEST_NOTE: u64 = 512 << 10;
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_NOTE_BYTES: u64 = 512 << 10;
 
 /// In UTF-8, or whatever its BOM says.
 pub fn read_text(path: &Path) -> Result<Option<String>, Error> {
-    read_up_to(LARGEST_FILE, path)
+    read_up_to(MAX_FILE_BYTES, path)
 }
 
 /// Reads Markdown that is meant for the model, with LF line ends.
 pub(crate) fn read_note(path: &Path) -> Result<String, Error> {
     let text =
-        read_up_to(LARGEST_NOTE, path)?.ok_or_else(|| Error::in_file(path, "no such file"))?;
+        read_up_to(MAX_NOTE_BYTES, path)?.ok_or_else(|| Error::in_file(path, "no such file"))?;
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 

@@ -11,7 +11,7 @@ pub(super) const TODO: &str = "[list | add TEXT | done ID | undo ID | delete ID 
 pub(super) const MEMORY: &str = "[list [QUERY] | add TYPE::TITLE::CONTENT | delete ID]";
 pub(super) const PLAYBOOK: &str = "[list | add LESSON | edit ID::LESSON | remove ID]";
 
-const MOST_LISTED: usize = 100;
+const MAX_LISTED_MEMORIES: usize = 100;
 
 fn verb_and_rest(arguments: &str) -> (String, &str) {
     let (verb, rest) = arguments.split_once(char::is_whitespace).unwrap_or((arguments, ""));
@@ -38,7 +38,7 @@ pub(super) fn todo(agent: &mut Agent, arguments: &str) -> Result<String, Error> 
 pub(super) fn memory(agent: &mut Agent, arguments: &str) -> Result<String, Error> {
     let (memories, (verb, rest)) = (Memories::of(&agent.env), verb_and_rest(arguments));
     match (verb.as_str(), &rest.splitn(3, "::").map(str::trim).collect::<Vec<_>>()[..]) {
-        ("" | "list", _) => Ok(memories.listing(rest, MOST_LISTED)),
+        ("" | "list", _) => Ok(memories.listing(rest, MAX_LISTED_MEMORIES)),
         ("add", [kind, title, content]) => {
             let kind: Kind = kind.parse().map_err(|_| {
                 Error::Command(

@@ -100,10 +100,10 @@ impl Summarizer<'_> {
 }
 
 /// The beginning, which holds any earlier summary, and the latest of what was said and done.
-fn excerpt(messages: &[Message], most_tokens: u64) -> String {
+fn excerpt(messages: &[Message], max_tokens: u64) -> String {
     let entries: Vec<_> = transcript::entries(messages, 40)
         .iter()
-        .map(|entry| clip_middle(entry, most_tokens / 8))
+        .map(|entry| clip_middle(entry, max_tokens / 8))
         .collect();
     format!("## Excerpt\n{}", entries.join("\n"))
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use crate::base::text::clip;
 
-const MOST_LINES_SHOWN: usize = 40;
-const LONGEST_LINE: usize = 300;
+const MAX_SHOWN_LINES: usize = 40;
+const MAX_LINE_CHARS: usize = 300;
 
 /// A sentence and the numbered lines of `text` that are most like `wanted`.
 pub(super) fn nearest(text: &[u8], wanted: &[&str]) -> String {
@@ -20,9 +20,10 @@ pub(super) fn nearest(text: &[u8], wanted: &[&str]) -> String {
         .iter()
         .enumerate()
         .skip(start.saturating_sub(1))
-        .take((wanted.len() + 2).min(MOST_LINES_SHOWN));
-    let shown: Vec<_> =
-        shown.map(|(index, line)| format!("{}|{}", index + 1, clip(line, LONGEST_LINE))).collect();
+        .take((wanted.len() + 2).min(MAX_SHOWN_LINES));
+    let shown: Vec<_> = shown
+        .map(|(index, line)| format!("{}|{}", index + 1, clip(line, MAX_LINE_CHARS)))
+        .collect();
     format!("The nearest text is:\n{}", shown.join("\n"))
 }
 
@@ -47,7 +48,7 @@ fn by_similar_line(lines: &[&str], wanted: &[&str]) -> Option<usize> {
         line.trim()
             .as_bytes()
             .windows(2)
-            .take(LONGEST_LINE)
+            .take(MAX_LINE_CHARS)
             .map(|pair| [pair[0], pair[1]])
             .collect::<Vec<_>>()
     };

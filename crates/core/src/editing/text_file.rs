@@ -11,7 +11,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use similar::{Algorithm, DiffTag};
 
 /// The largest file that is read whole, as every edit must.
-pub(crate) const LARGEST_FILE: u64 = 64 << 20;
+pub(crate) const MAX_FILE_BYTES: u64 = 64 << 20;
 
 const TIME_TO_COMPARE: Duration = Duration::from_secs(2);
 
@@ -25,9 +25,9 @@ pub(crate) fn read_regular_file(path: &Path) -> io::Result<Option<Vec<u8>>> {
         Some(metadata) if !metadata.is_file() => {
             Err(io::Error::other("this is not a regular file"))
         }
-        Some(metadata) if metadata.len() > LARGEST_FILE => Err(io::Error::other(format!(
+        Some(metadata) if metadata.len() > MAX_FILE_BYTES => Err(io::Error::other(format!(
             "the file is over the limit of {} MiB. Use a command on it",
-            LARGEST_FILE >> 20
+            MAX_FILE_BYTES >> 20
         ))),
         Some(_) => fs::read(path).map(Some),
     }

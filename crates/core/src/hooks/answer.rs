@@ -11,7 +11,7 @@ use crate::shell::describe;
 
 const EXIT_CODE_THAT_BLOCKS: i32 = 2;
 /// Of each text that goes to the model.
-const MOST_TOKENS: u64 = 5_000;
+const MAX_TEXT_TOKENS: u64 = 5_000;
 
 /// The answers of all hooks of one event.
 #[derive(Default)]
@@ -112,7 +112,7 @@ impl Answer {
 
     fn add_context(&mut self, text: &str) {
         if !text.is_empty() {
-            self.context.push(clip_middle(text, MOST_TOKENS));
+            self.context.push(clip_middle(text, MAX_TEXT_TOKENS));
         }
     }
 
@@ -125,5 +125,5 @@ impl Answer {
 
 fn reason_or_default(reason: Option<&str>) -> String {
     let reason = reason.filter(|reason| !reason.is_empty());
-    clip_middle(reason.unwrap_or("(it gave no reason)"), MOST_TOKENS)
+    clip_middle(reason.unwrap_or("(it gave no reason)"), MAX_TEXT_TOKENS)
 }

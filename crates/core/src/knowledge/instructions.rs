@@ -12,7 +12,7 @@ use crate::permissions::Policy;
 /// In each folder, the weakest first.
 const NAMES: [(&str, &str); 4] =
     [("", "AGENTS.md"), (".claude", "CLAUDE.md"), ("", "CLAUDE.md"), ("", "CLAUDE.local.md")];
-const DEEPEST_IMPORT: usize = 4;
+const MAX_IMPORT_DEPTH: usize = 4;
 
 /// The text of all instruction files, the weakest first.
 pub(crate) fn gather(policy: &Policy, events: &Events) -> String {
@@ -66,7 +66,7 @@ impl Reader<'_> {
                 return self.events.warn_once(format!("Instructions are left out: {problem}"));
             }
         };
-        if depth < DEEPEST_IMPORT {
+        if depth < MAX_IMPORT_DEPTH {
             for import in imports(&text) {
                 let import = if import.starts_with('~') {
                     self.policy.host.absolute(import)

@@ -16,8 +16,8 @@ use crate::base::text::one_line;
 use crate::base::{Error, Events, Host};
 use crate::env::Env;
 
-const MOST_RECALLED: usize = 5;
-const LONGEST_RECALLED: usize = 1_000;
+const MAX_RECALLED_MEMORIES: usize = 5;
+const MAX_RECALLED_CHARS: usize = 1_000;
 
 pub(crate) struct Memories<'a> {
     host: &'a Host,
@@ -133,10 +133,10 @@ impl<'a> Memories<'a> {
                 entry.kind(),
                 entry.stale_mark(),
                 entry.title(),
-                one_line(&entry.body, LONGEST_RECALLED)
+                one_line(&entry.body, MAX_RECALLED_CHARS)
             )
         };
-        let lines: String = bearing.take(MOST_RECALLED).map(line).collect();
+        let lines: String = bearing.take(MAX_RECALLED_MEMORIES).map(line).collect();
         if lines.is_empty() {
             lines
         } else {

@@ -14,7 +14,7 @@ use crate::permissions::{Mode, PermissionFile, Policy};
 /// In the workspace and in the user's home. The first skill of a name wins.
 const FOLDERS: [&str; 4] =
     [".codeauto/skills", ".code-auto/skills", ".claude/skills", ".agents/skills"];
-const LONGEST_DESCRIPTION: usize = 1_024;
+const MAX_DESCRIPTION_CHARS: usize = 1_024;
 
 #[derive(Debug, Clone)]
 pub struct Skill {
@@ -127,7 +127,7 @@ impl Skill {
             .ok_or_else(|| Error::in_file(&file, "it is empty"))?;
         Ok(Self {
             name: name.to_owned(),
-            description: one_line(description, LONGEST_DESCRIPTION),
+            description: one_line(description, MAX_DESCRIPTION_CHARS),
             is_manual: field("disable-model-invocation")
                 .is_some_and(|value| *value == true || *value == "true"),
             body: body.trim().to_owned(),

@@ -11,7 +11,7 @@ use serde_json::{Map, Value, json};
 use crate::base::text::one_line;
 use crate::base::{Error, Host, config_file, java};
 
-const MOST_IN_REMINDER: usize = 50;
+const MAX_REMINDED_TODOS: usize = 50;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -72,7 +72,7 @@ impl Todos {
     /// The open todos, for the model; empty if there are none.
     pub(crate) fn reminder(&self) -> Result<String, Error> {
         let open = self.all()?.into_iter().filter(|todo| todo.status != Status::Completed);
-        let lines: String = open.take(MOST_IN_REMINDER).map(|todo| format!("\n{todo}")).collect();
+        let lines: String = open.take(MAX_REMINDED_TODOS).map(|todo| format!("\n{todo}")).collect();
         Ok(if lines.is_empty() { lines } else { format!("Open todos in this workspace:{lines}") })
     }
 

@@ -11,8 +11,8 @@ use crate::base::text::{clip, clip_middle};
 use crate::session::transcript;
 use crate::tools::Cause;
 
-const MOST_ENTRIES: usize = 30;
-const LONGEST_ENTRY: u64 = 150;
+const MAX_ENTRIES: usize = 30;
+const MAX_ENTRY_TOKENS: u64 = 150;
 
 /// Commands whose failure is an answer, not a mistake.
 const PROBES: &[&str] = &[
@@ -129,7 +129,7 @@ struct Entry {
 impl Journal {
     pub(crate) fn note_request(&mut self, request: &str) {
         if self.request.is_empty() {
-            self.request = clip_middle(request, 4 * LONGEST_ENTRY);
+            self.request = clip_middle(request, 4 * MAX_ENTRY_TOKENS);
         }
     }
 
@@ -142,7 +142,7 @@ impl Journal {
             .map(|(id, _)| id.trim().to_owned());
         self.citations.extend(cited);
         for block in blocks {
-            if let Some(text) = transcript::entry(Role::Assistant, block, LONGEST_ENTRY) {
+            if let Some(text) = transcript::entry(Role::Assistant, block, MAX_ENTRY_TOKENS) {
                 self.add(Entry { text, is_important: false });
             }
         }
@@ -151,7 +151,7 @@ impl Journal {
     /// `failure` is there if the result is an error.
     pub(crate) fn note_result(&mut self, call: &ToolCall, result: &str, failure: Option<Cause>) {
         let label = if failure.is_some() { "error" } else { "result" };
-        let text = format!("[{label}] {}", clip_middle(result, LONGEST_ENTRY));
+        let text = format!("[{label}] {}", clip_middle(result, MAX_ENTRY_TOKENS));
         self.add(Entry { text, is_important: failure.is_some() });
         let is_mistake = match failure {
             None | Some(Cause::Denied) => false,
@@ -169,14 +169,14 @@ impl Journal {
 
     pub(super) fn note_check(&mut self, failure: Option<&str>) {
         self.has_failed_check |= failure.is_some();
-        let outcome = clip_middle(failure.unwrap_or("passed"), 4 * LONGEST_ENTRY);
+        let outcome = clip_middle(failure.unwrap_or("passed"), 4 * MAX_ENTRY_TOKENS);
         self.add(Entry { text: format!("[checks] {outcome}"), is_important: true });
     }
 
     /// When the journal is full, an unimportant entry of the older half goes, or else the oldest.
     fn add(&mut self, entry: Entry) {
-        if self.entries.len() == MOST_ENTRIES {
-            let mut older_half = self.entries.iter().take(MOST_ENTRIES / 2);
+        if self.entries.len() == MAX_ENTRIES {
+            let mut older_half = self.entries.iter().take(MAX_ENTRIES / 2);
             let index = older_half.position(|entry| !entry.is_important).unwrap_or(0);
             self.entries.remove(index);
         }

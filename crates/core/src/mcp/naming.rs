@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value, json};
 
 use crate::base::text::digest;
-use crate::tools::LONGEST_NAME;
+use crate::tools::MAX_NAME_BYTES;
 
 const COMBINERS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
 
@@ -26,12 +26,12 @@ pub(super) fn aliases(tools: &[(&str, &str)]) -> Vec<String> {
     for index in order {
         let (server, tool) = tools[index];
         let mut name = format!("mcp_{}_{}", clean(server), clean(tool));
-        while name.len() > LONGEST_NAME
+        while name.len() > MAX_NAME_BYTES
             || clean(tool).is_empty() && name.ends_with('_')
             || !taken.insert(name.clone())
         {
             let hash = digest(format!("{server}\n{tool}\n{name}").as_bytes());
-            name = format!("{name:.0$}_{hash:.6}", LONGEST_NAME - 7);
+            name = format!("{name:.0$}_{hash:.6}", MAX_NAME_BYTES - 7);
         }
         names[index] = name;
     }

@@ -19,7 +19,7 @@ use tokio::task::JoinHandle;
 use super::config::ServerConfig;
 use crate::shell::{Shell, plain};
 
-const LARGEST_MESSAGE: u64 = 64 << 20;
+const MAX_MESSAGE_BYTES: u64 = 64 << 20;
 const KEPT_STDERR: usize = 1_000;
 
 #[derive(Debug, Clone, Copy, Display, EnumString)]
@@ -98,8 +98,8 @@ async fn read_all(
     let mut announced: Option<u64> = None;
     loop {
         let mut bytes = Vec::new();
-        if !(1..LARGEST_MESSAGE).contains(
-            &((&mut stdout).take(LARGEST_MESSAGE).read_until(b'\n', &mut bytes).await? as u64),
+        if !(1..MAX_MESSAGE_BYTES).contains(
+            &((&mut stdout).take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut bytes).await? as u64),
         ) {
             return Ok(());
         }
@@ -110,7 +110,7 @@ async fn read_all(
             .and_then(|(_, length)| str::from_utf8(length).ok()?.trim().parse().ok())
             .or(announced);
         if let Some(length) = announced.take_if(|_| bytes.trim_ascii().is_empty()) {
-            (&mut stdout).take(length.min(LARGEST_MESSAGE)).read_to_end(&mut bytes).await?;
+            (&mut stdout).take(length.min(MAX_MESSAGE_BYTES)).read_to_end(&mut bytes).await?;
         }
         match serde_json::from_slice(&bytes) {
             Ok(message) => {

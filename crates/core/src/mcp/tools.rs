@@ -16,10 +16,10 @@ use crate::knowledge::memory::words::{Terms, relevance};
 use crate::permissions::Effect;
 use crate::tools::{Tool, ToolContext, ToolError, ToolOutput, Toolbox, as_image};
 
-const LONGEST_DESCRIPTION: usize = 2_000;
+const MAX_DESCRIPTION_CHARS: usize = 2_000;
 /// Definitions that take more than this, or a tenth of the window, are loaded on demand.
-const MOST_TOKENS: u64 = 6_000;
-const MOST_FOUND: usize = 5;
+const MAX_DEFINITION_TOKENS: u64 = 6_000;
+const MAX_FOUND_TOOLS: usize = 5;
 const CALL_BY_NAME: &str = "call_mcp_tool";
 
 pub(super) fn offer(servers: &[Arc<Server>], window: u64) -> Toolbox {
@@ -33,7 +33,7 @@ pub(super) fn offer(servers: &[Arc<Server>], window: u64) -> Toolbox {
     let (mut toolbox, mut definitions) = (Toolbox::default(), Vec::new());
     for ((server, tool), name) in listed.into_iter().zip(names.clone()) {
         let description =
-            clip(tool.description.as_deref().unwrap_or(&tool.name), LONGEST_DESCRIPTION);
+            clip(tool.description.as_deref().unwrap_or(&tool.name), MAX_DESCRIPTION_CHARS);
         let schema = naming::adapt(&tool.input_schema);
         definitions.push(format!("{name}: {description}\nArguments: {schema}"));
         toolbox.add(Remote {
@@ -44,12 +44,12 @@ pub(super) fn offer(servers: &[Arc<Server>], window: u64) -> Toolbox {
             schema,
         });
     }
-    if estimate_tokens(&definitions.concat()) > MOST_TOKENS.min(window / 10) {
+    if estimate_tokens(&definitions.concat()) > MAX_DEFINITION_TOKENS.min(window / 10) {
         // Definitions that arrive as results leave the request's prefix as it is.
         toolbox.unlist_all();
         let description = format!(
             "Get the definitions of MCP tools, by name or by what they do. Among them are: {}",
-            clip_middle(&names.join(" "), MOST_TOKENS.min(window / 10) / 4)
+            clip_middle(&names.join(" "), MAX_DEFINITION_TOKENS.min(window / 10) / 4)
         );
         toolbox.add(Search { description, definitions });
         toolbox.add(CallByName);
@@ -196,7 +196,7 @@ impl Tool for Search {
         found.sort_by(|(a, _), (b, _)| b.total_cmp(a));
         let text: String = found
             .iter()
-            .take(MOST_FOUND)
+            .take(MAX_FOUND_TOOLS)
             .map(|(_, definition)| format!("{definition}\n\n"))
             .collect();
         Ok(if text.is_empty() {

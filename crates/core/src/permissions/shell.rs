@@ -17,12 +17,12 @@ use super::rule::{Rule, Subject};
 use crate::base::Host;
 
 /// How deep wrappers such as `sudo timeout 5 sh -c '…'` may go.
-const DEEPEST_NESTING: usize = 16;
+const MAX_WRAPPER_DEPTH: usize = 16;
 /// How many files one pattern or one recursive search may cover before we stop looking.
-const MOST_FILES: usize = 5_000;
-const MOST_DIRECTORIES: usize = 64;
+const MAX_FILES: usize = 5_000;
+const MAX_DIRECTORIES: usize = 64;
 /// To expand more levels of wildcards could mean walking the whole disk.
-const DEEPEST_PATTERN: usize = 4;
+const MAX_PATTERN_DEPTH: usize = 4;
 
 /// Variables that cannot change which code a command runs.
 const HARMLESS_VARIABLES: &[&str] = &[
@@ -99,7 +99,7 @@ impl Reading<'_> {
     }
 
     fn add_command(&mut self, mut command: Command, depth: usize) {
-        if depth > DEEPEST_NESTING {
+        if depth > MAX_WRAPPER_DEPTH {
             return self.add_unknown_command("its commands are nested too deeply to judge");
         }
         command.assignments.retain(|assignment| {
@@ -173,7 +173,7 @@ impl Reading<'_> {
             return vec![word.clone()];
         }
         if word.text.split('/').filter(|part| part.contains(['*', '?', '['])).count()
-            > DEEPEST_PATTERN
+            > MAX_PATTERN_DEPTH
         {
             return vec![Word::dynamic(&word.text)];
         }
@@ -195,11 +195,11 @@ impl Reading<'_> {
             let texts = paths.map(|path| {
                 path.strip_prefix(directory).unwrap_or(&path).to_string_lossy().into_owned()
             });
-            words.extend(texts.take(MOST_FILES + 1).map(Word::literal));
+            words.extend(texts.take(MAX_FILES + 1).map(Word::literal));
         }
         match words.len() {
             0 => vec![Word::literal(&word.text)],
-            1..=MOST_FILES => words,
+            1..=MAX_FILES => words,
             _ => vec![Word::dynamic(&word.text)],
         }
     }
@@ -248,9 +248,9 @@ impl Reading<'_> {
             .iter()
             .flat_map(|path| ignore::WalkBuilder::new(path).standard_filters(name == "rg").build());
         let files: Vec<_> =
-            walks.flatten().filter(|entry| !entry.path_is_symlink()).take(MOST_FILES + 1).collect();
+            walks.flatten().filter(|entry| !entry.path_is_symlink()).take(MAX_FILES + 1).collect();
         self.needs.extend(files.iter().map(|entry| Need::of_path(Access::Mention, entry.path())));
-        files.len() <= MOST_FILES
+        files.len() <= MAX_FILES
     }
 
     fn add_path(&mut self, access: Access, word: &Word) {
@@ -279,7 +279,7 @@ impl Reading<'_> {
             }
             _ => Vec::new(),
         };
-        if targets.is_empty() || self.directories.len() > MOST_DIRECTORIES {
+        if targets.is_empty() || self.directories.len() > MAX_DIRECTORIES {
             let reason = "the folder that it changes to is only known when it runs".to_owned();
             self.needs.push(Need::Unknown(Subject::Edit, reason));
         } else if surely_runs && targets.iter().all(|target| target.is_dir()) {

@@ -13,7 +13,7 @@ use crate::base::java::{session_logs as java_logs, workspace_of as java_workspac
 use crate::base::text::{count, one_line};
 use crate::base::{Error, Events, Host, json_lines};
 
-const LONGEST_TITLE: usize = 60;
+const MAX_TITLE_CHARS: usize = 60;
 
 /// A session on disk.
 pub(super) struct Stored {
@@ -105,8 +105,8 @@ impl Stored {
                 modified.ok().and_then(|time| time.try_into().ok()).unwrap_or_default(),
             )
         };
-        let title =
-            title.map_or_else(|| "(untitled)".to_owned(), |title| one_line(&title, LONGEST_TITLE));
+        let title = title
+            .map_or_else(|| "(untitled)".to_owned(), |title| one_line(&title, MAX_TITLE_CHARS));
         Listing { id: self.id.clone(), title, updated }
     }
 

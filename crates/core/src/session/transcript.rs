@@ -4,19 +4,19 @@ use codeauto_llm::{Block, Message, Role};
 
 use crate::base::text::clip_middle;
 
-/// One entry for each block, cut to `most_tokens`. Thinking is left out.
-pub(crate) fn entries(messages: &[Message], most_tokens: u64) -> Vec<String> {
+/// One entry for each block, cut to `max_tokens`. Thinking is left out.
+pub(crate) fn entries(messages: &[Message], max_tokens: u64) -> Vec<String> {
     let of_message = |message: &Message| {
         message
             .blocks
             .iter()
-            .filter_map(|block| entry(message.role, block, most_tokens))
+            .filter_map(|block| entry(message.role, block, max_tokens))
             .collect::<Vec<_>>()
     };
     messages.iter().flat_map(of_message).collect()
 }
 
-pub(crate) fn entry(role: Role, block: &Block, most_tokens: u64) -> Option<String> {
+pub(crate) fn entry(role: Role, block: &Block, max_tokens: u64) -> Option<String> {
     let (label, text) = match block {
         Block::Text { text, .. } if role == Role::User => return Some(format!("[user] {text}")),
         Block::Text { text, .. } => ("assistant".to_owned(), text),
@@ -26,5 +26,5 @@ pub(crate) fn entry(role: Role, block: &Block, most_tokens: u64) -> Option<Strin
         }
         _ => return None,
     };
-    Some(format!("[{label}] {}", clip_middle(text, most_tokens)))
+    Some(format!("[{label}] {}", clip_middle(text, max_tokens)))
 }

@@ -13,8 +13,8 @@ const HEAD: usize = 8_000;
 /// Longer than the head, because verdicts and errors come last.
 const TAIL: usize = 16_000;
 const LIVE_TAIL: usize = 1_000;
-const FOLLOWING_PACE: std::time::Duration = std::time::Duration::from_millis(150);
-const LARGEST_SPILL: usize = 16 << 20;
+const POLL_INTERVAL: std::time::Duration = std::time::Duration::from_millis(150);
+const MAX_SPILL_BYTES: usize = 16 << 20;
 
 #[derive(Clone)]
 pub struct Capture(Arc<Mutex<Output>>);
@@ -42,7 +42,7 @@ impl Capture {
     pub fn push(&self, bytes: &[u8]) {
         let output = &mut *lock(&self.0);
         if output.total + bytes.len() > HEAD + TAIL {
-            output.spill(&bytes[..bytes.len().min(LARGEST_SPILL.saturating_sub(output.total))]);
+            output.spill(&bytes[..bytes.len().min(MAX_SPILL_BYTES.saturating_sub(output.total))]);
         }
         output.total = output.total.saturating_add(bytes.len());
         let (for_head, for_tail) = bytes.split_at(bytes.len().min(HEAD - output.head.len()));
@@ -55,7 +55,7 @@ impl Capture {
     pub async fn follow<T>(&self, work: impl Future<Output = T>, on_tail: impl Fn(String)) -> T {
         let (mut work, mut reported) = (std::pin::pin!(work), 0);
         loop {
-            if let Ok(done) = tokio::time::timeout(FOLLOWING_PACE, &mut work).await {
+            if let Ok(done) = tokio::time::timeout(POLL_INTERVAL, &mut work).await {
                 return done;
             }
             let total = lock(&self.0).total;
@@ -73,12 +73,12 @@ impl Capture {
     pub fn text(&self) -> String {
         let output = &mut *lock(&self.0);
         let (head, tail) = (&output.head, &*output.tail.make_contiguous());
-        let whereabouts = match &output.spill {
+        let location = match &output.spill {
             None => return plain(&[head, tail].concat()),
             Some(Err(error)) => format!("They could not be saved: {error}"),
             Some(Ok(_)) => {
-                let part = if output.total > LARGEST_SPILL {
-                    format!("The first {} MiB are", LARGEST_SPILL >> 20)
+                let part = if output.total > MAX_SPILL_BYTES {
+                    format!("The first {} MiB are", MAX_SPILL_BYTES >> 20)
                 } else {
                     "All output is".to_owned()
                 };
@@ -86,7 +86,7 @@ impl Capture {
             }
         };
         format!(
-            "{}\n[… {} bytes left out. {whereabouts} …]\n{}",
+            "{}\n[… {} bytes left out. {location} …]\n{}",
             plain(head),
             output.total - HEAD - TAIL,
             plain(tail)

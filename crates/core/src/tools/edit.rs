@@ -15,8 +15,8 @@ use crate::editing::{TextFile, read_regular_file};
 use crate::env::Env;
 
 /// The model wrote the change, so it needs no more than a reminder.
-const MOST_DIFF_LINES: usize = 80;
-const DIFF_PATIENCE: Duration = Duration::from_secs(1);
+const MAX_DIFF_LINES: usize = 80;
+const DIFF_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Changes to some files that are worked out but not yet written.
 pub(super) struct Edit<'a> {
@@ -122,8 +122,8 @@ impl<'a> Edit<'a> {
         let paths: Vec<_> =
             self.changes.iter().map(|change| change.path.to_string_lossy()).collect();
         let diff = self.show();
-        let mut shown: String = diff.split_inclusive('\n').take(MOST_DIFF_LINES).collect();
-        match diff.lines().count().saturating_sub(MOST_DIFF_LINES) {
+        let mut shown: String = diff.split_inclusive('\n').take(MAX_DIFF_LINES).collect();
+        match diff.lines().count().saturating_sub(MAX_DIFF_LINES) {
             0 if diff.is_empty() => shown.push_str("(the content was already so)"),
             0 => {}
             more => shown.push_str(&format!("[{more} more lines of diff; all were written]")),
@@ -165,7 +165,7 @@ impl Change {
                 None => ("/dev/null".to_owned(), ""),
             });
         let hunks = TextDiff::configure()
-            .timeout(DIFF_PATIENCE)
+            .timeout(DIFF_TIMEOUT)
             .diff_lines(old, new)
             .unified_diff()
             .to_string();

@@ -16,11 +16,11 @@ use super::{Tool, ToolContext, ToolError, ToolOutput};
 use crate::base::text::{clip, count};
 use crate::permissions::Effect;
 
-const MOST_LINES: usize = 300;
-const LONGEST_LINE: usize = 300;
-const MOST_CONTEXT: usize = 20;
+const MAX_LINES: usize = 300;
+const MAX_LINE_CHARS: usize = 300;
+const MAX_CONTEXT_LINES: usize = 20;
 /// A file with a longer line counts as unreadable.
-const LARGEST_BUFFER: usize = 64 << 20;
+const MAX_BUFFER_BYTES: usize = 64 << 20;
 
 pub(super) struct GrepFiles;
 
@@ -84,12 +84,12 @@ fn search(
 ) -> Result<Findings, ToolError> {
     let matcher = matcher(args)?;
     let root = context.resolve(&args.path)?;
-    let around = args.context.min(MOST_CONTEXT);
+    let around = args.context.min(MAX_CONTEXT_LINES);
     let (findings, unreadable) = (Mutex::new(Findings::default()), AtomicUsize::new(0));
     walk(&root, args.glob.as_deref())?.build_parallel().run(|| {
         let mut searcher = SearcherBuilder::new()
             .binary_detection(BinaryDetection::quit(0))
-            .heap_limit(Some(LARGEST_BUFFER))
+            .heap_limit(Some(MAX_BUFFER_BYTES))
             .before_context(around)
             .after_context(around)
             .build();
@@ -134,7 +134,7 @@ impl Findings {
     fn add(&mut self, path: String, hits: Hits) {
         self.matches += hits.matches;
         self.files.insert(path, hits.lines);
-        if self.files.len() > MOST_LINES {
+        if self.files.len() > MAX_LINES {
             self.files.pop_last();
         }
     }
@@ -147,7 +147,7 @@ fn report(args: &Args, findings: &Findings, size: usize) -> String {
         .flat_map(|(path, lines)| lines.iter().map(move |line| format!("{path}{line}\n")));
     let mut text = String::new();
     let mut shown = 0;
-    while shown < MOST_LINES
+    while shown < MAX_LINES
         && text.len() < size
         && let Some(line) = lines.next()
     {
@@ -190,12 +190,12 @@ struct Hits {
 
 impl Hits {
     fn add(&mut self, mark: char, number: Option<u64>, line: &[u8]) -> io::Result<bool> {
-        if self.lines.len() <= MOST_LINES {
-            let line = String::from_utf8_lossy(&line[..line.len().min(LONGEST_LINE * 5)]);
+        if self.lines.len() <= MAX_LINES {
+            let line = String::from_utf8_lossy(&line[..line.len().min(MAX_LINE_CHARS * 5)]);
             self.lines.push(format!(
                 "{mark}{}{mark} {}",
                 number.unwrap_or(0),
-                clip(line.trim_end(), LONGEST_LINE)
+                clip(line.trim_end(), MAX_LINE_CHARS)
             ));
         }
         Ok(true)

@@ -6,7 +6,7 @@ use super::walk::walk;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
 use crate::permissions::Effect;
 
-const MOST_ENTRIES: usize = 1_000;
+const MAX_ENTRIES: usize = 1_000;
 
 pub(super) struct ListFiles;
 
@@ -56,9 +56,9 @@ fn list(
     }
     let mut lines = Vec::new();
     for entry in walk.sort_by_file_name(Ord::cmp).build().take_while(|_| !cancel.is_cancelled()) {
-        if lines.len() == MOST_ENTRIES {
+        if lines.len() == MAX_ENTRIES {
             lines.push(format!(
-                "[Cut after {MOST_ENTRIES} entries. For the rest, narrow path or glob.]"
+                "[Cut after {MAX_ENTRIES} entries. For the rest, narrow path or glob.]"
             ));
             break;
         }

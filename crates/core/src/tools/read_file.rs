@@ -11,14 +11,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Tool, ToolContext, ToolError, ToolOutput};
 use crate::base::text::{count, digest};
-use crate::editing::{LARGEST_FILE, TextFile, read_regular_file};
+use crate::editing::{MAX_FILE_BYTES, TextFile, read_regular_file};
 use crate::permissions::Effect;
 
-const MOST_LINES: usize = 2_000;
-const LONGEST_LINE: u64 = 4_000;
+const MAX_LINES: usize = 2_000;
+const MAX_LINE_BYTES: u64 = 4_000;
 /// Providers take 5 MB of base64, and 8,000 pixels a side.
-const LARGEST_IMAGE: usize = 3_750_000;
-const LONGEST_IMAGE_SIDE: usize = 8_000;
+const MAX_IMAGE_BYTES: usize = 3_750_000;
+const MAX_SIDE_PIXELS: usize = 8_000;
 
 pub(super) struct ReadFile;
 
@@ -90,7 +90,7 @@ fn read(
 }
 
 fn is_huge(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > LARGEST_FILE)
+    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > MAX_FILE_BYTES)
 }
 
 /// The asked-for lines, in bounded memory however long they are.
@@ -108,9 +108,9 @@ fn page(
     }
     let mut shown = String::new();
     let limit = args.limit.or(args.end_line.map(|last| last.saturating_sub(first - 1)));
-    for number in (first..usize::MAX).take(limit.filter(|limit| *limit > 0).unwrap_or(MOST_LINES)) {
+    for number in (first..usize::MAX).take(limit.filter(|limit| *limit > 0).unwrap_or(MAX_LINES)) {
         let mut line = Vec::new();
-        if text.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line)? == 0 {
+        if text.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? == 0 {
             break;
         }
         shown.push_str(&format!(
@@ -157,7 +157,7 @@ pub(crate) fn as_image(
         format!("An image ({media_type}, {}x{}, {} bytes)", size.width, size.height, bytes.len());
     Some(if !context.model.facts.sees_images {
         Err(format!("{text}, which this model cannot see.").into())
-    } else if bytes.len() > LARGEST_IMAGE || size.width.max(size.height) > LONGEST_IMAGE_SIDE {
+    } else if bytes.len() > MAX_IMAGE_BYTES || size.width.max(size.height) > MAX_SIDE_PIXELS {
         Err(format!("{text}, too large to send. Read a smaller copy.").into())
     } else {
         Ok(ToolOutput { text, images: vec![Image::new(media_type, BASE64_STANDARD.encode(bytes))] })

@@ -10,7 +10,7 @@ use crate::web::html::{Results, search_results, to_markdown};
 use crate::web::parse_url;
 
 const DUCKDUCKGO: &str = "https://html.duckduckgo.com/html/";
-const MOST_RESULTS: usize = 8;
+const MAX_RESULTS: usize = 8;
 const BLOCKED: &str = "The search is blocked: the engine takes us for a bot. Do not retry. The user can name another engine in CODEAUTO_SEARCH_URL.";
 
 pub(super) struct WebSearch;
@@ -46,7 +46,7 @@ impl Tool for WebSearch {
         match context.in_thread(move |_, _| Ok(search_results(&html))).await? {
             Results::Found(results) => Ok(results
                 .iter()
-                .take(MOST_RESULTS)
+                .take(MAX_RESULTS)
                 .map(|result| result.join("\n"))
                 .collect::<Vec<_>>()
                 .join("\n\n")

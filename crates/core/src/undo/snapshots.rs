@@ -14,11 +14,11 @@ use jiff::Timestamp;
 use crate::base::{Error, Host};
 use crate::session::Checkpoint;
 
-const MOST_FILES: usize = 100_000;
-const LARGEST_FILE: u64 = 32 << 20;
-const LARGEST_GROWTH: u64 = 1 << 30;
+const MAX_FILES: usize = 100_000;
+const MAX_FILE_BYTES: u64 = 32 << 20;
+const MAX_GROWTH_BYTES: u64 = 1 << 30;
 /// Left out even where no rule ignores them.
-const NEVER: [&str; 4] = [".git", ".venv", "__pycache__", "node_modules"];
+const EXCLUDED_NAMES: [&str; 4] = [".git", ".venv", "__pycache__", "node_modules"];
 /// What we write in a project's `.codeauto` is no change of the turn's.
 const OUR_FOLDERS: [&str; 3] = ["compacted", "reflections", "bullets"];
 
@@ -60,8 +60,8 @@ impl<'a> Snapshots<'a> {
         let size = |path: &String| {
             fs::symlink_metadata(self.host.workspace.join(path)).map_or(0, |file| file.len())
         };
-        paths.retain(|path| !known.contains(path) && size(path) <= LARGEST_FILE);
-        if paths.iter().map(size).sum::<u64>() > LARGEST_GROWTH {
+        paths.retain(|path| !known.contains(path) && size(path) <= MAX_FILE_BYTES);
+        if paths.iter().map(size).sum::<u64>() > MAX_GROWTH_BYTES {
             return Err(failure(&self.host.workspace, "over 1 GiB of its files are not ignored"));
         }
         let touched = self.paths(&["diff-files", "-z", "--name-only"])?;
@@ -184,7 +184,9 @@ impl<'a> Snapshots<'a> {
         let is_wanted = move |entry: &ignore::DirEntry| {
             let is_ours = entry.path().parent().is_some_and(|folder| folder.ends_with(".codeauto"));
             let is_among = |names: &[&str]| names.iter().any(|name| entry.file_name() == *name);
-            !(entry.path() == home || is_among(&NEVER) || is_ours && is_among(&OUR_FOLDERS))
+            !(entry.path() == home
+                || is_among(&EXCLUDED_NAMES)
+                || is_ours && is_among(&OUR_FOLDERS))
         };
         let walk = ignore::WalkBuilder::new(&self.host.workspace)
             .hidden(false)
@@ -196,11 +198,11 @@ impl<'a> Snapshots<'a> {
             entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink())
         });
         let paths: BTreeSet<_> =
-            files.take(MOST_FILES + 1).map(|entry| self.host.show(entry.path())).collect();
-        if paths.len() > MOST_FILES {
+            files.take(MAX_FILES + 1).map(|entry| self.host.show(entry.path())).collect();
+        if paths.len() > MAX_FILES {
             Err(failure(
                 &self.host.workspace,
-                format!("over {MOST_FILES} of its files are not ignored"),
+                format!("over {MAX_FILES} of its files are not ignored"),
             ))
         } else {
             Ok(paths)

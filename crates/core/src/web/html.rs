@@ -9,17 +9,17 @@ use reqwest::Url;
 use crate::base::text::one_line;
 
 /// The converter recurses, so a page nested deeper than any real one could overflow the stack.
-const DEEPEST: usize = 300;
+const MAX_DEPTH: usize = 300;
 /// Parsing takes time by the square of the depth, so the worst pages are refused before that.
-const MOST_UNCLOSED_TAGS: usize = 30_000;
+const MAX_UNCLOSED_TAGS: usize = 30_000;
 
 fn parse(converter: &HtmlToMarkdown, html: &str) -> Option<Tree> {
     fn is_within(depth: usize, node: &Node<'_>) -> bool {
         depth > 0 && node.children().iter().all(|child| is_within(depth - 1, &child))
     }
-    (unclosed_tags(html) < MOST_UNCLOSED_TAGS)
+    (unclosed_tags(html) < MAX_UNCLOSED_TAGS)
         .then(|| converter.html_to_tree(html).ok())?
-        .filter(|tree| is_within(DEEPEST, &tree.root()))
+        .filter(|tree| is_within(MAX_DEPTH, &tree.root()))
 }
 
 /// The most that are open at once. An end tag counts only against one of its own name.

@@ -16,7 +16,7 @@ use crate::{
     Request, Role, StopReason, ToolResult, Usage,
 };
 
-const SMALLEST_THINKING_BUDGET: u32 = 1024;
+const MIN_THINKING_TOKENS: u32 = 1024;
 
 /// The history is sent again at every step, so it is serialised from borrowed text.
 #[derive(Serialize)]
@@ -151,7 +151,7 @@ fn thinking_budget(effort: Effort, max_output_tokens: u32) -> Option<u32> {
         Effort::High => 4,
         _ => 6,
     };
-    let budget = (max_output_tokens / 8 * eighths).max(SMALLEST_THINKING_BUDGET);
+    let budget = (max_output_tokens / 8 * eighths).max(MIN_THINKING_TOKENS);
     (budget < max_output_tokens).then_some(budget)
 }
 

@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use super::{DRAIN, ProcessTree, platform};
 
 /// Of each stream. The rest is dropped.
-const LONGEST_OUTPUT: u64 = 1 << 20;
+const MAX_OUTPUT_BYTES: u64 = 1 << 20;
 
 /// Runs `command` on `input`. It is ended with all its descendants if it takes longer than
 /// `timeout`, or if the future is dropped. What it leaves in the background on purpose stays.
@@ -44,6 +44,6 @@ pub async fn exchange(mut command: Command, input: &[u8], timeout: Duration) -> 
 }
 
 async fn read(mut stream: impl AsyncRead + Unpin, bytes: &mut Vec<u8>) -> io::Result<()> {
-    (&mut stream).take(LONGEST_OUTPUT).read_to_end(bytes).await?;
+    (&mut stream).take(MAX_OUTPUT_BYTES).read_to_end(bytes).await?;
     tokio::io::copy(&mut stream, &mut tokio::io::sink()).await.map(drop)
 }

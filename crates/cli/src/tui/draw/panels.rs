@@ -12,8 +12,8 @@ use crate::tui::dialog::{Dialog, Picker, Review};
 use crate::tui::draft::Draft;
 use crate::tui::wrap::wrap;
 
-const MOST_MENU_ROWS: usize = 8;
-const MOST_DRAFT_ROWS: usize = 10;
+const MAX_MENU_ROWS: usize = 8;
+const MAX_DRAFT_ROWS: usize = 10;
 const THINKING: Style = AnsiColor::Yellow.on_default().dimmed().italic();
 
 /// The box with the draft or a dialog.
@@ -52,7 +52,7 @@ pub(super) fn input(app: &mut App, width: usize, most_rows: usize) -> Panel {
         None => Panel { border: style::FAINT, ..Panel::default() }.with_field(
             &app.draft,
             width,
-            MOST_DRAFT_ROWS.min(most_rows / 2),
+            MAX_DRAFT_ROWS.min(most_rows / 2),
         ),
         Some(Dialog::Approval(review)) => approval(review, width, most_rows),
         Some(Dialog::Picker(list)) => picker(list, width, most_rows),
@@ -121,7 +121,7 @@ fn picker(picker: &Picker, width: usize, most_rows: usize) -> Panel {
     panel.rows.extend(menu(
         &picker.matches(),
         picker.selected,
-        (MOST_MENU_ROWS + 4).min(most_rows.saturating_sub(1)),
+        (MAX_MENU_ROWS + 4).min(most_rows.saturating_sub(1)),
         width,
     ));
     panel
@@ -157,7 +157,7 @@ pub(super) fn live(app: &App, width: usize, most_rows: usize) -> Vec<Line> {
         rows.extend(menu(
             &suggestions,
             app.completion.selected,
-            MOST_MENU_ROWS.min(most_rows),
+            MAX_MENU_ROWS.min(most_rows),
             width,
         ));
     }

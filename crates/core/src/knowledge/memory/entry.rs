@@ -17,7 +17,7 @@ use crate::base::{Events, Host, front_matter};
 
 const VERSION: &str = "1";
 const STALE_AFTER: SignedDuration = SignedDuration::from_hours(24);
-const LONGEST_SLUG: usize = 40;
+const MAX_SLUG_BYTES: usize = 40;
 
 #[derive(
     Debug, Clone, Copy, Default, PartialEq, Display, EnumString, Serialize, Deserialize, JsonSchema,
@@ -48,7 +48,7 @@ impl Entry {
             .filter(|word| !word.is_empty())
             .collect::<Vec<_>>()
             .join("-");
-        slug.truncate(LONGEST_SLUG);
+        slug.truncate(MAX_SLUG_BYTES);
         let id = format!("{}-{}", if slug.is_empty() { "memory" } else { &slug }, short_id());
         let (path, updated) = (folder.join(format!("{id}.md")), Timestamp::now());
         let mut entry = Self {

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use tree_sitter::{Node, Parser};
 
-const LONGEST_SCRIPT: usize = 1 << 20;
-const DEEPEST_TREE: usize = 200;
+const MAX_SCRIPT_BYTES: usize = 1 << 20;
+const MAX_TREE_DEPTH: usize = 200;
 
 /// Syntax that only arranges commands or spells words. Anything else is a [`Piece::Construct`].
 const PLAIN_SYNTAX: &[&str] = &[
@@ -97,7 +97,7 @@ impl Word {
 
 pub(super) fn parse(script: &str, home: Option<&Path>) -> Vec<Piece> {
     let mut parser = Parser::new();
-    let is_ready = script.len() <= LONGEST_SCRIPT
+    let is_ready = script.len() <= MAX_SCRIPT_BYTES
         && parser.set_language(&tree_sitter_bash::LANGUAGE.into()).is_ok();
     let Some(tree) = is_ready.then(|| parser.parse(script, None)).flatten() else {
         return vec![Piece::Unreadable("it is too long to judge")];
@@ -118,7 +118,7 @@ struct Walker<'a> {
 
 impl Walker<'_> {
     fn visit(&mut self, node: Node<'_>, depth: usize) {
-        if depth > DEEPEST_TREE {
+        if depth > MAX_TREE_DEPTH {
             return self.pieces.push(Piece::Unreadable("it is nested too deeply to judge"));
         }
         let parent = || node.parent().map(|parent| parent.kind());
