@@ -106,12 +106,13 @@ impl Shell {
     /// A program that the user has configured. It runs outside the sandbox.
     pub(crate) fn program(&self, name: &str) -> Command {
         let variable = |name| self.host.variable(name).unwrap_or_default();
-        let found = (!name.contains(['/', '\\']))
-            .then(|| find_program(name, variable("PATH").as_ref(), variable("PATHEXT")))
-            .flatten();
-        let mut command = Command::new(found.unwrap_or_else(|| {
-            if name.starts_with(['~', '.']) { self.host.absolute(name) } else { name.into() }
-        }));
+        let mut path = None;
+        if !name.contains(['/', '\\']) {
+            path = find_program(name, variable("PATH").as_ref(), variable("PATHEXT"));
+        }
+        let as_named =
+            || if name.starts_with(['~', '.']) { self.host.absolute(name) } else { name.into() };
+        let mut command = Command::new(path.unwrap_or_else(as_named));
         self.set_environment(&mut command).current_dir(&self.workspace);
         command
     }
@@ -135,17 +136,17 @@ impl Shell {
     }
 
     fn backend(&self) -> Option<&Backend> {
-        self.is_sandbox_wanted().then(|| {
-            self.backend.get_or_init(|| sandbox::find_backend(self.choice, &self.host)).as_ref()
-        })?
+        if !self.is_sandbox_wanted() {
+            return None;
+        }
+        self.backend.get_or_init(|| sandbox::find_backend(self.choice, &self.host)).as_ref()
     }
 
     fn limits(&self) -> Limits {
-        match self.limits_files {
-            true => sandbox::limits(&self.host, &self.workspace, &self.more_writable, self.network),
-            false => {
-                Limits { writable: vec!["/".into()], network: self.network, ..Limits::default() }
-            }
+        if self.limits_files {
+            sandbox::limits(&self.host, &self.workspace, &self.more_writable, self.network)
+        } else {
+            Limits { writable: vec!["/".into()], network: self.network, ..Limits::default() }
         }
     }
 
@@ -194,7 +195,8 @@ impl Shell {
 
     /// Hides the model's key wherever `text` quotes it.
     pub fn redact(&self, text: String) -> String {
-        self.key.iter().fold(text, |text, key| key.redact(text))
+        let Some(key) = &self.key else { return text };
+        key.redact(text)
     }
 }
 

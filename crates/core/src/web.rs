@@ -39,14 +39,10 @@ pub(crate) fn parse_url(text: &str) -> Result<Url, String> {
 
 pub(crate) async fn look_up(url: &Url, host: &Host) -> Result<Vec<SocketAddr>, String> {
     let name = host_of(url);
-    let found = tokio::time::timeout(
-        TIMEOUT,
-        tokio::net::lookup_host((name.as_str(), url.port_or_known_default().unwrap_or(0))),
-    )
-    .await;
-    let has_proxy = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"]
-        .iter()
-        .any(|name| host.variable(name).is_some());
+    let lookup = tokio::net::lookup_host((name.as_str(), url.port_or_known_default().unwrap_or(0)));
+    let found = tokio::time::timeout(TIMEOUT, lookup).await;
+    let proxies = ["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"];
+    let has_proxy = proxies.iter().any(|name| host.variable(name).is_some());
     match found.unwrap_or_else(|_| Err(std::io::ErrorKind::TimedOut.into())) {
         Ok(addresses) => Ok(addresses.collect()),
         // Behind a proxy, often only the proxy can look names up.
@@ -66,12 +62,9 @@ pub(crate) async fn send(url: &Url, addresses: &[SocketAddr]) -> reqwest::Result
 
 impl Page {
     pub(crate) async fn read(mut response: Response) -> reqwest::Result<Self> {
-        let content_type = response
-            .headers()
-            .get(CONTENT_TYPE)
-            .and_then(|value| value.to_str().ok())
-            .unwrap_or_default()
-            .to_lowercase();
+        let content_type =
+            response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let content_type = content_type.unwrap_or_default().to_lowercase();
         let mut bytes = Vec::new();
         while bytes.len() <= MAX_BODY_BYTES
             && let Some(chunk) = response.chunk().await?
@@ -80,24 +73,15 @@ impl Page {
         }
         let is_cut = bytes.len() > MAX_BODY_BYTES;
         bytes.truncate(MAX_BODY_BYTES);
-        Ok(Self {
-            url: response.url().clone(),
-            status: response.status(),
-            content_type,
-            bytes,
-            is_cut,
-        })
+        let (url, status) = (response.url().clone(), response.status());
+        Ok(Self { url, status, content_type, bytes, is_cut })
     }
 
     /// By the charset that the header declares, or else the page itself.
     pub(crate) fn text(&self) -> String {
         let declared_in = |text: &str| {
-            let label = text
-                .split_once("charset=")?
-                .1
-                .trim_start_matches(['"', '\''])
-                .split(['"', '\'', ';', ' ', '>', '/'])
-                .next()?;
+            let rest = text.split_once("charset=")?.1.trim_start_matches(['"', '\'']);
+            let label = rest.split(['"', '\'', ';', ' ', '>', '/']).next()?;
             Encoding::for_label(label.as_bytes())
         };
         let head =

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use codeauto_sys::fs::{Lock, write_private};
-use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
 use jsonc_parser::errors::ParseError;
 use jsonc_parser::{ParseOptions, ast};
 use serde::de::DeserializeOwned;
@@ -44,7 +44,7 @@ pub(crate) fn entries(path: &Path) -> Result<Vec<Entry>, Error> {
     let properties = match parsed.map_err(|error| syntax_error(path, &error))?.value {
         None => Vec::new(),
         Some(ast::Value::Object(object)) => object.properties,
-        Some(_) => return Err(Error::at_line(path, 1, "expected an object in { }")),
+        Some(_) => return Err(not_an_object(path)),
     };
     let line_ends: Vec<_> = text.match_indices('\n').map(|(end, _)| end).collect();
     let entries = properties.into_iter().map(|property| Entry {
@@ -67,31 +67,36 @@ pub fn parse<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
 /// file is left as it is.
 pub(crate) fn update(path: &Path, change: impl FnOnce(&CstObject)) -> Result<(), Error> {
     let _lock = Lock::acquire(path).map_err(|error| Error::in_file(path, error))?;
-    let text = read_text(path)?
-        .filter(|text| !text.trim().is_empty())
-        .unwrap_or_else(|| "{\n}\n".to_owned());
-    let root = CstRootNode::parse(&text, &options()).map_err(|error| syntax_error(path, &error))?;
-    change(
-        &root
-            .object_value_or_create()
-            .ok_or_else(|| Error::at_line(path, 1, "expected an object in { }"))?,
-    );
+    let text = read_text(path)?.unwrap_or_default();
+    let text = if text.trim().is_empty() { "{\n}\n" } else { &text };
+    let root = CstRootNode::parse(text, &options()).map_err(|error| syntax_error(path, &error))?;
+    change(&root.object_value_or_create().ok_or_else(|| not_an_object(path))?);
     write_private(path, root.to_string().as_bytes()).map_err(|error| Error::in_file(path, error))
 }
 
 /// Sets `key` during an [`update`].
 pub(crate) fn set(object: &CstObject, key: &str, value: impl Into<CstInputValue>) {
-    let is_key = |name: String| name.eq_ignore_ascii_case(key);
-    let mut properties = object.properties().into_iter();
-    match properties.rfind(|property| {
-        property.name().is_some_and(|name| name.decoded_value().is_ok_and(is_key))
-    }) {
+    let has_key = |property: &CstObjectProp| {
+        let name = property.name().and_then(|name| name.decoded_value().ok());
+        name.is_some_and(|name| name.eq_ignore_ascii_case(key))
+    };
+    match object.properties().into_iter().rfind(has_key) {
         Some(property) => property.set_value(value.into()),
         None => drop(object.append(key, value.into())),
     }
 }
 
-pub(crate) fn to_input(value: &Value) -> CstInputValue {
+/// Removes `key`, and with a `value` adds it again at the end, during an [`update`].
+pub(crate) fn replace(object: &CstObject, key: &str, value: Option<Value>) {
+    if let Some(old) = object.get(key) {
+        old.remove();
+    }
+    if let Some(value) = value {
+        object.append(key, to_input(&value));
+    }
+}
+
+fn to_input(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(value) => CstInputValue::Bool(*value),
@@ -113,9 +118,10 @@ fn options() -> ParseOptions {
 }
 
 fn syntax_error(path: &Path, error: &ParseError) -> Error {
-    Error::at_line(
-        path,
-        error.line_display(),
-        format!("{} (column {})", error.kind(), error.column_display()),
-    )
+    let problem = format!("{} (column {})", error.kind(), error.column_display());
+    Error::at_line(path, error.line_display(), problem)
+}
+
+fn not_an_object(path: &Path) -> Error {
+    Error::at_line(path, 1, "expected an object in { }")
 }

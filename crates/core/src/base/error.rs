@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::path::Path;
 
-/// The message names the cause and, where there is one, the cure.
+/// The message names the cause and, where there is one, the fix.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

@@ -52,7 +52,7 @@ pub enum Event {
         result: ToolResult,
         denied: bool,
     },
-    /// What a call is about to ask leave for, or has written.
+    /// What a call is about to ask permission for, or has written.
     #[doc(hidden)]
     Edit {
         call_id: String,
@@ -74,7 +74,7 @@ pub struct FileChange {
     pub after: Option<String>,
 }
 
-/// A tool call that waits for the user's leave. Dropping it denies the call.
+/// A tool call that waits for the user's approval. Dropping it denies the call.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Approval {

@@ -43,11 +43,10 @@ impl std::fmt::Display for Ending {
             ),
             Self::Interrupted => f.write_str("Interrupted."),
             Self::Blocked(reason) => write!(f, "Stopped by a hook: {reason}"),
-            Self::Failed(error) => write!(
-                f,
-                "{error}{}",
-                error.kind.hint().map(|hint| format!("\n{hint}")).unwrap_or_default()
-            ),
+            Self::Failed(error) => match error.kind.hint() {
+                Some(hint) => write!(f, "{error}\n{hint}"),
+                None => write!(f, "{error}"),
+            },
         }
     }
 }
@@ -77,12 +76,8 @@ impl Spend {
 
 impl std::fmt::Display for Spend {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "{}{} tokens, ",
-            if self.usage.estimated { "about " } else { "" },
-            self.usage.total()
-        )?;
+        let about = if self.usage.estimated { "about " } else { "" };
+        write!(f, "{about}{} tokens, ", self.usage.total())?;
         match self.cost {
             Some(cost) => write!(f, "${cost:.4}"),
             None => f.write_str("cost unknown"),

@@ -36,10 +36,8 @@ fn read_up_to(limit: u64, path: &Path) -> Result<Option<String>, Error> {
         } else {
             format!("{} MiB", limit >> 20)
         };
-        return Err(Error::in_file(
-            path,
-            format!("larger than the limit of {limit}. Split it, or shorten it."),
-        ));
+        let problem = format!("larger than the limit of {limit}. Split it, or shorten it.");
+        return Err(Error::in_file(path, problem));
     }
     let mut bytes = Vec::with_capacity(file.len() as usize);
     File::open(path)
@@ -56,11 +54,7 @@ fn read_up_to(limit: u64, path: &Path) -> Result<Option<String>, Error> {
 
 /// The file in `folder` that has this name, exactly or else in another letter case.
 pub fn find_in_any_case(folder: &Path, name: &str) -> Option<PathBuf> {
-    let entries = std::fs::read_dir(folder)
-        .ok()?
-        .flatten()
-        .filter(|entry| entry.file_name().eq_ignore_ascii_case(name));
-    entries
-        .min_by_key(|entry| (entry.file_name() != name, entry.file_name()))
-        .map(|entry| entry.path())
+    let entries = fs::read_dir(folder).ok()?.flatten();
+    let matches = entries.filter(|entry| entry.file_name().eq_ignore_ascii_case(name));
+    Some(matches.min_by_key(|entry| (entry.file_name() != name, entry.file_name()))?.path())
 }

@@ -4,7 +4,7 @@ use codeauto_llm::{Block, Message, Role};
 
 use crate::agent::Agent;
 use crate::base::Error;
-use crate::base::text::table;
+use crate::base::text::{clip, is_reminder, table};
 use crate::context::ContextUsage;
 
 pub(super) const INIT: &str = "Study this project, and write a CLAUDE.md at its root for coding agents: how to build it, run all tests and \
@@ -13,9 +13,7 @@ pub(super) const INIT: &str = "Study this project, and write a CLAUDE.md at its 
 
 pub(super) fn context(agent: &mut Agent, _: &str) -> Result<String, Error> {
     let kind_of = |message: &Message, block: &Block| match block {
-        Block::Text { text, .. } if crate::base::text::is_reminder(text) => {
-            "notes: summary, skills, memories"
-        }
+        Block::Text { text, .. } if is_reminder(text) => "notes: summary, skills, memories",
         Block::Text { .. } if message.role == Role::User => "your messages",
         Block::Text { .. } => "the model's messages",
         Block::Thinking { .. } => "thinking",
@@ -34,9 +32,9 @@ pub(super) fn context(agent: &mut Agent, _: &str) -> Result<String, Error> {
     }
     let rows =
         table(parts.into_iter().map(|(name, tokens)| (name.to_owned(), format!("{tokens:>7}"))));
+    let percent = used * 100 / window;
     Ok(format!(
-        "{used} of {window} tokens ({}%). It is compacted at 80%. By estimate:\n{rows}",
-        used * 100 / window
+        "{used} of {window} tokens ({percent}%). It is compacted at 80%. By estimate:\n{rows}"
     ))
 }
 
@@ -54,10 +52,8 @@ pub(super) fn skills(agent: &mut Agent, _: &str) -> Result<String, Error> {
     let skills = agent.tools.discover_skills(&agent.env);
     let rows = skills.0.iter().map(|skill| {
         let is_loaded = agent.session.conversation.standing_notes.contains_key(&skill.topic());
-        (
-            format!("{}{}", skill.name, if is_loaded { " [loaded]" } else { "" }),
-            crate::base::text::clip(&skill.description, 100),
-        )
+        let mark = if is_loaded { " [loaded]" } else { "" };
+        (format!("{}{mark}", skill.name), clip(&skill.description, 100))
     });
     Ok(if skills.0.is_empty() { "(no skills)".to_owned() } else { table(rows) })
 }

@@ -40,11 +40,8 @@ pub(super) fn memory(agent: &mut Agent, arguments: &str) -> Result<String, Error
     match (verb.as_str(), &rest.splitn(3, "::").map(str::trim).collect::<Vec<_>>()[..]) {
         ("" | "list", _) => Ok(memories.listing(rest, MAX_LISTED_MEMORIES)),
         ("add", [kind, title, content]) => {
-            let kind: Kind = kind.parse().map_err(|_| {
-                Error::Command(
-                    "the type is one of user, feedback, project and reference".to_owned(),
-                )
-            })?;
+            let types = "the type is one of user, feedback, project and reference";
+            let kind: Kind = kind.parse().map_err(|_| Error::Command(types.to_owned()))?;
             Ok(format!("Saved memory {}", memories.save(kind, title, content, &[])?.id()))
         }
         ("delete", _) => memories.delete(rest),
@@ -61,13 +58,11 @@ pub(super) fn playbook(agent: &mut Agent, arguments: &str) -> Result<String, Err
     };
     let delta = match (verb.as_str(), rest.split_once("::")) {
         ("" | "list", _) => {
-            let lines: String = playbook
-                .bullets()
-                .iter()
-                .map(|bullet| {
-                    format!("{bullet}{}\n", if bullet.is_retired() { " [retired]" } else { "" })
-                })
-                .collect();
+            let mut lines = String::new();
+            for bullet in playbook.bullets() {
+                lines +=
+                    &format!("{bullet}{}\n", if bullet.is_retired() { " [retired]" } else { "" });
+            }
             return Ok(if lines.is_empty() { "(no lessons)".to_owned() } else { lines });
         }
         ("add", _) if !rest.is_empty() => {

@@ -58,16 +58,15 @@ impl Overview {
     /// Reads again what a tool may have changed.
     pub fn look_again(&mut self) {
         let Some(host) = &self.host else { return };
-        let head = git_folders(host.checkout())
-            .first()
-            .and_then(|folder| std::fs::read_to_string(folder.join("HEAD")).ok());
-        self.branch = head.map(|head| {
-            head.trim()
-                .strip_prefix("ref: refs/heads/")
-                .map_or_else(|| format!("{head:.7}"), str::to_owned)
-        });
+        self.branch = branch(host);
         let todos = Todos::of(host).all().unwrap_or_default();
         self.todos =
             (todos.iter().filter(|todo| todo.status == Status::Completed).count(), todos.len());
     }
+}
+
+/// The branch's name, or the start of the commit's id if none is checked out.
+fn branch(host: &Host) -> Option<String> {
+    let head = std::fs::read_to_string(git_folders(host.checkout()).first()?.join("HEAD")).ok()?;
+    Some(head.trim().strip_prefix("ref: refs/heads/").map_or(format!("{head:.7}"), str::to_owned))
 }

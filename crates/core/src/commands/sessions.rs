@@ -15,9 +15,8 @@ pub(super) fn list(agent: &mut Agent, _: &str) -> Result<String, Error> {
 
 pub(super) fn projects(agent: &mut Agent, _: &str) -> Result<String, Error> {
     let projects = session::list_projects(&agent.env.host).into_iter();
-    Ok(or_none(table(
-        projects.map(|(workspace, sessions)| (workspace, count(sessions, "session"))),
-    )))
+    let rows = projects.map(|(workspace, sessions)| (workspace, count(sessions, "session")));
+    Ok(or_none(table(rows)))
 }
 
 fn or_none(list: String) -> String {
@@ -31,11 +30,8 @@ pub(super) fn resume(agent: &mut Agent, id: &str) -> Result<String, Error> {
     if id != agent.session.id {
         agent.open_session(&SessionChoice::Resume(id.to_owned()))?;
     }
-    Ok(format!(
-        "Resumed session {} ({}).",
-        agent.session.id,
-        count(agent.messages().len(), "message")
-    ))
+    let messages = count(agent.messages().len(), "message");
+    Ok(format!("Resumed session {} ({messages}).", agent.session.id))
 }
 
 pub(super) fn fork(agent: &mut Agent, id: &str) -> Result<String, Error> {

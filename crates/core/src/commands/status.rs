@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use codeauto_llm::Usage;
+
 use crate::agent::Agent;
 use crate::base::Error;
 use crate::base::text::table;
@@ -9,34 +11,23 @@ use crate::mcp::ServerStatus;
 use crate::settings::Settings;
 
 pub(super) fn status(agent: &mut Agent, _: &str) -> Result<String, Error> {
-    let usage = agent.spend().usage;
-    let tokens = format!(
-        "{} in ({} of them cached), {} out",
-        usage.prompt(),
-        usage.cache_read,
-        usage.output
-    );
+    let usage @ Usage { cache_read, output, .. } = agent.spend().usage;
+    let tokens = format!("{} in ({cache_read} of them cached), {output} out", usage.prompt());
     let facts = [
         ("workspace", agent.env.host.workspace.display().to_string()),
         ("session", agent.session.id.clone()),
         ("enforced", agent.shell().describe_sandbox()),
         ("used", format!("{}: {tokens}", agent.spend())),
     ];
-    Ok(table(
-        facts
-            .into_iter()
-            .map(|(name, value)| (name.to_owned(), value))
-            .chain(agent.env.settings.report.clone()),
-    ))
+    let facts = facts.map(|(name, value)| (name.to_owned(), value));
+    Ok(table([&facts, &agent.env.settings.report[..]].concat()))
 }
 
 pub(super) fn config_paths(agent: &mut Agent, _: &str) -> Result<String, Error> {
     let host = &agent.env.host;
     let row = |name: &str, path: &Path| {
-        (
-            name.to_owned(),
-            format!("{}{}", path.display(), if path.exists() { "" } else { "  (not there)" }),
-        )
+        let remark = if path.exists() { "" } else { "  (not there)" };
+        (name.to_owned(), format!("{}{remark}", path.display()))
     };
     let files = table([
         row("home", &host.home),
@@ -46,10 +37,8 @@ pub(super) fn config_paths(agent: &mut Agent, _: &str) -> Result<String, Error> 
         row("MCP servers", &host.home.join("mcp.json")),
         row("session", &agent.session.path()),
     ]);
-    Ok(format!(
-        "{files}\n\ndefaults < environment < project < user < flags\n{}",
-        table(agent.env.settings.report.clone())
-    ))
+    let settings = table(agent.env.settings.report.clone());
+    Ok(format!("{files}\n\ndefaults < environment < project < user < flags\n{settings}"))
 }
 
 /// The choice is saved even if it cannot be used yet, since its key may be the next thing to set.
@@ -83,24 +72,15 @@ pub(super) fn permissions(agent: &mut Agent, mode: &str) -> Result<String, Error
     ];
     let denied = policy.rules.deny.iter().map(|rule| ("deny", rule.to_string()));
     let allowed = policy.rules.allow.iter().map(|rule| ("allow", rule.to_string()));
-    Ok(table(
-        facts
-            .into_iter()
-            .chain(denied)
-            .chain(allowed)
-            .map(|(name, value)| (name.to_owned(), value)),
-    ))
+    let rows = facts.into_iter().chain(denied).chain(allowed);
+    Ok(table(rows.map(|(name, value)| (name.to_owned(), value))))
 }
 
 pub(super) fn tools(agent: &mut Agent, _: &str) -> Result<String, Error> {
     let first_sentence =
         |text: &str| text.split_inclusive(". ").next().unwrap_or(text).trim_end().to_owned();
-    Ok(table(
-        agent
-            .tool_specs()
-            .iter()
-            .map(|tool| (tool.name.clone(), first_sentence(&tool.description))),
-    ))
+    let tools = agent.tool_specs().iter();
+    Ok(table(tools.map(|tool| (tool.name.clone(), first_sentence(&tool.description)))))
 }
 
 pub(super) fn mcp(agent: &mut Agent, _: &str) -> Result<String, Error> {

@@ -12,27 +12,13 @@ pub(crate) fn apply_hunks(text: &[u8], hunks: &[Hunk]) -> Result<Vec<u8>, String
     // How far the file has moved from the patch's line numbers.
     let mut drift = 0;
     for (index, hunk) in hunks.iter().enumerate() {
-        let old: Vec<_> = hunk
-            .lines
-            .iter()
-            .filter(|line| line.sign != '+')
-            .map(|line| line.text.trim_start_matches('\u{feff}').trim_end())
-            .collect();
+        let old = hunk.lines.iter().filter(|line| line.sign != '+');
+        let old: Vec<_> =
+            old.map(|line| line.text.trim_start_matches('\u{feff}').trim_end()).collect();
         let stated = hunk.old_start.map(|start| start.saturating_sub(usize::from(!old.is_empty())));
-        let start =
-            locate(&lines, &old, done, stated.map(|start| start.saturating_add_signed(drift)))
-                .map_err(|places| match places[..] {
-                    _ if old.is_empty() => format!(
-                        "hunk {} has no context lines and no line number that fits.",
-                        index + 1
-                    ),
-                    [] => format!("hunk {} does not fit. {}", index + 1, nearest(text, &old)),
-                    _ => format!(
-                        "hunk {} fits at {}, and its line number names none of them. Add context.",
-                        index + 1,
-                        list_lines(places.into_iter())
-                    ),
-                })?;
+        let expected = stated.map(|start| start.saturating_add_signed(drift));
+        let start = locate(&lines, &old, done, expected)
+            .map_err(|places| format!("hunk {} {}", index + 1, why_not(text, &old, places)))?;
         drift = stated.map_or(drift, |stated| start.wrapping_sub(stated).cast_signed());
         patched.extend(&lines[done..start]);
         done = start;
@@ -56,6 +42,18 @@ pub(crate) fn apply_hunks(text: &[u8], hunks: &[Hunk]) -> Result<Vec<u8>, String
         joined.extend(line);
     }
     Ok(joined)
+}
+
+/// Why a hunk that fits at `places` cannot be applied.
+fn why_not(text: &[u8], old: &[&str], places: Vec<usize>) -> String {
+    if old.is_empty() {
+        "has no context lines and no line number that fits.".to_owned()
+    } else if places.is_empty() {
+        format!("does not fit. {}", nearest(text, old))
+    } else {
+        let lines = list_lines(places.into_iter());
+        format!("fits at {lines}, and its line number names none of them. Add context.")
+    }
 }
 
 /// Where `old` stands at or after `from`: the stated place, or else the only one. If there is no

@@ -16,11 +16,8 @@ pub(super) fn nearest(text: &[u8], wanted: &[&str]) -> String {
     else {
         return "Nothing in the file is like it. Read the file again.".to_owned();
     };
-    let shown = lines
-        .iter()
-        .enumerate()
-        .skip(start.saturating_sub(1))
-        .take((wanted.len() + 2).min(MAX_SHOWN_LINES));
+    let length = (wanted.len() + 2).min(MAX_SHOWN_LINES);
+    let shown = lines.iter().enumerate().skip(start.saturating_sub(1)).take(length);
     let shown: Vec<_> = shown
         .map(|(index, line)| format!("{}|{}", index + 1, clip(line, MAX_LINE_CHARS)))
         .collect();
@@ -42,15 +39,12 @@ fn by_equal_lines(lines: &[&str], wanted: &[&str]) -> Option<usize> {
     votes.into_iter().min_by_key(|(_, votes)| Reverse(*votes)).map(|(start, _)| start)
 }
 
+/// Looks for the line that shares the most pairs of adjacent bytes with the longest wanted one.
 fn by_similar_line(lines: &[&str], wanted: &[&str]) -> Option<usize> {
     let (offset, longest) = wanted.iter().enumerate().max_by_key(|(_, line)| line.trim().len())?;
     let pairs = |line: &str| {
-        line.trim()
-            .as_bytes()
-            .windows(2)
-            .take(MAX_LINE_CHARS)
-            .map(|pair| [pair[0], pair[1]])
-            .collect::<Vec<_>>()
+        let pairs = line.trim().as_bytes().windows(2).take(MAX_LINE_CHARS);
+        pairs.map(|pair| [pair[0], pair[1]]).collect::<Vec<_>>()
     };
     let mut sought = pairs(longest);
     sought.sort_unstable();
@@ -59,11 +53,8 @@ fn by_similar_line(lines: &[&str], wanted: &[&str]) -> Option<usize> {
         200 * pairs.iter().filter(|pair| sought.binary_search(pair).is_ok()).count()
             / (pairs.len() + sought.len()).max(1)
     };
-    let (index, percent) = lines
-        .iter()
-        .map(|line| likeness(line))
-        .enumerate()
-        .min_by_key(|(_, percent)| Reverse(*percent))?;
+    let percents = lines.iter().map(|line| likeness(line)).enumerate();
+    let (index, percent) = percents.min_by_key(|(_, percent)| Reverse(*percent))?;
     (percent >= 30).then(|| index.saturating_sub(offset))
 }
 

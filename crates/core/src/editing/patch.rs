@@ -36,11 +36,9 @@ pub(crate) fn parse_patch(patch: &str) -> Result<Vec<FilePatch>, String> {
     let mut rest = lines.as_slice();
     while let Some((line, after)) = rest.split_first() {
         let line = line.trim_end_matches(['\r', '\n']);
-        let opens_names = is_file_header(rest);
+        let has_begun = |file: &FilePatch| file.has_names || !file.hunks.is_empty();
         if line.starts_with("diff --git ")
-            || files
-                .last()
-                .is_none_or(|file| opens_names && (file.has_names || !file.hunks.is_empty()))
+            || files.last().is_none_or(|file| is_file_header(rest) && has_begun(file))
         {
             files.push(FilePatch::default());
         }
@@ -59,12 +57,8 @@ pub(crate) fn parse_patch(patch: &str) -> Result<Vec<FilePatch>, String> {
         }
     }
     files.retain(|file| {
-        !file.hunks.is_empty()
-            || file.creates
-            || file.deletes
-            || file.renames
-            || file.copies
-            || file.executable.is_some()
+        let changes_names = file.creates || file.deletes || file.renames || file.copies;
+        changes_names || !file.hunks.is_empty() || file.executable.is_some()
     });
     if files.is_empty() {
         return Err("the patch changes nothing. Send a unified diff: --- a/FILE, +++ b/FILE, then @@ hunks.".to_owned());
@@ -157,10 +151,10 @@ fn uncounted_length(lines: &[&str]) -> Result<usize, String> {
             "every line of a hunk must begin with a space, - or +, but this one does not: {}",
             line.trim_end()
         )),
-        None => Ok(body
-            .iter()
-            .rposition(|line| !line.starts_with(['\r', '\n']))
-            .map_or(0, |last| last + 1)),
+        None => {
+            let last = body.iter().rposition(|line| !line.starts_with(['\r', '\n']));
+            Ok(last.map_or(0, |last| last + 1))
+        }
     }
 }
 
@@ -170,7 +164,12 @@ fn hunk_lines(body: &[&str], keeps_cr: bool) -> Vec<HunkLine> {
         let line = line.strip_suffix('\n').unwrap_or(line);
         let line = line.strip_suffix('\r').filter(|_| !keeps_cr).unwrap_or(line);
         match line.chars().next() {
-            Some('\\') => drop(lines.last_mut().map(|last| last.text.pop())),
+            // "\ No newline at end of file" is about the line before it.
+            Some('\\') => {
+                if let Some(last) = lines.last_mut() {
+                    last.text.pop();
+                }
+            }
             Some(sign @ (' ' | '-' | '+')) => {
                 lines.push(HunkLine { sign, text: format!("{}\n", &line[1..]) })
             }
@@ -183,10 +182,8 @@ fn hunk_lines(body: &[&str], keeps_cr: bool) -> Vec<HunkLine> {
 /// A name from a header. Git quotes unusual ones, and writes their bytes as octal escapes.
 fn path(name: &str, prefix: &str) -> String {
     let name = name.split('\t').next().unwrap_or(name).trim();
-    let name = name
-        .strip_prefix('"')
-        .and_then(|name| name.strip_suffix('"'))
-        .map_or_else(|| name.to_owned(), unquote);
+    let quoted = name.strip_prefix('"').and_then(|name| name.strip_suffix('"'));
+    let name = quoted.map_or_else(|| name.to_owned(), unquote);
     name.strip_prefix(prefix).unwrap_or(&name).to_owned()
 }
 

@@ -42,10 +42,8 @@ fn replace_reindented(text: &[u8], old: &str, new: &str) -> Result<Vec<u8>, Stri
     let wanted: Vec<_> = old.lines().collect();
     let not_found = || format!("the text was not found. {}", nearest(text, &wanted));
     let fits = |window: &[&[u8]]| {
-        window
-            .iter()
-            .zip(&wanted)
-            .all(|(line, wanted)| line.trim_ascii() == wanted.trim_ascii().as_bytes())
+        let mut pairs = window.iter().zip(&wanted);
+        pairs.all(|(line, wanted)| line.trim_ascii() == wanted.trim_ascii().as_bytes())
     };
     let mut places = lines.windows(wanted.len()).enumerate().filter(|(_, window)| fits(window));
     let (Some((start, window)), None, false) =

@@ -17,20 +17,17 @@ const TIME_TO_COMPARE: Duration = Duration::from_secs(2);
 
 /// Refuses folders, and devices and pipes, which might never end.
 pub(crate) fn read_regular_file(path: &Path) -> io::Result<Option<Vec<u8>>> {
-    match if_exists(fs::metadata(path))? {
-        None => Ok(None),
-        Some(metadata) if metadata.is_dir() => {
-            Err(io::Error::other("this is a folder, not a file"))
-        }
-        Some(metadata) if !metadata.is_file() => {
-            Err(io::Error::other("this is not a regular file"))
-        }
-        Some(metadata) if metadata.len() > MAX_FILE_BYTES => Err(io::Error::other(format!(
-            "the file is over the limit of {} MiB. Use a command on it",
-            MAX_FILE_BYTES >> 20
-        ))),
-        Some(_) => fs::read(path).map(Some),
-    }
+    let Some(metadata) = if_exists(fs::metadata(path))? else { return Ok(None) };
+    let problem = if metadata.is_dir() {
+        "this is a folder, not a file".to_owned()
+    } else if !metadata.is_file() {
+        "this is not a regular file".to_owned()
+    } else if metadata.len() > MAX_FILE_BYTES {
+        format!("the file is over the limit of {} MiB. Use a command on it", MAX_FILE_BYTES >> 20)
+    } else {
+        return fs::read(path).map(Some);
+    };
+    Err(io::Error::other(problem))
 }
 
 /// Text in an encoding that we cannot know, such as GBK or EUC-KR, stays bytes.
@@ -69,10 +66,8 @@ impl TextFile {
     /// The bytes of this file if its text were `text`.
     pub fn encode(&self, text: &[u8]) -> Result<Vec<u8>, String> {
         let whole_characters = |text: &[u8]| {
-            text.utf8_chunks()
-                .flat_map(|chunk| chunk.valid().chars())
-                .filter(|c| !c.is_ascii())
-                .count()
+            let characters = text.utf8_chunks().flat_map(|chunk| chunk.valid().chars());
+            characters.filter(|c| !c.is_ascii()).count()
         };
         let is_lossy = || {
             text.contains_str("\u{fffd}") || whole_characters(text) > whole_characters(&self.text)
@@ -109,20 +104,16 @@ impl TextFile {
         let [old, new] =
             [&self.text, &text].map(|text| text.lines_with_terminator().collect::<Vec<_>>());
         let (mut body, deadline) = (Vec::new(), Instant::now().checked_add(TIME_TO_COMPARE));
-        for (tag, old_range, new_range) in
-            similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline)
-                .iter()
-                .map(|op| op.as_tag_tuple())
+        for change in similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline)
         {
+            let (tag, old_range, new_range) = change.as_tag_tuple();
             for (offset, line) in new[new_range].iter().enumerate() {
-                let model = match tag {
+                let old_index = match tag {
                     DiffTag::Insert => old_range.start.saturating_sub(1),
                     _ => (old_range.start + offset).min(old_range.end - 1),
                 };
-                let is_crlf = on_disk
-                    .get(model)
-                    .or(on_disk.last())
-                    .is_some_and(|line| line.ends_with(b"\r\n"));
+                let old_line = on_disk.get(old_index).or(on_disk.last());
+                let is_crlf = old_line.is_some_and(|line| line.ends_with(b"\r\n"));
                 body.extend(if is_crlf { line.replace("\n", "\r\n") } else { line.to_vec() });
             }
         }

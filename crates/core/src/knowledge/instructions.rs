@@ -19,27 +19,23 @@ pub(crate) fn gather(policy: &Policy, events: &Events) -> String {
     let host = &policy.host;
     let mut reader = Reader { policy, events, read: HashSet::new(), text: String::new() };
     let users = host.user_home.iter().map(|home| home.join(".claude")).chain([host.home.clone()]);
-    users
-        .filter_map(|folder| find_in_any_case(&folder, "CLAUDE.md"))
-        .for_each(|path| reader.add(&path, true, 0));
-
-    let mut folders: Vec<_> = host
-        .workspace
-        .ancestors()
-        .take_while(|folder| folder.starts_with(host.checkout()))
-        .collect();
-    folders.reverse();
-    let projects = folders.iter().flat_map(|folder| {
-        NAMES.iter().filter_map(|(below, name)| find_in_any_case(&folder.join(below), name))
-    });
-    projects.for_each(|path| reader.add(&path, false, 0));
-    match reader.text.is_empty() {
-        true => String::new(),
-        false => format!(
-            "Follow these instructions. Where they differ, the later one wins.\n{}",
-            reader.text.trim_end()
-        ),
+    for path in users.filter_map(|folder| find_in_any_case(&folder, "CLAUDE.md")) {
+        reader.add(&path, true, 0);
     }
+    let folders =
+        host.workspace.ancestors().take_while(|folder| folder.starts_with(host.checkout()));
+    for folder in Vec::from_iter(folders).into_iter().rev() {
+        for (below, name) in NAMES {
+            if let Some(path) = find_in_any_case(&folder.join(below), name) {
+                reader.add(&path, false, 0);
+            }
+        }
+    }
+    if reader.text.is_empty() {
+        return String::new();
+    }
+    let text = reader.text.trim_end();
+    format!("Follow these instructions. Where they differ, the later one wins.\n{text}")
 }
 
 struct Reader<'a> {
@@ -51,13 +47,10 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn add(&mut self, named: &Path, is_users: bool, depth: usize) {
-        let Some(path) = named
-            .canonicalize()
-            .ok()
-            .filter(|path| path.is_file() && self.read.insert(path.clone()))
-        else {
+        let Ok(path) = named.canonicalize() else { return };
+        if !path.is_file() || !self.read.insert(path.clone()) {
             return;
-        };
+        }
         let text = if is_users { Ok(()) } else { self.policy.check_project_may_use(&path) }
             .and_then(|()| read_note(&path).map_err(|error| error.to_string()));
         let text = match text {
@@ -77,11 +70,7 @@ impl Reader<'_> {
             }
         }
         if !text.trim().is_empty() {
-            self.text.push_str(&format!(
-                "\n# From {}\n{}\n",
-                self.policy.host.show(&path),
-                text.trim()
-            ));
+            self.text += &format!("\n# From {}\n{}\n", self.policy.host.show(&path), text.trim());
         }
     }
 }

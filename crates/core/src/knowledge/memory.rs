@@ -45,11 +45,8 @@ impl<'a> Memories<'a> {
         is_wanted: impl Fn(&Card, f32) -> bool,
     ) -> impl Iterator<Item = Entry> {
         let scores = words::relevance(cards.iter().map(|card| &card.terms), query);
-        let mut ranked: Vec<_> = cards
-            .iter()
-            .zip(scores)
-            .filter(|(card, relevance)| is_wanted(card, *relevance))
-            .collect();
+        let mut ranked: Vec<_> = cards.iter().zip(scores).collect();
+        ranked.retain(|(card, relevance)| is_wanted(card, *relevance));
         ranked.sort_unstable_by(|(first, a), (second, b)| {
             b.total_cmp(a)
                 .then(second.updated.cmp(&first.updated))
@@ -65,7 +62,7 @@ impl<'a> Memories<'a> {
         kind: Kind,
         title: &str,
         content: &str,
-        tags: &[String],
+        tags: &[&str],
     ) -> Result<Entry, Error> {
         if title.trim().is_empty() || content.trim().is_empty() {
             return Err(Error::Command("a memory needs a title and some content".to_owned()));
@@ -94,14 +91,9 @@ impl<'a> Memories<'a> {
         let ranked =
             self.best(&cards, query, |_, relevance| relevance > 0.0 || query.trim().is_empty());
         let line = |entry: Entry| {
-            format!(
-                "{} [{}] {} updated={:.0}\n  {}",
-                entry.id(),
-                entry.kind(),
-                entry.title(),
-                entry.updated,
-                one_line(&entry.body, 200)
-            )
+            let (id, kind, title) = (entry.id(), entry.kind(), entry.title());
+            let body = one_line(&entry.body, 200);
+            format!("{id} [{kind}] {title} updated={:.0}\n  {body}", entry.updated)
         };
         let lines: Vec<_> = ranked.take(limit.max(1)).map(line).collect();
         if lines.is_empty() { "(none)".to_owned() } else { lines.join("\n") }
@@ -118,7 +110,7 @@ impl<'a> Memories<'a> {
             });
             card.kind != Kind::Project || !*is_foreign
         });
-        let bearing = self.best(&cards, request, |card, relevance| {
+        let relevant = self.best(&cards, request, |card, relevance| {
             relevance > 0.0 || card.kind == Kind::User || is_own_project(&card.project, self.host)
         });
         let line = |entry: Entry| {
@@ -127,22 +119,16 @@ impl<'a> Memories<'a> {
             } else {
                 format!(" (saved in {})", entry.get("project"))
             };
-            format!(
-                "\n- {} [{}]{} {}{origin}: {}",
-                entry.id(),
-                entry.kind(),
-                entry.stale_mark(),
-                entry.title(),
-                one_line(&entry.body, MAX_RECALLED_CHARS)
-            )
+            let (id, kind, title) = (entry.id(), entry.kind(), entry.title());
+            let body = one_line(&entry.body, MAX_RECALLED_CHARS);
+            format!("\n- {id} [{kind}]{} {title}{origin}: {body}", entry.stale_mark())
         };
-        let lines: String = bearing.take(MAX_RECALLED_MEMORIES).map(line).collect();
+        let lines: String = relevant.take(MAX_RECALLED_MEMORIES).map(line).collect();
         if lines.is_empty() {
-            lines
-        } else {
-            format!(
-                "Memories from earlier conversations. Check a stale one before you rely on it.{lines}"
-            )
+            return lines;
         }
+        format!(
+            "Memories from earlier conversations. Check a stale one before you rely on it.{lines}"
+        )
     }
 }

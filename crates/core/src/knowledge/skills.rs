@@ -56,14 +56,14 @@ impl Skills {
             if skills.iter().any(|skill| skill.name == name) {
                 continue;
             }
-            let skill = Skill::read(&name, &path).map_err(|error| error.to_string());
-            match skill.and_then(|skill| {
+            let read = || {
+                let skill = Skill::read(&name, &path).map_err(|error| error.to_string())?;
                 if is_projects {
-                    policy.check_project_may_use(&skill.file).map(|()| skill)
-                } else {
-                    Ok(skill)
+                    policy.check_project_may_use(&skill.file)?;
                 }
-            }) {
+                Ok::<_, String>(skill)
+            };
+            match read() {
                 Ok(skill) => skills.push(skill),
                 Err(problem) => {
                     events.warn_once(format!("The skill {name} is left out: {problem}"))
@@ -83,15 +83,12 @@ impl Skills {
 
     /// What the system prompt says about them.
     pub(crate) fn index(&self) -> String {
-        let lines: String = self
-            .for_model()
-            .map(|skill| format!("\n- {}: {}", skill.name, skill.description))
-            .collect();
+        let line = |skill: &Skill| format!("\n- {}: {}", skill.name, skill.description);
+        let lines: String = self.for_model().map(line).collect();
         if lines.is_empty() {
-            lines
-        } else {
-            format!("When a task fits one of these skills, call load_skill first.{lines}")
+            return lines;
         }
+        format!("When a task fits one of these skills, call load_skill first.{lines}")
     }
 }
 
@@ -145,22 +142,19 @@ impl Skill {
     }
 
     pub(crate) fn loaded(&self, arguments: &str) -> String {
-        format!(
-            "Skill {} [loaded]. Its files are in {}\n\n{}",
-            self.name,
-            self.folder().display(),
-            self.body.replace("$ARGUMENTS", arguments)
-        )
+        let (folder, body) = (self.folder().display(), self.body.replace("$ARGUMENTS", arguments));
+        format!("Skill {} [loaded]. Its files are in {folder}\n\n{body}", self.name)
     }
 }
 
 fn subfolders(folder: &Path) -> Vec<(String, PathBuf)> {
-    let entries =
-        fs::read_dir(folder).into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
-    let mut found: Vec<_> = entries
-        .map(|entry| (entry.file_name().to_string_lossy().into_owned(), entry.path()))
-        .collect();
-    found.retain(|(name, _)| !name.starts_with('.'));
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if entry.path().is_dir() && !name.starts_with('.') {
+            found.push((name, entry.path()));
+        }
+    }
     found.sort();
     found
 }
@@ -192,16 +186,12 @@ pub fn register(host: &Host, name: &str, path: &Path) -> Result<(), Error> {
 
 pub fn unregister(host: &Host, name: &str) -> Result<(), Error> {
     if !registered(host)?.iter().any(|(registered, _)| registered == name) {
-        return Err(Error::in_file(
-            &registry(host),
-            format!(
-                "there is no skill called {name} here. One that `skills add` did not add goes when you delete its folder."
-            ),
-        ));
+        let problem = format!(
+            "there is no skill called {name} here. One that `skills add` did not add goes when you delete its folder."
+        );
+        return Err(Error::in_file(&registry(host), problem));
     }
-    config_file::update(&registry(host), |root| {
-        root.get(name).into_iter().for_each(|entry| entry.remove())
-    })
+    config_file::update(&registry(host), |root| config_file::replace(root, name, None))
 }
 
 /// All the skills that an agent here would have, and what it would warn of.
@@ -209,13 +199,8 @@ pub fn list(
     host: &Host,
     on_warning: impl Fn(String) + Send + Sync + 'static,
 ) -> Result<Vec<Skill>, Error> {
-    let file = PermissionFile::load(host)?;
-    let policy = Policy {
-        host: host.clone().into(),
-        mode: Mode::Default,
-        rules: file.rules,
-        trusted: file.trusted,
-    };
+    let PermissionFile { rules, trusted } = PermissionFile::load(host)?;
+    let policy = Policy { host: host.clone().into(), mode: Mode::Default, rules, trusted };
     let events = Events::new(move |event| {
         if let Event::Warning(warning) = event {
             on_warning(warning)

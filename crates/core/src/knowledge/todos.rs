@@ -60,12 +60,9 @@ impl Todos {
     }
 
     pub(crate) fn listing(&self, status: Option<Status>) -> Result<String, Error> {
-        let lines: Vec<_> = self
-            .all()?
-            .iter()
-            .filter(|todo| status.is_none_or(|status| todo.status == status))
-            .map(Todo::to_string)
-            .collect();
+        let mut todos = self.all()?;
+        todos.retain(|todo| status.is_none_or(|status| todo.status == status));
+        let lines: Vec<_> = todos.iter().map(Todo::to_string).collect();
         Ok(if lines.is_empty() { "(no todos)".to_owned() } else { lines.join("\n") })
     }
 
@@ -107,10 +104,9 @@ impl Todos {
             let index = position(todos, id)?;
             let todo = &mut todos[index];
             todo.status = status.unwrap_or(todo.status);
-            content
-                .filter(|content| !content.trim().is_empty())
-                .into_iter()
-                .for_each(|content| content.clone_into(&mut todo.content));
+            if let Some(content) = content.filter(|content| !content.trim().is_empty()) {
+                todo.content = content.to_owned();
+            }
             todo.rest.insert("updatedAt".to_owned(), now());
             Ok(todo.clone())
         })
@@ -142,10 +138,8 @@ impl Todos {
 }
 
 fn position(todos: &[Todo], id: &str) -> Result<usize, Error> {
-    todos
-        .iter()
-        .position(|todo| todo.id == id.trim())
-        .ok_or_else(|| Error::Command(format!("there is no todo with the id {id}")))
+    let position = todos.iter().position(|todo| todo.id == id.trim());
+    position.ok_or_else(|| Error::Command(format!("there is no todo with the id {id}")))
 }
 
 /// Seconds, as Java wrote them.

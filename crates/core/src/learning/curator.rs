@@ -27,15 +27,13 @@ pub(crate) struct Bullet(pub(super) Entry);
 
 impl Bullet {
     pub(crate) fn id(&self) -> String {
-        Some(self.0.get("bulletId").to_owned())
-            .filter(|id| !id.is_empty())
-            .unwrap_or_else(|| self.0.id())
+        let id = self.0.get("bulletId");
+        if id.is_empty() { self.0.id() } else { id.to_owned() }
     }
 
     fn section(&self) -> &str {
-        Some(self.0.get("section"))
-            .filter(|section| !section.is_empty())
-            .unwrap_or("common_mistakes")
+        let section = self.0.get("section");
+        if section.is_empty() { "common_mistakes" } else { section }
     }
 
     /// How often it has helped, and how often harmed.
@@ -64,13 +62,8 @@ impl Bullet {
 impl std::fmt::Display for Bullet {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let ((helpful, harmful), lesson) = (self.record(), one_line(&self.0.body, 300));
-        write!(
-            f,
-            "[bullet:{}] [{}] +{helpful}/-{harmful} {lesson}{}",
-            self.id(),
-            self.section(),
-            self.0.stale_mark()
-        )
+        let (id, section, stale) = (self.id(), self.section(), self.0.stale_mark());
+        write!(f, "[bullet:{id}] [{section}] +{helpful}/-{harmful} {lesson}{stale}")
     }
 }
 
@@ -89,18 +82,18 @@ pub(super) fn apply(bullets: &mut Vec<Bullet>, delta: Delta, folder: &Path) -> O
             let mut entry = Entry::new(folder, Kind::Project, &one_line(&lesson, 57), &lesson);
             let id = std::iter::repeat_with(|| format!("ref-{}", &short_id()[..6]))
                 .find(|id| find(bullets, id).is_none())?;
-            [("tags", "reflection,auto"), ("bulletId", &id), ("section", &section)]
-                .into_iter()
-                .for_each(|(key, value)| entry.set(key, value));
+            entry.set("tags", "reflection,auto");
+            entry.set("bulletId", &id);
+            entry.set("section", &section);
             bullets.push(Bullet(entry));
             Some(bullets.len() - 1)
         }
         Delta::Update { id, lesson } => {
             let mut bullet = bullets.remove(find(bullets, &id)?);
             let section = bullet.section().to_owned();
-            bullets
-                .extract_if(.., |other| other.is_like(&section, &lesson))
-                .for_each(|twin| bullet.add_to_record(twin.record()));
+            for duplicate in bullets.extract_if(.., |other| other.is_like(&section, &lesson)) {
+                bullet.add_to_record(duplicate.record());
+            }
             bullet.0.set("title", &one_line(&lesson, 57));
             bullet.0.body = lesson.trim().to_owned();
             bullet.0.touch();

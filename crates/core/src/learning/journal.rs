@@ -135,12 +135,8 @@ impl Journal {
 
     pub(crate) fn note_reply(&mut self, blocks: &[Block]) {
         let text = Block::join_text(blocks);
-        let cited = text
-            .split("[bullet:")
-            .skip(1)
-            .filter_map(|rest| rest.split_once(']'))
-            .map(|(id, _)| id.trim().to_owned());
-        self.citations.extend(cited);
+        let cited = text.split("[bullet:").skip(1).filter_map(|rest| rest.split_once(']'));
+        self.citations.extend(cited.map(|(id, _)| id.trim().to_owned()));
         for block in blocks {
             if let Some(text) = transcript::entry(Role::Assistant, block, MAX_ENTRY_TOKENS) {
                 self.add(Entry { text, is_important: false });
@@ -219,11 +215,9 @@ fn is_probe(call: &ToolCall) -> bool {
 
 /// Only the opening counts: further down, such words are usually in a pasted log.
 fn is_complaint(prompt: &str, follows_a_turn: bool) -> bool {
-    let opening = clip(prompt, 200)
-        .to_lowercase()
-        .replace('’', "'")
-        .replace("对不对", "")
-        .replace("行不行", "");
+    let opening = clip(prompt, 200).to_lowercase().replace('’', "'");
+    // These ask "is it right?" and "is it OK?", but contain the words for "wrong" and "no good".
+    let opening = opening.replace("对不对", "").replace("行不行", "");
     let in_reply = if follows_a_turn { COMPLAINTS_IN_REPLY } else { &[] };
     COMPLAINTS.iter().chain(in_reply).any(|phrase| opening.contains(phrase))
 }

@@ -35,23 +35,17 @@ impl Playbook {
 
     /// The Java CodeAuto also kept bullets in a workspace below the repository, and in its home.
     pub(crate) fn bullets(&self) -> Vec<Bullet> {
-        let read = |folder: PathBuf| {
-            if refuse_links(&folder).is_ok() {
-                Entry::read_folder(&folder, &self.events)
-            } else {
-                Vec::new()
-            }
+        let read = |folder: PathBuf| match refuse_links(&folder) {
+            Ok(()) => Entry::read_folder(&folder, &self.events),
+            Err(_) => Vec::new(),
         };
         let mut entries = read(self.folder());
         if self.host.workspace != self.host.checkout() {
             entries.extend(read(self.host.workspace.join(".codeauto/bullets")));
         }
         if self.host.home.join("bullets") != self.folder() {
-            entries.extend(
-                read(self.host.home.join("bullets"))
-                    .into_iter()
-                    .filter(|entry| entry.belongs_to(&self.host)),
-            );
+            let in_home = read(self.host.home.join("bullets"));
+            entries.extend(in_home.into_iter().filter(|entry| entry.belongs_to(&self.host)));
         }
         entries.into_iter().map(Bullet).collect()
     }
@@ -64,11 +58,9 @@ impl Playbook {
         let terms: Vec<_> = active.iter().map(|bullet| bullet.0.terms()).collect();
         let weigh = |(relevance, bullet): (f32, Bullet)| {
             let (helpful, harmful) = bullet.record();
-            (
-                (1.0 + relevance) * (helpful as f32 + 1.0)
-                    / (helpful as f32 + harmful as f32 + 2.0),
-                bullet,
-            )
+            let (helpful, harmful) = (helpful as f32, harmful as f32);
+            // One imagined success and one failure give a new bullet a rate of one half.
+            ((1.0 + relevance) * (helpful + 1.0) / (helpful + harmful + 2.0), bullet)
         };
         let mut weighed: Vec<_> =
             relevance(&terms, request).into_iter().zip(active).map(weigh).collect();
@@ -92,12 +84,11 @@ impl Playbook {
         let (mut bullets, folder) = (before.clone(), self.folder());
         let mut line = None;
         for delta in deltas {
-            let index = curator::apply(&mut bullets, delta, &folder);
-            line = index
-                .map(|index| &bullets[index])
-                .filter(|bullet| !bullet.is_retired())
-                .map(Bullet::to_string)
-                .or(line);
+            if let Some(index) = curator::apply(&mut bullets, delta, &folder)
+                && !bullets[index].is_retired()
+            {
+                line = Some(bullets[index].to_string());
+            }
         }
         for Bullet(entry) in bullets.iter().filter(|bullet| !before.contains(bullet)) {
             refuse_links(&entry.path)?;
@@ -107,11 +98,11 @@ impl Playbook {
             }
             write_preserving(&entry.path, entry.to_string().as_bytes())?;
         }
-        let is_gone = |old: &&Bullet| !bullets.iter().any(|bullet| bullet.0.path == old.0.path);
-        before
-            .iter()
-            .filter(is_gone)
-            .try_for_each(|old| std::fs::remove_file(&old.0.path))
-            .map(|()| line)
+        for Bullet(old) in &before {
+            if !bullets.iter().any(|bullet| bullet.0.path == old.path) {
+                std::fs::remove_file(&old.path)?;
+            }
+        }
+        Ok(line)
     }
 }

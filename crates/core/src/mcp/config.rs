@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use jsonc_parser::cst::CstObject;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -47,11 +46,8 @@ pub(super) fn load(
         |(key, value): (String, Value)| Entry { key, value, path: "the editor".into(), line: 1 };
     let mut entries: Vec<_> = extra.iter().cloned().map(as_entry).collect();
     entries.extend(entries_of(&user_file(host))?);
-    let project_file = [host.workspace.as_path(), host.checkout()]
-        .map(|folder| folder.join(".mcp.json"))
-        .into_iter()
-        .find(|file| file.exists());
-    match project_file {
+    let project_files = [&host.workspace, host.checkout()].map(|folder| folder.join(".mcp.json"));
+    match project_files.into_iter().find(|file| file.exists()) {
         Some(file) if trusted => entries.extend(entries_of(&file)?),
         Some(file) => events.warn_once(format!(
             "The servers in {} start only after `codeauto trust`.",
@@ -66,11 +62,8 @@ pub(super) fn load(
         if servers.iter().all(|server| server.name != entry.key) {
             let token =
                 tokens.iter().find(|token| token.key == entry.key).map(Entry::parse).transpose()?;
-            servers.push(ServerConfig {
-                name: entry.key.clone(),
-                token,
-                ..parse(entry, events)?.expanded(host, events)
-            });
+            let server = parse(entry, events)?.expanded(host, events);
+            servers.push(ServerConfig { name: entry.key.clone(), token, ..server });
         }
     }
     servers.retain(|server| !server.disabled);
@@ -90,19 +83,18 @@ fn parse(entry: &Entry, events: &Events) -> Result<ServerConfig, Error> {
         "timeoutSeconds",
         "disabled",
     ];
-    let fields: BTreeMap<String, Value> = entry.parse()?;
-    let known = fields.into_iter().filter_map(|(key, value)| {
-        let known = KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(&key));
-        if known.is_none() {
-            events.warn_once(
-                entry
-                    .error(format!("the key {key} means nothing here, and is passed over."))
-                    .to_string(),
-            );
+    let mut known = serde_json::Map::new();
+    for (key, value) in entry.parse::<BTreeMap<String, Value>>()? {
+        let Some(name) = KEYS.iter().find(|name| name.eq_ignore_ascii_case(&key)) else {
+            let problem = format!("the key {key} means nothing here, and is passed over.");
+            events.warn_once(entry.error(problem).to_string());
+            continue;
+        };
+        if !value.is_null() {
+            known.insert(name.to_string(), value);
         }
-        Some((known?, value))
-    });
-    Entry { value: known.filter(|(_, value)| !value.is_null()).collect(), ..entry.clone() }.parse()
+    }
+    Entry { value: known.into(), ..entry.clone() }.parse()
 }
 
 impl ServerConfig {
@@ -112,21 +104,16 @@ impl ServerConfig {
                 "An MCP server's configuration uses ${{{variable}}}, which is not set."
             ))
         };
-        for text in [&mut self.command, &mut self.url]
-            .into_iter()
-            .chain(&mut self.args)
-            .chain(self.headers.values_mut())
-        {
+        let texts = [&mut self.command, &mut self.url].into_iter().chain(&mut self.args);
+        for text in texts.chain(self.headers.values_mut()) {
             *text = expand(text, host, &on_unset);
         }
         for (name, value) in &self.env {
             let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
             // The Java CodeAuto looked up a value that is exactly `$NAME`.
             let whole = text.strip_prefix('$').and_then(|variable| host.variable(variable));
-            self.variables.insert(
-                name.clone(),
-                whole.map_or_else(|| expand(&text, host, &on_unset), str::to_owned),
-            );
+            let value = whole.map_or_else(|| expand(&text, host, &on_unset), str::to_owned);
+            self.variables.insert(name.clone(), value);
         }
         self
     }
@@ -161,17 +148,13 @@ fn tokens_file(host: &Host) -> PathBuf {
 /// The servers of a file, with or without `mcpServers` around them.
 fn entries_of(path: &Path) -> Result<Vec<Entry>, Error> {
     let mut servers = Vec::new();
-    for entry in config_file::entries(path)?.into_iter().filter(|entry| !entry.key.starts_with('$'))
-    {
-        match entry.is(WRAPPER) {
-            true => servers.extend(
-                entry.parse::<serde_json::Map<_, _>>()?.into_iter().map(|(key, value)| Entry {
-                    key,
-                    value,
-                    ..entry.clone()
-                }),
-            ),
-            false => servers.push(entry),
+    for entry in config_file::entries(path)? {
+        if entry.is(WRAPPER) {
+            for (key, value) in entry.parse::<serde_json::Map<_, _>>()? {
+                servers.push(Entry { key, value, ..entry.clone() });
+            }
+        } else if !entry.key.starts_with('$') {
+            servers.push(entry);
         }
     }
     Ok(servers)
@@ -179,46 +162,47 @@ fn entries_of(path: &Path) -> Result<Vec<Entry>, Error> {
 
 /// The user's servers as they are written, but for values that may be secrets.
 pub fn list(host: &Host) -> Result<Vec<(String, Value)>, Error> {
-    let masked = |mut entry: Entry| {
-        let lists = entry
-            .value
-            .as_object_mut()
-            .into_iter()
-            .flatten()
-            .filter(|(key, _)| ["env", "headers"].contains(&key.to_lowercase().as_str()));
-        for (name, value) in lists.filter_map(|(_, list)| list.as_object_mut()).flatten() {
-            let is_secret = ["auth", "key", "pass", "secret", "token"]
-                .iter()
-                .any(|word| name.to_lowercase().contains(word));
-            if is_secret && !value.as_str().is_some_and(|text| text.contains('$')) {
-                *value = "[redacted]".into();
+    let mut servers = Vec::new();
+    for mut entry in entries_of(&user_file(host))? {
+        for (key, list) in entry.value.as_object_mut().into_iter().flatten() {
+            if ["env", "headers"].contains(&key.to_lowercase().as_str()) {
+                mask_secrets(list);
             }
         }
-        (entry.key, entry.value)
-    };
-    Ok(entries_of(&user_file(host))?.into_iter().map(masked).collect())
+        servers.push((entry.key, entry.value));
+    }
+    Ok(servers)
 }
 
-fn change_servers(host: &Host, name: &str, then: impl FnOnce(&CstObject)) -> Result<(), Error> {
+/// A value with a `$` only names a variable, and is shown.
+fn mask_secrets(list: &mut Value) {
+    const SECRET_WORDS: [&str; 5] = ["auth", "key", "pass", "secret", "token"];
+    for (name, value) in list.as_object_mut().into_iter().flatten() {
+        let is_secret = SECRET_WORDS.iter().any(|word| name.to_lowercase().contains(word));
+        if is_secret && !value.as_str().is_some_and(|text| text.contains('$')) {
+            *value = "[redacted]".into();
+        }
+    }
+}
+
+fn set_server(host: &Host, name: &str, entry: Option<Value>) -> Result<(), Error> {
     config_file::update(&user_file(host), |root| {
         let servers = root.object_value(WRAPPER).unwrap_or(root.clone());
-        [root, &servers]
-            .iter()
-            .for_each(|object| object.get(name).into_iter().for_each(|old| old.remove()));
-        then(&servers);
+        config_file::replace(root, name, None);
+        config_file::replace(&servers, name, entry);
     })
 }
 
 /// Replaces a server of the same name.
 pub fn add(host: &Host, name: &str, entry: &Value) -> Result<(), Error> {
-    change_servers(host, name, |servers| drop(servers.append(name, config_file::to_input(entry))))
+    set_server(host, name, Some(entry.clone()))
 }
 
 pub fn remove(host: &Host, name: &str) -> Result<(), Error> {
     if !list(host)?.iter().any(|(known, _)| known == name) {
         return Err(Error::in_file(&user_file(host), format!("there is no server called {name}")));
     }
-    change_servers(host, name, |_| {})
+    set_server(host, name, None)
 }
 
 /// With `None`, forgets the token.
@@ -226,8 +210,6 @@ pub fn set_token(host: &Host, name: &str, token: Option<&str>) -> Result<(), Err
     if token.is_some_and(|token| token.trim().is_empty()) {
         return Err(Error::Command("the token is blank".to_owned()));
     }
-    config_file::update(&tokens_file(host), |root| {
-        root.get(name).into_iter().for_each(|old| old.remove());
-        token.into_iter().for_each(|token| drop(root.append(name, token.trim().into())));
-    })
+    let token = token.map(|token| token.trim().into());
+    config_file::update(&tokens_file(host), |root| config_file::replace(root, name, token))
 }

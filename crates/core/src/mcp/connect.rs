@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::error::Error;
+use std::fs;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -40,20 +41,14 @@ impl Connection {
         transport: &str,
         program: Option<Program>,
     ) -> Self {
-        let revision = service
-            .peer_info()
-            .map(|server| server.protocol_version.to_string())
-            .unwrap_or_default();
+        let revision = service.peer_info().map(|server| server.protocol_version.to_string());
+        let revision = revision.unwrap_or_default();
         Self { service, description: format!("{transport}, protocol {revision}"), program }
     }
 
     pub(super) fn cause_of_loss(&self) -> Option<String> {
-        self.service.is_transport_closed().then(|| {
-            format!(
-                "It has ended.{}",
-                self.program.as_ref().map(Program::last_words).unwrap_or_default()
-            )
-        })
+        let stderr = || self.program.as_ref().map(Program::stderr_tail).unwrap_or_default();
+        self.service.is_transport_closed().then(|| format!("It has ended.{}", stderr()))
     }
 
     pub(super) async fn close(mut self) {
@@ -97,15 +92,13 @@ pub(super) async fn connect(
     if let Ok(framing) = config.protocol.parse() {
         return attempt(framing).await;
     }
-    // The note is removed first, so that a server which has changed its ways is only missed once.
-    let note = host
-        .home
-        .join("mcp-framing")
-        .join(digest(format!("{:?}", (&config.command, &config.args)).as_bytes()));
-    let remembered = std::fs::read_to_string(&note)
-        .ok()
-        .and_then(|name| name.parse().ok())
-        .filter(|_| std::fs::remove_file(&note).is_ok());
+    let hash = digest(format!("{:?}", (&config.command, &config.args)).as_bytes());
+    let note = host.home.join("mcp-framing").join(hash);
+    let mut remembered = fs::read_to_string(&note).ok().and_then(|name| name.parse().ok());
+    // The note is removed first, so that a server which has changed its framing fails only once.
+    if remembered.is_some() && fs::remove_file(&note).is_err() {
+        remembered = None;
+    }
     let (framing, connection) = match remembered {
         Some(framing) => (framing, attempt(framing).await?),
         None => first_to_answer(attempt).await?,
@@ -115,6 +108,7 @@ pub(super) async fn connect(
     Ok(connection)
 }
 
+/// Tries the standard framing, and the other too once that has failed or used up its head start.
 async fn first_to_answer<F: Future<Output = Result<Connection, String>>>(
     attempt: impl Fn(Framing) -> F,
 ) -> Result<(Framing, Connection), String> {
@@ -155,16 +149,14 @@ async fn over_stdio(
                     preferred_versions: vec![ProtocolVersion::LATEST],
                 }
             }
-            Err(error) => return Err(format!("{error}.{}", program.last_words_once_ended().await)),
+            Err(error) => return Err(format!("{error}.{}", program.final_stderr_tail().await)),
         }
     }
 }
 
 pub(super) fn http_client(url: &str) -> Result<reqwest::Client, Box<dyn Error + Send + Sync>> {
-    Ok(codeauto_llm::http_client(
-        &url.parse().map_err(|error| format!("its url is invalid: {error}"))?,
-    )
-    .build()?)
+    let url = url.parse().map_err(|error| format!("its url is invalid: {error}"))?;
+    Ok(codeauto_llm::http_client(&url).build()?)
 }
 
 async fn over_http(
@@ -191,23 +183,13 @@ async fn over_http(
     };
     let service = match authorization.map_err(|error| format!("{error}. {log_in}"))? {
         Some(manager) => {
-            serve_client_with_lifecycle(
-                client.clone(),
-                StreamableHttpClientTransport::with_client(
-                    AuthClient::new(http, manager),
-                    settings,
-                ),
-                lifecycle,
-            )
-            .await
+            let http = AuthClient::new(http, manager);
+            let transport = StreamableHttpClientTransport::with_client(http, settings);
+            serve_client_with_lifecycle(client.clone(), transport, lifecycle).await
         }
         None => {
-            serve_client_with_lifecycle(
-                client.clone(),
-                StreamableHttpClientTransport::with_client(http, settings),
-                lifecycle,
-            )
-            .await
+            let transport = StreamableHttpClientTransport::with_client(http, settings);
+            serve_client_with_lifecycle(client.clone(), transport, lifecycle).await
         }
     };
     match service {

@@ -14,11 +14,8 @@ pub(super) async fn fill_in(
     let schema = request.get("requestedSchema")?;
     let fields = schema["properties"].as_object().cloned().unwrap_or_default();
     if fields.is_empty() {
-        return events
-            .ask(format!("{opening}\n(y or n)"))
-            .await
-            .filter(|answer| is_yes(answer))
-            .map(|_| Map::new());
+        let answer = events.ask(format!("{opening}\n(y or n)")).await?;
+        return is_yes(&answer).then(Map::new);
     }
     let mut content = Map::new();
     for (name, field) in fields {

@@ -8,17 +8,16 @@ use crate::base::text::digest;
 use crate::tools::MAX_NAME_BYTES;
 
 const COMBINERS: [&str; 3] = ["allOf", "anyOf", "oneOf"];
+const ROOT_KEYWORDS: [&str; 5] =
+    ["properties", "required", "$defs", "definitions", "additionalProperties"];
 
 /// `mcp_SERVER_TOOL` for each pair, as the Java CodeAuto made it. A name that is too long, or taken,
 /// ends in a hash instead. A tool whose own name needs no change has the first claim.
 pub(super) fn aliases(tools: &[(&str, &str)]) -> Vec<String> {
     let clean = |part: &str| {
-        part.split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
-            .filter(|run| !run.is_empty())
-            .collect::<Vec<_>>()
-            .join("_")
-            .trim_matches('_')
-            .to_owned()
+        let runs = part.split(|c: char| !c.is_ascii_alphanumeric() && c != '_');
+        let runs: Vec<_> = runs.filter(|run| !run.is_empty()).collect();
+        runs.join("_").trim_matches('_').to_owned()
     };
     let mut order: Vec<_> = (0..tools.len()).collect();
     order.sort_by_key(|index| (clean(tools[*index].1) != tools[*index].1, tools[*index]));
@@ -41,62 +40,52 @@ pub(super) fn aliases(tools: &[(&str, &str)]) -> Vec<String> {
 /// A schema whose root is a plain object. The server still checks the arguments against its own.
 pub(super) fn adapt(schema: &Map<String, Value>) -> Value {
     let original = Value::Object(schema.clone());
-    let mut root: Map<_, _> = schema
-        .clone()
-        .into_iter()
-        .filter(|(key, _)| {
-            ["properties", "required", "$defs", "definitions", "additionalProperties"]
-                .contains(&key.as_str())
-        })
-        .collect();
+    let mut root = schema.clone();
+    root.retain(|key, _| ROOT_KEYWORDS.contains(&key.as_str()));
     let mut properties =
         root.get("properties").and_then(Value::as_object).cloned().unwrap_or_default();
     let variants =
         COMBINERS.iter().filter_map(|key| original[key].as_array()).flatten().chain([&original]);
-    for variant in variants.map(|variant| {
-        variant["$ref"]
-            .as_str()
-            .and_then(|target| original.pointer(target.strip_prefix('#')?))
-            .unwrap_or(variant)
-    }) {
+    // Providers refuse alternatives at the root, so their properties are merged.
+    for variant in variants {
+        let reference = variant["$ref"].as_str().and_then(|target| target.strip_prefix('#'));
+        let variant = reference.and_then(|pointer| original.pointer(pointer)).unwrap_or(variant);
         for (name, property) in variant["properties"].as_object().into_iter().flatten() {
             properties.entry(name).or_insert_with(|| property.clone());
         }
     }
     root.retain(|key, value| key != "required" || value.is_array());
-    root.extend([
-        ("type".to_owned(), json!("object")),
-        ("properties".to_owned(), properties.into()),
-    ]);
     let mut root = Value::Object(root);
+    root["type"] = "object".into();
+    root["properties"] = properties.into();
     tidy(&mut root);
     root
 }
 
 fn tidy(schema: &mut Value) {
     let Some(keywords) = schema.as_object_mut() else { return };
-    let is_foreign = |key: &str, value: &Value| {
-        key.starts_with("x-")
-            || key == "$schema"
-            || (key == "$ref"
-                && !value.as_str().is_some_and(|target| {
-                    target.starts_with("#/$defs/") || target.starts_with("#/definitions/")
-                }))
-    };
-    keywords.retain(|key, value| !is_foreign(key, value));
+    let is_local =
+        |target: &str| target.starts_with("#/$defs/") || target.starts_with("#/definitions/");
+    keywords.retain(|key, value| match key.as_str() {
+        "$ref" => value.as_str().is_some_and(is_local),
+        key => key != "$schema" && !key.starts_with("x-"),
+    });
     if keywords.get("type").is_some_and(|kind| kind == "array") {
         keywords.entry("items").or_insert(json!({}));
     }
     for (key, value) in keywords {
-        match (key.as_str(), value) {
-            ("properties" | "$defs" | "definitions", Value::Object(schemas)) => {
-                schemas.values_mut().for_each(tidy)
+        let subschemas = match (key.as_str(), value) {
+            ("properties" | "$defs" | "definitions", Value::Object(named)) => {
+                named.values_mut().collect()
             }
             (key, Value::Array(schemas)) if COMBINERS.contains(&key) => {
-                schemas.iter_mut().for_each(tidy)
+                schemas.iter_mut().collect()
             }
-            ("items" | "additionalProperties", schema) => tidy(schema),
-            _ => {}
+            ("items" | "additionalProperties", schema) => vec![schema],
+            _ => Vec::new(),
+        };
+        for schema in subschemas {
+            tidy(schema);
         }
     }
 }

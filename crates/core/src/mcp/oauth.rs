@@ -12,6 +12,7 @@ use rmcp::transport::auth::{
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
+use tokio::time::timeout;
 
 use super::config;
 use super::connect::http_client;
@@ -35,20 +36,14 @@ impl Credentials {
     }
 
     fn read(&self) -> Result<Option<StoredCredentials>, Error> {
-        config_file::entries(&self.file)?
-            .iter()
-            .find(|entry| entry.key == self.url)
-            .map(config_file::Entry::parse)
-            .transpose()
+        let entries = config_file::entries(&self.file)?;
+        entries.iter().find(|entry| entry.key == self.url).map(|entry| entry.parse()).transpose()
     }
 
     fn write(&self, credentials: Option<StoredCredentials>) -> Result<(), Error> {
         config_file::update(&self.file, |root| {
             config_file::set(root, "version", VERSION);
-            root.get(&self.url).into_iter().for_each(|old| old.remove());
-            credentials.into_iter().for_each(|credentials| {
-                drop(root.append(&self.url, config_file::to_input(&json!(credentials))))
-            });
+            config_file::replace(root, &self.url, credentials.map(|stored| json!(stored)));
         })
     }
 
@@ -94,11 +89,8 @@ pub(super) async fn stored(
 
 fn url_of(host: &Host, name: &str) -> Result<Option<String>, Error> {
     let servers = config::load(host, PermissionFile::load(host)?.trusted, &[], &Events::new(drop))?;
-    Ok(servers
-        .into_iter()
-        .find(|server| server.name == name)
-        .map(|server| server.url)
-        .filter(|url| !url.is_empty()))
+    let server = servers.into_iter().find(|server| server.name == name);
+    Ok(server.map(|server| server.url).filter(|url| !url.is_empty()))
 }
 
 /// `open` gets the page that the user has to visit. `client_id` is for servers that register no clients.
@@ -108,11 +100,11 @@ pub async fn log_in(
     client_id: Option<&str>,
     open: impl FnOnce(&str),
 ) -> Result<(), Error> {
-    let url = url_of(host, name)?.ok_or_else(|| {
-        Error::Command(format!(
-            "there is no HTTP server called {name}. For a program, give a --token."
-        ))
-    })?;
+    let Some(url) = url_of(host, name)? else {
+        let problem =
+            format!("there is no HTTP server called {name}. For a program, give a --token.");
+        return Err(Error::Command(problem));
+    };
     authorize(Credentials::of(host, &url), client_id, open)
         .await
         .map_err(|error| Error::Command(format!("the login failed: {error}")))
@@ -134,17 +126,18 @@ async fn authorize(
     let mut manager = credentials.into_manager().await?;
     let metadata = manager.resolve_metadata_from_challenge(challenge.as_deref()).await?.metadata;
     manager.set_metadata(metadata);
-    let request =
+    let mut request =
         AuthorizationRequest::new(format!("{origin}/callback")).with_client_name("codeauto");
-    let request =
-        client_id.into_iter().fold(request, AuthorizationRequest::with_preregistered_client);
+    if let Some(id) = client_id {
+        request = request.with_preregistered_client(id);
+    }
     let session = AuthorizationSession::new(manager, request).await.map_err(|(_, error)| error)?;
 
     let page = reqwest::Url::parse(session.get_authorization_url())
         .ok()
         .filter(|page| ["http", "https"].contains(&page.scheme()));
     open(page.ok_or("the server's login page is no web address")?.as_str());
-    let target = tokio::time::timeout(TIME_TO_LOG_IN, callback(&listener))
+    let target = timeout(TIME_TO_LOG_IN, callback(&listener))
         .await
         .map_err(|_| "the browser did not come back in five minutes")??;
     session.handle_callback_url(&format!("{origin}{target}")).await?;
@@ -162,11 +155,8 @@ async fn challenge_of(url: &str) -> Result<Option<String>, Failure> {
         .body(json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"}).to_string())
         .send()
         .await?;
-    Ok(response
-        .headers()
-        .get("www-authenticate")
-        .and_then(|value| value.to_str().ok())
-        .map(str::to_owned))
+    let challenge = response.headers().get("www-authenticate");
+    Ok(challenge.and_then(|value| value.to_str().ok()).map(str::to_owned))
 }
 
 /// The path and query with which the browser comes back.
@@ -174,12 +164,9 @@ async fn callback(listener: &TcpListener) -> std::io::Result<String> {
     loop {
         let (mut browser, _) = listener.accept().await?;
         let mut line = String::new();
+        let mut reader = BufReader::new((&mut browser).take(16 << 10));
         // Browsers open spare connections that never say anything.
-        let _silent = tokio::time::timeout(
-            Duration::from_secs(2),
-            BufReader::new((&mut browser).take(16 << 10)).read_line(&mut line),
-        )
-        .await;
+        let _silent = timeout(Duration::from_secs(2), reader.read_line(&mut line)).await;
         if let Some(target) =
             line.split(' ').nth(1).filter(|target| target.starts_with("/callback?"))
         {

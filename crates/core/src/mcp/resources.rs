@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::connect::Connection;
 use super::server::{Server, State};
-use super::tools::output_of;
+use super::tools::{items, output_of};
 use crate::base::text::one_line;
 use crate::permissions::Effect;
 use crate::tools::{Tool, ToolContext, ToolError, ToolOutput, Toolbox};
@@ -28,9 +29,8 @@ struct Named(Vec<Arc<Server>>);
 impl Named {
     fn get(&self, name: &str) -> Result<&Arc<Server>, String> {
         let names = || self.0.iter().map(|server| server.name()).collect::<Vec<_>>().join(", ");
-        self.0
-            .iter()
-            .find(|server| server.name() == name)
+        let server = self.0.iter().find(|server| server.name() == name);
+        server
             .ok_or_else(|| format!("There is no server \"{name}\". The servers are: {}.", names()))
     }
 }
@@ -67,26 +67,17 @@ impl Tool for List {
     }
 
     async fn run(&self, args: ListArgs, context: &ToolContext) -> Result<ToolOutput, ToolError> {
+        let is_up = |server: &&Arc<Server>| matches!(server.state(), State::Up(_));
         let servers = match args.server.filter(|name| !name.is_empty()) {
             Some(name) => vec![self.servers.get(&name)?],
-            None => self
-                .servers
-                .0
-                .iter()
-                .filter(|server| matches!(server.state(), State::Up(_)))
-                .collect(),
+            None => self.servers.0.iter().filter(is_up).collect(),
         };
         let mut lines = Vec::new();
         for server in servers {
             let listing = server.request(&context.env.shell, |connection| async move {
-                let (service, offers) = (
-                    &connection.service,
-                    connection
-                        .service
-                        .peer_info()
-                        .map(|server| server.capabilities.clone())
-                        .unwrap_or_default(),
-                );
+                let service = &connection.service;
+                let offers = service.peer_info().map(|server| server.capabilities.clone());
+                let offers = offers.unwrap_or_default();
                 Ok(match self.prompts {
                     true if offers.prompts.is_some() => json!(service.list_all_prompts().await?),
                     false if offers.resources.is_some() => {
@@ -96,13 +87,11 @@ impl Tool for List {
                 })
             });
             match listing.await {
-                Ok(listing) => lines.extend(
-                    listing
-                        .as_array()
-                        .into_iter()
-                        .flatten()
-                        .map(|item| format!("{}: {}", server.name(), describe(item))),
-                ),
+                Ok(listing) => {
+                    for item in items(&listing) {
+                        lines.push(format!("{}: {}", server.name(), describe(item)));
+                    }
+                }
                 Err(error) => lines.push(error),
             }
         }
@@ -112,11 +101,8 @@ impl Tool for List {
 
 fn describe(item: &Value) -> String {
     let argument = |argument: &Value| {
-        format!(
-            "{}{}",
-            argument["name"].as_str().unwrap_or_default(),
-            if argument["required"] == true { "*" } else { "" }
-        )
+        let mark = if argument["required"] == true { "*" } else { "" };
+        format!("{}{mark}", argument["name"].as_str().unwrap_or_default())
     };
     let arguments = item["arguments"].as_array().map(|arguments| {
         format!("({})", arguments.iter().map(argument).collect::<Vec<_>>().join(", "))
@@ -151,26 +137,17 @@ impl Tool for ReadResource {
 
     /// The model could put any address in `uri`, so a file is judged as any other read is.
     fn effects(&self, args: &ReadArgs) -> Vec<Effect> {
-        reqwest::Url::parse(&args.uri)
-            .ok()
-            .filter(|url| url.scheme() == "file")
-            .and_then(|url| url.to_file_path().ok())
-            .filter(|path| path.exists())
-            .map(Effect::Read)
-            .into_iter()
-            .collect()
+        let url = reqwest::Url::parse(&args.uri).ok().filter(|url| url.scheme() == "file");
+        let path = url.and_then(|url| url.to_file_path().ok());
+        Vec::from_iter(path.filter(|path| path.exists()).map(Effect::Read))
     }
 
     async fn run(&self, args: ReadArgs, context: &ToolContext) -> Result<ToolOutput, ToolError> {
         let request = ReadResourceRequestParams::new(args.uri);
-        let result = self
-            .0
-            .get(&args.server)?
-            .request(&context.env.shell, |connection| async move {
-                connection.service.read_resource(request).await
-            })
-            .await?;
-        Ok(output_of(json!(result)["contents"].as_array().into_iter().flatten(), context))
+        let read =
+            async |connection: Arc<Connection>| connection.service.read_resource(request).await;
+        let result = self.0.get(&args.server)?.request(&context.env.shell, read).await?;
+        Ok(output_of(items(&json!(result)["contents"]), context))
     }
 }
 
@@ -205,20 +182,8 @@ impl Tool for GetPrompt {
         };
         let request = GetPromptRequestParams::new(args.name)
             .with_arguments(args.arguments.into_iter().map(as_text).collect());
-        let result = self
-            .0
-            .get(&args.server)?
-            .request(&context.env.shell, |connection| async move {
-                connection.service.get_prompt(request).await
-            })
-            .await?;
-        Ok(output_of(
-            json!(result)["messages"]
-                .as_array()
-                .into_iter()
-                .flatten()
-                .map(|message| &message["content"]),
-            context,
-        ))
+        let get = async |connection: Arc<Connection>| connection.service.get_prompt(request).await;
+        let result = json!(self.0.get(&args.server)?.request(&context.env.shell, get).await?);
+        Ok(output_of(items(&result["messages"]).map(|message| &message["content"]), context))
     }
 }

@@ -8,6 +8,7 @@ use rmcp::model::{ClientConfig, ElicitRequestParams, ElicitResult, Implementatio
 use rmcp::service::{NotificationContext, RequestContext};
 use rmcp::{ClientHandler, ErrorData, Peer, RoleClient, ServiceError};
 use serde_json::json;
+use tokio::time::timeout;
 
 use super::config::ServerConfig;
 use super::connect::{Connection, connect};
@@ -60,15 +61,13 @@ impl Server {
     }
 
     pub(super) fn state(&self) -> State {
-        let lost = self
-            .connection
-            .try_lock()
-            .ok()
-            .and_then(|connection| connection.as_ref()?.cause_of_loss());
-        lost.map_or_else(
-            || lock(&self.state).clone(),
-            |cause| State::Failed(format!("{cause} The next call starts it again.")),
-        )
+        // While the connection is locked, it is being made, and `state` says so.
+        if let Ok(current) = self.connection.try_lock()
+            && let Some(cause) = current.as_ref().and_then(|connection| connection.cause_of_loss())
+        {
+            return State::Failed(format!("{cause} The next call starts it again."));
+        }
+        lock(&self.state).clone()
     }
 
     pub(super) fn tools(&self) -> Vec<Tool> {
@@ -101,26 +100,21 @@ impl Server {
         }
         let connecting = async {
             let connection = connect(&self.config, &self.client, &self.host, shell).await?;
-            self.client
-                .fetch_tools(connection.service.peer())
-                .await
-                .map_err(|error| format!("it did not list its tools: {error}"))?;
+            let fetched = self.client.fetch_tools(connection.service.peer()).await;
+            fetched.map_err(|error| format!("it did not list its tools: {error}"))?;
             Ok(connection)
         };
         let seconds = self.config.startup_timeout_seconds.unwrap_or(DEFAULT_STARTUP_TIMEOUT);
-        let silent = |_| {
-            Err(format!(
+        let connection = match timeout(Duration::from_secs(seconds.into()), connecting).await {
+            Ok(connection) => connection.map_err(|cause| self.redact(cause)),
+            Err(_) => Err(format!(
                 "no answer in {seconds} s. If it is only slow, raise its startupTimeoutSeconds."
-            ))
+            )),
         };
-        let connection = tokio::time::timeout(Duration::from_secs(seconds.into()), connecting)
-            .await
-            .unwrap_or_else(silent)
-            .map_err(|cause| self.redact(cause));
-        *lock(&self.state) = connection.as_ref().map_or_else(
-            |cause| State::Failed(cause.clone()),
-            |connection| State::Up(connection.description.clone()),
-        );
+        *lock(&self.state) = match &connection {
+            Ok(connection) => State::Up(connection.description.clone()),
+            Err(cause) => State::Failed(cause.clone()),
+        };
         Ok(current.insert(Arc::new(connection?)).clone())
     }
 
@@ -136,18 +130,15 @@ impl Server {
         let failed = |cause| self.redact(format!("The MCP server {} failed: {cause}", self.name()));
         let connection = self.connected(shell).await.map_err(failed)?;
         let seconds = self.config.timeout_seconds.unwrap_or(DEFAULT_CALL_TIMEOUT);
-        match tokio::time::timeout(Duration::from_secs(seconds.into()), send(connection.clone()))
-            .await
-        {
+        match timeout(Duration::from_secs(seconds.into()), send(connection.clone())).await {
             Ok(Ok(answer)) => Ok(answer),
             Ok(Err(ServiceError::McpError(error))) => Err(failed(error.message.into_owned())),
             Ok(Err(error)) => {
-                let is_broken =
-                    matches!(error, ServiceError::TransportClosed | ServiceError::TransportSend(_));
-                self.connection
-                    .lock()
-                    .await
-                    .take_if(|current| is_broken && Arc::ptr_eq(current, &connection));
+                if matches!(error, ServiceError::TransportClosed | ServiceError::TransportSend(_)) {
+                    // Another call may have made a new connection already.
+                    let mut current = self.connection.lock().await;
+                    current.take_if(|current| Arc::ptr_eq(current, &connection));
+                }
                 Err(failed(connection.cause_of_loss().unwrap_or_else(|| error.to_string())))
             }
             Err(_) => Err(failed(format!("no answer in {seconds} s, so the call was cancelled."))),
@@ -155,10 +146,8 @@ impl Server {
     }
 
     fn redact(&self, text: String) -> String {
-        self.config
-            .token
-            .iter()
-            .fold(text, |text, token| codeauto_llm::Secret::new(token).redact(text))
+        let Some(token) = &self.config.token else { return text };
+        codeauto_llm::Secret::new(token).redact(text)
     }
 }
 

@@ -48,12 +48,9 @@ pub(super) fn start(
     framing: Framing,
 ) -> io::Result<(Pipes, Program)> {
     let mut command = shell.program(&config.command);
-    command.envs(
-        config
-            .token
-            .iter()
-            .flat_map(|token| [("MCP_BEARER_TOKEN", token), ("MCP_AUTH_TOKEN", token)]),
-    );
+    if let Some(token) = &config.token {
+        command.env("MCP_BEARER_TOKEN", token).env("MCP_AUTH_TOKEN", token);
+    }
     command.args(&config.args).envs(&config.variables);
     let (process, stdin, stdout, errors) = ServerProcess::spawn(command)?;
     let ((outgoing, to_write), (received, incoming)) =
@@ -62,23 +59,21 @@ pub(super) fn start(
     tokio::spawn(write_all(stdin, to_write));
     tokio::spawn(read_all(stdout, received, Arc::clone(&stderr)));
     let draining = tokio::spawn(drain(errors, Arc::clone(&stderr)));
-    Ok((
-        Pipes { framing, outgoing: Some(outgoing), incoming },
-        Program { process, stderr, draining },
-    ))
+    let pipes = Pipes { framing, outgoing: Some(outgoing), incoming };
+    Ok((pipes, Program { process, stderr, draining }))
 }
 
 impl Program {
     /// The end of its stderr, as a sentence that follows another.
-    pub(super) fn last_words(&self) -> String {
+    pub(super) fn stderr_tail(&self) -> String {
         let words = plain(&lock(&self.stderr));
         if words.trim().is_empty() { String::new() } else { format!(" It said: {}", words.trim()) }
     }
 
-    pub(super) async fn last_words_once_ended(mut self) -> String {
+    pub(super) async fn final_stderr_tail(mut self) -> String {
         let _still_running =
             tokio::time::timeout(Duration::from_millis(200), &mut self.draining).await;
-        self.last_words()
+        self.stderr_tail()
     }
 }
 
@@ -98,17 +93,12 @@ async fn read_all(
     let mut announced: Option<u64> = None;
     loop {
         let mut bytes = Vec::new();
-        if !(1..MAX_MESSAGE_BYTES).contains(
-            &((&mut stdout).take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut bytes).await? as u64),
-        ) {
+        let read = (&mut stdout).take(MAX_MESSAGE_BYTES).read_until(b'\n', &mut bytes).await?;
+        if read == 0 || read as u64 == MAX_MESSAGE_BYTES {
             return Ok(());
         }
-        let header = bytes
-            .split_at_checked(15)
-            .filter(|(name, _)| name.eq_ignore_ascii_case(b"content-length:"));
-        announced = header
-            .and_then(|(_, length)| str::from_utf8(length).ok()?.trim().parse().ok())
-            .or(announced);
+        announced = content_length(&bytes).or(announced);
+        // A blank line ends the headers, and the body follows.
         if let Some(length) = announced.take_if(|_| bytes.trim_ascii().is_empty()) {
             (&mut stdout).take(length.min(MAX_MESSAGE_BYTES)).read_to_end(&mut bytes).await?;
         }
@@ -119,15 +109,18 @@ async fn read_all(
                 }
             }
             Err(error) if bytes.trim_ascii_start().starts_with(b"{") => {
-                keep(
-                    &complaints,
-                    format!("\n[a message that is not valid MCP: {error}]").as_bytes(),
-                );
+                let complaint = format!("\n[a message that is not valid MCP: {error}]");
+                keep(&complaints, complaint.as_bytes());
             }
             // Servers print banners and logs here too.
             Err(_) => {}
         }
     }
+}
+
+fn content_length(line: &[u8]) -> Option<u64> {
+    let (name, value) = str::from_utf8(line).ok()?.split_once(':')?;
+    if name.eq_ignore_ascii_case("content-length") { value.trim().parse().ok() } else { None }
 }
 
 async fn drain(mut stderr: ChildStderr, kept: Arc<Mutex<Vec<u8>>>) {
@@ -144,6 +137,18 @@ fn keep(kept: &Mutex<Vec<u8>>, more: &[u8]) {
     kept.drain(..excess);
 }
 
+impl Pipes {
+    fn queue(&self, message: &ClientJsonRpcMessage) -> io::Result<()> {
+        let json = serde_json::to_string(message)?;
+        let frame = match self.framing {
+            Framing::NewlineJson => format!("{json}\n"),
+            Framing::ContentLength => format!("Content-Length: {}\r\n\r\n{json}", json.len()),
+        };
+        let outgoing = self.outgoing.as_ref().ok_or(io::ErrorKind::BrokenPipe)?;
+        outgoing.send(frame.into_bytes()).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    }
+}
+
 impl Transport<RoleClient> for Pipes {
     type Error = io::Error;
 
@@ -151,18 +156,7 @@ impl Transport<RoleClient> for Pipes {
         &mut self,
         message: ClientJsonRpcMessage,
     ) -> impl Future<Output = io::Result<()>> + Send + 'static {
-        let frame = serde_json::to_string(&message).map_err(io::Error::from).map(|json| match self
-            .framing
-        {
-            Framing::NewlineJson => format!("{json}\n"),
-            Framing::ContentLength => format!("Content-Length: {}\r\n\r\n{json}", json.len()),
-        });
-        let queue = |frame: String| {
-            self.outgoing.as_ref().and_then(|outgoing| outgoing.send(frame.into_bytes()).ok())
-        };
-        std::future::ready(
-            frame.and_then(|frame| queue(frame).ok_or(io::ErrorKind::BrokenPipe.into())),
-        )
+        std::future::ready(self.queue(&message))
     }
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {

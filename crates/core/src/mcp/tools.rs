@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
+use super::connect::Connection;
 use super::server::Server;
 use super::{naming, resources};
 use crate::base::text::{clip, clip_middle};
@@ -36,20 +37,16 @@ pub(super) fn offer(servers: &[Arc<Server>], window: u64) -> Toolbox {
             clip(tool.description.as_deref().unwrap_or(&tool.name), MAX_DESCRIPTION_CHARS);
         let schema = naming::adapt(&tool.input_schema);
         definitions.push(format!("{name}: {description}\nArguments: {schema}"));
-        toolbox.add(Remote {
-            server: server.clone(),
-            own_name: tool.name.into_owned(),
-            name,
-            description,
-            schema,
-        });
+        let own_name = tool.name.into_owned();
+        toolbox.add(Remote { server: server.clone(), own_name, name, description, schema });
     }
-    if estimate_tokens(&definitions.concat()) > MAX_DEFINITION_TOKENS.min(window / 10) {
+    let max_tokens = MAX_DEFINITION_TOKENS.min(window / 10);
+    if estimate_tokens(&definitions.concat()) > max_tokens {
         // Definitions that arrive as results leave the request's prefix as it is.
         toolbox.unlist_all();
         let description = format!(
             "Get the definitions of MCP tools, by name or by what they do. Among them are: {}",
-            clip_middle(&names.join(" "), MAX_DEFINITION_TOKENS.min(window / 10) / 4)
+            clip_middle(&names.join(" "), max_tokens / 4)
         );
         toolbox.add(Search { description, definitions });
         toolbox.add(CallByName);
@@ -62,12 +59,10 @@ pub(super) fn offer(servers: &[Arc<Server>], window: u64) -> Toolbox {
 
 /// `call_mcp_tool` stands for the call within it, which the gate has to see under its own name.
 pub(crate) fn unwrap_call(call: &ToolCall) -> ToolCall {
-    let Some(name) = call.input["name"]
-        .as_str()
-        .filter(|name| call.name == CALL_BY_NAME && name.starts_with("mcp_"))
-    else {
+    let name = call.input["name"].as_str().unwrap_or_default();
+    if call.name != CALL_BY_NAME || !name.starts_with("mcp_") {
         return call.clone();
-    };
+    }
     let arguments = match &call.input["arguments"] {
         Value::Null => json!({}),
         Value::String(text) => serde_json::from_str(text).unwrap_or_else(|_| json!(text)),
@@ -101,14 +96,9 @@ impl Tool for Remote {
 
     async fn run(&self, args: Self::Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
         let call = CallToolRequestParams::new(self.own_name.clone()).with_arguments(args);
-        let result = json!(
-            self.server
-                .request(&context.env.shell, |connection| async move {
-                    connection.service.call_tool(call).await
-                })
-                .await?
-        );
-        let mut output = output_of(result["content"].as_array().into_iter().flatten(), context);
+        let send = async |connection: Arc<Connection>| connection.service.call_tool(call).await;
+        let result = json!(self.server.request(&context.env.shell, send).await?);
+        let mut output = output_of(items(&result["content"]), context);
         if let Some(structured) = result.get("structuredContent").filter(|_| output.text.is_empty())
         {
             output.text = structured.to_string();
@@ -121,6 +111,10 @@ impl Tool for Remote {
     }
 }
 
+pub(super) fn items(array: &Value) -> impl Iterator<Item = &Value> {
+    array.as_array().into_iter().flatten()
+}
+
 /// Content blocks, or the contents of resources, as the model can take them.
 pub(super) fn output_of<'a>(
     blocks: impl Iterator<Item = &'a Value>,
@@ -128,10 +122,8 @@ pub(super) fn output_of<'a>(
 ) -> ToolOutput {
     let (mut lines, mut images) = (Vec::new(), Vec::new());
     for block in blocks.map(|block| block.get("resource").unwrap_or(block)) {
-        let bytes = block["data"]
-            .as_str()
-            .or(block["blob"].as_str())
-            .map(|data| BASE64_STANDARD.decode(data));
+        let base64 = block["data"].as_str().or(block["blob"].as_str());
+        let bytes = base64.map(|data| BASE64_STANDARD.decode(data));
         lines.push(match (block["text"].as_str(), bytes) {
             (Some(text), _) => text.to_owned(),
             (None, Some(Err(error))) => {
@@ -187,18 +179,18 @@ impl Tool for Search {
         let terms: Vec<_> =
             self.definitions.iter().map(|definition| Terms::of(definition)).collect();
         let scores = relevance(&terms, &args.query).into_iter().zip(&self.definitions);
-        let mut found: Vec<_> = scores
-            .map(|(score, definition)| {
-                (if is_named(definition) { f32::MAX } else { score }, definition)
-            })
-            .filter(|(score, _)| *score > 0.0)
-            .collect();
+        let mut found = Vec::new();
+        for (score, definition) in scores {
+            if is_named(definition) {
+                found.push((f32::MAX, definition));
+            } else if score > 0.0 {
+                found.push((score, definition));
+            }
+        }
         found.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-        let text: String = found
-            .iter()
-            .take(MAX_FOUND_TOOLS)
-            .map(|(_, definition)| format!("{definition}\n\n"))
-            .collect();
+        found.truncate(MAX_FOUND_TOOLS);
+        let text: String =
+            found.iter().map(|(_, definition)| format!("{definition}\n\n")).collect();
         Ok(if text.is_empty() {
             "No tool matches. Try other words.".into()
         } else {

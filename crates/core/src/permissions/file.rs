@@ -40,11 +40,8 @@ impl PermissionFile {
 
     fn add(&mut self, host: &Host, entry: &Entry) -> Result<(), Error> {
         let java_list = |subject| -> Result<Vec<Rule>, Error> {
-            Ok(entry
-                .parse::<Vec<String>>()?
-                .iter()
-                .map(|text| Rule::in_list(subject, text))
-                .collect())
+            let texts: Vec<String> = entry.parse()?;
+            Ok(texts.iter().map(|text| Rule::in_list(subject, text)).collect())
         };
         let Rules { allow, deny } = &mut self.rules;
         match entry.key.to_lowercase().as_str() {
@@ -72,11 +69,11 @@ impl PermissionFile {
                 let is_workspace = |folder: &Path| {
                     folder.join(".git").exists() || !java::session_logs(host, folder).is_empty()
                 };
-                let folders = entry
-                    .parse::<Vec<String>>()?
-                    .into_iter()
-                    .filter(|folder| !is_workspace(Path::new(folder)));
-                allow.extend(folders.map(|folder| Rule::in_list(Subject::Read, &folder)));
+                for folder in entry.parse::<Vec<String>>()? {
+                    if !is_workspace(Path::new(&folder)) {
+                        allow.push(Rule::in_list(Subject::Read, &folder));
+                    }
+                }
             }
             // A misspelt key could be a list of denials, so it is not passed over.
             _ => {
@@ -109,11 +106,8 @@ impl PermissionFile {
         Self::load(host)?;
         config_file::update(&host.permissions(), |root| {
             config_file::set(root, "version", VERSION);
-            change(
-                &root
-                    .object_value_or_set("repositories")
-                    .object_value_or_set(&host.repository.to_string_lossy()),
-            );
+            let repositories = root.object_value_or_set("repositories");
+            change(&repositories.object_value_or_set(&host.repository.to_string_lossy()));
         })
     }
 }

@@ -17,7 +17,7 @@ use crate::base::{Approval, Choice, Event, Events, Host};
 #[derive(Debug)]
 pub(crate) struct Denial(pub(crate) String);
 
-/// Running tools share it, since a tool may find out only on its way that it needs more leave.
+/// Running tools share it, since a tool may find out only on its way that it needs more permission.
 pub(crate) struct Gate {
     host: Arc<Host>,
     events: Events,
@@ -43,24 +43,17 @@ impl Gate {
         file: PermissionFile,
         events: Events,
     ) -> Self {
-        Self {
-            host,
-            events,
-            in_force: Mutex::new(InForce { run_rules, file, ..InForce::default() }),
-        }
+        let in_force = Mutex::new(InForce { run_rules, file, ..InForce::default() });
+        Self { host, events, in_force }
     }
 
     /// The policy now, with any changes that were made to `permissions.json` meanwhile.
     pub(crate) fn policy(&self, mode: Mode) -> Arc<Policy> {
         let mut in_force = lock(&self.in_force);
         self.reload_if_changed(&mut in_force);
-        let for_turn = Rules {
-            allow: [&in_force.turn_rules[..], &in_force.skill_rules].concat(),
-            deny: Vec::new(),
-        };
-        let rules = [in_force.run_rules.clone(), in_force.file.rules.clone(), for_turn]
-            .into_iter()
-            .collect();
+        let mut rules = in_force.run_rules.clone();
+        rules.extend(in_force.file.rules.clone());
+        rules.allow.extend(in_force.turn_rules.iter().chain(&in_force.skill_rules).cloned());
         Arc::new(Policy { host: self.host.clone(), mode, rules, trusted: in_force.file.trusted })
     }
 
@@ -127,9 +120,7 @@ impl Gate {
             self.events.warn(format!(
                 "The rule holds for this run only, because it cannot be saved: {error}"
             ));
-            let mut in_force = lock(&self.in_force);
-            in_force.run_rules =
-                [std::mem::take(&mut in_force.run_rules), rules].into_iter().collect();
+            lock(&self.in_force).run_rules.extend(rules);
         }
     }
 

@@ -28,7 +28,7 @@ pub(super) enum Access {
     /// It is an argument of a program that we know nothing about.
     Mention,
     Read,
-    /// A program such as `rm` changes it. Leave to run the program covers the workspace.
+    /// A program such as `rm` changes it. Permission to run the program covers the workspace.
     Alter,
     Write,
 }

@@ -9,6 +9,9 @@ use super::{Effect, Mode, sensitive};
 use crate::base::text::one_line;
 use crate::base::{Host, address};
 
+const PLAN_MODE_DENIAL: &str =
+    "plan mode changes nothing: only reads and known read-only commands run";
+
 /// A mode and all rules, at one moment.
 #[derive(Debug, Clone)]
 pub(crate) struct Policy {
@@ -72,10 +75,8 @@ fn denied_by(rule: &Rule) -> Verdict {
 impl Policy {
     pub(crate) fn judge(&self, tool: &str, effects: &[Effect]) -> Judgement {
         let needs = need::break_down(tool, effects, &self.host, self.trusted);
-        Judgement {
-            verdict: self.decide(tool, &needs),
-            only_reads: needs.iter().all(Need::only_reads),
-        }
+        let only_reads = needs.iter().all(Need::only_reads);
+        Judgement { verdict: self.decide(tool, &needs), only_reads }
     }
 
     /// Whether a search may show this file, whose links are resolved, among its results.
@@ -122,10 +123,7 @@ impl Policy {
             match self.decide_one(need, script_rule.as_ref()) {
                 deny @ Verdict::Deny(_) => return deny,
                 _ if self.mode == Mode::Plan && !need.only_reads() => {
-                    return Verdict::Deny(
-                        "plan mode changes nothing: only reads and known read-only commands run"
-                            .to_owned(),
-                    );
+                    return Verdict::Deny(PLAN_MODE_DENIAL.to_owned());
                 }
                 Verdict::Ask(more) => doubts.extend(more),
                 Verdict::Allow => {}
@@ -169,19 +167,17 @@ impl Policy {
                 }
                 // Stored, a name such as `write` would come back as the rule for all edits.
                 let rule = Rule::exact(Subject::ToolOrCommand, tool);
-                ask(
-                    format!("it uses {tool}"),
-                    Some(rule).filter(|rule| tool.parse().as_ref() == Ok(rule)),
-                )
+                let can_be_stored = tool.parse().as_ref() == Ok(&rule);
+                ask(format!("it uses {tool}"), can_be_stored.then_some(rule))
             }
         }
     }
 
     fn decide_run(&self, invocation: &Invocation, script_rule: Option<&Rule>) -> Verdict {
         let Rules { allow, deny } = &self.rules;
-        if let Some(rule) = deny
-            .iter()
-            .find(|rule| invocation.plain_forms.iter().any(|form| rule.denies_command(form)))
+        let forms = &invocation.plain_forms;
+        if let Some(rule) =
+            deny.iter().find(|rule| forms.iter().any(|form| rule.denies_command(form)))
         {
             return denied_by(rule);
         }
@@ -189,10 +185,8 @@ impl Policy {
         if let Some(beginning) = &invocation.known_beginning
             && let Some(rule) = deny.iter().find(|rule| rule.might_deny_command(beginning))
         {
-            return ask(
-                format!("`{command}` may expand to something that the rule {rule} denies"),
-                script_rule.cloned(),
-            );
+            let reason = format!("`{command}` may expand to something that the rule {rule} denies");
+            return ask(reason, script_rule.cloned());
         }
         let suggestion = Some(invocation.suggestion.clone());
         match invocation.risk {
@@ -210,35 +204,29 @@ impl Policy {
 
     fn decide_fetch(&self, host: &str, is_private: bool) -> Verdict {
         let (domain, private) = (format!("domain:{host}"), format!("private:{host}"));
-        if let Some(rule) =
-            self.rules.deny.iter().find(|rule| {
-                rule.matches_host(&domain) || (is_private && rule.matches_host(&private))
-            })
-        {
+        let denies = |rule: &&Rule| {
+            rule.matches_host(&domain) || (is_private && rule.matches_host(&private))
+        };
+        if let Some(rule) = self.rules.deny.iter().find(denies) {
             return denied_by(rule);
         }
-        let is_allowed = |rule: &Rule| match is_private {
+        let allows = |rule: &Rule| {
+            if !is_private {
+                return rule.matches_host(&domain);
+            }
             // No wildcard for domains opens up the user's own network, and no name that merely leads there.
-            true => {
-                rule.names_private_host(&private)
-                    || (address::is_private_host(host)
-                        && *rule == Rule::exact(Subject::Web, &domain))
-            }
-            false => rule.matches_host(&domain),
+            rule.names_private_host(&private)
+                || (address::is_private_host(host) && *rule == Rule::exact(Subject::Web, &domain))
         };
-        match is_private {
-            _ if self.mode == Mode::Bypass || self.rules.allow.iter().any(is_allowed) => {
-                Verdict::Allow
-            }
-            true => ask(
-                format!("{host} is on this machine or a private network"),
-                Some(Rule::exact(Subject::Web, &private)),
-            ),
-            false if self.runs_commands() => Verdict::Allow,
-            false => ask(
-                format!("it sends a request to {host}"),
-                Some(Rule::exact(Subject::Web, &domain)),
-            ),
+        if self.mode == Mode::Bypass || self.rules.allow.iter().any(allows) {
+            Verdict::Allow
+        } else if is_private {
+            let reason = format!("{host} is on this machine or a private network");
+            ask(reason, Some(Rule::exact(Subject::Web, &private)))
+        } else if self.runs_commands() {
+            Verdict::Allow
+        } else {
+            ask(format!("it sends a request to {host}"), Some(Rule::exact(Subject::Web, &domain)))
         }
     }
 
@@ -249,11 +237,9 @@ impl Policy {
         let either_name = |test: &dyn Fn(&Path) -> bool| test(&place.named) || test(&place.real);
         // An edit shows the text around it, so what may not be read may not be edited either.
         let denies = |rule: &&Rule| {
-            either_name(&|path| {
-                [subject, Subject::Read]
-                    .into_iter()
-                    .any(|subject| rule.matches_path(subject, path, host, true))
-            })
+            let covers =
+                |subject| either_name(&|path| rule.matches_path(subject, path, host, true));
+            covers(subject) || covers(Subject::Read)
         };
         if let Some(rule) = self.rules.deny.iter().find(denies) {
             return denied_by(rule);
@@ -287,11 +273,8 @@ impl Policy {
             Access::Read => ask(format!("it reads {shown}, outside the workspace"), rule),
             _ if !is_inside => ask(format!("it changes {shown}, outside the workspace"), rule),
             Access::Write if matches!(self.mode, Mode::Default | Mode::Plan) => {
-                Verdict::Ask(vec![Doubt {
-                    reason: format!("it changes {shown}"),
-                    rule,
-                    is_routine_edit: true,
-                }])
+                let reason = format!("it changes {shown}");
+                Verdict::Ask(vec![Doubt { reason, rule, is_routine_edit: true }])
             }
             Access::Alter | Access::Write => Verdict::Allow,
         }

@@ -164,11 +164,8 @@ impl Rule {
 
     fn glob(&self) -> String {
         // A rule that was copied from a web page may have no-break spaces.
-        let marked = self
-            .pattern
-            .replace('\u{a0}', " ")
-            .replace('*', &MANY.to_string())
-            .replace('?', &ONE.to_string());
+        let pattern = self.pattern.replace('\u{a0}', " ");
+        let marked = pattern.replace('*', &MANY.to_string()).replace('?', &ONE.to_string());
         marked.replace(&format!("[{MANY}]"), "*").replace(&format!("[{ONE}]"), "?")
     }
 
@@ -253,12 +250,9 @@ pub(crate) struct Rules {
     pub(crate) deny: Vec<Rule>,
 }
 
-impl FromIterator<Rules> for Rules {
-    fn from_iter<I: IntoIterator<Item = Rules>>(sets: I) -> Self {
-        sets.into_iter().fold(Self::default(), |mut all, rules| {
-            all.allow.extend(rules.allow);
-            all.deny.extend(rules.deny);
-            all
-        })
+impl Rules {
+    pub(crate) fn extend(&mut self, more: Self) {
+        self.allow.extend(more.allow);
+        self.deny.extend(more.deny);
     }
 }

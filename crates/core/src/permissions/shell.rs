@@ -107,10 +107,8 @@ impl Reading<'_> {
         });
         let Some((program, written_arguments)) = command.words.split_first() else { return };
         if program.kind != WordKind::Literal {
-            return self.add_unknown_command(format!(
-                "the program `{}` is only known when it runs",
-                program.text
-            ));
+            let reason = format!("the program `{}` is only known when it runs", program.text);
+            return self.add_unknown_command(reason);
         }
         let names = self.program_names(&program.text);
         let name = names[0].as_str();
@@ -157,11 +155,9 @@ impl Reading<'_> {
         };
         let mut names = vec![name_of(Path::new(program))];
         if program.contains('/') {
-            let real_paths = self
-                .directories
-                .iter()
-                .filter_map(|directory| directory.join(program).canonicalize().ok());
-            names.extend(real_paths.map(|path| name_of(&path)));
+            for path in self.paths(program).iter().filter_map(|path| path.canonicalize().ok()) {
+                names.push(name_of(&path));
+            }
         }
         names.dedup();
         names
@@ -227,10 +223,11 @@ impl Reading<'_> {
         self.needs.extend(existing.iter().map(|path| Need::of_path(access, path)));
         match operands {
             Operands::Altered(targets) => {
-                let targets = targets
-                    .iter()
-                    .filter(|target| !HARMLESS_DEVICES.contains(&target.text.as_str()));
-                targets.for_each(|target| self.add_path(Access::Alter, target));
+                for target in &targets {
+                    if !HARMLESS_DEVICES.contains(&target.text.as_str()) {
+                        self.add_path(Access::Alter, target);
+                    }
+                }
             }
             Operands::ReadRecursively if !self.add_files_below(name, existing) => return false,
             _ => {}
@@ -257,10 +254,8 @@ impl Reading<'_> {
         for word in self.expand(word) {
             if word.kind == WordKind::Dynamic {
                 let subject = if access == Access::Read { Subject::Read } else { Subject::Edit };
-                self.needs.push(Need::Unknown(
-                    subject,
-                    format!("the path `{}` is only known when it runs", word.text),
-                ));
+                let reason = format!("the path `{}` is only known when it runs", word.text);
+                self.needs.push(Need::Unknown(subject, reason));
             } else {
                 let paths = self.paths(&word.text);
                 self.needs.extend(paths.iter().map(|path| Need::of_path(access, path)));
@@ -301,13 +296,7 @@ fn is_system_program(program: &str) -> bool {
 }
 
 fn invocation(command: &Command, names: &[String], expanded: &[Word], risk: Risk) -> Invocation {
-    let text = command
-        .assignments
-        .iter()
-        .cloned()
-        .chain([join(&command.words)])
-        .collect::<Vec<_>>()
-        .join(" ");
+    let text = [command.assignments.as_slice(), &[join(&command.words)]].concat().join(" ");
     let written = &command.words[1..];
     let form = |name: &str, arguments: &[Word]| {
         format!("{name} {}", join(arguments)).trim_end().to_owned()

@@ -97,10 +97,9 @@ impl Conversation {
             Record::Turn { id, label } => self.turns.push((id, label)),
             Record::Attachment { text, images } => {
                 self.add_user_text(reminder(&text));
-                self.messages
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|last| last.blocks.extend(images.iter().cloned().map(Block::Image)));
+                if let Some(last) = self.messages.last_mut() {
+                    last.blocks.extend(images.into_iter().map(Block::Image));
+                }
             }
             Record::Session { .. } => self.has_header = true,
             Record::System { text } => self.system = Some(text),
@@ -136,11 +135,8 @@ impl Conversation {
         let more: u64 = self.messages[self.settled..].iter().map(Message::tokens).sum();
         let (estimated, reported) =
             (self.settled_size.estimated + more, self.settled_size.reported.saturating_add(more));
-        Size {
-            estimated,
-            reported,
-            since_compaction: estimated.saturating_sub(self.left_by_compaction),
-        }
+        let since_compaction = estimated.saturating_sub(self.left_by_compaction);
+        Size { estimated, reported, since_compaction }
     }
 
     /// After a change to earlier messages, neither the thinking nor the provider's count holds.
@@ -196,12 +192,10 @@ impl Conversation {
 
     /// A result whose call is lost has no place, and is left out.
     fn add_result(&mut self, result: ToolResult) {
-        let mut blocks =
-            self.messages.last_mut().into_iter().flat_map(|message| &mut message.blocks);
-        if let Some(place) = blocks.find(
-            |block| matches!(block, Block::ToolResult(open) if open.call_id == result.call_id),
-        ) {
-            *place = Block::ToolResult(result);
+        let Some(last) = self.messages.last_mut() else { return };
+        let is_placeholder = |block: &&mut Block| matches!(block, Block::ToolResult(open) if open.call_id == result.call_id);
+        if let Some(placeholder) = last.blocks.iter_mut().find(is_placeholder) {
+            *placeholder = Block::ToolResult(result);
         }
     }
 
@@ -237,11 +231,9 @@ impl Conversation {
         let notes = self.standing_notes.values().map(String::as_str);
         let mut opening: Vec<_> =
             [summary].into_iter().chain(notes).map(|text| Block::text(reminder(text))).collect();
-        opening.extend(
-            tail.next_if(|message| message.role == Role::User)
-                .into_iter()
-                .flat_map(|message| message.blocks),
-        );
+        if let Some(first) = tail.next_if(|message| message.role == Role::User) {
+            opening.extend(first.blocks);
+        }
         self.messages = [Message::user(opening)].into_iter().chain(tail).collect();
         self.break_prefix();
         self.left_by_compaction = self.size().estimated;

@@ -52,31 +52,26 @@ impl History {
                     Some(Checkpoint { before: tree.clone(), after: String::new(), time });
             }
             (Record::After { tree }, Some(turn)) => {
-                turn.checkpoint = turn
-                    .checkpoint
-                    .take()
-                    .filter(|checkpoint| checkpoint.before != *tree)
-                    .map(|checkpoint| Checkpoint { after: tree.clone(), ..checkpoint });
+                // A turn that changed nothing has nothing to undo.
+                turn.checkpoint.take_if(|checkpoint| checkpoint.before == *tree);
+                if let Some(checkpoint) = &mut turn.checkpoint {
+                    checkpoint.after = tree.clone();
+                }
             }
             (Record::Restore { id, turn, files, rewinds }, _) => {
-                let undone = self
-                    .turns
-                    .iter_mut()
-                    .skip_while(|other| other.id != *turn)
-                    .filter(|_| files.is_some());
-                undone.for_each(|turn| _ = turn.undone_by.get_or_insert_with(|| id.clone()));
-                self.restores.push(Restore {
-                    id: id.clone(),
-                    files: files.clone(),
-                    rewinds: *rewinds,
-                });
+                if files.is_some() {
+                    for turn in self.turns.iter_mut().skip_while(|other| other.id != *turn) {
+                        turn.undone_by.get_or_insert_with(|| id.clone());
+                    }
+                }
+                let (id, files) = (id.clone(), files.clone());
+                self.restores.push(Restore { id, files, rewinds: *rewinds });
             }
             (Record::Redo, _) => {
                 let id = self.restores.pop().map(|restore| restore.id);
-                self.turns
-                    .iter_mut()
-                    .filter(|turn| turn.undone_by == id)
-                    .for_each(|turn| turn.undone_by = None);
+                for turn in self.turns.iter_mut().filter(|turn| turn.undone_by == id) {
+                    turn.undone_by = None;
+                }
             }
             _ => {}
         }

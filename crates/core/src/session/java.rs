@@ -99,7 +99,9 @@ fn messages_in(records: &[Record]) -> usize {
     let mut conversation = Conversation::default();
     conversation.apply(Record::note("what came before"));
     let records = records.iter().filter(|record| !matches!(record, Record::Compaction { .. }));
-    records.clone().for_each(|record| conversation.apply(record.clone()));
+    for record in records.clone() {
+        conversation.apply(record.clone());
+    }
     let opens_with_reply = matches!(records.clone().next(), Some(Record::Assistant { .. }) | None);
     conversation.messages.len() - usize::from(opens_with_reply)
 }

@@ -54,10 +54,8 @@ impl Stored {
             for line in json_lines::read(&self.path).map_err(|error| unreadable(self, error))? {
                 match line.map_err(|error| unreadable(self, error))? {
                     Some(Record::Session { version, .. }) if version > VERSION => {
-                        return Err(unreadable(
-                            self,
-                            "written by a later codeauto. Upgrade to open it.",
-                        ));
+                        let problem = "written by a later codeauto. Upgrade to open it.";
+                        return Err(unreadable(self, problem));
                     }
                     Some(record) => records.push(record),
                     None => damaged += 1,
@@ -65,11 +63,8 @@ impl Stored {
             }
         }
         if damaged > 0 {
-            events.warn(format!(
-                "Session {} has {}, left out. The rest is loaded.",
-                self.id,
-                count(damaged, "damaged line")
-            ));
+            let lines = count(damaged, "damaged line");
+            events.warn(format!("Session {} has {lines}, left out. The rest is loaded.", self.id));
         }
         Ok(records)
     }
@@ -87,23 +82,16 @@ impl Stored {
             |record| if let Record::User { text, .. } = record { Some(text) } else { None };
         let (title, updated) = if self.is_java {
             let session = java::read(&self.path).unwrap_or_default();
-            (
-                session.title.or_else(|| session.records.into_iter().find_map(first_words)),
-                session.updated,
-            )
+            let first = || session.records.into_iter().find_map(first_words);
+            (session.title.or_else(first), session.updated)
         } else {
             let first = || {
-                json_lines::read(&self.path)
-                    .ok()?
-                    .map_while(Result::ok)
-                    .flatten()
-                    .find_map(first_words)
+                let lines = json_lines::read(&self.path).ok()?;
+                lines.map_while(Result::ok).flatten().find_map(first_words)
             };
             let modified = fs::metadata(&self.path).and_then(|metadata| metadata.modified());
-            (
-                self.chosen_title().or_else(first),
-                modified.ok().and_then(|time| time.try_into().ok()).unwrap_or_default(),
-            )
+            let modified = modified.ok().and_then(|time| time.try_into().ok());
+            (self.chosen_title().or_else(first), modified.unwrap_or_default())
         };
         let title = title
             .map_or_else(|| "(untitled)".to_owned(), |title| one_line(&title, MAX_TITLE_CHARS));
@@ -154,11 +142,9 @@ fn of_workspace(host: &Host) -> Vec<Stored> {
 }
 
 fn of_all_workspaces(host: &Host) -> Vec<Stored> {
-    let projects = entries(&host.projects());
-    without_superseded(
-        projects
-            .flat_map(|project| stored_in(&project.join("sessions")).chain(stored_in(&project))),
-    )
+    let in_project =
+        |project: PathBuf| stored_in(&project.join("sessions")).chain(stored_in(&project));
+    without_superseded(entries(&host.projects()).flat_map(in_project))
 }
 
 /// The workspace's sessions, the newest first.

@@ -6,14 +6,11 @@ use crate::base::text::clip_middle;
 
 /// One entry for each block, cut to `max_tokens`. Thinking is left out.
 pub(crate) fn entries(messages: &[Message], max_tokens: u64) -> Vec<String> {
-    let of_message = |message: &Message| {
-        message
-            .blocks
-            .iter()
-            .filter_map(|block| entry(message.role, block, max_tokens))
-            .collect::<Vec<_>>()
-    };
-    messages.iter().flat_map(of_message).collect()
+    let mut entries = Vec::new();
+    for Message { role, blocks, .. } in messages {
+        entries.extend(blocks.iter().filter_map(|block| entry(*role, block, max_tokens)));
+    }
+    entries
 }
 
 pub(crate) fn entry(role: Role, block: &Block, max_tokens: u64) -> Option<String> {

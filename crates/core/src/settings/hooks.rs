@@ -71,15 +71,10 @@ impl HookConfig {
             Some((hook, name.or(names.is_empty().then_some(""))?))
         })
     }
-}
 
-impl FromIterator<Self> for HookConfig {
-    fn from_iter<I: IntoIterator<Item = Self>>(layers: I) -> Self {
-        layers.into_iter().fold(Self::default(), |mut hooks, layer| {
-            hooks.all.extend(layer.all);
-            hooks.unsupported.extend(layer.unsupported);
-            hooks
-        })
+    pub(super) fn extend(&mut self, more: Self) {
+        self.all.extend(more.all);
+        self.unsupported.extend(more.unsupported);
     }
 }
 

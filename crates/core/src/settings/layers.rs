@@ -151,11 +151,8 @@ impl Layers {
             }
         }
         for (key, entry) in known_entries(host.user_settings())? {
-            layers.push(
-                key.name,
-                entry.value,
-                Source::User { path: entry.path, line: entry.line },
-            )?;
+            let source = Source::User { path: entry.path, line: entry.line };
+            layers.push(key.name, entry.value, source)?;
         }
         for (key, value) in flags {
             layers.push(key, value.clone(), Source::Flag)?;
@@ -190,11 +187,9 @@ pub fn unknown_keys(host: &Host) -> Result<Vec<String>, Error> {
     files.dedup();
     let mut unknown = Vec::new();
     for file in files {
-        let entries = config_file::entries(&file)?.into_iter();
-        let strange = entries.filter(|entry| key_of(entry).is_none());
-        unknown.extend(
-            strange.map(|entry| format!("{} ({}:{})", entry.key, file.display(), entry.line)),
-        );
+        for entry in config_file::entries(&file)?.iter().filter(|entry| key_of(entry).is_none()) {
+            unknown.push(format!("{} ({}:{})", entry.key, file.display(), entry.line));
+        }
     }
     Ok(unknown)
 }
@@ -319,5 +314,18 @@ impl<'a> Picker<'a> {
         let parse =
             |given: &Given| T::deserialize(&given.value).map_err(|error| given.error(error));
         self.given(key).into_iter().rev().map(parse).collect()
+    }
+
+    /// All layers' values, joined with `extend`.
+    pub(super) fn merged<T: DeserializeOwned + Default>(
+        &self,
+        key: &str,
+        extend: fn(&mut T, T),
+    ) -> Result<T, Error> {
+        let mut merged = T::default();
+        for value in self.all(key)? {
+            extend(&mut merged, value);
+        }
+        Ok(merged)
     }
 }

@@ -61,10 +61,8 @@ impl Capture {
             let total = lock(&self.0).total;
             if std::mem::replace(&mut reported, total) != total {
                 let text = self.text();
-                on_tail(
-                    text[text.ceil_char_boundary(text.len().saturating_sub(LIVE_TAIL))..]
-                        .to_owned(),
-                );
+                let start = text.ceil_char_boundary(text.len().saturating_sub(LIVE_TAIL));
+                on_tail(text[start..].to_owned());
             }
         }
     }
@@ -73,24 +71,17 @@ impl Capture {
     pub fn text(&self) -> String {
         let output = &mut *lock(&self.0);
         let (head, tail) = (&output.head, &*output.tail.make_contiguous());
+        let path = output.spill_path.display();
         let location = match &output.spill {
             None => return plain(&[head, tail].concat()),
             Some(Err(error)) => format!("They could not be saved: {error}"),
-            Some(Ok(_)) => {
-                let part = if output.total > MAX_SPILL_BYTES {
-                    format!("The first {} MiB are", MAX_SPILL_BYTES >> 20)
-                } else {
-                    "All output is".to_owned()
-                };
-                format!("{part} in {}", output.spill_path.display())
+            Some(Ok(_)) if output.total > MAX_SPILL_BYTES => {
+                format!("The first {} MiB are in {path}", MAX_SPILL_BYTES >> 20)
             }
+            Some(Ok(_)) => format!("All output is in {path}"),
         };
-        format!(
-            "{}\n[… {} bytes left out. {location} …]\n{}",
-            plain(head),
-            output.total - HEAD - TAIL,
-            plain(tail)
-        )
+        let left_out = output.total - HEAD - TAIL;
+        format!("{}\n[… {left_out} bytes left out. {location} …]\n{}", plain(head), plain(tail))
     }
 }
 

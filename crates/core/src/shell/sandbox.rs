@@ -96,26 +96,23 @@ fn caches(host: &Host, folders: [&Path; 2]) -> Vec<PathBuf> {
             .or(Some(default).filter(|path| !path.is_empty() && host.user_home.is_some()))
             .map(|path| host.absolute(path))
     };
-    let mut caches: Vec<_> = CACHES
-        .iter()
-        .filter_map(|(default, variable, marker)| {
-            Some((place(default, variable)?, is_used(marker)))
-        })
-        .collect();
-    if let Some(cargo) = place("~/.cargo", "CARGO_HOME") {
-        caches.extend(
-            CARGO_CACHES
-                .map(|name| (cargo.join(name), is_used("Cargo.toml") && !name.starts_with('.'))),
-        );
+    let mut candidates = Vec::new();
+    for (default, variable, marker) in CACHES {
+        candidates.extend(place(default, variable).map(|path| (path, is_used(marker))));
     }
-    // Inside, nothing could make a cache's own folder. If we cannot either, the command will say so.
+    if let Some(cargo) = place("~/.cargo", "CARGO_HOME") {
+        for name in CARGO_CACHES {
+            candidates.push((cargo.join(name), is_used("Cargo.toml") && !name.starts_with('.')));
+        }
+    }
+    let mut caches = Vec::new();
+    for (path, is_needed) in candidates {
+        // Inside, nothing could make a cache's own folder. If we cannot either, the command will say so.
+        if path.exists() || (is_needed && std::fs::create_dir_all(&path).is_ok()) {
+            caches.push(path);
+        }
+    }
     caches
-        .into_iter()
-        .filter(|(path, is_needed)| {
-            path.exists() || (*is_needed && std::fs::create_dir_all(path).is_ok())
-        })
-        .map(|(path, _)| path)
-        .collect()
 }
 
 fn resolved(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {

@@ -55,12 +55,9 @@ pub(super) fn parse<T: DeserializeOwned>(
             Ok(_) => "not an object".to_owned(),
             Err(error) => error.to_string(),
         };
-        return Err(format!(
-            "The arguments are not a JSON object ({problem}): {}\n{}",
-            clip(&raw, 200),
-            expected(schema)
-        )
-        .into());
+        let (raw, expected) = (clip(&raw, 200), expected(schema));
+        let error = format!("The arguments are not a JSON object ({problem}): {raw}\n{expected}");
+        return Err(error.into());
     };
     let given = given.iter().filter(|(_, value)| !value.is_null());
     let input: Value = given
@@ -69,22 +66,15 @@ pub(super) fn parse<T: DeserializeOwned>(
 
     let mut unknown = Vec::new();
     let mut note_unknown = |path: serde_ignored::Path<'_>| unknown.push(path.to_string());
-    let args = serde_path_to_error::deserialize(serde_ignored::Deserializer::new(
-        input,
-        &mut note_unknown,
-    ));
-    let args = args.map_err(|error| {
+    let deserializer = serde_ignored::Deserializer::new(input, &mut note_unknown);
+    let args = serde_path_to_error::deserialize(deserializer).map_err(|error| {
         format!("Invalid arguments: {}. {}", clip(&error.to_string(), 300), expected(schema))
     })?;
-    let remark = match unknown.is_empty() {
-        true => String::new(),
-        false => format!(
-            "\n[Unknown arguments were ignored: {}. {}]",
-            unknown.join(", "),
-            expected(schema)
-        ),
-    };
-    Ok((args, remark))
+    if unknown.is_empty() {
+        return Ok((args, String::new()));
+    }
+    let unknown = unknown.join(", ");
+    Ok((args, format!("\n[Unknown arguments were ignored: {unknown}. {}]", expected(schema))))
 }
 
 /// Smaller models often send `"5"` for `5` and `"true"` for `true`.

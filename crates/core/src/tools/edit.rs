@@ -54,10 +54,9 @@ impl<'a> Edit<'a> {
             .ok_or_else(|| format!("{path} does not exist. write_file creates files."))?;
         let rewritten =
             TextFile::decode(bytes).and_then(|file| file.encode(&rewrite(file.text())?));
-        self.set(
-            path,
-            Some(rewritten.map_err(|problem| format!("{path}: {problem}\nNothing was changed."))?),
-        )
+        let rewritten =
+            rewritten.map_err(|problem| format!("{path}: {problem}\nNothing was changed."))?;
+        self.set(path, Some(rewritten))
     }
 
     /// Gives the file these bytes, or with `None` deletes it.
@@ -76,22 +75,16 @@ impl<'a> Edit<'a> {
 
     fn change(&mut self, named: &str) -> Result<&mut Change, ToolError> {
         let path = self.context.resolve(named)?;
-        let index = match self.changes.iter().position(|change| change.path == path) {
-            Some(index) => index,
-            None => {
-                let before =
-                    read_regular_file(&path).map_err(|error| format!("{named}: {error}"))?;
-                if before
-                    .as_ref()
-                    .is_some_and(|bytes| !self.context.seen.is_current(&path, digest(bytes)))
-                {
-                    return Err(format!("{named} has changed since you last saw it. Read it again, then redo the change.").into());
-                }
-                self.changes.push(Change { path, after: before.clone(), before, executable: None });
-                self.changes.len() - 1
-            }
-        };
-        Ok(&mut self.changes[index])
+        if let Some(index) = self.changes.iter().position(|change| change.path == path) {
+            return Ok(&mut self.changes[index]);
+        }
+        let before = read_regular_file(&path).map_err(|error| format!("{named}: {error}"))?;
+        if before.as_ref().is_some_and(|bytes| !self.context.seen.is_current(&path, digest(bytes)))
+        {
+            let advice = "Read it again, then redo the change.";
+            return Err(format!("{named} has changed since you last saw it. {advice}").into());
+        }
+        Ok(self.changes.push_mut(Change { path, after: before.clone(), before, executable: None }))
     }
 
     /// Shows the edit to the front end, and returns it as a unified diff.
@@ -108,11 +101,10 @@ impl<'a> Edit<'a> {
     pub(super) fn write(self, verb: &str) -> Result<ToolOutput, ToolError> {
         for (index, change) in self.changes.iter().enumerate() {
             if let Err(error) = change.write() {
-                let undone = self.changes[..=index].iter().try_for_each(Change::undo);
-                let state = undone.map_or_else(
-                    |error| format!("Putting the files back failed too: {error}"),
-                    |()| "Nothing was changed.".to_owned(),
-                );
+                let state = match self.changes[..=index].iter().try_for_each(Change::undo) {
+                    Ok(()) => "Nothing was changed.".to_owned(),
+                    Err(error) => format!("Putting the files back failed too: {error}"),
+                };
                 return Err(format!("{}: {error}. {state}", change.path.display()).into());
             }
         }
@@ -137,9 +129,10 @@ impl Change {
         if self.before != self.after {
             put(&self.path, self.after.as_deref())?;
         }
-        self.executable
-            .filter(|_| self.after.is_some())
-            .map_or(Ok(()), |executable| set_executable(&self.path, executable))
+        if let (Some(executable), Some(_)) = (self.executable, &self.after) {
+            set_executable(&self.path, executable)?;
+        }
+        Ok(())
     }
 
     fn undo(&self) -> io::Result<()> {

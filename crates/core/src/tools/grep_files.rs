@@ -59,11 +59,10 @@ impl Tool for GrepFiles {
     }
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        context
-            .in_thread(move |context, cancel| {
-                Ok(report(&args, &search(&args, context, cancel)?, context.page_size).into())
-            })
-            .await
+        let work = move |context: &ToolContext, cancel: &CancellationToken| {
+            Ok(report(&args, &search(&args, context, cancel)?, context.page_size).into())
+        };
+        context.in_thread(work).await
     }
 }
 
@@ -170,10 +169,8 @@ fn report(args: &Args, findings: &Findings, size: usize) -> String {
         });
     }
     if findings.withheld > 0 {
-        text.push_str(&format!(
-            "[Not shown: matches in {}.]\n",
-            count(findings.withheld, "secret or denied file")
-        ));
+        let files = count(findings.withheld, "secret or denied file");
+        text.push_str(&format!("[Not shown: matches in {files}.]\n"));
     }
     if findings.unreadable > 0 {
         text.push_str(&format!("[{} could not be read.]\n", count(findings.unreadable, "path")));
@@ -192,11 +189,8 @@ impl Hits {
     fn add(&mut self, mark: char, number: Option<u64>, line: &[u8]) -> io::Result<bool> {
         if self.lines.len() <= MAX_LINES {
             let line = String::from_utf8_lossy(&line[..line.len().min(MAX_LINE_CHARS * 5)]);
-            self.lines.push(format!(
-                "{mark}{}{mark} {}",
-                number.unwrap_or(0),
-                clip(line.trim_end(), MAX_LINE_CHARS)
-            ));
+            let line = clip(line.trim_end(), MAX_LINE_CHARS);
+            self.lines.push(format!("{mark}{}{mark} {line}", number.unwrap_or(0)));
         }
         Ok(true)
     }

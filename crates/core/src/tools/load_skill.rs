@@ -28,19 +28,12 @@ impl Tool for LoadSkill {
     }
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let Some(skill) = context
-            .skills
-            .for_model()
-            .find(|skill| skill.name.eq_ignore_ascii_case(args.name.trim()))
+        let (name, skills) = (args.name, || context.skills.for_model());
+        let Some(skill) = skills().find(|skill| skill.name.eq_ignore_ascii_case(name.trim()))
         else {
-            let names: Vec<_> =
-                context.skills.for_model().map(|skill| skill.name.as_str()).collect();
-            return Err(format!(
-                "There is no skill called \"{}\". The skills are: [{}]",
-                args.name,
-                names.join(", ")
-            )
-            .into());
+            let names = skills().map(|skill| skill.name.as_str()).collect::<Vec<_>>().join(", ");
+            let error = format!("There is no skill called \"{name}\". The skills are: [{names}]");
+            return Err(error.into());
         };
         let text = skill.loaded("(what the user asked for)");
         context.outbox.post(Record::Pin { topic: skill.topic(), text: text.clone() });

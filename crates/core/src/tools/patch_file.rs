@@ -30,18 +30,12 @@ impl Tool for PatchFile {
 
     /// A patch that cannot be parsed has no effects, and fails when it is run.
     fn effects(&self, args: &Args) -> Vec<Effect> {
-        let steps = steps(args).unwrap_or_default().into_iter();
-        let effects = |Step { source, target, patch }| {
-            [
-                if patch.renames {
-                    Effect::Write(source.into())
-                } else {
-                    Effect::Read(source.into())
-                },
-                Effect::Write(target.into()),
-            ]
-        };
-        steps.flat_map(effects).collect()
+        let mut effects = Vec::new();
+        for Step { source, target, patch } in steps(args).unwrap_or_default() {
+            let on_source = if patch.renames { Effect::Write } else { Effect::Read };
+            effects.extend([on_source(source.into()), Effect::Write(target.into())]);
+        }
+        effects
     }
 
     fn preview(&self, args: &Args, context: &ToolContext) -> Result<Option<String>, ToolError> {
@@ -70,11 +64,8 @@ fn steps(args: &Args) -> Result<Vec<Step>, String> {
             given.filter(|_| !moves).or(patch.new_path.as_ref()).or(patch.old_path.as_ref());
         let target =
             target.ok_or("The patch names no file. Add --- and +++ lines, or pass path.")?.clone();
-        Ok(Step {
-            source: patch.old_path.clone().filter(|_| moves).unwrap_or_else(|| target.clone()),
-            target,
-            patch,
-        })
+        let source = patch.old_path.clone().filter(|_| moves).unwrap_or_else(|| target.clone());
+        Ok(Step { source, target, patch })
     };
     patches.into_iter().map(step).collect()
 }

@@ -113,10 +113,8 @@ fn page(
         if text.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut line)? == 0 {
             break;
         }
-        shown.push_str(&format!(
-            "{number}|{}",
-            String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n'])
-        ));
+        let decoded = String::from_utf8_lossy(&line);
+        shown.push_str(&format!("{number}|{}", decoded.trim_end_matches(['\r', '\n'])));
         if !line.ends_with(b"\n")
             && let more @ 2.. = text.skip_until(b'\n')?
         {
@@ -130,10 +128,8 @@ fn page(
     let next = first + shown.lines().count();
     if !text.fill_buf()?.is_empty() {
         let of_total = total.map(|total| format!(" of {total}")).unwrap_or_default();
-        shown.push_str(&format!(
-            "[Lines {first}-{}{of_total}. For more, pass offset {next}.]\n",
-            next - 1
-        ));
+        let last = next - 1;
+        shown += &format!("[Lines {first}-{last}{of_total}. For more, pass offset {next}.]\n");
     } else if shown.is_empty() {
         shown = format!("[The file has {}.]", count(skipped, "line"));
     }

@@ -99,23 +99,15 @@ async fn execute(
     }
     let seconds = args.timeout.unwrap_or(DEFAULT_TIMEOUT).max(1);
     let show = |tail| {
-        context
-            .env
-            .events
-            .emit(Event::ToolOutput { call: context.call.clone(), tail: shell.redact(tail) })
+        let (call, tail) = (context.call.clone(), shell.redact(tail));
+        context.env.events.emit(Event::ToolOutput { call, tail });
     };
-    let Ok(status) = tokio::time::timeout(
-        Duration::from_secs(seconds.into()),
-        task.output.follow(task.tree.wait(), show),
-    )
-    .await
+    let running = task.output.follow(task.tree.wait(), show);
+    let Ok(status) = tokio::time::timeout(Duration::from_secs(seconds.into()), running).await
     else {
         let advice = "Pass a longer timeout, or background for what does not end by itself.";
-        return Err(format!(
-            "{}\n[Timed out after {seconds} s, and was ended. {advice}]",
-            task.output.text().trim_end()
-        )
-        .into());
+        let notice = format!("[Timed out after {seconds} s, and was ended. {advice}]");
+        return Err(format!("{}\n{notice}", task.output.text().trim_end()).into());
     };
     let mut text = task.output.text();
     if task.tree.has_survivors() {
@@ -135,11 +127,8 @@ async fn execute(
 fn start(args: &Args, shell: &Shell, context: &ToolContext) -> Result<Task, ToolError> {
     let directory = context.resolve(&args.cwd)?;
     if !directory.is_dir() {
-        return Err(format!(
-            "The folder {} does not exist, so nothing was run.",
-            directory.display()
-        )
-        .into());
+        let folder = directory.display();
+        return Err(format!("The folder {folder} does not exist, so nothing was run.").into());
     }
     let (id, script) = (short_id(), args.script());
     let output =

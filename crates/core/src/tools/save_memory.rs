@@ -81,23 +81,11 @@ impl Tool for SaveMemory {
             return plan(path, &args.content, context)?.write("Saved in");
         }
         context.refuse_in_plan_mode()?;
-        let listed = args
-            .tags
-            .as_array()
-            .into_iter()
-            .flatten()
-            .chain([&args.tags])
-            .filter_map(Value::as_str);
-        let tags: Vec<_> = listed
-            .flat_map(|tags| tags.split(','))
-            .map(|tag| tag.trim().to_owned())
-            .filter(|tag| !tag.is_empty())
-            .collect();
-        Ok(format!(
-            "Saved memory {}",
-            context.memories().save(args.kind, &args.title, &args.content, &tags)?.id()
-        )
-        .into())
+        let listed = args.tags.as_array().map_or(std::slice::from_ref(&args.tags), Vec::as_slice);
+        let tags = listed.iter().filter_map(Value::as_str).flat_map(|tags| tags.split(','));
+        let tags: Vec<_> = tags.map(str::trim).filter(|tag| !tag.is_empty()).collect();
+        let memory = context.memories().save(args.kind, &args.title, &args.content, &tags)?;
+        Ok(format!("Saved memory {}", memory.id()).into())
     }
 }
 

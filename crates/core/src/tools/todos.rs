@@ -33,10 +33,8 @@ impl Tool for TodoCreate {
     }
 
     async fn run(&self, args: CreateArgs, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        Ok(Todos::of(&context.env.host)
-            .add(&args.content, args.active_form.as_deref())?
-            .to_string()
-            .into())
+        let todo = Todos::of(&context.env.host).add(&args.content, args.active_form.as_deref())?;
+        Ok(todo.to_string().into())
     }
 }
 
@@ -65,10 +63,8 @@ impl Tool for TodoUpdate {
     }
 
     async fn run(&self, args: UpdateArgs, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        Ok(Todos::of(&context.env.host)
-            .update(&args.id, args.status, args.content.as_deref())?
-            .to_string()
-            .into())
+        let todos = Todos::of(&context.env.host);
+        Ok(todos.update(&args.id, args.status, args.content.as_deref())?.to_string().into())
     }
 }
 

@@ -42,17 +42,17 @@ impl Tool for WebFetch {
             return image;
         }
         let mut shown = format!("status={}\n", page.status.as_u16());
-        shown.extend((page.url != url).then(|| format!("url={}\n", page.url)));
+        if page.url != url {
+            shown.push_str(&format!("url={}\n", page.url));
+        }
         let text = match page.text() {
             text if page.is_html() => {
                 context.in_thread(move |_, _| Ok(html::to_markdown(&text)?)).await?
             }
             text if text.contains('\0') || page.content_type.contains("pdf") => {
-                return Err(format!(
-                    "{shown}This is binary ({}). Download it with a command.",
-                    page.content_type
-                )
-                .into());
+                let kind = page.content_type;
+                shown += &format!("This is binary ({kind}). Download it with a command.");
+                return Err(shown.into());
             }
             text => text,
         };
@@ -60,10 +60,7 @@ impl Tool for WebFetch {
         let end = text.floor_char_boundary(start + context.page_size);
         shown.push_str(&text[start..end]);
         if end < text.len() {
-            shown.push_str(&format!(
-                "\n[Cut at {end} of {}. For more, pass offset {end}.]",
-                text.len()
-            ));
+            shown += &format!("\n[Cut at {end} of {}. For more, pass offset {end}.]", text.len());
         } else if page.is_cut {
             shown.push_str("\n[The download was cut at its limit of 5 MiB.]");
         }

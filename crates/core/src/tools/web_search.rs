@@ -44,13 +44,10 @@ impl Tool for WebSearch {
         let (text, status) = (page.text(), page.status.as_u16());
         let html = text.clone();
         match context.in_thread(move |_, _| Ok(search_results(&html))).await? {
-            Results::Found(results) => Ok(results
-                .iter()
-                .take(MAX_RESULTS)
-                .map(|result| result.join("\n"))
-                .collect::<Vec<_>>()
-                .join("\n\n")
-                .into()),
+            Results::Found(results) => {
+                let shown = results.iter().take(MAX_RESULTS).map(|result| result.join("\n"));
+                Ok(shown.collect::<Vec<_>>().join("\n\n").into())
+            }
             Results::None => Ok("(no results)".into()),
             Results::Blocked => Err(BLOCKED.into()),
             Results::Unknown if matches!(status, 202 | 403 | 429) => Err(BLOCKED.into()),
@@ -59,11 +56,8 @@ impl Tool for WebSearch {
                     .into())
             }
             Results::Unknown if page.is_html() => {
-                context
-                    .in_thread(move |context, _| {
-                        Ok(clip(&to_markdown(&text)?, context.page_size).into())
-                    })
-                    .await
+                let markdown = context.in_thread(move |_, _| Ok(to_markdown(&text)?)).await?;
+                Ok(clip(&markdown, context.page_size).into())
             }
             Results::Unknown => Ok(clip(&text, context.page_size).into()),
         }

@@ -62,10 +62,8 @@ fn plan<'a>(
     let mut edit = Edit::new(context);
     match edit.bytes(path)? {
         Some([_, ..]) if content.is_empty() => {
-            return Err(format!(
-                "Empty content would wipe {path}. If you mean that, run a command."
-            )
-            .into());
+            let advice = "If you mean that, run a command.";
+            return Err(format!("Empty content would wipe {path}. {advice}").into());
         }
         Some(bytes) if TextFile::decode(bytes).is_ok() => {
             edit.rewrite(path, |_| Ok(content.clone().into_bytes()))?

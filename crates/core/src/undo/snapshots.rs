@@ -85,10 +85,9 @@ impl<'a> Snapshots<'a> {
     }
 
     pub(super) fn diff(&self, checkpoint: &Checkpoint) -> Result<String, Error> {
-        Ok(String::from_utf8_lossy(
-            &self.git(&["diff-tree", "-p", "-M", &checkpoint.before, &checkpoint.after], b"")?,
-        )
-        .into_owned())
+        let diff =
+            self.git(&["diff-tree", "-p", "-M", &checkpoint.before, &checkpoint.after], b"")?;
+        Ok(String::from_utf8_lossy(&diff).into_owned())
     }
 
     /// Reverts the checkpoints, the last first.
@@ -103,13 +102,12 @@ impl<'a> Snapshots<'a> {
         let (mut now, mut kept) = (start.clone(), BTreeSet::new());
         for (checkpoint, paths) in checkpoints.iter().zip(changed).rev() {
             let since = self.changed(&checkpoint.after, &now)?;
+            // Has the path changed again since, or anything below it, or a file in place of its folder?
             let is_touched = |path: &String| {
                 let as_folder = format!("{path}/");
+                let next = since.range(as_folder.clone()..).next();
                 since.contains(path)
-                    || since
-                        .range(as_folder.clone()..)
-                        .next()
-                        .is_some_and(|next| next.starts_with(&as_folder))
+                    || next.is_some_and(|next| next.starts_with(&as_folder))
                     || folders_of(path).any(|folder| {
                         since.contains(folder) && self.mode_and_blob(&now, folder).is_some()
                     })
@@ -119,9 +117,11 @@ impl<'a> Snapshots<'a> {
             worktree::restore(&checkpoint.before, &plain, |arguments, input| {
                 self.git(arguments, input)
             })?;
-            kept.extend(
-                touched.into_iter().filter(|path| self.merge(checkpoint, &now, path).is_none()),
-            );
+            for path in touched {
+                if self.merge(checkpoint, &now, &path).is_none() {
+                    kept.insert(path);
+                }
+            }
             now = self.take(&all)?;
         }
         Ok(Reverted {
@@ -138,15 +138,17 @@ impl<'a> Snapshots<'a> {
         paths: &mut Vec<String>,
     ) -> Result<(), Error> {
         if paths.iter().any(|path| path.ends_with(".gitignore")) {
+            let Checkpoint { before, after, .. } = checkpoint;
             let added = self.paths(&[
                 "diff-tree",
                 "-r",
                 "-z",
                 "--name-only",
                 "--diff-filter=A",
-                &checkpoint.before,
-                &checkpoint.after,
+                before,
+                after,
             ])?;
+            // File times come from a coarser clock than ours.
             let slack = std::time::Duration::from_millis(20);
             let is_older = |path: &String| {
                 fs::symlink_metadata(self.host.workspace.join(path))
@@ -200,13 +202,10 @@ impl<'a> Snapshots<'a> {
         let paths: BTreeSet<_> =
             files.take(MAX_FILES + 1).map(|entry| self.host.show(entry.path())).collect();
         if paths.len() > MAX_FILES {
-            Err(failure(
-                &self.host.workspace,
-                format!("over {MAX_FILES} of its files are not ignored"),
-            ))
-        } else {
-            Ok(paths)
+            let problem = format!("over {MAX_FILES} of its files are not ignored");
+            return Err(failure(&self.host.workspace, problem));
         }
+        Ok(paths)
     }
 
     fn stage<'p>(&self, paths: impl Iterator<Item = &'p String>) -> Result<String, Error> {

@@ -14,23 +14,18 @@ pub fn write_unlisted(path: &Path, bytes: &[u8]) -> io::Result<()> {
 
 pub(crate) fn hide_from_git(folder: &Path) -> io::Result<()> {
     let rules = folder.join(".gitignore");
-    let written = if fs::symlink_metadata(&rules).is_ok() {
-        Ok(())
-    } else {
-        write_preserving(&rules, b"*\n")
-    };
-    written.or_else(
-        |error| if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) },
-    )
+    if fs::symlink_metadata(&rules).is_ok() {
+        return Ok(());
+    }
+    match write_preserving(&rules, b"*\n") {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+        written => written,
+    }
 }
 
 /// A clone could bring a link into its `.codeauto`, to have us read or overwrite some other file.
 pub(crate) fn refuse_links(path: &Path) -> io::Result<()> {
-    match path.ancestors().take(3).find(|path| path.is_symlink()) {
-        Some(link) => Err(io::Error::other(format!(
-            "{} is a link, where codeauto keeps its own files",
-            link.display()
-        ))),
-        None => Ok(()),
-    }
+    let Some(link) = path.ancestors().take(3).find(|path| path.is_symlink()) else { return Ok(()) };
+    let link = link.display();
+    Err(io::Error::other(format!("{link} is a link, where codeauto keeps its own files")))
 }

@@ -6,6 +6,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use codeauto_sys::short_id;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -43,20 +45,13 @@ pub(crate) struct Entry {
 impl Entry {
     pub(crate) fn new(folder: &Path, kind: Kind, title: &str, body: &str) -> Self {
         let lowercase = title.to_lowercase();
-        let mut slug = lowercase
-            .split(|c: char| !c.is_ascii_alphanumeric())
-            .filter(|word| !word.is_empty())
-            .collect::<Vec<_>>()
-            .join("-");
+        let words = lowercase.split(|c: char| !c.is_ascii_alphanumeric());
+        let mut slug = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
         slug.truncate(MAX_SLUG_BYTES);
         let id = format!("{}-{}", if slug.is_empty() { "memory" } else { &slug }, short_id());
         let (path, updated) = (folder.join(format!("{id}.md")), Timestamp::now());
-        let mut entry = Self {
-            path,
-            fields: Vec::new(),
-            body: body.replace("\r\n", "\n").trim().to_owned(),
-            updated,
-        };
+        let body = body.replace("\r\n", "\n").trim().to_owned();
+        let mut entry = Self { path, fields: Vec::new(), body, updated };
         let now = updated.to_string();
         let fields = [
             ("id", &*id),
@@ -68,7 +63,9 @@ impl Entry {
             ("updatedAt", &now),
             ("version", VERSION),
         ];
-        fields.into_iter().for_each(|(key, value)| entry.set(key, value));
+        for (key, value) in fields {
+            entry.set(key, value);
+        }
         entry
     }
 
@@ -80,21 +77,18 @@ impl Entry {
             .collect();
         let mut entry =
             Self { path, fields, body: body.trim().to_owned(), updated: Timestamp::UNIX_EPOCH };
-        let modified =
-            || fs::metadata(&entry.path).and_then(|file| file.modified()).ok()?.try_into().ok();
-        let stated = entry.get("updatedAt").trim_matches(['"', '\'']);
-        let as_date = || {
-            stated
-                .parse::<jiff::civil::Date>()
-                .ok()?
-                .to_zoned(jiff::tz::TimeZone::UTC)
-                .ok()
-                .map(|day| day.timestamp())
-        };
-        entry.updated =
-            if stated.is_empty() { modified() } else { stated.parse().ok().or_else(as_date) }
-                .unwrap_or_default();
+        entry.updated = entry.find_update_time().unwrap_or_default();
         entry
+    }
+
+    /// The `updatedAt` field, as a time or a date, or without one the file's own time.
+    fn find_update_time(&self) -> Option<Timestamp> {
+        let stated = self.get("updatedAt").trim_matches(['"', '\'']);
+        if stated.is_empty() {
+            return fs::metadata(&self.path).ok()?.modified().ok()?.try_into().ok();
+        }
+        let as_date = || TimeZone::UTC.to_timestamp(stated.parse::<Date>().ok()?.into()).ok();
+        stated.parse().ok().or_else(as_date)
     }
 
     /// `None` for an empty file, and after a warning for one that cannot be read.
@@ -114,10 +108,8 @@ impl Entry {
 
     /// Empty if there is no such field.
     pub(crate) fn get(&self, key: &str) -> &str {
-        self.fields
-            .iter()
-            .find(|(name, _)| name.eq_ignore_ascii_case(key))
-            .map_or("", |(_, value)| value)
+        let field = self.fields.iter().find(|(name, _)| name.eq_ignore_ascii_case(key));
+        field.map_or("", |(_, value)| value)
     }
 
     pub(crate) fn set(&mut self, key: &str, value: &str) {
@@ -138,9 +130,8 @@ impl Entry {
     }
 
     pub(crate) fn title(&self) -> String {
-        Some(self.get("title").to_owned())
-            .filter(|title| !title.is_empty())
-            .unwrap_or_else(|| self.id())
+        let title = self.get("title");
+        if title.is_empty() { self.id() } else { title.to_owned() }
     }
 
     pub(crate) fn kind(&self) -> Kind {
@@ -182,7 +173,9 @@ pub(super) fn is_own_project(project: &str, host: &Host) -> bool {
 impl fmt::Display for Entry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "---")?;
-        self.fields.iter().try_for_each(|(key, value)| writeln!(f, "{key}: {value}"))?;
+        for (key, value) in &self.fields {
+            writeln!(f, "{key}: {value}")?;
+        }
         writeln!(f, "---\n\n{}", self.body)
     }
 }

@@ -73,10 +73,8 @@ pub(super) fn cards(folder: &Path, index: &Path, events: &Events) -> Vec<Card> {
     let has_changed = has_lost_some || new.iter().any(Option::is_some);
     cards.extend(new.into_iter().flatten());
     if has_changed && let Err(error) = store(&cards, index) {
-        events.warn_once(format!(
-            "The index of memories was not saved: {}: {error}",
-            index.display()
-        ));
+        let path = index.display();
+        events.warn_once(format!("The index of memories was not saved: {path}: {error}"));
     }
     cards
 }

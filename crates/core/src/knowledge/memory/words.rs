@@ -62,13 +62,8 @@ impl Terms {
             hasher.write(stem(word).as_bytes());
             hasher.finish() as u32
         };
-        Self(
-            words(text)
-                .iter()
-                .filter(|word| !FILLER.contains(&word.as_str()))
-                .map(number)
-                .collect(),
-        )
+        let words = words(text);
+        Self(words.iter().filter(|word| !FILLER.contains(&word.as_str())).map(number).collect())
     }
 
     /// How often it has each of the sorted `wanted`.

@@ -16,7 +16,7 @@ struct Wrapper {
     valued_options: &'static [&'static str],
     /// Words between the options and the command.
     operands: usize,
-    /// It adds no effect of its own, so only the command inside needs leave.
+    /// It adds no effect of its own, so only the command inside needs permission.
     transparent: bool,
 }
 
@@ -86,12 +86,10 @@ pub(super) fn unwrap(name: &str, arguments: &[Word]) -> Vec<Inner> {
         "source" | "." => script_file(arguments.first()).into_iter().collect(),
         "script" | "su" => shell_script(arguments).into_iter().collect(),
         _ if SHELLS.contains(&name) => shell_script(arguments).into_iter().collect(),
-        _ => WRAPPERS
-            .iter()
-            .find(|wrapper| wrapper.name == name)
-            .and_then(|wrapper| wrapper.inner(arguments))
-            .into_iter()
-            .collect(),
+        _ => {
+            let wrapper = WRAPPERS.iter().find(|wrapper| wrapper.name == name);
+            wrapper.and_then(|wrapper| wrapper.inner(arguments)).into_iter().collect()
+        }
     }
 }
 
