@@ -47,6 +47,8 @@ const CHAT_COMPATIBLE: Preset = Preset {
     ..OPENAI
 };
 
+const MESSAGES_COMPATIBLE: Preset = Preset { base_url_variable: None, ..ANTHROPIC };
+
 /// The first is the default. With no provider chosen, the first whose key is set is taken.
 pub static PRESETS: [Preset; 9] = [
     ANTHROPIC,
@@ -56,27 +58,24 @@ pub static PRESETS: [Preset; 9] = [
     Preset {
         name: "deepseek",
         base_url: "https://api.deepseek.com/anthropic",
-        base_url_variable: None,
         key_variables: &["DEEPSEEK_API_KEY"],
         default_model: Some("deepseek-v4-pro"),
-        ..ANTHROPIC
+        ..MESSAGES_COMPATIBLE
     },
     Preset {
         name: "glm",
         base_url: "https://api.z.ai/api/anthropic",
-        base_url_variable: None,
         key_variables: &["ZAI_API_KEY", "GLM_API_KEY"],
         bearer: true,
         default_model: Some("glm-5.3"),
-        ..ANTHROPIC
+        ..MESSAGES_COMPATIBLE
     },
     Preset {
         name: "minimax",
         base_url: "https://api.minimax.io/anthropic",
-        base_url_variable: None,
         key_variables: &["MINIMAX_API_KEY"],
         default_model: Some("MiniMax-M3"),
-        ..ANTHROPIC
+        ..MESSAGES_COMPATIBLE
     },
     Preset {
         name: "openrouter",
@@ -125,12 +124,30 @@ pub(crate) enum ThinkingStyle {
     /// By effort level. `off` is the mode that switches thinking off, if there is one.
     Adaptive { off: Option<&'static str> },
     /// On or off, with three levels, and its reasoning must always be sent back.
-    DeepSeek,
+    ThreeLevels,
     /// With a token budget.
     Budget,
 }
 
-/// Limits, price and quirks of a model.
+/// How a server and model differ from others that speak the same wire format.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Quirks {
+    pub(crate) thinking: ThinkingStyle,
+    /// What Chat Completions calls the output limit.
+    pub(crate) output_limit_field: &'static str,
+}
+
+impl Quirks {
+    pub(crate) fn of(preset: &Preset, host: &str, model: &str) -> Self {
+        // OpenAI refuses the old name for its reasoning models; other servers know only the old name.
+        let is_openai =
+            preset.name == "openai" && (host == "api.openai.com" || model.starts_with("gpt-"));
+        let output_limit_field = if is_openai { "max_completion_tokens" } else { "max_tokens" };
+        Self { thinking: ModelFacts::of(model).thinking, output_limit_field }
+    }
+}
+
+/// The limits and the price of a model.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct ModelFacts {
     pub context_window: u64,
@@ -150,7 +167,7 @@ const ALWAYS_THINKS: ModelFacts = LARGE.thinking(ThinkingStyle::Adaptive { off: 
 const MAY_THINK: ModelFacts = LARGE.thinking(ThinkingStyle::Adaptive { off: Some("disabled") });
 const THINKS_BETWEEN_TOOLS: ModelFacts =
     LARGE.thinking(ThinkingStyle::Adaptive { off: Some("between_tools") });
-const DEEPSEEK: ModelFacts = LARGE.thinking(ThinkingStyle::DeepSeek);
+const DEEPSEEK: ModelFacts = LARGE.thinking(ThinkingStyle::ThreeLevels);
 
 /// The first row that matches wins. `*` stands for the rest of the name; such rows have no price.
 static MODELS: &[(&str, ModelFacts)] = &[
@@ -174,7 +191,7 @@ static MODELS: &[(&str, ModelFacts)] = &[
     // Peak prices; off-peak is half.
     ("deepseek-flash", DEEPSEEK.priced(0.3, 1.2, Some(0.006))),
     ("deepseek-v4-pro", DEEPSEEK.priced(1.32, 3.96, Some(0.044)).text_only()),
-    ("deepseek-*", UNKNOWN.thinking(ThinkingStyle::DeepSeek).text_only()),
+    ("deepseek-*", UNKNOWN.thinking(ThinkingStyle::ThreeLevels).text_only()),
     ("glm-5.2*", LARGE),
     ("glm-5.3*", LARGE),
     ("minimax-m3*", ModelFacts { context_window: 512_000, ..UNKNOWN }),

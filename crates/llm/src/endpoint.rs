@@ -2,9 +2,11 @@
 
 use std::fmt;
 
-use reqwest::Url;
+use reqwest::header::HeaderValue;
+use reqwest::{RequestBuilder, Url};
 
-use crate::Preset;
+use crate::catalog::Quirks;
+use crate::{ErrorKind, Preset, ProviderError};
 
 /// The three HTTP APIs that model servers speak.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -76,12 +78,8 @@ pub fn parse_base_url(text: &str) -> Result<Url, String> {
 
 impl Endpoint {
     /// The URL to post to. The base may come with or without its version, or be the whole URL.
-    pub(crate) fn url(&self) -> Url {
-        let is_version = |segment: &str| {
-            segment
-                .strip_prefix('v')
-                .is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-        };
+    fn url(&self) -> Url {
+        let is_version = |segment: &str| matches!(segment.as_bytes(), [b'v', b'0'..=b'9', ..]);
         let resource = self.preset.wire.path();
         let base = self.base_url.path().trim_end_matches('/');
         let base = base.strip_suffix(resource).unwrap_or(base);
@@ -100,13 +98,55 @@ impl Endpoint {
         format!("{origin}{}", self.base_url.path().trim_end_matches('/'))
     }
 
-    pub(crate) fn host(&self) -> &str {
+    fn host(&self) -> &str {
         self.base_url.host_str().unwrap_or_default()
     }
 
     /// See [`Provider::origin`](crate::Provider::origin).
     pub(crate) fn origin(&self) -> String {
         format!("{}{} {}", self.host(), self.preset.wire.path(), self.model)
+    }
+}
+
+/// Everything about an endpoint that depends on its vendor, worked out once.
+pub(crate) struct Route {
+    pub(crate) wire: WireFormat,
+    pub(crate) url: Url,
+    pub(crate) auth: Auth,
+    pub(crate) quirks: Quirks,
+}
+
+pub(crate) enum Auth {
+    None,
+    Bearer(Secret),
+    Header(&'static str, Secret),
+}
+
+impl Route {
+    pub(crate) fn new(endpoint: &Endpoint) -> Self {
+        let auth = match endpoint.key.clone() {
+            None => Auth::None,
+            Some(key) if endpoint.preset.bearer => Auth::Bearer(key),
+            Some(key) => Auth::Header("x-api-key", key),
+        };
+        let quirks = Quirks::of(endpoint.preset, endpoint.host(), &endpoint.model);
+        Self { wire: endpoint.preset.wire, url: endpoint.url(), auth, quirks }
+    }
+}
+
+impl Auth {
+    /// Applied to each request, after it has been encoded.
+    pub(crate) fn apply(&self, request: RequestBuilder) -> Result<RequestBuilder, ProviderError> {
+        let (name, value) = match self {
+            Self::None => return Ok(request),
+            Self::Bearer(key) => ("authorization", format!("Bearer {}", key.expose())),
+            Self::Header(name, key) => (*name, key.expose().to_owned()),
+        };
+        let mut value = HeaderValue::try_from(value).map_err(|_| {
+            ProviderError::new(ErrorKind::Auth, "the API key contains a control character")
+        })?;
+        value.set_sensitive(true);
+        Ok(request.header(name, value))
     }
 }
 

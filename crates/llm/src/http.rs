@@ -14,9 +14,12 @@ use sse_stream::SseStream;
 use tokio::sync::OnceCell;
 use tokio::time::{Instant, timeout_at};
 
+use crate::endpoint::Route;
 use crate::retry::requested_wait;
-use crate::wire::{self, Progress};
-use crate::{Endpoint, ErrorKind, OnDelta, Provider, ProviderError, Reply, Request, WireFormat};
+use crate::wire::{self, Progress, Target};
+use crate::{
+    Endpoint, ErrorKind, Message, OnDelta, Provider, ProviderError, Reply, Request, WireFormat,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const MAX_STREAM_BYTES: usize = 256 << 20;
@@ -34,6 +37,7 @@ pub struct Deadlines {
 /// A model behind one of the [`WireFormat`]s.
 pub struct HttpProvider {
     endpoint: Endpoint,
+    route: Route,
     origin: String,
     deadlines: Deadlines,
     /// Made at the first request, because loading TLS roots must not delay the prompt.
@@ -42,47 +46,31 @@ pub struct HttpProvider {
 
 impl HttpProvider {
     pub fn new(endpoint: Endpoint, deadlines: Deadlines) -> Self {
-        Self { origin: endpoint.origin(), endpoint, deadlines, client: OnceCell::new() }
-    }
-
-    async fn new_client(&self) -> reqwest::Result<Client> {
-        http_client(&self.endpoint.base_url).read_timeout(self.deadlines.silence).build()
+        let (route, origin) = (Route::new(&endpoint), endpoint.origin());
+        Self { endpoint, route, origin, deadlines, client: OnceCell::new() }
     }
 
     async fn send(&self, request: &Request<'_>) -> Result<Response, ProviderError> {
         let rejected =
             |error: &dyn Error| ProviderError::new(ErrorKind::Rejected, root_cause(error));
-        let client = self.client.get_or_try_init(|| self.new_client()).await;
-        let body = wire::encode(request, &self.endpoint).map_err(|error| rejected(&error))?;
-        let mut post = client
-            .map_err(|error| rejected(&error))?
-            .post(self.endpoint.url())
-            .header(CONTENT_TYPE, "application/json")
-            .body(body);
-        if self.endpoint.preset.wire == WireFormat::Messages {
+        let Route { wire, url, auth, quirks } = &self.route;
+        let replays = |message: &Message| request.replays(message, &self.origin);
+        let target = Target { model: &self.endpoint.model, quirks: *quirks, replays: &replays };
+        let body = wire::encode(*wire, request, &target).map_err(|error| rejected(&error))?;
+        let connect = async || http_client(url).read_timeout(self.deadlines.silence).build();
+        let client =
+            self.client.get_or_try_init(connect).await.map_err(|error| rejected(&error))?;
+        let mut post = client.post(url.clone()).header(CONTENT_TYPE, "application/json").body(body);
+        if *wire == WireFormat::Messages {
             post = post.header("anthropic-version", "2023-06-01");
         }
-        if let Some(key) = &self.endpoint.key {
-            let (name, value) = match self.endpoint.preset.bearer {
-                true => ("authorization", format!("Bearer {}", key.expose())),
-                false => ("x-api-key", key.expose().to_owned()),
-            };
-            let mut value = HeaderValue::try_from(value).map_err(|_| {
-                ProviderError::new(ErrorKind::Auth, "the API key contains a control character")
-            })?;
-            value.set_sensitive(true);
-            post = post.header(name, value);
-        }
-        let response = post.send().await.map_err(|error| {
+        let response = auth.apply(post)?.send().await.map_err(|error| {
             let url = self.endpoint.display_url();
             network(format!("cannot reach {url}: {}", root_cause(&error.without_url())))
         })?;
-        let is_page_or_json = response.headers().get(CONTENT_TYPE).is_some_and(|kind| {
-            ["application/json", "text/html"]
-                .iter()
-                .any(|other| kind.as_bytes().starts_with(other.as_bytes()))
-        });
-        if !response.status().is_success() || is_page_or_json {
+        let kind = response.headers().get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
+        let is_no_stream = kind.starts_with(b"application/json") || kind.starts_with(b"text/html");
+        if !response.status().is_success() || is_no_stream {
             return Err(refusal(response).await);
         }
         Ok(response)
@@ -93,29 +81,27 @@ impl HttpProvider {
         request: &Request<'_>,
         on_delta: &OnDelta<'_>,
     ) -> Result<Reply, ProviderError> {
-        let patience = self.deadlines.no_content;
-        let stalled = |_| network(format!("the model sent no content for {patience:?}"));
-        let mut deadline = Instant::now() + patience;
+        let timeout = self.deadlines.no_content;
+        let stalled = |_| network(format!("the model sent no content for {timeout:?}"));
+        let mut deadline = Instant::now() + timeout;
         let response = timeout_at(deadline, self.send(request)).await.map_err(stalled)??;
 
         let mut received = 0;
         let bytes = response.bytes_stream().map_err(io::Error::other).map(move |chunk| {
             let chunk = chunk?;
             received += chunk.len();
-            (received <= MAX_STREAM_BYTES)
-                .then_some(chunk)
-                .ok_or(io::Error::from(io::ErrorKind::FileTooLarge))
+            let too_large = io::Error::from(io::ErrorKind::FileTooLarge);
+            if received > MAX_STREAM_BYTES { Err(too_large) } else { Ok(chunk) }
         });
         let mut events = pin!(SseStream::from_bytes_stream(bytes));
-        let mut decoder = wire::decoder(self.endpoint.preset.wire);
+        let mut decoder = wire::decoder(self.route.wire);
         while let Some(event) = timeout_at(deadline, events.next()).await.map_err(stalled)? {
-            let event = event.map_err(|error| {
-                network(format!("the stream broke off: {}", root_cause(&error)))
-            })?;
+            let broken = |error| network(format!("the stream broke off: {}", root_cause(&error)));
+            let event = event.map_err(broken)?;
             let Some(data) = event.data.filter(|data| !data.trim().is_empty()) else { continue };
             match decoder.accept(&data, on_delta)? {
                 Progress::KeepAlive => {}
-                Progress::Content => deadline = Instant::now() + patience,
+                Progress::Content => deadline = Instant::now() + timeout,
                 Progress::End => break,
             }
         }
@@ -156,17 +142,17 @@ pub fn prepare_tls() {
 /// A client for `url`. It follows no redirect, which would carry a key to a host that nobody named.
 pub fn http_client(url: &Url) -> ClientBuilder {
     prepare_tls();
-    let builder = Client::builder()
+    let mut builder = Client::builder()
         .user_agent(concat!("codeauto/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
         .redirect(reqwest::redirect::Policy::none());
-    let builder = if url.scheme() == "http" { builder.tls_certs_only([]) } else { builder };
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
-        builder.no_proxy()
-    } else {
-        builder
+    // Loading the system's certificates is slow, and plain HTTP needs none.
+    if url.scheme() == "http" {
+        builder = builder.tls_certs_only([]);
     }
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+    if is_local { builder.no_proxy() } else { builder }
 }
 
 /// Turns a response that is not a stream into an error.
@@ -177,10 +163,10 @@ async fn refusal(mut response: Response) -> ProviderError {
     {
         body.extend_from_slice(&chunk);
     }
-    let mut error =
-        ProviderError::from_response(response.status().as_u16(), &String::from_utf8_lossy(&body));
+    let status = response.status();
+    let mut error = ProviderError::from_response(status.as_u16(), &String::from_utf8_lossy(&body));
     error.retry_after = requested_wait(response.headers());
-    if response.status().is_success() && error.kind == ErrorKind::Rejected {
+    if status.is_success() && error.kind == ErrorKind::Rejected {
         error.kind = ErrorKind::NotFound;
         error.message =
             format!("the server did not answer with a model's stream. {}", error.message);

@@ -36,10 +36,8 @@ impl Mock {
         };
         let input = match message.blocks.last() {
             Some(Block::ToolResult(result)) => {
-                return say(format!(
-                    "Mock complete. Last tool result:\n{}",
-                    result.text.trim_end()
-                ));
+                let output = result.text.trim_end();
+                return say(format!("Mock complete. Last tool result:\n{output}"));
             }
             Some(Block::Text { text, .. }) => text.trim(),
             _ => "",
@@ -47,21 +45,16 @@ impl Mock {
         if input.to_lowercase().contains("list") {
             return call("I will list the files.", "list_files", json!({"path": "."}));
         }
-        match input.split_once(' ').map(|(verb, rest)| (verb, rest.trim())) {
-            Some(("read", path)) => {
-                call(&format!("I will read {path}."), "read_file", json!({"path": path}))
+        let (verb, rest) =
+            input.split_once(' ').map_or(("", ""), |(verb, rest)| (verb, rest.trim()));
+        match verb {
+            "read" => call(&format!("I will read {rest}."), "read_file", json!({"path": rest})),
+            "grep" => call("I will search the files.", "grep_files", json!({"pattern": rest})),
+            "run" => call("I will run the command.", "run_command", json!({"command": rest})),
+            "background" => {
+                let input = json!({"command": rest, "background": true});
+                call("I will start the command.", "run_command", input)
             }
-            Some(("grep", pattern)) => {
-                call("I will search the files.", "grep_files", json!({"pattern": pattern}))
-            }
-            Some(("run", command)) => {
-                call("I will run the command.", "run_command", json!({"command": command}))
-            }
-            Some(("background", command)) => call(
-                "I will start the command.",
-                "run_command",
-                json!({"command": command, "background": true}),
-            ),
             _ => say(format!("Mock response: {input}")),
         }
     }
@@ -115,15 +108,11 @@ impl Provider for Scripted {
     }
 
     async fn reply(&self, _: &Request<'_>, on_delta: &OnDelta<'_>) -> Result<Reply, ProviderError> {
-        match self.replies.get(self.played.fetch_add(1, Ordering::Relaxed)) {
-            Some(reply) => Ok(reply.clone().play(on_delta)),
-            None => Err(ProviderError::new(
-                ErrorKind::Rejected,
-                format!(
-                    "the mock script has run out: all {} replies were played",
-                    self.replies.len()
-                ),
-            )),
-        }
+        let Some(reply) = self.replies.get(self.played.fetch_add(1, Ordering::Relaxed)) else {
+            let played = self.replies.len();
+            let problem = format!("the mock script has run out: all {played} replies were played");
+            return Err(ProviderError::new(ErrorKind::Rejected, problem));
+        };
+        Ok(reply.clone().play(on_delta))
     }
 }

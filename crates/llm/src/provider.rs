@@ -77,16 +77,8 @@ impl<'a> Request<'a> {
         messages: &'a [Message],
         max_output_tokens: u32,
     ) -> Self {
-        let effort = Effort::Auto;
-        Self {
-            system,
-            tools,
-            messages,
-            max_output_tokens,
-            effort,
-            strip_thinking: false,
-            cache_key: "",
-        }
+        let (effort, strip_thinking, cache_key) = (Effort::Auto, false, "");
+        Self { system, tools, messages, max_output_tokens, effort, strip_thinking, cache_key }
     }
 
     /// Whether `message` may carry its thinking and `echo` fields to `origin`.

@@ -24,10 +24,8 @@ pub fn retry_delay(error: &ProviderError, retries: u32, max_retries: u32) -> Opt
 
 /// A wait that doubles with each retry, less some jitter.
 pub fn backoff(retries: u32, max: Duration) -> Duration {
-    FIRST_DELAY
-        .saturating_mul(2u32.saturating_pow(retries))
-        .min(max)
-        .mul_f64(1.0 - fastrand::f64() / 4.0)
+    let delay = FIRST_DELAY.saturating_mul(2u32.saturating_pow(retries)).min(max);
+    delay.mul_f64(1.0 - fastrand::f64() / 4.0)
 }
 
 /// Reads `retry-after-ms`, or `retry-after` as seconds or as a date.

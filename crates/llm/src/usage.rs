@@ -4,7 +4,7 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Block, Message, Request, ToolResult, ToolSpec};
+use crate::{Block, Message, Request, ToolCall, ToolResult, ToolSpec};
 
 /// What providers charge for a screenshot-sized picture, give or take.
 const TOKENS_PER_IMAGE: u64 = 1_500;
@@ -77,17 +77,15 @@ pub fn quarter_tokens(c: char) -> u64 {
 #[doc(hidden)]
 impl Block {
     pub fn tokens(&self) -> u64 {
-        TOKENS_PER_BLOCK
-            + match self {
-                Self::Text { text, .. } | Self::Thinking { text, .. } => estimate_tokens(text),
-                Self::ToolCall(call) => {
-                    estimate_tokens(&call.name)
-                        + estimate_tokens(&call.input.to_string())
-                        + TOKENS_AROUND_CALL
-                }
-                Self::ToolResult(result) => result.tokens() + TOKENS_AROUND_CALL,
-                Self::Image(_) => TOKENS_PER_IMAGE,
+        let content = match self {
+            Self::Text { text, .. } | Self::Thinking { text, .. } => estimate_tokens(text),
+            Self::ToolCall(ToolCall { name, input, .. }) => {
+                estimate_tokens(name) + estimate_tokens(&input.to_string()) + TOKENS_AROUND_CALL
             }
+            Self::ToolResult(result) => result.tokens() + TOKENS_AROUND_CALL,
+            Self::Image(_) => TOKENS_PER_IMAGE,
+        };
+        TOKENS_PER_BLOCK + content
     }
 }
 
@@ -108,9 +106,8 @@ impl Message {
 #[doc(hidden)]
 impl ToolSpec {
     pub fn tokens(&self) -> u64 {
-        estimate_tokens(&self.description)
-            + estimate_tokens(&self.schema.to_string())
-            + TOKENS_AROUND_CALL
+        let schema = self.schema.to_string();
+        estimate_tokens(&self.description) + estimate_tokens(&schema) + TOKENS_AROUND_CALL
     }
 }
 

@@ -6,21 +6,33 @@ mod responses;
 
 use std::borrow::Cow;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use crate::catalog::Quirks;
 use crate::{
-    Effort, Endpoint, ErrorKind, OnDelta, ProviderError, Reply, Request, ToolCall, Usage,
-    WireFormat,
+    Effort, ErrorKind, Message, OnDelta, ProviderError, Reply, Request, ToolCall, Usage, WireFormat,
 };
 
 /// `serde_json` reads 128 levels, and the session log wraps what a model sends in a few of its own.
 const MAX_JSON_DEPTH: usize = 64;
 
-pub(crate) fn encode(request: &Request<'_>, endpoint: &Endpoint) -> serde_json::Result<Vec<u8>> {
-    match endpoint.preset.wire {
-        WireFormat::Messages => messages::encode(request, endpoint),
-        WireFormat::Chat => serde_json::to_vec(&chat::encode(request, endpoint)),
-        WireFormat::Responses => serde_json::to_vec(&responses::encode(request, endpoint)),
+/// All that an encoder knows of where a request goes: no host, and no vendor.
+pub(crate) struct Target<'a> {
+    pub(crate) model: &'a str,
+    pub(crate) quirks: Quirks,
+    /// Whether a message may carry its thinking and `echo` fields there.
+    pub(crate) replays: &'a (dyn Fn(&Message) -> bool + Sync),
+}
+
+pub(crate) fn encode(
+    wire: WireFormat,
+    request: &Request<'_>,
+    target: &Target<'_>,
+) -> serde_json::Result<Vec<u8>> {
+    match wire {
+        WireFormat::Messages => messages::encode(request, target),
+        WireFormat::Chat => serde_json::to_vec(&chat::encode(request, target)),
+        WireFormat::Responses => serde_json::to_vec(&responses::encode(request, target)),
     }
 }
 
@@ -112,9 +124,8 @@ fn with_echo(mut object: Value, echo: &Value) -> Value {
 
 /// Those of `names` that `object` has, as an `echo`.
 fn echo_of(object: &Value, names: &[&str]) -> Value {
-    let present = names.iter().filter(|name| !object[name].is_null());
-    let fields: serde_json::Map<_, _> =
-        present.map(|name| (name.to_string(), object[name].clone())).collect();
+    let fields = names.iter().map(|name| (name.to_string(), object[name].clone()));
+    let fields: Map<_, _> = fields.filter(|(_, value)| !value.is_null()).collect();
     if fields.is_empty() { Value::Null } else { fields.into() }
 }
 
@@ -131,7 +142,7 @@ fn inclusive_usage(prompt: &Value, details: &Value, output: &Value) -> Option<Us
     })
 }
 
-fn openai_effort(effort: Effort) -> Option<String> {
+fn reasoning_effort(effort: Effort) -> Option<String> {
     match effort {
         Effort::Auto => None,
         Effort::Off => Some("none".to_owned()),
@@ -140,8 +151,7 @@ fn openai_effort(effort: Effort) -> Option<String> {
     }
 }
 
-/// DeepSeek's three levels.
-fn deepseek_effort(effort: Effort) -> &'static str {
+fn three_level_effort(effort: Effort) -> &'static str {
     match effort {
         Effort::Low => "low",
         Effort::XHigh | Effort::Max => "max",

@@ -3,55 +3,37 @@
 use serde_json::{Value, json};
 
 use super::{
-    Decoder, Progress, append, deepseek_effort, echo_of, inclusive_usage, openai_effort,
-    parse_arguments, parse_event, replayed_arguments, text, with_echo,
+    Decoder, Progress, Target, append, echo_of, inclusive_usage, parse_arguments, parse_event,
+    reasoning_effort, replayed_arguments, text, three_level_effort, with_echo,
 };
 use crate::catalog::ThinkingStyle;
 use crate::{
-    Block, Delta, Effort, Endpoint, Message, ModelFacts, OnDelta, ProviderError, Reply, Request,
-    Role, StopReason, ToolCall, Usage,
+    Block, Delta, Effort, Image, Message, OnDelta, ProviderError, Reply, Request, Role, StopReason,
+    ToolCall, Usage,
 };
 
 /// Servers differ in what they call the model's reasoning. Each gets back the name that it used.
 const REASONING_FIELDS: [&str; 2] = ["reasoning_content", "reasoning"];
 
-pub(super) fn encode(request: &Request<'_>, endpoint: &Endpoint) -> Value {
-    let origin = endpoint.origin();
-    let is_deepseek = ModelFacts::of(&endpoint.model).thinking == ThinkingStyle::DeepSeek;
+pub(super) fn encode(request: &Request<'_>, target: &Target<'_>) -> Value {
+    let has_three_levels = target.quirks.thinking == ThinkingStyle::ThreeLevels;
     let mut messages = vec![json!({"role": "system", "content": request.system})];
     for message in request.messages {
+        let replay = (target.replays)(message);
         match message.role {
             Role::User => messages.extend(encode_user(message)),
-            Role::Assistant => {
-                messages.push(encode_assistant(
-                    message,
-                    request.replays(message, &origin),
-                    is_deepseek,
-                ));
-            }
+            Role::Assistant => messages.push(encode_assistant(message, replay, has_three_levels)),
         }
     }
 
     let mut body =
-        json!({"model": endpoint.model, "stream": true, "stream_options": {"include_usage": true}});
-    // OpenAI refuses the old name for its reasoning models; other servers know only the old name.
-    let is_openai = endpoint.host() == "api.openai.com" || endpoint.model.starts_with("gpt-");
-    let limit = if is_openai && endpoint.preset.name == "openai" {
-        "max_completion_tokens"
-    } else {
-        "max_tokens"
-    };
-    body[limit] = request.max_output_tokens.into();
-    match (is_deepseek, request.effort) {
-        (true, Effort::Off) => body["thinking"] = json!({"type": "disabled"}),
-        (true, level) if level != Effort::Auto => {
-            body["reasoning_effort"] = deepseek_effort(level).into()
-        }
-        (_, level) => {
-            if let Some(effort) = openai_effort(level) {
-                body["reasoning_effort"] = effort.into();
-            }
-        }
+        json!({"model": target.model, "stream": true, "stream_options": {"include_usage": true}});
+    body[target.quirks.output_limit_field] = request.max_output_tokens.into();
+    match request.effort {
+        Effort::Auto => {}
+        Effort::Off if has_three_levels => body["thinking"] = json!({"type": "disabled"}),
+        level if has_three_levels => body["reasoning_effort"] = three_level_effort(level).into(),
+        level => body["reasoning_effort"] = reasoning_effort(level).into(),
     }
     if !request.tools.is_empty() {
         let tools = request.tools.iter().map(|tool| {
@@ -72,10 +54,9 @@ fn encode_user(message: &Message) -> Vec<Value> {
         let content = format!("{label}{}", result.text);
         encoded.push(json!({"role": "tool", "tool_call_id": result.call_id, "content": content}));
     }
-    let images: Vec<_> = message
-        .images()
-        .map(|image| json!({"type": "image_url", "image_url": {"url": image.data_url()}}))
-        .collect();
+    let image =
+        |image: &Image| json!({"type": "image_url", "image_url": {"url": image.data_url()}});
+    let images: Vec<_> = message.images().map(image).collect();
     if !images.is_empty() {
         encoded.push(json!({"role": "user", "content": images}));
     }
@@ -91,20 +72,21 @@ fn encode_assistant(message: &Message, replay: bool, needs_reasoning: bool) -> V
     if needs_reasoning {
         encoded["reasoning_content"] = "".into();
     }
-    let calls = message.tool_calls().map(|call| {
+    let encode_call = |call: &ToolCall| {
         let function =
             json!({"name": call.name, "arguments": replayed_arguments(call).to_string()});
         let encoded = json!({"id": call.id, "type": "function", "function": function});
         if replay { with_echo(encoded, &call.echo) } else { encoded }
-    });
-    let calls: Vec<_> = calls.collect();
-    if !calls.is_empty() {
-        encoded["tool_calls"] = calls.into();
+    };
+    if message.tool_calls().next().is_some() {
+        encoded["tool_calls"] = message.tool_calls().map(encode_call).collect();
     }
-    message.blocks.iter().fold(encoded, |encoded, block| match block {
-        Block::Thinking { echo, .. } if replay => with_echo(encoded, echo),
-        _ => encoded,
-    })
+    for block in &message.blocks {
+        if let (Block::Thinking { echo, .. }, true) = (block, replay) {
+            encoded = with_echo(encoded, echo);
+        }
+    }
+    encoded
 }
 
 #[derive(Default)]
@@ -139,8 +121,12 @@ impl Stream {
         }
         on_delta(Delta::Text(&said));
         let list = |name: &str| delta[name].as_array().map_or(&[][..], Vec::as_slice);
-        list("reasoning_details").iter().for_each(|piece| self.add_reasoning_detail(piece));
-        list("tool_calls").iter().for_each(|piece| self.add_call_piece(piece));
+        for piece in list("reasoning_details") {
+            self.add_reasoning_detail(piece);
+        }
+        for piece in list("tool_calls") {
+            self.add_call_piece(piece);
+        }
         !said.is_empty() || reasoning.is_some() || !list("tool_calls").is_empty()
     }
 

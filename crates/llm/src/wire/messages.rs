@@ -7,13 +7,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    Decoder, Progress, append, deepseek_effort, parse_arguments, parse_event, replayed_arguments,
-    text,
+    Decoder, Progress, Target, append, parse_arguments, parse_event, replayed_arguments, text,
+    three_level_effort,
 };
-use crate::catalog::ThinkingStyle;
+use crate::catalog::ThinkingStyle::{Adaptive, Budget, ThreeLevels};
 use crate::{
-    Block, Delta, Effort, Endpoint, ErrorKind, Message, ModelFacts, OnDelta, ProviderError, Reply,
-    Request, Role, StopReason, ToolResult, Usage,
+    Block, Delta, Effort, ErrorKind, Message, OnDelta, ProviderError, Reply, Request, Role,
+    StopReason, ToolResult, Usage,
 };
 
 const MIN_THINKING_TOKENS: u32 = 1024;
@@ -87,13 +87,9 @@ enum ResultContent<'a> {
     Blocks(Vec<Value>),
 }
 
-pub(super) fn encode(request: &Request<'_>, endpoint: &Endpoint) -> serde_json::Result<Vec<u8>> {
-    let origin = endpoint.origin();
-    let mut messages: Vec<_> = request
-        .messages
-        .iter()
-        .map(|message| encode_message(message, request.replays(message, &origin)))
-        .collect();
+pub(super) fn encode(request: &Request<'_>, target: &Target<'_>) -> serde_json::Result<Vec<u8>> {
+    let encode = |message| encode_message(message, (target.replays)(message));
+    let mut messages: Vec<_> = request.messages.iter().map(encode).collect();
     // A cache read looks back only 20 blocks from a mark, so the previous step keeps its mark too.
     for message in messages.iter_mut().rev().filter(|message| message.role == Role::User).take(2) {
         if let Some(last) = message.content.last_mut() {
@@ -107,31 +103,29 @@ pub(super) fn encode(request: &Request<'_>, endpoint: &Endpoint) -> serde_json::
     });
     let system = WireBlock::Text { text: request.system };
     serde_json::to_vec(&Body {
-        options: options(request, &endpoint.model),
+        options: options(request, target),
         tools: tools.collect(),
         system: [Marked { block: system, cache_control: Some(CacheMark::Ephemeral) }],
         messages,
     })
 }
 
-fn options(request: &Request<'_>, model: &str) -> Value {
+fn options(request: &Request<'_>, target: &Target<'_>) -> Value {
     let mut options =
-        json!({"model": model, "max_tokens": request.max_output_tokens, "stream": true});
+        json!({"model": target.model, "max_tokens": request.max_output_tokens, "stream": true});
     // Without `display`, newer models send their thinking as a signature alone.
     let adaptive = json!({"type": "adaptive", "display": "summarized"});
-    let (thinking, effort) = match (ModelFacts::of(model).thinking, request.effort) {
-        (ThinkingStyle::Adaptive { .. }, Effort::Auto) => (adaptive, None),
-        (ThinkingStyle::Adaptive { off: Some(mode) }, Effort::Off) => (json!({"type": mode}), None),
-        (ThinkingStyle::Adaptive { off: None }, Effort::Off) => {
-            (adaptive, Some(Effort::Low.to_string()))
-        }
-        (ThinkingStyle::Adaptive { .. }, level) => (adaptive, Some(level.to_string())),
+    let (thinking, effort) = match (target.quirks.thinking, request.effort) {
+        (Adaptive { .. }, Effort::Auto) => (adaptive, None),
+        (Adaptive { off: Some(mode) }, Effort::Off) => (json!({"type": mode}), None),
+        (Adaptive { off: None }, Effort::Off) => (adaptive, Some(json!("low"))),
+        (Adaptive { .. }, level) => (adaptive, Some(json!(level.to_string()))),
         (_, Effort::Auto) => return options,
         (_, Effort::Off) => (json!({"type": "disabled"}), None),
-        (ThinkingStyle::DeepSeek, level) => {
-            (json!({"type": "enabled"}), Some(deepseek_effort(level).to_owned()))
+        (ThreeLevels, level) => {
+            (json!({"type": "enabled"}), Some(json!(three_level_effort(level))))
         }
-        (ThinkingStyle::Budget, level) => match thinking_budget(level, request.max_output_tokens) {
+        (Budget, level) => match thinking_budget(level, request.max_output_tokens) {
             Some(budget) => (json!({"type": "enabled", "budget_tokens": budget}), None),
             None => return options,
         },
@@ -260,40 +254,39 @@ impl Decoder for Stream {
     }
 
     fn finish(self: Box<Self>) -> Option<Reply> {
-        let blocks =
-            self.blocks.into_values().filter_map(|(block, arguments)| match text(&block["type"]) {
-                "text" => Some(Block::text(text(&block["text"]))),
-                "thinking" | "redacted_thinking" => {
-                    Some(Block::Thinking { text: text(&block["thinking"]).to_owned(), echo: block })
-                }
-                "tool_use" => {
-                    let came_whole = arguments.is_empty() && block["input"].is_object();
-                    let input = if came_whole {
-                        block["input"].clone()
-                    } else {
-                        parse_arguments(&arguments)
-                    };
-                    Some(Block::tool_call(text(&block["id"]), text(&block["name"]), input))
-                }
-                _ => None,
-            });
+        let blocks = self.blocks.into_values().filter_map(decode_block);
         let usage = (self.usage.prompt() > 0).then_some(self.usage);
         self.ended.then(|| Reply { blocks: blocks.collect(), stop: self.stop, usage })
     }
 }
 
+fn decode_block((block, arguments): (Value, String)) -> Option<Block> {
+    let field = |name: &str| text(&block[name]).to_owned();
+    let call = |input| Some(Block::tool_call(field("id"), field("name"), input));
+    match text(&block["type"]) {
+        "text" => Some(Block::text(field("text"))),
+        "thinking" | "redacted_thinking" => Some(Block::thinking(field("thinking"), block)),
+        // Some servers send the arguments whole, with the start of the block.
+        "tool_use" if arguments.is_empty() && block["input"].is_object() => {
+            call(block["input"].clone())
+        }
+        "tool_use" => call(parse_arguments(&arguments)),
+        _ => None,
+    }
+}
+
 fn stop_reason(reason: &str) -> Result<StopReason, ProviderError> {
+    let failure = |kind, what| Err(ProviderError::new(kind, format!("the reply {what}")));
     match reason {
         "max_tokens" => Ok(StopReason::CutOff),
         "pause_turn" => Ok(StopReason::Paused),
         "refusal" => Ok(StopReason::Refused),
         "model_context_window_exceeded" => {
-            Err(ProviderError::new(ErrorKind::Overflow, "the reply ran past the context window"))
+            failure(ErrorKind::Overflow, "ran past the context window")
         }
-        "schema_enforcement_failed" => Err(ProviderError::new(
-            ErrorKind::Unavailable,
-            "the reply did not follow a tool's schema",
-        )),
+        "schema_enforcement_failed" => {
+            failure(ErrorKind::Unavailable, "did not follow a tool's schema")
+        }
         _ => Ok(StopReason::Finished),
     }
 }

@@ -3,18 +3,17 @@
 use serde_json::{Value, json};
 
 use super::{
-    Decoder, Progress, echo_of, inclusive_usage, openai_effort, parse_arguments, parse_event,
-    replayed_arguments, text, with_echo,
+    Decoder, Progress, Target, echo_of, inclusive_usage, parse_arguments, parse_event,
+    reasoning_effort, replayed_arguments, text, with_echo,
 };
 use crate::{
-    Block, Delta, Effort, Endpoint, OnDelta, ProviderError, Reply, Request, Role, StopReason,
+    Block, Delta, Effort, Image, OnDelta, ProviderError, Reply, Request, Role, StopReason,
     ToolCall, ToolResult,
 };
 
-pub(super) fn encode(request: &Request<'_>, endpoint: &Endpoint) -> Value {
-    let origin = endpoint.origin();
+pub(super) fn encode(request: &Request<'_>, target: &Target<'_>) -> Value {
     let input = request.messages.iter().flat_map(|message| {
-        let replay = request.replays(message, &origin);
+        let replay = (target.replays)(message);
         message.blocks.iter().filter_map(move |block| encode_item(message.role, block, replay))
     });
     let tools = request.tools.iter().map(|tool| {
@@ -22,7 +21,7 @@ pub(super) fn encode(request: &Request<'_>, endpoint: &Endpoint) -> Value {
         json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.schema, "strict": false})
     });
     let mut body = json!({
-        "model": endpoint.model,
+        "model": target.model,
         "stream": true,
         "store": false,
         "include": ["reasoning.encrypted_content"],
@@ -30,7 +29,7 @@ pub(super) fn encode(request: &Request<'_>, endpoint: &Endpoint) -> Value {
         "prompt_cache_key": request.cache_key,
         "instructions": request.system,
     });
-    if let Some(effort) = openai_effort(request.effort) {
+    if let Some(effort) = reasoning_effort(request.effort) {
         body["reasoning"] = json!({"effort": effort});
         if request.effort != Effort::Off {
             body["reasoning"]["summary"] = "auto".into();
@@ -44,38 +43,35 @@ pub(super) fn encode(request: &Request<'_>, endpoint: &Endpoint) -> Value {
 fn encode_item(role: Role, block: &Block, replay: bool) -> Option<Value> {
     // An item's id ties it to the reasoning before it, so both are replayed or neither.
     let echoed = |item, echo| if replay { with_echo(item, echo) } else { item };
+    let message = |part: Value| json!({"type": "message", "role": role, "content": [part]});
     match block {
         Block::Text { text, echo } => {
             let kind = if role == Role::User { "input_text" } else { "output_text" };
-            let item =
-                json!({"type": "message", "role": role, "content": [{"type": kind, "text": text}]});
-            Some(echoed(item, echo))
+            Some(echoed(message(json!({"type": kind, "text": text})), echo))
         }
-        Block::Image(image) => Some(
-            json!({"type": "message", "role": role, "content": [{"type": "input_image", "image_url": image.data_url()}]}),
-        ),
+        Block::Image(image) => Some(message(encode_image(image))),
         Block::Thinking { echo, .. } => replay.then(|| echo.clone()),
         Block::ToolCall(call) => {
             let arguments = replayed_arguments(call).to_string();
             let item = json!({"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments});
             Some(echoed(item, &call.echo))
         }
-        Block::ToolResult(result) => Some(
-            json!({"type": "function_call_output", "call_id": result.call_id, "output": output(result)}),
-        ),
+        Block::ToolResult(result) => Some(encode_result(result)),
     }
 }
 
-fn output(result: &ToolResult) -> Value {
+fn encode_image(image: &Image) -> Value {
+    json!({"type": "input_image", "image_url": image.data_url()})
+}
+
+fn encode_result(result: &ToolResult) -> Value {
     let text = format!("{}{}", if result.is_error { "Error: " } else { "" }, result.text);
-    if result.images.is_empty() {
-        return text.into();
+    let mut output = json!(text);
+    if !result.images.is_empty() {
+        let text = json!({"type": "input_text", "text": text});
+        output = [text].into_iter().chain(result.images.iter().map(encode_image)).collect();
     }
-    let images = result
-        .images
-        .iter()
-        .map(|image| json!({"type": "input_image", "image_url": image.data_url()}));
-    [json!({"type": "input_text", "text": text})].into_iter().chain(images).collect()
+    json!({"type": "function_call_output", "call_id": result.call_id, "output": output})
 }
 
 #[derive(Default)]
@@ -88,12 +84,11 @@ pub(super) struct Stream {
 impl Decoder for Stream {
     fn accept(&mut self, data: &str, on_delta: &OnDelta<'_>) -> Result<Progress, ProviderError> {
         let event = parse_event(data)?;
+        let delta = text(&event["delta"]);
         match text(&event["type"]) {
-            "response.output_text.delta" | "response.refusal.delta" => {
-                on_delta(Delta::Text(text(&event["delta"])))
-            }
+            "response.output_text.delta" | "response.refusal.delta" => on_delta(Delta::Text(delta)),
             "response.reasoning_summary_text.delta" | "response.reasoning_text.delta" => {
-                on_delta(Delta::Thinking(text(&event["delta"])));
+                on_delta(Delta::Thinking(delta));
             }
             "response.function_call_arguments.delta" | "response.output_item.added" => {}
             "response.output_item.done" => self.blocks.extend(decode_item(&event["item"])),
@@ -115,11 +110,8 @@ impl Decoder for Stream {
             _ => StopReason::CutOff,
         };
         let usage = &response["usage"];
-        let usage = inclusive_usage(
-            &usage["input_tokens"],
-            &usage["input_tokens_details"],
-            &usage["output_tokens"],
-        );
+        let details = &usage["input_tokens_details"];
+        let usage = inclusive_usage(&usage["input_tokens"], details, &usage["output_tokens"]);
         Some(Reply { blocks: self.blocks, stop, usage })
     }
 }
@@ -134,10 +126,7 @@ fn decode_item(item: &Value) -> Option<Block> {
             text: joined("content"),
             echo: echo_of(item, &["id", "status", "phase"]),
         }),
-        "reasoning" => Some(Block::Thinking {
-            text: joined("summary") + &joined("content"),
-            echo: item.clone(),
-        }),
+        "reasoning" => Some(Block::thinking(joined("summary") + &joined("content"), item.clone())),
         "function_call" => Some(Block::ToolCall(ToolCall {
             id: text(&item["call_id"]).to_owned(),
             name: text(&item["name"]).to_owned(),
