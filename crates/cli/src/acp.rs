@@ -28,8 +28,8 @@ use tokio::task::LocalSet;
 use self::session::{Handle, Session};
 use crate::failure::{Exit, Failure};
 
-/// What the editor wants. Wishes are carried out in the order of their arrival.
-enum Wish {
+/// What the editor wants. Requests are carried out in the order of their arrival.
+enum Request {
     New(NewSessionRequest, Responder<NewSessionResponse>),
     Load(LoadSessionRequest, Responder<LoadSessionResponse>),
     Prompt(PromptRequest, Responder<PromptResponse>),
@@ -44,8 +44,8 @@ struct Server {
 }
 
 pub async fn run(agents: AgentBuilder) -> Result<Exit, Failure> {
-    let (sender, wishes) = unbounded_channel();
-    let pass_on = |wish| sender.send(wish).map_err(Error::into_internal_error);
+    let (sender, requests) = unbounded_channel();
+    let pass_on = |request| sender.send(request).map_err(Error::into_internal_error);
     let serving = agent_client_protocol::Agent
         .v1()
         .on_receive_request(
@@ -53,27 +53,27 @@ pub async fn run(agents: AgentBuilder) -> Result<Exit, Failure> {
             on_receive_request!(),
         )
         .on_receive_request(
-            async |request, responder, _| pass_on(Wish::New(request, responder)),
+            async |request, responder, _| pass_on(Request::New(request, responder)),
             on_receive_request!(),
         )
         .on_receive_request(
-            async |request, responder, _| pass_on(Wish::Load(request, responder)),
+            async |request, responder, _| pass_on(Request::Load(request, responder)),
             on_receive_request!(),
         )
         .on_receive_request(
-            async |request, responder, _| pass_on(Wish::Prompt(request, responder)),
+            async |request, responder, _| pass_on(Request::Prompt(request, responder)),
             on_receive_request!(),
         )
         .on_receive_request(
-            async |request, responder, _| pass_on(Wish::SetMode(request, responder)),
+            async |request, responder, _| pass_on(Request::SetMode(request, responder)),
             on_receive_request!(),
         )
         .on_receive_notification(
-            async |notification, _| pass_on(Wish::Cancel(notification)),
+            async |notification, _| pass_on(Request::Cancel(notification)),
             on_receive_notification!(),
         )
         .connect_with(Stdio::new(), async |editor| {
-            Server { agents, editor, sessions: HashMap::new() }.serve(wishes).await
+            Server { agents, editor, sessions: HashMap::new() }.serve(requests).await
         });
     LocalSet::new().run_until(serving).await.map_err(io::Error::other)?;
     Ok(Exit::Done)
@@ -90,11 +90,11 @@ fn introduction() -> InitializeResponse {
 }
 
 impl Server {
-    async fn serve(mut self, mut wishes: UnboundedReceiver<Wish>) -> Result<(), Error> {
+    async fn serve(mut self, mut requests: UnboundedReceiver<Request>) -> Result<(), Error> {
         loop {
             tokio::select! {
                 biased;
-                Some(wish) = wishes.recv() => self.grant(wish).await?,
+                Some(request) = requests.recv() => self.handle(request).await?,
                 () = self.editor.incoming_closed() => break,
             }
         }
@@ -102,9 +102,9 @@ impl Server {
         Ok(())
     }
 
-    async fn grant(&mut self, wish: Wish) -> Result<(), Error> {
-        match wish {
-            Wish::New(request, responder) => {
+    async fn handle(&mut self, request: Request) -> Result<(), Error> {
+        match request {
+            Request::New(request, responder) => {
                 let agents = self.agents_in(&request.cwd, request.mcp_servers);
                 let session = match agents.and_then(|agents| Session::open(agents, &self.editor)) {
                     Ok(session) => session,
@@ -113,7 +113,7 @@ impl Server {
                 responder.respond(NewSessionResponse::new(session.id()).modes(session.modes()))?;
                 self.sessions.insert(session.id(), session.start());
             }
-            Wish::Load(request, responder) => {
+            Request::Load(request, responder) => {
                 // A session's log can be open only once.
                 if let Some(open) = self.sessions.remove(&request.session_id) {
                     open.close().await;
@@ -128,17 +128,19 @@ impl Server {
                 responder.respond(LoadSessionResponse::new().modes(session.modes()))?;
                 self.sessions.insert(session.id(), session.start());
             }
-            Wish::Prompt(request, responder) => match self.session(&request.session_id) {
+            Request::Prompt(request, responder) => match self.session(&request.session_id) {
                 Ok(session) => session.prompt(request.prompt, responder),
                 Err(error) => responder.respond_with_error(error)?,
             },
-            Wish::SetMode(SetSessionModeRequest { session_id, mode_id, .. }, responder) => {
+            Request::SetMode(SetSessionModeRequest { session_id, mode_id, .. }, responder) => {
                 let set =
                     self.session(&session_id).and_then(|session| session.set_mode(&mode_id.0));
                 responder.respond_with_result(set.map(|()| SetSessionModeResponse::new()))?;
             }
-            Wish::Cancel(notification) => {
-                self.session(&notification.session_id).into_iter().for_each(Handle::cancel)
+            Request::Cancel(notification) => {
+                if let Some(session) = self.sessions.get_mut(&notification.session_id) {
+                    session.cancel();
+                }
             }
         }
         Ok(())

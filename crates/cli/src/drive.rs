@@ -1,16 +1,12 @@
 //! Running a piece of the agent's work while listening to its events and for Ctrl+C.
 
 use std::pin::pin;
-use std::time::Duration;
 
 use codeauto_core::{Agent, AgentBuilder, CancellationToken, Event};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use crate::console;
 use crate::failure::Failure;
-
-/// How long a script waits at its end for a reflection. What takes longer is saved for later.
-pub const TIME_TO_REFLECT: Duration = Duration::from_secs(10);
 
 /// Builds the agent, and prints what it has to warn of.
 pub fn listen(builder: AgentBuilder) -> Result<(Agent, UnboundedReceiver<Event>), Failure> {

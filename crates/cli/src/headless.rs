@@ -10,11 +10,11 @@ use codeauto_core::{AgentBuilder, CancellationToken, Ending, Event};
 
 use self::json::JsonReport;
 use crate::args::OutputFormat;
-use crate::console;
-use crate::drive::{TIME_TO_REFLECT, drive, listen};
+use crate::drive::{drive, listen};
 use crate::failure::{Exit, Failure};
 use crate::render::{Span, describe_call, describe_retry, style};
 use crate::stdin::Stdin;
+use crate::{chat, console};
 
 /// How long a silent pipe may keep us waiting before we say why nothing happens.
 const QUIET_INPUT: Duration = Duration::from_secs(3);
@@ -39,9 +39,8 @@ pub async fn run(
     if format == OutputFormat::Text && turn.ending == Ending::Answered {
         console::say(turn.answer.trim_matches('\n'))?;
     }
-    let reflecting = cancel.run_until_cancelled(agent.finish_reflecting(TIME_TO_REFLECT));
-    let reflections =
-        drive(reflecting, &cancel, &mut events, &mut on_event).await?.unwrap_or_default();
+    let reflecting = chat::reflect(&mut agent, chat::SCRIPT_WAIT, &cancel);
+    let reflections = drive(reflecting, &cancel, &mut events, &mut on_event).await?;
     turn.spend.add(reflections.usage, reflections.cost);
     if format != OutputFormat::Text {
         report.finish(&turn)?;
@@ -60,21 +59,14 @@ fn mention(event: &Event) {
         Event::Warning(warning) => console::warn(warning),
         Event::Retry { error, delay, .. } => console::warn(&describe_retry(error, *delay)),
         Event::Approval(approval) => {
-            let rules: Vec<_> = approval
-                .rules
-                .iter()
-                .map(|rule| format!("--allow '{}'", rule.replace('\'', r"'\''")))
-                .collect();
-            let cure = if rules.is_empty() {
-                "--permission-mode bypass".to_owned()
-            } else {
-                rules.join(" ")
-            };
+            let flag = |rule: &String| format!("--allow '{}'", rule.replace('\'', r"'\''"));
+            let mut flags = approval.rules.iter().map(flag).collect::<Vec<_>>().join(" ");
+            if flags.is_empty() {
+                flags.push_str("--permission-mode bypass");
+            }
             let (call, reasons) = (describe_call(&approval.call), approval.reasons.join("; "));
-            console::warn(&format!(
-                "denied {} {call}: {reasons}. To allow it, pass {cure}",
-                approval.call.name
-            ));
+            let tool = &approval.call.name;
+            console::warn(&format!("denied {tool} {call}: {reasons}. To allow it, pass {flags}"));
         }
         _ => {}
     }

@@ -3,6 +3,7 @@
 mod acp;
 mod args;
 mod autodev;
+mod chat;
 mod console;
 mod demo;
 mod doctor;

@@ -3,13 +3,13 @@
 mod approval;
 mod transcript;
 
-use codeauto_core::internal::commands::{self, Outcome};
 use codeauto_core::internal::text::count;
-use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Event};
+use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Event, Turn};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use self::transcript::Transcript;
-use crate::drive::{TIME_TO_REFLECT, drive, listen};
+use crate::chat::{self, FrontEnd, Response};
+use crate::drive::{drive, listen};
 use crate::failure::{Exit, Failure};
 use crate::input::{Entry, Input};
 use crate::render::{self, Span, style};
@@ -33,36 +33,27 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
             }
             Entry::End => return repl.leave(&mut agent).await,
         };
-        let cancel = CancellationToken::new();
-        match repl.watch(commands::interpret(&mut agent, &line, &cancel), &cancel).await? {
-            Outcome::Show(text) => console::print(&render::joined(render::diff(&text)))?,
-            Outcome::Failed(error) => console::error(&error),
-            Outcome::Prompt(prompt) => repl.take_turn(&mut agent, &prompt, &cancel).await?,
-            Outcome::Goal(text) => {
+        match chat::submit(&mut repl, &mut agent, &line, "", &CancellationToken::new()).await? {
+            Response::Output(text) => console::print(&render::joined(render::diff(&text)))?,
+            Response::Failed(error) => console::error(&error),
+            Response::Turn(turn) => repl.show_ending(&turn)?,
+            Response::Goal(text) => {
                 match autodev::goal(&text, &mut agent, builder.clone(), &mut repl.input).await {
                     Err(Failure::Autodev(error)) => console::error(&error.to_string()),
                     done => done?,
                 }
             }
-            Outcome::Exit => return repl.leave(&mut agent).await,
+            Response::Exit => return repl.leave(&mut agent).await,
         }
     }
 }
 
 fn greet(agent: &Agent) -> Result<(), Failure> {
-    let settings = agent.settings();
-    let mut facts = format!(
-        " {}\n{} · mode {}",
-        agent.host().workspace.display(),
-        settings.model,
-        settings.mode
-    );
+    let (workspace, settings) = (agent.host().workspace.display(), agent.settings());
+    let mut facts = format!(" {workspace}\n{} · mode {}", settings.model, settings.mode);
     if !agent.messages().is_empty() {
-        facts += &format!(
-            " · session {} ({})",
-            agent.session_id(),
-            count(agent.messages().len(), "message")
-        );
+        let messages = count(agent.messages().len(), "message");
+        facts += &format!(" · session {} ({messages})", agent.session_id());
     }
     Ok(console::print(&[
         Span::new("codeauto", style::STRONG),
@@ -77,39 +68,35 @@ struct Repl {
 }
 
 impl Repl {
-    async fn take_turn(
-        &mut self,
-        agent: &mut Agent,
-        prompt: &str,
-        cancel: &CancellationToken,
-    ) -> Result<(), Failure> {
-        agent.attach_mentions(prompt);
-        self.transcript.spin("Working");
-        let turn = self.watch(agent.run(prompt, cancel), cancel).await?;
+    fn show_ending(&self, turn: &Turn) -> Result<(), Failure> {
         match &turn.ending {
             Ending::Answered => {}
             ending @ Ending::Failed(_) => console::error(&ending.to_string()),
             ending => console::remark(&[Span::line(&ending.to_string(), style::WARNING)]),
         }
         if self.input.is_terminal() && turn.steps > 0 {
-            console::print(&[Span::new(
-                format!("{} · {}\n\n", count(turn.steps as usize, "step"), turn.spend),
-                style::FAINT,
-            )])?;
+            let steps = count(turn.steps as usize, "step");
+            console::print(&[Span::new(format!("{steps} · {}\n\n", turn.spend), style::FAINT)])?;
         }
         Ok(())
     }
 
     async fn leave(&mut self, agent: &mut Agent) -> Result<Exit, Failure> {
-        let patience =
-            if self.input.is_terminal() { TIME_TO_REFLECT / 10 } else { TIME_TO_REFLECT };
+        let wait = if self.input.is_terminal() { chat::PERSON_WAIT } else { chat::SCRIPT_WAIT };
         let cancel = CancellationToken::new();
-        self.watch(cancel.run_until_cancelled(agent.finish_reflecting(patience)), &cancel).await?;
+        self.watch(chat::reflect(agent, wait, &cancel), &cancel).await?;
         agent.close().await;
         Ok(Exit::Done)
     }
+}
 
-    /// Runs `work`, shows its events, and puts its questions to the user.
+impl FrontEnd for Repl {
+    type Error = Failure;
+
+    fn begin_turn(&mut self, _: &str) {
+        self.transcript.spin("Working");
+    }
+
     async fn watch<T>(
         &mut self,
         work: impl Future<Output = T>,

@@ -19,7 +19,7 @@ mod wrap;
 
 use codeauto_autodev::{GoalCommand, Options};
 use codeauto_core::internal::Restores;
-use codeauto_core::internal::commands::{self, Outcome};
+
 use codeauto_core::internal::overview::Overview;
 use codeauto_core::internal::session::{self, Listing};
 use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Error};
@@ -27,7 +27,7 @@ use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Error};
 use self::dialog::Picker;
 use self::screen::{Closed, Screen, Update};
 use crate::autodev::{self, Request};
-use crate::drive::TIME_TO_REFLECT;
+use crate::chat::{self, FrontEnd, Response};
 use crate::failure::{Exit, Failure};
 use crate::render::style;
 
@@ -48,15 +48,16 @@ pub async fn run(builder: AgentBuilder, goal: Option<Options>) -> Result<Exit, F
     let Tui { screen, mut agent, last_run, .. } = tui;
     let exit = if is_run { last_run } else { Exit::Done };
     drop(screen);
-    agent.finish_reflecting(TIME_TO_REFLECT / 10).await;
-    agent.close().await;
+    chat::close(&mut agent).await;
     match ended {
         Closed::ByUser if agent.messages().is_empty() => Ok(exit),
-        Closed::ByUser => Ok(crate::console::say(&format!(
-            "To go on: codeauto --tui --resume {}",
-            agent.session_id()
-        ))
-        .map(|()| exit)?),
+        Closed::ByUser => {
+            crate::console::say(&format!(
+                "To go on: codeauto --tui --resume {}",
+                agent.session_id()
+            ))?;
+            Ok(exit)
+        }
         Closed::BySignal => Ok(Exit::Interrupted),
         Closed::Broken(error) => Err(error.into()),
     }
@@ -96,23 +97,12 @@ impl Tui {
         let arguments = match line.trim() {
             "/resume" => self.pick_session().await?,
             "/model" => {
-                self.screen
-                    .pick(
-                        "Choose a model, or type any name",
-                        codeauto_llm::models_like(&self.agent.settings().model),
-                        true,
-                    )
-                    .await?
+                let models = codeauto_llm::models_like(&self.agent.settings().model);
+                self.screen.pick("Choose a model, or type any name", models, true).await?
             }
             "/rewind" if !self.agent.turns().is_empty() => {
-                let rows = self
-                    .agent
-                    .turns()
-                    .iter()
-                    .enumerate()
-                    .rev()
-                    .map(|(index, label)| format!("{} {label}", index + 1))
-                    .collect();
+                let turns = self.agent.turns().into_iter().enumerate().rev();
+                let rows = turns.map(|(index, label)| format!("{} {label}", index + 1)).collect();
                 let Some(turn) = self.screen.pick("Go back to before", rows, false).await? else {
                     return Ok(None);
                 };
@@ -120,9 +110,8 @@ impl Tui {
                     .map(|restores| restores.to_string());
                 let restores =
                     self.screen.pick("Restore files and conversation?", what.into(), false).await?;
-                restores.map(|restores| {
-                    format!("{} {restores}", turn.split(' ').next().unwrap_or_default())
-                })
+                let number = turn.split(' ').next().unwrap_or_default();
+                restores.map(|restores| format!("{number} {restores}"))
             }
             _ => return Ok(Some(line)),
         };
@@ -141,29 +130,35 @@ impl Tui {
     }
 
     async fn carry_out(&mut self, line: &str) -> Result<(), Closed> {
-        let (cancel, before) = (
-            CancellationToken::new(),
-            (self.agent.session_id().to_owned(), self.agent.turns().len()),
-        );
-        let outcome = self
-            .screen
-            .during("Working", &cancel, commands::interpret(&mut self.agent, line, &cancel))
-            .await?;
-        let app = &mut self.screen.app;
-        if before != (self.agent.session_id().to_owned(), self.agent.turns().len()) {
-            app.replay(self.agent.messages());
+        let Self { screen, agent, .. } = self;
+        let place = |agent: &Agent| (agent.session_id().to_owned(), agent.turns().len());
+        let before = place(agent);
+        let response = chat::submit(screen, agent, line, "", &CancellationToken::new()).await?;
+        let app = &mut screen.app;
+        if !matches!(response, Response::Turn(_)) {
+            // A command may have opened another session, or rewound this one.
+            if place(agent) != before {
+                app.replay(agent.messages());
+            }
+            // Shift+Tab shows its effect in the header alone.
+            if line.starts_with(keys::CYCLE_MODE) && matches!(response, Response::Output(_)) {
+                return Ok(());
+            }
+            app.show_request(line);
         }
-        // Shift+Tab shows its effect in the header alone.
-        if line.starts_with(keys::CYCLE_MODE) && matches!(outcome, Outcome::Show(_)) {
-            return Ok(());
-        }
-        app.show_request(line);
-        match outcome {
-            Outcome::Show(text) => app.show_output(&text),
-            Outcome::Failed(error) => app.show_remark(&error, style::BAD),
-            Outcome::Prompt(prompt) => self.take_turn(&prompt, &cancel).await?,
-            Outcome::Goal(text) => self.control_goal(&text).await?,
-            Outcome::Exit => return Err(Closed::ByUser),
+        match response {
+            Response::Output(text) => app.show_output(&text),
+            Response::Failed(error) => app.show_remark(&error, style::BAD),
+            Response::Turn(turn) => {
+                app.end_turn();
+                match &turn.ending {
+                    Ending::Answered => {}
+                    ending @ Ending::Failed(_) => app.show_remark(&ending.to_string(), style::BAD),
+                    ending => app.show_remark(&ending.to_string(), style::WARNING),
+                }
+            }
+            Response::Goal(text) => self.control_goal(&text).await?,
+            Response::Exit => return Err(Closed::ByUser),
         }
         Ok(())
     }
@@ -179,20 +174,6 @@ impl Tui {
                 self.last_run = self.pursue(agents, *options).await?;
             }
             Err(error) => self.screen.app.show_remark(&error.to_string(), style::BAD),
-        }
-        Ok(())
-    }
-
-    async fn take_turn(&mut self, prompt: &str, cancel: &CancellationToken) -> Result<(), Closed> {
-        self.agent.attach_mentions(prompt);
-        self.screen.app.takes_steering = true;
-        let turn = self.screen.during("Working", cancel, self.agent.run(prompt, cancel)).await?;
-        let app = &mut self.screen.app;
-        app.end_turn();
-        match &turn.ending {
-            Ending::Answered => {}
-            ending @ Ending::Failed(_) => app.show_remark(&ending.to_string(), style::BAD),
-            ending => app.show_remark(&ending.to_string(), style::WARNING),
         }
         Ok(())
     }
@@ -215,6 +196,23 @@ impl Tui {
                 Ok(Failure::Autodev(error).exit())
             }
         }
+    }
+}
+
+impl FrontEnd for Screen {
+    type Error = Closed;
+
+    async fn watch<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        cancel: &CancellationToken,
+    ) -> Result<T, Closed> {
+        self.during("Working", cancel, work).await
+    }
+
+    fn begin_turn(&mut self, line: &str) {
+        self.app.show_request(line);
+        self.app.takes_steering = true;
     }
 }
 

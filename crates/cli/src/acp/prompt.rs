@@ -29,8 +29,9 @@ impl Prompt {
                         &format!("\n\n<context from={:?}>\n{}\n</context>", file.uri, file.text)
                 }
                 _ => {
-                    let cure = "codeauto takes text and links to files. Save this, and link to it.";
-                    return Err(invalid(cure));
+                    let advice =
+                        "codeauto takes text and links to files. Save this, and link to it.";
+                    return Err(invalid(advice));
                 }
             }
         }

@@ -7,7 +7,7 @@ use agent_client_protocol::v1::schema::{
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{Client, Error};
-use codeauto_core::internal::commands::{self, COMMANDS, Outcome};
+use codeauto_core::internal::commands::COMMANDS;
 use codeauto_core::internal::overview::Overview;
 use codeauto_core::internal::{Mode, Steering};
 use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Event};
@@ -17,7 +17,8 @@ use tokio::task::JoinHandle;
 use super::invalid;
 use super::prompt::Prompt;
 use super::updates::Updates;
-use crate::drive::{TIME_TO_REFLECT, drive, listen};
+use crate::chat::{self, FrontEnd, Response};
+use crate::drive::{drive, listen};
 
 const MODES: [(Mode, &str, &str); 5] = [
     (Mode::Default, "Ask", "Asks before edits and commands"),
@@ -31,6 +32,11 @@ const TERMINAL_COMMANDS: [&str; 5] = ["/exit", "/fork", "/goal", "/new", "/resum
 
 pub(super) struct Session {
     agent: Agent,
+    relay: Relay,
+}
+
+/// Passes the agent's events on to the editor.
+struct Relay {
     events: UnboundedReceiver<Event>,
     updates: Updates,
 }
@@ -53,7 +59,7 @@ struct Job {
 impl Session {
     pub(super) fn open(agents: AgentBuilder, editor: &ConnectionTo<Client>) -> Result<Self, Error> {
         let (agent, events) = listen(agents).map_err(invalid)?;
-        Ok(Self { updates: Updates::new(editor, &agent), agent, events })
+        Ok(Self { relay: Relay { events, updates: Updates::new(editor, &agent) }, agent })
     }
 
     pub(super) fn id(&self) -> SessionId {
@@ -67,7 +73,7 @@ impl Session {
     }
 
     pub(super) fn replay(mut self) -> Self {
-        self.updates.replay(self.agent.messages());
+        self.relay.updates.replay(self.agent.messages());
         self
     }
 
@@ -83,17 +89,16 @@ impl Session {
         let commands =
             commands.map(|command| AvailableCommand::new(&command.name[1..], command.summary));
         let commands = AvailableCommandsUpdate::new(commands.collect());
-        self.updates.send(SessionUpdate::AvailableCommandsUpdate(commands));
+        self.relay.updates.send(SessionUpdate::AvailableCommandsUpdate(commands));
         while let Some(Job { prompt, cancel, responder }) = jobs.recv().await {
             let stop = self.answer(prompt, &cancel).await;
-            self.updates.end_turn();
+            self.relay.updates.end_turn();
             let stop = if cancel.is_cancelled() { Ok(StopReason::Cancelled) } else { stop };
             if responder.respond_with_result(stop.map(PromptResponse::new)).is_err() {
                 break;
             }
         }
-        self.agent.finish_reflecting(TIME_TO_REFLECT / 10).await;
-        self.agent.close().await;
+        chat::close(&mut self.agent).await;
     }
 
     async fn answer(
@@ -101,52 +106,41 @@ impl Session {
         blocks: Vec<ContentBlock>,
         cancel: &CancellationToken,
     ) -> Result<StopReason, Error> {
-        let Self { agent, events, updates } = self;
+        let Self { agent, relay } = self;
         let Prompt { words, context } = Prompt::of(blocks)?;
         agent.apply_mode_switch();
         let mode = agent.settings().mode;
         let name = words.split_whitespace().next().unwrap_or_default().to_lowercase();
-        let outcome = match TERMINAL_COMMANDS.contains(&name.as_str()) {
-            true => Outcome::Exit,
-            false => {
-                watch(commands::interpret(agent, &words, cancel), cancel, events, updates).await?
-            }
+        let response = if TERMINAL_COMMANDS.contains(&name.as_str()) {
+            Response::Exit
+        } else {
+            chat::submit(relay, agent, &words, &context, cancel).await?
         };
-        match outcome {
-            Outcome::Show(text) | Outcome::Failed(text) => updates.remark(&text),
-            Outcome::Exit | Outcome::Goal(_) => {
-                updates.remark(&format!("{name} works only in a terminal."))
-            }
-            Outcome::Prompt(prompt) => return self.take_turn(&prompt, &context, cancel).await,
-        }
+        relay.updates.remark(&match response {
+            Response::Output(text) | Response::Failed(text) => text,
+            Response::Exit | Response::Goal(_) => format!("{name} works only in a terminal."),
+            Response::Turn(turn) => return self.report(turn.ending),
+        });
         if agent.settings().mode != mode {
             let mode = CurrentModeUpdate::new(agent.settings().mode.to_string());
-            updates.send(SessionUpdate::CurrentModeUpdate(mode));
+            relay.updates.send(SessionUpdate::CurrentModeUpdate(mode));
         }
         Ok(StopReason::EndTurn)
     }
 
-    async fn take_turn(
-        &mut self,
-        words: &str,
-        context: &str,
-        cancel: &CancellationToken,
-    ) -> Result<StopReason, Error> {
-        let Self { agent, events, updates } = self;
-        agent.attach_mentions(words);
-        let turn =
-            watch(agent.run(&format!("{words}{context}"), cancel), cancel, events, updates).await?;
+    fn report(&self, ending: Ending) -> Result<StopReason, Error> {
+        let Self { agent, relay: Relay { updates, .. } } = self;
         let Overview { context_tokens, window, spend, .. } = Overview::of(agent);
         let cost = spend.cost.map(|cost| Cost::new(cost, "USD"));
         updates
             .send(SessionUpdate::UsageUpdate(UsageUpdate::new(context_tokens, window).cost(cost)));
-        Ok(match turn.ending {
+        Ok(match ending {
             Ending::Answered => StopReason::EndTurn,
             Ending::StepLimit => StopReason::MaxTurnRequests,
             Ending::OutputLimit => StopReason::MaxTokens,
             Ending::Interrupted => StopReason::Cancelled,
             Ending::Blocked(_) => {
-                updates.remark(&turn.ending.to_string());
+                updates.remark(&ending.to_string());
                 StopReason::Refusal
             }
             failure => return Err(Error::new(ErrorCode::InternalError, failure.to_string())),
@@ -154,20 +148,23 @@ impl Session {
     }
 }
 
-async fn watch<T>(
-    work: impl Future<Output = T>,
-    cancel: &CancellationToken,
-    events: &mut UnboundedReceiver<Event>,
-    updates: &mut Updates,
-) -> Result<T, Error> {
-    let on_event = async |event| {
-        // Nobody answers a question about a turn that is over.
-        if !(cancel.is_cancelled() && matches!(event, Event::Approval(_))) {
-            updates.pass_on(event).await;
-        }
-        Ok(())
-    };
-    drive(work, cancel, events, on_event).await.map_err(Error::into_internal_error)
+impl FrontEnd for Relay {
+    type Error = Error;
+
+    async fn watch<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+        cancel: &CancellationToken,
+    ) -> Result<T, Error> {
+        let on_event = async |event| {
+            // Nobody answers a question about a turn that is over.
+            if !(cancel.is_cancelled() && matches!(event, Event::Approval(_))) {
+                self.updates.pass_on(event).await;
+            }
+            Ok(())
+        };
+        drive(work, cancel, &mut self.events, on_event).await.map_err(Error::into_internal_error)
+    }
 }
 
 impl Handle {

@@ -1,4 +1,4 @@
-//! Tells the editor what an agent does, and asks it for leave.
+//! Tells the editor what an agent does, and asks it for permission.
 
 use std::collections::HashMap;
 
@@ -12,7 +12,7 @@ use agent_client_protocol::v1::schema::{
 };
 use codeauto_core::internal::FileChange;
 use codeauto_core::internal::host::Host;
-use codeauto_core::internal::text::{fenced, one_line};
+use codeauto_core::internal::text::{fenced, is_reminder, one_line};
 use codeauto_core::internal::todos::{Status, Todo, Todos};
 use codeauto_core::{Agent, Approval, Block, Choice, Event, Message, Role, ToolCall, ToolResult};
 
@@ -57,9 +57,9 @@ impl Updates {
                 let diff = |FileChange { path, before, after }| {
                     Diff::new(path, after.unwrap_or_default()).old_text(before).into()
                 };
-                self.running
-                    .entry(call_id)
-                    .and_modify(|diffs| *diffs = files.into_iter().map(diff).collect());
+                if let Some(diffs) = self.running.get_mut(&call_id) {
+                    *diffs = files.into_iter().map(diff).collect();
+                }
             }
             Event::ToolFinished { call, result, .. } => {
                 self.finish(&result);
@@ -80,9 +80,7 @@ impl Updates {
                     Block::Text { text, .. } if message.role == Role::Assistant => {
                         self.send(SessionUpdate::AgentMessageChunk(chunk(text)))
                     }
-                    Block::Text { text, .. }
-                        if !codeauto_core::internal::text::is_reminder(text) =>
-                    {
+                    Block::Text { text, .. } if !is_reminder(text) => {
                         self.send(SessionUpdate::UserMessageChunk(chunk(text)))
                     }
                     Block::Thinking { text, .. } => {
