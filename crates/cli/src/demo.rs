@@ -23,14 +23,11 @@ pub async fn run() -> Result<Exit, Failure> {
     let root = tempfile::Builder::new().prefix("codeauto-demo-").tempdir()?.keep();
     let project = root.join("calc");
     // With a home of its own, nothing of the user's settings or git configuration takes part.
-    let variables: Vec<(OsString, OsString)> = env::vars_os()
-        .filter(|(name, _)| {
-            name.eq_ignore_ascii_case("PATH") || name.eq_ignore_ascii_case("SystemRoot")
-        })
-        .collect();
-    let variables =
-        [variables, vec![("HOME".into(), root.into()), ("GIT_CONFIG_NOSYSTEM".into(), "1".into())]]
-            .concat();
+    let mut variables: Vec<_> = env::vars_os().collect();
+    variables.retain(|(name, _)| {
+        ["PATH", "SystemRoot"].iter().any(|kept| name.eq_ignore_ascii_case(kept))
+    });
+    variables.extend([("HOME".into(), root.into()), ("GIT_CONFIG_NOSYSTEM".into(), "1".into())]);
     create(&project, &variables)?;
     console::say(&format!(
         "The model in this demo is scripted, and cheats once. Git, the checks and the controller are real.\nThe project is {}\n",
@@ -56,7 +53,9 @@ pub async fn run() -> Result<Exit, Failure> {
 
 fn create(project: &Path, variables: &[(OsString, OsString)]) -> io::Result<()> {
     fs::create_dir_all(project.join("tests"))?;
-    FILES.iter().try_for_each(|(path, text)| fs::write(project.join(path), text))?;
+    for (path, text) in FILES {
+        fs::write(project.join(path), text)?;
+    }
     for arguments in [
         "init --quiet --initial-branch=main",
         "config user.name Demo",

@@ -42,12 +42,10 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
     let builder = builder.setting("maxRetries", 0);
     let offline =
         listen(builder.clone().setting("model", "mock").setting("permissionMode", "auto"));
-    report(
-        "settings",
-        offline
-            .as_ref()
-            .map_or_else(|error| Finding::Broken(error.to_string()), |(agent, _)| settings(agent)),
-    )?;
+    match &offline {
+        Ok((agent, _)) => report("settings", settings(agent))?,
+        Err(error) => report("settings", Finding::Broken(error.to_string()))?,
+    }
     report("git", git())?;
     if let Ok((mut agent, _)) = offline {
         agent.start_servers();

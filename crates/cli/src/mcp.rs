@@ -75,28 +75,29 @@ impl Add {
 pub async fn run(command: &Command, host: &Host) -> Result<Exit, Failure> {
     let output = match command {
         Command::List => {
-            let lines: String = config::list(host)?
-                .iter()
-                .map(|(name, entry)| format!("{name}: {entry}\n"))
-                .collect();
+            let line = |(name, entry)| format!("{name}: {entry}\n");
+            let lines: String = config::list(host)?.into_iter().map(line).collect();
             if lines.is_empty() { "(none)".to_owned() } else { lines }
         }
-        Command::Add(add) => config::add(host, &add.name, &add.entry())
-            .map(|()| format!("Added the server {}.", add.name))?,
+        Command::Add(add) => {
+            config::add(host, &add.name, &add.entry())?;
+            format!("Added the server {}.", add.name)
+        }
         Command::Remove { name } => {
-            config::remove(host, name).map(|()| format!("Removed the server {name}."))?
+            config::remove(host, name)?;
+            format!("Removed the server {name}.")
         }
         Command::Login { name, token: Some(token), .. } => {
-            config::set_token(host, name, Some(token))
-                .map(|()| format!("Stored the token for {name}."))?
+            config::set_token(host, name, Some(token))?;
+            format!("Stored the token for {name}.")
         }
         Command::Login { name, client_id, .. } => {
-            oauth::log_in(host, name, client_id.as_deref(), |page| open(page, host))
-                .await
-                .map(|()| format!("Logged in to {name}."))?
+            oauth::log_in(host, name, client_id.as_deref(), |page| open(page, host)).await?;
+            format!("Logged in to {name}.")
         }
         Command::Logout { name } => {
-            oauth::log_out(host, name).map(|()| format!("Logged out of {name}."))?
+            oauth::log_out(host, name)?;
+            format!("Logged out of {name}.")
         }
     };
     console::say(&output)?;

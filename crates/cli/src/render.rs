@@ -73,14 +73,14 @@ pub type Line = Vec<Span>;
 
 /// The lines as one run of spans, for a scrollback.
 pub fn joined(lines: Vec<Line>) -> Vec<Span> {
-    lines
-        .into_iter()
-        .flat_map(|line| line.into_iter().chain([Span::new("\n", Style::new())]))
-        .collect()
+    let with_end = |line: Line| line.into_iter().chain([Span::new("\n", Style::new())]);
+    lines.into_iter().flat_map(with_end).collect()
 }
 
 pub fn indented(mut lines: Vec<Line>) -> Vec<Line> {
-    lines.iter_mut().for_each(|line| line.insert(0, Span::new("  ", Style::new())));
+    for line in &mut lines {
+        line.insert(0, Span::new("  ", Style::new()));
+    }
     lines
 }
 

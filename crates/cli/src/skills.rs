@@ -27,24 +27,20 @@ pub fn run(command: &Command, host: &Host) -> Result<Exit, Failure> {
     let output = match command {
         Command::List => {
             let found = skills::list(host, |warning| console::warn(&warning))?;
-            let lines: String = found
-                .iter()
-                .map(|skill| {
-                    format!(
-                        "{}: {}\n  {}\n",
-                        skill.name,
-                        skill.file.display(),
-                        clip(&skill.description, 200)
-                    )
-                })
-                .collect();
+            let mut lines = String::new();
+            for skill in found {
+                let description = clip(&skill.description, 200);
+                lines += &format!("{}: {}\n  {description}\n", skill.name, skill.file.display());
+            }
             if lines.is_empty() { "(none)".to_owned() } else { lines }
         }
         Command::Add { name, path } => {
-            skills::register(host, name, path).map(|()| format!("Added the skill {name}."))?
+            skills::register(host, name, path)?;
+            format!("Added the skill {name}.")
         }
         Command::Remove { name } => {
-            skills::unregister(host, name).map(|()| format!("Removed the skill {name}."))?
+            skills::unregister(host, name)?;
+            format!("Removed the skill {name}.")
         }
     };
     console::say(&output)?;

@@ -20,12 +20,9 @@ impl Stdin {
             return Ok(Self { fallback: UTF_8 });
         };
         // Java's names for the Windows code pages are not the web's.
-        let label = match name
-            .to_lowercase()
-            .trim_start_matches("x-")
-            .trim_start_matches("windows-")
-            .trim_start_matches(['c', 'p', 'm', 's'])
-        {
+        let lowercase = name.to_lowercase();
+        let code_page = lowercase.trim_start_matches("x-").trim_start_matches("windows-");
+        let label = match code_page.trim_start_matches(['c', 'p', 'm', 's']) {
             "932" => "shift_jis",
             "936" => "gbk",
             "949" => "euc-kr",

@@ -19,7 +19,6 @@ pub(crate) use self::answer::HookDecision;
 use crate::base::Ending;
 use crate::base::text::one_line;
 use crate::env::Env;
-use crate::permissions::Mode;
 use crate::session::{Record, Session};
 use crate::settings::{Hook, HookPoint};
 use crate::tools::{ToolOutput, Toolbox};
@@ -227,11 +226,7 @@ async fn run_all(
 }
 
 fn input(env: &Env, session: &Session, point: HookPoint, fields: &Value) -> Value {
-    let mode = match env.settings.mode {
-        Mode::AcceptEdits => "acceptEdits".to_owned(),
-        Mode::Bypass => "bypassPermissions".to_owned(),
-        mode => mode.to_string(),
-    };
+    let mode = env.settings.mode.json_name();
     let mut input = json!({
         "session_id": session.id, "transcript_path": session.path().to_string_lossy(),
         "cwd": env.host.workspace.to_string_lossy(), "permission_mode": mode,

@@ -81,3 +81,14 @@ pub enum Mode {
     #[strum(to_string = "bypass", serialize = "bypassPermissions")]
     Bypass,
 }
+
+impl Mode {
+    /// Its name in the JSON for hooks and scripts, which is the one that Claude Code uses.
+    pub fn json_name(self) -> String {
+        match self {
+            Self::AcceptEdits => "acceptEdits".to_owned(),
+            Self::Bypass => "bypassPermissions".to_owned(),
+            mode => mode.to_string(),
+        }
+    }
+}

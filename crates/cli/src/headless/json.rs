@@ -3,7 +3,6 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use codeauto_core::internal::Mode;
 use codeauto_core::{Agent, Block, Ending, Event, Turn, Usage};
 use serde_json::{Value, json};
 
@@ -15,7 +14,7 @@ pub struct JsonReport {
     session_id: String,
     model: String,
     started: Instant,
-    /// Since when the model has had the word, and for how long it had it before.
+    /// When the current request began, and how long the earlier ones took.
     asked: Instant,
     api_time: Duration,
     denials: Vec<Value>,
@@ -32,11 +31,7 @@ impl JsonReport {
             api_time: Duration::ZERO,
             denials: Vec::new(),
         };
-        let mode = match agent.settings().mode {
-            Mode::AcceptEdits => "acceptEdits".to_owned(),
-            Mode::Bypass => "bypassPermissions".to_owned(),
-            mode => mode.to_string(),
-        };
+        let mode = agent.settings().mode.json_name();
         let tools: Vec<_> = agent.tool_specs().iter().map(|tool| &tool.name).collect();
         let servers: Vec<_> = agent
             .server_statuses()
@@ -62,8 +57,10 @@ impl JsonReport {
             }
             Event::ToolFinished { call, result, denied, .. } => {
                 self.asked = Instant::now();
-                self.denials.extend(denied.then(|| json!({"tool_name": call.name, "tool_use_id": call.id, "tool_input": call.input})));
-                self.stream(|| {
+                if *denied {
+                    self.denials.push(json!({"tool_name": call.name, "tool_use_id": call.id, "tool_input": call.input}));
+                }
+self.stream(|| {
                     let result = json!({"type": "tool_result", "tool_use_id": call.id, "content": result.text, "is_error": result.is_error});
                     json!({"type": "user", "message": {"role": "user", "content": [result]}, "parent_tool_use_id": null})
                 })

@@ -26,25 +26,18 @@ pub struct Editor(Arc<Mutex<Reedline>>);
 impl Editor {
     pub(super) fn new(host: &Host) -> Self {
         let mut keys = default_emacs_keybindings();
-        let complete = ReedlineEvent::UntilFound(vec![
-            ReedlineEvent::Menu(MENU.to_owned()),
-            ReedlineEvent::MenuNext,
-        ]);
-        keys.add_binding(KeyModifiers::NONE, KeyCode::Tab, complete);
-        keys.add_binding(
-            KeyModifiers::ALT,
-            KeyCode::Enter,
-            ReedlineEvent::Edit(vec![EditCommand::InsertNewline]),
-        );
+        let complete = vec![ReedlineEvent::Menu(MENU.to_owned()), ReedlineEvent::MenuNext];
+        keys.add_binding(KeyModifiers::NONE, KeyCode::Tab, ReedlineEvent::UntilFound(complete));
+        let new_line = ReedlineEvent::Edit(vec![EditCommand::InsertNewline]);
+        keys.add_binding(KeyModifiers::ALT, KeyCode::Enter, new_line);
+        let menu = Box::new(ColumnarMenu::default().with_name(MENU));
         let editor = Reedline::create()
             .use_bracketed_paste(true)
             .with_ansi_colors(host.variable("NO_COLOR").is_none())
             .with_edit_mode(Box::new(Emacs::new(keys)))
             .with_completer(Box::new(Completions { workspace: host.workspace.clone() }))
             .with_quick_completions(true)
-            .with_menu(ReedlineMenu::EngineCompleter(Box::new(
-                ColumnarMenu::default().with_name(MENU),
-            )))
+            .with_menu(ReedlineMenu::EngineCompleter(menu))
             .with_history(Box::new(super::history::file(host)));
         Self(Arc::new(Mutex::new(editor)))
     }
@@ -137,11 +130,8 @@ impl Completer for Completions {
         };
         if typed == word && word.starts_with('/') {
             let commands = COMMANDS.iter().filter(|command| command.name.starts_with(word));
-            return CompletionResult::fresh(
-                commands
-                    .map(|command| suggest(command.name.to_owned(), Some(command.summary)))
-                    .collect::<Vec<_>>(),
-            );
+            let found = commands.map(|command| suggest(command.name.into(), Some(command.summary)));
+            return CompletionResult::fresh(Vec::from_iter(found));
         }
         let (folder, beginning) = word.split_at(word.rfind('/').map_or(0, |slash| slash + 1));
         let entries =
@@ -152,11 +142,7 @@ impl Completer for Completions {
         });
         let mut names: Vec<_> = names.filter(|name| name.starts_with(beginning)).collect();
         names.sort();
-        CompletionResult::fresh(
-            names
-                .into_iter()
-                .map(|name| suggest(format!("{folder}{name}"), None))
-                .collect::<Vec<_>>(),
-        )
+        let found = names.into_iter().map(|name| suggest(format!("{folder}{name}"), None));
+        CompletionResult::fresh(Vec::from_iter(found))
     }
 }

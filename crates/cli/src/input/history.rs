@@ -41,10 +41,8 @@ impl History {
     }
 
     pub fn newest_first(&self) -> Vec<String> {
-        let items = self
-            .file
-            .search(SearchQuery::everything(SearchDirection::Backward, None))
-            .unwrap_or_default();
+        let everything = SearchQuery::everything(SearchDirection::Backward, None);
+        let items = self.file.search(everything).unwrap_or_default();
         items.into_iter().map(|item| item.command_line).collect()
     }
 

@@ -56,10 +56,8 @@ fn marked(old: &str, new: &str) -> (Line, Line) {
     let side = |sign: &str, style: Style, absent: ChangeTag| {
         let changes = words.iter_all_changes().filter(|change| change.tag() != absent);
         let spans = changes.map(|change| {
-            Span::new(
-                change.value(),
-                if change.tag() == ChangeTag::Equal { style } else { style.invert() },
-            )
+            let style = if change.tag() == ChangeTag::Equal { style } else { style.invert() };
+            Span::new(change.value(), style)
         });
         [Span::new(sign, style)].into_iter().chain(spans).collect()
     };

@@ -23,25 +23,19 @@ pub(super) struct Highlighter(Option<HighlightLines<'static>>);
 impl Highlighter {
     pub(super) fn new(language: &str) -> Self {
         let name = language.split([',', ' ']).next().filter(|name| !name.is_empty());
-        Self(
-            name.and_then(|name| GRAMMARS.find_syntax_by_token(name))
-                .map(|grammar| HighlightLines::new(grammar, &THEME)),
-        )
+        let grammar = name.and_then(|name| GRAMMARS.find_syntax_by_token(name));
+        Self(grammar.map(|grammar| HighlightLines::new(grammar, &THEME)))
     }
 
     pub(super) fn line(&mut self, line: &str) -> Vec<Span> {
         let line = format!("{line}\n");
-        let pieces = self
-            .0
-            .as_mut()
-            .filter(|_| line.len() <= MAX_LINE_BYTES)
-            .and_then(|lines| lines.highlight_line(&line, &GRAMMARS).ok());
+        let highlighter = self.0.as_mut().filter(|_| line.len() <= MAX_LINE_BYTES);
+        let pieces = highlighter.and_then(|lines| lines.highlight_line(&line, &GRAMMARS).ok());
         let Some(pieces) = pieces else { return vec![Span::new(line, Style::new())] };
         // This theme marks a palette colour with an alpha of 0, and has its number in red.
         let style = |color: syntect::highlighting::Color| {
-            Style::new().fg_color(
-                Ansi256Color(color.r).into_ansi().filter(|_| color.a == 0).map(Into::into),
-            )
+            let ansi = Ansi256Color(color.r).into_ansi().filter(|_| color.a == 0);
+            Style::new().fg_color(ansi.map(Into::into))
         };
         pieces.into_iter().map(|(look, text)| Span::new(text, style(look.foreground))).collect()
     }

@@ -26,18 +26,14 @@ pub(super) fn render(rows: &[String]) -> Vec<Span> {
     let mut spans = Vec::new();
     for row in &rows {
         if row.is_empty() {
-            spans.push(Span::new(
-                widths.iter().map(|width| "─".repeat(*width)).collect::<Vec<_>>().join("─┼─"),
-                style::FAINT,
-            ));
+            let rules: Vec<_> = widths.iter().map(|width| "─".repeat(*width)).collect();
+            spans.push(Span::new(rules.join("─┼─"), style::FAINT));
         }
         for (column, cell) in row.iter().enumerate() {
             spans.extend(cell.iter().cloned());
             if column + 1 < row.len() {
-                spans.push(Span::new(
-                    format!("{} │ ", " ".repeat(widths[column] - width(cell))),
-                    style::FAINT,
-                ));
+                let padding = " ".repeat(widths[column] - width(cell));
+                spans.push(Span::new(format!("{padding} │ "), style::FAINT));
             }
         }
         spans.push(Span::new("\n", Style::new()));

@@ -10,6 +10,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use crate::console;
 use crate::render::{self, Markdown, Span, style};
 
+#[derive(Default)]
 pub(super) struct Transcript {
     /// `None` when the output is not a terminal, and gets the model's text as it is.
     markdown: Option<Markdown>,
@@ -24,15 +25,7 @@ pub(super) struct Transcript {
 
 impl Transcript {
     pub(super) fn new() -> Self {
-        let markdown = io::stdout().is_terminal().then(Markdown::default);
-        Self {
-            markdown,
-            said: String::new(),
-            said_again: 0,
-            is_mid_line: false,
-            was_previewed: false,
-            spinner: None,
-        }
+        Self { markdown: io::stdout().is_terminal().then(Markdown::default), ..Self::default() }
     }
 
     pub(super) fn show(&mut self, event: &Event) -> io::Result<()> {
@@ -89,10 +82,8 @@ impl Transcript {
             None => {
                 let from_the_start = format!("{}{text}", &self.said[..self.said_again]);
                 self.settle()?;
-                self.print(&[Span::line(
-                    "(The reply above broke off. It starts again.)",
-                    style::FAINT,
-                )])?;
+                let notice = "(The reply above broke off. It starts again.)";
+                self.print(&[Span::line(notice, style::FAINT)])?;
                 return self.say(&from_the_start);
             }
         };

@@ -42,11 +42,8 @@ impl Completion {
                 let quoted = |path: &str| {
                     if path.contains(' ') { format!("@\"{path}\"") } else { format!("@{path}") }
                 };
-                fuzzy(self.files(), query)
-                    .into_iter()
-                    .take(MAX_SUGGESTIONS)
-                    .map(|path| (quoted(path), ""))
-                    .collect()
+                let paths = fuzzy(self.files(), query).into_iter().take(MAX_SUGGESTIONS);
+                paths.map(|path| (quoted(path), "")).collect()
             }
             None if word.starts_with('/') && word == draft.text() => {
                 let mut commands: Vec<_> = COMMANDS
@@ -94,9 +91,6 @@ impl Completion {
 /// The rows that match, the best first.
 pub(super) fn fuzzy<'a>(rows: &'a [String], query: &str) -> Vec<&'a str> {
     let pattern = Pattern::parse(query, CaseMatching::Smart, Normalization::Smart);
-    pattern
-        .match_list(rows, &mut Matcher::new(Config::DEFAULT.match_paths()))
-        .into_iter()
-        .map(|(row, _)| row.as_str())
-        .collect()
+    let matches = pattern.match_list(rows, &mut Matcher::new(Config::DEFAULT.match_paths()));
+    matches.into_iter().map(|(row, _)| row.as_str()).collect()
 }

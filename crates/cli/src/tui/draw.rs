@@ -41,15 +41,11 @@ pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App) {
     painter.rows(header, &[bars::header(&app.overview, width)]);
     let mut transcript = app.transcript.visible_rows(width, middle.height.into());
     if app.transcript.is_empty() {
-        transcript = WELCOME
-            .iter()
-            .flat_map(|line| wrap(&[Span::new(format!("  {line}"), style::FAINT)], width))
-            .collect();
+        let rows_of = |line| wrap(&[Span::new(format!("  {line}"), style::FAINT)], width);
+        transcript = WELCOME.iter().flat_map(rows_of).collect();
     }
-    painter.rows(
-        middle,
-        &transcript.into_iter().map(|row| marked(row, &app.transcript.query)).collect::<Vec<_>>(),
-    );
+    let transcript = transcript.into_iter().map(|row| marked(row, &app.transcript.query));
+    painter.rows(middle, &Vec::from_iter(transcript));
     painter.rows(live_area, &live);
     painter.panel(panel_area, &panel);
     painter.rows(footer, &[bars::footer(app, width)]);
@@ -116,10 +112,8 @@ fn marked(row: Line, query: &str) -> Line {
     let pieces = |span: Span| {
         let (lowercase, mut start, mut pieces) = (span.text.to_ascii_lowercase(), 0, Vec::new());
         for (at, found) in lowercase.match_indices(query) {
-            pieces.extend([
-                Span::new(&span.text[start..at], span.style),
-                Span::new(&span.text[at..at + found.len()], style::WARNING.invert()),
-            ]);
+            pieces.push(Span::new(&span.text[start..at], span.style));
+            pieces.push(Span::new(&span.text[at..at + found.len()], style::WARNING.invert()));
             start = at + found.len();
         }
         pieces.push(Span::new(&span.text[start..], span.style));

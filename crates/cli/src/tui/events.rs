@@ -2,6 +2,7 @@
 
 use anstyle::Style;
 use codeauto_autodev::{Progress, Report};
+use codeauto_core::internal::text::is_reminder;
 use codeauto_core::{Block, Event, Message, Role, ToolCall, ToolResult};
 
 use super::app::{App, Reply};
@@ -38,7 +39,9 @@ impl App {
                 );
             }
             Event::Retry { error, delay, .. } => {
-                self.reply.cell.into_iter().for_each(|cell| self.transcript.empty(cell));
+                if let Some(cell) = self.reply.cell {
+                    self.transcript.empty(cell);
+                }
                 self.reply = Reply {
                     last_answer: std::mem::take(&mut self.reply.last_answer),
                     ..Reply::default()
@@ -120,18 +123,13 @@ impl App {
                         self.transcript.add(Cell::markdown(text));
                         self.remember_answer(message);
                     }
-                    Block::Text { text, .. }
-                        if !codeauto_core::internal::text::is_reminder(text) =>
-                    {
-                        self.show_request(text)
-                    }
+                    Block::Text { text, .. } if !is_reminder(text) => self.show_request(text),
                     Block::ToolCall(call) => {
-                        let result = messages.get(index + 1).and_then(|next| {
-                            next.tool_results().find(|result| result.call_id == call.id)
-                        });
-                        result
-                            .into_iter()
-                            .for_each(|result| _ = self.transcript.add(card(call, result)));
+                        let next = messages.get(index + 1).into_iter();
+                        let mut results = next.flat_map(Message::tool_results);
+                        if let Some(result) = results.find(|result| result.call_id == call.id) {
+                            self.transcript.add(card(call, result));
+                        }
                     }
                     _ => {}
                 }

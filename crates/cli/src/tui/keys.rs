@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use codeauto_core::internal::Mode;
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEventKind};
+use crossterm::event::MouseEventKind::{ScrollDown, ScrollUp};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent};
 
 use super::app::{App, Wish};
 use super::dialog::{Asker, Dialog, Picker, QUIET_TIME, step};
@@ -48,18 +49,12 @@ impl App {
         for event in burst {
             match event {
                 Event::Key(key) => self.press(key, now),
-                Event::Paste(text) => self
-                    .dialogs
-                    .front_mut()
-                    .and_then(Dialog::field)
-                    .unwrap_or(&mut self.draft)
-                    .insert(&text),
-                Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollUp => {
-                    self.scroll(-WHEEL_ROWS)
+                Event::Paste(text) => {
+                    let field = self.dialogs.front_mut().and_then(Dialog::field);
+                    field.unwrap_or(&mut self.draft).insert(&text);
                 }
-                Event::Mouse(mouse) if mouse.kind == MouseEventKind::ScrollDown => {
-                    self.scroll(WHEEL_ROWS)
-                }
+                Event::Mouse(MouseEvent { kind: ScrollUp, .. }) => self.scroll(-WHEEL_ROWS),
+                Event::Mouse(MouseEvent { kind: ScrollDown, .. }) => self.scroll(WHEEL_ROWS),
                 _ => {}
             }
         }
@@ -77,10 +72,8 @@ impl App {
 
     fn press(&mut self, key: KeyEvent, now: Instant) {
         let was_leaving = self.hint.take() == Some(LEAVING);
-        let (control, alt) = (
-            key.modifiers.contains(KeyModifiers::CONTROL),
-            key.modifiers.contains(KeyModifiers::ALT),
-        );
+        let control = key.modifiers.contains(KeyModifiers::CONTROL);
+        let alt = key.modifiers.contains(KeyModifiers::ALT);
         let page = self.transcript.height.saturating_sub(2).max(3).cast_signed();
         match (key.code, control) {
             (KeyCode::PageUp, _) => self.scroll(-page),
@@ -100,10 +93,11 @@ impl App {
             }
             (KeyCode::Char('c'), true) => self.interrupt(was_leaving),
             _ => match self.dialogs.pop_front() {
-                Some(dialog) => self
-                    .press_in_dialog(dialog, key, now)
-                    .into_iter()
-                    .for_each(|open| self.dialogs.push_front(open)),
+                Some(dialog) => {
+                    if let Some(still_open) = self.press_in_dialog(dialog, key, now) {
+                        self.dialogs.push_front(still_open);
+                    }
+                }
                 None => self.press_in_draft(key),
             },
         }
@@ -170,19 +164,16 @@ impl App {
                 let is_step = matches!(code, KeyCode::Enter | KeyCode::Up | KeyCode::Down);
                 query.edit(key);
                 self.transcript.query = query.text().to_lowercase();
-                self.hint = (!self.transcript.find(code != KeyCode::Down, is_step)
-                    && !query.text().is_empty())
-                .then_some("No more matches");
+                let is_found = self.transcript.find(code != KeyCode::Down, is_step);
+                self.hint = (!is_found && !query.text().is_empty()).then_some("No more matches");
             }
         }
         Some(dialog)
     }
 
     fn press_in_draft(&mut self, key: KeyEvent) {
-        let (control, alt) = (
-            key.modifiers.contains(KeyModifiers::CONTROL),
-            key.modifiers.contains(KeyModifiers::ALT),
-        );
+        let control = key.modifiers.contains(KeyModifiers::CONTROL);
+        let alt = key.modifiers.contains(KeyModifiers::ALT);
         let (has_menu, is_empty) =
             (!self.completion.suggestions.is_empty(), self.draft.text().is_empty());
         match (key.code, control) {
@@ -192,10 +183,10 @@ impl App {
             }
             (KeyCode::Tab, _) => self.completion.accept(&mut self.draft),
             (KeyCode::Esc, _) if has_menu => self.completion.suggestions.clear(),
-            (KeyCode::Esc, _) => self
-                .busy
-                .as_ref()
-                .map_or_else(|| self.transcript.follow(), |busy| busy.cancel.cancel()),
+            (KeyCode::Esc, _) => match &self.busy {
+                Some(busy) => busy.cancel.cancel(),
+                None => self.transcript.follow(),
+            },
             (KeyCode::Enter, _) if alt || key.modifiers.contains(KeyModifiers::SHIFT) => {
                 self.draft.insert("\n")
             }
@@ -218,11 +209,10 @@ impl App {
             (KeyCode::Char('e'), true) | (KeyCode::End, _) if is_empty => self.transcript.follow(),
             (KeyCode::Char('f'), true) => self.dialogs.push_back(Dialog::Search(Draft::default())),
             (KeyCode::Char('g'), true) => self.wishes.push_back(Wish::Editor),
-            (KeyCode::Char('r'), true) => self.dialogs.push_back(Dialog::Picker(Picker::new(
-                "History",
-                self.history.newest_first(),
-                false,
-            ))),
+            (KeyCode::Char('r'), true) => {
+                let picker = Picker::new("History", self.history.newest_first(), false);
+                self.dialogs.push_back(Dialog::Picker(picker));
+            }
             (KeyCode::Char('y'), _) if control != alt => self.copy(alt),
             _ if self.draft.edit(key) => {}
             (KeyCode::Up, _) | (KeyCode::Char('p'), true) => self.recall(true),
@@ -246,10 +236,8 @@ impl App {
             return;
         }
         if let Err(error) = self.history.add(&line) {
-            self.show_remark(
-                &format!("The input history cannot be saved: {error}"),
-                style::WARNING,
-            );
+            let warning = format!("The input history cannot be saved: {error}");
+            self.show_remark(&warning, style::WARNING);
         }
         self.transcript.follow();
         match &self.busy {
@@ -279,27 +267,20 @@ impl App {
 
     fn copy(&mut self, code_only: bool) {
         let answer = &self.reply.last_answer;
-        let last_code = || {
-            answer
-                .split("```")
-                .skip(1)
-                .step_by(2)
-                .last()?
-                .split_once('\n')
-                .map(|(_, code)| code.trim_end().to_owned())
-        };
-        let text = if code_only {
-            last_code()
-        } else {
-            Some(answer.clone()).filter(|answer| !answer.is_empty())
-        };
-        self.hint = Some(if text.is_some() {
-            "Sent to the terminal's clipboard"
-        } else {
-            "There is nothing to copy"
-        });
-        self.wishes.extend(text.map(Wish::Copy));
+        let text = if code_only { last_code_block(answer) } else { Some(answer.as_str()) };
+        match text.filter(|_| !answer.is_empty()) {
+            Some(text) => {
+                self.hint = Some("Sent to the terminal's clipboard");
+                self.wishes.push_back(Wish::Copy(text.to_owned()));
+            }
+            None => self.hint = Some("There is nothing to copy"),
+        }
     }
+}
+
+fn last_code_block(markdown: &str) -> Option<&str> {
+    let block = markdown.split("```").skip(1).step_by(2).last()?;
+    block.split_once('\n').map(|(_language, code)| code.trim_end())
 }
 
 fn pasted_character(event: &Event) -> Option<char> {

@@ -15,26 +15,25 @@ pub(super) async fn choose_model(
     builder: &AgentBuilder,
 ) -> Result<bool, Failure> {
     let host = builder.host()?;
-    screen.app.show_remark(
-        &format!(
-            "Welcome. No model is set up yet. Your answers are saved in {}, for you alone to read.",
-            host.home.display()
-        ),
-        style::FAINT,
+    let home = host.home.display();
+    let welcome = format!(
+        "Welcome. No model is set up yet. Your answers are saved in {home}, for you alone to read."
     );
+    screen.app.show_remark(&welcome, style::FAINT);
     let answers = match ask(screen).await {
         Ok(Some(answers)) => answers,
         Ok(None) | Err(Closed::ByUser | Closed::BySignal) => return Ok(false),
         Err(Closed::Broken(error)) => return Err(error.into()),
     };
-    answers.iter().try_for_each(|(key, value)| Settings::save(&host, key, value))?;
+    for (key, value) in answers {
+        Settings::save(&host, key, &value)?;
+    }
     Ok(true)
 }
 
 async fn ask(screen: &mut Screen) -> Result<Option<Vec<(&'static str, String)>>, Closed> {
-    let provider = screen
-        .pick("Provider", PRESETS.iter().map(|preset| preset.name.to_owned()).collect(), false)
-        .await?;
+    let names = PRESETS.iter().map(|preset| preset.name.to_owned()).collect();
+    let provider = screen.pick("Provider", names, false).await?;
     let Some(preset) = provider.as_deref().and_then(Preset::named) else { return Ok(None) };
     let mut answers = vec![("provider", preset.name.to_owned())];
     if !preset.key_variables.is_empty() {
@@ -43,12 +42,7 @@ async fn ask(screen: &mut Screen) -> Result<Option<Vec<(&'static str, String)>>,
         let Some(key) = screen.ask(picker).await? else { return Ok(None) };
         answers.push(("authToken", key));
     }
-    let model = screen
-        .pick(
-            "Model; or type any name",
-            preset.default_model.map(models_like).unwrap_or_default(),
-            true,
-        )
-        .await?;
+    let models = preset.default_model.map(models_like).unwrap_or_default();
+    let model = screen.pick("Model; or type any name", models, true).await?;
     Ok(model.map(|model| [answers, vec![("model", model)]].concat()))
 }

@@ -37,10 +37,9 @@ impl Cell {
                 if std::mem::replace(&mut self.is_line_ended, piece.ends_with('\n')) {
                     self.lines.push(vec![Span::new("  ", anstyle::Style::new())]);
                 }
-                self.lines
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|line| line.push(Span::new(piece.trim_end_matches('\n'), style)));
+                if let Some(line) = self.lines.last_mut() {
+                    line.push(Span::new(piece.trim_end_matches('\n'), style));
+                }
             }
         }
     }
@@ -82,21 +81,21 @@ impl Transcript {
     }
 
     pub(super) fn append(&mut self, cell: usize, spans: Vec<Span>) {
-        self.cells.get_mut(cell).into_iter().for_each(|cell| cell.append(spans.clone()));
+        if let Some(cell) = self.cells.get_mut(cell) {
+            cell.append(spans);
+        }
     }
 
     pub(super) fn empty(&mut self, cell: usize) {
-        self.cells.get_mut(cell).into_iter().for_each(|cell| cell.lines.clear());
+        if let Some(cell) = self.cells.get_mut(cell) {
+            cell.lines.clear();
+        }
     }
 
     /// Replaces the running call with the same id.
     pub(super) fn update(&mut self, cell: Cell) {
-        if let Some(running) = self
-            .cells
-            .iter_mut()
-            .rfind(|other| other.call_id == cell.call_id)
-            .filter(|other| other.expanded.is_empty())
-        {
+        let same_call = self.cells.iter_mut().rfind(|other| other.call_id == cell.call_id);
+        if let Some(running) = same_call.filter(|other| other.expanded.is_empty()) {
             *running = cell;
         }
     }
@@ -104,9 +103,9 @@ impl Transcript {
     pub(super) fn abandon_running_calls(&mut self) {
         let running =
             self.cells.iter_mut().filter(|cell| cell.call_id.is_some() && cell.expanded.is_empty());
-        running
-            .filter_map(|cell| cell.lines.first_mut()?.first_mut())
-            .for_each(|mark| mark.style = style::FAINT);
+        for mark in running.filter_map(|cell| cell.lines.first_mut()?.first_mut()) {
+            mark.style = style::FAINT;
+        }
     }
 
     pub(super) fn clear(&mut self) {
@@ -144,24 +143,16 @@ impl Transcript {
 
     /// Scrolls to the next line that holds the query: upwards from the view, or downwards. Returns false if there is none.
     pub(super) fn find(&mut self, upwards: bool, skips_current: bool) -> bool {
-        let start = self.top.filter(|_| skips_current).unwrap_or(Place {
-            cell: self.cells.len(),
-            line: 0,
-            row: 0,
-        });
-        let mut place = Some(start);
-        while let Some(next) =
-            place.and_then(
-                |place| if upwards { self.line_before(place) } else { self.line_after(place) },
-            )
-        {
+        let mut place = self.top.filter(|_| skips_current).unwrap_or(self.end());
+        let step = if upwards { Self::line_before } else { Self::line_after };
+        while let Some(next) = step(self, place) {
             let text: String =
                 self.line(next).iter().map(|span| span.text.to_lowercase()).collect();
             if !self.query.is_empty() && text.contains(&self.query) {
                 self.top = Some(next);
                 return true;
             }
-            place = Some(next);
+            place = next;
         }
         false
     }
@@ -175,7 +166,11 @@ impl Transcript {
 
     /// Where the view begins when it shows the end.
     fn last_top(&mut self) -> Place {
-        self.back(Place { cell: self.cells.len(), line: 0, row: 0 }, self.height)
+        self.back(self.end(), self.height)
+    }
+
+    fn end(&self) -> Place {
+        Place { cell: self.cells.len(), line: 0, row: 0 }
     }
 
     fn back(&mut self, mut place: Place, mut rows: usize) -> Place {
@@ -191,13 +186,9 @@ impl Transcript {
         let (mut rows, mut place) =
             (Vec::new(), Some(from).filter(|from| from.cell < self.cells.len()));
         while let Some(here) = place.filter(|_| rows.len() < count) {
-            rows.extend(
-                self.rows(here)
-                    .into_iter()
-                    .enumerate()
-                    .skip(here.row)
-                    .map(|(row, line)| (Place { row, ..here }, line)),
-            );
+            for (row, line) in self.rows(here).into_iter().enumerate().skip(here.row) {
+                rows.push((Place { row, ..here }, line));
+            }
             place = self.line_after(here);
         }
         rows.truncate(count);
@@ -205,24 +196,17 @@ impl Transcript {
     }
 
     fn line_before(&mut self, Place { cell, line, .. }: Place) -> Option<Place> {
-        match line {
-            0 => cell.checked_sub(1).map(|cell| Place {
-                cell,
-                line: self.cells[cell].lines(self.is_expanded).len(),
-                row: 0,
-            }),
-            _ => Some(Place { cell, line: line - 1, row: 0 }),
+        if line > 0 {
+            return Some(Place { cell, line: line - 1, row: 0 });
         }
+        let cell = cell.checked_sub(1)?;
+        Some(Place { cell, line: self.cells[cell].lines(self.is_expanded).len(), row: 0 })
     }
 
     fn line_after(&mut self, Place { cell, line, .. }: Place) -> Option<Place> {
         let has_more = line < self.cells.get_mut(cell)?.lines(self.is_expanded).len();
-        Some(if has_more {
-            Place { cell, line: line + 1, row: 0 }
-        } else {
-            Place { cell: cell + 1, line: 0, row: 0 }
-        })
-        .filter(|next| next.cell < self.cells.len())
+        let (cell, line) = if has_more { (cell, line + 1) } else { (cell + 1, 0) };
+        (cell < self.cells.len()).then_some(Place { cell, line, row: 0 })
     }
 
     fn line(&mut self, place: Place) -> &[Span] {

@@ -107,9 +107,9 @@ fn bar(mut left: Vec<Part>, mut right: Vec<Part>, width: usize) -> Line {
     let used = |parts: &[Part]| parts.iter().map(|(_, span)| span.text.width() + 2).sum::<usize>();
     for rank in (1..u8::MAX).rev() {
         let is_too_wide = used(&left) + used(&right) > width;
-        [&mut left, &mut right].into_iter().for_each(|side| {
-            side.retain(|part| !part.1.text.is_empty() && (part.0 < rank || !is_too_wide))
-        });
+        for side in [&mut left, &mut right] {
+            side.retain(|part| !part.1.text.is_empty() && (part.0 < rank || !is_too_wide));
+        }
     }
     let gap = Span::new(" ".repeat(width.saturating_sub(used(&left) + used(&right))), Style::new());
     let padded = |(_, span): Part| Span::new(format!(" {} ", span.text), span.style);
