@@ -11,6 +11,7 @@ mod drive;
 mod failure;
 mod headless;
 mod input;
+mod log;
 mod manual;
 mod mcp;
 mod render;
@@ -35,6 +36,7 @@ fn main() -> ExitCode {
 }
 
 fn run(args: Args) -> Result<Exit, Failure> {
+    log::start()?;
     // autodev works on threads of its own, which get as much stack as this one has.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .thread_stack_size(8 << 20)

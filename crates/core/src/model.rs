@@ -10,6 +10,8 @@ use codeauto_llm::{
     Block, Delta, ErrorKind, HttpProvider, Message, Mock, ModelFacts, OnDelta, Provider,
     ProviderError, Reply, Request, Usage, retry_delay,
 };
+use tracing::field::debug;
+use tracing::{Span, instrument};
 
 pub use self::supervisor::Supervisor;
 use crate::base::{Error, Event, Events, Spend};
@@ -127,6 +129,9 @@ impl Model {
     }
 
     /// One attempt. The reply always has its usage.
+    #[instrument(name = "request", skip_all, fields(
+        model = self.name, messages = request.messages.len(), input_tokens, output_tokens, error
+    ))]
     pub(crate) async fn send(
         &self,
         request: &Request<'_>,
@@ -148,8 +153,17 @@ impl Model {
             // A stream that broke off is billed all the same.
             Err(_) => has_begun.load(Ordering::Relaxed).then(|| Usage::estimate(request, &[])),
         };
-        if let (Some(supervisor), Some(usage)) = (&self.supervisor, usage) {
-            supervisor.spent(usage, self.spend_of(usage).cost);
+        if let Err(error) = &reply {
+            // Only the kind, because a server's message may quote the request.
+            Span::current().record("error", debug(error.kind));
+        }
+        if let Some(usage) = usage {
+            Span::current()
+                .record("input_tokens", usage.prompt())
+                .record("output_tokens", usage.output);
+            if let Some(supervisor) = &self.supervisor {
+                supervisor.spent(usage, self.spend_of(usage).cost);
+            }
         }
         reply
     }

@@ -16,6 +16,7 @@ mod headless;
 mod hooks;
 mod instructions;
 mod learning;
+mod log;
 mod manual;
 mod mcp;
 mod memory;

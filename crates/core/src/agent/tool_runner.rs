@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use codeauto_llm::ToolCall;
+use tracing::field::{Empty, debug};
+use tracing::{Instrument, info_span};
 
 use crate::context::page_size;
 use crate::env::Env;
@@ -192,12 +194,17 @@ impl JudgedCall {
 
     pub(super) async fn run(self) -> FinishedCall {
         let Self { context, judged, hook_remarks } = self;
-        let outcome = match judged {
-            Ok((prepared, judgement)) => {
-                run_if_allowed(prepared, judgement.verdict, &context).await
-            }
-            Err(error) => Err(error),
+        // The name in an invalid call may be any text of the model's, which must stay out of the log.
+        let name = if judged.is_ok() { &context.call.name } else { "(invalid call)" };
+        let span = info_span!("tool", name, error = Empty);
+        let running = async {
+            let (prepared, judgement) = judged?;
+            run_if_allowed(prepared, judgement.verdict, &context).await
         };
+        let outcome = running.instrument(span.clone()).await;
+        if let Err(error) = &outcome {
+            span.record("error", debug(error.cause));
+        }
         FinishedCall { call: context.call, outcome, hook_remarks }
     }
 }
