@@ -9,6 +9,8 @@ mod java;
 mod log;
 mod record;
 mod store;
+#[cfg(test)]
+mod tests;
 pub(crate) mod transcript;
 
 use std::fs;

@@ -1,5 +1,8 @@
 //! Logging in to an HTTP server with OAuth, and keeping its tokens.
 
+#[cfg(test)]
+mod tests;
+
 use std::error::Error as StdError;
 use std::path::PathBuf;
 use std::time::Duration;
