@@ -83,6 +83,7 @@ impl Agent {
     /// Gives reflections in the background some time to finish. Those that do not are saved, and
     /// follow a later turn. Returns what they cost.
     pub async fn finish_reflecting(&mut self, patience: Duration) -> Spend {
+        // What was spent up to here belongs to earlier turns.
         self.session.take_recent_spend();
         self.learning.wait(&self.env, &mut self.session, patience).await;
         self.session.take_recent_spend()
@@ -185,7 +186,8 @@ impl Agent {
         self.inbox.steering.clone()
     }
 
-    /// Puts in force the mode that [`Steering::switch_mode`] has asked for.
+    /// Puts in force the mode that [`Steering::switch_mode`] has asked for, and gives the main model
+    /// another try.
     pub fn apply_mode_switch(&mut self) {
         let Some(mode) = self.inbox.steering.take_mode() else { return };
         self.models.end_fallback();

@@ -65,9 +65,9 @@ impl Learning {
         }
     }
 
-    /// Reports the reflections that finish within `patience`.
-    pub(crate) async fn wait(&mut self, env: &Env, session: &mut Session, patience: Duration) {
-        let deadline = Instant::now() + patience;
+    /// Reports the reflections that finish within `timeout`.
+    pub(crate) async fn wait(&mut self, env: &Env, session: &mut Session, timeout: Duration) {
+        let deadline = Instant::now() + timeout;
         while let Ok(Some(done)) = timeout_at(deadline, self.reflecting.join_next()).await {
             report(env, session, done.unwrap_or_default());
         }

@@ -162,12 +162,12 @@ impl Screen {
         // Work that is done at once should not flash on the screen.
         let mut is_stale = true;
         loop {
-            let patience = match &self.app.busy {
+            let timeout = match &self.app.busy {
                 _ if is_stale => MIN_FRAME_TIME.saturating_sub(self.drawn.elapsed()),
                 Some(_) if self.app.dialogs.is_empty() => SPINNER_FRAME,
                 _ => Duration::MAX,
             };
-            if let Some(done) = self.wait(work, patience).await? {
+            if let Some(done) = self.wait(work, timeout).await? {
                 return Ok(done);
             }
             is_stale = self.drawn.elapsed() < MIN_FRAME_TIME;
@@ -181,7 +181,7 @@ impl Screen {
     async fn wait<T>(
         &mut self,
         work: &mut Pin<&mut impl Future<Output = T>>,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Option<T>, Closed> {
         let input = self.input.get_or_insert_with(EventStream::new);
         tokio::select! {
@@ -193,7 +193,7 @@ impl Screen {
                 self.take_updates();
             }
             done = work => return Ok(Some(done)),
-            () = tokio::time::sleep(patience), if patience != Duration::MAX => {}
+            () = tokio::time::sleep(timeout), if timeout != Duration::MAX => {}
         }
         while let Some(wish) = self.app.wishes.pop_front() {
             self.grant(wish)?;

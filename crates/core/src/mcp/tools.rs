@@ -48,7 +48,7 @@ pub(super) fn offer(servers: &[Arc<Server>], window: u64) -> Toolbox {
             "Get the definitions of MCP tools, by name or by what they do. Among them are: {}",
             clip_middle(&names.join(" "), max_tokens / 4)
         );
-        toolbox.add(Search { description, definitions });
+        toolbox.add(Search { description, names, definitions });
         toolbox.add(CallByName);
     }
     if !servers.is_empty() {
@@ -149,6 +149,8 @@ pub(super) fn output_of<'a>(
 
 struct Search {
     description: String,
+    /// Of the tools, in the same order as their definitions.
+    names: Vec<String>,
     definitions: Vec<String>,
 }
 
@@ -173,15 +175,12 @@ impl Tool for Search {
     }
 
     async fn run(&self, args: SearchArgs, _: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let is_named = |definition: &str| {
-            args.query.split([' ', ',']).any(|word| definition.split(':').next() == Some(word))
-        };
         let terms: Vec<_> =
             self.definitions.iter().map(|definition| Terms::of(definition)).collect();
-        let scores = relevance(&terms, &args.query).into_iter().zip(&self.definitions);
+        let scores = relevance(&terms, &args.query);
         let mut found = Vec::new();
-        for (score, definition) in scores {
-            if is_named(definition) {
+        for ((name, definition), score) in self.names.iter().zip(&self.definitions).zip(scores) {
+            if args.query.split([' ', ',']).any(|word| word == name) {
                 found.push((f32::MAX, definition));
             } else if score > 0.0 {
                 found.push((score, definition));

@@ -113,14 +113,15 @@ impl Gate {
     }
 
     fn remember(&self, rules: Rules) {
-        let lists = [("allow", &rules.allow), ("deny", &rules.deny)];
-        let save = |(list, rules): (_, &Vec<_>)| PermissionFile::remember(&self.host, list, rules);
-        let saved = lists.into_iter().filter(|(_, rules)| !rules.is_empty()).try_for_each(save);
-        if let Err(error) = saved {
-            self.events.warn(format!(
-                "The rule holds for this run only, because it cannot be saved: {error}"
-            ));
-            lock(&self.in_force).run_rules.extend(rules);
+        for (name, list) in [("allow", &rules.allow), ("deny", &rules.deny)] {
+            if !list.is_empty()
+                && let Err(error) = PermissionFile::remember(&self.host, name, list)
+            {
+                self.events.warn(format!(
+                    "The rule holds for this run only, because it cannot be saved: {error}"
+                ));
+                return lock(&self.in_force).run_rules.extend(rules.clone());
+            }
         }
     }
 

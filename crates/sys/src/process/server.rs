@@ -10,7 +10,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 
 use super::platform;
 
-/// How long it gets to leave, after each of two requests to.
+/// How long it has to exit after each of the two requests to do so.
 const GRACE: Duration = Duration::from_millis(300);
 
 /// Dropping it ends the program and all its descendants.
