@@ -1,13 +1,11 @@
 //! The model's part. A [`Coder`] only edits a folder: whatever it says, trees and exit codes decide.
 
 mod agent;
-mod decline;
-mod verdict;
+mod answers;
 
 use codeauto_core::async_trait;
 
-pub(crate) use self::agent::{Agents, WritePolicy};
-pub(crate) use self::verdict::{Judgement, ask_for_judgement};
+pub(crate) use self::agent::{Agents, Judgement, WritePolicy};
 use crate::error::Result;
 
 /// One context, for one item.

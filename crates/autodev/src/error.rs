@@ -1,5 +1,5 @@
 //! An error means that the work could not be done. A change that is not accepted is no error, but a
-//! [`Rejection`](crate::gates::Rejection).
+//! `Rejection`.
 
 use std::io;
 use std::path::Path;

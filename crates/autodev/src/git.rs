@@ -134,8 +134,7 @@ impl Git {
 
     /// For the commands that say no with exit code 1. Any other failure is an error.
     fn succeeds(&self, arguments: &[&str], input: &[u8]) -> Result<bool> {
-        let Output { status, stderr, .. } =
-            output_with_input(self.plumbing().args(arguments), input).at(Path::new("git"))?;
+        let Output { status, stderr, .. } = execute(self.plumbing().args(arguments), input)?;
         match status.code() {
             Some(code @ (0 | 1)) => Ok(code == 0),
             _ => Err(Error::Failed(format!("git failed: {}", text(stderr)))),
@@ -167,8 +166,7 @@ impl Git {
     }
 
     fn output(&self, command: &mut Command, input: &[u8]) -> Result<Vec<u8>> {
-        let Output { status, stdout, stderr } =
-            output_with_input(command, input).at(Path::new("git"))?;
+        let Output { status, stdout, stderr } = execute(command, input)?;
         if status.success() {
             Ok(stdout)
         } else {
@@ -327,6 +325,14 @@ impl Git {
     pub(crate) fn read_blob(&self, id: &str) -> Result<Vec<u8>> {
         self.run_with_input(&["cat-file", "blob", id], b"")
     }
+}
+
+/// The span has only the subcommand, because other arguments hold paths and messages.
+fn execute(command: &mut Command, input: &[u8]) -> Result<Output> {
+    let is_subcommand = |word: &&str| !word.starts_with('-') && !word.contains('=');
+    let name = command.get_args().filter_map(|word| word.to_str()).find(is_subcommand);
+    let _span = tracing::info_span!("git", command = name).entered();
+    output_with_input(command, input).at(Path::new("git"))
 }
 
 /// The hook of this name, if git would run it.

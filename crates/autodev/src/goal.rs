@@ -86,7 +86,7 @@ mod tests {
                 assert!(options.goal.is_none_or(|goal| text.contains(&goal)));
                 drop(crate::plan::scope::Scope::new(&options.scope, "app/"));
             }
-            drop(crate::parse_duration(text));
+            drop(crate::options::parse_duration(text));
         });
     }
 }

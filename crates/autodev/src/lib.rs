@@ -30,5 +30,26 @@ pub use options::{Mode, Options, parse_duration, parse_workers};
 pub use plan::Grouping;
 pub use report::Report;
 pub use run::{Readiness, check, run};
-pub use state::reporter::{Ask, Progress, Reporter};
+pub use state::reporter::{Ask, Progress, Reporter, Tone};
 pub use state::{Evidence, ItemRow, OnFailure, RunView, Standing};
+
+#[cfg(test)]
+mod tests {
+    /// `docs/architecture.md` shows these layers.
+    #[test]
+    fn imports_point_down() {
+        codeauto_testkit::assert_layers(
+            concat!(env!("CARGO_MANIFEST_DIR"), "/src"),
+            &[
+                &["error"],
+                &["git"],
+                &["plan"],
+                &["state"],
+                &["check", "options", "syntax", "thread"],
+                &["checkout", "coder", "gates", "report"],
+                &["run"],
+                &["audit", "control", "goal"],
+            ],
+        );
+    }
+}

@@ -26,7 +26,7 @@ use codeauto_core::{AgentBuilder, CancellationToken};
 use self::context::RunContext;
 pub use self::dry_run::{Readiness, check};
 pub(crate) use self::recover::recover_from_crash;
-use self::recover::{dismantle, recover};
+use self::recover::{Recovery, dismantle};
 use self::start::Request;
 use crate::checkout::Checkout;
 use crate::error::{Error, Result, refuse};
@@ -161,7 +161,7 @@ fn learn_new_commands(cx: &RunContext, checkout: &Checkout) -> Result<()> {
 fn end(cx: &RunContext, checkout: &Checkout, ended: Result<Option<String>>) -> Result<()> {
     let recovered = match ended {
         Ok(_) => Ok(()),
-        Err(_) => recover(&cx.journal, &cx.store, &checkout.git, &cx.reporter, None),
+        Err(_) => Recovery::of(cx, checkout).recover(),
     };
     let (status, reason) = match ended {
         Ok(None) => (Status::Completed, None),

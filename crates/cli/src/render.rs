@@ -9,6 +9,7 @@ mod table;
 use std::time::Duration;
 
 use anstyle::Style;
+use codeauto_autodev::Tone;
 use codeauto_core::internal::text::{clip, count, one_line};
 use codeauto_core::{Approval, Choice, ProviderError, ToolCall, ToolResult};
 
@@ -133,10 +134,10 @@ pub fn approval_options(approval: &Approval) -> Vec<(char, Choice, String)> {
 }
 
 /// For one of autodev's notes.
-pub fn note_style(note: &str) -> Style {
-    match note.trim_start() {
-        note if note.starts_with('✓') => style::GOOD,
-        note if note.starts_with('✗') || note.starts_with("rejected") => style::BAD,
-        _ => Style::new(),
+pub fn note_style(tone: Tone) -> Style {
+    match tone {
+        Tone::Good => style::GOOD,
+        Tone::Bad => style::BAD,
+        Tone::Plain => Style::new(),
     }
 }

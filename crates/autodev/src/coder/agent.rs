@@ -11,7 +11,7 @@ use codeauto_core::{
 };
 use codeauto_sys::lock;
 
-use super::decline::{DeclineTool, Declined, Why};
+use super::answers::{AnswerTool, Decision, Declined, Why, decline_tool, verdict_tool};
 use super::{Coder, CoderReply};
 use crate::error::{Error, Result};
 use crate::plan::scope::Scope;
@@ -36,12 +36,19 @@ pub(crate) struct WritePolicy {
     pub(crate) users_files: BTreeSet<String>,
 }
 
+/// A model's yes or no, with its reason. Only a call of its tool counts as either.
+pub(crate) enum Judgement {
+    Met(String),
+    Unmet(String),
+    Unknown(String),
+}
+
 struct BuiltInCoder {
     agent: Agent,
     meter: Meter,
     cancel: CancellationToken,
     question: Arc<Mutex<Option<String>>>,
-    decline: DeclineTool,
+    decline: AnswerTool<Declined>,
 }
 
 struct RunSupervisor {
@@ -51,24 +58,39 @@ struct RunSupervisor {
 
 impl Agents {
     pub(crate) fn coder(&self, policy: WritePolicy) -> Result<Box<dyn Coder>> {
-        let decline = DeclineTool::default();
+        let decline = decline_tool();
         self.build(self.builder.clone().tool(decline.clone()), Some(policy), decline)
     }
 
     /// One that can change nothing.
     pub(crate) fn reader(&self) -> Result<Box<dyn Coder>> {
-        self.build(
-            self.builder.clone().setting("permissionMode", "plan"),
-            None,
-            DeclineTool::default(),
-        )
+        self.build(self.builder.clone().setting("permissionMode", "plan"), None, decline_tool())
+    }
+
+    /// Asks a fresh context that can change nothing.
+    pub(crate) async fn judge(self, prompt: &str) -> Result<Judgement> {
+        let tool = verdict_tool();
+        let mut judge = Self { builder: self.builder.tool(tool.clone()), ..self }.reader()?;
+        let mut reply = judge.prompt(prompt).await?;
+        let mut decision = tool.take();
+        if decision.is_none() && !matches!(reply, CoderReply::Question(_)) {
+            reply = judge.prompt("Give your decision with the verdict tool.").await?;
+            decision = tool.take();
+        }
+        judge.close().await?;
+        Ok(match (decision, reply) {
+            (Some(Decision { met: true, reason }), _) => Judgement::Met(reason),
+            (Some(Decision { met: false, reason }), _) => Judgement::Unmet(reason),
+            (None, CoderReply::Question(why) | CoderReply::Aborted(why)) => Judgement::Unknown(why),
+            (None, _) => Judgement::Unknown("the model gave no verdict".to_owned()),
+        })
     }
 
     fn build(
         &self,
         builder: AgentBuilder,
         policy: Option<WritePolicy>,
-        decline: DeclineTool,
+        decline: AnswerTool<Declined>,
     ) -> Result<Box<dyn Coder>> {
         let (cancel, question) = (self.meter.halted().child_token(), Arc::new(Mutex::new(None)));
         let (reporter, end_turn, asked) = (self.reporter.clone(), cancel.clone(), question.clone());

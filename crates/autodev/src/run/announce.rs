@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 
 use super::RunContext;
 use crate::checkout::Checkout;
-use crate::state::reporter::{Progress, Reporter};
+use crate::state::reporter::{Progress, Reporter, Tone};
 use crate::state::{RunEvent, RunView, State};
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -52,18 +52,17 @@ fn show(event: &RunEvent, state: &State, reporter: &Reporter) {
         RunEvent::Landed { commit } => {
             for (outcome, landed) in state.progress.landed() {
                 if landed.commit == *commit {
-                    reporter.note(format!(
-                        "✓ {commit:.7} {} ({})",
-                        outcome.text,
-                        landed.evidence()
-                    ));
+                    reporter.tell(
+                        Tone::Good,
+                        format!("✓ {commit:.7} {} ({})", outcome.text, landed.evidence()),
+                    );
                 }
             }
         }
         RunEvent::Parked { outcome } => {
             let question = outcome.parked().and_then(|parked| parked.question.as_ref());
             let asks = question.map(|question| format!("\n  asks: {question}")).unwrap_or_default();
-            reporter.note(format!("✗ parked: {}{asks}", outcome.text));
+            reporter.tell(Tone::Bad, format!("✗ parked: {}{asks}", outcome.text));
         }
         _ => {}
     }

@@ -9,10 +9,11 @@ use super::prompts::judge_prompt;
 use super::{RunContext, baseline};
 use crate::check::{CommandResult, baseline_of};
 use crate::checkout::{Checkout, Transaction};
-use crate::coder::{Judgement, ask_for_judgement};
+use crate::coder::Judgement;
 use crate::error::{At, Result};
 use crate::plan::{Checklist, Item, Role};
 use crate::report::docs;
+use crate::state::reporter::Tone;
 use crate::state::{Pending, Phase, RunEvent, RunView};
 
 /// With every box ticked, returns what still stands in the way of completion.
@@ -129,7 +130,7 @@ async fn judge_definition(cx: &RunContext, checkout: &Checkout) -> Result<Option
     }
     cx.journal.enter(Phase::Judge)?;
     let prompt = judge_prompt(cx, checkout, &conditions.join("\n"))?;
-    let judgement = ask_for_judgement(cx.agents(checkout), &prompt).await?;
+    let judgement = cx.agents(checkout).judge(&prompt).await?;
     if let Judgement::Met(reason) = &judgement {
         cx.journal.record(RunEvent::Judged { reason: Some(reason.clone()) })?;
     }
@@ -160,7 +161,10 @@ pub(super) async fn write_docs(
     }
     if !written.is_empty() && commit_docs(cx, &mut transaction, &written).await? {
         let head = &cx.state().progress.head;
-        cx.reporter.note(format!("✓ {head:.7} TASKS.md, VALIDATION.md and RISKS.md in {folder}"));
+        cx.reporter.tell(
+            Tone::Good,
+            format!("✓ {head:.7} TASKS.md, VALIDATION.md and RISKS.md in {folder}"),
+        );
     } else {
         transaction.snapshot.archive_and_reset("Docs that were not committed")?;
     }

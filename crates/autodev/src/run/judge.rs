@@ -3,7 +3,7 @@
 use super::held;
 use super::prompts::review_prompt;
 use super::task::Task;
-use crate::coder::{Judgement, ask_for_judgement};
+use crate::coder::Judgement;
 use crate::error::Result;
 use crate::gates::{self, Accepted, Candidate, Rejection, Verdict};
 use crate::git::TreeId;
@@ -87,7 +87,7 @@ async fn review(task: &mut Task<'_>, accepted: &Accepted) -> Result<Option<Rejec
     if !model.is_empty() {
         agents.builder = agents.builder.setting("model", model);
     }
-    Ok(match ask_for_judgement(agents, &review_prompt(task, &accepted.tree)?).await? {
+    Ok(match agents.judge(&review_prompt(task, &accepted.tree)?).await? {
         Judgement::Met(reason) => {
             task.is_reviewed = true;
             cx.journal.record(RunEvent::Reviewed {

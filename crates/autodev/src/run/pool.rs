@@ -9,7 +9,7 @@ use std::sync::Arc;
 use tokio::task::JoinSet;
 
 use super::attempt::attempt;
-use super::recover::remove_workers;
+use super::recover::Recovery;
 use super::{RunContext, queue};
 use crate::checkout::Checkout;
 use crate::error::{At, Error, Result};
@@ -47,7 +47,7 @@ pub(super) async fn delegate(cx: &RunContext, lead: &Checkout) -> Result<Option<
     while pool.busy.join_next().await.is_some() {}
     lead.lock.release_metadata();
     let reason = ended?;
-    remove_workers(&cx.journal, &cx.store, &lead.git, &cx.reporter, None)?;
+    Recovery::of(cx, lead).remove_workers()?;
     Ok(reason)
 }
 

@@ -7,7 +7,7 @@ use codeauto_core::internal::text::count;
 use super::commit::{at_root, choose_message, shell_words};
 use super::message::Message;
 use super::pool::Worker;
-use super::recover::remove_workers;
+use super::recover::Recovery;
 use super::{RunContext, baseline};
 use crate::check::{Checker, CommandResult};
 use crate::checkout::{Checkout, Transaction};
@@ -159,7 +159,7 @@ pub(super) async fn make_sure_of_copies(cx: &RunContext, checkout: &Checkout) ->
         try_canary(cx, checkout).await?;
     } else if cx.config.parallel > 1 {
         let tried = try_worker(cx, checkout).await;
-        remove_workers(&cx.journal, &cx.store, &checkout.git, &cx.reporter, None)?;
+        Recovery::of(cx, checkout).remove_workers()?;
         tried?;
     } else {
         return Ok(());

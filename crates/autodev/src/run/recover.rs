@@ -28,70 +28,109 @@ pub(crate) fn recover_from_crash(
     if !git.root.exists() {
         return Ok(state);
     }
-    let users_since = store.last_sign_of_life() + DYING_TIME;
+    let users_since = Some(store.last_sign_of_life() + DYING_TIME);
     let journal = Journal::open(state, store)?;
-    recover(&journal, store, &git, reporter, Some(users_since))?;
+    Recovery { journal: &journal, store, git: &git, reporter, users_since }.recover()?;
     Ok(State::clone(&journal.state()))
 }
 
-/// What changed after `users_since` is the user's doing.
-pub(super) fn recover(
-    journal: &Journal,
-    store: &Store,
-    git: &Git,
-    reporter: &Reporter,
+pub(super) struct Recovery<'a> {
+    journal: &'a Journal,
+    store: &'a Store,
+    /// The run's own checkout.
+    git: &'a Git,
+    reporter: &'a Reporter,
+    /// After a crash, what changed later than this is the user's doing.
     users_since: Option<SystemTime>,
-) -> Result<()> {
-    if let Some(snapshot) = Snapshot::load(git, store, users_since)? {
-        recover_checkout(journal, store, git, &snapshot, reporter)?;
-        snapshot.close()?;
-    }
-    remove_workers(journal, store, git, reporter, users_since)
 }
 
-/// Either the pending commit was made, or the attempt is taken out and the item is open again.
-fn recover_checkout(
-    journal: &Journal,
-    store: &Store,
-    git: &Git,
-    snapshot: &Snapshot,
-    reporter: &Reporter,
-) -> Result<()> {
-    let has_user_moved_on = snapshot.is_users_doing(&git.path_of("logs/HEAD")?);
-    if let Some(commit) = landed_commit(&journal.state(), git) {
-        journal.record(RunEvent::Landed { commit })?;
+impl<'a> Recovery<'a> {
+    /// For a run that is still alive.
+    pub(super) fn of(cx: &'a RunContext, checkout: &'a Checkout) -> Self {
+        let RunContext { journal, store, reporter, .. } = cx;
+        Self { journal, store, git: &checkout.git, reporter, users_since: None }
     }
-    let state = journal.state();
-    let has_landed = *snapshot.head() != state.progress.head;
-    if has_landed {
-        write_last_record(&state, store)?;
-    }
-    if has_user_moved_on {
-        reporter.warn("You have used git here since the run died, so its unfinished attempt is left as you have it.");
-        snapshot.restore_metadata()?;
-        snapshot.restore_users_files()?;
-        clear_unearned_ticks_on_disk(&state, git)?;
-    } else if has_landed {
-        // Only the index may be behind.
-        git.run(&["reset", "--quiet"])?;
-    } else {
-        let edited = users_edit_of_checklist(&state, git, snapshot);
-        roll_back(snapshot, reporter)?;
-        let checklist = edited.map_or_else(|| state.progress.checklist.clone(), Arc::new);
-        if !checklist.text.is_empty() {
-            checklist.write(&git.root.join(state.checklist_path()))?;
+
+    pub(super) fn recover(&self) -> Result<()> {
+        if let Some(snapshot) = Snapshot::load(self.git, self.store, self.users_since)? {
+            self.recover_checkout(&snapshot)?;
+            snapshot.close()?;
         }
-        journal.record(RunEvent::PlanChanged { checklist })?;
+        self.remove_workers()
     }
-    journal.record(RunEvent::Interrupted)
-}
 
-fn roll_back(snapshot: &Snapshot, reporter: &Reporter) -> Result<()> {
-    snapshot.restore_protected()?;
-    if let Some(kept_at) = snapshot.archive_and_reset("An attempt that was cut short")? {
-        reporter.note(format!("The unfinished attempt is kept at {kept_at}."));
+    /// Either the pending commit was made, or the attempt is taken out and the item is open again.
+    fn recover_checkout(&self, snapshot: &Snapshot) -> Result<()> {
+        let Self { journal, store, git, reporter, .. } = self;
+        let has_user_moved_on = snapshot.is_users_doing(&git.path_of("logs/HEAD")?);
+        if let Some(commit) = landed_commit(&journal.state(), git) {
+            journal.record(RunEvent::Landed { commit })?;
+        }
+        let state = journal.state();
+        let has_landed = *snapshot.head() != state.progress.head;
+        if has_landed {
+            write_last_record(&state, store)?;
+        }
+        if has_user_moved_on {
+            reporter.warn("You have used git here since the run died, so its unfinished attempt is left as you have it.");
+            snapshot.restore_metadata()?;
+            snapshot.restore_users_files()?;
+            clear_unearned_ticks_on_disk(&state, git)?;
+        } else if has_landed {
+            // Only the index may be behind.
+            git.run(&["reset", "--quiet"])?;
+        } else {
+            let edited = users_edit_of_checklist(&state, git, snapshot);
+            self.roll_back(snapshot)?;
+            let checklist = edited.map_or_else(|| state.progress.checklist.clone(), Arc::new);
+            if !checklist.text.is_empty() {
+                checklist.write(&git.root.join(state.checklist_path()))?;
+            }
+            journal.record(RunEvent::PlanChanged { checklist })?;
+        }
+        journal.record(RunEvent::Interrupted)
     }
-    Ok(())
+
+    fn roll_back(&self, snapshot: &Snapshot) -> Result<()> {
+        snapshot.restore_protected()?;
+        if let Some(kept_at) = snapshot.archive_and_reset("An attempt that was cut short")? {
+            self.reporter.note(format!("The unfinished attempt is kept at {kept_at}."));
+        }
+        Ok(())
+    }
+
+    /// Keeps what the workers had begun, and removes their checkouts and branches.
+    pub(super) fn remove_workers(&self) -> Result<()> {
+        let Self { journal, store, git, .. } = self;
+        let workers = store.path("workers");
+        if !workers.exists() {
+            return Ok(());
+        }
+        for number in (1..=MAX_WORKERS).filter(|number| workers.join(number.to_string()).exists()) {
+            let state = journal.state();
+            let location = state.location.of_worker(number, git);
+            let checkout = location.git(git);
+            let own_store = store.of_worker(number, &checkout.root);
+            if checkout.root.join(".git").exists()
+                && let Some(snapshot) = Snapshot::load(&checkout, &own_store, self.users_since)?
+            {
+                self.roll_back(&snapshot)?;
+                snapshot.close()?;
+            }
+            // In the first release, a worker kept a finished change in a state of its own.
+            for change in own_store.load()?.map(|own| own.progress.queue).unwrap_or_default() {
+                if state.progress.assigned.contains(&change.id) {
+                    journal.record(RunEvent::Queued { change })?;
+                }
+            }
+            remove_worktree(git, &checkout.root)?;
+            let branch = format!("refs/heads/{}", location.branch);
+            remove_file(&git.path_of(&format!("{branch}.lock"))?)?;
+            git.delete_ref(&branch)?;
+        }
+        journal.record(RunEvent::WorkersRemoved)?;
+        remove_folder(&workers)
+    }
 }
 
 /// The checklist on disk, if it may be the user who has edited it since a crash. Whoever it was, a new
@@ -116,44 +155,6 @@ fn clear_unearned_ticks_on_disk(state: &State, git: &Git) -> Result<()> {
     }
 }
 
-/// Keeps what the workers had begun, and removes their checkouts and branches.
-pub(super) fn remove_workers(
-    journal: &Journal,
-    store: &Store,
-    git: &Git,
-    reporter: &Reporter,
-    users_since: Option<SystemTime>,
-) -> Result<()> {
-    let workers = store.path("workers");
-    if !workers.exists() {
-        return Ok(());
-    }
-    for number in (1..=MAX_WORKERS).filter(|number| workers.join(number.to_string()).exists()) {
-        let state = journal.state();
-        let location = state.location.of_worker(number, git);
-        let checkout = location.git(git);
-        let own_store = store.of_worker(number, &checkout.root);
-        if checkout.root.join(".git").exists()
-            && let Some(snapshot) = Snapshot::load(&checkout, &own_store, users_since)?
-        {
-            roll_back(&snapshot, reporter)?;
-            snapshot.close()?;
-        }
-        // In the first release, a worker kept a finished change in a state of its own.
-        for change in own_store.load()?.map(|own| own.progress.queue).unwrap_or_default() {
-            if state.progress.assigned.contains(&change.id) {
-                journal.record(RunEvent::Queued { change })?;
-            }
-        }
-        remove_worktree(git, &checkout.root)?;
-        let branch = format!("refs/heads/{}", location.branch);
-        remove_file(&git.path_of(&format!("{branch}.lock"))?)?;
-        git.delete_ref(&branch)?;
-    }
-    journal.record(RunEvent::WorkersRemoved)?;
-    remove_folder(&workers)
-}
-
 /// Leaves nothing of a run that has done no work. `users_branch` is where the user was.
 pub(super) fn dismantle(
     cx: &RunContext,
@@ -161,7 +162,7 @@ pub(super) fn dismantle(
     users_branch: Option<&str>,
 ) -> Result<()> {
     let (git, location) = (&checkout.git, &cx.location);
-    recover(&cx.journal, &cx.store, git, &cx.reporter, None)?;
+    Recovery::of(cx, checkout).recover()?;
     if location.worktree.is_some() {
         remove_worktree(&cx.origin, &git.root)?;
     } else if git.branch().as_ref() == Some(&location.branch) {

@@ -11,6 +11,7 @@ use crate::gates::Rules;
 use crate::git::Revision;
 use crate::plan::Item;
 use crate::plan::scope::Scope;
+use crate::state::reporter::Tone;
 use crate::state::{Evidence, ItemResult, Outcome, Parked, QueuedChange, RunEvent, Used};
 
 pub(super) struct Task<'a> {
@@ -119,7 +120,7 @@ impl<'a> Task<'a> {
         } else {
             String::new()
         };
-        self.cx.reporter.note(format!("  rejected{item}: {gist}"));
+        self.cx.reporter.tell(Tone::Bad, format!("  rejected{item}: {gist}"));
         self.cx.journal.record(RunEvent::Rejected { text: gist })
     }
 

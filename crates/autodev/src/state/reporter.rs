@@ -11,7 +11,7 @@ use super::RunView;
 #[derive(Debug)]
 pub enum Progress {
     /// Something to keep on the screen.
-    Note(String),
+    Note(String, Tone),
     Warning(String),
     /// The run has entered another phase.
     View(Box<RunView>),
@@ -21,6 +21,13 @@ pub enum Progress {
     /// The end of what the check that is running has printed.
     Output(String),
     Ask(Ask),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Tone {
+    Plain,
+    Good,
+    Bad,
 }
 
 /// A question before the work starts. Dropping it means that nobody can answer.
@@ -52,7 +59,11 @@ impl Reporter {
     }
 
     pub(crate) fn note(&self, note: impl Into<String>) {
-        self.send(Progress::Note(note.into()));
+        self.tell(Tone::Plain, note);
+    }
+
+    pub(crate) fn tell(&self, tone: Tone, note: impl Into<String>) {
+        self.send(Progress::Note(note.into(), tone));
     }
 
     pub(crate) fn warn(&self, warning: impl Into<String>) {
@@ -63,8 +74,8 @@ impl Reporter {
     pub(crate) fn for_worker(&self, number: usize) -> Self {
         let front_end = self.clone();
         Self::new(move |progress| match progress {
-            Progress::Note(note) => {
-                front_end.note(format!("  worker {number}: {}", note.trim_start()))
+            Progress::Note(note, tone) => {
+                front_end.tell(tone, format!("  worker {number}: {}", note.trim_start()))
             }
             progress => front_end.send(progress),
         })

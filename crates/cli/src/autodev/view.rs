@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use codeauto_autodev::{Progress, RunView};
+use codeauto_autodev::{Progress, RunView, Tone};
 use codeauto_core::Spend;
 use codeauto_core::internal::text::one_line;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -22,7 +22,7 @@ pub(super) struct View {
 impl View {
     pub(super) fn show(&mut self, progress: Progress) {
         match progress {
-            Progress::Note(note) => self.note(&note),
+            Progress::Note(note, tone) => self.note(&note, tone),
             Progress::Warning(warning) => self.aside(|| console::warn(&warning)),
             Progress::View(run) => self.move_to(*run),
             Progress::Spend(spend) => self.spend = spend,
@@ -40,8 +40,8 @@ impl View {
         }
     }
 
-    pub(super) fn note(&self, note: &str) {
-        self.aside(|| console::remark(&[Span::new(format!("{note}\n"), note_style(note))]));
+    pub(super) fn note(&self, note: &str, tone: Tone) {
+        self.aside(|| console::remark(&[Span::new(format!("{note}\n"), note_style(tone))]));
     }
 
     fn move_to(&mut self, run: RunView) {
@@ -60,7 +60,10 @@ impl View {
         let gist = |run: &RunView| (run.done, run.live_phase.clone(), run.live_item.clone());
         if bar.is_hidden() && gist(&run) != gist(&self.run) {
             let RunView { done, total, live_phase, live_item, spend, .. } = &run;
-            self.note(format!("[{done}/{total}] {live_phase} ({spend}) {live_item}").trim_end());
+            self.note(
+                format!("[{done}/{total}] {live_phase} ({spend}) {live_item}").trim_end(),
+                Tone::Plain,
+            );
         }
         (self.spend, self.activity) = (run.spend, String::new());
         self.run = run;

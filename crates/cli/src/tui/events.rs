@@ -139,8 +139,8 @@ impl App {
 
     fn apply_progress(&mut self, progress: Progress) {
         match (progress, &mut self.goal) {
-            (Progress::Note(note), _) => {
-                self.show_remark(note.trim_end(), render::note_style(&note))
+            (Progress::Note(note, tone), _) => {
+                self.show_remark(note.trim_end(), render::note_style(tone))
             }
             (Progress::Warning(warning), _) => self.show_remark(&warning, style::WARNING),
             (Progress::Ask(ask), _) => {

@@ -13,7 +13,7 @@ use crate::shell;
 fn stuck() -> (Project, Server, Child) {
     let mut project = calculator("- [ ] one\n- [ ] two\n");
     let server = project.use_server(model(|item, request| match item {
-        "two" => shell("echo work >> src/two; touch ~/stuck; test -e ~/go || sleep 600"),
+        "two" => shell("echo work >> src/two; test -e ~/go || { touch ~/stuck; sleep 600; }"),
         _ => diligent(item, request),
     }));
     let child = project.command(RUN).arg("--permission-mode=bypass").spawn().unwrap();
@@ -159,4 +159,14 @@ fn a_change_that_a_worker_of_format_1_had_finished_lands() {
     let server = project.serve([]);
     run(&project, &[]).succeeded();
     assert_eq!((commits(&project), server.request_count()), (vec!["[autodev] two".to_owned()], 0));
+}
+
+#[test]
+fn git_is_traced_by_its_subcommands_alone() {
+    let mut project = calculator("- [ ] private\n");
+    let _server = project.set("CODEAUTO_LOG", "../spans.log").use_server(model(diligent));
+    run(&project, &[]).succeeded();
+    let log = project.read("../spans.log");
+    assert_has(&log, &[r#"git{command="status"}: close"#, r#"git{command="write-tree"}: new"#]);
+    assert!(!log.contains("private"));
 }

@@ -114,7 +114,7 @@ fn stuck() -> (Project, Server, Child) {
     let server = project.use_server(model(|item, request| match item {
         "a" => diligent(item, request),
         _ => shell(&format!(
-            "echo work >> src/{item}; echo $$ > ~/{item}; test -e ~/go || sleep 600"
+            "echo work >> src/{item}; test -e ~/go || {{ echo $$ > ~/{item}; sleep 600; }}"
         )),
     }));
     let child =

@@ -68,6 +68,8 @@ fn run_to_end(file: &Path) -> Result<String, String> {
     project.sh(&format!(
         "git add {name}; git commit -qm plan; chmod +x ~/stub; mkdir ~/bin; for name in {PROGRAMS}; do cp ~/stub ~/bin/$name; done"
     ));
+    project.write(".venv/pyvenv.cfg", "").write(".venv/.gitignore", "*\n");
+    project.sh("mkdir .venv/bin; cp ~/bin/py* .venv/bin");
     let path = format!("{}:{}", project.path("~/bin").display(), std::env::var("PATH").unwrap());
     project.set("PATH", &path);
     let (mut turn, mut tested) = (0, Vec::new());

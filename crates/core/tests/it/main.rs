@@ -1,0 +1,4 @@
+//! What holds the crate to its promises.
+
+mod layers;
+mod public_api;
