@@ -42,7 +42,9 @@ impl<'a> Transaction<'a> {
         let mut violations = checkout.lock.with(|| self.snapshot.restore_protected())?;
         // The state's files are not in a worker's checkout, so no worker is to blame for them.
         if !checkout.is_worker() && checkout.journal.restore_files()? {
-            violations.push("It changed the run's state in .codeauto/autodev.".to_owned());
+            violations.push(
+                "It changed the run's state, in .git/codeauto or .codeauto/autodev.".to_owned(),
+            );
         }
         let (state, file) = (checkout.state(), checkout.checklist_file());
         let text = &state.progress.checklist.text;

@@ -44,7 +44,8 @@ impl Rules {
             checklist.items.iter().filter_map(|item| item.verify.clone()).collect();
         for check in checklist.open_items().flat_map(|item| &item.checks) {
             // How a project is built changes with honest work, so that is guarded only where it is the item.
-            if !check.contains("build") || (only_checks && item.checks.contains(check)) {
+            let builds = check.split([' ', ':']).any(|word| word == "build");
+            if !builds || (only_checks && item.checks.contains(check)) {
                 guarded.push(check.clone());
             }
         }

@@ -15,8 +15,7 @@ use crate::state::{Parked, Phase, RunEvent};
 
 const MAX_NOTE_CHARS: usize = 300;
 
-/// What comes of one turn.
-enum Turn {
+enum TurnResult {
     /// The change has landed, or waits to.
     Accepted,
     /// With what to tell the coder.
@@ -34,7 +33,7 @@ pub(super) async fn attempt(cx: &RunContext, checkout: &Checkout, item: Item) ->
         // A box that only checks needs no coder while it holds.
         cx.journal.enter(Phase::Verify)?;
         match land(&mut task, "").await? {
-            Landing::Landed => return task.transaction.snapshot.close(),
+            Landing::Accepted => return task.transaction.snapshot.close(),
             Landing::Rejected(rejections) => failure = Some(feedback(&rejections)),
         }
         task.transaction.restore_protected()?;
@@ -53,13 +52,13 @@ pub(super) async fn attempt(cx: &RunContext, checkout: &Checkout, item: Item) ->
     })?;
     let prompt = item_prompt(&task, failure.as_deref())?;
     let mut turn = take_turn(&mut task, &mut *coder, Phase::Implement, &prompt).await?;
-    if let Turn::Rejected(cause) = &turn {
+    if let TurnResult::Rejected(cause) = &turn {
         turn = take_turn(&mut task, &mut *coder, Phase::Fix, &fix_prompt(cause)).await?;
     }
     match turn {
-        Turn::Accepted => task.transaction.snapshot.close()?,
-        Turn::Rejected(cause) => task.park(Parked::because(cause))?,
-        Turn::Parked(parked) => task.park(parked)?,
+        TurnResult::Accepted => task.transaction.snapshot.close()?,
+        TurnResult::Rejected(cause) => task.park(Parked::because(cause))?,
+        TurnResult::Parked(parked) => task.park(parked)?,
     }
     coder.close().await
 }
@@ -69,22 +68,24 @@ async fn take_turn(
     coder: &mut dyn Coder,
     phase: Phase,
     prompt: &str,
-) -> Result<Turn> {
+) -> Result<TurnResult> {
     task.cx.journal.enter(phase)?;
     task.is_reviewed = false;
     let turn = match coder.prompt(prompt).await? {
         CoderReply::Done(summary) => submit(task, coder, &summary, false).await?,
         CoderReply::AlreadyDone(reason) => submit(task, coder, &reason, true).await?,
         CoderReply::CannotDo(reason) => {
-            Turn::Parked(Parked::because(format!("The model cannot do it: {reason}")))
+            TurnResult::Parked(Parked::because(format!("The model cannot do it: {reason}")))
         }
-        CoderReply::Question(question) => Turn::Parked(Parked {
+        CoderReply::Question(question) => TurnResult::Parked(Parked {
             question: Some(question),
             ..Parked::because("It needs an answer from you.")
         }),
-        CoderReply::Aborted(reason) => Turn::Rejected(format!("The turn broke off: {reason}")),
+        CoderReply::Aborted(reason) => {
+            TurnResult::Rejected(format!("The turn broke off: {reason}"))
+        }
     };
-    if let Turn::Rejected(cause) = &turn {
+    if let TurnResult::Rejected(cause) = &turn {
         task.transaction.restore_protected()?;
         task.note_rejection(cause)?;
     }
@@ -98,7 +99,7 @@ async fn submit(
     coder: &mut dyn Coder,
     words: &str,
     says_already_done: bool,
-) -> Result<Turn> {
+) -> Result<TurnResult> {
     let note = one_line(words, MAX_NOTE_CHARS);
     let landing = if task.checkout.is_worker() {
         queue::enqueue(task, &note).await?
@@ -109,7 +110,7 @@ async fn submit(
         if !task.item.commands().is_empty() || task.cx.config.verify_command.is_some() {
             coder.hear_checks(None);
         }
-        return Ok(Turn::Accepted);
+        return Ok(TurnResult::Accepted);
     };
     let mut cause = feedback(&rejections);
     match rejections.first() {
@@ -117,14 +118,19 @@ async fn submit(
             let cause = format!(
                 "The model found it done already, which no check shows. If you agree, strike it out, or tick it by hand, which an audit reports. It says: {note}"
             );
-            return Ok(Turn::Parked(Parked { needed_no_change: true, ..Parked::because(cause) }));
+            return Ok(TurnResult::Parked(Parked {
+                needed_no_change: true,
+                ..Parked::because(cause)
+            }));
         }
-        Some(Rejection::FailedCheck(_)) if held::hold(task, &note)? => return Ok(Turn::Accepted),
+        Some(Rejection::FailedCheck(_)) if held::hold(task, &note)? => {
+            return Ok(TurnResult::Accepted);
+        }
         Some(Rejection::FailedCheck(_)) => coder.hear_checks(Some(&cause)),
         _ => {}
     }
     if says_already_done {
         cause.push_str(&format!("\nThe model found it done already: {note}"));
     }
-    Ok(Turn::Rejected(cause))
+    Ok(TurnResult::Rejected(cause))
 }

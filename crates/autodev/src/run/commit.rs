@@ -17,8 +17,8 @@ pub(super) const MAX_REFORMATS: usize = 3;
 
 pub(super) enum Committed {
     Yes,
-    /// A hook changed files. There is no commit, and they need checking again.
-    Reformatted,
+    /// A hook, say, has changed the files. There is no commit, and they need checking again.
+    FilesChanged,
     Refused(CommandResult),
 }
 
@@ -52,7 +52,7 @@ pub(super) async fn commit(
     checkout.lock.with(|| transaction.snapshot.restore_protected())?;
     cx.journal.record(RunEvent::CommitFailed)?;
     Ok(if is_altered || has_committed {
-        Committed::Reformatted
+        Committed::FilesChanged
     } else {
         Committed::Refused(result)
     })

@@ -227,7 +227,7 @@ async fn commit_docs(
         };
         match commit(cx, transaction, &message, pending).await? {
             Committed::Yes => return Ok(true),
-            Committed::Reformatted => {}
+            Committed::FilesChanged => {}
             Committed::Refused(result) => {
                 cx.reporter.warn(format!("The docs are not committed: {result}"));
                 break;

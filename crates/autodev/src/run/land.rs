@@ -14,7 +14,8 @@ use crate::state::trailers::Trailers;
 use crate::state::{ItemResult, Landed, Outcome, Pending, QueuedChange, RunEvent};
 
 pub(super) enum Landing {
-    Landed,
+    /// It is committed or, in a worker's checkout, queued.
+    Accepted,
     Rejected(Vec<Rejection>),
 }
 
@@ -30,16 +31,16 @@ pub(super) async fn land(task: &mut Task<'_>, note: &str) -> Result<Landing> {
         let message = commit_message(task, &accepted, note)?;
         let committed = match tick(task, *accepted, note)? {
             Some(pending) => commit(task.cx, &mut task.transaction, &message, pending).await?,
-            None => Committed::Reformatted,
+            None => Committed::FilesChanged,
         };
         match committed {
             Committed::Yes => {
                 for kept_at in task.held.present().filter_map(|tests| tests.commit.as_ref()) {
                     task.checkout.git.delete_ref(kept_at)?;
                 }
-                return Ok(Landing::Landed);
+                return Ok(Landing::Accepted);
             }
-            Committed::Reformatted => untick(task)?,
+            Committed::FilesChanged => untick(task)?,
             Committed::Refused(result) => {
                 untick(task)?;
                 rejection = Rejection::FailedCommand(result);

@@ -66,7 +66,7 @@ async fn lead_workers(
             state.progress.outcomes[earlier_outcomes..].iter().any(Outcome::is_failure);
         giving_up = giving_up.or_else(|| schedule::reason_to_give_up(&state, has_failed));
         if giving_up.is_none() {
-            pool.assign(cx)?;
+            pool.assign(cx, state.progress.outcomes.len())?;
         }
         match schedule::from_queue(&state.progress) {
             Some(Next::Land(item)) => queue::land_queued(cx, lead, item).await?,
@@ -87,9 +87,11 @@ impl WorkerPool {
         Ok(Self { idle: workers.collect::<Result<_>>()?, busy: JoinSet::new() })
     }
 
-    /// Gives each idle worker an item, for as long as any is ready.
-    fn assign(&mut self, cx: &RunContext) -> Result<()> {
+    /// Gives each idle worker an item, for as long as any is ready. It stops at an outcome beyond the
+    /// `known` ones, which may be a reason to give up.
+    fn assign(&mut self, cx: &RunContext, known: usize) -> Result<()> {
         while let state = cx.state()
+            && state.progress.outcomes.len() == known
             && let Next::Work(item) = schedule::new_work(&state)
             && schedule::is_for_worker(&state, &item)
             && let Some(worker) = self.idle.pop()

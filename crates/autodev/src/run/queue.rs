@@ -29,7 +29,7 @@ pub(super) async fn enqueue(task: &mut Task<'_>, note: &str) -> Result<Landing> 
     let commit =
         task.transaction.snapshot.archive_and_reset(&format!("Offered: {}", task.item.text))?;
     task.cx.journal.record(RunEvent::Queued { change: task.queued_change(commit, note) })?;
-    Ok(Landing::Landed)
+    Ok(Landing::Accepted)
 }
 
 /// If the item's change cannot land, it stays in the queue with the reason, to be redone.
