@@ -61,8 +61,8 @@ impl Input {
     /// The answer to a question. A piped line was written before the question was known, so one
     /// that is no answer stays for the next prompt, and the question gets none.
     pub async fn answer(&mut self, is_answer: impl Fn(&str) -> bool) -> Result<Entry, Failure> {
-        if let Self::Terminal(_) = self {
-            return Ok(Editor::answer().await?);
+        if let Self::Terminal(editor) = self {
+            return Ok(editor.answer().await?);
         }
         Ok(match (self.prompt().await?, self) {
             (Entry::Line(line), Self::Pipe(_, kept))

@@ -62,12 +62,22 @@ impl Editor {
         .await
     }
 
-    /// Keys that were typed before the question was on the screen cannot answer it.
-    pub(super) async fn answer() -> io::Result<Entry> {
-        in_thread(|| {
+    /// Keys that were typed before the question was on the screen cannot answer it. They wait at the
+    /// next prompt.
+    pub(super) async fn answer(&self) -> io::Result<Entry> {
+        let editor = self.0.clone();
+        in_thread(move || {
             terminal::enable_raw_mode()?;
+            let mut typed = String::new();
             while event::poll(Duration::ZERO)? {
-                event::read()?;
+                if let Some(key) = event::read()?.as_key_press_event() {
+                    let is_text = !key.modifiers.contains(KeyModifiers::CONTROL);
+                    typed.push(key.code.as_char().filter(|_| is_text).unwrap_or(' '));
+                }
+            }
+            if !typed.trim().is_empty() {
+                lock(&editor)
+                    .run_edit_commands(&[EditCommand::InsertString(typed.trim().to_owned())]);
             }
             terminal::disable_raw_mode()?;
             Ok(entry(Reedline::create().use_bracketed_paste(true).read_line(&Label("? "))?))

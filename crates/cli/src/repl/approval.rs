@@ -22,7 +22,12 @@ pub(super) async fn ask(
         entry => entry,
     };
     match entry {
-        Entry::Line(line) => approval.answer(choice(&line).unwrap_or(Choice::DenyOnce)),
+        Entry::Line(line) if line.trim().is_empty() => approval.answer(Choice::DenyOnce),
+        // Anything but a choice is a sentence for the model, even one that begins with "yes".
+        Entry::Line(line) => {
+            let feedback = Choice::DenyWithFeedback(line.trim().to_owned());
+            approval.answer(choice(&line).unwrap_or(feedback));
+        }
         Entry::Interrupt => cancel.cancel(),
         Entry::End => {}
     }

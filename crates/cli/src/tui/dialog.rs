@@ -11,7 +11,8 @@ use super::complete::fuzzy;
 use super::draft::Draft;
 use crate::render::{self, Line};
 
-/// An approval takes keys only after this long without any, so that typing ahead cannot answer it.
+/// A key answers an approval only with this long of no other key before it and after it. Otherwise
+/// it is a part of some text.
 pub(super) const QUIET_TIME: Duration = Duration::from_millis(400);
 
 pub(super) enum Dialog {
@@ -37,7 +38,17 @@ pub(super) struct Review {
     pub(super) feedback: Option<Draft>,
     /// When it came on the screen. `None` before that.
     pub(super) shown: Option<Instant>,
-    pub(super) is_armed: bool,
+    /// A key that is the answer unless another follows, with its option and its time.
+    pending: Option<(KeyEvent, usize, Instant)>,
+    /// What the user did last, which decides what Enter means.
+    last_input: Input,
+}
+
+#[derive(PartialEq)]
+enum Input {
+    None,
+    Text,
+    Selection,
 }
 
 pub(super) struct Picker {
@@ -68,7 +79,8 @@ impl Dialog {
             selected: 0,
             feedback: None,
             shown: None,
-            is_armed: false,
+            pending: None,
+            last_input: Input::None,
         }))
     }
 
@@ -88,8 +100,14 @@ impl Dialog {
 }
 
 impl Review {
-    /// Returns the answer, once there is one.
-    pub(super) fn press(&mut self, key: KeyEvent) -> Option<Choice> {
+    /// Returns the answer, once there is one. Text goes to `draft`, and never approves.
+    pub(super) fn press(
+        &mut self,
+        key: KeyEvent,
+        draft: &mut Draft,
+        last_typed: Option<Instant>,
+        now: Instant,
+    ) -> Option<Choice> {
         if let Some(feedback) = &mut self.feedback {
             match key.code {
                 KeyCode::Enter => return Some(Choice::DenyWithFeedback(feedback.take())),
@@ -98,24 +116,78 @@ impl Review {
             }
             return None;
         }
-        let by_key = |typed: char| {
-            self.options
-                .iter()
-                .position(|(key, ..)| *key == typed)
-                .or_else(|| (typed.to_digit(10)? as usize).checked_sub(1))
-        };
-        let chosen = match key.code {
-            KeyCode::Esc => return Some(Choice::DenyOnce),
-            KeyCode::Enter => Some(self.selected),
-            KeyCode::Char(typed) if !key.modifiers.contains(KeyModifiers::CONTROL) => {
-                by_key(typed.to_ascii_lowercase())
+        if let Some((earlier, option, _)) = self.pending.take() {
+            if key.code == KeyCode::Enter && draft.text().is_empty() {
+                return self.choose(option);
             }
-            code => {
-                self.selected = step(self.selected, code, self.options.len());
-                None
+            self.type_into(draft, earlier);
+        }
+        let is_quiet = self.shown.is_some_and(|shown| {
+            now.saturating_duration_since(shown.max(last_typed.unwrap_or(shown))) >= QUIET_TIME
+        });
+        let has_text = !draft.text().trim().is_empty();
+        match key.code {
+            KeyCode::Esc if is_quiet || self.last_input != Input::None => {
+                return Some(Choice::DenyOnce);
             }
-        };
-        let (_, choice, _) = self.options.get(chosen?)?;
+            KeyCode::Enter if self.last_input == Input::Selection || (is_quiet && !has_text) => {
+                return self.choose(self.selected);
+            }
+            KeyCode::Enter if self.last_input == Input::Text && has_text => {
+                return Some(Choice::DenyWithFeedback(draft.take()));
+            }
+            KeyCode::Up | KeyCode::Down | KeyCode::Tab
+                if is_quiet || self.last_input == Input::Selection =>
+            {
+                self.selected = step(self.selected, key.code, self.options.len());
+                self.last_input = Input::Selection;
+            }
+            _ => match self.option_for(key, has_text).filter(|_| is_quiet) {
+                Some(option) => self.pending = Some((key, option, now)),
+                None => self.type_into(draft, key),
+            },
+        }
+        None
+    }
+
+    /// When the key that is pending will have stood alone for long enough.
+    pub(super) fn deadline(&self) -> Option<Instant> {
+        self.pending.map(|(.., time)| time + QUIET_TIME)
+    }
+
+    /// Returns the answer, if the deadline has passed and there is one.
+    pub(super) fn wait_until(&mut self, now: Instant) -> Option<Choice> {
+        self.deadline().filter(|deadline| *deadline <= now)?;
+        let (_, option, _) = self.pending.take()?;
+        self.choose(option)
+    }
+
+    /// Pasted text ends up in the draft too.
+    pub(super) fn note_text(&mut self, draft: &mut Draft) {
+        if let Some((key, ..)) = self.pending.take() {
+            draft.edit(key);
+        }
+        self.last_input = Input::Text;
+    }
+
+    fn type_into(&mut self, draft: &mut Draft, key: KeyEvent) {
+        if draft.edit(key) {
+            self.last_input = Input::Text;
+        }
+    }
+
+    /// Within a draft, "a" or "1" may well be a word. So only `y` and `n` count there.
+    fn option_for(&self, key: KeyEvent, has_text: bool) -> Option<usize> {
+        let typed =
+            key.code.as_char().filter(|_| !key.modifiers.contains(KeyModifiers::CONTROL))?;
+        let typed = typed.to_ascii_lowercase();
+        let by_number = || (typed.to_digit(10)? as usize).checked_sub(1);
+        let option = self.options.iter().position(|(key, ..)| *key == typed).or_else(by_number)?;
+        (option < self.options.len() && (!has_text || "yn".contains(typed))).then_some(option)
+    }
+
+    fn choose(&mut self, option: usize) -> Option<Choice> {
+        let (_, choice, _) = self.options.get(option)?;
         self.feedback = matches!(choice, Choice::DenyWithFeedback(_)).then(Draft::default);
         self.feedback.is_none().then(|| choice.clone())
     }

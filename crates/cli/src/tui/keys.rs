@@ -7,7 +7,7 @@ use crossterm::event::MouseEventKind::{ScrollDown, ScrollUp};
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent};
 
 use super::app::{App, Wish};
-use super::dialog::{Asker, Dialog, Picker, QUIET_TIME, step};
+use super::dialog::{Asker, Dialog, Picker, step};
 use super::draft::Draft;
 use crate::render::style;
 
@@ -36,6 +36,7 @@ pub(super) fn is_line_break(event: &Event) -> bool {
 impl App {
     /// Input that came all at once. With a line break before its end, it was pasted.
     pub(super) fn take_burst(&mut self, mut burst: Vec<Event>, now: Instant) {
+        self.pass_time(now);
         burst
             .retain(|event| !matches!(event, Event::Key(key) if key.kind == KeyEventKind::Release));
         let is_paste = burst.iter().rev().skip(1).any(is_line_break)
@@ -50,6 +51,10 @@ impl App {
             match event {
                 Event::Key(key) => self.press(key, now),
                 Event::Paste(text) => {
+                    if let Some(Dialog::Approval(review)) = self.dialogs.front_mut() {
+                        review.note_text(&mut self.draft);
+                    }
+                    self.last_typed = Some(now);
                     let field = self.dialogs.front_mut().and_then(Dialog::field);
                     field.unwrap_or(&mut self.draft).insert(&text);
                 }
@@ -59,6 +64,16 @@ impl App {
             }
         }
         self.completion.follow(&self.draft);
+    }
+
+    /// Gives an approval the key that no other has followed. Returns when to call this again.
+    pub(super) fn pass_time(&mut self, now: Instant) -> Option<Instant> {
+        let Some(Dialog::Approval(review)) = self.dialogs.front_mut() else { return None };
+        let Some(choice) = review.wait_until(now) else { return review.deadline() };
+        if let Some(Dialog::Approval(review)) = self.dialogs.pop_front() {
+            review.approval.answer(choice);
+        }
+        None
     }
 
     fn scroll(&mut self, rows: isize) {
@@ -123,13 +138,7 @@ impl App {
     ) -> Option<Dialog> {
         match (&mut dialog, key.code) {
             (Dialog::Approval(review), _) => {
-                review.is_armed |= review.shown.is_some_and(|shown| {
-                    now.saturating_duration_since(shown.max(self.last_typed.unwrap_or(shown)))
-                        >= QUIET_TIME
-                });
-                if !review.is_armed {
-                    self.draft.edit(key);
-                } else if let Some(choice) = review.press(key) {
+                if let Some(choice) = review.press(key, &mut self.draft, self.last_typed, now) {
                     let Dialog::Approval(review) = dialog else { return None };
                     review.approval.answer(choice);
                     return None;

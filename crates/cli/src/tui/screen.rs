@@ -160,16 +160,19 @@ impl Screen {
         work: &mut Pin<&mut impl Future<Output = T>>,
     ) -> Result<T, Closed> {
         // Work that is done at once should not flash on the screen.
-        let mut is_stale = true;
+        let (mut is_stale, mut deadline) = (true, None);
         loop {
             let timeout = match &self.app.busy {
                 _ if is_stale => MIN_FRAME_TIME.saturating_sub(self.drawn.elapsed()),
                 Some(_) if self.app.dialogs.is_empty() => SPINNER_FRAME,
                 _ => Duration::MAX,
             };
+            let timeout = deadline
+                .map_or(timeout, |deadline: Instant| timeout.min(deadline - Instant::now()));
             if let Some(done) = self.wait(work, timeout).await? {
                 return Ok(done);
             }
+            deadline = self.app.pass_time(Instant::now());
             is_stale = self.drawn.elapsed() < MIN_FRAME_TIME;
             if !is_stale {
                 self.draw()?;

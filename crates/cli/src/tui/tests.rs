@@ -91,6 +91,7 @@ async fn a_turn_with_an_approval() {
                 "a key typed ahead answered it"
             );
             press(&mut app, KeyCode::Char('y'), Instant::now() + 2 * QUIET_TIME);
+            app.pass_time(Instant::now() + 3 * QUIET_TIME);
         }
         Ok(())
     };

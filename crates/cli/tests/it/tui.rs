@@ -185,3 +185,27 @@ fn a_mention_attaches_its_file_or_image_on_every_wire() {
         assert_lacks(&server.last_request().text(), &["hunter2"]);
     }
 }
+
+#[test]
+fn text_never_approves_and_a_draft_survives() {
+    let mut project = project();
+    let remove = || call("run_command", json!({"command": "rm keep.txt"}));
+    let late = remove().after(Duration::from_millis(500));
+    project.write("keep.txt", "");
+    let server = project.serve([remove(), remove(), late, remove(), say("Left.")]);
+    let terminal = start(&project, &[]);
+    terminal.press("go\r");
+    for (number, sentence) in [(2, "不要删除这个文件"), (3, "and stop")] {
+        answer(&terminal, "Allow run_command", sentence);
+        terminal.wait_for(&format!("Your text: {sentence}")).press("\r");
+        wait_until("the model hears it", || server.request_count() == number);
+        assert_has(&server.last_request().last_result(), &["User feedback: ", sentence]);
+    }
+    terminal.press("my draft ");
+    answer(&terminal, "Your text: my draft", "a");
+    answer(&terminal, "Your text: my draft a", "n");
+    wait_until("it asks again", || server.request_count() == 4);
+    answer(&terminal, "Allow run_command", "\x1b");
+    terminal.wait_for("Left.").wait_for("› my draft a");
+    assert!(project.has("keep.txt") && !project.has("~/.codeauto/permissions.json"));
+}

@@ -54,7 +54,7 @@ pub(super) fn input(app: &mut App, width: usize, most_rows: usize) -> Panel {
             width,
             MAX_DRAFT_ROWS.min(most_rows / 2),
         ),
-        Some(Dialog::Approval(review)) => approval(review, width, most_rows),
+        Some(Dialog::Approval(review)) => approval(review, app.draft.text(), width, most_rows),
         Some(Dialog::Picker(list)) => picker(list, width, most_rows),
         Some(Dialog::Search(query)) => {
             Panel::titled("Search", style::ACCENT, width).with_field(query, width, 1)
@@ -67,7 +67,7 @@ pub(super) fn input(app: &mut App, width: usize, most_rows: usize) -> Panel {
     }
 }
 
-fn approval(review: &mut Review, width: usize, most_rows: usize) -> Panel {
+fn approval(review: &mut Review, draft: &str, width: usize, most_rows: usize) -> Panel {
     review.shown.get_or_insert_with(Instant::now);
     let call = &review.approval.call;
     let mut panel = Panel::titled(
@@ -88,6 +88,9 @@ fn approval(review: &mut Review, width: usize, most_rows: usize) -> Panel {
             below.extend(menu(&options, review.selected, 1, width));
             below.push(row("↑↓ for the others, or y t a n f d", style::FAINT, width));
         }
+    }
+    if !draft.is_empty() && review.feedback.is_none() {
+        below.extend(last(paragraphs(&format!("Your text: {draft}"), style::ACCENT, width), 2));
     }
     let room =
         most_rows.saturating_sub(below.len() + 1 + usize::from(review.feedback.is_some())).max(1);
