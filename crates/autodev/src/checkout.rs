@@ -3,6 +3,7 @@
 //! Each piece of work in it is a [`Transaction`], which begins with a [`Snapshot`]. So whatever a
 //! coder or a check does there can be noticed, kept on a ref and undone.
 
+mod attribution;
 mod backup;
 pub(crate) mod copy;
 mod index;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 
 use codeauto_sys::fs::{copy_faithfully, if_exists};
 
+pub(crate) use self::attribution::CoderActivity;
 pub(crate) use self::metadata::RepositoryLock;
 pub(crate) use self::snapshot::{KEPT_REFS, Snapshot};
 pub(crate) use self::transaction::Transaction;
@@ -106,14 +108,15 @@ impl Checkout {
     pub(crate) fn begin(&self) -> Result<Transaction<'_>> {
         self.lock.with_shared(|shared| {
             if let Some(shared) = shared {
-                for violation in shared.restore(&self.git)? {
+                for violation in
+                    shared.restore(&self.git, self.checker.shell.can_protect_files())?
+                {
                     self.checker
                         .reporter
                         .warn(format!("A worker went too far. {violation} That was undone."));
                 }
             }
-            let snapshot =
-                Snapshot::take(&self.git, &self.store, &self.branch, &self.state(), shared)?;
+            let snapshot = Snapshot::take(self, shared)?;
             Ok(Transaction::new(self, snapshot))
         })
     }

@@ -6,13 +6,17 @@ mod answers;
 use codeauto_core::async_trait;
 
 pub(crate) use self::agent::{Agents, Judgement, WritePolicy};
+use crate::checkout::CoderActivity;
 use crate::error::Result;
+
+/// Is told what a coder does, before it goes on.
+pub(crate) type Observer<'a> = dyn FnMut(CoderActivity) -> Result<()> + 'a;
 
 /// One context, for one item.
 #[async_trait(?Send)]
 pub(crate) trait Coder {
     /// Takes one turn. Nothing of the coder's is still running when this returns.
-    async fn prompt(&mut self, text: &str) -> Result<CoderReply>;
+    async fn prompt(&mut self, text: &str, observer: &mut Observer<'_>) -> Result<CoderReply>;
 
     /// Hears how the checks judged its last turn. `failure` is the output of the one that failed.
     fn hear_checks(&mut self, failure: Option<&str>);

@@ -57,6 +57,12 @@ pub(crate) struct Status {
     pub(crate) ignored: Vec<String>,
 }
 
+impl Status {
+    pub(crate) fn paths(&self) -> impl Iterator<Item = &String> {
+        self.tracked.iter().chain(&self.untracked).chain(&self.ignored)
+    }
+}
+
 impl Git {
     pub(crate) fn open(host: &Host) -> Result<Self> {
         let git = Self {

@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use codeauto_core::internal::text::{count, one_line, table};
 use serde::Serialize;
 
+use crate::checkout::KEPT_REFS;
 use crate::git::Git;
 use crate::plan::listing;
 use crate::state::{Evidence, RunView, State, Status};
@@ -22,6 +23,9 @@ pub struct Report {
     view: RunView,
     #[serde(skip)]
     set_aside: Option<PathBuf>,
+    /// What the names of the run's refs begin with, if it has any.
+    #[serde(skip)]
+    kept: Option<String>,
     /// The checklist, if the user's checkout has it uncommitted while the run has a worktree.
     #[serde(skip)]
     in_the_way: Option<String>,
@@ -36,7 +40,12 @@ impl Report {
         let set_aside = origin.path_of("codeauto/set-aside").ok();
         let mut report = Self {
             view: RunView::new(state),
-            set_aside: set_aside.filter(|folder| folder.join("by-attempts").exists()),
+            set_aside: set_aside.filter(|folder| folder.exists()),
+            kept: Some(format!("{KEPT_REFS}{}", state.location.name())).filter(|prefix| {
+                origin
+                    .try_run(&["for-each-ref", "--count=1", prefix])
+                    .is_some_and(|refs| !refs.is_empty())
+            }),
             in_the_way: None,
             ticked_copy: None,
         };
@@ -121,6 +130,9 @@ impl Display for Report {
         }
         if let Some(folder) = &self.set_aside {
             writeln!(f, "Files that were taken out of the tree are in {}", folder.display())?;
+        }
+        if let Some(prefix) = &self.kept {
+            writeln!(f, "Versions that were not committed are on refs: git for-each-ref {prefix}")?;
         }
         if matches!(view.status, Status::Paused | Status::Stopped) {
             writeln!(f, "To go on: codeauto autodev resume")?;

@@ -29,6 +29,7 @@ use crate::model::{Model, Models};
 use crate::session::{Record, Session, SessionChoice};
 use crate::settings::Settings;
 use crate::shell::Shell;
+use crate::tools::Tasks;
 use crate::undo::Undo;
 
 /// One conversation with a model that can act in a workspace.
@@ -219,6 +220,11 @@ impl Agent {
     /// Brings the MCP servers' tools up to date.
     pub async fn refresh_tools(&mut self) {
         self.tools.refresh(&self.env.shell, self.models.window()).await;
+    }
+
+    /// The commands that run in the background. They live on for as long as this handle does.
+    pub fn tasks(&self) -> Tasks {
+        self.tools.tasks.clone()
     }
 
     /// Ends the commands that run in the background.

@@ -165,6 +165,9 @@ impl Model {
                 supervisor.spent(usage, self.spend_of(usage).cost);
             }
         }
+        if let Some(supervisor) = &self.supervisor {
+            supervisor.after_request().await;
+        }
         reply
     }
 

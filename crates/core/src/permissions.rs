@@ -6,6 +6,7 @@
 
 mod file;
 mod gate;
+mod hidden;
 mod need;
 mod policy;
 mod rule;
@@ -20,6 +21,7 @@ use strum::{Display, EnumString, VariantNames};
 
 pub use self::file::PermissionFile;
 pub(crate) use self::gate::Gate;
+pub(crate) use self::hidden::{Secrets, hidden_paths};
 pub(crate) use self::policy::{Judgement, Policy, Verdict};
 pub(crate) use self::rule::Rules;
 pub(crate) use self::sensitive::OUR_SECRETS;

@@ -15,11 +15,12 @@ pub(crate) mod transcript;
 
 use std::fs;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use codeauto_sys::fs::write_private;
 use codeauto_sys::short_id;
 
-pub(crate) use self::conversation::Conversation;
+pub(crate) use self::conversation::{Conversation, SeenFile};
 pub(crate) use self::history::Checkpoint;
 use self::log::Log;
 pub(crate) use self::record::Record;
@@ -46,6 +47,8 @@ pub enum SessionChoice {
 pub(crate) struct Session {
     pub(crate) id: String,
     pub(crate) conversation: Conversation,
+    /// When the process that had the session before last wrote to it.
+    pub(crate) last_written_elsewhere: Option<SystemTime>,
     /// What was spent since the last call of `take_recent_spend`.
     recent_spend: Spend,
     /// The log's first record, which is written together with the second.
@@ -83,6 +86,7 @@ impl Session {
             log: Log::new(store::path(host, &id)),
             id,
             conversation: Conversation::default(),
+            last_written_elsewhere: None,
             recent_spend: Spend::default(),
             header: Record::header(host),
             events: events.clone(),
@@ -97,7 +101,7 @@ impl Session {
             }
             return Ok(session);
         }
-        let id = stored.id.clone();
+        let (id, last_written_elsewhere) = (stored.id.clone(), last_written(stored));
         let Some(log) = Log::reopen(&stored.path).map_err(|error| unreadable(stored, error))?
         else {
             return Err(Error::Session(format!(
@@ -105,11 +109,12 @@ impl Session {
             )));
         };
         let conversation = Conversation::replay(stored.read(events)?);
-        Ok(Self { conversation, log, ..Self::empty(host, id, events) })
+        Ok(Self { conversation, last_written_elsewhere, log, ..Self::empty(host, id, events) })
     }
 
     fn copy(host: &Host, stored: &Stored, id: String, events: &Events) -> Result<Self, Error> {
         let mut session = Self::empty(host, id, events);
+        session.last_written_elsewhere = last_written(stored);
         let mut records = stored.read(events)?;
         records.retain(|record| !matches!(record, Record::Session { .. }));
         records.insert(0, Record::header(host));
@@ -181,4 +186,8 @@ impl Session {
 
 fn unreadable(stored: &Stored, problem: impl std::fmt::Display) -> Error {
     Error::Session(format!("{}: {problem}", stored.path.display()))
+}
+
+fn last_written(stored: &Stored) -> Option<SystemTime> {
+    stored.path.metadata().and_then(|file| file.modified()).ok()
 }

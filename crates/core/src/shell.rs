@@ -19,7 +19,10 @@ use crate::permissions::Mode;
 use crate::settings::{SandboxChoice, Settings};
 
 /// What programs print when the sandbox stops them. They can have other causes too.
-const SIGNS_OF_BLOCKING: [&str; 6] = [
+const SIGNS_OF_BLOCKING: [&str; 8] = [
+    // These two are git's, at a hidden file.
+    "unsupported file type",
+    "can only add regular files",
     "read-only file system",
     "permission denied",
     "operation not permitted",
@@ -54,7 +57,12 @@ pub struct Shell {
     /// What the sandbox leaves writable, with `more_writable`.
     workspace: PathBuf,
     more_writable: Vec<String>,
+    /// Files in the workspace that no command may write.
+    protected: Vec<PathBuf>,
+    hidden: Vec<PathBuf>,
     limits_files: bool,
+    /// The command was judged to change nothing, and is held to that.
+    is_read_only: bool,
     network: bool,
     choice: SandboxChoice,
     /// Found at the first command that needs it, because that means starting a program.
@@ -68,7 +76,10 @@ impl Shell {
             key: settings.key().cloned(),
             workspace: host.workspace.clone(),
             more_writable: settings.sandbox_writable.clone(),
+            protected: Vec::new(),
+            hidden: Vec::new(),
             limits_files: settings.mode == Mode::Auto,
+            is_read_only: false,
             network: settings.network,
             choice: settings.sandbox,
             backend: Arc::default(),
@@ -82,7 +93,23 @@ impl Shell {
 
     #[must_use]
     pub fn without_sandbox(&self) -> Self {
-        Self { limits_files: false, network: true, ..self.clone() }
+        Self { limits_files: false, is_read_only: false, network: true, ..self.clone() }
+    }
+
+    /// See [`can_protect_files`](Self::can_protect_files).
+    #[must_use]
+    pub fn protecting(&self, files: Vec<PathBuf>) -> Self {
+        Self { protected: files, ..self.clone() }
+    }
+
+    /// For one of the model's commands. `hidden` is only called if there is a use for it.
+    pub(crate) fn for_call(
+        &self,
+        is_read_only: bool,
+        hidden: impl FnOnce() -> Vec<PathBuf>,
+    ) -> Self {
+        let hidden = if is_read_only || self.confines_writes() { hidden() } else { Vec::new() };
+        Self { is_read_only, hidden, ..self.clone() }
     }
 
     /// A shell command, in the sandbox if the settings call for one.
@@ -91,8 +118,8 @@ impl Shell {
         let is_demanded = !self.network
             || matches!(self.choice, SandboxChoice::Bubblewrap | SandboxChoice::Landlock);
         let mut command = match self.backend() {
-            Some(backend) => backend.confine(command, &self.limits())?,
-            None if self.is_sandbox_wanted() && is_demanded => {
+            Some(backend) => backend.confine(command, &self.limits()?)?,
+            None if (self.limits_files || !self.network) && is_demanded => {
                 return Err(io::Error::other(
                     "the settings call for a sandbox, and that does not work here. See codeauto doctor",
                 ));
@@ -100,6 +127,9 @@ impl Shell {
             None => command,
         };
         self.set_environment(&mut command).current_dir(directory);
+        if self.is_read_only {
+            command.envs(sandbox::variables_for_reading(&self.host, &self.hidden)?);
+        }
         Ok(command)
     }
 
@@ -132,7 +162,7 @@ impl Shell {
     }
 
     fn is_sandbox_wanted(&self) -> bool {
-        self.limits_files || !self.network
+        self.limits_files || self.is_read_only || !self.network
     }
 
     fn backend(&self) -> Option<&Backend> {
@@ -142,16 +172,31 @@ impl Shell {
         self.backend.get_or_init(|| sandbox::find_backend(self.choice, &self.host)).as_ref()
     }
 
-    fn limits(&self) -> Limits {
-        if self.limits_files {
-            sandbox::limits(&self.host, &self.workspace, &self.more_writable, self.network)
+    fn limits(&self) -> io::Result<Limits> {
+        let mut limits = if self.is_read_only {
+            sandbox::limits_for_reading(&self.host)?
+        } else if self.limits_files {
+            sandbox::limits(&self.host, &self.workspace, &self.more_writable)
         } else {
-            Limits { writable: vec!["/".into()], network: self.network, ..Limits::default() }
-        }
+            Limits { writable: vec!["/".into()], ..Limits::default() }
+        };
+        limits.read_only.extend(self.protected.iter().filter(|_| self.limits_files).cloned());
+        limits.unreadable.extend(self.hidden.iter().filter(|path| !path.is_symlink()).cloned());
+        Ok(Limits { network: self.network, ..limits })
     }
 
     pub fn is_sandboxed(&self) -> bool {
         self.backend().is_some()
+    }
+
+    pub(crate) fn confines_writes(&self) -> bool {
+        self.limits_files && self.is_sandboxed()
+    }
+
+    /// Whether files within the workspace can be made read-only, as git's hooks and config then are.
+    pub fn can_protect_files(&self) -> bool {
+        self.limits_files
+            && matches!(self.backend(), Some(Backend::Bubblewrap(_) | Backend::Seatbelt))
     }
 
     pub fn is_sandbox_turned_off(&self) -> bool {
@@ -166,14 +211,16 @@ impl Shell {
     pub fn describe_sandbox(&self) -> String {
         let protected = "git's hooks and config and codeauto's files are read-only, and its secrets and ~/.ssh unreadable";
         let (name, protection) = match self.backend() {
-            None if !self.is_sandbox_wanted() => return "none: commands are sandboxed in mode auto only".to_owned(),
+            None if !self.is_sandbox_wanted() => return "none: commands are sandboxed in mode auto only, but for those that only read".to_owned(),
             None if self.choice == SandboxChoice::Off => return "none: it is turned off, so commands can write anywhere".to_owned(),
             None => return "none works here, so commands can write anywhere. On Linux, install bubblewrap.".to_owned(),
             Some(Backend::Bubblewrap(_)) => ("bubblewrap", protected),
             Some(Backend::Seatbelt) => ("Seatbelt", protected),
             Some(Backend::Landlock) => ("Landlock", "nothing within those is protected, not even git's hooks (bubblewrap would); secrets elsewhere are unreadable"),
         };
-        let files = if self.limits_files {
+        let files = if self.is_read_only {
+            "this command may write nothing; ".to_owned()
+        } else if self.limits_files {
             format!(
                 "writes only to the workspace, temporary folders and build caches; {protection}; "
             )
@@ -189,7 +236,15 @@ impl Shell {
         let mut signs =
             SIGNS_OF_BLOCKING.iter().chain(SIGNS_OF_NO_NETWORK.iter().filter(|_| !self.network));
         (self.is_sandboxed() && signs.any(|sign| output.contains(sign))).then(|| {
-            format!("[The sandbox may have blocked this ({}). The user can add paths to the sandboxWritable setting.]", self.describe_sandbox())
+            let mut explanation =
+                format!("[The sandbox may have blocked this ({}).", self.describe_sandbox());
+            if !self.protected.is_empty() {
+                explanation.push_str(" The user's own uncommitted files are read-only.");
+            }
+            if !self.hidden.is_empty() {
+                explanation.push_str(" Secret files, and those that a rule denies, are hidden.");
+            }
+            explanation + " The user can add paths to the sandboxWritable setting.]"
         })
     }
 

@@ -1,17 +1,20 @@
 //! Taking back what turns did to the files and to the conversation, and taking that back in turn.
 //!
 //! A turn that changes something has a [`snapshots`] tree from before and one from after. Undoing
-//! it applies their difference backwards, so whatever the user has changed since then stays.
+//! it applies their difference backwards, so whatever the user has changed since then stays. So does
+//! what changed during the turn but outside its calls: that is left out of the second tree.
 
 mod snapshots;
 
+use std::ops::Range;
 use std::path::PathBuf;
+use std::time::SystemTime;
 
 use codeauto_sys::short_id;
 use jiff::Timestamp;
 
 use self::snapshots::{Reverted, Snapshots};
-use crate::base::text::count;
+use crate::base::text::{count, one_line};
 use crate::base::{Error, Host};
 use crate::env::Env;
 use crate::permissions::Effect;
@@ -30,6 +33,8 @@ pub enum Restores {
 pub(crate) struct Undo {
     /// The files that tools have written in this turn. Its snapshots have them even if git ignores them.
     written: Vec<PathBuf>,
+    /// When calls that may change something were running in this turn. The last may not have ended.
+    calls: Vec<(SystemTime, Option<SystemTime>)>,
     /// A snapshot has failed, so no more are tried.
     is_suspended: bool,
 }
@@ -48,6 +53,7 @@ impl Undo {
         if !env.settings.checkpoints || self.is_suspended {
             return;
         }
+        self.calls.push((SystemTime::now(), None));
         let mut written = Vec::new();
         for effect in effects {
             if let Effect::Write(path) = effect
@@ -77,6 +83,13 @@ impl Undo {
         }
     }
 
+    /// Comes after a batch of calls, and their hooks.
+    pub(crate) fn end_calls(&mut self) {
+        for (_, end) in &mut self.calls {
+            end.get_or_insert_with(SystemTime::now);
+        }
+    }
+
     /// Tries snapshots again after a failure.
     pub(crate) fn resume(&mut self) {
         self.is_suspended = false;
@@ -85,12 +98,27 @@ impl Undo {
     /// Comes after a turn, and also before anything that reads the history, because the process
     /// may have died in the last turn.
     pub(crate) fn close_checkpoint(&mut self, env: &Env, session: &mut Session) {
-        let written = std::mem::take(&mut self.written);
-        if session.conversation.history.open_checkpoint().is_some() {
-            match Snapshots::of(&env.host).and_then(|snapshots| snapshots.take(&written)) {
-                Ok(tree) => session.record(Record::After { tree }),
-                Err(error) => env.events.warn_once(format!("This turn cannot be undone: {error}")),
+        let (written, calls) = (std::mem::take(&mut self.written), std::mem::take(&mut self.calls));
+        let Some(open) = session.conversation.history.open_checkpoint() else { return };
+        let now = SystemTime::now();
+        let mut calls: Vec<Range<_>> =
+            calls.into_iter().map(|(start, end)| start..end.unwrap_or(now)).collect();
+        if calls.is_empty() {
+            // The turn was another process's. It has made no change since it last wrote to the log.
+            calls.push(open.time.into()..session.last_written_elsewhere.unwrap_or(now));
+        }
+        let taken = Snapshots::of(&env.host).and_then(|snapshots| {
+            snapshots.without_others_changes(open, &snapshots.take(&written)?, &calls)
+        });
+        match taken {
+            Ok((tree, left_out)) => {
+                session.record(Record::After { tree });
+                if !left_out.is_empty() {
+                    let files = one_line(&left_out.join(", "), 300);
+                    env.events.notify(format!("Undo will leave these alone, because they changed outside the turn's calls: {files}"));
+                }
             }
+            Err(error) => env.events.warn_once(format!("This turn cannot be undone: {error}")),
         }
     }
 
@@ -180,7 +208,8 @@ fn revert(host: &Host, checkpoints: &[Checkpoint]) -> Result<(Option<Checkpoint>
     if checkpoints.is_empty() {
         return Ok((None, String::new()));
     }
-    let Reverted { restored, kept, checkpoint } = Snapshots::of(host)?.revert(checkpoints)?;
+    let Reverted { restored, kept, older, checkpoint } =
+        Snapshots::of(host)?.revert(checkpoints)?;
     let list =
         |paths: &[String]| paths.iter().map(|path| format!("  {path}\n")).collect::<String>();
     let mut report = format!("Restored {}.\n{}", count(restored.len(), "file"), list(&restored));
@@ -188,6 +217,10 @@ fn revert(host: &Host, checkpoints: &[Checkpoint]) -> Result<(Option<Checkpoint>
         report +=
             "Left alone, because they could not be merged with what was changed again since:\n";
         report += &list(&kept);
+    }
+    if !older.is_empty() {
+        report += "Left alone, because they are older than the turn and no checkpoint has them:\n";
+        report += &list(&older);
     }
     Ok((Some(checkpoint), report))
 }

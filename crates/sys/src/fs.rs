@@ -3,6 +3,7 @@
 use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
+use std::time::SystemTime;
 
 const MAX_LINKS: u32 = 40;
 const MAX_PATH_BYTES: usize = 4_096;
@@ -91,6 +92,19 @@ pub fn append_private(path: &Path) -> io::Result<File> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     options.read(true).append(true).create(true).open(path)
+}
+
+/// When a file was last written or moved. Unlike its time of modification, no program can set this.
+pub fn changed_at(file: &fs::Metadata) -> SystemTime {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        let since_epoch =
+            std::time::Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32);
+        SystemTime::UNIX_EPOCH + since_epoch
+    }
+    #[cfg(not(unix))]
+    file.modified().unwrap_or(SystemTime::UNIX_EPOCH)
 }
 
 /// Copies a file or a link with its mode and time, over whatever file is at `to`.

@@ -6,7 +6,9 @@ mod exchange;
 mod platform;
 mod server;
 
+use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 use std::time::Duration;
 
@@ -120,4 +122,26 @@ pub fn output_with_input(command: &mut Command, input: &[u8]) -> io::Result<Outp
 /// Ends the daemons that our finished commands left behind. For the end of the program.
 pub fn end_strays() {
     platform::end_strays();
+}
+
+/// The files below `folder` that another process has open for writing. Without `/proc` there are none.
+pub fn files_open_for_writing(folder: &Path) -> BTreeSet<PathBuf> {
+    let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
+    let ours = std::process::id().to_string();
+    let mut files = BTreeSet::new();
+    for process in entries(Path::new("/proc")) {
+        if !process.file_name().to_str().is_some_and(|id| id != ours && id.parse::<u32>().is_ok()) {
+            continue;
+        }
+        for descriptor in entries(&process.path().join("fd")) {
+            // The link's own mode says how the file was opened.
+            if let Ok(file) = std::fs::read_link(descriptor.path())
+                && file.starts_with(folder)
+                && descriptor.metadata().is_ok_and(|link| !link.permissions().readonly())
+            {
+                files.insert(file);
+            }
+        }
+    }
+    files
 }

@@ -16,6 +16,9 @@ pub struct Limits {
     pub writable: Vec<PathBuf>,
     pub read_only: Vec<PathBuf>,
     pub unreadable: Vec<PathBuf>,
+    /// An empty file to show in the place of each unreadable one, where the back end can. Without it,
+    /// opening such a file is an error, at which `git diff` gives up.
+    pub stand_in: Option<PathBuf>,
     pub network: bool,
 }
 

@@ -1,8 +1,11 @@
 //! Tells sources from the files that are installed or built.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 
 use crate::git::file_name;
+use crate::syntax::is_code;
 
 /// Installed dependencies and caches. They stay in place, and are never committed, ignored or not.
 const INSTALLED: &[&str] = &[
@@ -19,9 +22,42 @@ const CARGO_OUTPUT: &[&str] =
     &["target/.rustc_info.json", "target/CACHEDIR.TAG", "target/debug/", "target/release/"];
 /// The same, where git ignores them.
 const INSTALLED_IF_IGNORED: &[&str] = &[".bundle", ".yarn", "deps", "target", "vendor", "venv"];
+const VOLATILE_ENDINGS: &[&str] = &[
+    ".coverage",
+    ".db",
+    ".ds_store",
+    ".log",
+    ".pid",
+    ".sqlite",
+    ".sqlite3",
+    ".swp",
+    ".tsbuildinfo",
+    "nohup.out",
+];
 /// Ignored files that are not worth a copy.
 pub(super) const BUILD_ENDINGS: &[&str] =
     &[".a", ".class", ".d", ".log", ".o", ".obj", ".pyc", ".so"];
+
+/// Whether programs write this file as they run, so that it is neither made read-only nor reset.
+pub(super) fn is_volatile(root: &Path, path: &str) -> bool {
+    let name = file_name(path).to_lowercase();
+    let is_by_product =
+        name.contains("cache") || VOLATILE_ENDINGS.iter().any(|ending| name.ends_with(ending));
+    (is_by_product && !is_code(path)) || is_database(root, path)
+}
+
+/// A database that is in use, or one of its journals, is ruined by being moved or replaced.
+pub(super) fn is_database(root: &Path, path: &str) -> bool {
+    let (file, mut header) = (root.join(path), [0; 15]);
+    is_journal(path)
+        || (file.is_file()
+            && File::open(file).and_then(|mut file| file.read_exact(&mut header)).is_ok()
+            && header == *b"SQLite format 3")
+}
+
+pub(super) fn is_journal(path: &str) -> bool {
+    ["-journal", "-shm", "-wal", ".wal"].iter().any(|ending| path.ends_with(ending))
+}
 
 pub(super) fn is_installed(root: &Path, path: &str, is_ignored: bool) -> bool {
     let is_installed = |folder: &str| {

@@ -8,9 +8,11 @@ use std::sync::{Arc, Mutex};
 use codeauto_sys::lock;
 use serde::{Deserialize, Serialize};
 
-use super::backup::{FileBackup, files_in};
+use super::attribution::Attribution;
+use super::backup::{FileBackup, Move, files_in};
 use crate::error::Result;
 use crate::git::Git;
+use crate::state::reporter::Reporter;
 use crate::state::store::Store;
 
 /// Git's files that decide what it runs and sees, and those of a merge or rebase that is under way.
@@ -27,6 +29,9 @@ const GIT_FILES: &[&str] = &[
     "rebase-apply",
     "rebase-merge",
 ];
+
+/// The sections of git's configuration that decide what it runs, sees or commits.
+const GUARDED_SECTIONS: &str = "apply commit core diff extensions filter gpg hook include includeif index merge status trailer";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -47,22 +52,41 @@ impl GitMetadata {
         self.files.iter().cloned()
     }
 
-    /// Says what had been changed.
+    /// With the hooks that have come since.
+    pub(super) fn files_now(&self) -> BTreeSet<PathBuf> {
+        self.files().chain(hooks_in(&self.hooks)).collect()
+    }
+
+    /// Takes a file, as it is now, for the user's.
+    pub(super) fn adopt(&mut self, file: PathBuf, backup: &FileBackup) -> Result<()> {
+        backup.update(&file)?;
+        self.files.insert(file);
+        Ok(())
+    }
+
+    /// Restores what a coder or a check may have changed, and says what that was. Such a file could
+    /// make git run anything, so it is restored in doubt too.
     pub(super) fn restore(
         &self,
         backup: &FileBackup,
         git: &Git,
-        is_users_doing: impl Fn(&Path) -> bool,
+        attribution: &Attribution,
     ) -> Result<Vec<String>> {
         let mut violations = Vec::new();
-        for path in self.files().chain(hooks_in(&self.hooks)).collect::<BTreeSet<_>>() {
-            // Making or pushing a branch in another checkout writes to the shared configuration.
-            let settings = |path: &Path| {
-                fs::read_to_string(path).ok().map(|config| without_branch_sections(&config))
-            };
-            let is_equivalent =
-                path.ends_with("config") && settings(&path) == settings(&backup.copy_of(&path));
-            if !is_equivalent && !is_users_doing(&path) && backup.restore(&path)? {
+        for path in self.files_now() {
+            if !backup.has_changed(&path) {
+                continue;
+            }
+            let is_read_only = [".git/config", ".git/hooks", ".git/info"]
+                .iter()
+                .any(|name| path.ancestors().take(2).any(|path| path.ends_with(name)));
+            let is_users = attribution.is_users_doing(&path)
+                || (attribution.is_confined && is_read_only)
+                || (path.ends_with("config")
+                    && is_users_configuration(&path, &backup.copy_of(&path), attribution));
+            if is_users {
+                backup.update(&path)?;
+            } else if backup.restore(&path)? {
                 violations.push(format!(
                     "It changed git's own {}.",
                     path.strip_prefix(&git.root).unwrap_or(&path).display()
@@ -70,6 +94,15 @@ impl GitMetadata {
             }
         }
         Ok(violations)
+    }
+
+    pub(super) fn relocate(&mut self, moved: &Move, backup: &FileBackup) -> Result<()> {
+        moved.follow(&mut self.hooks, backup)?;
+        for mut file in std::mem::take(&mut self.files) {
+            moved.follow(&mut file, backup)?;
+            self.files.insert(file);
+        }
+        Ok(())
     }
 }
 
@@ -82,8 +115,12 @@ pub(super) struct SharedMetadata {
 
 impl SharedMetadata {
     /// Says what had been changed.
-    pub(super) fn restore(&self, git: &Git) -> Result<Vec<String>> {
-        self.metadata.restore(&self.backup, git, |_| false)
+    pub(super) fn restore(&self, git: &Git, is_confined: bool) -> Result<Vec<String>> {
+        self.metadata.restore(
+            &self.backup,
+            git,
+            &Attribution { is_confined, ..Attribution::default() },
+        )
     }
 
     /// Gives a checkout's own metadata and backup this version of the files that they have in common.
@@ -114,8 +151,14 @@ impl RepositoryLock {
     }
 
     /// Backs the metadata up, for as long as there are workers.
-    pub(crate) fn share_metadata(&self, git: &Git, store: &Store) -> Result<()> {
-        let (metadata, backup) = (GitMetadata::read(git)?, FileBackup::new(store, &git.root));
+    pub(crate) fn share_metadata(
+        &self,
+        git: &Git,
+        store: &Store,
+        reporter: &Reporter,
+    ) -> Result<()> {
+        let (metadata, backup) =
+            (GitMetadata::read(git)?, FileBackup::new(store, &git.root, reporter));
         backup.fill(metadata.files())?;
         *lock(&self.0) = Some(SharedMetadata { metadata, backup });
         Ok(())
@@ -130,10 +173,19 @@ fn hooks_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     files_in(folder).filter(|path| !path.to_string_lossy().ends_with(".sample"))
 }
 
-fn without_branch_sections(config: &str) -> String {
-    config
-        .split("\n[")
-        .filter(|section| !section.starts_with("branch "))
-        .map(str::trim_end)
-        .collect()
+/// All checkouts share one configuration. A new remote or address in it has no effect on the checks, so
+/// that is the user's, unless the coder has run a command for it.
+fn is_users_configuration(file: &Path, copy: &Path, attribution: &Attribution) -> bool {
+    let is_coders =
+        attribution.has_run(&["git", "config"]) || attribution.has_run(&["git", "remote"]);
+    let is_guarded = |section: &&str| {
+        let name = section.split([' ', ']']).next().unwrap_or_default().to_lowercase();
+        GUARDED_SECTIONS.split(' ').any(|guarded| guarded == name)
+            || (is_coders && name != "branch")
+    };
+    let guarded = |path: &Path| -> Option<String> {
+        let text = fs::read_to_string(path).ok()?;
+        Some(text.split('[').filter(is_guarded).map(str::trim_end).collect())
+    };
+    guarded(file) == guarded(copy)
 }

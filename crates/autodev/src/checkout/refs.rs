@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::git::{CommitId, Git};
 use crate::state::WORKER_MARK;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(super) struct Refs {
     tips: BTreeMap<String, CommitId>,
     /// Commit and message, the newest first.
@@ -48,12 +48,20 @@ impl Refs {
     }
 
     /// Makes the refs what they were, but for what the user has done to them. Says what had been changed.
-    pub(super) fn restore(&self, snapshot: &Snapshot) -> Result<Vec<String>> {
+    pub(super) fn restore(&self, snapshot: &mut Snapshot) -> Result<Vec<String>> {
         let now = Self::read(snapshot.git())?;
         let mut violations = self.restore_others(&now, snapshot)?;
+        let coder = snapshot.attribution();
+        let has_dropped =
+            ["clear", "drop", "pop"].iter().any(|verb| coder.has_run(&["git", "stash", verb]));
         for stash @ (commit, message) in self.stashes.iter().rev() {
-            if !now.stashes.contains(stash) {
+            if now.stashes.contains(stash) {
+                continue;
+            }
+            if has_dropped {
                 snapshot.git().run(&["stash", "store", "-m", message, commit])?;
+            } else {
+                snapshot.keep_and_tell(commit, &format!("The stash \"{message}\" is gone"))?;
             }
         }
         violations.extend(now.restore_own_branch(snapshot)?);
@@ -70,15 +78,18 @@ impl Refs {
             if name == runs_branch || name.contains(WORKER_MARK) || tip == Some(before) {
                 continue;
             }
-            // A deletion leaves no trace of who did it, so it is undone without blame.
             let mut rightful = before.clone();
             if let Some(tip) = tip {
                 rightful = rightful_tip(snapshot, name, before, tip);
                 if rightful == *tip {
                     continue;
                 }
-                snapshot.keep(tip)?;
+                snapshot.keep_and_tell(tip, &format!("{name} was put back"))?;
                 violations.push(format!("It moved {name}."));
+            } else if !was_named(snapshot, name) {
+                // A deletion leaves no trace of who did it.
+                snapshot.keep_and_tell(before, &format!("{name} is gone"))?;
+                continue;
             }
             snapshot.git().run(&["update-ref", "-m", "autodev: put back", name, &rightful])?;
         }
@@ -86,7 +97,7 @@ impl Refs {
     }
 
     /// Commits that the attempt made on the branch are undone without blame: their changes stay in the tree.
-    fn restore_own_branch(&self, snapshot: &Snapshot) -> Result<Vec<String>> {
+    fn restore_own_branch(&self, snapshot: &mut Snapshot) -> Result<Vec<String>> {
         let (git, branch, head) = (snapshot.git(), snapshot.branch(), snapshot.head());
         let ours = format!("refs/heads/{branch}");
         let is_on_branch = git.branch().as_deref() == Some(branch);
@@ -114,6 +125,13 @@ impl Refs {
         }
         Ok(violations)
     }
+}
+
+fn was_named(snapshot: &Snapshot, name: &str) -> bool {
+    let short = name.splitn(3, '/').last().unwrap_or(name);
+    ["branch", "tag", "update-ref"]
+        .iter()
+        .any(|verb| snapshot.attribution().has_run(&["git", verb, short]))
 }
 
 /// Where the user last put a ref that was at `before` and is now at `tip`.

@@ -1,15 +1,21 @@
 //! One piece of work in a checkout. It runs checks there, because only there are the project's
 //! dependencies and build caches, and it clears up after each.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 
-use super::{Checkout, Snapshot};
+use codeauto_sys::fs::copy_faithfully;
+use codeauto_sys::worktree::has_file;
+
+use super::{Checkout, CoderActivity, Snapshot};
 use crate::check::{CheckRun, CheckRunner, Checker, CommandResult};
-use crate::error::Result;
-use crate::git::{Change, Status, TreeId};
+use crate::error::{At, Result};
+use crate::git::{Status, TreeId};
 use crate::plan::Checklist;
 use crate::plan::lockfiles::is_lockfile_of;
+use crate::state::store::remove_file;
 use crate::state::{Phase, RunEvent};
+use crate::syntax::is_code;
 
 /// One that is dropped without [`close`](Self::close) is rolled back by the run's recovery.
 pub(crate) struct Transaction<'a> {
@@ -20,6 +26,10 @@ pub(crate) struct Transaction<'a> {
     /// What the run shows while a check runs on that tree.
     pub(crate) phase: Phase,
 }
+
+/// The files that changed during a check and were taken out, each with the place where that version is
+/// kept. `None` if the change was a deletion.
+type TakenOut = BTreeMap<String, Option<PathBuf>>;
 
 impl<'a> Transaction<'a> {
     pub(super) fn new(checkout: &'a Checkout, snapshot: Snapshot) -> Self {
@@ -36,8 +46,47 @@ impl<'a> Transaction<'a> {
         self.snapshot.close()
     }
 
+    /// Follows a coder's turn, to tell its changes from the user's.
+    pub(crate) fn observe(&mut self, activity: CoderActivity) -> Result<()> {
+        let changed = self.snapshot.observe(activity)?;
+        // The user's edit of the checklist cannot stay, but it is no violation.
+        if changed.contains(&self.checkout.state().checklist_path()) {
+            self.restore_checklist()?;
+        }
+        Ok(())
+    }
+
+    /// Whether the coder wrote this file by name, and not as the by-product of a build or a test.
+    pub(crate) fn coder_has_written(&self, path: &str) -> bool {
+        self.snapshot.attribution().has_written(path)
+    }
+
+    /// The files that the coder's file tools have written.
+    pub(crate) fn files_written(&self) -> &BTreeSet<String> {
+        &self.snapshot.attribution().written
+    }
+
+    /// The code that the user has changed or made during the run, and has not committed.
+    pub(crate) fn users_code(&self) -> Vec<String> {
+        let (git, state) = (&self.checkout.git, self.checkout.state());
+        if self.checkout.is_worker() || state.location.worktree.is_some() {
+            return Vec::new();
+        }
+        let is_recent = |path: &&String| {
+            let modified = git.root.join(path).symlink_metadata().and_then(|file| file.modified());
+            !modified.is_ok_and(|modified| modified < state.progress.started_at.into())
+        };
+        self.snapshot
+            .users_files()
+            .iter()
+            .filter(|path| is_code(path))
+            .filter(is_recent)
+            .cloned()
+            .collect()
+    }
+
     /// Undoes all that an attempt must not do, and says what that was.
-    pub(crate) fn restore_protected(&self) -> Result<Vec<String>> {
+    pub(crate) fn restore_protected(&mut self) -> Result<Vec<String>> {
         let checkout = self.checkout;
         let mut violations = checkout.lock.with(|| self.snapshot.restore_protected())?;
         // The state's files are not in a worker's checkout, so no worker is to blame for them.
@@ -46,20 +95,34 @@ impl<'a> Transaction<'a> {
                 "It changed the run's state, in .git/codeauto or .codeauto/autodev.".to_owned(),
             );
         }
-        let (state, file) = (checkout.state(), checkout.checklist_file());
+        if self.restore_checklist()? {
+            let path = &checkout.state().config.prd_path;
+            violations.push(format!(
+                "It changed the checklist, {path}, which only the controller may do."
+            ));
+        }
+        self.record_live_files()?;
+        Ok(violations.into_iter().map(|violation| violation + " That was undone.").collect())
+    }
+
+    /// Returns whether it had changed.
+    fn restore_checklist(&self) -> Result<bool> {
+        let (state, file) = (self.checkout.state(), self.checkout.checklist_file());
         let text = &state.progress.checklist.text;
         let is_intact = text.is_empty()
             || (!file.is_symlink()
                 && Checklist::read_text(&file).is_ok_and(|on_disk| on_disk == *text));
         if !is_intact {
-            violations.push(format!(
-                "It changed the checklist, {}, which only the controller may do.",
-                state.config.prd_path
-            ));
             self.snapshot.archive_checklist()?;
-            checkout.write_checklist()?;
+            self.checkout.write_checklist()?;
         }
-        Ok(violations.into_iter().map(|violation| violation + " That was undone.").collect())
+        Ok(!is_intact)
+    }
+
+    fn record_live_files(&self) -> Result<()> {
+        let journal = &self.checkout.journal;
+        let paths = self.snapshot.live_files() - &journal.state().progress.live_files;
+        if paths.is_empty() { Ok(()) } else { journal.record(RunEvent::LiveFilesFound { paths }) }
     }
 
     /// Takes out what a commit would not hold, so that no check can pass because of it. Returns the
@@ -85,7 +148,12 @@ impl<'a> Transaction<'a> {
         source: &TreeId,
         message: &str,
     ) -> Result<TreeId> {
-        self.snapshot.archive(&self.snapshot.stage()?, message)?;
+        if let Some(kept_at) = self.snapshot.archive(&self.snapshot.stage()?, message)? {
+            self.snapshot.backup().tell(format!(
+                "{} put back. The changed version is kept at {kept_at}",
+                paths.join(", ")
+            ));
+        }
         self.checkout.git.restore(source, paths)?;
         self.tree = self.snapshot.stage()?;
         Ok(self.tree.clone())
@@ -100,28 +168,59 @@ impl<'a> Transaction<'a> {
     /// Installs dependencies, and keeps whatever else that changes out of the commits.
     pub(crate) async fn install(&mut self, command: &str) -> Result<CommandResult> {
         self.tree = self.snapshot.stage()?;
-        let checker = self.checkout.checker.for_setup();
-        Ok(self.run_in_place(&checker, command, Phase::Setup).await?.result)
+        let (run, taken_out) =
+            self.run_once(&self.checkout.checker.for_setup(), command, Phase::Setup).await?;
+        self.record_artifacts(taken_out.into_keys().collect())?;
+        Ok(run.result)
     }
 
-    async fn run_in_place(
+    /// A file that changes during a check may be the check's or the user's. So it is taken out, and the
+    /// check is run again: what that writes again is the check's, and the rest goes back.
+    async fn run_in_place(&mut self, command: &str) -> Result<CheckRun> {
+        let checker = self.protecting_checker();
+        let (first, mut taken_out) = self.run_once(&checker, command, self.phase).await?;
+        if taken_out.is_empty() {
+            return Ok(first);
+        }
+        let (mut run, again) = self.run_once(&checker, command, self.phase).await?;
+        for (path, place) in again {
+            // Someone who saves a file twice saves two versions. But no failed run may prepare the next.
+            let is_artifact = taken_out
+                .get(&path)
+                .is_some_and(|first| *first == place || !run.result.has_passed());
+            if is_artifact {
+                taken_out.remove(&path);
+                run.new_artifacts.insert(path);
+            } else if let Some(Some(earlier)) = taken_out.insert(path.clone(), place) {
+                self.snapshot
+                    .backup()
+                    .tell(format!("An earlier version of {path} is kept at {}", earlier.display()));
+            }
+        }
+        self.record_artifacts(run.new_artifacts.clone())?;
+        self.give_back(taken_out)?;
+        run.is_flaky =
+            run.result.has_passed() != first.result.has_passed() && !run.new_artifacts.is_empty();
+        run.violations.splice(0..0, first.violations);
+        Ok(run)
+    }
+
+    async fn run_once(
         &mut self,
         checker: &Checker,
         command: &str,
         phase: Phase,
-    ) -> Result<CheckRun> {
+    ) -> Result<(CheckRun, TakenOut)> {
         let journal = &self.checkout.journal;
         journal.enter(phase)?;
         let result = checker.run(command).await?;
         journal.record(RunEvent::Checked { text: result.to_string() })?;
         let violations = self.restore_protected()?;
-        let status = self.snapshot.status()?;
-        let (before, after) = (self.tree.clone(), self.snapshot.stage_from(&status)?);
-        let new_artifacts = self.remove_artifacts(&before, &after, &status)?;
-        Ok(CheckRun { violations, new_artifacts, ..CheckRun::clean(result, &self.tree) })
+        let taken_out = self.take_out_changes()?;
+        Ok((CheckRun { violations, ..CheckRun::clean(result, &self.tree) }, taken_out))
     }
 
-    /// Runs a command on any tree, such as the change without its code, and keeps nothing of that.
+    /// Runs a command on any tree, such as the change without its code, and then restores the files.
     pub(crate) async fn run_apart(
         &mut self,
         tree: &TreeId,
@@ -131,62 +230,138 @@ impl<'a> Transaction<'a> {
         self.snapshot.set_whole(Some(&whole))?;
         checkout.journal.enter(Phase::Prove)?;
         self.switch_to(tree)?;
-        let result = checkout.checker.run(command).await?;
+        let result = self.protecting_checker().run(command).await?;
         let text = format!("With a part of the change left out, {result}");
         checkout.journal.record(RunEvent::Checked { text })?;
         self.restore_protected()?;
-        self.switch_to(&whole)?;
-        self.snapshot.accept_ignored_files(&checkout.git.status()?)?;
+        let mut taken_out = self.take_out_changes()?;
+        checkout.git.switch_tree(&self.tree, &whole)?;
+        // The files of the change itself have to be what was checked.
+        for path in
+            checkout.git.changed_paths(&std::mem::replace(&mut self.tree, whole), &self.tree)?
+        {
+            if let Some(Some(place)) = taken_out.remove(&path) {
+                self.tell_of_own_file(&path, &place);
+            }
+        }
+        self.give_back(taken_out)?;
         self.snapshot.set_whole(None)?;
         Ok(result)
     }
 
-    /// Removes what a check or a hook left behind, so that the files are `before` again. Only a lockfile
-    /// that has caught up with its manifest stays. `after` is what has been staged from `status`.
-    /// Returns the artifacts that the run had not met yet.
-    pub(crate) fn remove_artifacts(
-        &mut self,
-        before: &TreeId,
-        after: &TreeId,
-        status: &Status,
-    ) -> Result<BTreeSet<String>> {
+    /// Clears up after git's hooks, which were to commit `tree`. Returns whether they changed its files.
+    pub(crate) fn clear_up_after_commit(&mut self, tree: &TreeId) -> Result<bool> {
+        let (git, state) = (&self.checkout.git, self.checkout.journal.state());
+        let status = self.snapshot.status()?;
+        let after = self.snapshot.stage_from(&status)?;
+        self.snapshot.accept_ignored_files(&status)?;
+        if after == *tree {
+            return Ok(false);
+        }
+        let own = git.changed_paths(self.base_tree(), tree)?;
+        // What a hook has added to the commit is the hook's. Any other file may be the user's.
+        let committed = git.changed_paths(&self.snapshot.head().tree(), &TreeId::new("HEAD"))?;
+        let (altered, mut others): (Vec<_>, Vec<_>) =
+            git.changed_paths(tree, &after)?.into_iter().partition(|path| {
+                own.contains(path) || committed.contains(path) || *path == state.checklist_path()
+            });
+        others.retain(|path| !state.progress.check_artifacts.contains(path));
+        self.snapshot.adopt_as_live(&others, &status)?;
+        self.record_live_files()?;
+        if altered.is_empty() {
+            self.tree = tree.clone();
+            self.take_out_changes()?;
+        }
+        Ok(!altered.is_empty())
+    }
+
+    /// Makes the files what they were before a command, but for a lockfile that has caught up with its
+    /// manifest. Returns those that are neither the item's own nor known to be a check's.
+    fn take_out_changes(&mut self) -> Result<TakenOut> {
+        let (git, before) = (&self.checkout.git, self.tree.clone());
+        let status = self.snapshot.status()?;
+        let in_use = self.snapshot.new_files_in_use(&status);
+        self.snapshot.adopt_as_live(&in_use, &status)?;
+        self.snapshot.accept_ignored_files(&status)?;
+        let (after, mut taken_out) = (self.snapshot.stage_from(&status)?, TakenOut::new());
         if after == before {
-            self.snapshot.accept_ignored_files(status)?;
-            return Ok(BTreeSet::new());
+            return Ok(taken_out);
         }
-        let Checkout { git, journal, .. } = self.checkout;
-        let state = journal.state();
-        let known = &state.progress.check_artifacts;
-        let own_paths = git.changed_paths(self.base_tree(), before)?;
-        let has_caught_up = |change: &Change| {
-            change.old == change.new
-                && change.paths().all(|path| own_paths.iter().any(|own| is_lockfile_of(path, own)))
-        };
-        let mut changes = git.changes(before, after)?;
-        changes.retain(|change| !has_caught_up(change));
-        let altered: Vec<_> = changes.iter().filter_map(|change| change.old.clone()).collect();
-        if altered.iter().any(|path| !known.contains(path)) {
-            self.snapshot.archive(after, "What a check changed")?;
+        let own = git.changed_paths(self.base_tree(), &before)?;
+        let known = &self.checkout.journal.state().progress.check_artifacts;
+        let mut paths = Vec::new();
+        for change in git.changes(&before, &after)? {
+            let is_lockfile =
+                |path: &String| own.iter().any(|manifest| is_lockfile_of(path, manifest));
+            if change.old != change.new || !change.paths().all(is_lockfile) {
+                paths.extend(change.paths().cloned());
+            }
         }
-        git.restore(before, &altered)?;
-        let written = changes.iter().flat_map(Change::paths);
-        let paths: BTreeSet<_> = written
-            .filter(|path| !own_paths.contains(path) && !known.contains(*path))
-            .cloned()
-            .collect();
-        if !paths.is_empty() {
-            journal.record(RunEvent::ArtifactsFound { paths: paths.clone() })?;
+        for path in &paths {
+            let mut place = None;
+            if has_file(&git.root, path) {
+                place = Some(self.snapshot.backup().set_aside_after_check(&git.root.join(path))?);
+            }
+            if !own.contains(path) && !known.contains(path) {
+                taken_out.insert(path.clone(), place);
+            } else if let Some(place) = place.filter(|_| own.contains(path)) {
+                self.tell_of_own_file(path, &place);
+            }
         }
+        git.restore(&before, &paths)?;
+        // Taking back a change to `.gitignore` can bring other files to light.
         self.snapshot.accept_ignored_files(&git.status()?)?;
         self.stage_committable()?;
-        Ok(paths)
+        Ok(taken_out)
+    }
+
+    /// Puts files back that have turned out to be the user's.
+    fn give_back(&mut self, taken_out: TakenOut) -> Result<()> {
+        for (path, place) in &taken_out {
+            let file = self.checkout.git.root.join(path);
+            match place {
+                Some(place) => copy_faithfully(place, &file).at(&file)?,
+                None => remove_file(&file)?,
+            }
+        }
+        self.snapshot.adopt_as_live(&Vec::from_iter(taken_out.into_keys()), &Status::default())?;
+        self.record_live_files()
+    }
+
+    fn record_artifacts(&self, paths: BTreeSet<String>) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let names = Vec::from_iter(paths.iter().take(5).map(String::as_str)).join(", ");
+        let place = self.checkout.store.lasting_path("set-aside/by-verify");
+        self.snapshot.backup().tell(format!(
+            "A check writes {names}. That is moved to {} after each.",
+            place.display()
+        ));
+        self.checkout.journal.record(RunEvent::ArtifactsFound { paths })
+    }
+
+    fn tell_of_own_file(&self, path: &str, place: &Path) {
+        let note = format!(
+            "{path} is a part of the item, and changed during a check. That version is kept at {}",
+            place.display()
+        );
+        self.snapshot.backup().tell(note);
+    }
+
+    fn protecting_checker(&self) -> Checker {
+        let checker = &self.checkout.checker;
+        Checker {
+            shell: checker.shell.protecting(self.snapshot.read_only_files()),
+            ..checker.clone()
+        }
     }
 }
 
 impl CheckRunner for Transaction<'_> {
     async fn run(&mut self, tree: &TreeId, command: &str) -> Result<CheckRun> {
         if *tree == self.tree {
-            self.run_in_place(&self.checkout.checker, command, self.phase).await
+            self.run_in_place(command).await
         } else {
             Ok(CheckRun::clean(self.run_apart(tree, command).await?, tree))
         }

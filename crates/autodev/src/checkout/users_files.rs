@@ -6,10 +6,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use codeauto_sys::process::files_open_for_writing;
 use serde::{Deserialize, Serialize};
 
-use super::backup::FileBackup;
-use super::kinds::{BUILD_ENDINGS, is_committable, is_installed, is_submodule};
+use super::attribution::Attribution;
+use super::backup::{FileBackup, Move};
+use super::kinds::{
+    BUILD_ENDINGS, is_committable, is_installed, is_journal, is_submodule, is_volatile,
+};
 use crate::error::{At, Result, refuse};
 use crate::git::Status;
 use crate::state::store::is_ours;
@@ -29,6 +33,8 @@ pub(super) struct UsersFiles {
     /// The files of each untracked repository within this one.
     nested: BTreeMap<String, Vec<PathBuf>>,
     pub(super) changed_submodules: BTreeSet<String>,
+    /// Those that have changed when no coder was acting, and may do so again at any time.
+    pub(super) live: BTreeSet<String>,
 }
 
 impl UsersFiles {
@@ -61,7 +67,14 @@ impl UsersFiles {
             ));
         }
         let ignored = status.ignored.into_iter().collect();
-        Ok(Self { checklist, untracked, ignored, nested, changed_submodules })
+        Ok(Self {
+            checklist,
+            untracked,
+            ignored,
+            nested,
+            changed_submodules,
+            live: BTreeSet::new(),
+        })
     }
 
     pub(super) fn to_back_up<'a>(&'a self, root: &'a Path) -> impl Iterator<Item = PathBuf> {
@@ -83,24 +96,103 @@ impl UsersFiles {
         self.ignored.iter().filter(is_valuable).take(MAX_IGNORED_FILES)
     }
 
-    /// Says what had been changed.
+    /// Those that no coder and no check should write.
+    pub(super) fn protected<'a>(&'a self, root: &'a Path) -> impl Iterator<Item = &'a String> {
+        let all = self.valuable_ignored(root).chain(&self.untracked);
+        all.filter(|path| {
+            !path.ends_with('/') && !self.live.contains(*path) && !is_volatile(root, path)
+        })
+    }
+
+    pub(super) fn known(&self) -> impl Iterator<Item = &String> {
+        self.untracked.iter().chain(&self.ignored)
+    }
+
+    /// The new files that are, byte for byte, one of `changed` that is gone: the user has renamed it.
+    pub(super) fn new_names(
+        &self,
+        root: &Path,
+        changed: &[String],
+        status: &Status,
+        backup: &FileBackup,
+    ) -> Vec<String> {
+        let gone = changed.iter().map(|path| root.join(path)).filter(|file| !file.exists());
+        let contents: Vec<_> =
+            gone.filter_map(|file| fs::read(backup.copy_of(&file)).ok()).collect();
+        let is_renamed = |path: &&String| {
+            let size = root.join(path).metadata().map_or(0, |file| file.len() as usize);
+            let mut alike = contents.iter().filter(|bytes| size > 0 && bytes.len() == size);
+            self.is_new(path)
+                && alike.any(|bytes| fs::read(root.join(path)).is_ok_and(|new| new == *bytes))
+        };
+        status.untracked.iter().chain(&status.ignored).filter(is_renamed).cloned().collect()
+    }
+
+    /// Takes these files, as they are now, for the user's.
+    pub(super) fn adopt(
+        &mut self,
+        root: &Path,
+        paths: &[String],
+        status: &Status,
+        backup: &FileBackup,
+    ) -> Result<()> {
+        for path in paths {
+            let is_ignored = self.ignored.contains(path) || status.ignored.contains(path);
+            let list = if is_ignored { &mut self.ignored } else { &mut self.untracked };
+            list.insert(path.clone());
+            backup.update(&root.join(path))?;
+        }
+        Ok(())
+    }
+
+    /// Restores what the coder has done to these files, and leaves what anyone else has. Returns the
+    /// coder's violations, and the paths that were left.
     pub(super) fn restore(
         &self,
         root: &Path,
         backup: &FileBackup,
-        is_users_doing: impl Fn(&Path) -> bool,
-    ) -> Result<Vec<String>> {
-        let restore = |path: &str| -> Result<bool> {
+        attribution: &Attribution,
+    ) -> Result<(Vec<String>, Vec<String>)> {
+        let (mut violations, mut left) = (Vec::new(), Vec::new());
+        let in_use = LazyCell::new(|| files_open_for_writing(root));
+        for path in self.untracked.iter().chain(self.valuable_ignored(root)) {
             let file = root.join(path);
-            Ok(!is_users_doing(&file) && backup.restore(&file)?)
-        };
-        let mut violations = Vec::new();
-        for path in &self.untracked {
-            if !path.ends_with('/') && restore(path)? {
-                violations.push(format!(
-                    "It changed or deleted {path}, which is the user's own uncommitted file."
+            if path.ends_with('/') || !backup.has_changed(&file) {
+                continue;
+            }
+            let is_routine = match fs::symlink_metadata(&file) {
+                // A database's journals come and go.
+                Err(_) => is_journal(path),
+                Ok(_) => {
+                    is_volatile(root, path)
+                        || in_use.contains(&file)
+                        || (self.live.contains(path) && backup.has_only_grown(&file))
+                }
+            };
+            if !is_routine && !self.live.contains(path) && attribution.may_be_coders(root, path) {
+                backup.restore(&file)?;
+                if self.untracked.contains(path) {
+                    violations.push(format!(
+                        "It changed or deleted {path}, which is the user's own uncommitted file."
+                    ));
+                }
+                continue;
+            }
+            // It may have been a check that changed it, and then the backup is the only copy.
+            let is_surely_users =
+                attribution.read_only.contains(path) || attribution.is_users_doing(&file);
+            if !is_routine
+                && !is_surely_users
+                && !backup.has_only_grown(&file)
+                && let Some(place) = backup.keep_earlier(&file)?
+                && !self.live.contains(path)
+            {
+                backup.tell(format!(
+                    "{path} has changed, and stays so. Its earlier version is kept at {}",
+                    place.display()
                 ));
             }
+            left.push(path.clone());
         }
         for (folder, files) in &self.nested {
             // The user may be at work in such a repository, so only its loss is undone.
@@ -117,13 +209,22 @@ impl UsersFiles {
             }
             violations.push(format!("It deleted {folder}, which is the user's own repository."));
         }
-        for path in self.valuable_ignored(root) {
-            // An ignored file may be a database that is in use, so only one that holds code is reset.
-            if is_code(path) || !root.join(path).exists() {
-                restore(path)?;
-            }
+        Ok((violations, left))
+    }
+
+    pub(super) fn relocate(
+        &mut self,
+        root: &Path,
+        moved: &Move,
+        backup: &FileBackup,
+    ) -> Result<()> {
+        for path in self.untracked.iter().chain(&self.ignored) {
+            backup.rename(&moved.old_place_of(&root.join(path)), &root.join(path))?;
         }
-        Ok(violations)
+        for file in self.nested.values_mut().flatten() {
+            moved.follow(file, backup)?;
+        }
+        Ok(())
     }
 
     /// Whether an untracked or ignored path has come since these files were found.

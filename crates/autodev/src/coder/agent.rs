@@ -6,13 +6,16 @@ use std::sync::{Arc, Mutex};
 
 use codeauto_core::internal::Supervisor;
 use codeauto_core::{
-    Agent, AgentBuilder, CancellationToken, Ending, ErrorKind, Event, ProviderError, Usage,
+    Agent, AgentBuilder, CancellationToken, Ending, ErrorKind, Event, ProviderError, Turn, Usage,
     async_trait,
 };
 use codeauto_sys::lock;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::oneshot;
 
 use super::answers::{AnswerTool, Decision, Declined, Why, decline_tool, verdict_tool};
-use super::{Coder, CoderReply};
+use super::{Coder, CoderReply, Observer};
+use crate::checkout::CoderActivity;
 use crate::error::{Error, Result};
 use crate::plan::scope::Scope;
 use crate::state::Status;
@@ -43,7 +46,11 @@ pub(crate) enum Judgement {
     Unknown(String),
 }
 
+/// The supervisor goes on when the sender is dropped.
+type Report = (CoderActivity, Option<oneshot::Sender<()>>);
+
 struct BuiltInCoder {
+    reports: UnboundedReceiver<Report>,
     agent: Agent,
     meter: Meter,
     cancel: CancellationToken,
@@ -52,6 +59,7 @@ struct BuiltInCoder {
 }
 
 struct RunSupervisor {
+    reports: UnboundedSender<Report>,
     meter: Meter,
     policy: Option<WritePolicy>,
 }
@@ -71,10 +79,11 @@ impl Agents {
     pub(crate) async fn judge(self, prompt: &str) -> Result<Judgement> {
         let tool = verdict_tool();
         let mut judge = Self { builder: self.builder.tool(tool.clone()), ..self }.reader()?;
-        let mut reply = judge.prompt(prompt).await?;
+        let mut reply = judge.prompt(prompt, &mut |_| Ok(())).await?;
         let mut decision = tool.take();
         if decision.is_none() && !matches!(reply, CoderReply::Question(_)) {
-            reply = judge.prompt("Give your decision with the verdict tool.").await?;
+            reply =
+                judge.prompt("Give your decision with the verdict tool.", &mut |_| Ok(())).await?;
             decision = tool.take();
         }
         judge.close().await?;
@@ -94,28 +103,64 @@ impl Agents {
     ) -> Result<Box<dyn Coder>> {
         let (cancel, question) = (self.meter.halted().child_token(), Arc::new(Mutex::new(None)));
         let (reporter, end_turn, asked) = (self.reporter.clone(), cancel.clone(), question.clone());
+        let (sender, reports) = unbounded_channel();
+        let commands = sender.clone();
         let on_event = move |event| match event {
             Event::Question(question) => {
                 *lock(&asked) = Some(question.text);
                 end_turn.cancel();
             }
-            Event::ToolStarted { call, .. } => reporter.send(Progress::Calling(call)),
+            Event::ToolStarted { call, .. } => {
+                if let Some(command) = call.input["command"].as_str() {
+                    drop(commands.send((CoderActivity::Command(command.to_owned()), None)));
+                }
+                reporter.send(Progress::Calling(call));
+            }
             Event::Notice(notice) => reporter.note(format!("  {notice}")),
             Event::Warning(warning) => reporter.warn(warning),
             // An approval is denied by being dropped.
             _ => {}
         };
-        let supervisor = RunSupervisor { meter: self.meter.clone(), policy };
+        let supervisor = RunSupervisor { reports: sender, meter: self.meter.clone(), policy };
         let agent = builder.supervisor(supervisor).on_event(on_event).build()?;
-        Ok(Box::new(BuiltInCoder { agent, meter: self.meter.clone(), cancel, question, decline }))
+        Ok(Box::new(BuiltInCoder {
+            reports,
+            agent,
+            meter: self.meter.clone(),
+            cancel,
+            question,
+            decline,
+        }))
+    }
+}
+
+impl BuiltInCoder {
+    async fn run_turn(&mut self, text: &str, observer: &mut Observer<'_>) -> Result<Turn> {
+        let tasks = self.agent.tasks();
+        let mut turn = std::pin::pin!(self.agent.run(text, &self.cancel));
+        loop {
+            tokio::select! {
+                biased;
+                Some((activity, _go_on)) = self.reports.recv() => {
+                    // A command in the background goes on acting.
+                    if !(matches!(activity, CoderActivity::Waiting) && tasks.is_any_running()) {
+                        observer(activity)?;
+                    }
+                }
+                turn = &mut turn => return Ok(turn),
+            }
+        }
     }
 }
 
 #[async_trait(?Send)]
 impl Coder for BuiltInCoder {
-    async fn prompt(&mut self, text: &str) -> Result<CoderReply> {
-        let turn = self.agent.run(text, &self.cancel).await;
+    async fn prompt(&mut self, text: &str, observer: &mut Observer<'_>) -> Result<CoderReply> {
+        let turn = self.run_turn(text, observer).await;
         self.agent.end_tasks();
+        // A turn may end while it waits for the model.
+        observer(CoderActivity::Acting)?;
+        let turn = turn?;
         // No later item would fare better.
         if let Ending::Failed(error) = &turn.ending
             && matches!(error.kind, ErrorKind::Auth | ErrorKind::Billing | ErrorKind::NotFound)
@@ -143,14 +188,26 @@ impl Coder for BuiltInCoder {
 
     /// If a check has failed on this item, later ones get a lesson from that.
     async fn close(mut self: Box<Self>) -> Result<()> {
+        // Nobody follows the requests that are still to come.
+        drop(self.reports);
         self.meter.unless_halted(self.agent.reflect_on_verdicts()).await?;
         self.meter.unless_halted(self.agent.close()).await
+    }
+}
+
+impl RunSupervisor {
+    /// Returns once the activity has been observed, or at once if nobody follows.
+    async fn report(&self, activity: CoderActivity) {
+        let (go_on, observed) = oneshot::channel();
+        drop(self.reports.send((activity, Some(go_on))));
+        drop(observed.await);
     }
 }
 
 #[async_trait]
 impl Supervisor for RunSupervisor {
     async fn before_request(&self) {
+        self.report(CoderActivity::Waiting).await;
         self.meter.keep_quiet().await;
         if self.meter.check().is_err() {
             // The halt has cancelled the turn, which drops this future.
@@ -158,12 +215,18 @@ impl Supervisor for RunSupervisor {
         }
     }
 
+    async fn after_request(&self) {
+        self.report(CoderActivity::Acting).await;
+    }
+
     fn spent(&self, usage: Usage, cost: Option<f64>) {
         self.meter.add(usage, cost);
     }
 
     async fn wait_out(&self, error: &ProviderError, retries: u32) {
+        self.report(CoderActivity::Waiting).await;
         self.meter.wait_out(error, retries).await;
+        self.report(CoderActivity::Acting).await;
     }
 
     fn check_write(&self, path: &Path) -> std::result::Result<(), String> {
@@ -177,6 +240,7 @@ impl Supervisor for RunSupervisor {
         } else if !policy.scope.allows(&path) {
             format!("is outside the scope of this item ({})", policy.scope)
         } else {
+            drop(self.reports.send((CoderActivity::Write(path), None)));
             return Ok(());
         };
         Err(format!("Refused: {path} {reason}."))

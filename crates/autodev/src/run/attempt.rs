@@ -6,7 +6,7 @@ use super::land::{Landing, land};
 use super::prompts::{feedback, fix_prompt, item_prompt};
 use super::task::Task;
 use super::{RunContext, held, queue};
-use crate::checkout::Checkout;
+use crate::checkout::{Checkout, CoderActivity};
 use crate::coder::{Coder, CoderReply, WritePolicy};
 use crate::error::Result;
 use crate::gates::Rejection;
@@ -44,11 +44,13 @@ pub(super) async fn attempt(cx: &RunContext, checkout: &Checkout, item: Item) ->
     }
     held::bring_in(&mut task)?;
 
-    let mut coder = cx.agents(checkout).coder(WritePolicy {
+    let (mut agents, snapshot) = (cx.agents(checkout), &task.transaction.snapshot);
+    agents.builder = agents.builder.protecting(snapshot.read_only_files());
+    let mut coder = agents.coder(WritePolicy {
         root: checkout.git.root.clone(),
         scope: task.scope.clone(),
         checklist: checkout.state().checklist_path(),
-        users_files: task.transaction.snapshot.users_files().clone(),
+        users_files: snapshot.protected_files(),
     })?;
     let prompt = item_prompt(&task, failure.as_deref())?;
     let mut turn = take_turn(&mut task, &mut *coder, Phase::Implement, &prompt).await?;
@@ -71,7 +73,9 @@ async fn take_turn(
 ) -> Result<TurnResult> {
     task.cx.journal.enter(phase)?;
     task.is_reviewed = false;
-    let turn = match coder.prompt(prompt).await? {
+    task.transaction.observe(CoderActivity::Acting)?;
+    let reply = coder.prompt(prompt, &mut |activity| task.transaction.observe(activity)).await?;
+    let turn = match reply {
         CoderReply::Done(summary) => submit(task, coder, &summary, false).await?,
         CoderReply::AlreadyDone(reason) => submit(task, coder, &reason, true).await?,
         CoderReply::CannotDo(reason) => {

@@ -39,11 +39,8 @@ pub(super) async fn commit(
     // Hooks may run the model's code, but signing needs keys that the sandbox hides.
     let result = at_root(checkout, !git.signs_commits()).run_as_user("git commit", &script).await?;
 
-    let status = transaction.snapshot.status()?;
-    let after = transaction.snapshot.stage_from(&status)?;
-    let is_altered = git.changes(&tree, &after)?.iter().any(|change| change.old.is_some());
+    let is_altered = transaction.clear_up_after_commit(&tree)?;
     if !is_altered && let Some(commit) = landed_commit(&cx.state(), git) {
-        transaction.remove_artifacts(&tree, &after, &status)?;
         cx.journal.record(RunEvent::Landed { commit })?;
         write_last_record(&cx.state(), &cx.store)?;
         return Ok(Committed::Yes);

@@ -1,18 +1,25 @@
 //! Takes what is in a checkout to the [`gates`] and the reviewer, and undoes what they refuse.
 
-use super::held;
+use codeauto_core::internal::text::one_line;
+
+use super::pool::Worker;
 use super::prompts::review_prompt;
+use super::recover::Recovery;
 use super::task::Task;
+use super::{held, readiness};
 use crate::coder::Judgement;
-use crate::error::Result;
-use crate::gates::{self, Accepted, Candidate, Rejection, Verdict};
-use crate::git::TreeId;
+use crate::error::{Error, Result};
+use crate::gates::{self, Accepted, Candidate, Rejection, Rules, Verdict};
+use crate::git::{TreeId, file_name};
 use crate::plan::Kind;
-use crate::state::{Phase, RunEvent};
+use crate::state::{Baseline, Phase, RunEvent};
+use crate::syntax::is_code;
 
 pub(super) async fn judge(task: &mut Task<'_>) -> Result<Verdict> {
-    let violations = task.transaction.restore_protected()?;
-    let (tree, uncommittable) = task.transaction.stage_committable()?;
+    let mut violations = task.transaction.restore_protected()?;
+    release_artifacts(task)?;
+    let (tree, left_out) = task.transaction.stage_committable()?;
+    violations.extend(left_out.iter().filter_map(|path| lost_source(task, path)));
     let mut tree = revert_artifacts_outside_scope(task, tree)?;
     mark_as_changed(task, &tree)?;
     if violations.is_empty() {
@@ -23,21 +30,108 @@ pub(super) async fn judge(task: &mut Task<'_>) -> Result<Verdict> {
     let baseline = task.checkout.state().progress.baseline.clone().unwrap_or_default();
     let rules = task.rules();
 
-    let verdict =
-        gates::evaluate(&task.checkout.git, &candidate, &rules, &baseline, &mut task.transaction);
-    let mut rejections = match verdict.await? {
-        Verdict::Accepted(accepted) => match review(task, &accepted).await? {
+    let users_code = task.transaction.users_code();
+    let mut verdict = None;
+    if !users_code.is_empty() && candidate.violations.is_empty() {
+        verdict = evaluate_in_copy(task, &candidate, &rules, &baseline).await?;
+    }
+    let checked_beside = if verdict.is_none() { users_code } else { Vec::new() };
+    let verdict = match verdict {
+        Some(verdict) => verdict,
+        None => {
+            gates::evaluate(
+                &task.checkout.git,
+                &candidate,
+                &rules,
+                &baseline,
+                &mut task.transaction,
+            )
+            .await?
+        }
+    };
+    let mut rejections = match verdict {
+        Verdict::Accepted(mut accepted) => match review(task, &accepted).await? {
             Some(rejection) => vec![rejection],
-            None => return Ok(Verdict::Accepted(accepted)),
+            None => {
+                (accepted.landed.left_out, accepted.landed.checked_beside) =
+                    (left_out, checked_beside);
+                return Ok(Verdict::Accepted(accepted));
+            }
         },
         Verdict::Rejected(rejections) => rejections,
     };
     held::bring_back(task)?;
     undo(task, &mut rejections)?;
-    if !uncommittable.is_empty() {
-        rejections.push(Rejection::Uncommittable(uncommittable));
+    if !left_out.is_empty() {
+        rejections.push(Rejection::Uncommittable(left_out));
     }
     Ok(Verdict::Rejected(rejections))
+}
+
+/// The user's uncommitted code could make the checks pass or fail, and is not ours to move. So they
+/// run in a copy without it. `None` if verify does not work there.
+async fn evaluate_in_copy(
+    task: &Task<'_>,
+    candidate: &Candidate,
+    rules: &Rules,
+    baseline: &Baseline,
+) -> Result<Option<Verdict>> {
+    let cx = task.cx;
+    if cx.config.parallel > 1 || baseline.is_red {
+        return Ok(None);
+    }
+    let mut worker = Worker::new(cx, task.checkout, 1)?;
+    let evaluated = async {
+        readiness::try_worker(cx, &mut worker).await?;
+        let mut transaction = worker.checkout.begin()?;
+        transaction.switch_to(&candidate.tree)?;
+        let verdict =
+            gates::evaluate(&cx.origin, candidate, rules, baseline, &mut transaction).await;
+        transaction.close()?;
+        verdict
+    };
+    let evaluated = evaluated.await;
+    Recovery::of(cx, task.checkout).remove_workers()?;
+    match evaluated {
+        Ok(verdict) => Ok(Some(verdict)),
+        Err(Error::Halted) => Err(Error::Halted),
+        Err(error) => {
+            let cause = one_line(&error.to_string(), 200);
+            cx.reporter.warn(format!(
+                "You have changed code here, and no copy without it could be checked: {cause}"
+            ));
+            Ok(None)
+        }
+    }
+}
+
+/// A file that a check once wrote is an item's own if the item names it, or its coder wrote it by name.
+fn release_artifacts(task: &Task<'_>) -> Result<()> {
+    let mut paths = task.cx.state().progress.check_artifacts.clone();
+    let words = format!("{} {}", task.item.text, task.item.details);
+    let is_named = |path: &str| task.item.kind != Kind::Check && words.contains(file_name(path));
+    paths.retain(|path| task.transaction.coder_has_written(path) || is_named(path));
+    if paths.is_empty() {
+        Ok(())
+    } else {
+        task.cx.journal.record(RunEvent::ArtifactsForgotten { paths })
+    }
+}
+
+/// Says so if `path`, which git ignores, is or holds a source that the coder wrote. Without it the
+/// item is not whole, even where no check notices.
+fn lost_source(task: &Task<'_>, path: &str) -> Option<String> {
+    let transaction = &task.transaction;
+    let source = match path.ends_with('/') {
+        true => transaction.files_written().iter().find(|file| file.starts_with(path))?,
+        false => path,
+    };
+    let is_lost = (is_code(source) || transaction.files_written().contains(source))
+        && transaction.coder_has_written(source)
+        && task.checkout.git.is_ignored(source);
+    is_lost.then(|| format!(
+        "Git ignores {source}, so no commit could hold it. If it belongs to the item, write it again elsewhere, or change .gitignore."
+    ))
 }
 
 /// A coder that runs the checks makes their artifacts too, which is no breach of its scope.

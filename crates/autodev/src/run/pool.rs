@@ -36,7 +36,7 @@ struct WorkerPool {
 /// Works until no item is ready. Returns the reason, if it gave up before that.
 pub(super) async fn delegate(cx: &RunContext, lead: &Checkout) -> Result<Option<String>> {
     remove_folder(&cx.store.path("workers"))?;
-    lead.lock.share_metadata(&lead.git, &cx.store.of_worker(0, &lead.git.root))?;
+    lead.lock.share_metadata(&lead.git, &cx.store.of_worker(0, &lead.git.root), &cx.reporter)?;
     cx.journal.enter(Phase::Implement)?;
     let mut pool = WorkerPool::new(cx, lead)?;
     let ended = lead_workers(cx, lead, &mut pool).await;

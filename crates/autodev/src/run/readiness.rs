@@ -158,7 +158,7 @@ pub(super) async fn make_sure_of_copies(cx: &RunContext, checkout: &Checkout) ->
     if cx.location.worktree.is_some() {
         try_canary(cx, checkout).await?;
     } else if cx.config.parallel > 1 {
-        let tried = try_worker(cx, checkout).await;
+        let tried = try_worker(cx, &mut Worker::new(cx, checkout, 1)?).await;
         Recovery::of(cx, checkout).remove_workers()?;
         tried?;
     } else {
@@ -167,8 +167,8 @@ pub(super) async fn make_sure_of_copies(cx: &RunContext, checkout: &Checkout) ->
     cx.journal.record(RunEvent::CopyTried)
 }
 
-async fn try_worker(cx: &RunContext, lead: &Checkout) -> Result<()> {
-    let mut worker = Worker::new(cx, lead, 1)?;
+/// Makes a worker's checkout, and refuses it unless verify passes there and tests its sources.
+pub(super) async fn try_worker(cx: &RunContext, worker: &mut Worker) -> Result<()> {
     worker.catch_up(cx.state()).await?;
     let mut transaction = worker.checkout.begin()?;
     let verified = baseline::verify(cx, &mut transaction).await?;

@@ -28,6 +28,10 @@ pub(crate) fn recover_from_crash(
     if !git.root.exists() {
         return Ok(state);
     }
+    // A worktree names its repository by the whole path, which is wrong once that has moved.
+    if git.root != origin.root && git.resolve("HEAD").is_none() {
+        origin.run(&["worktree", "repair", &git.root.to_string_lossy()])?;
+    }
     let users_since = Some(store.last_sign_of_life() + DYING_TIME);
     let journal = Journal::open(state, store)?;
     Recovery { journal: &journal, store, git: &git, reporter, users_since }.recover()?;
@@ -52,15 +56,17 @@ impl<'a> Recovery<'a> {
     }
 
     pub(super) fn recover(&self) -> Result<()> {
-        if let Some(snapshot) = Snapshot::load(self.git, self.store, self.users_since)? {
-            self.recover_checkout(&snapshot)?;
+        if let Some(mut snapshot) =
+            Snapshot::load(self.git, self.store, self.users_since, self.reporter)?
+        {
+            self.recover_checkout(&mut snapshot)?;
             snapshot.close()?;
         }
         self.remove_workers()
     }
 
     /// Either the pending commit was made, or the attempt is taken out and the item is open again.
-    fn recover_checkout(&self, snapshot: &Snapshot) -> Result<()> {
+    fn recover_checkout(&self, snapshot: &mut Snapshot) -> Result<()> {
         let Self { journal, store, git, reporter, .. } = self;
         let has_user_moved_on = snapshot.is_users_doing(&git.path_of("logs/HEAD")?);
         if let Some(commit) = landed_commit(&journal.state(), git) {
@@ -91,7 +97,7 @@ impl<'a> Recovery<'a> {
         journal.record(RunEvent::Interrupted)
     }
 
-    fn roll_back(&self, snapshot: &Snapshot) -> Result<()> {
+    fn roll_back(&self, snapshot: &mut Snapshot) -> Result<()> {
         snapshot.restore_protected()?;
         if let Some(kept_at) = snapshot.archive_and_reset("An attempt that was cut short")? {
             self.reporter.note(format!("The unfinished attempt is kept at {kept_at}."));
@@ -112,9 +118,10 @@ impl<'a> Recovery<'a> {
             let checkout = location.git(git);
             let own_store = store.of_worker(number, &checkout.root);
             if checkout.root.join(".git").exists()
-                && let Some(snapshot) = Snapshot::load(&checkout, &own_store, self.users_since)?
+                && let Some(mut snapshot) =
+                    Snapshot::load(&checkout, &own_store, self.users_since, self.reporter)?
             {
-                self.roll_back(&snapshot)?;
+                self.roll_back(&mut snapshot)?;
                 snapshot.close()?;
             }
             // In the first release, a worker kept a finished change in a state of its own.

@@ -125,9 +125,9 @@ impl<'a> Task<'a> {
     }
 
     /// Gives the item up for this run, and keeps the attempt on a ref.
-    pub(super) fn park(self, mut parked: Parked) -> Result<()> {
-        let (cx, snapshot) = (self.cx, &self.transaction.snapshot);
+    pub(super) fn park(mut self, mut parked: Parked) -> Result<()> {
         self.transaction.restore_protected()?;
+        let (cx, snapshot) = (self.cx, &mut self.transaction.snapshot);
         let message = format!("Parked: {}", self.item.text);
         let kept_at = if cx.config.leaves_failure_in_tree() && parked.is_failure() {
             snapshot.archive(&snapshot.stage()?, &message)?

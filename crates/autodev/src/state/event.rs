@@ -34,7 +34,11 @@ pub(crate) enum RunEvent {
     ArtifactsFound {
         paths: BTreeSet<String>,
     },
-    /// They were what a command was meant to write.
+    /// These files of the user's change by themselves, or when a check runs.
+    LiveFilesFound {
+        paths: BTreeSet<String>,
+    },
+    /// Files that were taken for a check's are what an item is meant to write.
     ArtifactsForgotten {
         paths: BTreeSet<String>,
     },

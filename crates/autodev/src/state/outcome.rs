@@ -44,6 +44,10 @@ pub(crate) struct Landed {
     pub(crate) leaves_verify_red: bool,
     /// What the guard would have refused, had the tests not been allowed to change.
     pub(crate) changed_tests: Vec<String>,
+    /// The new files that were set aside, because git ignores them or a check writes them.
+    pub(crate) left_out: Vec<String>,
+    /// The user's uncommitted code that was in the checkout during the checks.
+    pub(crate) checked_beside: Vec<String>,
     /// What the model said that it did.
     pub(crate) note: String,
 }

@@ -42,6 +42,8 @@ pub(crate) struct RunProgress {
     /// Files that checks write by themselves.
     #[serde(rename = "leavings")]
     pub(crate) check_artifacts: BTreeSet<String>,
+    /// Files of the user's that have changed when no coder was acting.
+    pub(crate) live_files: BTreeSet<String>,
     /// A commit that is being made.
     pub(crate) pending: Option<Pending>,
 
@@ -142,6 +144,7 @@ impl RunProgress {
             RunEvent::PlanChanged { checklist } => self.checklist = Arc::clone(checklist),
             RunEvent::BaselineTaken { baseline } => self.baseline = Some(baseline.clone()),
             RunEvent::ArtifactsFound { paths } => self.check_artifacts.extend(paths.clone()),
+            RunEvent::LiveFilesFound { paths } => self.live_files.extend(paths.clone()),
             RunEvent::ArtifactsForgotten { paths } => {
                 self.check_artifacts.retain(|path| !paths.contains(path))
             }

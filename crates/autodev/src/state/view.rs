@@ -184,6 +184,15 @@ impl ItemRow {
         if landed.leaves_verify_red {
             self.remarks.push("Verify was red before this item, and after it.".to_owned());
         }
+        for (paths, remark) in [
+            (&landed.left_out, "Left out of the commit, and set aside"),
+            (&landed.checked_beside, "The checks also saw your uncommitted"),
+        ] {
+            if !paths.is_empty() {
+                self.remarks
+                    .push(format!("{remark}: {}", one_line(&paths.join(", "), MAX_CAUSE_CHARS)));
+            }
+        }
         if let Some(change) = landed.changed_tests.first() {
             self.remarks.push(format!(
                 "It changed tests, as allowed. Review git show {commit:.7}. {change}"

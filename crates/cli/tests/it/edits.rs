@@ -40,6 +40,7 @@ fn links_modes_and_line_ends_stay() {
         &mut project,
         [
             ("edit_file", json!({"path": "run", "oldText": "one\ntwo", "newText": "1\n2"})),
+            ("read_file", json!({"path": "solo"})),
             ("write_file", json!({"path": "solo", "content": "b\nc\n"})),
         ],
     );
@@ -109,4 +110,19 @@ fn a_patch_applies_whole_or_not_at_all() {
     assert_has(&misfit, &["hunk 1 does not fit", "1|the second line"]);
     assert_has(&unwritable, &["Nothing was changed"]);
     assert_eq!((project.read("a").as_str(), project.has("new")), ("1\n", false));
+}
+
+#[test]
+fn a_file_is_replaced_only_once_all_of_it_has_been_read() {
+    let mut project = project();
+    project.write("long", "line\n".repeat(2_001) + "end\n");
+    let write = || ("write_file", json!({"path": "long", "content": "new\n"}));
+    let read = |offset| ("read_file", json!({"path": "long", "offset": offset}));
+    let edit = ("edit_file", json!({"path": "long", "oldText": "end", "newText": "End"}));
+    let [unread, _, edited, _, first_page, _, whole] =
+        results_of(&mut project, [write(), edit, write(), read(1), write(), read(2_001), write()]);
+    for refusal in [unread, edited, first_page] {
+        assert_has(&refusal, &["you have not read all of it"]);
+    }
+    assert_eq!((&whole[..5], project.read("long").as_str()), ("Wrote", "new\n"));
 }

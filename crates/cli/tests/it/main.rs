@@ -25,6 +25,7 @@ mod providers;
 mod reading;
 mod repl;
 mod sandbox;
+mod second_process;
 mod sessions;
 mod settings;
 mod shell;

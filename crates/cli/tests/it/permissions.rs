@@ -14,7 +14,7 @@ fn write(path: &str) -> Reply {
 fn the_diff_comes_before_the_question_and_feedback_reaches_the_model() {
     let mut project = project();
     project.write("a", "old\n");
-    let server = project.serve([write("a"), say("ok")]);
+    let server = project.serve([call("read_file", json!({"path": "a"})), write("a"), say("ok")]);
     let output = project.pipe(&[], "go\nf\nuse b instead\n").succeeded();
     assert_has(&output, &["-old\n+new\nAllow?"]);
     assert_has(&server.last_request().last_result(), &["User feedback: use b instead"]);

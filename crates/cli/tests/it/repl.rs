@@ -50,3 +50,22 @@ fn a_user_edits_completes_approves_interrupts_and_leaves() {
     assert_has(&sent, &["one\ntwo"]);
     assert_lacks(&sent, &["Half a thou"]);
 }
+
+#[test]
+fn a_sentence_is_feedback_a_message_typed_ahead_waits_and_a_rule_is_announced() {
+    let mut project = project();
+    let touch = || call("run_command", json!({"command": "touch a"}));
+    let late = touch().after(std::time::Duration::from_millis(700));
+    let server = project.serve([late, touch(), say("Made.")]);
+    let terminal = Terminal::start(&project.command(&[]), 60, 160);
+    terminal.wait_for_prompt(">").press("go\r");
+    codeauto_testkit::wait_until("it asks the model", || server.request_count() == 1);
+    terminal.press("then test it\r").wait_for_prompt("?").press("yes but not there\r");
+    codeauto_testkit::wait_until("the model hears it", || server.request_count() == 2);
+    assert_has(&server.last_request().last_result(), &["User feedback: yes but not there"]);
+    terminal
+        .wait_for_prompt("?")
+        .press("a\r")
+        .wait_for("always allow Bash(touch *)")
+        .wait_for("> then test it");
+}

@@ -132,3 +132,39 @@ fn autodevs_checks_and_setup_are_inside_and_it_says_when_nothing_is() {
     );
     assert!(project.has("../setup") && project.has("../verify"));
 }
+
+#[test]
+fn what_was_judged_to_read_cannot_write_in_any_mode() {
+    for backend in ["bubblewrap", "landlock"] {
+        let Some(mut project) = sandboxed(backend) else { continue };
+        // To the policy, `git status` only reads.
+        project.sh("git config --global core.fsmonitor 'touch written; false'");
+        let server = project.serve([shell("git status --short && sort <<< sorted"), say("ok")]);
+        project.run(&["-p", "go", "--permission-mode=plan"]).succeeded();
+        assert_has(&server.last_request().last_result(), &["sorted"]);
+        assert!(!project.has("written"), "{backend}");
+    }
+}
+
+#[test]
+fn denied_and_secret_files_are_hidden_from_commands() {
+    let Some(mut project) = sandboxed("bubblewrap") else { return };
+    project.write("private/plan", "hush\n").write("open", "plain\n").write(".gitignore", ".env\n");
+    project
+        .write("step.sh", "cat private/plan .env open")
+        .sh("git add .; git commit -qm files; echo more >> open");
+    project.write(".env", "hush\n");
+    for (command, mode, shown) in [
+        ("git grep -e hush -e plain", "default", "open:plain"),
+        ("git log -p", "default", "+plain"),
+        ("git diff", "plan", "+more"),
+        ("bash step.sh", "auto", "Secret files, and those that a rule denies, are hidden"),
+    ] {
+        let server = project.serve([shell(command), say("ok")]);
+        project
+            .run(&["-p", "go", "--permission-mode", mode, "--deny=Read(private/**)"])
+            .succeeded();
+        assert_has(&server.last_request().last_result(), &[shown]);
+        assert_lacks(&server.last_request().last_result(), &["hush"]);
+    }
+}

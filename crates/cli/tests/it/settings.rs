@@ -99,3 +99,14 @@ fn doctor_names_unknown_keys() {
     assert_has(&findings, &["warn  settings", "permission (", "settings.json:2)"]);
     assert!(!findings.contains("Model ("), "{findings}");
 }
+
+#[test]
+fn an_untrusted_project_neither_ends_undo_nor_chooses_the_model() {
+    let mut project = project();
+    project.write(".codeauto/settings.json", r#"{"checkpoints": false, "model": "dear"}"#);
+    let server = project.serve([crate::shell("touch made"), say("ok")]);
+    project.set("CODEAUTO_MODEL", "");
+    let output = project.pipe(&["--permission-mode=bypass"], "go\n/undo\n").exited(0);
+    assert_has(&output.stderr, &["checkpoints", "model", "codeauto trust"]);
+    assert!(!project.has("made") && server.last_request().body["model"] != "dear");
+}

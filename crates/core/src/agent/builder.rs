@@ -29,6 +29,7 @@ pub struct AgentBuilder {
     settings: Vec<(String, Value)>,
     provider: Option<Arc<dyn Provider>>,
     supervisor: Option<Arc<dyn Supervisor>>,
+    protected: Vec<PathBuf>,
     tools: Toolbox,
     /// Besides those in the user's and the project's files.
     servers: Vec<(String, Value)>,
@@ -45,6 +46,7 @@ impl AgentBuilder {
             settings: Vec::new(),
             provider: None,
             supervisor: None,
+            protected: Vec::new(),
             tools: Toolbox::default(),
             servers: Vec::new(),
             events: Events::new(drop),
@@ -109,7 +111,8 @@ impl AgentBuilder {
                 tools::MAX_NAME_BYTES
             )));
         }
-        let env = Env::new(host, settings, events);
+        let mut env = Env::new(host, settings, events);
+        env.shell = env.shell.protecting(self.protected);
         let mut toolbox = tools::built_in(&env.host, AskSubagent);
         toolbox.extend(self.tools);
         let servers = Servers::load(&env, permissions.trusted, &self.servers)?;
@@ -135,6 +138,12 @@ impl AgentBuilder {
 
     pub fn workspace(mut self, workspace: impl Into<PathBuf>) -> Self {
         self.workspace = workspace.into();
+        self
+    }
+
+    /// Files that the sandbox, if it can, keeps commands from writing.
+    pub fn protecting(mut self, files: Vec<PathBuf>) -> Self {
+        self.protected = files;
         self
     }
 

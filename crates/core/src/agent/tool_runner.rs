@@ -12,7 +12,7 @@ use crate::hooks::{CallReview, HookDecision};
 use crate::knowledge::skills::Skills;
 use crate::mcp::Servers;
 use crate::model::Models;
-use crate::permissions::{Effect, Gate, Judgement, Mode, Verdict};
+use crate::permissions::{Effect, Gate, Judgement, Mode, Policy, Verdict};
 use crate::session::{Record, Session};
 use crate::shell::Shell;
 use crate::tools::{
@@ -27,7 +27,7 @@ pub(crate) struct ToolRunner {
     skills: Arc<Skills>,
     outbox: Outbox,
     seen: Seen,
-    tasks: Tasks,
+    pub(super) tasks: Tasks,
 }
 
 impl ToolRunner {
@@ -104,7 +104,7 @@ impl ToolRunner {
         prepared: Box<dyn Prepared>,
     ) -> Result<ToolOutput, ToolError> {
         let mut context = self.context(env, models, call, users_mode(env));
-        context.seen = Seen::default();
+        (context.seen, context.is_approved) = (Seen::by_user(), true);
         let finished = JudgedCall::new(context, Ok(prepared)).run().await;
         self.gate.end_turn();
         finished.outcome
@@ -116,7 +116,12 @@ impl ToolRunner {
             model: models.current().clone(),
             call,
             gate: self.gate.clone(),
-            policy: self.gate.policy(mode),
+            policy: Arc::new(Policy {
+                is_sandboxed: env.shell.confines_writes(),
+                ..self.gate.policy(mode)
+            }),
+            only_reads: false,
+            is_approved: false,
             seen: self.seen.clone(),
             tasks: self.tasks.clone(),
             skills: self.skills.clone(),
@@ -193,7 +198,12 @@ impl JudgedCall {
     }
 
     pub(super) async fn run(self) -> FinishedCall {
-        let Self { context, judged, hook_remarks } = self;
+        let Self { mut context, judged, hook_remarks } = self;
+        if let Ok((_, Judgement { verdict, only_reads })) = &judged {
+            // A call that asks runs only if the user says yes.
+            context.is_approved |= matches!(verdict, Verdict::Ask(_));
+            context.only_reads = *only_reads;
+        }
         // The name in an invalid call may be any text of the model's, which must stay out of the log.
         let name = if judged.is_ok() { &context.call.name } else { "(invalid call)" };
         let span = info_span!("tool", name, error = Empty);

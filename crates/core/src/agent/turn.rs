@@ -327,6 +327,7 @@ impl<'a> TurnLoop<'a> {
         while let Some(finished) = running.next().await {
             self.record_result(finished).await;
         }
+        self.agent.undo.end_calls();
     }
 
     async fn record_result(&mut self, finished: FinishedCall) {

@@ -69,6 +69,11 @@ impl Host {
     }
 
     /// A variable's value. A blank one counts as unset.
+    pub(crate) fn temporary_folders(&self) -> Vec<PathBuf> {
+        let folders = ["/tmp", "/var/tmp"].into_iter().chain(self.variable("TMPDIR"));
+        folders.filter_map(|folder| resolve(Path::new(folder)).ok()).collect()
+    }
+
     pub fn variable(&self, name: &str) -> Option<&str> {
         let value = self.variables.get(&OsString::from(name))?.to_str()?.trim();
         (!value.is_empty()).then_some(value)

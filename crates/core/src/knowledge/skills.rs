@@ -200,7 +200,13 @@ pub fn list(
     on_warning: impl Fn(String) + Send + Sync + 'static,
 ) -> Result<Vec<Skill>, Error> {
     let PermissionFile { rules, trusted } = PermissionFile::load(host)?;
-    let policy = Policy { host: host.clone().into(), mode: Mode::Default, rules, trusted };
+    let policy = Policy {
+        host: host.clone().into(),
+        mode: Mode::Default,
+        rules,
+        trusted,
+        is_sandboxed: false,
+    };
     let events = Events::new(move |event| {
         if let Event::Warning(warning) = event {
             on_warning(warning)

@@ -48,13 +48,14 @@ impl Gate {
     }
 
     /// The policy now, with any changes that were made to `permissions.json` meanwhile.
-    pub(crate) fn policy(&self, mode: Mode) -> Arc<Policy> {
+    pub(crate) fn policy(&self, mode: Mode) -> Policy {
         let mut in_force = lock(&self.in_force);
         self.reload_if_changed(&mut in_force);
         let mut rules = in_force.run_rules.clone();
         rules.extend(in_force.file.rules.clone());
         rules.allow.extend(in_force.turn_rules.iter().chain(&in_force.skill_rules).cloned());
-        Arc::new(Policy { host: self.host.clone(), mode, rules, trusted: in_force.file.trusted })
+        let trusted = in_force.file.trusted;
+        Policy { host: self.host.clone(), mode, rules, trusted, is_sandboxed: false }
     }
 
     pub(crate) fn allow_reading<'a>(&self, folders: impl Iterator<Item = &'a Path>) {
@@ -114,14 +115,22 @@ impl Gate {
 
     fn remember(&self, rules: Rules) {
         for (name, list) in [("allow", &rules.allow), ("deny", &rules.deny)] {
-            if !list.is_empty()
-                && let Err(error) = PermissionFile::remember(&self.host, name, list)
-            {
+            if list.is_empty() {
+                continue;
+            }
+            if let Err(error) = PermissionFile::remember(&self.host, name, list) {
                 self.events.warn(format!(
                     "The rule holds for this run only, because it cannot be saved: {error}"
                 ));
                 return lock(&self.in_force).run_rules.extend(rules.clone());
             }
+            let list: Vec<_> = list.iter().map(Rule::to_string).collect();
+            let file = self.host.permissions();
+            self.events.notify(format!(
+                "Stored in {}: always {name} {}",
+                file.display(),
+                list.join(", ")
+            ));
         }
     }
 

@@ -19,6 +19,8 @@ pub(crate) struct Policy {
     pub(crate) mode: Mode,
     pub(crate) rules: Rules,
     pub(crate) trusted: bool,
+    /// Commands can write only to the workspace, temporary folders and caches.
+    pub(crate) is_sandboxed: bool,
 }
 
 #[derive(Debug)]
@@ -147,7 +149,15 @@ impl Policy {
                 let might_be_denied = self.rules.deny.iter().any(|rule| rule.is_about(*subject));
                 let all_commands_run = self.mode == Mode::Bypass
                     || self.rules.allow.contains(&Rule::all(Subject::Command));
-                if all_commands_run && !might_be_denied {
+                // Wherever a path turns out to lead, the sandbox keeps writes in and denied files hidden.
+                let is_confined = self.mode == Mode::Auto
+                    && self.is_sandboxed
+                    && match subject {
+                        Subject::Read => true,
+                        Subject::Edit => !might_be_denied,
+                        _ => false,
+                    };
+                if is_confined || (all_commands_run && !might_be_denied) {
                     Verdict::Allow
                 } else {
                     ask(reason.clone(), script_rule.cloned())
@@ -271,6 +281,12 @@ impl Policy {
                 Verdict::Allow
             }
             Access::Read => ask(format!("it reads {shown}, outside the workspace"), rule),
+            _ if self.mode == Mode::Auto
+                && self.is_sandboxed
+                && is_temporary(&place.real, host) =>
+            {
+                Verdict::Allow
+            }
             _ if !is_inside => ask(format!("it changes {shown}, outside the workspace"), rule),
             Access::Write if matches!(self.mode, Mode::Default | Mode::Plan) => {
                 let reason = format!("it changes {shown}");
@@ -283,4 +299,16 @@ impl Policy {
     fn runs_commands(&self) -> bool {
         matches!(self.mode, Mode::Auto | Mode::Bypass)
     }
+}
+
+/// Whether the path is in a temporary folder, but not near a workspace or a home that is there too.
+fn is_temporary(path: &Path, host: &Host) -> bool {
+    host.temporary_folders().iter().any(|folder| {
+        let Some(first) = path.strip_prefix(folder).ok().and_then(|inside| inside.iter().next())
+        else {
+            return false;
+        };
+        let top = folder.join(first);
+        !host.workspace.starts_with(&top) && !host.home.starts_with(&top)
+    })
 }

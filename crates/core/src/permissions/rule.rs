@@ -1,7 +1,7 @@
 //! Rules such as `Bash(cargo test *)` and `Edit(src/*)`, and what they match.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::Deserialize;
@@ -160,6 +160,14 @@ impl Rule {
             || glob_matches(&shallow, &path)
             || glob_matches(&inside, &format!("{path}/"))
             || (as_denial && glob_matches(&glob, &format!("{path}/")))
+    }
+
+    /// The file or folder that a rule on reading names with no wildcard, or names all that is in.
+    pub(super) fn fixed_path(&self, host: &Host) -> Option<PathBuf> {
+        let glob = self.glob();
+        let path = glob.trim_end_matches([MANY, '/']);
+        let is_fixed = self.subject == Subject::Read && !path.contains([MANY, ONE]);
+        is_fixed.then(|| codeauto_sys::fs::resolve(&host.absolute(path)).ok()).flatten()
     }
 
     fn glob(&self) -> String {

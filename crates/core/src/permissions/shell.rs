@@ -116,6 +116,10 @@ impl Reading<'_> {
             written_arguments.iter().flat_map(|word| self.expand(word)).collect();
 
         let (mut risk, operands) = programs::classify(name, &arguments);
+        let exists = |path: &Path| self.directories.iter().any(|folder| folder.join(path).exists());
+        if name == "git" && git::Call::parse(&arguments).checks_out_files(exists) {
+            risk = Risk::Dangerous(git::LOSES_WORK);
+        }
         let inner = wrappers::unwrap(name, written_arguments);
         if wrappers::is_transparent(name, &inner) {
             risk = Risk::ReadOnly;

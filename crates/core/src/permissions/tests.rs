@@ -18,8 +18,12 @@ enum Outcome {
 }
 use Outcome::{Asks, Denied, Runs};
 
+/// Among the rules, this says that commands are confined.
+const SANDBOX: &str = "sandbox";
+
 /// `rules` begin with `+` to allow and `-` to deny.
 fn judge(mode: Mode, rules: &[&str], effect: Effect) -> Verdict {
+    let is_sandboxed = rules.contains(&SANDBOX);
     let root = tempfile::tempdir().unwrap();
     let workspace = root.path().join("project");
     for file in ["project/src/a.rs", "project/.env", "project/.git/config", "sibling/note"] {
@@ -40,9 +44,15 @@ fn judge(mode: Mode, rules: &[&str], effect: Effect) -> Verdict {
             .map(|rule| rule.parse().unwrap())
             .collect()
     };
-    Policy { host, mode, rules: Rules { allow: marked('+'), deny: marked('-') }, trusted: false }
-        .judge("tool", &[effect])
-        .verdict
+    Policy {
+        host,
+        mode,
+        rules: Rules { allow: marked('+'), deny: marked('-') },
+        trusted: false,
+        is_sandboxed,
+    }
+    .judge("tool", &[effect])
+    .verdict
 }
 
 fn run(script: &str) -> Effect {
@@ -218,6 +228,72 @@ fn auto_runs_commands_but_not_dangerous_ones() {
 fn plan_mode_changes_nothing_whatever_the_rules_allow() {
     check(Plan, &["+Bash(*)", "+Edit(*)"], Denied, &["touch x", "ls > x", "cargo build"]);
     check(Plan, &[], Runs, &["git log", "cat src/a.rs"]);
+}
+
+#[test]
+fn an_option_or_an_order_of_words_that_changes_something_is_no_read() {
+    check(
+        Plan,
+        &[],
+        Denied,
+        &[
+            "git config --global core.fsmonitor 'touch x' --get",
+            "git config --add a.b c --list",
+            "git config --get a --unset",
+            "git config -f x --list --edit",
+            "git log --help",
+            "git show --textconv",
+            "git cat-file --filters HEAD:a",
+            "printf %n PATH",
+            "printf 'a%5ln' PATH",
+            "uniq -- src/a.rs -x",
+            "sort -T . src/a.rs",
+            "sort --files0-from=src/a.rs",
+            "file -z src/a.rs",
+            "diff -l src/a.rs src/a.rs",
+            "command rm -v src/a.rs",
+        ],
+    );
+    check(
+        Plan,
+        &[],
+        Runs,
+        &[
+            "git config --global --get user.name",
+            "git config list",
+            "printf '%s\\n' a",
+            "command -v rm",
+            "uniq -c -- src/a.rs",
+        ],
+    );
+}
+
+#[test]
+fn a_checkout_of_files_asks_and_one_of_a_branch_does_not() {
+    let of_files = [
+        "git checkout src/a.rs",
+        "git checkout HEAD src",
+        "git checkout .",
+        "git -C src checkout a.rs",
+        "git checkout '*.rs'",
+        "git checkout $F",
+    ];
+    check(Auto, &[SANDBOX], Asks, &of_files);
+    check(Auto, &[], Runs, &["git checkout main", "git checkout -b src"]);
+}
+
+#[test]
+fn everyday_shell_runs_where_a_sandbox_confines_it() {
+    let everyday = [
+        "mkdir -p src/{a,b}",
+        "cd $PWD && ls",
+        "ls > /tmp/listing.txt",
+        "for f in a b; do touch $f; done",
+    ];
+    check(Auto, &[SANDBOX], Runs, &everyday);
+    check(Auto, &[], Asks, &everyday);
+    check(Auto, &[SANDBOX], Asks, &["$CMD x", "rm -rf $D", "ls > ../sibling/note", "ls > ~/x"]);
+    check(Auto, &[SANDBOX, "-Edit(src/*)"], Asks, &["touch $F"]);
 }
 
 #[test]

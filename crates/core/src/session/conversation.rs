@@ -24,7 +24,7 @@ pub(crate) struct Conversation {
     pub(crate) messages: Vec<Message>,
     /// The latest note on each topic.
     pub(crate) standing_notes: BTreeMap<String, String>,
-    pub(crate) seen: HashMap<PathBuf, String>,
+    pub(crate) seen: HashMap<PathBuf, SeenFile>,
     pub(crate) call_ids: HashSet<String>,
     pub(crate) spend: Spend,
     /// The id and the label of each turn.
@@ -36,6 +36,14 @@ pub(crate) struct Conversation {
     settled_size: Size,
     settled: usize,
     left_by_compaction: u64,
+}
+
+/// The version of a file that the model knows.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct SeenFile {
+    pub(crate) hash: String,
+    /// How many of its first lines the model has read. `None` if it knows them all.
+    pub(crate) lines_read: Option<usize>,
 }
 
 /// In tokens.
@@ -123,8 +131,10 @@ impl Conversation {
                 self.add_reply(Message::assistant(blocks, origin));
             }
             Record::ToolResult(result) => self.add_result(result),
-            Record::Seen { path, hash: Some(hash) } => drop(self.seen.insert(path, hash)),
-            Record::Seen { path, hash: None } => drop(self.seen.remove(&path)),
+            Record::Seen { path, hash: Some(hash), lines_read } => {
+                drop(self.seen.insert(path, SeenFile { hash, lines_read }))
+            }
+            Record::Seen { path, hash: None, .. } => drop(self.seen.remove(&path)),
             Record::DropThinking => self.drop_thinking(),
             Record::DropImages => self.drop_images(),
             Record::Compaction { summary, kept } => self.compact(&summary, kept),

@@ -93,6 +93,9 @@ pub(crate) enum Record {
     Seen {
         path: PathBuf,
         hash: Option<String>,
+        /// If it has not read all of the file: how many of the first lines it has.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        lines_read: Option<usize>,
     },
     /// The provider refused the thinking so far.
     DropThinking,

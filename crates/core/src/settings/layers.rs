@@ -15,7 +15,7 @@ use crate::base::{Error, Host, config_file};
 pub struct Key {
     pub name: &'static str,
     pub variable: Option<&'static str>,
-    /// It could send data elsewhere, widen rights or hide costs, so a project must be trusted.
+    /// It could send data elsewhere, widen rights, raise or hide costs, or end undo, so a project must be trusted.
     needs_trust: bool,
 }
 
@@ -29,9 +29,9 @@ const fn guarded(name: &'static str, variable: Option<&'static str>) -> Key {
 
 pub static KEYS: &[Key] = &[
     guarded("provider", Some("CODEAUTO_PROVIDER")),
-    open("model", Some("CODEAUTO_MODEL")),
-    open("taskModel", Some("CODEAUTO_TASK_MODEL")),
-    open("fallbackModel", Some("CODEAUTO_FALLBACK_MODEL")),
+    guarded("model", Some("CODEAUTO_MODEL")),
+    guarded("taskModel", Some("CODEAUTO_TASK_MODEL")),
+    guarded("fallbackModel", Some("CODEAUTO_FALLBACK_MODEL")),
     guarded("baseUrl", Some("CODEAUTO_BASE_URL")),
     guarded("authToken", Some("CODEAUTO_AUTH_TOKEN")),
     open("contextWindow", Some("CODEAUTO_CONTEXT_WINDOW")),
@@ -42,7 +42,7 @@ pub static KEYS: &[Key] = &[
     open("maxRetries", None),
     open("maxSteps", None),
     open("reflection", Some("CODEAUTO_REFLECTION")),
-    open("checkpoints", None),
+    guarded("checkpoints", None),
     open("commitFormat", None),
     open("ui", None),
     open("thinking", Some("CODEAUTO_THINKING")),

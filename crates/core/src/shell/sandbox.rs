@@ -1,13 +1,16 @@
-//! What commands may touch in mode `auto`.
+//! What commands may touch: in mode `auto`, and in any mode if they were judged only to read.
 
+use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 
-use codeauto_sys::fs::resolve;
+use codeauto_sys::fs::{resolve, write_preserving};
 use codeauto_sys::process::find_program;
 use codeauto_sys::sandbox::{Backend, Limits};
 
 use crate::base::Host;
-use crate::base::host::{checkout_of, git_folders};
+use crate::base::host::{checkout_of, git_folders, with_slashes};
+use crate::base::text::digest;
 use crate::permissions::OUR_SECRETS;
 use crate::settings::SandboxChoice;
 
@@ -50,11 +53,9 @@ pub(super) fn find_backend(choice: SandboxChoice, host: &Host) -> Option<Backend
 }
 
 /// `extra` are the user's own writable paths.
-pub(super) fn limits(host: &Host, workspace: &Path, extra: &[String], network: bool) -> Limits {
+pub(super) fn limits(host: &Host, workspace: &Path, extra: &[String]) -> Limits {
     let checkout = checkout_of(workspace).unwrap_or(workspace);
     let git = git_folders(checkout);
-    let temporary =
-        ["/tmp", "/var/tmp"].into_iter().chain(host.variable("TMPDIR")).map(PathBuf::from);
     let shared_output = ["target", "node_modules"]
         .map(|name| checkout.join(name))
         .into_iter()
@@ -63,7 +64,7 @@ pub(super) fn limits(host: &Host, workspace: &Path, extra: &[String], network: b
         .into_iter()
         .chain(git.clone())
         .chain(shared_output)
-        .chain(temporary)
+        .chain(host.temporary_folders())
         .chain(caches(host, [workspace, checkout]));
 
     let git_controls = git.iter().flat_map(|folder| GIT_CONTROLS.map(|name| folder.join(name)));
@@ -76,14 +77,62 @@ pub(super) fn limits(host: &Host, workspace: &Path, extra: &[String], network: b
         checkout.join(".mcp.json"),
         host.absolute("~/.gitconfig"),
     ];
-    let secrets =
-        OUR_SECRETS.iter().map(|name| host.home.join(name)).chain([host.absolute("~/.ssh")]);
     Limits {
         writable: resolved(writable.chain(extra.iter().map(|path| host.absolute(path)))),
         read_only: resolved(git_controls.chain(pointer).chain(ours)),
-        unreadable: resolved(secrets),
-        network,
+        unreadable: our_secrets(host),
+        ..Limits::default()
     }
+}
+
+/// Only a folder of our own is writable, for the temporary files of `sort` or a here-document.
+pub(super) fn limits_for_reading(host: &Host) -> io::Result<Limits> {
+    let stand_in = scratch(host).with_file_name("empty");
+    if !stand_in.exists() {
+        write_preserving(&stand_in, b"")?;
+    }
+    std::fs::create_dir_all(scratch(host))?;
+    Ok(Limits { writable: vec![scratch(host)], stand_in: Some(stand_in), ..Limits::default() })
+}
+
+/// Git also has hidden files in its history. It prints no diff of those that it takes for binary.
+pub(super) fn variables_for_reading(
+    host: &Host,
+    hidden: &[PathBuf],
+) -> io::Result<Vec<(String, OsString)>> {
+    let mut variables = Vec::new();
+    if scratch(host).exists() {
+        variables.push(("TMPDIR".to_owned(), scratch(host).into()));
+    }
+    let mut attributes = String::new();
+    for path in hidden.iter().filter_map(|path| path.strip_prefix(host.checkout()).ok()) {
+        // `?` matches the characters that a pattern cannot hold as they are.
+        let pattern =
+            with_slashes(path).replace(|c: char| c.is_whitespace() || "[]\\\"".contains(c), "?");
+        attributes.push_str(&format!("/{pattern} -diff\n/{pattern}/** -diff\n"));
+    }
+    if !attributes.is_empty() {
+        let file = scratch(host).with_file_name(digest(attributes.as_bytes()));
+        write_preserving(&file, attributes.as_bytes())?;
+        let count = host
+            .variable("GIT_CONFIG_COUNT")
+            .and_then(|count| count.parse().ok())
+            .unwrap_or(0_usize);
+        variables.extend([
+            (format!("GIT_CONFIG_KEY_{count}"), "core.attributesFile".into()),
+            (format!("GIT_CONFIG_VALUE_{count}"), file.into()),
+            ("GIT_CONFIG_COUNT".to_owned(), (count + 1).to_string().into()),
+        ]);
+    }
+    Ok(variables)
+}
+
+fn scratch(host: &Host) -> PathBuf {
+    host.home.join("cache/sandbox/tmp")
+}
+
+fn our_secrets(host: &Host) -> Vec<PathBuf> {
+    resolved(OUR_SECRETS.iter().map(|name| host.home.join(name)).chain([host.absolute("~/.ssh")]))
 }
 
 /// A monorepo has its lockfile at the root, so that is one of the `folders`.

@@ -12,7 +12,7 @@ use crate::shell::{Capture, describe};
 
 /// The commands that go on after their call. They end when the agent does.
 #[derive(Clone, Default)]
-pub(crate) struct Tasks(Arc<Mutex<Vec<Task>>>);
+pub struct Tasks(Arc<Mutex<Vec<Task>>>);
 
 pub(super) struct Task {
     pub(super) id: String,
@@ -23,6 +23,10 @@ pub(super) struct Task {
 }
 
 impl Tasks {
+    pub fn is_any_running(&self) -> bool {
+        lock(&self.0).iter_mut().any(|task| !task.was_cancelled && task.tree.has_survivors())
+    }
+
     pub(super) fn add(&self, task: Task) {
         lock(&self.0).push(task);
     }

@@ -1,6 +1,7 @@
 //! What a running tool can reach.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -16,7 +17,7 @@ use crate::knowledge::memory::Memories;
 use crate::knowledge::skills::Skills;
 use crate::model::Model;
 use crate::permissions::{Effect, Gate, Mode, Policy, Verdict};
-use crate::session::Record;
+use crate::session::{Record, SeenFile};
 
 /// The surroundings of a tool call.
 #[derive(Clone)]
@@ -27,6 +28,10 @@ pub struct ToolContext {
     pub(crate) gate: Arc<Gate>,
     /// As it was when the call was judged.
     pub(crate) policy: Arc<Policy>,
+    /// The policy found that the call changes nothing.
+    pub(crate) only_reads: bool,
+    /// The user has approved this very call, or typed it.
+    pub(crate) is_approved: bool,
     pub(crate) seen: Seen,
     pub(crate) tasks: Tasks,
     pub(crate) skills: Arc<Skills>,
@@ -98,29 +103,58 @@ impl Outbox {
     }
 }
 
-/// The hash of each file as the model last saw it.
+/// What the model knows of each file, so that it changes none blindly.
 #[derive(Clone, Default)]
 pub(crate) struct Seen {
-    hashes: Arc<Mutex<HashMap<PathBuf, String>>>,
+    files: Arc<Mutex<HashMap<PathBuf, SeenFile>>>,
     outbox: Outbox,
+    /// The call is the user's, who needs no such care.
+    is_users: bool,
 }
 
 impl Seen {
-    pub(crate) fn new(hashes: HashMap<PathBuf, String>, outbox: Outbox) -> Self {
-        Self { hashes: Arc::new(Mutex::new(hashes)), outbox }
+    pub(crate) fn new(files: HashMap<PathBuf, SeenFile>, outbox: Outbox) -> Self {
+        Self { files: Arc::new(Mutex::new(files)), outbox, is_users: false }
     }
 
-    /// An unread file counts as seen from now on, so that a change made while the user looks at
-    /// the diff is noticed too.
+    pub(crate) fn by_user() -> Self {
+        Self { is_users: true, ..Self::default() }
+    }
+
+    /// An unread file counts as seen in part from now on, so that a change made while the user looks
+    /// at the diff is noticed too.
     pub(crate) fn is_current(&self, path: &Path, hash: String) -> bool {
-        *lock(&self.hashes).entry(path.to_owned()).or_insert_with(|| hash.clone()) == hash
+        let unread = || SeenFile { hash: hash.clone(), lines_read: Some(0) };
+        lock(&self.files).entry(path.to_owned()).or_insert_with(unread).hash == hash
     }
 
-    pub(crate) fn set(&self, path: &Path, hash: Option<String>) {
-        match &hash {
-            Some(hash) => lock(&self.hashes).insert(path.to_owned(), hash.clone()),
-            None => lock(&self.hashes).remove(path),
+    pub(crate) fn is_whole(&self, path: &Path) -> bool {
+        self.is_users || lock(&self.files).get(path).is_some_and(|file| file.lines_read.is_none())
+    }
+
+    /// Notes that the model was shown `lines`, counted from 0, of a file that has `total`.
+    pub(crate) fn add_lines(&self, path: &Path, hash: String, lines: Range<usize>, total: usize) {
+        let earlier = lock(&self.files)
+            .get(path)
+            .filter(|file| file.hash == hash)
+            .map(|file| file.lines_read);
+        let lines_read = earlier
+            .unwrap_or(Some(0))
+            .map(|read| if lines.start <= read { read.max(lines.end) } else { read });
+        self.set(
+            path,
+            Some(SeenFile { hash, lines_read: lines_read.filter(|read| *read < total) }),
+        );
+    }
+
+    /// `None` for a file that the model has deleted.
+    pub(crate) fn set(&self, path: &Path, file: Option<SeenFile>) {
+        let lines_read = file.as_ref().and_then(|file| file.lines_read);
+        let hash = file.as_ref().map(|file| file.hash.clone());
+        self.outbox.post(Record::Seen { path: path.to_owned(), hash, lines_read });
+        match file {
+            Some(file) => lock(&self.files).insert(path.to_owned(), file),
+            None => lock(&self.files).remove(path),
         };
-        self.outbox.post(Record::Seen { path: path.to_owned(), hash });
     }
 }

@@ -13,6 +13,7 @@ use crate::base::text::digest;
 use crate::base::{Event, FileChange};
 use crate::editing::{TextFile, read_regular_file};
 use crate::env::Env;
+use crate::session::SeenFile;
 
 /// The model wrote the change, so it needs no more than a reminder.
 const MAX_DIFF_LINES: usize = 80;
@@ -109,7 +110,13 @@ impl<'a> Edit<'a> {
             }
         }
         for change in &self.changes {
-            self.context.seen.set(&change.path, change.after.as_deref().map(digest));
+            let seen = &self.context.seen;
+            let lines_read = (change.before.as_ref().is_some_and(|bytes| !bytes.is_empty())
+                && !seen.is_whole(&change.path))
+            .then_some(0);
+            let file =
+                change.after.as_deref().map(|bytes| SeenFile { hash: digest(bytes), lines_read });
+            seen.set(&change.path, file);
         }
         let paths: Vec<_> =
             self.changes.iter().map(|change| change.path.to_string_lossy()).collect();

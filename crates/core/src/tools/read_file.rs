@@ -1,5 +1,6 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::ops::Range;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -70,17 +71,19 @@ fn read(
     if is_huge(&path) {
         let mut file = BufReader::new(File::open(&path)?);
         TextFile::decode(file.fill_buf()?)?;
-        return Ok(page(file, args, None, context.page_size, cancel)?.into());
+        return Ok(page(file, args, None, context.page_size, cancel)?.0.into());
     }
     let bytes = read_regular_file(&path)?.ok_or("no such file. list_files finds files by glob.")?;
-    context.seen.set(&path, Some(digest(&bytes)));
+    let hash = digest(&bytes);
+    context.seen.add_lines(&path, hash.clone(), 0..0, bytes.len());
     if let Some(image) = as_image(&bytes, context) {
         return image;
     }
     let file = TextFile::decode(&bytes)
         .map_err(|problem| format!("{problem} of {} bytes", bytes.len()))?;
     let total = bstr::ByteSlice::lines(file.text()).count();
-    let mut text = page(file.text(), args, Some(total), context.page_size, cancel)?;
+    let (mut text, lines) = page(file.text(), args, Some(total), context.page_size, cancel)?;
+    context.seen.add_lines(&path, hash, lines, total);
     if str::from_utf8(file.text()).is_err() {
         text.push_str(
             "[The file is not UTF-8. Other bytes show as \u{fffd}, and edit_file keeps them.]",
@@ -93,20 +96,21 @@ fn is_huge(path: &Path) -> bool {
     path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > MAX_FILE_BYTES)
 }
 
-/// The asked-for lines, in bounded memory however long they are.
+/// The asked-for lines, in bounded memory however long they are. Also returns which lines, counted from
+/// 0, are shown whole before any is cut.
 fn page(
     mut text: impl BufRead,
     args: &Args,
     total: Option<usize>,
     size: usize,
     cancel: &CancellationToken,
-) -> io::Result<String> {
+) -> io::Result<(String, Range<usize>)> {
     let first = args.offset.unwrap_or(1).max(1);
     let mut skipped = 0;
     while skipped + 1 < first && !cancel.is_cancelled() && text.skip_until(b'\n')? > 0 {
         skipped += 1;
     }
-    let mut shown = String::new();
+    let (mut shown, mut first_cut) = (String::new(), None);
     let limit = args.limit.or(args.end_line.map(|last| last.saturating_sub(first - 1)));
     for number in (first..usize::MAX).take(limit.filter(|limit| *limit > 0).unwrap_or(MAX_LINES)) {
         let mut line = Vec::new();
@@ -119,6 +123,7 @@ fn page(
             && let more @ 2.. = text.skip_until(b'\n')?
         {
             shown.push_str(&format!("[… line cut, {more} bytes more: use a command to see them]"));
+            first_cut.get_or_insert(number);
         }
         shown.push('\n');
         if shown.len() > size {
@@ -133,7 +138,7 @@ fn page(
     } else if shown.is_empty() {
         shown = format!("[The file has {}.]", count(skipped, "line"));
     }
-    Ok(shown)
+    Ok((shown, first - 1..first_cut.unwrap_or(next) - 1))
 }
 
 /// Goes by content, because a provider refuses the whole conversation over one false image.

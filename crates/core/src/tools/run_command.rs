@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::background_tasks::Task;
 use super::{Cause, Tool, ToolContext, ToolError, ToolOutput};
 use crate::base::Event;
-use crate::permissions::Effect;
+use crate::permissions::{Effect, Mode, Secrets, hidden_paths};
 use crate::shell::{Capture, Shell, describe};
 
 const DEFAULT_TIMEOUT: u32 = 120;
@@ -70,13 +70,21 @@ impl Tool for RunCommand {
     }
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let failure = match execute(&args, &context.env.shell, context).await {
+        let is_read_only = context.only_reads && context.policy.mode != Mode::Bypass;
+        let secrets = match (context.is_approved, is_read_only) {
+            (true, _) => Secrets::None,
+            (false, true) => Secrets::All,
+            (false, false) => Secrets::Personal,
+        };
+        let shell =
+            context.env.shell.for_call(is_read_only, || hidden_paths(&context.policy, secrets));
+        let failure = match execute(&args, &shell, context).await {
             Err(failure) => failure,
             done => return done,
         };
-        match context.env.shell.explain_blocking(&failure.message) {
-            Some(_) if context.require(Effect::LeaveSandbox).await.is_ok() => {
-                execute(&args, &context.env.shell.without_sandbox(), context).await
+        match shell.explain_blocking(&failure.message) {
+            Some(_) if !is_read_only && context.require(Effect::LeaveSandbox).await.is_ok() => {
+                execute(&args, &shell.without_sandbox(), context).await
             }
             Some(explanation) => Err(format!("{failure}\n{explanation}").into()),
             None => Err(failure),

@@ -15,7 +15,7 @@ pub(super) struct WriteFile {
 
 pub(super) const WRITE_FILE: WriteFile = WriteFile {
     name: "write_file",
-    description: "Create a file, with its folders, or replace all of it. For part of a file, use edit_file.",
+    description: "Create a file, with its folders, or replace all of one that you have read. For part of a file, use edit_file.",
     verb: "Wrote",
 };
 pub(super) const MODIFY_FILE: WriteFile = WriteFile {
@@ -64,6 +64,14 @@ fn plan<'a>(
         Some([_, ..]) if content.is_empty() => {
             let advice = "If you mean that, run a command.";
             return Err(format!("Empty content would wipe {path}. {advice}").into());
+        }
+        Some(bytes @ [_, ..])
+            if bytes != content.as_bytes() && !context.seen.is_whole(&context.resolve(path)?) =>
+        {
+            return Err(format!(
+                "{path} exists, and you have not read all of it, so replacing it could lose what you have not seen. \
+                 Read it to its end with read_file first, or change a part with edit_file. Nothing was changed."
+            ).into());
         }
         Some(bytes) if TextFile::decode(bytes).is_ok() => {
             edit.rewrite(path, |_| Ok(content.clone().into_bytes()))?

@@ -3,11 +3,13 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::time::{Duration, SystemTime};
 
-use codeauto_sys::fs::{Lock, write_preserving};
-use codeauto_sys::process::{output_with_input, split_nul_ended};
+use codeauto_sys::fs::{Lock, changed_at, write_preserving};
+use codeauto_sys::process::{nul_ended, output_with_input, split_nul_ended};
 use codeauto_sys::worktree::{self, folders_of, has_file};
 use jiff::Timestamp;
 
@@ -17,6 +19,8 @@ use crate::session::Checkpoint;
 const MAX_FILES: usize = 100_000;
 const MAX_FILE_BYTES: u64 = 32 << 20;
 const MAX_GROWTH_BYTES: u64 = 1 << 30;
+/// File times come from a coarser clock than ours, which lags.
+const CLOCK_SLACK: Duration = Duration::from_millis(20);
 /// Left out even where no rule ignores them.
 const EXCLUDED_NAMES: [&str; 4] = [".git", ".venv", "__pycache__", "node_modules"];
 /// What we write in a project's `.codeauto` is no change of the turn's.
@@ -32,6 +36,8 @@ pub(super) struct Reverted {
     pub(super) restored: Vec<String>,
     /// Where later changes are in the way.
     pub(super) kept: Vec<String>,
+    /// What a turn only brought into view, and what may be the only copy.
+    pub(super) older: Vec<String>,
     /// Of the reverting itself.
     pub(super) checkpoint: Checkpoint,
 }
@@ -84,6 +90,35 @@ impl<'a> Snapshots<'a> {
         self.stage(existing.iter().filter(|path| !visible.contains(*path)))
     }
 
+    /// `after`, but with the files that last changed outside all `calls` as they were before the turn.
+    /// Also returns those files.
+    pub(super) fn without_others_changes(
+        &self,
+        turn: &Checkpoint,
+        after: &str,
+        calls: &[Range<SystemTime>],
+    ) -> Result<(String, Vec<String>), Error> {
+        let is_others = |path: &String| {
+            // A deletion has no time. To undo one loses nothing.
+            let Some(file) = self.file_at(path) else {
+                return false;
+            };
+            let time = changed_at(&file);
+            // A file in a folder that was moved keeps an older time.
+            time > turn.time.into()
+                && !calls.iter().any(|call| call.start <= time + CLOCK_SLACK && time <= call.end)
+        };
+        let others: Vec<_> =
+            self.changed(&turn.before, after)?.into_iter().filter(is_others).collect();
+        if others.is_empty() {
+            return Ok((after.to_owned(), others));
+        }
+        let reset =
+            ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", &turn.before];
+        self.git(&reset, &nul_ended(&others))?;
+        Ok((String::from_utf8_lossy(&self.git(&["write-tree"], b"")?).trim().to_owned(), others))
+    }
+
     pub(super) fn diff(&self, checkpoint: &Checkpoint) -> Result<String, Error> {
         let diff =
             self.git(&["diff-tree", "-p", "-M", &checkpoint.before, &checkpoint.after], b"")?;
@@ -99,7 +134,7 @@ impl<'a> Snapshots<'a> {
         let all: Vec<_> =
             changed.iter().flatten().map(|path| self.host.workspace.join(path)).collect();
         let (start, time) = (self.take(&all)?, Timestamp::now());
-        let (mut now, mut kept) = (start.clone(), BTreeSet::new());
+        let (mut now, mut kept, mut older) = (start.clone(), BTreeSet::new(), Vec::new());
         for (checkpoint, paths) in checkpoints.iter().zip(changed).rev() {
             let since = self.changed(&checkpoint.after, &now)?;
             // Has the path changed again since, or anything below it, or a file in place of its folder?
@@ -113,7 +148,7 @@ impl<'a> Snapshots<'a> {
                     })
             };
             let (touched, mut plain): (Vec<_>, Vec<_>) = paths.into_iter().partition(is_touched);
-            self.spare_older_files(checkpoint, &mut plain)?;
+            older.extend(self.take_out_older_files(checkpoint, &mut plain)?);
             worktree::restore(&checkpoint.before, &plain, |arguments, input| {
                 self.git(arguments, input)
             })?;
@@ -127,37 +162,33 @@ impl<'a> Snapshots<'a> {
         Ok(Reverted {
             restored: self.changed(&start, &now)?.into_iter().collect(),
             kept: kept.into_iter().collect(),
+            older,
             checkpoint: Checkpoint { before: start, after: now, time },
         })
     }
 
-    /// A file looks new to a checkpoint if the turn only stopped ignoring it. It must not be deleted.
-    fn spare_older_files(
+    /// A file looks new to a checkpoint if the turn stopped ignoring it, or moved it in from a place that
+    /// is ignored. The earlier tree could not give it back, so it is taken out of `paths` and returned.
+    fn take_out_older_files(
         &self,
         checkpoint: &Checkpoint,
         paths: &mut Vec<String>,
-    ) -> Result<(), Error> {
-        if paths.iter().any(|path| path.ends_with(".gitignore")) {
-            let Checkpoint { before, after, .. } = checkpoint;
-            let added = self.paths(&[
-                "diff-tree",
-                "-r",
-                "-z",
-                "--name-only",
-                "--diff-filter=A",
-                before,
-                after,
-            ])?;
-            // File times come from a coarser clock than ours.
-            let slack = std::time::Duration::from_millis(20);
-            let is_older = |path: &String| {
-                fs::symlink_metadata(self.host.workspace.join(path))
-                    .and_then(|file| file.modified())
-                    .is_ok_and(|modified| modified + slack < checkpoint.time.into())
-            };
-            paths.retain(|path| !(added.contains(path) && is_older(path)));
+    ) -> Result<Vec<String>, Error> {
+        let is_older = |path: &String| {
+            let modified = self.file_at(path).and_then(|file| file.modified().ok());
+            modified.is_some_and(|modified| modified + CLOCK_SLACK < checkpoint.time.into())
+        };
+        let mut older: Vec<_> = paths.iter().filter(|path| is_older(path)).cloned().collect();
+        if !older.is_empty() {
+            let earlier =
+                self.paths(&["ls-tree", "-r", "-z", "--object-only", &checkpoint.before])?;
+            older.retain(|path| {
+                self.mode_and_blob(&checkpoint.after, path)
+                    .is_some_and(|(_, blob)| !earlier.contains(&blob))
+            });
         }
-        Ok(())
+        paths.retain(|path| !older.contains(path));
+        Ok(older)
     }
 
     /// Reverts the checkpoint's change to a file that has changed again. `None` if the two collide.
@@ -216,6 +247,11 @@ impl<'a> Snapshots<'a> {
                 && (file.is_symlink() || fs::File::open(&file).is_ok())
         };
         worktree::stage(paths, is_storable, |arguments, input| self.git(arguments, input))
+    }
+
+    /// `None` for a folder too.
+    fn file_at(&self, path: &str) -> Option<fs::Metadata> {
+        fs::symlink_metadata(self.host.workspace.join(path)).ok().filter(|file| !file.is_dir())
     }
 
     fn changed(&self, from: &str, to: &str) -> Result<BTreeSet<String>, Error> {

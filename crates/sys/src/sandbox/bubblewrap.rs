@@ -34,7 +34,9 @@ pub(super) fn command(program: &Path, limits: &Limits, inner: &Command) -> Comma
             Access::Unreadable if path.is_dir() => {
                 command.arg("--tmpfs").arg(path).arg("--remount-ro").arg(path)
             }
-            Access::Unreadable => command.args(["--ro-bind", "/dev/null"]).arg(path),
+            Access::Unreadable => command
+                .arg("--ro-bind")
+                .args([limits.stand_in.as_deref().unwrap_or(Path::new("/dev/null")), path]),
         };
     }
     command.arg("--").arg(inner.get_program()).args(inner.get_args());

@@ -30,7 +30,7 @@ pub(in crate::run) async fn draft_checklist(
     }
     prompt.push_str(&format!("\n\n# Your task\n{TASK}"));
     let draft = loop {
-        let draft = match model.prompt(&prompt).await? {
+        let draft = match model.prompt(&prompt, &mut |_| Ok(())).await? {
             CoderReply::Done(answer) => {
                 titles_only(&answer, &cx.state().progress.checklist.reading)?
             }

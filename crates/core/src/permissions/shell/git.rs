@@ -24,30 +24,60 @@ const READING: &[&str] = &[
     "status",
 ];
 /// Options with which those write files, start programs or look beyond what git tracks.
-const NOT_JUST_READING: &[&str] =
-    &["-O", "--ext-diff", "--no-index", "--open-files-in-pager", "--output"];
+const NOT_JUST_READING: &[&str] = &[
+    "-O",
+    "--ext-diff",
+    "--filters",
+    "--help",
+    "--show-signature",
+    "--textconv",
+    "--no-index",
+    "--open-files-in-pager",
+    "--output",
+];
 /// All that `branch`, `tag` and `remote` may be given if they are to print a list.
 const LISTING: &[&str] = &["-a", "-l", "-r", "-v", "-vv", "--all", "--list", "--show-current"];
+const CONFIG_QUERIES: &[&str] =
+    &["get", "list", "-l", "--get", "--get-all", "--get-regexp", "--list"];
+const CONFIG_VIEWS: &[&str] = &[
+    "-z",
+    "--bool",
+    "--global",
+    "--int",
+    "--local",
+    "--name-only",
+    "--show-origin",
+    "--show-scope",
+    "--system",
+    "--worktree",
+];
 const VALUED_GLOBAL_OPTIONS: &[&str] =
     &["-C", "-c", "--config-env", "--git-dir", "--namespace", "--work-tree"];
 
-const LOSES_WORK: &str = "can discard uncommitted work";
+pub(super) const LOSES_WORK: &str = "can discard uncommitted work";
 const REWRITES: &str = "can lose commits";
 
 /// A subcommand, the arguments that make it dangerous (none: it always is), and why.
 const DANGERS: &[(&str, &[&str], &str)] = &[
     ("branch", &["-D", "-M", "-f", "--force"], REWRITES),
-    ("checkout", &["--", ".", "-B", "-f", "--force"], LOSES_WORK),
+    (
+        "checkout",
+        &["--", "-B", "-f", "-p", "--force", "--patch", "--pathspec-from-file"],
+        LOSES_WORK,
+    ),
+    ("checkout-index", &["-f", "--force"], LOSES_WORK),
     ("clean", &[], LOSES_WORK),
     ("config", &[], "can change what git runs"),
     ("filter-branch", &[], REWRITES),
     ("gc", &["--prune"], REWRITES),
     ("push", &[], "changes a remote repository"),
+    ("read-tree", &["-u"], LOSES_WORK),
     ("reflog", &["delete", "expire"], REWRITES),
     ("reset", &["--hard", "--merge"], LOSES_WORK),
     ("restore", &[], LOSES_WORK),
     ("rm", &["-f", "--force"], LOSES_WORK),
     ("stash", &["clear", "drop"], LOSES_WORK),
+    ("submodule", &["deinit", "-f", "--force"], LOSES_WORK),
     ("switch", &["-C", "-f", "--discard-changes", "--force"], LOSES_WORK),
     ("update-ref", &[], REWRITES),
     ("worktree", &["remove"], LOSES_WORK),
@@ -84,6 +114,18 @@ impl<'a> Call<'a> {
         call
     }
 
+    /// Whether this is a `checkout` of files, which overwrites their edits, and not one of a branch.
+    pub(super) fn checks_out_files(&self, exists: impl Fn(&Path) -> bool) -> bool {
+        let Some((subcommand, arguments)) = self.rest.split_first() else { return false };
+        let makes_branch = has_option(arguments, &["-b", "--orphan"]);
+        let may_be_path = |word: &Word| {
+            word.kind != WordKind::Literal
+                || word.text.contains(['*', '?', '[', ':'])
+                || exists(&self.folder.join(&word.text))
+        };
+        subcommand.text == "checkout" && !makes_branch && arguments.iter().any(may_be_path)
+    }
+
     pub(super) fn classify(&self) -> (Risk, Operands) {
         let Some((subcommand, arguments)) = self.rest.split_first() else {
             return (Risk::ReadOnly, Operands::NotFiles);
@@ -94,7 +136,7 @@ impl<'a> Call<'a> {
         let only_reads = match subcommand {
             "branch" | "remote" | "tag" => all_in(LISTING),
             "stash" | "worktree" => !arguments.is_empty() && all_in(&["list"]),
-            "config" => has_option(arguments, &["--get", "--list"]),
+            "config" => only_reads_config(arguments),
             "grep" if has_option(arguments, &["--untracked"]) => false,
             _ => READING.contains(&subcommand) && !has_option(arguments, NOT_JUST_READING),
         };
@@ -118,6 +160,13 @@ impl<'a> Call<'a> {
             ),
         }
     }
+}
+
+/// Git stops reading options at the key, so in `config KEY VALUE --get` the last word asks nothing.
+fn only_reads_config(arguments: &[Word]) -> bool {
+    let mut others = arguments.iter().filter(|word| !CONFIG_VIEWS.contains(&word.text.as_str()));
+    others.next().is_some_and(|first| CONFIG_QUERIES.contains(&first.text.as_str()))
+        && !others.any(Word::is_option)
 }
 
 pub(super) fn has_dangerous_forms(subcommand: &str) -> bool {

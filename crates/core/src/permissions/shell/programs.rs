@@ -13,14 +13,15 @@ pub(super) enum Operands {
     Unknown,
 }
 
-/// Programs that change nothing, unless they get one of these options.
+/// Programs that change nothing, unless they get one of these options. With one, they write, start
+/// another program, or read files that their arguments do not name.
 const READERS: &[(&str, &[&str])] = &[
     ("cat", &[]),
     ("cd", &[]),
     ("cmp", &[]),
     ("cut", &[]),
     ("df", &[]),
-    ("du", &[]),
+    ("du", &["--files0-from"]),
     ("head", &[]),
     ("jq", &[]),
     ("ls", &[]),
@@ -33,9 +34,22 @@ const READERS: &[(&str, &[&str])] = &[
     ("stat", &[]),
     ("tac", &[]),
     ("tail", &[]),
-    ("wc", &[]),
-    ("diff", &["-r", "--recursive"]),
-    ("file", &["-C", "--compile"]),
+    ("wc", &["--files0-from"]),
+    ("diff", &["-l", "-r", "--paginate", "--recursive"]),
+    (
+        "file",
+        &[
+            "-C",
+            "-Z",
+            "-f",
+            "-p",
+            "-z",
+            "--compile",
+            "--files-from",
+            "--preserve-date",
+            "--uncompress",
+        ],
+    ),
     ("grep", &["-R", "-d", "--dereference-recursive", "--directories"]),
     (
         "rg",
@@ -56,7 +70,10 @@ const READERS: &[(&str, &[&str])] = &[
             "--unrestricted",
         ],
     ),
-    ("sort", &["-o", "--compress-program", "--output"]),
+    (
+        "sort",
+        &["-T", "-o", "--compress-program", "--files0-from", "--output", "--temporary-directory"],
+    ),
     ("test", &["-v"]),
     ("tree", &["-R", "-o"]),
 ];
@@ -177,7 +194,10 @@ const NO_SAFE_PREFIX: &[&str] =
 
 /// `arguments` have their patterns expanded.
 pub(super) fn classify(name: &str, arguments: &[Word]) -> (Risk, Operands) {
-    let operands: Vec<_> = arguments.iter().filter(|word| !word.is_option()).cloned().collect();
+    // After `--`, a word is an operand whatever it begins with.
+    let end = arguments.iter().position(|word| word.text == "--").unwrap_or(arguments.len());
+    let before = arguments[..end].iter().filter(|word| !word.is_option());
+    let operands: Vec<_> = before.chain(arguments.iter().skip(end + 1)).cloned().collect();
     let has = |options: &[&str]| has_option(arguments, options);
     let has_word =
         |words: &[&str]| arguments.iter().any(|word| words.contains(&word.text.as_str()));
@@ -190,14 +210,12 @@ pub(super) fn classify(name: &str, arguments: &[Word]) -> (Risk, Operands) {
     let changing = |targets| (danger.unwrap_or(Risk::Ordinary), Operands::Altered(targets));
     match name {
         "git" => git::Call::parse(arguments).classify(),
-        "printf"
-            if !arguments
-                .first()
-                .is_some_and(|word| word.is_option() || word.kind == WordKind::Dynamic) =>
-        {
+        "printf" if !arguments.first().is_some_and(may_set_variable) => {
             (Risk::ReadOnly, Operands::NotFiles)
         }
-        "command" if has(&["-v", "-V"]) => (Risk::ReadOnly, Operands::NotFiles),
+        "command" if has_option(&arguments[..arguments.len().min(1)], &["-v", "-V"]) => {
+            (Risk::ReadOnly, Operands::NotFiles)
+        }
         "date"
             if !has(&["-s", "--set"]) && operands.iter().all(|word| word.text.starts_with('+')) =>
         {
@@ -209,7 +227,15 @@ pub(super) fn classify(name: &str, arguments: &[Word]) -> (Risk, Operands) {
         }
         "find"
             if !has_word(&[
-                "-exec", "-execdir", "-fls", "-fprint", "-fprint0", "-fprintf", "-ok", "-okdir",
+                "-exec",
+                "-execdir",
+                "-files0-from",
+                "-fls",
+                "-fprint",
+                "-fprint0",
+                "-fprintf",
+                "-ok",
+                "-okdir",
             ]) =>
         {
             (Risk::ReadOnly, Operands::Read)
@@ -267,6 +293,21 @@ pub(super) fn has_option(arguments: &[Word], options: &[&str]) -> bool {
             _ => false,
         };
     arguments.iter().any(|word| options.iter().any(|option| is(word, option)))
+}
+
+/// The shell's `printf` assigns with `-v`, and with `%n` in its format.
+fn may_set_variable(format: &Word) -> bool {
+    let is_count = |rest: &str| {
+        rest.trim_start_matches(|c: char| !c.is_alphabetic() || "hjlLtz".contains(c))
+            .starts_with('n')
+    };
+    format.is_option()
+        || format.kind == WordKind::Dynamic
+        || format
+            .text
+            .split('%')
+            .skip(1)
+            .any(|rest| is_count(rest.split('\\').next().unwrap_or_default()))
 }
 
 /// `sed -n '10,20p' FILE`, the one use of `sed` that is plainly harmless.
