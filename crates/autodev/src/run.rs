@@ -3,6 +3,7 @@
 mod announce;
 mod attempt;
 mod baseline;
+mod clean_copy;
 mod commit;
 mod context;
 mod dry_run;

@@ -113,7 +113,10 @@ impl Refs {
         }
         for commit in checked_out.iter().chain(self.tips.get(&ours)) {
             if commit != head {
-                snapshot.keep(commit)?;
+                snapshot.keep_and_tell(
+                    commit,
+                    "The run's branch was put back, as only autodev commits there",
+                )?;
             }
         }
         git.run(&["update-ref", "-m", "autodev: put back", &ours, head])?;

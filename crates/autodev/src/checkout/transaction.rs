@@ -194,7 +194,7 @@ impl<'a> Transaction<'a> {
             } else if let Some(Some(earlier)) = taken_out.insert(path.clone(), place) {
                 self.snapshot
                     .backup()
-                    .tell(format!("An earlier version of {path} is kept at {}", earlier.display()));
+                    .tell(format!("{path} changed during both runs of a check, and was taken out between them. So it may lack what was saved first, which is kept at {}", earlier.display()));
             }
         }
         self.record_artifacts(run.new_artifacts.clone())?;

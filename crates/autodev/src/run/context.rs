@@ -59,6 +59,10 @@ impl RunContext {
 
     /// The same run, with events, notes and spending that are known to be this worker's.
     pub(super) fn for_worker(&self, number: usize) -> Self {
+        // A run without workers only borrows a worker's checkout, as a clean copy.
+        if self.config.parallel <= 1 {
+            return self.clone();
+        }
         Self {
             journal: self.journal.for_worker(number),
             meter: self.meter.for_worker(),

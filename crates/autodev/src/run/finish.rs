@@ -6,7 +6,7 @@ use super::attempt::attempt;
 use super::commit::{Committed, MAX_REFORMATS, commit};
 use super::message::Message;
 use super::prompts::judge_prompt;
-use super::{RunContext, baseline};
+use super::{RunContext, baseline, clean_copy};
 use crate::check::{CommandResult, baseline_of};
 use crate::checkout::{Checkout, Transaction};
 use crate::coder::Judgement;
@@ -26,13 +26,12 @@ pub(super) async fn finish(cx: &RunContext, checkout: &Checkout) -> Result<Optio
     if is_tree_left_dirty(cx) {
         return Ok(obstacle);
     }
-    let mut transaction = checkout.begin()?;
-    let baseline = baseline_of(baseline::verify(cx, &mut transaction).await?.as_ref());
+    let verify = async |transaction: &mut Transaction<'_>| baseline::verify(cx, transaction).await;
+    let baseline = baseline_of(clean_copy::check_head(cx, checkout, verify).await?.as_ref());
     if baseline.is_red {
         obstacle = Some(format!("verify is red on the final commit. {}", baseline.output));
     }
     cx.journal.record(RunEvent::BaselineTaken { baseline })?;
-    transaction.close()?;
     Ok(obstacle)
 }
 
@@ -50,7 +49,7 @@ async fn find_undone_item(cx: &RunContext, checkout: &Checkout) -> Result<Option
             checks.push(command.clone());
         }
     }
-    Ok(first_failure(checkout, &checks).await?.map(|(index, failure)| {
+    Ok(first_failure(cx, checkout, &checks).await?.map(|(index, failure)| {
         format!(
             "later work has undone \"{}\". Clear its box to have it redone, or remove its check if that is out of date.\n{failure}",
             titles[index]
@@ -60,22 +59,23 @@ async fn find_undone_item(cx: &RunContext, checkout: &Checkout) -> Result<Option
 
 /// The first of `checks` that fails on the head, with its index.
 async fn first_failure(
+    cx: &RunContext,
     checkout: &Checkout,
     checks: &[String],
 ) -> Result<Option<(usize, CommandResult)>> {
     if checks.is_empty() {
         return Ok(None);
     }
-    let (mut transaction, mut failure) = (checkout.begin()?, None);
-    for (index, check) in checks.iter().enumerate() {
-        let result = transaction.check(check).await?.result;
-        if !result.has_passed() {
-            failure = Some((index, result));
-            break;
+    let run_all = async |transaction: &mut Transaction<'_>| {
+        for (index, check) in checks.iter().enumerate() {
+            let result = transaction.check(check).await?.result;
+            if !result.has_passed() {
+                return Ok(Some((index, result)));
+            }
         }
-    }
-    transaction.close()?;
-    Ok(failure)
+        Ok(None)
+    };
+    clean_copy::check_head(cx, checkout, run_all).await
 }
 
 /// Returns why completion is withheld. If the definition of done is not met, the model gets one round.
@@ -116,7 +116,9 @@ fn commands_of_criteria(checklist: &Checklist) -> Vec<String> {
 async fn judge_definition(cx: &RunContext, checkout: &Checkout) -> Result<Option<Judgement>> {
     cx.journal.record(RunEvent::Judged { reason: None })?;
     let checklist = &cx.state().progress.checklist;
-    if let Some((_, failure)) = first_failure(checkout, &commands_of_criteria(checklist)).await? {
+    if let Some((_, failure)) =
+        first_failure(cx, checkout, &commands_of_criteria(checklist)).await?
+    {
         return Ok(Some(Judgement::Unmet(failure.to_string())));
     }
     let mut conditions = Vec::from_iter(cx.config.done_when.as_deref());

@@ -1,18 +1,15 @@
 //! Takes what is in a checkout to the [`gates`] and the reviewer, and undoes what they refuse.
 
-use codeauto_core::internal::text::one_line;
-
-use super::pool::Worker;
 use super::prompts::review_prompt;
-use super::recover::Recovery;
 use super::task::Task;
-use super::{held, readiness};
+use super::{clean_copy, held};
+use crate::checkout::Transaction;
 use crate::coder::Judgement;
-use crate::error::{Error, Result};
-use crate::gates::{self, Accepted, Candidate, Rejection, Rules, Verdict};
+use crate::error::Result;
+use crate::gates::{self, Accepted, Candidate, Rejection, Verdict};
 use crate::git::{TreeId, file_name};
 use crate::plan::Kind;
-use crate::state::{Baseline, Phase, RunEvent};
+use crate::state::{Phase, RunEvent};
 use crate::syntax::is_code;
 
 pub(super) async fn judge(task: &mut Task<'_>) -> Result<Verdict> {
@@ -33,7 +30,11 @@ pub(super) async fn judge(task: &mut Task<'_>) -> Result<Verdict> {
     let users_code = task.transaction.users_code();
     let mut verdict = None;
     if !users_code.is_empty() && candidate.violations.is_empty() {
-        verdict = evaluate_in_copy(task, &candidate, &rules, &baseline).await?;
+        let evaluate = async |copy: &mut Transaction<'_>| {
+            copy.switch_to(&candidate.tree)?;
+            gates::evaluate(&task.cx.origin, &candidate, &rules, &baseline, copy).await
+        };
+        verdict = clean_copy::run(task.cx, task.checkout, evaluate).await?;
     }
     let checked_beside = if verdict.is_none() { users_code } else { Vec::new() };
     let verdict = match verdict {
@@ -66,43 +67,6 @@ pub(super) async fn judge(task: &mut Task<'_>) -> Result<Verdict> {
         rejections.push(Rejection::Uncommittable(left_out));
     }
     Ok(Verdict::Rejected(rejections))
-}
-
-/// The user's uncommitted code could make the checks pass or fail, and is not ours to move. So they
-/// run in a copy without it. `None` if verify does not work there.
-async fn evaluate_in_copy(
-    task: &Task<'_>,
-    candidate: &Candidate,
-    rules: &Rules,
-    baseline: &Baseline,
-) -> Result<Option<Verdict>> {
-    let cx = task.cx;
-    if cx.config.parallel > 1 || baseline.is_red {
-        return Ok(None);
-    }
-    let mut worker = Worker::new(cx, task.checkout, 1)?;
-    let evaluated = async {
-        readiness::try_worker(cx, &mut worker).await?;
-        let mut transaction = worker.checkout.begin()?;
-        transaction.switch_to(&candidate.tree)?;
-        let verdict =
-            gates::evaluate(&cx.origin, candidate, rules, baseline, &mut transaction).await;
-        transaction.close()?;
-        verdict
-    };
-    let evaluated = evaluated.await;
-    Recovery::of(cx, task.checkout).remove_workers()?;
-    match evaluated {
-        Ok(verdict) => Ok(Some(verdict)),
-        Err(Error::Halted) => Err(Error::Halted),
-        Err(error) => {
-            let cause = one_line(&error.to_string(), 200);
-            cx.reporter.warn(format!(
-                "You have changed code here, and no copy without it could be checked: {cause}"
-            ));
-            Ok(None)
-        }
-    }
 }
 
 /// A file that a check once wrote is an item's own if the item names it, or its coder wrote it by name.

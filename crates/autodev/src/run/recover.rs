@@ -16,6 +16,8 @@ use crate::state::{Journal, RunEvent, State};
 
 /// How long after its last sign of life a run may still have written something.
 const DYING_TIME: Duration = Duration::from_millis(1500);
+/// How many files of an unfinished attempt are named. A save made as the run died may be among them.
+const NAMED_FILES: usize = 10;
 
 /// Does nothing for a run that ended in good order, or whose checkout is gone.
 pub(crate) fn recover_from_crash(
@@ -100,7 +102,15 @@ impl<'a> Recovery<'a> {
     fn roll_back(&self, snapshot: &mut Snapshot) -> Result<()> {
         snapshot.restore_protected()?;
         if let Some(kept_at) = snapshot.archive_and_reset("An attempt that was cut short")? {
-            self.reporter.note(format!("The unfinished attempt is kept at {kept_at}."));
+            let mut files =
+                self.git.changed_paths(snapshot.base_tree(), &TreeId::new(kept_at.to_string()))?;
+            if files.len() > NAMED_FILES {
+                files.splice(NAMED_FILES.., ["more".to_owned()]);
+            }
+            self.reporter.note(format!(
+                "The unfinished attempt is kept at {kept_at}.\nIt changed {}.",
+                files.join(", ")
+            ));
         }
         Ok(())
     }

@@ -174,6 +174,8 @@ fn the_users_uncommitted_code_neither_earns_a_tick_nor_costs_one() {
         ("echo 'add() { :; }' > src/calc.sh", "echo 'add() { echo 3; }' > src/more.sh");
     let mut project = workplace(ONE, "off");
     let (output, server) = night(&mut project, &[], WORK, &[(Moment::Thinking, broken)]);
+    assert_eq!(output.code, Some(0), "{}", output.stdout);
+    assert_lacks(&output.stdout, &["worker"]);
     assert_eq!(
         (committed(&project).as_str(), server.request_count()),
         ("PRD.md src/one", 2),
@@ -264,6 +266,27 @@ fn a_repository_that_is_moved_after_a_crash_is_recovered_where_it_is() {
         beside(&project, &[&["--cwd", "../moved"], RUN].concat(), "", |_| true).succeeded();
         assert_eq!(project.sh("ls -A; cat ../moved/ideas.txt ../moved/.env"), "mine\nSECRET=1");
     }
+}
+
+#[test]
+fn a_run_goes_on_after_a_crash_beside_the_edits_that_it_had_allowed() {
+    let mut project = workplace(ONE, "off");
+    let _server = serve(&mut project, WORK);
+    let mut requests = 0;
+    beside(&project, RUN, "", |moment| {
+        requests += usize::from(moment == Moment::Thinking);
+        if (moment, requests) == (Moment::Thinking, 1) {
+            project.write("README.md", "edited\n");
+        }
+        requests < 2
+    });
+    let _server = serve(&mut project, WORK);
+    let output = beside(&project, RUN, "", |_| true).succeeded();
+    assert_has(&output, &["It changed src/one.", "may change these files: README.md"]);
+    assert_eq!(
+        (project.read("README.md").as_str(), committed(&project).as_str()),
+        ("edited\n", "PRD.md src/one")
+    );
 }
 
 #[test]

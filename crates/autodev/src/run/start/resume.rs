@@ -36,8 +36,21 @@ pub(super) async fn take_up(
         ));
     };
     take_out_failed_attempt(&state, &git)?;
-    check_is_clean(&git, &state.users_documents(), &format!("{START_ANEW} and --worktree"))?;
-    if git.branch().as_ref() != Some(&state.location.branch) {
+    let is_on_branch = git.branch().as_ref() == Some(&state.location.branch);
+    // The user may work beside a run, and so also beside one that was only interrupted.
+    let was_interrupted =
+        is_on_branch && head == state.progress.head && state.progress.status != Status::Stopped;
+    let mut allowed = state.users_documents();
+    if was_interrupted {
+        let mut edited = git.status()?.tracked;
+        edited.retain(|path| !allowed.contains(path));
+        if !edited.is_empty() {
+            reporter.warn(format!("Your uncommitted changes stay out of the commits, and no item may change these files: {}", edited.join(", ")));
+        }
+        allowed.extend(edited);
+    }
+    check_is_clean(&git, &allowed, &format!("{START_ANEW} and --worktree"))?;
+    if !is_on_branch {
         git.run(&["switch", &state.location.branch])
             .or_else(|error| refuse(format!("the run's branch cannot be checked out. {error}")))?;
     }
