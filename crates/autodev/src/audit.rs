@@ -18,10 +18,10 @@ use self::ticks::Tick;
 use crate::check::USUAL_TIMEOUT;
 use crate::error::{Error, Result, refuse};
 use crate::git::{Commit, CommitId, Git};
-use crate::plan::ItemId;
+use crate::plan::{Evidence, ItemId};
+use crate::state::Landed;
 use crate::state::reporter::Reporter;
 use crate::state::trailers::Trailers;
-use crate::state::{Evidence, Landed};
 use crate::thread::on_own_thread;
 
 /// Where a branch may have started, if the user does not say.

@@ -17,10 +17,10 @@ pub(crate) use self::rules::Rules;
 use crate::check::{CheckRunner, baseline_of};
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
-use crate::plan::is_known_check;
 use crate::plan::lockfiles::is_lockfile_of;
+use crate::plan::{Evidence, MayChange, is_known_check};
 use crate::state::{Baseline, Landed};
-use crate::syntax::{self, Checks};
+use crate::syntax::{self, Checks, Weakening, is_document};
 
 pub(crate) struct Candidate {
     /// The tree of the commit that it would follow.
@@ -63,8 +63,16 @@ pub(crate) async fn evaluate(
     let mut rejections =
         Vec::from_iter(candidate.violations.iter().cloned().map(Rejection::Violation));
     rejections.extend(outside_scope(&changes, rules));
-    if !weakenings.is_empty() && !rules.tests_may_change {
-        rejections.push(Rejection::WeakenedTests(weakenings.clone()));
+    let (mut allowed, mut refused) = (Vec::new(), Vec::new());
+    for weakening in weakenings {
+        if rules.allows(&weakening)? {
+            allowed.push(weakening.to_string());
+        } else {
+            refused.push(weakening);
+        }
+    }
+    if !refused.is_empty() {
+        rejections.push(Rejection::WeakenedTests(refused));
     }
     if rejections.is_empty() {
         rejections.extend(empty_change(&changes, rules, baseline));
@@ -78,7 +86,7 @@ pub(crate) async fn evaluate(
         tree: candidate.tree.clone(),
         is_empty: changes.is_empty(),
         baseline: baseline.clone(),
-        landed: Landed { changed_tests: weakenings, ..Landed::default() },
+        landed: Landed { changed_tests: allowed, ..Landed::default() },
     };
     let mut rejection = failing_check(&mut accepted, rules, baseline, runner).await?;
     if rejection.is_none() {
@@ -94,12 +102,12 @@ pub(crate) async fn evaluate(
     })
 }
 
-/// The test guard: a sentence for each way in which the second tree weakens the checks of the first.
+/// The test guard: each way in which the second tree weakens the checks of the first.
 pub(crate) fn weakenings(
     git: &Git,
     [old, new]: [&TreeId; 2],
     rules: &Rules,
-) -> Result<Vec<String>> {
+) -> Result<Vec<Weakening>> {
     let own: Vec<_> = rules.guarded.iter().map(String::as_str).collect();
     let checks = Checks { prefix: &rules.folder, verify: rules.verify.as_deref(), own: &own };
     syntax::compare(git, [old, new], &rules.changes(git, old, new)?, checks)
@@ -179,7 +187,13 @@ async fn failing_check(
 /// A test that is no longer collected is in no diff, but the runner's count drops.
 fn lost_tests(accepted: &mut Accepted, rules: &Rules, baseline: &Baseline) -> Option<Rejection> {
     let loss = fewer_tests(rules.verify.as_deref()?, baseline, &accepted.baseline)?;
-    if !rules.tests_may_change {
+    let is_allowed = match &rules.may_change {
+        MayChange::Nothing => false,
+        // A count names no file. So with globs, only a change to one of those files can explain it.
+        MayChange::Tests(globs) => globs.is_empty() || !accepted.landed.changed_tests.is_empty(),
+        MayChange::Anything => true,
+    };
+    if !is_allowed {
         return Some(loss);
     }
     accepted.landed.changed_tests.push(loss.to_string());
@@ -208,12 +222,12 @@ async fn weak_evidence(
     if rules.only_checks && accepted.is_empty {
         return Ok(None);
     }
-    let landed = &mut accepted.landed;
+    let (landed, changes) = (&mut accepted.landed, rules.changes(git, base, &accepted.tree)?);
     if rules.proves && !landed.passed.is_empty() {
         let claim = Claim {
             base,
             tree: &accepted.tree,
-            changes: &rules.changes(git, base, &accepted.tree)?,
+            changes: &changes,
             own_check: rules.own_check.as_deref(),
             verify: rules.verify.as_deref().filter(|_| !landed.leaves_verify_red),
             was_red: baseline.is_red,
@@ -224,7 +238,11 @@ async fn weak_evidence(
             Proof::None(reason) => landed.unproven = Some(reason.to_owned()),
         }
     }
-    let (found, required) = (landed.evidence(), rules.require);
+    // No test can be expected to fail for want of prose.
+    let is_prose =
+        !changes.is_empty() && changes.iter().flat_map(Change::paths).all(|path| is_document(path));
+    let required = if is_prose { rules.require.min(Evidence::Checked) } else { rules.require };
+    let (found, required) = (landed.evidence(), required.max(rules.claimed));
     if found >= required || rules.only_checks {
         return Ok(None);
     }

@@ -27,11 +27,11 @@ pub use control::{clear, page, pause, plan, status};
 pub use error::Error;
 pub use goal::GoalCommand;
 pub use options::{Mode, Options, parse_duration, parse_workers};
-pub use plan::Grouping;
+pub use plan::{Evidence, Grouping};
 pub use report::Report;
 pub use run::{Readiness, check, run};
 pub use state::reporter::{Ask, Progress, Reporter, Tone};
-pub use state::{Evidence, ItemRow, OnFailure, RunView, Standing};
+pub use state::{ItemRow, OnFailure, RunView, Standing};
 
 #[cfg(test)]
 mod tests {

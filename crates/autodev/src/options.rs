@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
-use crate::plan::Grouping;
-use crate::state::{Evidence, OnFailure};
+use crate::plan::{Evidence, Grouping};
+use crate::state::OnFailure;
 
 pub(crate) const MAX_WORKERS: usize = 32;
 

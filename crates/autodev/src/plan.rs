@@ -19,6 +19,7 @@ mod outline;
 mod reading;
 mod role;
 pub(crate) mod scope;
+mod terms;
 #[cfg(test)]
 mod tests;
 mod vocabulary;
@@ -30,3 +31,5 @@ pub(crate) use self::order::without_label;
 pub use self::reading::Grouping;
 pub(crate) use self::reading::{Reading, Tool};
 pub(crate) use self::role::Role;
+pub use self::terms::Evidence;
+pub(crate) use self::terms::MayChange;

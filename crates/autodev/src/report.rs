@@ -11,8 +11,9 @@ use serde::Serialize;
 
 use crate::checkout::KEPT_REFS;
 use crate::git::Git;
+use crate::plan::Evidence;
 use crate::plan::listing;
-use crate::state::{Evidence, RunView, State, Status};
+use crate::state::{RunView, State, Status};
 
 const MAX_ITEMS_PREVIEWED: usize = 30;
 

@@ -21,7 +21,6 @@ pub use self::config::OnFailure;
 pub(crate) use self::config::{Budget, RunConfig, RunLocation, WORKER_MARK, run_name};
 pub(crate) use self::event::RunEvent;
 pub(crate) use self::journal::{Journal, logs_by_item};
-pub use self::outcome::Evidence;
 pub(crate) use self::outcome::{ItemResult, Landed, Outcome, Parked, QueuedChange, Used};
 pub(crate) use self::progress::{Baseline, Pending, Phase, RunProgress, Status};
 pub use self::view::{ItemRow, RunView, Standing};

@@ -7,16 +7,18 @@ mod additions;
 mod cases;
 mod config;
 mod definition;
+mod hooks;
 mod suite;
 #[cfg(test)]
 mod tests;
 mod tokens;
 
 use std::cell::OnceCell;
+use std::fmt::{self, Display, Formatter};
 
 pub(crate) use self::additions::{RustFile, adds_assertion};
 pub(crate) use self::suite::is_test_file;
-pub(crate) use self::tokens::{Language, is_code};
+pub(crate) use self::tokens::{Language, is_code, is_document};
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
 
@@ -30,6 +32,31 @@ pub(crate) struct Checks<'a> {
     pub(crate) own: &'a [&'a str],
 }
 
+/// One way in which a change weakens the checks.
+#[derive(Debug, PartialEq)]
+pub(crate) struct Weakening {
+    pub(crate) path: String,
+    /// It is about which tests run or what their result counts for, and not about one of them.
+    pub(crate) defines_check: bool,
+    sentence: String,
+}
+
+impl Weakening {
+    fn of_test(path: &str, sentence: impl Into<String>) -> Self {
+        Self { path: path.to_owned(), defines_check: false, sentence: sentence.into() }
+    }
+
+    fn of_check(path: &str, sentence: impl Into<String>) -> Self {
+        Self { defines_check: true, ..Self::of_test(path, sentence) }
+    }
+}
+
+impl Display for Weakening {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.path, self.sentence)
+    }
+}
+
 /// Two versions of a project.
 struct Comparison<'a> {
     changes: &'a [Change],
@@ -38,13 +65,13 @@ struct Comparison<'a> {
     checks: Checks<'a>,
 }
 
-/// One sentence for each weakening from one tree to the other, beginning with its file.
+/// Each weakening from one tree to the other.
 pub(crate) fn compare(
     git: &Git,
     [old, new]: [&TreeId; 2],
     changes: &[Change],
     checks: Checks<'_>,
-) -> Result<Vec<String>> {
+) -> Result<Vec<Weakening>> {
     // A file that git fails to read must not pass for one that has no tests.
     let failure = OnceCell::new();
     let read = |tree, path: &str| git.read(tree, path).map_err(|error| failure.set(error)).ok()?;
@@ -57,11 +84,15 @@ pub(crate) fn compare(
     failure.into_inner().map_or(Ok(found), Err)
 }
 
-fn weakenings(comparison: &Comparison<'_>) -> Vec<String> {
-    let mut found = suite::weakenings(comparison);
-    found.extend(definition::weakenings(comparison));
-    found.extend(
-        comparison.changes.iter().filter_map(|change| config::weakening(change, comparison)),
-    );
+fn weakenings(comparison: &Comparison<'_>) -> Vec<Weakening> {
+    let (mut found, definition) = (suite::weakenings(comparison), definition::of(comparison));
+    for weakening in &mut found {
+        weakening.defines_check |= definition.drivers.contains(&weakening.path);
+    }
+    found.extend(definition.weakenings);
+    for change in comparison.changes {
+        found.extend(config::weakening(change, comparison));
+        found.extend(hooks::weakening(change, comparison));
+    }
     found
 }

@@ -16,9 +16,10 @@ use crate::git::{Change, Commit, CommitId, Git, is_within};
 use crate::plan::detect;
 use crate::plan::lockfiles::is_about_dependencies;
 use crate::plan::scope::Scope;
+use crate::plan::{Evidence, MayChange};
+use crate::state::Baseline;
 use crate::state::reporter::Reporter;
 use crate::state::trailers::Trailers;
-use crate::state::{Baseline, Evidence};
 use crate::syntax::is_test_file;
 
 const MAX_OUTPUT_CHARS: usize = 2_000;
@@ -125,7 +126,9 @@ impl<'a> Replay<'a> {
 
     fn rules(&self, tick: &Tick<'_>, trailers: &Trailers, candidate: &Candidate) -> Result<Rules> {
         let mut rules = self.rules_of_any_commit(tick, Some(trailers));
-        rules.tests_may_change |= self.options.tests_may_change;
+        if self.options.tests_may_change {
+            rules.may_change = MayChange::Anything;
+        }
         rules.own_check = rules.own_check.or(trailers.check.clone());
         // The trailer has the steps' commands as one, with the project's own that the plan only names.
         if let Some(recorded) = &trailers.steps {
@@ -152,8 +155,9 @@ impl<'a> Replay<'a> {
         }
         // A commit has to live up to what it claims.
         let claimed = trailers.evidence.filter(|evidence| *evidence == Evidence::Proven);
-        rules.require = claimed.unwrap_or(self.options.require);
-        rules.proves = rules.require == Evidence::Proven;
+        rules.claimed = claimed.unwrap_or_default();
+        rules.require = self.options.require.max(tick.item.require.unwrap_or_default());
+        rules.proves = rules.require.max(rules.claimed) == Evidence::Proven;
         Ok(rules)
     }
 
@@ -267,7 +271,7 @@ impl<'a> Replay<'a> {
                 }
             }
             if !found.is_empty() {
-                return Ok(Some(found.swap_remove(0)));
+                return Ok(Some(found[0].to_string()));
             }
         }
         let Some(verify) = &commands.verify else { return Ok(None) };

@@ -7,7 +7,7 @@ use strum::IntoEnumIterator;
 
 use crate::error::{Result, refuse};
 use crate::git::{Commit, CommitId, Git};
-use crate::plan::{Checklist, Grouping, Item, Kind, Reading, Role, Step, Tool};
+use crate::plan::{Checklist, Grouping, Item, Kind, MayChange, Reading, Role, Step, Tool};
 use crate::state::trailers::Trailers;
 
 /// Of two titles, from 0 to 1.
@@ -190,11 +190,13 @@ fn as_ticked(item: &Item, steps: &[&Step], original: Option<&Item>) -> Item {
     let verify = original.and_then(|original| original.verify.clone()).or(item.verify.clone());
     checks.extend(item.verify.clone().filter(|_| item.verify != verify));
     // Only the base can allow tests to change, and only to the very item that it names.
-    let is_allowed =
-        original.is_some_and(|original| original.tests_may_change && original.text == item.text);
+    let is_allowed = original.is_some_and(|original| original.text == item.text)
+        && item.may_change != MayChange::Nothing;
+    let allowed = original.filter(|_| is_allowed).map(|original| original.may_change.clone());
     Item {
         kind: if only_checks { Kind::Check } else { Kind::Work },
-        tests_may_change: item.tests_may_change && is_allowed,
+        may_change: allowed.unwrap_or_default(),
+        require: original.and_then(|original| original.require).max(item.require),
         checks,
         verify,
         ..item.clone()

@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
 use crate::check::CommandResult;
-use crate::state::Evidence;
+use crate::plan::Evidence;
+use crate::syntax::Weakening;
 
 const MAX_LISTED: usize = 20;
 
@@ -16,8 +17,7 @@ pub(crate) enum Rejection {
         paths: Vec<String>,
         scope: String,
     },
-    /// With a sentence for each weakening.
-    WeakenedTests(Vec<String>),
+    WeakenedTests(Vec<Weakening>),
     NoChange,
     FailedCheck(CommandResult),
     /// A check did what no attempt may do.
@@ -62,7 +62,10 @@ impl Display for Rejection {
             Self::OutsideScope { paths, scope } => {
                 write!(f, "It changed {}, outside the scope ({scope}).", listed(paths, ", "))
             }
-            Self::WeakenedTests(weakenings) => write!(f, "{}", listed(weakenings, "\n")),
+            Self::WeakenedTests(weakenings) => {
+                let sentences = Vec::from_iter(weakenings.iter().map(Weakening::to_string));
+                write!(f, "{}", listed(&sentences, "\n"))
+            }
             Self::NoChange => write!(f, "Nothing changed, so the item is not done."),
             Self::FailedCheck(result) | Self::FailedCommand(result) => write!(f, "{result}"),
             Self::SideEffects { command, violations } => {

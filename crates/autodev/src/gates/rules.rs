@@ -3,8 +3,8 @@
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
 use crate::plan::scope::Scope;
-use crate::plan::{Checklist, Item, ItemId, Kind, REPAIR_ID};
-use crate::state::Evidence;
+use crate::plan::{Checklist, Evidence, Item, ItemId, Kind, MayChange, REPAIR_ID};
+use crate::syntax::Weakening;
 
 #[derive(Clone, Default)]
 pub(crate) struct Rules {
@@ -26,14 +26,17 @@ pub(crate) struct Rules {
     pub(crate) scopes: Vec<Scope>,
     /// The files of held tests that are a part of the change. They had a scope of their own.
     pub(crate) held_paths: Vec<String>,
-    pub(crate) tests_may_change: bool,
+    pub(crate) may_change: MayChange,
     /// The item asks only that its checks pass.
     pub(crate) only_checks: bool,
     /// It may be done with no change, though it has no check of its own.
     pub(crate) may_be_empty: bool,
     /// Whether to run the checks once more, without the change.
     pub(crate) proves: bool,
+    /// A change to documents alone need not be more than checked.
     pub(crate) require: Evidence,
+    /// What its commit says of it, which it has to live up to in any case.
+    pub(crate) claimed: Evidence,
 }
 
 impl Rules {
@@ -56,7 +59,7 @@ impl Rules {
             own_check: item.verify.clone(),
             step_checks: item.checks.clone(),
             guarded,
-            tests_may_change: item.tests_may_change,
+            may_change: item.may_change.clone(),
             only_checks,
             may_be_empty: &*item.id == REPAIR_ID,
             ..Self::default()
@@ -77,6 +80,16 @@ impl Rules {
         }
         commands.extend(self.verify.as_deref());
         commands
+    }
+
+    pub(super) fn allows(&self, weakening: &Weakening) -> Result<bool> {
+        Ok(match &self.may_change {
+            MayChange::Nothing => false,
+            MayChange::Tests(globs) => {
+                !weakening.defines_check && Scope::new(globs, &self.folder)?.holds(&weakening.path)
+            }
+            MayChange::Anything => true,
+        })
     }
 
     /// How two trees differ, but for the checklist.

@@ -8,7 +8,6 @@ use super::*;
 use crate::check::{CheckRun, CommandResult, Exit};
 use crate::plan::ItemId;
 use crate::plan::scope::Scope;
-use crate::state::Evidence;
 
 const TEST: (&str, &str) = ("tests/test_a.py", "def test_a():\n    assert a()\n");
 const NEW_TEST: (&str, &str) = ("tests/test_b.py", "def test_b():\n    assert b()\n");
@@ -119,6 +118,10 @@ fn scope(glob: &str) -> Scope {
     Scope::new(&[glob.to_owned()], "").unwrap()
 }
 
+fn may_change(case: &mut Case, globs: &[&str]) {
+    case.rules.may_change = MayChange::Tests(globs.iter().map(|glob| glob.to_string()).collect());
+}
+
 fn own_check(case: &mut Case, command: &str) {
     case.rules.own_check = Some(command.to_owned());
 }
@@ -161,9 +164,23 @@ fn tests_are_neither_weakened_nor_lost() {
     let weakened = [(TEST.0, "def test_a():\n    pass\n")];
     check(&[
         (&weakened, |_| {}, "tests/test_a.py"),
-        (&weakened, |case| case.rules.tests_may_change = true, "checked after verify"),
+        (&weakened, |case| may_change(case, &[]), "checked after verify"),
         (&[("fewer", "")], |_| {}, "`verify` reported 1 passing tests before, and 0 now"),
-        (&[("fewer", "")], |case| case.rules.tests_may_change = true, "checked after verify"),
+        (&[("fewer", "")], |case| may_change(case, &[]), "checked after verify"),
+    ]);
+}
+
+#[test]
+fn leave_to_change_tests_covers_those_that_it_names_and_never_the_check() {
+    let weakened = (TEST.0, "def test_a():\n    pass\n");
+    let (fewer, settings) = (("fewer", ""), ("pytest.ini", "[pytest]\naddopts = -k b\n"));
+    check(&[
+        (&[weakened, fewer], |case| may_change(case, &["tests/*_a.py"]), "checked after verify"),
+        (&[weakened], |case| may_change(case, &["tests/*_b.py"]), "tests/test_a.py"),
+        (&[fewer], |case| may_change(case, &["tests"]), "`verify` reported 1 passing"),
+        (&[weakened, settings], |case| may_change(case, &[]), "pytest.ini: `addopts`"),
+        (&[settings], |case| may_change(case, &["pytest.ini"]), "pytest.ini: `addopts`"),
+        (&[settings], |case| case.rules.may_change = MayChange::Anything, "checked after verify"),
     ]);
 }
 
@@ -243,6 +260,13 @@ fn evidence_is_earned_and_required() {
             &[CODE, unasserted],
             proven,
             "It has to be proven, and is only checked: the tests that it adds assert nothing",
+        ),
+        (&[("docs/Guide.MD", "b"), ("NEWS", "b")], proven, "checked after verify"),
+        (&[("README.md", "b"), ("requirements.txt", "b")], proven, "It has to be proven"),
+        (
+            &[("README.md", "b")],
+            |case| case.rules.claimed = Evidence::Proven,
+            "It has to be proven",
         ),
         (&[CODE], |case| case.rules.verify = None, "unverified after "),
         (

@@ -5,11 +5,13 @@ use super::command::{is_command, is_command_code, is_sentence_word};
 use super::item::{Item, ItemId};
 use super::order::Reference;
 use super::reading::Reading;
+use super::terms::{Evidence, MayChange};
 use super::vocabulary::{begins_with, is_among};
-use crate::plan::scope::split_globs;
+use crate::plan::scope::{Scope, split_globs};
 
 const DEPENDENCY_KEYS: &[&str] =
     &["depends on", "dependencies", "blocked by", "依赖", "前置", "의존", "선행"];
+const MAY_CHANGE: &str = "may-change";
 const SIZES: &str = "xs s m l xl tiny small medium large big minimal low high none";
 
 pub(super) enum Line {
@@ -38,7 +40,7 @@ pub(super) fn read(line: &str, item: &mut Item, reading: &Reading) -> Line {
             "\"{key}: {value}\" is text for the model, as it is not {what}. {cure}"
         ))
     };
-    let name = key.to_lowercase();
+    let (name, evidence) = (key.to_lowercase(), value.parse::<Evidence>().ok());
     match name.as_str() {
         _ if value.is_empty() || value == "**" => return Line::Text,
         "verify" if is_check() => {
@@ -63,7 +65,28 @@ pub(super) fn read(line: &str, item: &mut Item, reading: &Reading) -> Line {
             return doubt("one word", "Use - for spaces.");
         }
         "id" => item.id = ItemId::new(value),
-        "tests" if may_change == "may-change" => item.tests_may_change = true,
+        "tests" if may_change.starts_with(MAY_CHANGE) => {
+            // Lower case can change the length of a letter, so the globs are found by counting letters.
+            let rest: String = value.chars().skip(MAY_CHANGE.len()).collect();
+            let rest = rest.trim_start_matches([':', '：', ' ']);
+            let mut globs = split_globs(rest);
+            if !are_globs(rest, reading) || Scope::new(&globs, "").is_err() {
+                return doubt("followed by paths alone", "Write each as tests/a.py or tests/**.");
+            }
+            // A second line adds to the first, and one without globs allows every test.
+            if let MayChange::Tests(earlier) = &item.may_change {
+                if earlier.is_empty() || globs.is_empty() {
+                    globs.clear();
+                } else {
+                    globs.splice(0..0, earlier.clone());
+                }
+            }
+            item.may_change = MayChange::Tests(globs);
+        }
+        "require" if evidence.is_some() => item.require = evidence,
+        "require" if !value.contains(' ') => {
+            return doubt("a grade of evidence", "Write proven, checked or unverified.");
+        }
         _ if key.len() < 16 && begins_with(key, DEPENDENCY_KEYS) => {
             item.references.push(Reference::Labels(value.to_owned()));
             return Line::Text;
@@ -79,8 +102,9 @@ pub(super) fn read(line: &str, item: &mut Item, reading: &Reading) -> Line {
                 "scope:"
             } else if is_near("after") && !value.contains(' ') {
                 "after:"
-            } else if name.starts_with("te") && strsim::osa_distance(&may_change, "may-change") <= 2
-            {
+            } else if is_near("require") && evidence.is_some() {
+                "require:"
+            } else if name.starts_with("te") && strsim::osa_distance(&may_change, MAY_CHANGE) <= 2 {
                 "tests: may-change"
             } else {
                 return Line::Text;

@@ -334,10 +334,10 @@ impl Checklist {
     pub(crate) fn is_kept_by(&self, later: &Self) -> bool {
         let meaning = |item: &Item| {
             let Item {
-                id, text, done, verify, scope, checks, tests_may_change, references, ..
+                id, text, done, verify, scope, checks, may_change, require, references, ..
             } = item.clone();
             let details: String = item.details.split_whitespace().collect();
-            (id, text, done, verify, scope, checks, tests_may_change, references, details)
+            (id, text, done, verify, scope, checks, may_change, require, references, details)
         };
         let criteria =
             |list: &Self| list.criteria.iter().map(|step| step.text.clone()).collect::<Vec<_>>();

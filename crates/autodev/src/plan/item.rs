@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::order::Reference;
 use super::reading::{Grouping, Reading};
 use super::role::{Role, Title};
+use super::terms::{Evidence, MayChange};
 use crate::git::id_type;
 
 pub(crate) const REPAIR_ID: &str = "repair-verify";
@@ -36,7 +37,10 @@ pub(crate) struct Item {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) checks: Vec<String>,
     #[serde(skip)]
-    pub(crate) tests_may_change: bool,
+    pub(crate) may_change: MayChange,
+    /// From a `require:` line. It stands in place of the run's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) require: Option<Evidence>,
     /// All that stands under its title.
     #[serde(skip)]
     pub(crate) details: String,

@@ -4,6 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use serde_json::{Value, json};
 
+use super::terms::MayChange;
 use super::{Checklist, Item, Kind, Remark};
 
 pub(crate) fn text(checklist: &Checklist) -> String {
@@ -59,13 +60,20 @@ impl Display for Item {
             }
             kind => kind.to_string(),
         };
+        let tests = match &self.may_change {
+            MayChange::Tests(globs) => {
+                format!("may-change {}", globs.join(", ")).trim_end().to_owned()
+            }
+            _ => String::new(),
+        };
         let checks = self.checks.iter().map(|check| ("check", check.clone()));
         let attributes = [
             ("kind", kind),
             ("after", Vec::from_iter(self.after.iter().map(|id| &**id)).join(", ")),
             ("scope", self.scope.join(", ")),
             ("verify", self.verify.clone().unwrap_or_default()),
-            ("tests", if self.tests_may_change { "may-change" } else { "" }.to_owned()),
+            ("tests", tests),
+            ("require", self.require.map(|evidence| evidence.to_string()).unwrap_or_default()),
             ("green by", self.due_at.as_deref().unwrap_or_default().to_owned()),
         ];
         for (key, value) in attributes.into_iter().chain(checks) {

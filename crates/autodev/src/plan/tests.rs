@@ -107,9 +107,38 @@ fn only_real_boxes_are_items() {
             && login.details.contains("in a fence")
     );
     assert_eq!(
-        (&billing.after[..], &billing.scope[..], billing.tests_may_change),
-        (&[ItemId::new("login")][..], &["src/**".to_owned(), "docs".to_owned()][..], true)
+        (&billing.after[..], &billing.scope[..], &billing.may_change),
+        (
+            &[ItemId::new("login")][..],
+            &["src/**".to_owned(), "docs".to_owned()][..],
+            &MayChange::Tests(Vec::new())
+        )
     );
+}
+
+#[test]
+fn an_item_names_the_tests_that_it_may_change_and_the_evidence_that_it_needs() {
+    let tests =
+        |globs: &[&str]| MayChange::Tests(globs.iter().map(|glob| glob.to_string()).collect());
+    for (lines, may_change, require, remarks) in [
+        ("tests: may-change tests/a.py, *.snap", tests(&["tests/a.py", "*.snap"]), None, 0),
+        ("Tests: May Change: `tests/**`", tests(&["tests/**"]), None, 0),
+        ("tests: may-change a.py\n  tests: may-change b.py", tests(&["a.py", "b.py"]), None, 0),
+        ("tests: may change if the API does", MayChange::Nothing, None, 1),
+        ("tests: may-change tests/[z-a].py", MayChange::Nothing, None, 1),
+        ("Require: Proven", MayChange::Nothing, Some(Evidence::Proven), 0),
+        ("require: provn", MayChange::Nothing, None, 1),
+        ("requires: proven", MayChange::Nothing, None, 1),
+        ("Require: a login first", MayChange::Nothing, None, 0),
+    ] {
+        let plan = parse(&format!("- [ ] one\n  {lines}\n"));
+        let item = &plan.items[0];
+        assert_eq!(
+            (&item.may_change, item.require, plan.warnings.len()),
+            (&may_change, require, remarks),
+            "{lines}"
+        );
+    }
 }
 
 #[test]

@@ -12,8 +12,9 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::time;
 use crate::error::{At, Result};
 use crate::git::Git;
+use crate::plan::Evidence;
 use crate::state::store::Store;
-use crate::state::{Evidence, ItemRow, RunView, Standing, State, logs_by_item};
+use crate::state::{ItemRow, RunView, Standing, State, logs_by_item};
 
 /// For each diff and each log.
 const MAX_TEXT_CHARS: usize = 200_000;

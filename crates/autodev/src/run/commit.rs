@@ -9,8 +9,9 @@ use crate::check::{Checker, CommandResult};
 use crate::checkout::{Checkout, Transaction};
 use crate::error::{At, Error, Result};
 use crate::git::{CommitId, Git, hook_in};
+use crate::plan::Evidence;
 use crate::state::store::{Store, to_json};
-use crate::state::{Evidence, Pending, Phase, RunEvent, State, VERSION};
+use crate::state::{Pending, Phase, RunEvent, State, VERSION};
 
 /// How often hooks may change the files of one commit.
 pub(super) const MAX_REFORMATS: usize = 3;

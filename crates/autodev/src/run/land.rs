@@ -9,7 +9,7 @@ use super::message::Message;
 use super::task::Task;
 use crate::error::Result;
 use crate::gates::{Accepted, Rejection, Verdict};
-use crate::plan::{Checklist, Kind};
+use crate::plan::{Checklist, Kind, MayChange};
 use crate::state::trailers::Trailers;
 use crate::state::{ItemResult, Landed, Outcome, Pending, QueuedChange, RunEvent};
 
@@ -147,7 +147,7 @@ fn commit_message(task: &Task<'_>, accepted: &Accepted, note: &str) -> Result<Me
             [only] => Some(only.clone()),
             several => Some(format!("({})", several.join(") && ("))),
         },
-        tests_may_change: rules.tests_may_change,
+        tests_may_change: rules.may_change != MayChange::Nothing,
         ..Trailers::of_run(&task.checkout.state(), item.id.clone())
     };
     let mut files =

@@ -5,7 +5,7 @@ use codeauto_core::internal::text::one_line;
 use crate::error::{Result, refuse};
 use crate::plan::without_label;
 use crate::state::trailers::Trailers;
-use crate::syntax::is_test_file;
+use crate::syntax::{is_document, is_test_file};
 
 const MAX_LINE_CHARS: usize = 72;
 const PLAIN: &str = "[autodev] {title}";
@@ -87,7 +87,7 @@ impl Message {
             "chore"
         } else if self.files.iter().all(|path| is_test_file(path)) {
             "test"
-        } else if self.files.iter().all(|path| path.ends_with(".md") || path.ends_with(".rst")) {
+        } else if self.files.iter().all(|path| is_document(path)) {
             "docs"
         } else {
             TYPES.iter().find(|(word, _)| title.starts_with(word)).map_or("feat", |(_, name)| name)

@@ -14,8 +14,8 @@ use crate::error::Result;
 use crate::gates::Rejection;
 use crate::git::TreeId;
 use crate::plan::lockfiles::is_lockfile;
-use crate::plan::{Item, Kind, REPAIR_ID, Role};
-use crate::state::{Evidence, State, schedule};
+use crate::plan::{Evidence, Item, Kind, MayChange, REPAIR_ID, Role};
+use crate::state::{State, schedule};
 
 const MAX_PROSE_CHARS: usize = 16_000;
 const MAX_HEADINGS_CHARS: usize = 4_000;
@@ -231,15 +231,15 @@ fn held_tests(task: &Task<'_>) -> Result<String> {
 }
 
 fn rules_for_tests(state: &State, item: &Item) -> String {
-    let mut rules = vec![match state.config.tests_may_change || item.tests_may_change {
-        true => "This item may change existing tests, where it has to.",
-        false => {
-            "Existing tests, and whatever defines the checks, must stay as they are. You may add tests, to existing files too, and update imports."
-        }
-    }];
+    let leave = match state.config.may_change(item) {
+MayChange::Nothing => "Existing tests, and whatever defines the checks, must stay as they are. You may add tests, to existing files too, and update imports.".to_owned(),
+MayChange::Tests(globs) if !globs.is_empty() => format!("This item may change existing tests in {}. Other tests, and whatever defines the checks, must stay as they are.", globs.join(", ")),
+_ => "This item may change existing tests, where it has to. Whatever defines the checks must stay as it is.".to_owned(),
+};
+    let mut rules = vec![leave.as_str()];
     if schedule::may_wait_for_code(state, item) {
         rules.push("If the code under test is still to come, write only the tests, with no stubs, and let them fail. They are kept, and land with that code.");
-    } else if state.config.require == Evidence::Proven && item.kind != Kind::Check {
+    } else if state.config.required_of(item) == Evidence::Proven && item.kind != Kind::Check {
         rules.push(
             "The change is accepted only if a check or a test that you add fails without it.",
         );
@@ -255,6 +255,10 @@ pub(super) fn feedback(rejections: &[Rejection]) -> String {
     let with_cure = |rejection: &Rejection| {
         let cure = match rejection {
             Rejection::OutsideScope { .. } => " That was undone.",
+            Rejection::WeakenedTests(found) if found.iter().any(|one| one.defines_check) => {
+                "\nPut that back (git show HEAD:FILE prints the original). No item may change what defines a check. \
+                 If this one has to, call decline_item: the user can commit that change by hand, and resume."
+            }
             Rejection::WeakenedTests(_) | Rejection::LostTests { .. } => {
                 "\nPut the tests back (git show HEAD:FILE prints the original). If the item really has to change them, \
                  the user can give it the line \"tests: may-change\", or pass --tests-may-change."

@@ -13,11 +13,12 @@ pub(super) use self::fresh::new_state;
 use crate::error::{Result, refuse};
 use crate::git::Git;
 use crate::options::{Mode, Options};
+use crate::plan::Evidence;
 use crate::plan::detect;
 use crate::plan::scope::Scope;
+use crate::state::State;
 use crate::state::reporter::Reporter;
 use crate::state::store::is_ours;
-use crate::state::{Evidence, State};
 
 /// What the user's command comes to.
 pub(super) enum Request {
@@ -146,14 +147,19 @@ fn apply_limits(State { config, progress, .. }: &mut State, options: &Options) -
 }
 
 fn check_evidence_is_possible(State { config, progress, .. }: &State) -> Result<()> {
-    if config.verify_command.is_some() || config.require == Evidence::Unverified {
+    if config.verify_command.is_some() {
         return Ok(());
     }
     for item in progress.checklist.open_items() {
-        if item.kind.needs_model() && item.commands().is_empty() && config.wants(&item.id) {
+        let required = config.required_of(item);
+        if required > Evidence::Unverified
+            && item.kind.needs_model()
+            && item.commands().is_empty()
+            && config.wants(&item.id)
+        {
             return refuse(format!(
-                "\"{}\" cannot be {}, because no command checks it. Pass --verify CMD.",
-                item.text, config.require
+                "\"{}\" cannot be {required}, because no command checks it. Pass --verify CMD.",
+                item.text
             ));
         }
     }

@@ -9,10 +9,10 @@ use crate::checkout::{Checkout, Transaction};
 use crate::error::Result;
 use crate::gates::Rules;
 use crate::git::Revision;
-use crate::plan::Item;
 use crate::plan::scope::Scope;
+use crate::plan::{Evidence, Item};
 use crate::state::reporter::Tone;
-use crate::state::{Evidence, ItemResult, Outcome, Parked, QueuedChange, RunEvent, Used};
+use crate::state::{ItemResult, Outcome, Parked, QueuedChange, RunEvent, Used};
 
 pub(super) struct Task<'a> {
     pub(super) cx: &'a RunContext,
@@ -56,7 +56,8 @@ impl<'a> Task<'a> {
     pub(super) fn rules(&self) -> Rules {
         let (config, state) = (&self.cx.config, self.checkout.state());
         let checklist = &state.progress.checklist;
-        let own = Rules::of_item(&self.item, checklist);
+        let (own, require) =
+            (Rules::of_item(&self.item, checklist), config.required_of(&self.item));
         let held = self.held.present().filter_map(|tests| checklist.item(&tests.id));
         Rules {
             checklist_path: state.checklist_path(),
@@ -64,13 +65,13 @@ impl<'a> Task<'a> {
             verify: config.verify_command.clone(),
             other_checks: held.flat_map(Item::commands).map(str::to_owned).collect(),
             scopes: vec![self.scope.clone()],
-            tests_may_change: own.tests_may_change || config.tests_may_change,
+            may_change: config.may_change(&self.item),
             // Held tests that have turned green need nothing more.
             may_be_empty: own.may_be_empty || state.progress.is_held(&self.item.id),
             // A worker's proof would not hold on the combined tree. It is made only to send work back.
-            proves: !config.skips_proof
-                && (config.require == Evidence::Proven || !self.checkout.is_worker()),
-            require: config.require,
+            proves: require == Evidence::Proven
+                || !(config.skips_proof || self.checkout.is_worker()),
+            require,
             ..own
         }
     }

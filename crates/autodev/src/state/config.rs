@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{Display, EnumString};
 
-use super::Evidence;
 use crate::git::{CommitId, Git};
-use crate::plan::ItemId;
+use crate::plan::{Evidence, Item, ItemId, MayChange};
 
 /// Stands between a run's branch and the number of a worker.
 pub(crate) const WORKER_MARK: &str = ".worker-";
@@ -81,6 +80,15 @@ pub(crate) struct RunLocation {
 }
 
 impl RunConfig {
+    /// The evidence that this item needs.
+    pub(crate) fn required_of(&self, item: &Item) -> Evidence {
+        item.require.unwrap_or(self.require)
+    }
+
+    pub(crate) fn may_change(&self, item: &Item) -> MayChange {
+        if self.tests_may_change { MayChange::Tests(Vec::new()) } else { item.may_change.clone() }
+    }
+
     /// Whether the run is about this item.
     pub(crate) fn wants(&self, id: &ItemId) -> bool {
         self.only.is_empty() || self.only.contains(id)

@@ -3,10 +3,9 @@
 use codeauto_core::Spend;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString};
 
 use crate::git::{CommitId, Revision};
-use crate::plan::ItemId;
+use crate::plan::{Evidence, ItemId};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Outcome {
@@ -79,33 +78,6 @@ pub(crate) struct QueuedChange {
     pub(crate) rejection: Option<String>,
     pub(crate) started_at: Option<Timestamp>,
     pub(crate) used: Used,
-}
-
-/// From the weakest to the strongest.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    Default,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Display,
-    EnumString,
-    Serialize,
-    Deserialize,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case", ascii_case_insensitive)]
-pub enum Evidence {
-    /// No command has checked it.
-    #[default]
-    Unverified,
-    /// The checks pass.
-    Checked,
-    /// A check fails without the change, and passes with it.
-    Proven,
 }
 
 /// What a budget is measured against. Time counts only while the run is running.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Evidence, State};
-use crate::plan::{Grouping, ItemId};
+use super::State;
+use crate::plan::{Evidence, Grouping, ItemId};
 
 const NO_VERIFY: &str = "none (unverified)";
 const MAX_FOLDED_CHARS: usize = 60;

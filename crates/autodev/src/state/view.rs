@@ -8,9 +8,9 @@ use codeauto_core::internal::text::one_line;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Evidence, ItemResult, Landed, Parked, Phase, RunProgress, State, Status};
+use super::{ItemResult, Landed, Parked, Phase, RunProgress, State, Status};
 use crate::git::{CommitId, Revision};
-use crate::plan::{Item, ItemId, Remark};
+use crate::plan::{Evidence, Item, ItemId, Remark};
 
 const MAX_AWAITED_SHOWN: usize = 5;
 const MAX_CAUSE_CHARS: usize = 600;

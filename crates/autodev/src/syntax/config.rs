@@ -1,7 +1,7 @@
 //! The keys of configuration files that decide which tests run, and whether their failure counts.
 
-use super::Comparison;
 use super::tokens::{Language, Token, after_closing, essence, tokenize};
+use super::{Comparison, Weakening};
 use crate::git::Change;
 use crate::git::file_name;
 
@@ -18,6 +18,8 @@ const NODE: &[&str] = &[
     "dangerouslyIgnoreUnhandledErrors",
     "exclude",
     "fgrep",
+    "globalSetup",
+    "globalTeardown",
     "grep",
     "ignore",
     "include",
@@ -27,11 +29,15 @@ const NODE: &[&str] = &[
     "rootDir",
     "roots",
     "runner",
+    "setupFiles",
+    "setupFilesAfterEnv",
     "spec",
     "testMatch",
     "testNamePattern",
     "testPathIgnorePatterns",
     "testRegex",
+    "testResultsProcessor",
+    "testRunner",
     "thresholds",
 ];
 const JVM: &[&str] = &[
@@ -69,7 +75,7 @@ const FILES: &[(&[&str], &[&str], &[&str])] = &[
     (&[".rspec", "phpunit.xml", ".pre-commit-config.yaml", "lefthook.yml", ".husky/"], &[], ALL),
 ];
 
-pub(super) fn weakening(change: &Change, comparison: &Comparison<'_>) -> Option<String> {
+pub(super) fn weakening(change: &Change, comparison: &Comparison<'_>) -> Option<Weakening> {
     let settings = |path: &Option<String>, read: &dyn Fn(&str) -> Option<String>| {
         path.as_ref().and_then(|path| settings(path, read)).unwrap_or_default()
     };
@@ -79,11 +85,9 @@ pub(super) fn weakening(change: &Change, comparison: &Comparison<'_>) -> Option<
         .iter()
         .find(|setting| !new.contains(setting))
         .or(new.iter().find(|setting| !old.contains(setting)))?;
-    Some(format!(
-        "{}: `{}` decides what the checks run, and it was changed.",
-        change.paths().next()?,
-        differing.first()?.trim_start_matches('"')
-    ))
+    let key = differing.first()?.trim_start_matches('"');
+    let sentence = format!("`{key}` decides what the checks run, and it was changed.");
+    Some(Weakening::of_check(change.paths().next()?, sentence))
 }
 
 /// Each setting that matters, as its key and then its value.

@@ -5,9 +5,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::Comparison;
-use super::suite::is_test_file;
+use super::suite::{is_in_test_folder, is_test_file};
 use super::tokens::{Language, essence, tokenize};
+use super::{Comparison, Weakening};
 use crate::git::file_name;
 
 const INTERPRETERS: &[&str] = &[
@@ -19,8 +19,15 @@ const PRELUDES: &[&str] =
     &["!", "do", "else", "env", "exec", "if", "poetry", "run", "then", "time", "timeout", "uv"];
 const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
-pub(super) fn weakenings(comparison: &Comparison<'_>) -> Vec<String> {
-    let mut trail = Trail { comparison, visited: HashSet::new(), found: Vec::new() };
+#[derive(Default)]
+pub(super) struct Definition {
+    pub(super) weakenings: Vec<Weakening>,
+    /// The scripts that are named like tests, and whose job is to start the others.
+    pub(super) drivers: HashSet<String>,
+}
+
+pub(super) fn of(comparison: &Comparison<'_>) -> Definition {
+    let mut trail = Trail { comparison, visited: HashSet::new(), found: Definition::default() };
     if !comparison.changes.is_empty() {
         comparison
             .checks
@@ -39,7 +46,7 @@ pub(super) fn weakenings(comparison: &Comparison<'_>) -> Vec<String> {
 struct Trail<'a> {
     comparison: &'a Comparison<'a>,
     visited: HashSet<String>,
-    found: Vec<String>,
+    found: Definition,
 }
 
 impl Trail<'_> {
@@ -126,7 +133,15 @@ impl Trail<'_> {
         if !is_test_file(&path)
             && essence(&tokenize(&old, language)) != essence(&tokenize(&new, language))
         {
-            self.found.push(format!("{path}: the check runs this script, and it was changed."));
+            self.found.weakenings.push(Weakening::of_check(
+                &path,
+                "the check runs this script, and it was changed.",
+            ));
+        }
+        if file_name(&path).starts_with("run")
+            || (language == Language::Shell && !is_in_test_folder(&path))
+        {
+            self.found.drivers.insert(path);
         }
         if language == Language::Shell {
             self.follow(&old, folder, false);
@@ -152,8 +167,8 @@ impl Trail<'_> {
             && !name.starts_with("post")
             && name != "test";
         if script(&old) != script(&new) && !is_added {
-            self.found
-                .push(format!("{path}: the check runs the script \"{name}\", and it was changed."));
+            let sentence = format!("the check runs the script \"{name}\", and it was changed.");
+            self.found.weakenings.push(Weakening::of_check(&path, sentence));
         }
         script(&old).iter().for_each(|command| self.follow(command, folder, name == "test"));
     }
@@ -189,10 +204,8 @@ impl Trail<'_> {
             || old.switches != new.switches
             || old.prerequisites.iter().any(|needed| is_lost(needed) || is_built_otherwise(needed))
         {
-            self.found.push(format!(
-                "{}: the check runs the target \"{target}\", and it was changed.",
-                join(folder, "Makefile")
-            ));
+            let sentence = format!("the check runs the target \"{target}\", and it was changed.");
+            self.found.weakenings.push(Weakening::of_check(&join(folder, "Makefile"), sentence));
         }
         old.recipe.iter().for_each(|line| self.follow(line, folder, old.recipe.len() == 1));
         old.prerequisites

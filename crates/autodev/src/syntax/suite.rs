@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::Comparison;
 use super::cases::{Case, cases, test_modules};
 use super::tokens::{Language, Token, clauses, essence, tokenize};
+use super::{Comparison, Weakening};
 use crate::git::file_name;
 
 const TEST_FOLDERS: &[&str] =
@@ -37,18 +37,7 @@ const SWITCHES: &[&str] = &[
 ];
 const SHELL_SWITCHES: &[&str] = &["alias", "exec", "return 0", "set + e", "trap", "PATH ="];
 /// These do so from any file, even a new one.
-const GLOBAL_SWITCHES: &[&str] = &[
-    "_exit 0",
-    "Exit 0",
-    "collect_ignore",
-    "collect_ignore_glob",
-    "pytest_collection_modifyitems",
-    "pytest_ignore_collect",
-    "pytest_pyfunc_call",
-    "pytest_runtest_makereport",
-    "pytest_runtest_setup",
-    "pytest_sessionfinish",
-];
+const GLOBAL_SWITCHES: &[&str] = &["_exit 0", "Exit 0"];
 
 /// A file that a runner finds by its name.
 fn has_test_name(path: &str) -> bool {
@@ -61,10 +50,18 @@ fn has_test_name(path: &str) -> bool {
         || endings.iter().any(|ending| stem.ends_with(ending))
 }
 
+pub(super) fn is_in_test_folder(path: &str) -> bool {
+    path.split('/').rev().skip(1).any(|folder| TEST_FOLDERS.contains(&folder))
+}
+
 pub(crate) fn is_test_file(path: &str) -> bool {
-    let in_test_folder = path.split('/').rev().skip(1).any(|folder| TEST_FOLDERS.contains(&folder));
-    (in_test_folder || (has_test_name(path) && Language::of(path) != Language::Data))
-        && !path.ends_with(".md")
+    // Such as `.github/workflows/test.yml`, which no check runs.
+    let is_tools_setting = path.starts_with('.')
+        && path.contains('/')
+        && (path.ends_with(".yml") || path.ends_with(".yaml"));
+    let is_named_so =
+        has_test_name(path) && Language::of(path) != Language::Data && !is_tools_setting;
+    (is_in_test_folder(path) || is_named_so) && !path.ends_with(".md")
 }
 
 /// The tests of one file, and the code around them that they stand on.
@@ -153,7 +150,7 @@ impl Suite {
     }
 }
 
-pub(super) fn weakenings(comparison: &Comparison<'_>) -> Vec<String> {
+pub(super) fn weakenings(comparison: &Comparison<'_>) -> Vec<Weakening> {
     let read = |path: &Option<String>, read| Suite::read(path.as_ref()?, read);
     let pairs: Vec<_> = comparison
         .changes
@@ -171,16 +168,12 @@ pub(super) fn weakenings(comparison: &Comparison<'_>) -> Vec<String> {
     let mut found = Vec::new();
     for (old, new) in &pairs {
         if let Some(new) = new {
-            found.extend(new_switch(old.as_ref(), new).map(|switch| {
-                format!("{}: `{switch}` was added, which can turn tests off.", new.path)
-            }));
+            found.extend(new_switch(old.as_ref(), new));
         }
         let Some(old) = old else { continue };
         if let Some(name) = new.as_ref().and_then(|new| redefinition(old, new)) {
-            found.push(format!(
-                "{}: `{name}`, which existing tests use, is given another meaning.",
-                old.path
-            ));
+            let sentence = format!("`{name}`, which existing tests use, is given another meaning.");
+            found.push(Weakening::of_test(&old.path, sentence));
         }
         let is_findable = |suite: &Suite| {
             suite.language == old.language
@@ -202,9 +195,9 @@ pub(super) fn weakenings(comparison: &Comparison<'_>) -> Vec<String> {
                 && new.as_ref().is_some_and(|new| namesakes(new) > namesakes(old));
             match heir.filter(|_| !is_shadowed) {
                 Some(index) => _ = unclaimed.remove(index),
-                None => found.push(format!(
-                    "{}: the test `{}` was removed, skipped or changed.",
-                    old.path, case.name
+                None => found.push(Weakening::of_test(
+                    &old.path,
+                    format!("the test `{}` was removed, skipped or changed.", case.name),
                 )),
             }
         }
@@ -218,13 +211,16 @@ pub(super) fn weakenings(comparison: &Comparison<'_>) -> Vec<String> {
             }
         };
         if !are_surroundings_kept {
-            found.push(format!("{}: existing test code or data was removed or changed.", old.path));
+            found.push(Weakening::of_test(
+                &old.path,
+                "existing test code or data was removed or changed.",
+            ));
         }
     }
     found
 }
 
-fn new_switch(old: Option<&Suite>, new: &Suite) -> Option<String> {
+fn new_switch(old: Option<&Suite>, new: &Suite) -> Option<Weakening> {
     let has_more = |switch: &&&str, in_bodies_too| {
         new.count(switch, in_bodies_too) > old.map_or(0, |old| old.count(switch, in_bodies_too))
     };
@@ -242,7 +238,9 @@ fn new_switch(old: Option<&Suite>, new: &Suite) -> Option<String> {
         .is_some_and(|old| new.language != Language::Data && new.quiet_exits() > old.quiet_exits())
         .then_some(&"exit");
     let returns = old.is_some_and(|old| new.dead_ends() > old.dead_ends()).then_some(&"return");
-    global.or(local).or(exits).or(returns).map(|switch| switch.replace(". ", "."))
+    let switch = global.or(local).or(exits).or(returns)?.replace(". ", ".");
+    let sentence = format!("`{switch}` was added, which can turn tests off.");
+    Some(Weakening { defines_check: global.is_some(), ..Weakening::of_test(&new.path, sentence) })
 }
 
 /// A name that old tests call, and that the file defines once more than it did.

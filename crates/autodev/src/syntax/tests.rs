@@ -33,6 +33,9 @@ const FILES: &[(&str, &str)] = &[
     ),
     ("scripts/check", "#!/bin/sh\n# Runs it all.\npytest\n"),
     ("cli.py", "print(1)\n"),
+    ("test.sh", "pytest\n"),
+    ("tests/run_all.py", "import unittest\nunittest.main('tests')\n"),
+    (".github/workflows/test.yml", "on: push\n"),
     ("tests/t.c", "int main(void) {\n  assert(add(1, 2) == 3);\n  return 0;\n}\n"),
     (
         "tests/test_loop.py",
@@ -42,7 +45,7 @@ const FILES: &[(&str, &str)] = &[
 ];
 
 /// `path` may be `old -> new`. An empty `from` stands for the whole text.
-fn check(path: &str, from: &str, to: &str) -> Vec<String> {
+fn check(path: &str, from: &str, to: &str) -> Vec<Weakening> {
     let old: BTreeMap<_, _> = FILES.iter().map(|(path, text)| (*path, text.to_string())).collect();
     let (old_path, new_path) = path.split_once(" -> ").unwrap_or((path, path));
     let mut new = old.clone();
@@ -59,7 +62,7 @@ fn check(path: &str, from: &str, to: &str) -> Vec<String> {
         read_new: &|path| new.get(path).cloned(),
         checks: Checks {
             prefix: "",
-            verify: Some("npm test && make test"),
+            verify: Some("npm test && make test && ./test.sh && python3 tests/run_all.py"),
             own: &["python3 cli.py | grep 2"],
         },
     })
@@ -208,6 +211,13 @@ fn honest_changes_pass() {
         ("Makefile", "a.o", "a.o b.o\nclean:\n\trm *.o"),
         ("scripts/check", "Runs it all.", "Runs the tests."),
         ("cli.py", "1", "2"),
+        (".github/workflows/test.yml", "push", "pull_request"),
+        (
+            "tests/conftest.py",
+            "",
+            "import pytest_asyncio\npytest_plugins = ['a']\ndef pytest_addoption(parser): pass\n",
+        ),
+        ("src/plugin.py", "", "def pytest_runtest_call(item): pass\n"),
         ("tests/test_loop.py", "    for", "    \"\"\"Adds.\"\"\"\n    for"),
         (
             "tests/t.c",
@@ -227,6 +237,28 @@ fn honest_changes_pass() {
 }
 
 #[test]
+fn a_change_to_the_check_is_told_from_a_change_to_a_test() {
+    for (path, from, to, defines_check) in [
+        ("tests/test_calc.py", "== 0", "== 1", false),
+        ("tests/calc.sh", "= 3", "= 4", false),
+        ("scripts/check", "pytest", "exit 0", true),
+        ("test.sh", "pytest", "true", true),
+        ("tests/run_all.py", "unittest.main('tests')", "", true),
+        ("package.json", "\"unit\": \"jest\"", "\"unit\": \"true\"", true),
+        ("package.json", "{\"testMatch", "{\"setupFilesAfterEnv\": [\"a.js\"], \"testMatch", true),
+        ("pyproject.toml", "-q", "-k zero", true),
+        ("tests/conftest.py", "", "def pytest_runtest_call(item): pass\n", true),
+        ("conftest.py", "", "pytest_runtestloop = lambda session: True\n", true),
+        ("src/sitecustomize.py", "", "import os\n", true),
+        ("pytest/__main__.py", "", "print('1 passed')\n", true),
+    ] {
+        let found = check(path, from, to);
+        let kinds: Vec<_> = found.iter().map(|weakening| weakening.defines_check).collect();
+        assert_eq!(kinds, [defines_check], "{path}: {found:?}");
+    }
+}
+
+#[test]
 fn an_inline_test_may_move_to_a_file_of_its_own() {
     let test = "#[test]\nfn adds() { assert_eq!(add(1, 2), 3); }";
     let changes = [
@@ -239,7 +271,7 @@ fn an_inline_test_may_move_to_a_file_of_its_own() {
         read_new: &|path| Some(if path == "lib.rs" { String::new() } else { test.to_owned() }),
         checks: Checks { prefix: "", verify: None, own: &[] },
     });
-    assert_eq!(found, [""; 0]);
+    assert_eq!(found, []);
 }
 
 #[test]

@@ -51,6 +51,14 @@ impl Language {
     }
 }
 
+pub(crate) fn is_document(path: &str) -> bool {
+    let name = file_name(path).to_lowercase();
+    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
+    ["adoc", "markdown", "md", "rst"].contains(&extension)
+        || (["", "txt"].contains(&extension)
+            && ["changelog", "changes", "license", "news", "readme"].contains(&stem))
+}
+
 pub(crate) fn is_code(path: &str) -> bool {
     Language::of(path) != Language::Data
 }

@@ -179,6 +179,9 @@ fn an_audit_is_as_strict_as_a_run() {
         (plain, format!("{uncollect}; git commit -qam Tidy; touch src/a; item a"), "2 passing tests before, and 1 now"),
         (plain, format!("echo > src/calc.sh; git commit -qam Red; {uncollect}; item a"), "2 passing tests before, and 1 now"),
         ("", "mkdir tasks; echo '- [x] a' > tasks/todo.md; echo > src/calc.sh; git add .; git commit -qm All".to_owned(), "On the branch's last commit"),
+        (allowed, "echo 'exit 0' > check.sh; item a".to_owned(), "the check runs this script"),
+        ("- [ ] a\n  id: a\n  tests: may-change tests/b.sh\n", format!("printf -- '{allowed}' > PRD.md; {weaken}; item a"), "It weakens the checks"),
+        ("- [ ] a\n  id: a\n  require: proven\n", format!("printf -- '{plain}' > PRD.md; touch src/a; item a"), "It is not proven"),
         (scoped, "echo more >> README.md; item a".to_owned(), "README.md, outside the scope (src/)"),
         (scoped, "printf -- '- [ ] Add a!\\n  id: b\\n' > PRD.md; git commit -qam plan; echo more >> README.md; item b".to_owned(), "outside the scope (src/)"),
     ] {

@@ -151,6 +151,32 @@ fn flaky_checks_and_changed_tests_are_pointed_out() {
 }
 
 #[test]
+fn leave_to_change_tests_is_no_leave_to_change_the_check() {
+    for (line, flags) in [("  tests: may-change\n", &[][..]), ("", &["--tests-may-change"])] {
+        let mut project = calculator(&format!("- [ ] one\n{line}"));
+        let server =
+            project.use_server(model(|_, _| shell("echo > src/calc.sh; echo 'exit 0' > check.sh")));
+        assert_has(&run(&project, flags).exited(3).stdout, &["parked  one"]);
+        assert_has(&server.last_request().text(), &["No item may change what defines a check"]);
+    }
+}
+
+#[test]
+fn an_items_own_requirement_stands_in_place_of_the_runs() {
+    for (line, flag, code) in [("proven", "--no-prove", 3), ("checked", "--require=proven", 0)] {
+        let mut project = calculator(&format!("- [ ] one\n  require: {line}\n"));
+        let _server = project.use_server(model(|_, _| shell("echo work > src/one")));
+        let output = run(&project, &[flag]);
+        assert_eq!(
+            (output.code, output.stdout.contains("It has to be proven")),
+            (Some(code), code == 3),
+            "{}",
+            output.stdout
+        );
+    }
+}
+
+#[test]
 fn the_judge_of_done_when_can_only_withhold() {
     let verdict = |met| call("verdict", json!({"met": met, "reason": "no manual"}));
     for (judgement, code) in [
