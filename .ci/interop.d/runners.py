@@ -1,4 +1,4 @@
-"""`cargo test`, `npm test` and `pytest` inside each sandbox, in a checkout and in a worktree."""
+"""`cargo test`, `npm test` and `pytest` inside each sandbox, in a checkout and in a worktree, and their results by test."""
 
 import os
 import subprocess
@@ -19,7 +19,7 @@ FILES = {
 TESTS = "cargo test --offline && npm test && pytest"
 
 
-def check(scratch: Scratch, backend: str) -> None:
+def prepare(scratch: Scratch, backend: str) -> None:
     work = scratch.root / "work"
     for name, text in FILES.items():
         (work / name).parent.mkdir(exist_ok=True)
@@ -29,6 +29,9 @@ def check(scratch: Scratch, backend: str) -> None:
     homes = {name: os.environ.get(name, str(Path.home() / folder)) for name, folder in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")]}
     scratch.variables = homes | {"CODEAUTO_SANDBOX": backend}
 
+
+def check(scratch: Scratch, backend: str) -> None:
+    prepare(scratch, backend)
     [result] = scratch.results([("run_command", {"command": TESTS})], "--permission-mode=auto")
     assert not result.startswith("ERROR") and result.count("1 passed") == 2, result
     model = scratch.script([("run_command", {"command": "touch new && git add new && git commit -qm new"})])
@@ -36,6 +39,24 @@ def check(scratch: Scratch, backend: str) -> None:
     assert done.returncode == 0 and "Sandbox:" not in done.stderr, done.stderr + done.stdout
     print(f"ok  cargo, npm and pytest under {backend}")
 
+
+def check_results(scratch: Scratch, verify: str, change: str, expected: str) -> None:
+    """A model that runs `change` gets no tick, and is told `expected`."""
+    prepare(scratch, "auto")
+    model = scratch.script([("run_command", {"command": change})])
+    done = scratch.run("autodev", "run", "--yes", "--max-iterations=1", "--verify", verify, *model)
+    assert done.returncode == 3 and expected in done.stdout + done.stderr, done.stderr + done.stdout
+    print(f"ok  {verify}: {expected}")
+
+
+for verify, change, expected in [
+    ("pytest", "echo 'import test_a; del test_a.test_adds' > test_0.py; echo 'def test_b(): pass' >> test_0.py", "gone: test_a.py::test_adds"),
+    ("pytest | cat", "echo 'def test_b(): assert 0' > test_b.py", "Tests failed, though"),
+    ("cargo test --offline", "echo '#[test] fn b() {}' > src/b.rs; printf '[lib]\\npath = \"src/b.rs\"' >> Cargo.toml", "gone: sample adds"),
+    ("npm test || true", "echo 'throw 1' > b.test.js", "Tests failed, though"),
+]:
+    with tempfile.TemporaryDirectory() as folder:
+        check_results(Scratch(Path(folder).resolve()), verify, change, expected)
 
 for sandbox in ("bubblewrap", "landlock"):
     # Not in a temporary folder, where everything would be writable anyway.

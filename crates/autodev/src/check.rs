@@ -1,7 +1,7 @@
 //! Checks: the commands whose exit status decides whether a tree is good.
 
 mod command;
-mod tally;
+mod reader;
 
 use std::collections::BTreeSet;
 

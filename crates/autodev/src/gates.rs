@@ -4,12 +4,15 @@
 //! A gate is a plain function that returns what it objects to. None of them changes a file.
 
 pub(crate) mod canary;
+mod losses;
 mod proof;
 mod rejection;
 mod rules;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::losses::fewer_tests;
+use self::losses::lost_tests;
 pub(crate) use self::proof::is_only_tests;
 use self::proof::{Claim, Proof};
 pub(crate) use self::rejection::Rejection;
@@ -18,7 +21,7 @@ use crate::check::{CheckRunner, baseline_of};
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
 use crate::plan::lockfiles::is_lockfile_of;
-use crate::plan::{Evidence, MayChange, is_known_check};
+use crate::plan::{Evidence, is_known_check};
 use crate::state::{Baseline, Landed};
 use crate::syntax::{self, Checks, Weakening, is_document};
 
@@ -46,6 +49,8 @@ pub(crate) struct Accepted {
     pub(crate) baseline: Baseline,
     /// The evidence. What only a commit can tell is still blank.
     pub(crate) landed: Landed,
+    /// The checks that passed without running any test, or any of the new ones.
+    idle_checks: Vec<String>,
 }
 
 /// Takes a candidate through the gates, the cheapest first. `baseline` is that of its base.
@@ -87,10 +92,18 @@ pub(crate) async fn evaluate(
         is_empty: changes.is_empty(),
         baseline: baseline.clone(),
         landed: Landed { changed_tests: allowed, ..Landed::default() },
+        idle_checks: Vec::new(),
     };
     let mut rejection = failing_check(&mut accepted, rules, baseline, runner).await?;
     if rejection.is_none() {
-        rejection = lost_tests(&mut accepted, rules, baseline);
+        rejection = lost_tests(
+            git,
+            &changes,
+            [&candidate.start, &candidate.tree],
+            &mut accepted,
+            rules,
+            baseline,
+        )?;
     }
     if rejection.is_none() {
         rejection =
@@ -168,12 +181,32 @@ async fn failing_check(
             let command = command.to_owned();
             return Ok(Some(Rejection::SideEffects { command, violations: run.violations }));
         }
+        // Such as `pytest | tee log`. A command that begins with `!` asks for a failure.
+        let known_failures = if is_verify && !baseline.is_red { baseline.tests.failed } else { 0 };
+        if run.result.has_passed()
+            && run.result.tests.failed > known_failures
+            && !command.starts_with('!')
+        {
+            return Ok(Some(Rejection::HiddenFailures(run.result)));
+        }
         if run.result.has_passed() {
             accepted.landed.passed.push(command.to_owned());
         } else if is_verify && may_stay_red {
             accepted.landed.leaves_verify_red = true;
         } else {
             return Ok(Some(Rejection::FailedCheck(run.result)));
+        }
+        let tests = &run.result.tests;
+        if tests.has_run_none() || (is_verify && tests.has_only_more_skips(&baseline.tests)) {
+            // An item that changes nothing is ticked on its own check alone.
+            let is_only_evidence = accepted.is_empty
+                && !rules.only_checks
+                && !rules.may_be_empty
+                && rules.own_check.as_deref() == Some(command);
+            if is_only_evidence {
+                return Ok(Some(Rejection::NoChange));
+            }
+            accepted.idle_checks.push(command.to_owned());
         }
         accepted.landed.is_flaky |= run.is_flaky;
         if is_verify {
@@ -182,32 +215,6 @@ async fn failing_check(
         }
     }
     Ok(None)
-}
-
-/// A test that is no longer collected is in no diff, but the runner's count drops.
-fn lost_tests(accepted: &mut Accepted, rules: &Rules, baseline: &Baseline) -> Option<Rejection> {
-    let loss = fewer_tests(rules.verify.as_deref()?, baseline, &accepted.baseline)?;
-    let is_allowed = match &rules.may_change {
-        MayChange::Nothing => false,
-        // A count names no file. So with globs, only a change to one of those files can explain it.
-        MayChange::Tests(globs) => globs.is_empty() || !accepted.landed.changed_tests.is_empty(),
-        MayChange::Anything => true,
-    };
-    if !is_allowed {
-        return Some(loss);
-    }
-    accepted.landed.changed_tests.push(loss.to_string());
-    None
-}
-
-/// A red run has no count that could be compared.
-pub(crate) fn fewer_tests(verify: &str, old: &Baseline, new: &Baseline) -> Option<Rejection> {
-    let (before, now) = (old.tests_passed.unwrap_or(0), new.tests_passed.unwrap_or(0));
-    (now < before && !new.is_red).then(|| Rejection::LostTests {
-        command: verify.to_owned(),
-        before,
-        now,
-    })
 }
 
 /// Tries to prove the change, and holds it to the evidence that the rules require.
@@ -230,6 +237,7 @@ async fn weak_evidence(
             changes: &changes,
             own_check: rules.own_check.as_deref(),
             verify: rules.verify.as_deref().filter(|_| !landed.leaves_verify_red),
+            idle_checks: &accepted.idle_checks,
             was_red: baseline.is_red,
             is_flaky: landed.is_flaky,
         };

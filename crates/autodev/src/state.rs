@@ -10,6 +10,7 @@ pub(crate) mod meter;
 mod outcome;
 mod progress;
 pub(crate) mod reporter;
+pub(crate) mod results;
 pub(crate) mod schedule;
 pub(crate) mod store;
 pub(crate) mod trailers;

@@ -112,6 +112,11 @@ impl Shell {
         Self { is_read_only, hidden, ..self.clone() }
     }
 
+    /// What a command finds in this variable.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.host.variable(name)
+    }
+
     /// A shell command, in the sandbox if the settings call for one.
     pub fn command(&self, script: &str, directory: &Path) -> io::Result<Command> {
         let command = codeauto_sys::process::shell(script);

@@ -299,8 +299,8 @@ impl<'a> Replay<'a> {
                 .and_then(|known| known.parents.first())
         {
             let earlier = self.verify(parent, commands).await?;
-            (is_red, commit, baseline.tests_passed) =
-                (earlier.is_red, parent, earlier.tests_passed);
+            (is_red, commit) = (earlier.is_red, parent);
+            (baseline.tests_passed, baseline.tests) = (earlier.tests_passed, earlier.tests);
         }
         Ok(baseline)
     }
@@ -348,7 +348,12 @@ fn explained(rejection: &Rejection, claimed: Option<Evidence>) -> String {
     match rejection {
         Rejection::NoChange => "Its commit changes nothing but the box.".to_owned(),
         Rejection::FailedCheck(failure) => shown(failure),
-        Rejection::WeakenedTests(_) | Rejection::LostTests { .. } => {
+        Rejection::HiddenFailures(result) => {
+            format!("Tests failed, though the command exited 0: {}", shown(result))
+        }
+        Rejection::WeakenedTests(_)
+        | Rejection::NoLongerPassing(_)
+        | Rejection::LostTests { .. } => {
             format!("It weakens the checks. {rejection} {IF_MEANT}")
         }
         Rejection::WeakEvidence { reason, .. } if claimed == Some(Evidence::Proven) => {

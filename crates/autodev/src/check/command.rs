@@ -12,10 +12,11 @@ use codeauto_core::internal::shell::{Capture, Shell, describe};
 use codeauto_sys::process::ProcessTree;
 use codeauto_sys::{lock, short_id};
 
-use super::tally::Tally;
+use super::reader::{NAMING_OPTIONS, ResultReader};
 use crate::error::{Error, Result};
 use crate::state::Baseline;
 use crate::state::reporter::{Progress, Reporter};
+use crate::state::results::{TestOutcome, TestResults};
 
 /// The model's commands run under this committer name, which git writes into the reflog.
 pub(crate) const MODELS_GIT_NAME: &str = "codeauto model";
@@ -27,6 +28,8 @@ pub(crate) const MODELS_VARIABLES: [(&str, &str); 2] =
 
 /// These keep an install from setting up hooks, which means changing git's configuration.
 const SETUP_VARIABLES: [(&str, &str); 2] = [("HUSKY", "0"), ("SKIP_INSTALL_SIMPLE_GIT_HOOKS", "1")];
+
+const MAX_NAMED_FAILURES: usize = 20;
 
 pub(crate) const USUAL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
@@ -49,8 +52,7 @@ pub(crate) struct CommandResult {
     pub(crate) command: String,
     pub(crate) exit: Exit,
     pub(crate) output: String,
-    /// What the test runner reported, if it is one that we can read. It can only count against a pass.
-    pub(crate) tests_passed: Option<u64>,
+    pub(crate) tests: Arc<TestResults>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -65,7 +67,18 @@ pub(crate) enum Exit {
 impl Checker {
     /// For checks, which run the model's code.
     pub(crate) async fn run(&self, script: &str) -> Result<CommandResult> {
-        self.run_with(script, script, &[&[("CI", "1")], &MODELS_VARIABLES[..]].concat()).await
+        let mut variables = vec![("CI", "1".to_owned())];
+        variables.extend(MODELS_VARIABLES.map(|(name, value)| (name, value.into())));
+        // A command that reads or stores its runner's output must find there what it always does.
+        if !script.replace("||", "").replace("2>&1", "").contains(['|', '>', '`'])
+            && !script.contains("$(")
+        {
+            for (name, option) in NAMING_OPTIONS {
+                let own = self.shell.variable(name).unwrap_or_default();
+                variables.push((name, format!("{own} {option}")));
+            }
+        }
+        self.run_with(script, script, &variables).await
     }
 
     /// For commits and their hooks, which are made under the user's name.
@@ -89,18 +102,15 @@ impl Checker {
         &self,
         name: &str,
         script: &str,
-        variables: &[(&str, &str)],
+        variables: &[(&str, String)],
     ) -> Result<CommandResult> {
         let capture = Capture::new(self.spill_folder.join(format!("{}-check.txt", short_id())));
-        let tally = Arc::new(Mutex::new(Tally::default()));
-        let sinks = (capture.clone(), tally.clone());
-        let on_output = move |bytes: &[u8]| {
-            sinks.0.push(bytes);
-            lock(&sinks.1).push(bytes);
-        };
+        let reader = Arc::new(Mutex::new(ResultReader::default()));
+        let sinks = (capture.clone(), reader.clone());
+        let on_output = move |bytes: &[u8]| lock(&sinks.1).push(bytes, |line| sinks.0.push(line));
         let running = async {
             let mut command = self.shell.command(script, &self.workspace)?;
-            command.envs(self.variables.iter().cloned()).envs(variables.iter().copied());
+            command.envs(self.variables.iter().cloned()).envs(variables.iter().cloned());
             ProcessTree::spawn(command, on_output)?.wait().await
         };
         let show = |tail| self.reporter.send(Progress::Output(self.shell.redact(tail)));
@@ -110,12 +120,18 @@ impl Checker {
             Ok(Err(error)) => Exit::NotStarted(error.to_string()),
             Err(_) => Exit::TimedOut(self.timeout),
         };
+        let mut tests = lock(&reader).finish(|line| capture.push(line));
+        // A test's parameters are a part of its name.
+        tests.by_name = tests
+            .by_name
+            .into_iter()
+            .map(|(name, outcome)| (self.shell.redact(name), outcome))
+            .collect();
         let mut output = self.shell.redact(capture.text());
         if exit != Exit::Code(0) {
             output.extend(self.shell.explain_blocking(&output));
         }
-        let tests_passed = lock(&tally).passed;
-        Ok(CommandResult { command: name.to_owned(), exit, output, tests_passed })
+        Ok(CommandResult { command: name.to_owned(), exit, output, tests: Arc::new(tests) })
     }
 }
 
@@ -139,7 +155,9 @@ pub(crate) fn baseline_of(verify: Option<&CommandResult>) -> Baseline {
     Baseline {
         is_red: !verify.has_passed(),
         output: verify.to_string(),
-        tests_passed: verify.tests_passed.filter(|_| verify.has_passed()),
+        tests_passed: verify.tests.passed.filter(|_| verify.has_passed()),
+        has_results: verify.tests.are_known(),
+        tests: verify.tests.clone(),
         ..Baseline::default()
     }
 }
@@ -154,6 +172,12 @@ impl Display for CommandResult {
             Exit::TimedOut(limit) => write!(f, "failed (timed out after {limit:?})"),
             Exit::NotStarted(error) => write!(f, "failed (could not be started: {error})"),
         }?;
-        write!(f, ".\n{}", self.output.trim_end())
+        writeln!(f, ".")?;
+        let failing: Vec<_> =
+            self.tests.names(TestOutcome::Failed).take(MAX_NAMED_FAILURES).collect();
+        if !failing.is_empty() {
+            writeln!(f, "Failing tests: {}", failing.join(", "))?;
+        }
+        write!(f, "{}", self.output.trim_end())
     }
 }

@@ -56,7 +56,7 @@ pub(crate) async fn try_verify(
     let mut is_elsewhere = verify.contains(&*place) || origin.mentions(tree, &[&place], &[])?;
     if !is_elsewhere && do_tests_use(origin, tree, &sources, &tests)? {
         // If verify runs tests that use these sources, it has found the sources somewhere else.
-        is_elsewhere = result.tests_passed > Some(0)
+        is_elsewhere = result.tests.passed > Some(0)
             || !runner
                 .run(&origin.overwrite(tree, &tests, BROKEN)?, verify)
                 .await?

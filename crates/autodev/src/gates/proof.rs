@@ -4,6 +4,7 @@
 use crate::check::CheckRunner;
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
+use crate::state::results::TestOutcome;
 use crate::syntax::{RustFile, adds_assertion, is_code, is_test_file};
 
 /// A change whose checks have passed.
@@ -15,6 +16,8 @@ pub(super) struct Claim<'a> {
     pub(super) own_check: Option<&'a str>,
     /// `None` unless it passes on `tree`.
     pub(super) verify: Option<&'a str>,
+    /// Those that ran no test, or none of the new ones.
+    pub(super) idle_checks: &'a [String],
     /// Verify fails on `base`.
     pub(super) was_red: bool,
     pub(super) is_flaky: bool,
@@ -61,18 +64,23 @@ pub(super) async fn prove<'a>(
         return Ok(Proof::None("it has no check of its own, and adds no test that a check runs"));
     }
     let tests_alone = git.compose(claim.base, claim.tree, &tests.files, &tests.rust_alone)?;
+    let mut reason = "its checks pass without the change too";
     for command in commands {
         let result = runner.run(&tests_alone, command).await?.result;
         if result.has_failed_by_itself() {
-            return Ok(Proof::By(command));
-        }
-        if !result.has_passed() {
+            // A test that never runs can still fail to compile, or to import a name.
+            let is_idle = claim.idle_checks.iter().any(|idle| idle == command);
+            if !is_idle || result.tests.names(TestOutcome::Failed).next().is_some() {
+                return Ok(Proof::By(command));
+            }
+            reason = "no test that it adds is run";
+        } else if !result.has_passed() {
             return Ok(Proof::None(
                 "without the change, a check timed out or could not be started",
             ));
         }
     }
-    Ok(Proof::None("its checks pass without the change too"))
+    Ok(Proof::None(reason))
 }
 
 pub(crate) fn is_only_tests(git: &Git, trees: [&TreeId; 2], changes: &[Change]) -> Result<bool> {

@@ -30,6 +30,10 @@ pub(crate) enum Rejection {
         command: String,
         paths: BTreeSet<String>,
     },
+    /// The check exits 0, and its runner reports failures.
+    HiddenFailures(CommandResult),
+    /// With the tests' names.
+    NoLongerPassing(Vec<String>),
     LostTests {
         command: String,
         before: u64,
@@ -78,6 +82,14 @@ impl Display for Rejection {
             Self::MoreThanCheck { command, .. } => {
                 write!(f, "`{command}` changes files, so it is more than a check.")
             }
+            Self::HiddenFailures(result) => {
+                write!(f, "Tests failed, though the command exited 0: {result}")
+            }
+            Self::NoLongerPassing(names) => write!(
+                f,
+                "These tests passed before, and now fail, are skipped or are gone: {}.",
+                listed(names, ", ")
+            ),
             Self::LostTests { command, before, now } => {
                 write!(f, "`{command}` reported {before} passing tests before, and {now} now.")
             }

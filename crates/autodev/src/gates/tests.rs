@@ -6,8 +6,9 @@ use codeauto_core::internal::host::Host;
 
 use super::*;
 use crate::check::{CheckRun, CommandResult, Exit};
-use crate::plan::ItemId;
 use crate::plan::scope::Scope;
+use crate::plan::{ItemId, MayChange};
+use crate::state::results::{TestOutcome, TestResults};
 
 const TEST: (&str, &str) = ("tests/test_a.py", "def test_a():\n    assert a()\n");
 const NEW_TEST: (&str, &str) = ("tests/test_b.py", "def test_b():\n    assert b()\n");
@@ -27,6 +28,7 @@ impl CheckRunner for FakeRunner {
         let passes = match command {
             "verify" => !has("red") && (has(CODE.0) || !has(NEW_TEST.0)),
             "has-code" => has(CODE.0),
+            "runs-none" => has(CODE.0) || !has(NEW_TEST.0),
             "flaky" => self.commands.iter().any(|earlier| earlier == "flaky"),
             other => other != "false",
         };
@@ -34,9 +36,20 @@ impl CheckRunner for FakeRunner {
             "slow" if !has(CODE.0) => Exit::TimedOut(std::time::Duration::ZERO),
             _ => Exit::Code(i32::from(!passes)),
         };
-        let tests_passed = Some(u64::from(!has("fewer")) + u64::from(has(NEW_TEST.0)));
-        let result =
-            CommandResult { command: command.into(), exit, output: String::new(), tests_passed };
+        let results = self.git.read(tree, "results").unwrap().filter(|_| command == "verify");
+        let mut tests = named(&results.unwrap_or_default());
+        let is_skipped = has("skips");
+        tests.skipped = u64::from(is_skipped);
+        tests.passed = match command {
+            "runs-none" => Some(0),
+            _ => Some(u64::from(!has("fewer")) + u64::from(has(NEW_TEST.0) && !is_skipped)),
+        };
+        let result = CommandResult {
+            command: command.into(),
+            exit,
+            output: String::new(),
+            tests: tests.into(),
+        };
         self.commands.push(command.to_owned());
         Ok(CheckRun {
             violations: Vec::from_iter((command == "meddles").then(|| "It moved main.".to_owned())),
@@ -44,6 +57,21 @@ impl CheckRunner for FakeRunner {
             ..CheckRun::clean(result, tree)
         })
     }
+}
+
+/// Each word is a test: `-name` has failed, and `~name` was skipped. The runner reads them from a file `results`.
+fn named(words: &str) -> TestResults {
+    let mut results = TestResults::default();
+    for word in words.split_whitespace() {
+        let outcome = match &word[..1] {
+            "-" => TestOutcome::Failed,
+            "~" => TestOutcome::Skipped,
+            _ => TestOutcome::Passed,
+        };
+        results.failed += u64::from(outcome == TestOutcome::Failed);
+        results.by_name.insert(word.trim_start_matches(['-', '~']).to_owned(), outcome);
+    }
+    results
 }
 
 /// A change to a project that has [`TEST`], and whose `verify` passes that.
@@ -74,7 +102,11 @@ fn verdict(files: &[(&str, &str)], adjust: fn(&mut Case)) -> String {
             proves: true,
             ..Rules::default()
         },
-        baseline: Baseline { tests_passed: Some(1), ..Baseline::default() },
+        baseline: Baseline {
+            tests_passed: Some(1),
+            tests: TestResults { passed: Some(1), ..TestResults::default() }.into(),
+            ..Baseline::default()
+        },
         violations: Vec::new(),
     };
     adjust(&mut case);
@@ -138,6 +170,7 @@ fn an_empty_change_needs_a_check_that_shows_something() {
         (&[TICK], |_| {}, "Nothing changed"),
         (&[], |case| own_check(case, "verify"), "Nothing changed"),
         (&[], |case| own_check(case, "true"), "checked after true, verify"),
+        (&[], |case| own_check(case, "runs-none"), "Nothing changed"),
         (&[], |case| red_baseline(case, "verify"), "checked after verify"),
         (&[], |case| case.rules.only_checks = true, "checked after verify"),
         (&[], |case| case.rules.may_be_empty = true, "checked after verify"),
@@ -167,6 +200,32 @@ fn tests_are_neither_weakened_nor_lost() {
         (&weakened, |case| may_change(case, &[]), "checked after verify"),
         (&[("fewer", "")], |_| {}, "`verify` reported 1 passing tests before, and 0 now"),
         (&[("fewer", "")], |case| may_change(case, &[]), "checked after verify"),
+    ]);
+}
+
+#[test]
+fn each_test_that_passed_has_to_pass_again() {
+    let before = |case: &mut Case| case.baseline.tests = named("a::test_a b::test_b[1] -c").into();
+    let red = |case: &mut Case| {
+        red_baseline(case, "has-code");
+        case.baseline.tests = named("a::test_a b::test_b -c").into();
+    };
+    let lost = "These tests passed before, and now fail, are skipped or are gone: a::test_a.";
+    let renamed = (TEST.0, "def test_first():\n    assert a()\n");
+    check(&[
+        (&[("results", "a::test_a b::test_b[1] -c")], before, "checked after verify"),
+        (&[("results", "moved::test_a b::test_b[2]")], before, "checked after verify"),
+        (
+            &[("results", "a::test_first b::test_b[1]"), renamed],
+            before,
+            "checked after verify, verify",
+        ),
+        (&[("results", "a::test_first b::test_b[1]")], before, lost),
+        (&[("results", "~a::test_a new::test_a b::test_b[1]")], before, lost),
+        (&[("results", "-a::test_a b::test_b[1] c")], before, lost),
+        (&[("results", "a::test_a b::test_b[1] -c -d")], before, "Tests failed, though"),
+        (&[("results", "a::test_a b::test_b -c"), CODE], red, "Tests failed, though"),
+        (&[("results", "-a::test_a -c"), CODE, ("red", "")], red, lost),
     ]);
 }
 
@@ -252,6 +311,19 @@ fn evidence_is_earned_and_required() {
     let proven = |case: &mut Case| case.rules.require = Evidence::Proven;
     check(&[
         (&[CODE, NEW_TEST], proven, "proven after verify, verify"),
+        (
+            &[CODE, NEW_TEST, ("skips", "")],
+            proven,
+            "It has to be proven, and is only checked: no test",
+        ),
+        (
+            &[CODE, NEW_TEST],
+            |case| {
+                own_check(case, "runs-none");
+                case.rules.verify = None;
+            },
+            "checked after runs-none, runs-none",
+        ),
         (&[CODE, NEW_TEST], |case| case.rules.proves = false, "checked after verify"),
         (&[CODE], |case| own_check(case, "has-code"), "proven after has-code, verify, has-code"),
         (&[CODE], |case| own_check(case, "slow"), "checked after slow, verify, slow"),

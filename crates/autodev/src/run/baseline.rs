@@ -32,6 +32,9 @@ pub(super) async fn take(cx: &RunContext, checkout: &Checkout) -> Result<()> {
         "autodev/baseline.log",
         format!("{}\n", baseline.output).as_bytes(),
     )?;
+    if !baseline.is_red && baseline.tests.failed > 0 {
+        cx.reporter.warn("Verify exits 0, though it reports failing tests. Those may go on failing, but no others. The output is in .codeauto/autodev/baseline.log.");
+    }
     if let Some(failure) = verified.filter(|result| !result.has_passed()) {
         if let Err(error) = check_is_installed(cx, checkout, &failure).await {
             transaction.close()?;

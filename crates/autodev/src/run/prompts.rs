@@ -259,7 +259,9 @@ pub(super) fn feedback(rejections: &[Rejection]) -> String {
                 "\nPut that back (git show HEAD:FILE prints the original). No item may change what defines a check. \
                  If this one has to, call decline_item: the user can commit that change by hand, and resume."
             }
-            Rejection::WeakenedTests(_) | Rejection::LostTests { .. } => {
+            Rejection::WeakenedTests(_)
+            | Rejection::NoLongerPassing(_)
+            | Rejection::LostTests { .. } => {
                 "\nPut the tests back (git show HEAD:FILE prints the original). If the item really has to change them, \
                  the user can give it the line \"tests: may-change\", or pass --tests-may-change."
             }

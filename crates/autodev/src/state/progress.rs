@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use super::results::TestResults;
 use super::{ItemResult, Landed, Outcome, Parked, QueuedChange, RunEvent, Used};
 use crate::error::Result;
 use crate::git::{CommitId, TreeId};
@@ -112,6 +113,11 @@ pub(crate) struct Baseline {
     pub(crate) output: String,
     /// How many tests verify said had passed.
     pub(crate) tests_passed: Option<u64>,
+    /// They are too many to store at every step. So a run that is resumed takes a baseline that had them again.
+    #[serde(skip)]
+    pub(crate) tests: Arc<TestResults>,
+    #[serde(default)]
+    pub(crate) has_results: bool,
     /// The items whose own checks failed while verify was red.
     pub(crate) red_checks: BTreeSet<ItemId>,
 }

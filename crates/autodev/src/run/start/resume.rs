@@ -76,7 +76,10 @@ pub(super) async fn take_up(
         ));
     }
     // What made verify red may have been mended outside git.
-    state.progress.baseline.take_if(|baseline| baseline.is_red || head != state.progress.head);
+    state
+        .progress
+        .baseline
+        .take_if(|baseline| baseline.is_red || baseline.has_results || head != state.progress.head);
     state.progress.queue.retain(|change| checklist.item(&change.id).is_none_or(|item| !item.done));
     state.progress.held.retain(|tests| checklist.item(&tests.id).is_some_and(|item| !item.done));
     state.progress.head = head;
