@@ -238,6 +238,7 @@ async fn weak_evidence(
             own_check: rules.own_check.as_deref(),
             verify: rules.verify.as_deref().filter(|_| !landed.leaves_verify_red),
             idle_checks: &accepted.idle_checks,
+            known_failures: accepted.baseline.tests.failed,
             was_red: baseline.is_red,
             is_flaky: landed.is_flaky,
         };
@@ -250,7 +251,7 @@ async fn weak_evidence(
     let is_prose =
         !changes.is_empty() && changes.iter().flat_map(Change::paths).all(|path| is_document(path));
     let required = if is_prose { rules.require.min(Evidence::Checked) } else { rules.require };
-    let (found, required) = (landed.evidence(), required.max(rules.claimed));
+    let (found, required) = (landed.evidence(), required.max(rules.minimum));
     if found >= required || rules.only_checks {
         return Ok(None);
     }

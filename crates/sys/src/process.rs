@@ -10,6 +10,8 @@ use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -20,6 +22,7 @@ pub use server::{ServerProcess, find_program};
 
 /// How long output may still arrive after the program has exited.
 const DRAIN: Duration = Duration::from_millis(100);
+const MAX_DRAINS: usize = 25;
 
 /// A running program and its descendants. Dropping it ends them all.
 ///
@@ -30,6 +33,8 @@ pub struct ProcessTree {
     /// Resolves when the last process has closed the output; `None` once that was seen.
     output_end: Option<oneshot::Receiver<()>>,
     /// Once the program has exited, dropping this leaves its descendants alone.
+    /// The thread that reads the output is handing some over.
+    is_busy: Arc<AtomicBool>,
     spares_survivors: bool,
 }
 
@@ -43,26 +48,36 @@ impl ProcessTree {
         command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
         let (child, family) = platform::spawn(command)?;
         let (at_end, output_end) = oneshot::channel();
+        let is_busy = Arc::new(AtomicBool::new(false));
+        let busy = is_busy.clone();
         std::thread::Builder::new().spawn(move || {
             let mut buffer = [0; 16 << 10];
             loop {
                 match reader.read(&mut buffer) {
                     Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                     Ok(0) | Err(_) => break drop(at_end),
-                    Ok(length) => on_output(&buffer[..length]),
+                    Ok(length) => {
+                        busy.store(true, Ordering::Relaxed);
+                        on_output(&buffer[..length]);
+                        busy.store(false, Ordering::Relaxed);
+                    }
                 }
             }
         })?;
-        Ok(Self { child, family, output_end: Some(output_end), spares_survivors: false })
+        Ok(Self { child, family, output_end: Some(output_end), is_busy, spares_survivors: false })
     }
 
     /// Waits for the program, but not for children that it left in the background.
     pub async fn wait(&mut self) -> io::Result<ExitStatus> {
         let status = self.child.wait().await?;
-        if let Some(end) = &mut self.output_end
-            && tokio::time::timeout(DRAIN, end).await.is_ok()
-        {
-            self.output_end = None;
+        // A pipe that stays open is a survivor's, unless the reader is only behind.
+        for _ in 0..MAX_DRAINS {
+            let Some(end) = &mut self.output_end else { break };
+            if tokio::time::timeout(DRAIN, end).await.is_ok() {
+                self.output_end = None;
+            } else if !self.is_busy.load(Ordering::Relaxed) {
+                break;
+            }
         }
         Ok(status)
     }
@@ -144,4 +159,20 @@ pub fn files_open_for_writing(folder: &Path) -> BTreeSet<PathBuf> {
         }
     }
     files
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_reader_that_is_behind_gets_all_the_output() {
+        let (sender, received) = std::sync::mpsc::channel();
+        let slowly = move |bytes: &[u8]| {
+            std::thread::sleep(DRAIN * 3);
+            sender.send(bytes.to_vec()).unwrap();
+        };
+        ProcessTree::spawn(shell("echo all"), slowly).unwrap().wait().await.unwrap();
+        assert_eq!(received.try_recv().unwrap(), b"all\n");
+    }
 }

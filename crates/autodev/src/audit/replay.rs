@@ -155,9 +155,9 @@ impl<'a> Replay<'a> {
         }
         // A commit has to live up to what it claims.
         let claimed = trailers.evidence.filter(|evidence| *evidence == Evidence::Proven);
-        rules.claimed = claimed.unwrap_or_default();
-        rules.require = self.options.require.max(tick.item.require.unwrap_or_default());
-        rules.proves = rules.require.max(rules.claimed) == Evidence::Proven;
+        rules.minimum = rules.minimum.max(claimed.unwrap_or_default());
+        rules.require = self.options.require;
+        rules.proves = rules.require.max(rules.minimum) == Evidence::Proven;
         Ok(rules)
     }
 

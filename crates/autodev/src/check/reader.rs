@@ -16,14 +16,13 @@ const ROUTINE_LINES: [&str; 6] =
 const MAX_LINE_BYTES: usize = 8_000;
 const MAX_NAMES: usize = 200_000;
 
-/// The lines that name one test, of pytest, cargo, nextest and go. Go's subtests are indented, and left
-/// out because their names are often made up as they run.
+/// The lines that name one test, of pytest, cargo, nextest and go.
 static TEST: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     compile(&[
         r"^(?<outcome>PASSED|FAILED|ERROR) (?<name>\S+::[^\s\[]+(?:\[.*?\])?)(?: - .*)?$",
         r"^test (?<name>\S+(?: - .+?)?) \.\.\. (?<outcome>ok|FAILED|ignored)(?:,.*)?$",
         r"^\s+(?:TRY \d+ )?(?<outcome>PASS|LEAK|FAIL) \[[^\]]*\] (?:\([^)]*\) )?(?<name>\S+ \S+)$",
-        r"^(?:\S.*)?--- (?<outcome>PASS|FAIL|SKIP): (?<name>[^\s/]+) \(",
+        r"--- (?<outcome>PASS|FAIL|SKIP): (?<name>[^\s/]+)(?:/(?<case>\S+))? \(",
     ])
 });
 
@@ -53,7 +52,7 @@ static TOTAL: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 static GROUP: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     compile(&[
         r"^\s+Running .*[/\\](?<before>[^/\\]+)-[0-9a-f]{16}(?:\.exe)?\)$",
-        r"^(?:ok  |FAIL)\t(?<after>\S+)\t",
+        r"^(?:ok  |FAIL)\t(?<after>\S+)(?:\t| \[)",
     ])
 });
 
@@ -105,7 +104,9 @@ impl ResultReader {
             self.results.skipped =
                 self.results.skipped.saturating_add((&test["outcome"] == "SKIP").into());
             if self.pending.len() + self.results.by_name.len() < MAX_NAMES {
-                self.pending.push((test["name"].to_owned(), outcome));
+                // Go's subtests are written as pytest's parameters are.
+                let case = test.name("case").map(|case| format!("[{}]", case.as_str()));
+                self.pending.push((test["name"].to_owned() + &case.unwrap_or_default(), outcome));
             }
             return true;
         }
@@ -212,6 +213,7 @@ mod tests {
             ("ℹ tests 3\nℹ pass 2\nℹ fail 1\n", Some(2), 1),
             ("Ran 3 tests in 0.000s\n\nFAILED (failures=2)\n", Some(3), 2),
             ("[ERROR] Tests run: 4, Failures: 1, Errors: 1, Skipped: 0\n", Some(4), 2),
+            ("FAIL\tx/y [build failed]\nFAIL\n", None, 1),
             ("all good\n3 failed downloads\n", None, 0),
         ] {
             let (results, kept) = read(output);
@@ -250,7 +252,7 @@ mod tests {
             ),
             (
                 "=== RUN   TestA\nnoise--- PASS: TestA (0.00s)\n    --- PASS: TestA/1 (0.00s)\n--- SKIP: TestB (0.00s)\nok  \tx/y\t(cached)\n",
-                "x/y TestA Passed, x/y TestB Skipped",
+                "x/y TestA Passed, x/y TestA[1] Passed, x/y TestB Skipped",
             ),
         ] {
             let (results, _) = read(output);

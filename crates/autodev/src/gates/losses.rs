@@ -6,6 +6,7 @@ use super::{Accepted, Rejection, Rules};
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
 use crate::plan::MayChange;
+use crate::plan::scope::Scope;
 use crate::state::Baseline;
 use crate::state::results::function_of;
 use crate::syntax::is_test_file;
@@ -20,51 +21,77 @@ pub(super) fn lost_tests(
     baseline: &Baseline,
 ) -> Result<Option<Rejection>> {
     let Some(verify) = &rules.verify else { return Ok(None) };
-    let (mut lost, now) = (Vec::new(), &accepted.baseline);
+    let now = &accepted.baseline;
+    let (mut refused, mut allowed) = (Vec::new(), Vec::new());
     let names = baseline.tests.lost_in(&now.tests, !now.is_red);
-    let renamed =
-        if names.is_empty() { BTreeSet::new() } else { words_removed(git, changes, trees)? };
+    let files = if names.is_empty() { Vec::new() } else { ChangedTests::of(git, changes, trees)? };
     for name in names {
+        let function = function_of(name);
+        let homes = Vec::from_iter(files.iter().filter(|file| file.old_words.contains(function)));
         // The test guard has made sure that such a test is still there, under another name.
-        if now.tests.by_name.contains_key(name) || !renamed.contains(function_of(name)) {
-            lost.push(name.to_owned());
+        let is_renamed = !now.tests.by_name.contains_key(name)
+            && homes.iter().any(|file| !file.new_words.contains(function));
+        let is_allowed = match &rules.may_change {
+            MayChange::Nothing => false,
+            MayChange::Tests(globs) if !globs.is_empty() => {
+                let scope = Scope::new(globs, &rules.folder)?;
+                // pytest names the file, which need not be where an inherited test is written.
+                let named =
+                    name.split_once(".py::").map(|(file, _)| format!("{}{file}.py", rules.folder));
+                named.is_some_and(|file| scope.holds(&file))
+                    || homes.iter().any(|file| scope.holds(file.path))
+            }
+            MayChange::Tests(_) | MayChange::Anything => true,
+        };
+        if !is_renamed {
+            if is_allowed { &mut allowed } else { &mut refused }.push(name.to_owned());
         }
     }
-    let named = (!lost.is_empty()).then_some(Rejection::NoLongerPassing(lost));
-    let Some(loss) = named.or_else(|| fewer_tests(verify, baseline, now)) else { return Ok(None) };
-    let is_allowed = match &rules.may_change {
-        MayChange::Nothing => false,
-        // A count names no file. So with globs, only a change to one of those files can explain it.
-        MayChange::Tests(globs) => globs.is_empty() || !accepted.landed.changed_tests.is_empty(),
-        MayChange::Anything => true,
-    };
-    if !is_allowed {
-        return Ok(Some(loss));
+    if !refused.is_empty() {
+        return Ok(Some(Rejection::NoLongerPassing(refused)));
     }
-    accepted.landed.changed_tests.push(loss.to_string());
+    let changed_tests = &mut accepted.landed.changed_tests;
+    if !allowed.is_empty() {
+        changed_tests.push(Rejection::NoLongerPassing(allowed).to_string());
+    } else if let Some(loss) = fewer_tests(verify, baseline, now) {
+        let is_allowed = match &rules.may_change {
+            MayChange::Nothing => false,
+            // A count names no file. So with globs, only a change to one of those files can explain it.
+            MayChange::Tests(globs) => globs.is_empty() || !changed_tests.is_empty(),
+            MayChange::Anything => true,
+        };
+        if !is_allowed {
+            return Ok(Some(loss));
+        }
+        changed_tests.push(loss.to_string());
+    }
     Ok(None)
 }
 
-/// The words that a file with tests has lost.
-fn words_removed(
-    git: &Git,
-    changes: &[Change],
-    [old, new]: [&TreeId; 2],
-) -> Result<BTreeSet<String>> {
-    let words = |tree, path: &str| -> Result<BTreeSet<String>> {
-        let text = git.read(tree, path)?.unwrap_or_default();
-        Ok(text.split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_owned).collect())
-    };
-    let mut removed = BTreeSet::new();
-    for change in changes {
-        if let Some(path) =
-            change.old.as_deref().filter(|path| is_test_file(path) || path.ends_with(".rs"))
-        {
-            removed
-                .extend(&words(old, path)? - &words(new, change.new.as_deref().unwrap_or(path))?);
+/// A file that had tests, and that the change touches.
+struct ChangedTests<'a> {
+    path: &'a str,
+    old_words: BTreeSet<String>,
+    new_words: BTreeSet<String>,
+}
+
+impl<'a> ChangedTests<'a> {
+    fn of(git: &Git, changes: &'a [Change], [old, new]: [&TreeId; 2]) -> Result<Vec<Self>> {
+        let words = |tree, path: &str| -> Result<BTreeSet<String>> {
+            let text = git.read(tree, path)?.unwrap_or_default();
+            Ok(text.split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_owned).collect())
+        };
+        let mut files = Vec::new();
+        for change in changes {
+            if let Some(path) =
+                change.old.as_deref().filter(|path| is_test_file(path) || path.ends_with(".rs"))
+            {
+                let new_words = words(new, change.new.as_deref().unwrap_or(path))?;
+                files.push(Self { path, old_words: words(old, path)?, new_words });
+            }
         }
+        Ok(files)
     }
-    Ok(removed)
 }
 
 /// A red run has no count that could be compared.

@@ -18,6 +18,8 @@ pub(super) struct Claim<'a> {
     pub(super) verify: Option<&'a str>,
     /// Those that ran no test, or none of the new ones.
     pub(super) idle_checks: &'a [String],
+    /// How many failures verify reports on `tree`, though it exits 0.
+    pub(super) known_failures: u64,
     /// Verify fails on `base`.
     pub(super) was_red: bool,
     pub(super) is_flaky: bool,
@@ -67,7 +69,10 @@ pub(super) async fn prove<'a>(
     let mut reason = "its checks pass without the change too";
     for command in commands {
         let result = runner.run(&tests_alone, command).await?.result;
-        if result.has_failed_by_itself() {
+        let hides_failure = result.has_passed()
+            && result.tests.failed > claim.known_failures
+            && !command.starts_with('!');
+        if result.has_failed_by_itself() || hides_failure {
             // A test that never runs can still fail to compile, or to import a name.
             let is_idle = claim.idle_checks.iter().any(|idle| idle == command);
             if !is_idle || result.tests.names(TestOutcome::Failed).next().is_some() {

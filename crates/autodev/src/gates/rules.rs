@@ -35,8 +35,8 @@ pub(crate) struct Rules {
     pub(crate) proves: bool,
     /// A change to documents alone need not be more than checked.
     pub(crate) require: Evidence,
-    /// What its commit says of it, which it has to live up to in any case.
-    pub(crate) claimed: Evidence,
+    /// What even such a change needs: what the item's own line asks, or what its commit claims.
+    pub(crate) minimum: Evidence,
 }
 
 impl Rules {
@@ -60,6 +60,7 @@ impl Rules {
             step_checks: item.checks.clone(),
             guarded,
             may_change: item.may_change.clone(),
+            minimum: item.require.unwrap_or_default(),
             only_checks,
             may_be_empty: &*item.id == REPAIR_ID,
             ..Self::default()

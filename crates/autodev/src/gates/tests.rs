@@ -40,6 +40,7 @@ impl CheckRunner for FakeRunner {
         let mut tests = named(&results.unwrap_or_default());
         let is_skipped = has("skips");
         tests.skipped = u64::from(is_skipped);
+        tests.failed += u64::from(command == "hides" && !has(CODE.0));
         tests.passed = match command {
             "runs-none" => Some(0),
             _ => Some(u64::from(!has("fewer")) + u64::from(has(NEW_TEST.0) && !is_skipped)),
@@ -206,6 +207,11 @@ fn tests_are_neither_weakened_nor_lost() {
 #[test]
 fn each_test_that_passed_has_to_pass_again() {
     let before = |case: &mut Case| case.baseline.tests = named("a::test_a b::test_b[1] -c").into();
+    let leave = |case: &mut Case| {
+        may_change(case, &[TEST.0]);
+        (case.baseline.tests, case.rules.proves) =
+            (named("a::test_a b::test_b[1] tests/test_a.py::C::test_inherited").into(), false);
+    };
     let red = |case: &mut Case| {
         red_baseline(case, "has-code");
         case.baseline.tests = named("a::test_a b::test_b -c").into();
@@ -223,6 +229,16 @@ fn each_test_that_passed_has_to_pass_again() {
         (&[("results", "a::test_first b::test_b[1]")], before, lost),
         (&[("results", "~a::test_a new::test_a b::test_b[1]")], before, lost),
         (&[("results", "-a::test_a b::test_b[1] c")], before, lost),
+        (
+            &[("results", "b::test_b[1]"), (TEST.0, "def test_a(): pass")],
+            leave,
+            "checked after verify",
+        ),
+        (
+            &[("results", "a::test_a"), (TEST.0, "def test_a(): pass")],
+            leave,
+            "These tests passed before, and now fail, are skipped or are gone: b::test_b[1].",
+        ),
         (&[("results", "a::test_a b::test_b[1] -c -d")], before, "Tests failed, though"),
         (&[("results", "a::test_a b::test_b -c"), CODE], red, "Tests failed, though"),
         (&[("results", "-a::test_a -c"), CODE, ("red", "")], red, lost),
@@ -326,6 +342,7 @@ fn evidence_is_earned_and_required() {
         ),
         (&[CODE, NEW_TEST], |case| case.rules.proves = false, "checked after verify"),
         (&[CODE], |case| own_check(case, "has-code"), "proven after has-code, verify, has-code"),
+        (&[CODE], |case| own_check(case, "hides"), "proven after hides, verify, hides"),
         (&[CODE], |case| own_check(case, "slow"), "checked after slow, verify, slow"),
         (&[CODE], proven, "It has to be proven, and is only checked: it has no check of its own"),
         (
@@ -337,7 +354,7 @@ fn evidence_is_earned_and_required() {
         (&[("README.md", "b"), ("requirements.txt", "b")], proven, "It has to be proven"),
         (
             &[("README.md", "b")],
-            |case| case.rules.claimed = Evidence::Proven,
+            |case| case.rules.minimum = Evidence::Proven,
             "It has to be proven",
         ),
         (&[CODE], |case| case.rules.verify = None, "unverified after "),

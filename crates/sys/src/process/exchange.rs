@@ -21,7 +21,13 @@ pub async fn exchange(mut command: Command, input: &[u8], timeout: Duration) -> 
     let (Some(mut to_stdin), Some(from_stdout), Some(from_stderr)) = pipes else {
         return Err(io::ErrorKind::BrokenPipe.into());
     };
-    let mut tree = ProcessTree { child, family, output_end: None, spares_survivors: true };
+    let mut tree = ProcessTree {
+        child,
+        family,
+        output_end: None,
+        is_busy: std::sync::Arc::default(),
+        spares_survivors: true,
+    };
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     let talk = async {
         let mut streams = pin!(async {
