@@ -74,11 +74,29 @@ impl Checker {
             && !script.contains("$(")
         {
             for (name, option) in NAMING_OPTIONS {
-                let own = self.shell.variable(name).unwrap_or_default();
+                let own = self.shell.variable(name).map(str::to_owned);
+                let own = own.or_else(|| self.go_setting(name)).unwrap_or_default();
                 variables.push((name, format!("{own} {option}")));
             }
         }
         self.run_with(script, script, &variables).await
+    }
+
+    /// What `go env -w` has stored. Go would drop that for a variable of the same name.
+    fn go_setting(&self, name: &str) -> Option<String> {
+        let path = |variable| self.shell.variable(variable).map(PathBuf::from);
+        let folder = if cfg!(target_os = "macos") {
+            path("HOME").map(|home| home.join("Library/Application Support"))
+        } else {
+            path("XDG_CONFIG_HOME").or(path("HOME").map(|home| home.join(".config")))
+        };
+        let file = path("GOENV").or(folder.map(|folder| folder.join("go/env")))?;
+        // Go too takes a file that it cannot read for an empty one.
+        let settings = std::fs::read_to_string(file).ok()?;
+        settings
+            .lines()
+            .find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
+            .map(str::to_owned)
     }
 
     /// For commits and their hooks, which are made under the user's name.

@@ -177,6 +177,21 @@ fn an_items_own_requirement_stands_in_place_of_the_runs() {
 }
 
 #[test]
+fn the_options_that_name_tests_are_added_to_the_users_own() {
+    let mut project = calculator("- [ ] one\n");
+    project.write("~/go.env", "GOPROXY=off\nGOFLAGS=-tags=slow\n");
+    let settings = project.path("~/go.env");
+    project.set("GOENV", &settings.to_string_lossy()).set("PYTEST_ADDOPTS", "-x");
+    project.write("check.sh", "echo \"$PYTEST_ADDOPTS, $GOFLAGS\"").sh("git commit -qam check");
+    let _server = project.use_server(model(|_, _| shell("echo work > src/one")));
+    run(&project, &[]).succeeded();
+    assert_has(
+        &project.read(".codeauto/autodev/baseline.log"),
+        &["-x -rpsxXEf, -tags=slow -test.v"],
+    );
+}
+
+#[test]
 fn the_judge_of_done_when_can_only_withhold() {
     let verdict = |met| call("verdict", json!({"met": met, "reason": "no manual"}));
     for (judgement, code) in [
