@@ -51,9 +51,9 @@ def check_results(scratch: Scratch, verify: str, change: str, expected: str) -> 
 
 for verify, change, expected in [
     ("pytest", "echo 'import test_a; del test_a.test_adds' > test_0.py; echo 'def test_b(): pass' >> test_0.py", "gone: test_a.py::test_adds"),
-    ("pytest | cat", "echo 'def test_b(): assert 0' > test_b.py", "Tests failed, though"),
-    ("cargo test --offline", "echo '#[test] fn b() {}' > src/b.rs; printf '[lib]\\npath = \"src/b.rs\"' >> Cargo.toml", "gone: sample adds"),
-    ("npm test || true", "echo 'throw 1' > b.test.js", "Tests failed, though"),
+    ("pytest | cat", "echo 'def test_b(): assert 0' > test_b.py", "exited 0, but tests failed"),
+    ("cargo test --offline", "echo '#[test] fn b() {}' > src/b.rs; printf '[lib]\\npath = \"src/b.rs\"' >> Cargo.toml", "gone: sample::adds"),
+    ("npm test || true", "echo 'throw 1' > b.test.js", "exited 0, but tests failed"),
 ]:
     with tempfile.TemporaryDirectory() as folder:
         check_results(Scratch(Path(folder).resolve()), verify, change, expected)

@@ -1,27 +1,29 @@
-//! `autodev audit`: whether a branch's ticks hold, from git alone. The JSON is a released interface.
+//! `autodev audit`: whether a branch's ticks hold, or for a branch without items whether its change does,
+//! from git alone. The JSON is a released interface.
 
 mod clone;
+mod history;
+mod render;
 mod replay;
+mod rest;
 mod ticks;
 
 use std::collections::HashMap;
-use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
-use codeauto_core::internal::text::count;
 use codeauto_core::{AgentBuilder, CancellationToken};
 use serde::Serialize;
 
 use self::clone::SandboxedClone;
+use self::history::Branch;
 use self::replay::Replay;
 use self::ticks::Tick;
 use crate::check::USUAL_TIMEOUT;
 use crate::error::{Error, Result, refuse};
-use crate::git::{Commit, CommitId, Git};
+use crate::git::{CommitId, Git};
 use crate::plan::{Evidence, ItemId};
-use crate::state::Landed;
 use crate::state::reporter::Reporter;
-use crate::state::trailers::Trailers;
+use crate::state::{Landed, Survivor};
 use crate::thread::on_own_thread;
 
 /// Where a branch may have started, if the user does not say.
@@ -40,6 +42,8 @@ pub struct AuditOptions {
     pub require: Evidence,
     /// What a commit says of this counts for nothing.
     pub tests_may_change: bool,
+    pub allow_known_failures: bool,
+    pub test_report: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -48,6 +52,10 @@ pub struct Audit {
     branch: String,
     base: CommitId,
     ticks: Vec<Finding>,
+    /// The branch as one change, if no commit of autodev's has made a tick.
+    change: Option<Finding>,
+    /// What a reviewer should know, and what is not wrong.
+    notes: Vec<String>,
     /// What is wrong with the last commit, apart from any one tick.
     problems: Vec<String>,
 }
@@ -60,6 +68,8 @@ struct Finding {
     status: Standing,
     /// What the replay has shown, whatever the commit says.
     evidence: Option<Evidence>,
+    proving_test: Option<String>,
+    survivors: Vec<Survivor>,
     /// The commands that exited 0.
     checks: Vec<String>,
     /// Why it is false, or what a reviewer should know.
@@ -73,7 +83,7 @@ enum Standing {
     #[default]
     Holds,
     False,
-    /// It was ticked already when the checklist came into git.
+    /// It was ticked already when the checklist came into git, or nothing ties it to a change.
     Unaudited,
 }
 
@@ -101,35 +111,61 @@ async fn audit_here(
     if git.run(&["rev-parse", "--is-shallow-repository"])? == "true" {
         return refuse("an audit needs the whole history. Run git fetch --unshallow.");
     }
+    if options.require == Evidence::Confirmed {
+        return refuse(
+            "git cannot show what a coder has seen, so an audit grades nothing as confirmed. Pass --require proven.",
+        );
+    }
     let tip = git.commit_named(&options.branch)?;
     let base = match &options.base {
         Some(base) => CommitId::new(git.run(&["merge-base", &git.commit_named(base)?, &tip])?),
         None => find_base(&git, &tip)?,
     };
     let commits = git.commits(&base, &tip)?;
-    let ticks = ticks::find(&git, &base, &commits, options.prd.as_deref())?;
-    if ticks.is_empty() {
+    if commits.is_empty() {
         return refuse(format!(
-            "{} ticks no box after {base:.7}, so there is nothing to audit. Name where it started with --base, or its checklist with --prd.",
+            "{} has no commit after {base:.7}, so there is nothing to audit. Name where it started with --base.",
             options.branch
         ));
     }
+    let ticks = ticks::find(&git, &base, &commits, options.prd.as_deref())?;
+    let branch = Branch { base: &base, tip: &tip, commits: &commits, ticks: &ticks };
     let timeout = options.verify_timeout.unwrap_or(USUAL_TIMEOUT);
     let clone = SandboxedClone::new(&git, &tip, agents, timeout, reporter.clone(), interrupt)?;
-    let mut replay = Replay::new(&git, options, &commits, &ticks, clone);
-    let (mut findings, mut judged) = (Vec::new(), HashMap::new());
+    let mut replay = Replay::new(&git, options, branch, clone);
+    let mut notes = replay.learn_baseline().await?;
+    let change = if branch.has_items() { None } else { Some(replay.judge_whole().await?) };
+    let mut findings = judge_ticks(&mut replay, change.as_ref(), &reporter).await?;
+    notes.extend(branch.account_for_reverts(&mut findings));
+    let mut problems = Vec::new();
+    if change.as_ref().is_none_or(|change| change.status == Standing::Holds) || !ticks.is_empty() {
+        problems = rest::recheck(&mut replay, &mut findings, &reporter).await?;
+    }
+    let holds = problems.is_empty()
+        && findings.iter().chain(&change).all(|it| it.status != Standing::False);
+    let branch = options.branch.clone();
+    Ok(Audit { holds, branch, base: base.clone(), ticks: findings, change, notes, problems })
+}
+
+/// `whole` is what was found of a branch that has no items' commits.
+async fn judge_ticks(
+    replay: &mut Replay<'_>,
+    whole: Option<&Finding>,
+    reporter: &Reporter,
+) -> Result<Vec<Finding>> {
+    let (ticks, mut findings, mut judged) = (replay.branch.ticks, Vec::new(), HashMap::new());
     for (index, tick) in ticks.iter().enumerate() {
         let (commit, item) = (&tick.commit.id, &tick.item);
         reporter.note(format!("[{}/{}] {commit:.7} {}", index + 1, ticks.len(), item.text));
-        // Tests that waited for their code stand and fall with the item that brought it.
-        let brings_code = |other: &&Tick<'_>| {
+        // The items that share a commit stand and fall with the one that it names first.
+        let is_first = |other: &&Tick<'_>| {
             other.commit.id == *commit
                 && tick.trailers().is_some_and(|trailers| trailers.item == other.item.id)
         };
-        let main = ticks.iter().find(brings_code).unwrap_or(tick);
+        let main = ticks.iter().find(is_first).unwrap_or(tick);
         let finding = match judged.remove(&(commit, &main.item.id)) {
             Some(finding) => finding,
-            None => replay.judge(main).await?,
+            None => replay.judge(main, whole).await?,
         };
         findings.push(Finding {
             id: item.id.clone(),
@@ -138,10 +174,7 @@ async fn audit_here(
         });
         judged.insert((commit, &main.item.id), finding);
     }
-    let others = other_work(&git, &commits, &ticks)?;
-    let problems = replay.recheck(&tip, &others, &mut findings, &reporter).await?;
-    let holds = problems.is_empty() && findings.iter().all(|tick| tick.status != Standing::False);
-    Ok(Audit { holds, branch: options.branch.clone(), base, ticks: findings, problems })
+    Ok(findings)
 }
 
 /// Where the branch leaves the main line, or else the commit before its first item.
@@ -157,28 +190,6 @@ fn find_base(git: &Git, tip: &CommitId) -> Result<CommitId> {
     }
 }
 
-/// The commits that no check has seen, and that change more than documents.
-fn other_work<'a>(git: &Git, commits: &'a [Commit], ticks: &[Tick<'_>]) -> Result<Vec<&'a Commit>> {
-    let mut others = Vec::new();
-    let is_replayed = |commit: &&Commit| {
-        Trailers::parse(&commit.message).is_some()
-            && ticks.iter().any(|tick| tick.commit.id == commit.id)
-    };
-    for commit in commits.iter().filter(|commit| !is_replayed(commit)) {
-        for parent in &commit.parents {
-            if git
-                .changed_paths(&parent.tree(), &commit.id.tree())?
-                .iter()
-                .any(|path| !path.ends_with(".md"))
-            {
-                others.push(commit);
-                break;
-            }
-        }
-    }
-    Ok(others)
-}
-
 impl Finding {
     fn of(tick: &Tick<'_>) -> Self {
         let (id, text) = (tick.item.id.clone(), tick.item.text.clone());
@@ -187,6 +198,8 @@ impl Finding {
 
     fn confirm(&mut self, landed: &Landed) {
         (self.evidence, self.checks) = (Some(landed.evidence()), landed.passed.clone());
+        (self.proving_test, self.survivors) =
+            (landed.proving_test.clone(), landed.survivors.clone());
         if let Some(change) = landed.changed_tests.first() {
             self.remarks.push(format!("It changes tests, as it may. {change}"));
         }
@@ -198,34 +211,5 @@ impl Finding {
     fn refute(&mut self, reason: String) {
         (self.status, self.evidence) = (Standing::False, None);
         self.remarks.push(reason);
-    }
-}
-
-impl Display for Audit {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for tick in &self.ticks {
-            writeln!(f, "{:9}  {:.7}  {}", tick.status, tick.commit, tick.text)?;
-            let checks: String =
-                tick.checks.iter().map(|check| format!(" · `{check}` passes")).collect();
-            let evidence = tick.evidence.map(|evidence| format!("{evidence}{checks}"));
-            for line in evidence.iter().chain(&tick.remarks).flat_map(|text| text.lines()) {
-                writeln!(f, "{:20}{line}", "")?;
-            }
-        }
-        for problem in &self.problems {
-            writeln!(f, "\n{problem}")?;
-        }
-        let number = |status| self.ticks.iter().filter(|tick| tick.status == status).count();
-        write!(
-            f,
-            "\nThe audit of {} since {:.7} {}. Of {}: {} true, {} false, {} unaudited.",
-            self.branch,
-            self.base,
-            if self.holds { "passes" } else { "fails" },
-            count(self.ticks.len(), "tick"),
-            number(Standing::Holds),
-            number(Standing::False),
-            number(Standing::Unaudited),
-        )
     }
 }

@@ -1,9 +1,12 @@
 //! Checks: the commands whose exit status decides whether a tree is good.
 
 mod command;
+mod environment;
 mod reader;
+mod reports;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 pub(crate) use self::command::{
     Checker, CommandResult, Exit, MODELS_GIT_NAME, MODELS_VARIABLES, USUAL_TIMEOUT, baseline_of,
@@ -16,7 +19,15 @@ pub(crate) trait CheckRunner {
     /// Runs `command` on exactly the files of `tree`.
     async fn run(&mut self, tree: &TreeId, command: &str) -> Result<CheckRun>;
 
-    /// The same, and once more if it fails.
+    /// Runs `command` on a tree that will never be committed, so only its result matters.
+    async fn experiment(
+        &mut self,
+        tree: &TreeId,
+        command: &str,
+        experiment: &Experiment<'_>,
+    ) -> Result<CommandResult>;
+
+    /// Like [`run`](Self::run), and once more if it fails.
     async fn run_with_retry(&mut self, tree: &TreeId, command: &str) -> Result<CheckRun> {
         let first = self.run(tree, command).await?;
         if first.result.has_passed() || !first.violations.is_empty() {
@@ -27,6 +38,16 @@ pub(crate) trait CheckRunner {
         second.new_artifacts.extend(first.new_artifacts);
         Ok(second)
     }
+}
+
+#[derive(Default)]
+pub(crate) struct Experiment<'a> {
+    /// For the log, such as "Without the change".
+    pub(crate) purpose: &'a str,
+    /// The test files to run, from the workspace, where the runner can choose. Empty for all.
+    pub(crate) only: &'a [String],
+    /// A limit below the usual one.
+    pub(crate) timeout: Option<Duration>,
 }
 
 pub(crate) struct CheckRun {

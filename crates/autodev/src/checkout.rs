@@ -23,7 +23,7 @@ pub(crate) use self::attribution::CoderActivity;
 pub(crate) use self::metadata::RepositoryLock;
 pub(crate) use self::snapshot::{KEPT_REFS, Snapshot};
 pub(crate) use self::transaction::Transaction;
-use crate::check::Checker;
+use crate::check::{Checker, CommandResult};
 use crate::error::{At, Error, Result};
 use crate::git::Git;
 use crate::state::store::{Store, remove_folder};
@@ -49,6 +49,17 @@ impl Checkout {
 
     pub(crate) fn is_worker(&self) -> bool {
         self.pinned.is_some()
+    }
+
+    /// Verify may fail as it did before the run, if the user has allowed that.
+    pub(crate) fn excused(&self, mut result: CommandResult) -> CommandResult {
+        let state = self.journal.state();
+        if let Some(known) = &state.progress.known_failures
+            && state.config.verify_command.as_ref() == Some(&result.command)
+        {
+            result.excuse(known);
+        }
+        result
     }
 
     pub(crate) fn checklist_file(&self) -> PathBuf {
@@ -96,7 +107,7 @@ impl Checkout {
     }
 
     pub(crate) async fn run_setup(&self, command: &str) -> Result<()> {
-        let result = self.checker.for_setup().run(command).await?;
+        let result = self.checker.run_setup(command).await?;
         if !result.has_passed() {
             return Err(Error::Failed(format!(
                 "the setup failed. Give another with --setup.\n{result}"

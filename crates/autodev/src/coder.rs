@@ -6,6 +6,7 @@ mod answers;
 use codeauto_core::async_trait;
 
 pub(crate) use self::agent::{Agents, Judgement, WritePolicy};
+pub(crate) use self::answers::TestFile;
 use crate::checkout::CoderActivity;
 use crate::error::Result;
 
@@ -29,6 +30,8 @@ pub(crate) enum CoderReply {
     Done(String),
     AlreadyDone(String),
     CannotDo(String),
+    /// A test stands in the way, and the coder thinks that it is wrong.
+    Disputed(String),
     Question(String),
     Aborted(String),
 }

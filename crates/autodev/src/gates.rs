@@ -5,25 +5,28 @@
 
 pub(crate) mod canary;
 mod losses;
+mod mutation;
 mod proof;
 mod rejection;
 mod rules;
 #[cfg(test)]
 mod tests;
+mod yardstick;
 
 pub(crate) use self::losses::fewer_tests;
 use self::losses::lost_tests;
+use self::proof::Claim;
 pub(crate) use self::proof::is_only_tests;
-use self::proof::{Claim, Proof};
 pub(crate) use self::rejection::Rejection;
 pub(crate) use self::rules::Rules;
-use crate::check::{CheckRunner, baseline_of};
+pub(crate) use self::yardstick::old_tests_fail;
+use crate::check::{CheckRunner, CommandResult, baseline_of};
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
 use crate::plan::lockfiles::is_lockfile_of;
 use crate::plan::{Evidence, is_known_check};
-use crate::state::{Baseline, Landed};
-use crate::syntax::{self, Checks, Weakening, is_document};
+use crate::state::{Baseline, Landed, TestEdit};
+use crate::syntax::{self, Checks, OldTests, Weakening, is_document};
 
 pub(crate) struct Candidate {
     /// The tree of the commit that it would follow.
@@ -37,7 +40,17 @@ pub(crate) struct Candidate {
 
 pub(crate) enum Verdict {
     Accepted(Box<Accepted>),
+    Held(Box<Held>),
     Rejected(Vec<Rejection>),
+}
+
+/// A change whose checks pass, but only after it has changed the tests. No program can tell an
+/// expectation that was right to change from a cheat.
+pub(crate) struct Held {
+    pub(crate) reasons: Vec<Rejection>,
+    pub(crate) edits: Vec<TestEdit>,
+    /// What it would land as.
+    pub(crate) accepted: Accepted,
 }
 
 pub(crate) struct Accepted {
@@ -49,8 +62,10 @@ pub(crate) struct Accepted {
     pub(crate) baseline: Baseline,
     /// The evidence. What only a commit can tell is still blank.
     pub(crate) landed: Landed,
-    /// The checks that passed without running any test, or any of the new ones.
-    idle_checks: Vec<String>,
+    /// A check fails without the change, whether or not that was enough to prove it.
+    pub(crate) fails_without: bool,
+    /// How each check ran on `tree`.
+    runs: Vec<CommandResult>,
 }
 
 /// Takes a candidate through the gates, the cheapest first. `baseline` is that of its base.
@@ -61,69 +76,125 @@ pub(crate) async fn evaluate(
     baseline: &Baseline,
     runner: &mut impl CheckRunner,
 ) -> Result<Verdict> {
-    let changes = rules.changes(git, &candidate.start, &candidate.tree)?;
-    let weakenings = weakenings(git, [&candidate.start, &candidate.tree], rules)?;
+    let (start, tree) = (&candidate.start, &candidate.tree);
+    let changes = rules.changes(git, start, tree)?;
+    let (weakenings, old_tests) = guard(git, [start, tree], rules)?;
+    let mut accepted = Accepted {
+        tree: tree.clone(),
+        is_empty: changes.is_empty(),
+        baseline: baseline.clone(),
+        landed: Landed {
+            rewritten_tests: old_tests.rewritten.clone(),
+            acceptance: rules.acceptance.clone(),
+            ..Landed::default()
+        },
+        fails_without: false,
+        runs: Vec::new(),
+    };
+    let mut doubts = Vec::from_iter(weakened_tests(weakenings, &mut accepted.landed, rules)?);
 
     // The gates that only read trees all speak, so that one more attempt can mend everything.
     let mut rejections =
         Vec::from_iter(candidate.violations.iter().cloned().map(Rejection::Violation));
     rejections.extend(outside_scope(&changes, rules));
-    let (mut allowed, mut refused) = (Vec::new(), Vec::new());
-    for weakening in weakenings {
-        if rules.allows(&weakening)? {
-            allowed.push(weakening.to_string());
-        } else {
-            refused.push(weakening);
-        }
-    }
-    if !refused.is_empty() {
-        rejections.push(Rejection::WeakenedTests(refused));
-    }
     if rejections.is_empty() {
         rejections.extend(empty_change(&changes, rules, baseline));
     }
     if !rejections.is_empty() {
+        rejections.append(&mut doubts);
         return Ok(Verdict::Rejected(rejections));
     }
 
-    // The gates that run commands stop at the first objection, and gather the evidence.
-    let mut accepted = Accepted {
-        tree: candidate.tree.clone(),
-        is_empty: changes.is_empty(),
-        baseline: baseline.clone(),
-        landed: Landed { changed_tests: allowed, ..Landed::default() },
-        idle_checks: Vec::new(),
-    };
-    let mut rejection = failing_check(&mut accepted, rules, baseline, runner).await?;
-    if rejection.is_none() {
-        rejection = lost_tests(
-            git,
-            &changes,
-            [&candidate.start, &candidate.tree],
-            &mut accepted,
-            rules,
-            baseline,
-        )?;
+    if let Some(failure) = failing_check(&mut accepted, rules, baseline, runner).await? {
+        doubts.push(failure);
+        return Ok(Verdict::Rejected(doubts));
     }
-    if rejection.is_none() {
-        rejection =
-            weak_evidence(git, &candidate.base, &mut accepted, rules, baseline, runner).await?;
+    doubts.extend(lost_tests(git, &changes, start, &mut accepted, rules, baseline)?);
+    doubts.extend(failing_yardstick(git, start, old_tests, &mut accepted, rules, runner).await?);
+    let weakness =
+        weak_evidence(git, &candidate.base, &mut accepted, rules, baseline, runner).await?;
+    if !doubts.is_empty() {
+        let mut paths = Vec::from_iter(doubts.iter().flat_map(Rejection::test_files));
+        paths.sort_unstable();
+        paths.dedup();
+        let edits = yardstick::edits(git, [start, tree], &paths)?;
+        return Ok(Verdict::Held(Box::new(Held { reasons: doubts, edits, accepted })));
     }
-    Ok(match rejection {
-        Some(rejection) => Verdict::Rejected(vec![rejection]),
-        None => Verdict::Accepted(Box::new(accepted)),
+    Ok(if weakness.is_empty() {
+        Verdict::Accepted(Box::new(accepted))
+    } else {
+        Verdict::Rejected(weakness)
     })
 }
 
-/// The test guard: each way in which the second tree weakens the checks of the first.
-pub(crate) fn weakenings(
+/// The test guard: each way in which the second tree weakens the checks of the first, and how to run
+/// the tests of the first on it.
+pub(crate) fn guard(
     git: &Git,
     [old, new]: [&TreeId; 2],
     rules: &Rules,
-) -> Result<Vec<Weakening>> {
+) -> Result<(Vec<Weakening>, OldTests)> {
     let own: Vec<_> = rules.guarded.iter().map(String::as_str).collect();
     let checks = Checks { prefix: &rules.folder, verify: rules.verify.as_deref(), own: &own };
     syntax::compare(git, [old, new], &rules.changes(git, old, new)?, checks)
+}
+
+/// Notes in `landed` the weakenings that the rules allow, and returns the others.
+fn weakened_tests(
+    mut weakenings: Vec<Weakening>,
+    landed: &mut Landed,
+    rules: &Rules,
+) -> Result<Option<Rejection>> {
+    for path in &landed.rewritten_tests {
+        // With leave the old tests are not run, so any rewrite counts as a change.
+        let rewrite = Weakening::of_test(path, "existing tests were rewritten.");
+        if rules.allows(&rewrite)? && weakenings.iter().all(|other| other.path != *path) {
+            weakenings.push(rewrite);
+        }
+    }
+    let mut refused = Vec::new();
+    for weakening in weakenings {
+        if rules.allows(&weakening)? {
+            landed.changed_tests.push(weakening.to_string());
+        } else {
+            refused.push(weakening);
+        }
+    }
+    Ok((!refused.is_empty()).then_some(Rejection::WeakenedTests(refused)))
+}
+
+/// Runs the tests that the change found, and those that earlier items have rewritten, on its code.
+async fn failing_yardstick(
+    git: &Git,
+    start: &TreeId,
+    found: OldTests,
+    accepted: &mut Accepted,
+    rules: &Rules,
+    runner: &mut impl CheckRunner,
+) -> Result<Option<Rejection>> {
+    let Accepted { tree, runs, landed, .. } = &*accepted;
+    let mut versions = vec![(start, found)];
+    if let Some(earlier) = rules.yardstick.as_ref().filter(|_| !accepted.is_empty) {
+        versions.push((earlier, guard(git, [earlier, tree], rules)?.1));
+    }
+    for (old, mut tests) in versions {
+        for path in &landed.rewritten_tests {
+            if rules.allows(&Weakening::of_test(path, ""))? {
+                tests.leave_out(path);
+            }
+        }
+        // The earlier tests know nothing of what this item's own check may ask for.
+        let is_its_own =
+            |run: &&CommandResult| old != start && rules.verify.as_ref() != Some(&run.command);
+        let runs = Vec::from_iter(runs.iter().filter(|run| !is_its_own(run)).cloned());
+        if old == start || !runs.is_empty() {
+            let failure = old_tests_fail(git, [old, tree], &tests, &runs, rules, runner).await?;
+            if failure.is_some() {
+                return Ok(failure);
+            }
+        }
+    }
+    Ok(None)
 }
 
 /// A lockfile may follow a manifest that is in the scope, also from a workspace's root.
@@ -135,7 +206,11 @@ pub(crate) fn outside_scope(changes: &[Change], rules: &Rules) -> Option<Rejecti
         };
         let mut paths = Vec::new();
         for path in &changed {
-            if !scope.allows(path) && !follows_manifest(path) && !rules.held_paths.contains(path) {
+            if !scope.allows(path)
+                && !follows_manifest(path)
+                && !rules.exempt_paths.contains(path)
+                && !rules.acceptance.contains(path)
+            {
                 paths.push(String::clone(path));
             }
         }
@@ -181,38 +256,31 @@ async fn failing_check(
             let command = command.to_owned();
             return Ok(Some(Rejection::SideEffects { command, violations: run.violations }));
         }
-        // Such as `pytest | tee log`. A command that begins with `!` asks for a failure.
-        let known_failures = if is_verify && !baseline.is_red { baseline.tests.failed } else { 0 };
-        if run.result.has_passed()
-            && run.result.tests.failed > known_failures
-            && !command.starts_with('!')
-        {
-            return Ok(Some(Rejection::HiddenFailures(run.result)));
-        }
-        if run.result.has_passed() {
+        let breaks_a_test = !baseline.tests.broken_in(&run.result.tests).is_empty();
+        if run.result.has_passed() && !(run.result.is_excused && breaks_a_test) {
             accepted.landed.passed.push(command.to_owned());
-        } else if is_verify && may_stay_red {
+        } else if is_verify && may_stay_red && !breaks_a_test {
             accepted.landed.leaves_verify_red = true;
         } else {
-            return Ok(Some(Rejection::FailedCheck(run.result)));
+            return Ok(Some(Rejection::FailedCheck(CommandResult {
+                is_excused: false,
+                ..run.result
+            })));
         }
-        let tests = &run.result.tests;
-        if tests.has_run_none() || (is_verify && tests.has_only_more_skips(&baseline.tests)) {
-            // An item that changes nothing is ticked on its own check alone.
-            let is_only_evidence = accepted.is_empty
-                && !rules.only_checks
-                && !rules.may_be_empty
-                && rules.own_check.as_deref() == Some(command);
-            if is_only_evidence {
-                return Ok(Some(Rejection::NoChange));
-            }
-            accepted.idle_checks.push(command.to_owned());
+        // An item that changes nothing is ticked on its own check alone.
+        let is_only_evidence = accepted.is_empty
+            && !rules.only_checks
+            && !rules.may_be_empty
+            && rules.own_check.as_deref() == Some(command);
+        if is_only_evidence && run.result.tests.has_run_none() {
+            return Ok(Some(Rejection::NoChange));
         }
         accepted.landed.is_flaky |= run.is_flaky;
         if is_verify {
             let red_checks = baseline.red_checks.clone();
             accepted.baseline = Baseline { red_checks, ..baseline_of(Some(&run.result)) };
         }
+        accepted.runs.push(run.result);
     }
     Ok(None)
 }
@@ -225,36 +293,33 @@ async fn weak_evidence(
     rules: &Rules,
     baseline: &Baseline,
     runner: &mut impl CheckRunner,
-) -> Result<Option<Rejection>> {
+) -> Result<Vec<Rejection>> {
     if rules.only_checks && accepted.is_empty {
-        return Ok(None);
+        return Ok(Vec::new());
     }
     let (landed, changes) = (&mut accepted.landed, rules.changes(git, base, &accepted.tree)?);
     if rules.proves && !landed.passed.is_empty() {
-        let claim = Claim {
-            base,
-            tree: &accepted.tree,
-            changes: &changes,
-            own_check: rules.own_check.as_deref(),
-            verify: rules.verify.as_deref().filter(|_| !landed.leaves_verify_red),
-            idle_checks: &accepted.idle_checks,
-            known_failures: accepted.baseline.tests.failed,
-            was_red: baseline.is_red,
-            is_flaky: landed.is_flaky,
-        };
-        match proof::prove(git, &claim, runner).await? {
-            Proof::By(command) => landed.proven_by = Some(command.to_owned()),
-            Proof::None(reason) => landed.unproven = Some(reason.to_owned()),
-        }
+        let (tree, runs, rewritten) =
+            (&accepted.tree, &accepted.runs, &landed.rewritten_tests.clone());
+        let claim = Claim { base, tree, changes: &changes, runs, baseline, rewritten, rules };
+        accepted.fails_without = proof::prove(git, &claim, landed, runner).await?;
     }
     // No test can be expected to fail for want of prose.
     let is_prose =
         !changes.is_empty() && changes.iter().flat_map(Change::paths).all(|path| is_document(path));
     let required = if is_prose { rules.require.min(Evidence::Checked) } else { rules.require };
     let (found, required) = (landed.evidence(), required.max(rules.minimum));
-    if found >= required || rules.only_checks {
-        return Ok(None);
+    let mut rejections = Vec::new();
+    if found < required && !rules.only_checks {
+        let reason = match &landed.unproven {
+            Some(reason) => reason.clone(),
+            None if found == Evidence::Proven => "it has passed no acceptance tests".to_owned(),
+            None => "no command checks it".to_owned(),
+        };
+        rejections.push(Rejection::WeakEvidence { required, found, reason });
     }
-    let reason = landed.unproven.clone().unwrap_or("no command checks it".to_owned());
-    Ok(Some(Rejection::WeakEvidence { required, found, reason }))
+    if !landed.survivors.is_empty() && (rules.rejects_survivors || !rejections.is_empty()) {
+        rejections.push(Rejection::Survivors(landed.survivors.clone()));
+    }
+    Ok(rejections)
 }

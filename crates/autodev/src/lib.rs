@@ -26,7 +26,7 @@ pub use audit::{Audit, AuditOptions, audit};
 pub use control::{clear, page, pause, plan, status};
 pub use error::Error;
 pub use goal::GoalCommand;
-pub use options::{Mode, Options, parse_duration, parse_workers};
+pub use options::{Mode, Options, parse_duration, parse_report_glob, parse_workers};
 pub use plan::{Evidence, Grouping};
 pub use report::Report;
 pub use run::{Readiness, check, run};

@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use crate::git::is_within;
 use crate::plan::{Evidence, Grouping};
 use crate::state::OnFailure;
 
@@ -19,6 +20,10 @@ pub struct Options {
     pub verify: Option<String>,
     pub verify_timeout: Option<Duration>,
     pub tests_may_change: bool,
+    pub allow_known_failures: bool,
+    pub test_report: Option<String>,
+    /// The model that writes acceptance tests. Empty for the run's own.
+    pub acceptance: Option<String>,
     pub require: Option<Evidence>,
     pub no_prove: bool,
     /// The reviewer's model. Empty for the run's own.
@@ -77,4 +82,13 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 pub fn parse_workers(text: &str) -> Result<usize, String> {
     let workers = text.trim().parse().ok().filter(|workers| (1..=MAX_WORKERS).contains(workers));
     workers.ok_or_else(|| format!("expected a number of workers from 1 to {MAX_WORKERS}"))
+}
+
+/// A glob for files below the workspace.
+pub fn parse_report_glob(text: &str) -> Result<String, String> {
+    let glob = text.trim().trim_start_matches("./");
+    match glob::Pattern::new(glob) {
+        Ok(_) if !glob.is_empty() && is_within(glob) => Ok(glob.to_owned()),
+        _ => Err("expected a glob below the workspace, such as 'reports/*.xml'".to_owned()),
+    }
 }

@@ -16,6 +16,7 @@ use crate::plan::listing;
 use crate::state::{RunView, State, Status};
 
 const MAX_ITEMS_PREVIEWED: usize = 30;
+pub(crate) const NAMES_NO_TESTS: &str = "Verify does not name its tests, so it is judged by its exit status and any count that it prints. If it can write JUnit XML, pass --test-report GLOB.";
 
 /// The view, with advice that depends on the files as they are now.
 #[derive(Debug, Serialize)]
@@ -115,11 +116,21 @@ impl Display for Report {
         let view = &self.view;
         writeln!(f, "{}\n", self.summary())?;
         for row in &view.items {
-            writeln!(f, "{:6}  {}", row.status, row.text)?;
+            writeln!(f, "{:6}  {}", row.standing(), row.text)?;
             let facts = Some(row.facts().join(" · ")).filter(|facts| !facts.is_empty());
             for line in facts.into_iter().chain(row.comments()) {
                 writeln!(f, "        {line}")?;
             }
+            for edit in row.held.iter().flat_map(|held| &held.edits) {
+                write!(f, "{}", textwrap::indent(&format!("{edit}\n"), "        "))?;
+            }
+        }
+        if !view.known_failures.is_empty() {
+            writeln!(f, "\nThese tests failed before the run, and were allowed to:")?;
+            view.known_failures.iter().try_for_each(|name| writeln!(f, "  {name}"))?;
+        }
+        if view.names_tests == Some(false) {
+            writeln!(f, "\n{NAMES_NO_TESTS}")?;
         }
         write!(f, "{}", listing::list("For a person", &view.for_person))?;
         writeln!(f, "{}", listing::list("Passed over", &view.passed_over))?;
@@ -134,6 +145,12 @@ impl Display for Report {
         }
         if let Some(prefix) = &self.kept {
             writeln!(f, "Versions that were not committed are on refs: git for-each-ref {prefix}")?;
+        }
+        if view.items.iter().any(|row| row.held.as_ref().is_some_and(|held| !held.is_disputed)) {
+            writeln!(
+                f,
+                "To accept a held change to tests, give its item the line \"tests: may-change\", and resume."
+            )?;
         }
         if matches!(view.status, Status::Paused | Status::Stopped) {
             writeln!(f, "To go on: codeauto autodev resume")?;
@@ -164,10 +181,8 @@ pub(crate) fn plan_summary(State { config, location, progress, .. }: &State) -> 
     limits.push(format!("{} a check", time(config.verify_timeout_seconds)));
     let criteria = checklist.criteria.iter().map(|criterion| criterion.text.as_str());
     let done_when: Vec<_> = config.done_when.as_deref().into_iter().chain(criteria).collect();
-    let reviewer = config
-        .review
-        .as_deref()
-        .map(|model| if model.is_empty() { "the run's model" } else { model });
+    let by_model =
+        |model: &str| format!("by {}", if model.is_empty() { "the run's model" } else { model });
     let rows = [
         ("Goal", Some(one_line(&config.goal, 200))),
         ("Branch", Some(location.branch.clone())),
@@ -181,7 +196,8 @@ pub(crate) fn plan_summary(State { config, location, progress, .. }: &State) -> 
         ("Scope", Some(config.scope.join(", "))),
         ("Tests", config.tests_may_change.then(|| "may change".to_owned())),
         ("Requires", (config.require > Evidence::Unverified).then(|| config.require.to_string())),
-        ("Review", reviewer.map(|reviewer| format!("by {reviewer}"))),
+        ("Review", config.review.as_deref().map(by_model)),
+        ("Acceptance", config.acceptance.as_deref().map(by_model)),
         ("Workers", (config.parallel > 1).then(|| config.parallel.to_string())),
         ("Integrates", Some(config.sources.join(", "))),
         ("Limits", Some(limits.join(", "))),

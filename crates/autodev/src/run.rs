@@ -1,5 +1,6 @@
 //! The controller: starts a run, and does what [`schedule`] says until nothing more may be done.
 
+mod acceptance;
 mod announce;
 mod attempt;
 mod baseline;
@@ -8,7 +9,6 @@ mod commit;
 mod context;
 mod dry_run;
 mod finish;
-mod held;
 mod judge;
 mod land;
 mod message;
@@ -19,6 +19,7 @@ mod readiness;
 mod recover;
 mod start;
 mod task;
+mod waiting;
 
 use std::sync::Arc;
 

@@ -22,7 +22,9 @@ pub use self::config::OnFailure;
 pub(crate) use self::config::{Budget, RunConfig, RunLocation, WORKER_MARK, run_name};
 pub(crate) use self::event::RunEvent;
 pub(crate) use self::journal::{Journal, logs_by_item};
-pub(crate) use self::outcome::{ItemResult, Landed, Outcome, Parked, QueuedChange, Used};
+pub(crate) use self::outcome::{
+    Hold, ItemResult, Landed, Outcome, Parked, QueuedChange, Survivor, TestEdit, Used,
+};
 pub(crate) use self::progress::{Baseline, Pending, Phase, RunProgress, Status};
 pub use self::view::{ItemRow, RunView, Standing};
 

@@ -1,29 +1,42 @@
-//! The test guard: finds where a change weakens the existing tests, or whatever defines the verify command.
+//! What can be read from the text of a change, without running it.
 //!
-//! It compares tokens, not meaning. That lets it work on any language and pass over formatting, and
-//! it sets its limits, which `docs/autodev.md` lists.
+//! The guard finds where a change weakens the existing tests, or whatever defines a check. The rest
+//! prepares the experiments of the gates: the old tests beside the new code, and the code with a fault
+//! put into it.
 
-mod additions;
-mod cases;
+mod assertions;
 mod config;
 mod definition;
+mod fallback;
+mod files;
 mod hooks;
+mod mutants;
+mod old_tests;
+mod outline;
+mod renames;
 mod suite;
 #[cfg(test)]
 mod tests;
 mod tokens;
+mod tree;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
-pub(crate) use self::additions::{RustFile, adds_assertion};
-pub(crate) use self::suite::is_test_file;
-pub(crate) use self::tokens::{Language, is_code, is_document};
+pub(crate) use self::files::{
+    Language, has_test_name, is_code, is_document, is_test_file, may_hold_tests,
+};
+use self::files::{is_conftest, is_in_test_folder};
+pub(crate) use self::mutants::{CodeChange, Mutant};
+pub(crate) use self::old_tests::{OldTests, is_same_code};
+pub(crate) use self::outline::RustFile;
+use self::renames::Renames;
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
 
 /// The commands that decide, which the guard protects.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Checks<'a> {
     /// From the repository's root to where they run.
     pub(crate) prefix: &'a str,
@@ -42,7 +55,7 @@ pub(crate) struct Weakening {
 }
 
 impl Weakening {
-    fn of_test(path: &str, sentence: impl Into<String>) -> Self {
+    pub(crate) fn of_test(path: &str, sentence: impl Into<String>) -> Self {
         Self { path: path.to_owned(), defines_check: false, sentence: sentence.into() }
     }
 
@@ -63,36 +76,54 @@ struct Comparison<'a> {
     read_old: &'a dyn Fn(&str) -> Option<String>,
     read_new: &'a dyn Fn(&str) -> Option<String>,
     checks: Checks<'a>,
+    renames: OnceCell<Renames>,
 }
 
-/// Each weakening from one tree to the other.
+impl Comparison<'_> {
+    fn renames(&self) -> &Renames {
+        self.renames.get_or_init(|| Renames::of(self))
+    }
+
+    /// An old file that may hold tests, with the names that the change has given things.
+    fn old_test(&self, path: &str) -> Option<String> {
+        let text = may_hold_tests(path).then(|| (self.read_old)(path))??;
+        Some(self.renames().apply(path, &text))
+    }
+
+    fn weakenings(&self) -> Vec<Weakening> {
+        let (mut found, definition) = (suite::weakenings(self), definition::of(self));
+        for weakening in &mut found {
+            weakening.defines_check |= definition.drivers.contains(&weakening.path);
+        }
+        found.extend(definition.weakenings);
+        for change in self.changes {
+            found.extend(config::weakening(change, self));
+            found.extend(hooks::weakening(change, self));
+        }
+        found
+    }
+}
+
+/// Each weakening from one tree to the other, and how to run the old tests on the new code.
 pub(crate) fn compare(
     git: &Git,
     [old, new]: [&TreeId; 2],
     changes: &[Change],
     checks: Checks<'_>,
-) -> Result<Vec<Weakening>> {
+) -> Result<(Vec<Weakening>, OldTests)> {
     // A file that git fails to read must not pass for one that has no tests.
-    let failure = OnceCell::new();
-    let read = |tree, path: &str| git.read(tree, path).map_err(|error| failure.set(error)).ok()?;
-    let found = weakenings(&Comparison {
+    let (failure, texts) = (OnceCell::new(), RefCell::new(HashMap::new()));
+    let read = |tree, path: &str| {
+        let read = || git.read(tree, path).map_err(|error| failure.set(error)).ok()?;
+        texts.borrow_mut().entry((tree, path.to_owned())).or_insert_with(read).clone()
+    };
+    let comparison = Comparison {
         changes,
         read_old: &|path| read(old, path),
         read_new: &|path| read(new, path),
         checks,
-    });
+        renames: OnceCell::new(),
+    };
+    let found = (comparison.weakenings(), old_tests::of(&comparison));
     failure.into_inner().map_or(Ok(found), Err)
-}
-
-fn weakenings(comparison: &Comparison<'_>) -> Vec<Weakening> {
-    let (mut found, definition) = (suite::weakenings(comparison), definition::of(comparison));
-    for weakening in &mut found {
-        weakening.defines_check |= definition.drivers.contains(&weakening.path);
-    }
-    found.extend(definition.weakenings);
-    for change in comparison.changes {
-        found.extend(config::weakening(change, comparison));
-        found.extend(hooks::weakening(change, comparison));
-    }
-    found
 }

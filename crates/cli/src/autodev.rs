@@ -89,7 +89,8 @@ async fn audit(arguments: &args::Audit, flags: &AgentFlags) -> Result<Exit, Fail
         return Ok(Exit::Interrupted);
     }
     let audit = audit?;
-    print(arguments.json, &json!(audit), &audit.to_string())?;
+    let text = if arguments.markdown { audit.markdown() } else { audit.to_string() };
+    print(arguments.json, &json!(audit), &text)?;
     Ok(if audit.holds { Exit::Done } else { Exit::Failed })
 }
 

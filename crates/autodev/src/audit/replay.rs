@@ -3,76 +3,131 @@
 
 use std::collections::HashMap;
 
-use codeauto_core::internal::text::clip;
+use codeauto_core::internal::text::{clip, count};
 
-use super::clone::SandboxedClone;
-use super::ticks::{Origin, Tick};
+use super::clone::{Commands, SandboxedClone};
+use super::history::Branch;
+use super::ticks::{Origin, Tick, trailers_of};
 use super::{AuditOptions, Finding, Standing};
 use crate::check::{CheckRunner, CommandResult, baseline_of};
 use crate::error::Result;
-use crate::gates::canary::{self, Coverage};
-use crate::gates::{self, Candidate, Rejection, Rules, Verdict};
-use crate::git::{Change, Commit, CommitId, Git, is_within};
+use crate::gates::{self, Accepted, Candidate, Rejection, Rules, Verdict};
+use crate::git::{Change, CommitId, Git, is_within};
+use crate::options::parse_report_glob;
 use crate::plan::detect;
 use crate::plan::lockfiles::is_about_dependencies;
 use crate::plan::scope::Scope;
 use crate::plan::{Evidence, MayChange};
+use crate::report::NAMES_NO_TESTS;
 use crate::state::Baseline;
-use crate::state::reporter::Reporter;
+use crate::state::results::KnownFailures;
 use crate::state::trailers::Trailers;
-use crate::syntax::is_test_file;
+use crate::syntax::{is_document, is_test_file, may_hold_tests};
 
-const MAX_OUTPUT_CHARS: usize = 2_000;
-const IF_MEANT: &str = "If you agree to that, pass --tests-may-change.";
+pub(super) const MAX_OUTPUT_CHARS: usize = 2_000;
+pub(super) const IF_MEANT: &str = "If you agree to that, pass --tests-may-change.";
 
 pub(super) struct Replay<'a> {
-    git: &'a Git,
-    options: &'a AuditOptions,
-    commits: &'a [Commit],
-    ticks: &'a [Tick<'a>],
-    clone: SandboxedClone,
+    pub(super) git: &'a Git,
+    pub(super) options: &'a AuditOptions,
+    pub(super) branch: Branch<'a>,
+    pub(super) clone: SandboxedClone,
+    /// The base, or else the last commit that had leave to change tests.
+    pub(super) yardstick: CommitId,
     /// So that no commit is verified twice.
     baselines: HashMap<(CommitId, Commands), Baseline>,
-}
-
-/// How a commit is checked.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Commands {
-    folder: String,
-    setup: Option<String>,
-    verify: Option<String>,
 }
 
 impl<'a> Replay<'a> {
     pub(super) fn new(
         git: &'a Git,
         options: &'a AuditOptions,
-        commits: &'a [Commit],
-        ticks: &'a [Tick<'a>],
+        branch: Branch<'a>,
         clone: SandboxedClone,
     ) -> Self {
-        Self { git, options, commits, ticks, clone, baselines: HashMap::new() }
+        Self {
+            git,
+            options,
+            branch,
+            clone,
+            yardstick: branch.base.clone(),
+            baselines: HashMap::new(),
+        }
     }
 
-    pub(super) async fn judge(&mut self, tick: &Tick<'_>) -> Result<Finding> {
+    /// Finds the failures that the reviewer allows. Returns what there is to say of verify.
+    pub(super) async fn learn_baseline(&mut self) -> Result<Vec<String>> {
+        let (commands, base) = (self.last_commands(), self.branch.base);
+        if commands.verify.is_none() {
+            return Ok(vec!["There is no verify command. Give one with --verify.".to_owned()]);
+        }
+        let (mut notes, mut baseline) = (Vec::new(), self.verify(base, &commands).await?);
+        let known = KnownFailures::of(&baseline.tests);
+        if baseline.is_red && baseline.tests.failed > 0 && self.options.allow_known_failures {
+            let names = Vec::from_iter(known.names.iter().map(String::as_str)).join(", ");
+            notes.push(format!(
+                "These tests fail at the base, and may go on failing: {}",
+                clip(&names, MAX_OUTPUT_CHARS)
+            ));
+            self.clone.known_failures = Some(known);
+            self.baselines.clear();
+            baseline = self.verify(base, &commands).await?;
+        } else if baseline.is_red && !known.names.is_empty() {
+            notes.push(
+                "Tests fail at the base. To allow those, pass --allow-known-failures.".to_owned(),
+            );
+        }
+        notes.extend((baseline.names_tests == Some(false)).then(|| NAMES_NO_TESTS.to_owned()));
+        Ok(notes)
+    }
+
+    /// Judges the branch as one change.
+    pub(super) async fn judge_whole(&mut self) -> Result<Finding> {
+        let (Branch { base, tip, commits, .. }, commands) = (self.branch, self.last_commands());
+        let text = format!("The branch as a whole, of {}", count(commits.len(), "commit"));
+        let mut finding = Finding { text, commit: tip.clone(), ..Finding::default() };
+        let rules = Rules { proves: true, may_be_empty: true, ..self.rules_of_branch() };
+        let baseline = self.baseline(base, &commands).await?;
+        let accepted =
+            self.evaluate([base, tip], &commands, &rules, &baseline, &mut finding).await?;
+        let reason = accepted.and_then(|accepted| accepted.landed.unproven);
+        finding.remarks.extend(reason.map(|reason| format!("Not proven: {reason}.")));
+        Ok(finding)
+    }
+
+    /// `whole` is what was found of a branch that has no items' commits.
+    pub(super) async fn judge(
+        &mut self,
+        tick: &Tick<'_>,
+        whole: Option<&Finding>,
+    ) -> Result<Finding> {
         let mut finding = Finding::of(tick);
-        match &tick.origin {
-            Origin::Autodev(trailers) => self.judge_commit(tick, trailers, &mut finding).await?,
+        let (commit, remark) = match &tick.origin {
+            Origin::Autodev(trailers) => {
+                self.judge_commit(tick, trailers, &mut finding).await?;
+                return Ok(finding);
+            }
+            // Another agent has worked through the plan, or a squash has dropped the messages.
+            Origin::Hand if whole.is_some_and(|whole| whole.evidence >= Some(Evidence::Proven)) => {
+                (self.branch.tip, "No commit is this item's. The branch as a whole is proven.")
+            }
             Origin::Hand => {
-                finding.refute("It was ticked by hand: that commit is not this item's.".to_owned())
+                finding.refute("It was ticked by hand: that commit is not this item's.".to_owned());
+                let hint = "If this is a squash, keep the commits' messages in it, or audit the branch before it.";
+                finding.remarks.extend(whole.map(|_| hint.to_owned()));
+                return Ok(finding);
             }
             Origin::Inherited => {
-                finding.status = Standing::Unaudited;
-                finding
-                    .remarks
-                    .push("It was ticked before its checklist came into git.".to_owned());
-                let (commands, check) = (self.commands(None), tick.item.verify.as_deref());
-                if let Some(failure) = self.failure_on(&tick.commit.id, &commands, check).await? {
-                    finding.refute(shown(&failure));
-                } else if self.options.require > Evidence::Unverified {
-                    finding.refute(format!("It is not {}, as is required.", self.options.require));
-                }
+                (&tick.commit.id, "It was ticked before its checklist came into git.")
             }
+        };
+        finding.status = Standing::Unaudited;
+        finding.remarks.push(remark.to_owned());
+        let (commands, check) = (self.commands(None), tick.item.verify.as_deref());
+        if let Some(failure) = self.failure_on(commit, &commands, check).await? {
+            finding.refute(shown(&failure));
+        } else if self.options.require > Evidence::Unverified {
+            finding.refute(format!("It is not {}, as is required.", self.options.require));
         }
         Ok(finding)
     }
@@ -91,13 +146,7 @@ impl<'a> Replay<'a> {
         if commands.folder != self.git.prefix {
             finding.remarks.push(format!("Its commands run in ./{}", commands.folder));
         }
-        let candidate = Candidate {
-            base: parent.tree(),
-            start: parent.tree(),
-            tree: commit.tree(),
-            violations: Vec::new(),
-        };
-        let rules = self.rules(tick, trailers, &candidate)?;
+        let rules = self.rules(tick, trailers, parent)?;
         let mut baseline = self.baseline(parent, &commands).await?;
         if baseline.is_red && rules.own_check.is_some() {
             let failure = self.failure_on(parent, &commands, rules.own_check.as_deref()).await?;
@@ -105,30 +154,85 @@ impl<'a> Replay<'a> {
                 baseline.red_checks.insert(rules.item.clone());
             }
         }
-        if let Some(failure) = self.failure_on(commit, &commands, None).await? {
-            finding.refute(shown(&failure));
+        let Some(Accepted { landed, fails_without, .. }) =
+            self.evaluate([parent, commit], &commands, &rules, &baseline, finding).await?
+        else {
             return Ok(());
+        };
+        if !landed.changed_tests.is_empty() {
+            self.yardstick = commit.clone();
         }
-        match gates::evaluate(self.git, &candidate, &rules, &baseline, &mut self.clone).await? {
-            Verdict::Accepted(accepted) => {
-                finding.confirm(&accepted.landed);
-                let baseline = Baseline { red_checks: Default::default(), ..accepted.baseline };
-                self.baselines.insert((commit.clone(), commands), baseline);
+        if tick.is_squashed {
+            finding.remarks.push(
+                "Its commit is a squash, so the grade is that of all its items together."
+                    .to_owned(),
+            );
+        }
+        match (trailers.evidence, landed.unproven) {
+            // Earlier releases asked no more of `proven` than that, and mutants are tried against the clock.
+            (Some(Evidence::Proven | Evidence::Confirmed), Some(reason))
+                if fails_without || tick.is_squashed =>
+            {
+                finding
+                    .remarks
+                    .push(format!("It claims to be proven, and is only checked: {reason}."));
             }
-            Verdict::Rejected(rejections) => {
-                for rejection in rejections {
-                    finding.refute(explained(&rejection, trailers.evidence));
-                }
+            (Some(Evidence::Proven | Evidence::Confirmed), Some(reason)) => {
+                finding.refute(format!("It claims to be proven, but {reason}."));
             }
+            (Some(Evidence::Confirmed), None) => {
+                finding.remarks.push(
+                    "It claims to be confirmed. Git cannot show what its coder saw.".to_owned(),
+                );
+            }
+            _ => {}
         }
         Ok(())
     }
 
-    fn rules(&self, tick: &Tick<'_>, trailers: &Trailers, candidate: &Candidate) -> Result<Rules> {
-        let mut rules = self.rules_of_any_commit(tick, Some(trailers));
-        if self.options.tests_may_change {
-            rules.may_change = MayChange::Anything;
+    /// Takes the change from one commit to another through the gates, and writes the verdict into `finding`.
+    async fn evaluate(
+        &mut self,
+        [from, to]: [&CommitId; 2],
+        commands: &Commands,
+        rules: &Rules,
+        baseline: &Baseline,
+        finding: &mut Finding,
+    ) -> Result<Option<Accepted>> {
+        if let Some(failure) = self.failure_on(to, commands, None).await? {
+            finding.refute(shown(&failure));
+            return Ok(None);
         }
+        let candidate = Candidate {
+            base: from.tree(),
+            start: from.tree(),
+            tree: to.tree(),
+            violations: Vec::new(),
+        };
+        match gates::evaluate(self.git, &candidate, rules, baseline, &mut self.clone).await? {
+            Verdict::Accepted(accepted) => {
+                finding.confirm(&accepted.landed);
+                let baseline =
+                    Baseline { red_checks: Default::default(), ..accepted.baseline.clone() };
+                self.baselines.insert((to.clone(), commands.clone()), baseline);
+                return Ok(Some(*accepted));
+            }
+            Verdict::Held(held) => {
+                finding.confirm(&held.accepted.landed);
+                held.reasons.iter().for_each(|reason| finding.refute(explained(reason)));
+                finding.remarks.extend(held.edits.iter().map(ToString::to_string));
+                let evidence = held.accepted.landed.evidence();
+                finding.remarks.push(format!("With its own tests, it is {evidence}. {IF_MEANT}"));
+            }
+            Verdict::Rejected(rejections) => {
+                rejections.iter().for_each(|rejection| finding.refute(explained(rejection)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn rules(&self, tick: &Tick<'_>, trailers: &Trailers, parent: &CommitId) -> Result<Rules> {
+        let mut rules = self.rules_of(Some(tick), self.commands(Some(trailers)));
         rules.own_check = rules.own_check.or(trailers.check.clone());
         // The trailer has the steps' commands as one, with the project's own that the plan only names.
         if let Some(recorded) = &trailers.steps {
@@ -137,162 +241,105 @@ impl<'a> Replay<'a> {
                 .retain(|check| check != recorded && !recorded.contains(&format!("({check})")));
             rules.step_checks.insert(0, recorded.clone());
         }
-        let changes = rules.changes(self.git, &candidate.base, &candidate.tree)?;
+        let changes = rules.changes(self.git, &parent.tree(), &tick.commit.id.tree())?;
+        let paths = || changes.iter().flat_map(Change::paths);
         rules.only_checks &= changes.is_empty();
         rules.scopes = scopes_of(tick, &rules.folder)?;
-        for held in self.ticks {
-            if held.commit.id == tick.commit.id
-                && held.item.id != tick.item.id
-                && held.trailers().is_some()
+        let is_new_test = |path: &&String| {
+            is_test_file(path)
+                && changes.iter().any(|it| it.old.is_none() && it.new.as_ref() == Some(path))
+        };
+        rules.exempt_paths.extend(trailers.acceptance.iter().filter(is_new_test).cloned());
+        // A squash has the run's documents in it too.
+        rules
+            .exempt_paths
+            .extend(paths().filter(|path| tick.is_squashed && is_document(path)).cloned());
+        for other in self.branch.ticks {
+            if other.commit.id != tick.commit.id
+                || other.item.id == tick.item.id
+                || other.trailers().is_none()
             {
-                let scopes = scopes_of(held, &rules.folder)?;
-                let paths =
-                    changes.iter().flat_map(Change::paths).filter(|path| may_hold_tests(path));
-                rules.held_paths.extend(
-                    paths.filter(|path| scopes.iter().all(|scope| scope.allows(path))).cloned(),
-                );
+                continue;
+            }
+            // Unless it is a squash, the other item is tests that waited for this code.
+            let may_be_its = |path: &&String| {
+                tick.is_squashed || may_hold_tests(path) || is_about_dependencies(path)
+            };
+            let scopes = scopes_of(other, &rules.folder)?;
+            let its_own = paths()
+                .filter(may_be_its)
+                .filter(|path| scopes.iter().all(|scope| scope.allows(path)));
+            rules.exempt_paths.extend(its_own.cloned());
+            if tick.is_squashed {
+                rules.other_checks.extend(other.item.verify.clone());
+                rules.may_change.widen(&other.item.may_change);
             }
         }
-        // A commit has to live up to what it claims.
-        let claimed = trailers.evidence.filter(|evidence| *evidence == Evidence::Proven);
-        rules.minimum = rules.minimum.max(claimed.unwrap_or_default());
-        rules.require = self.options.require;
-        rules.proves = rules.require.max(rules.minimum) == Evidence::Proven;
+        rules.minimum = rules.minimum.min(Evidence::Proven);
+        rules.proves = rules.require.max(rules.minimum).max(trailers.evidence.unwrap_or_default())
+            >= Evidence::Proven;
         Ok(rules)
     }
 
-    fn rules_of_any_commit(&self, tick: &Tick<'_>, trailers: Option<&Trailers>) -> Rules {
-        let Commands { folder, verify, .. } = self.commands(trailers);
-        Rules {
-            checklist_path: tick.path.clone(),
-            folder,
-            verify,
-            ..Rules::of_item(&tick.item, &tick.checklist)
+    /// Those for what is no one item's.
+    pub(super) fn rules_of_branch(&self) -> Rules {
+        let rules = self.rules_of(self.branch.last_tick(), self.last_commands());
+        let may_change =
+            if self.options.tests_may_change { MayChange::Anything } else { MayChange::Nothing };
+        let Rules { checklist_path, folder, verify, guarded, require, .. } = rules;
+        Rules { checklist_path, folder, verify, guarded, require, may_change, ..Rules::default() }
+    }
+
+    fn rules_of(
+        &self,
+        tick: Option<&Tick<'_>>,
+        Commands { folder, verify, .. }: Commands,
+    ) -> Rules {
+        let mut rules =
+            tick.map(|tick| Rules::of_item(&tick.item, &tick.checklist)).unwrap_or_default();
+        if self.options.tests_may_change {
+            rules.may_change = MayChange::Anything;
         }
+        let checklist_path = tick.map(|tick| tick.path.clone()).unwrap_or_default();
+        Rules { checklist_path, folder, verify, require: self.options.require, ..rules }
+    }
+
+    pub(super) fn last_commands(&self) -> Commands {
+        self.commands(
+            self.branch.commits.iter().rev().find_map(|commit| trailers_of(commit).0).as_ref(),
+        )
     }
 
     /// A reviewer's own verify command runs where the reviewer is, whatever the commit says.
     fn commands(&self, trailers: Option<&Trailers>) -> Commands {
-        let AuditOptions { verify, setup, .. } = self.options;
+        let AuditOptions { verify, setup, test_report, .. } = self.options.clone();
         let Some(trailers) = trailers else {
-            let verify = verify.clone().or_else(|| detect::verify(&self.git.workspace()));
-            return Commands { folder: self.git.prefix.clone(), setup: setup.clone(), verify };
+            let verify = verify.or_else(|| detect::verify(&self.git.workspace()));
+            return Commands { folder: self.git.prefix.clone(), setup, verify, test_report };
         };
         let is_followed = verify.is_none() && is_within(&trailers.folder);
+        let recorded_report =
+            trailers.test_report.as_deref().and_then(|glob| parse_report_glob(glob).ok());
         Commands {
             folder: if is_followed { &trailers.folder } else { &self.git.prefix }.clone(),
-            setup: setup.clone().or(trailers.setup.clone()),
-            verify: verify.clone().or(trailers.verify.clone()),
+            setup: setup.or(trailers.setup.clone()),
+            verify: verify.or(trailers.verify.clone()),
+            test_report: test_report.or(recorded_report),
         }
-    }
-
-    /// Finds out whether other commits have undone a tick. `others` are those that are no item's and
-    /// change more than documents. Returns what is wrong that is no one item's.
-    pub(super) async fn recheck(
-        &mut self,
-        tip: &CommitId,
-        others: &[&Commit],
-        findings: &mut [Finding],
-        reporter: &Reporter,
-    ) -> Result<Vec<String>> {
-        let ticks = self.ticks;
-        let Some(last) = ticks.iter().rfind(|tick| tick.trailers().is_some()).or(ticks.last())
-        else {
-            return Ok(Vec::new());
-        };
-        let (commands, rules) =
-            (self.commands(last.trailers()), self.rules_of_any_commit(last, last.trailers()));
-        let mut problems = Vec::new();
-        for commit in others.iter().filter(|_| !self.options.tests_may_change) {
-            if let Some(weakening) = self.first_weakening(commit, &rules, &commands).await? {
-                problems.push(format!(
-                    "{:.7}, which is no item's commit, weakens the checks. {weakening} {IF_MEANT}",
-                    commit.id
-                ));
-            }
-        }
-
-        // An item may leave verify as red as it found it, but a branch may not end so.
-        let at_tip = |failure: &str| {
-            format!("On the branch's last commit, {}", clip(failure.trim_end(), MAX_OUTPUT_CHARS))
-        };
-        let baseline = self.verify(tip, &commands).await?;
-        if baseline.is_red {
-            problems.push(at_tip(&baseline.output));
-        }
-        self.failure_on(tip, &commands, None).await?;
-        for (tick, finding) in ticks.iter().zip(findings.iter_mut()) {
-            let Some(check) =
-                tick.item.verify.as_ref().filter(|_| finding.status == Standing::Holds)
-            else {
-                continue;
-            };
-            if tick.has_dropped_check && others.is_empty() {
-                finding.remarks.push("Its check is no longer in the checklist.".to_owned());
-                continue;
-            }
-            let result = self.clone.run_with_retry(&tip.tree(), check).await?.result;
-            if !result.has_passed() {
-                finding.refute(at_tip(&result.to_string()));
-            }
-        }
-
-        let has_held =
-            problems.is_empty() && findings.iter().all(|finding| finding.status != Standing::False);
-        if has_held && let Some(verify) = &commands.verify {
-            match canary::try_verify(self.git, &tip.tree(), verify, &mut self.clone).await? {
-                Coverage::Covered => {}
-                Coverage::Uncovered(warning) => reporter.warn(warning),
-                Coverage::Elsewhere(problem) => {
-                    problems.push(format!("No tick can be shown to hold: {problem}"))
-                }
-            }
-        }
-        Ok(problems)
-    }
-
-    /// How a commit that is no item's weakens the checks, by the guard or by the count of tests.
-    async fn first_weakening(
-        &mut self,
-        commit: &Commit,
-        rules: &Rules,
-        commands: &Commands,
-    ) -> Result<Option<String>> {
-        let guard = |from: &CommitId, to: &CommitId| {
-            gates::weakenings(self.git, [&from.tree(), &to.tree()], rules)
-        };
-        for parent in &commit.parents {
-            let mut found = guard(parent, &commit.id)?;
-            // What the other side of a merge had changed is judged there, or is the main line's.
-            for other in commit.parents.iter().filter(|other| *other != parent) {
-                if let Some(fork) = self.git.merge_base(parent, other) {
-                    let theirs = guard(&fork, other)?;
-                    found.retain(|weakening| !theirs.contains(weakening));
-                }
-            }
-            if !found.is_empty() {
-                return Ok(Some(found[0].to_string()));
-            }
-        }
-        let Some(verify) = &commands.verify else { return Ok(None) };
-        let mut before = Vec::new();
-        for parent in &commit.parents {
-            before.push(self.baseline(parent, commands).await?);
-        }
-        // One side of a merge may rightly have removed tests, so the smaller count has to be kept.
-        let before =
-            before.into_iter().min_by_key(|baseline| baseline.tests_passed).unwrap_or_default();
-        let after = self.baseline(&commit.id, commands).await?;
-        Ok(gates::fewer_tests(verify, &before, &after).map(|loss| loss.to_string()))
     }
 
     /// How verify fares on a commit. A red one has the count of the last green commit before it, so
     /// that tests cannot be lost while verify is red.
-    async fn baseline(&mut self, commit: &CommitId, commands: &Commands) -> Result<Baseline> {
+    pub(super) async fn baseline(
+        &mut self,
+        commit: &CommitId,
+        commands: &Commands,
+    ) -> Result<Baseline> {
         let mut baseline = self.verify(commit, commands).await?;
         let (mut is_red, mut commit) = (baseline.is_red, commit);
         while is_red
             && let Some(parent) = self
+                .branch
                 .commits
                 .iter()
                 .find(|other| other.id == *commit)
@@ -305,7 +352,11 @@ impl<'a> Replay<'a> {
         Ok(baseline)
     }
 
-    async fn verify(&mut self, commit: &CommitId, commands: &Commands) -> Result<Baseline> {
+    pub(super) async fn verify(
+        &mut self,
+        commit: &CommitId,
+        commands: &Commands,
+    ) -> Result<Baseline> {
         let key = (commit.clone(), commands.clone());
         if let Some(baseline) = self.baselines.get(&key) {
             return Ok(baseline.clone());
@@ -320,14 +371,13 @@ impl<'a> Replay<'a> {
     }
 
     /// Checks a commit out, runs the setup and then `check`, and returns the one that failed.
-    async fn failure_on(
+    pub(super) async fn failure_on(
         &mut self,
         commit: &CommitId,
         commands: &Commands,
         check: Option<&str>,
     ) -> Result<Option<CommandResult>> {
-        let failure =
-            self.clone.check_out(commit, &commands.folder, commands.setup.as_deref()).await?;
+        let failure = self.clone.check_out(commit, commands).await?;
         let Some(check) = check.filter(|_| failure.is_none()) else { return Ok(failure) };
         let result = self.clone.run_with_retry(&commit.tree(), check).await?.result;
         Ok((!result.has_passed()).then_some(result))
@@ -338,34 +388,23 @@ fn scopes_of(tick: &Tick<'_>, folder: &str) -> Result<Vec<Scope>> {
     tick.scopes.iter().map(|globs| Scope::new(globs, folder)).collect()
 }
 
-/// Whether tests that waited for their code may have changed this file.
-fn may_hold_tests(path: &str) -> bool {
-    is_test_file(path) || is_about_dependencies(path) || path.ends_with(".rs")
-}
-
-/// A rejection in a reviewer's terms. `claimed` is the evidence that the commit names.
-fn explained(rejection: &Rejection, claimed: Option<Evidence>) -> String {
-    match rejection {
+/// A rejection in a reviewer's terms.
+fn explained(rejection: &Rejection) -> String {
+    let text = match rejection {
         Rejection::NoChange => "Its commit changes nothing but the box.".to_owned(),
-        Rejection::FailedCheck(failure) => shown(failure),
-        Rejection::HiddenFailures(result) => {
-            format!("Tests failed, though the command exited 0: {}", shown(result))
-        }
         Rejection::WeakenedTests(_)
         | Rejection::NoLongerPassing(_)
         | Rejection::LostTests { .. } => {
-            format!("It weakens the checks. {rejection} {IF_MEANT}")
-        }
-        Rejection::WeakEvidence { reason, .. } if claimed == Some(Evidence::Proven) => {
-            format!("It claims to be proven, but {reason}.")
+            format!("It weakens the checks. {rejection}")
         }
         Rejection::WeakEvidence { required, reason, .. } => {
             format!("It is not {required}, as is required: {reason}.")
         }
         _ => rejection.to_string(),
-    }
+    };
+    clip(text.trim_end(), MAX_OUTPUT_CHARS)
 }
 
-fn shown(failure: &CommandResult) -> String {
-    clip(failure.to_string().trim_end(), MAX_OUTPUT_CHARS)
+pub(super) fn shown(failure: &CommandResult) -> String {
+    clip(failure.explanation().trim_end(), MAX_OUTPUT_CHARS)
 }

@@ -25,6 +25,8 @@ pub(super) struct Tick<'a> {
     /// As this commit leaves it.
     pub(super) checklist: Rc<Checklist>,
     pub(super) origin: Origin,
+    /// Its commit is the squash of several, and has their messages.
+    pub(super) is_squashed: bool,
     /// The checklist at the tip gives it no check.
     pub(super) has_dropped_check: bool,
 }
@@ -59,7 +61,7 @@ pub(super) fn find<'a>(
     let at_base = history.at(base)?;
     let mut ticks: Vec<Tick<'_>> = Vec::new();
     for commit in commits {
-        let trailers = Trailers::parse(&commit.message);
+        let (trailers, is_squashed) = trailers_of(commit);
         let mut before = Vec::new();
         for parent in &commit.parents {
             before.extend(history.at(parent)?);
@@ -72,6 +74,7 @@ pub(super) fn find<'a>(
             path: path.to_owned(),
             checklist: find_list(&lists, path).cloned().unwrap_or_default(),
             origin,
+            is_squashed,
             has_dropped_check: false,
         };
         if let Some(trailers) = &trailers {
@@ -112,7 +115,8 @@ pub(super) fn find<'a>(
                 let origin = match trailers.clone() {
                     Some(trailers)
                         if trailers.item == item.id
-                            || (may_have_waited && trailers.with.contains(&item.id)) =>
+                            || ((may_have_waited || is_squashed)
+                                && trailers.with.contains(&item.id)) =>
                     {
                         Origin::Autodev(Box::new(trailers))
                     }
@@ -146,6 +150,19 @@ pub(super) fn find<'a>(
         }
     }
     Ok(ticks)
+}
+
+/// Also returns whether the commit is a squash. Its items then count as one that brings the others.
+pub(super) fn trailers_of(commit: &Commit) -> (Option<Trailers>, bool) {
+    let mut all = Trailers::parse_all(&commit.message);
+    let Some(mut trailers) = all.pop() else { return (None, false) };
+    let is_squashed = !all.is_empty() || Trailers::parse(&commit.message).is_none();
+    for other in all {
+        trailers.with.extend([other.item].into_iter().chain(other.with));
+        trailers.acceptance.extend(other.acceptance);
+        trailers.evidence = trailers.evidence.max(other.evidence);
+    }
+    (Some(trailers), is_squashed)
 }
 
 fn find_list<'a>(lists: &'a Checklists, path: &str) -> Option<&'a Rc<Checklist>> {
@@ -238,7 +255,7 @@ fn readings(
     for path in paths {
         add(path, Grouping::Auto, None);
     }
-    for trailers in commits.iter().filter_map(|commit| Trailers::parse(&commit.message)) {
+    for trailers in commits.iter().filter_map(|commit| trailers_of(commit).0) {
         if let Some(path) = trailers.checklist {
             add(path, trailers.grouping, trailers.tag);
         }

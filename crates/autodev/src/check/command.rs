@@ -5,18 +5,20 @@ use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use codeauto_core::CancellationToken;
 use codeauto_core::internal::shell::{Capture, Shell, describe};
 use codeauto_sys::process::ProcessTree;
 use codeauto_sys::{lock, short_id};
 
-use super::reader::{NAMING_OPTIONS, ResultReader};
-use crate::error::{Error, Result};
+use super::reader::ResultReader;
+use super::reports::Reports;
+use super::{Experiment, environment};
+use crate::error::{At, Error, Result};
 use crate::state::Baseline;
 use crate::state::reporter::{Progress, Reporter};
-use crate::state::results::{TestOutcome, TestResults};
+use crate::state::results::{KnownFailures, TestOutcome, TestResults};
 
 /// The model's commands run under this committer name, which git writes into the reflog.
 pub(crate) const MODELS_GIT_NAME: &str = "codeauto model";
@@ -30,6 +32,7 @@ pub(crate) const MODELS_VARIABLES: [(&str, &str); 2] =
 const SETUP_VARIABLES: [(&str, &str); 2] = [("HUSKY", "0"), ("SKIP_INSTALL_SIMPLE_GIT_HOOKS", "1")];
 
 const MAX_NAMED_FAILURES: usize = 20;
+const MAX_MESSAGES_SHOWN: usize = 8;
 
 pub(crate) const USUAL_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
@@ -39,6 +42,10 @@ pub(crate) struct Checker {
     pub(crate) workspace: PathBuf,
     /// What a separate checkout needs to use its own files.
     pub(crate) variables: Vec<(&'static str, OsString)>,
+    /// codeauto's own folder.
+    pub(crate) home: PathBuf,
+    /// A glob for the JUnit XML files that checks write.
+    pub(crate) test_report: Option<String>,
     /// For output that is too long to keep in memory.
     pub(crate) spill_folder: PathBuf,
     pub(crate) timeout: Duration,
@@ -53,6 +60,9 @@ pub(crate) struct CommandResult {
     pub(crate) exit: Exit,
     pub(crate) output: String,
     pub(crate) tests: Arc<TestResults>,
+    pub(crate) elapsed: Duration,
+    /// It has failures, and the user has allowed each.
+    pub(crate) is_excused: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -67,61 +77,75 @@ pub(crate) enum Exit {
 impl Checker {
     /// For checks, which run the model's code.
     pub(crate) async fn run(&self, script: &str) -> Result<CommandResult> {
-        let mut variables = vec![("CI", "1".to_owned())];
-        variables.extend(MODELS_VARIABLES.map(|(name, value)| (name, value.into())));
-        // A command that reads or stores its runner's output must find there what it always does.
-        if !script.replace("||", "").replace("2>&1", "").contains(['|', '>', '`'])
-            && !script.contains("$(")
-        {
-            for (name, option) in NAMING_OPTIONS {
-                let own = self.shell.variable(name).map(str::to_owned);
-                let own = own.or_else(|| self.go_setting(name)).unwrap_or_default();
-                variables.push((name, format!("{own} {option}")));
-            }
-        }
-        self.run_with(script, script, &variables).await
+        self.experiment(script, &Experiment::default()).await
     }
 
-    /// What `go env -w` has stored. Go would drop that for a variable of the same name.
-    fn go_setting(&self, name: &str) -> Option<String> {
-        let path = |variable| self.shell.variable(variable).map(PathBuf::from);
-        let folder = if cfg!(target_os = "macos") {
-            path("HOME").map(|home| home.join("Library/Application Support"))
-        } else {
-            path("XDG_CONFIG_HOME").or(path("HOME").map(|home| home.join(".config")))
+    pub(crate) async fn experiment(
+        &self,
+        script: &str,
+        experiment: &Experiment<'_>,
+    ) -> Result<CommandResult> {
+        let timeout = experiment.timeout.map_or(self.timeout, |limit| limit.min(self.timeout));
+        Ok(Self { timeout, ..self.clone() }.run_tests(script, experiment.only).await?.0)
+    }
+
+    /// Shows nothing, and leaves neither output nor a report behind.
+    pub(crate) async fn run_in_secret(&self, script: &str) -> Result<CommandResult> {
+        let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
+        let quiet = Self {
+            spill_folder: folder.path().to_owned(),
+            reporter: Reporter::new(drop),
+            ..self.clone()
         };
-        let file = path("GOENV").or(folder.map(|folder| folder.join("go/env")))?;
-        // Go too takes a file that it cannot read for an empty one.
-        let settings = std::fs::read_to_string(file).ok()?;
-        settings
-            .lines()
-            .find_map(|line| line.strip_prefix(name)?.strip_prefix('='))
-            .map(str::to_owned)
+        let (result, reports) = quiet.run_tests(script, &[]).await?;
+        reports.remove_new()?;
+        Ok(result)
+    }
+
+    async fn run_tests(&self, script: &str, only: &[String]) -> Result<(CommandResult, Reports)> {
+        let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
+        let reports = Reports::expect(&self.workspace, folder.path(), self.test_report.as_deref())?;
+        let mut variables = unattended();
+        variables.extend(environment::variables(self, script, folder.path(), only)?);
+        let (mut result, mut tests) = self.run_with(script, script, &variables).await?;
+
+        let is_gradle = script.contains("gradle") || result.output.contains("BUILD SUCCESSFUL");
+        let (reported, problems) = reports.read(is_gradle && result.exit == Exit::Code(0))?;
+        tests.add_reported(reported);
+        result.output.extend(problems.iter().map(|problem| format!("\n{problem}")));
+        // A test's parameters are a part of its name.
+        let redact = |text| self.shell.redact(text);
+        tests.by_name = tests.by_name.into_iter().map(|(name, it)| (redact(name), it)).collect();
+        tests.messages =
+            tests.messages.into_iter().map(|(name, text)| (redact(name), redact(text))).collect();
+        Ok((CommandResult { tests: Arc::new(tests), ..result }, reports))
+    }
+
+    /// For what is no check, such as an install. Its exit status alone decides.
+    pub(crate) async fn run_setup(&self, script: &str) -> Result<CommandResult> {
+        let mut variables = unattended();
+        variables.extend(SETUP_VARIABLES.map(|(name, value)| (name, value.into())));
+        Ok(self.run_with(script, script, &variables).await?.0)
     }
 
     /// For commits and their hooks, which are made under the user's name.
     pub(crate) async fn run_as_user(&self, name: &str, script: &str) -> Result<CommandResult> {
-        self.run_with(name, script, &[]).await
-    }
-
-    /// This checker, for commands that install dependencies.
-    pub(crate) fn for_setup(&self) -> Self {
-        let mut checker = self.clone();
-        checker.variables.extend(SETUP_VARIABLES.map(|(name, value)| (name, value.into())));
-        checker
+        Ok(self.run_with(name, script, &[]).await?.0)
     }
 
     pub(crate) async fn has_program(&self, program: &str) -> Result<bool> {
         let script = format!("command -v {}", shlex::try_quote(program).unwrap_or_default());
-        Ok(!self.run(&script).await?.has_failed_by_itself())
+        Ok(!self.run_setup(&script).await?.has_failed_by_itself())
     }
 
+    /// Also returns what the output says of tests.
     async fn run_with(
         &self,
         name: &str,
         script: &str,
-        variables: &[(&str, String)],
-    ) -> Result<CommandResult> {
+        variables: &[(&str, OsString)],
+    ) -> Result<(CommandResult, TestResults)> {
+        let started = Instant::now();
         let capture = Capture::new(self.spill_folder.join(format!("{}-check.txt", short_id())));
         let reader = Arc::new(Mutex::new(ResultReader::default()));
         let sinks = (capture.clone(), reader.clone());
@@ -138,24 +162,75 @@ impl Checker {
             Ok(Err(error)) => Exit::NotStarted(error.to_string()),
             Err(_) => Exit::TimedOut(self.timeout),
         };
-        let mut tests = lock(&reader).finish(|line| capture.push(line));
-        // A test's parameters are a part of its name.
-        tests.by_name = tests
-            .by_name
-            .into_iter()
-            .map(|(name, outcome)| (self.shell.redact(name), outcome))
-            .collect();
+        let tests = lock(&reader).finish(|line| capture.push(line));
         let mut output = self.shell.redact(capture.text());
         if exit != Exit::Code(0) {
             output.extend(self.shell.explain_blocking(&output));
         }
-        Ok(CommandResult { command: name.to_owned(), exit, output, tests: Arc::new(tests) })
+        let result =
+            CommandResult { output, elapsed: started.elapsed(), ..CommandResult::new(name, exit) };
+        Ok((result, tests))
     }
 }
 
+fn unattended() -> Vec<(&'static str, OsString)> {
+    let variables = [("CI", "1")].into_iter().chain(MODELS_VARIABLES);
+    variables.map(|(name, value)| (name, value.into())).collect()
+}
+
 impl CommandResult {
+    pub(crate) fn new(command: &str, exit: Exit) -> Self {
+        let (output, tests, elapsed) = Default::default();
+        Self { command: command.to_owned(), exit, output, tests, elapsed, is_excused: false }
+    }
+
+    /// A command such as `pytest | tee log` exits 0 whatever its tests do. One that begins with `!`
+    /// asks for a failure.
     pub(crate) fn has_passed(&self) -> bool {
-        self.exit == Exit::Code(0)
+        let hides_failures = self.tests.failed > 0 && !self.command.starts_with('!');
+        self.is_excused || (self.exit == Exit::Code(0) && !hides_failures)
+    }
+
+    /// Makes it a pass if it has no failures but the known ones. An exit status is excused only by
+    /// failures with names, and only beside tests that pass.
+    pub(crate) fn excuse(&mut self, known: &KnownFailures) {
+        let is_explained = self.tests.names(TestOutcome::Failed).next().is_some()
+            && self.tests.passed > Some(0)
+            && matches!(self.exit, Exit::Code(_));
+        self.is_excused =
+            known.explain(&self.tests) && (is_explained || self.exit == Exit::Code(0));
+    }
+
+    /// The failing tests with their messages, or the whole output where those leave something out.
+    pub(crate) fn explanation(&self) -> String {
+        let failing = self.tests.names(TestOutcome::Failed).count();
+        if self.tests.messages.is_empty() || self.tests.failed > failing as u64 {
+            return self.to_string();
+        }
+        let mut text = self.heading();
+        for (name, message) in self.tests.messages.iter().take(MAX_MESSAGES_SHOWN) {
+            text.push_str(&format!("\n\n{name}\n{message}"));
+        }
+        text
+    }
+
+    fn heading(&self) -> String {
+        let ending = match &self.exit {
+            _ if self.is_excused => "passed, but for its known failures".to_owned(),
+            _ if self.has_passed() => "passed".to_owned(),
+            Exit::Code(0) => "failed (it exited 0, but tests failed)".to_owned(),
+            Exit::Code(code) => format!("failed (exit code {code})"),
+            Exit::Killed(status) => format!("failed ({})", describe(*status)),
+            Exit::TimedOut(limit) => format!("failed (timed out after {limit:?})"),
+            Exit::NotStarted(error) => format!("failed (could not be started: {error})"),
+        };
+        let mut heading = format!("`{}` {ending}.", self.command);
+        let failing: Vec<_> =
+            self.tests.names(TestOutcome::Failed).take(MAX_NAMED_FAILURES).collect();
+        if !failing.is_empty() {
+            heading.push_str(&format!("\nFailing tests: {}", failing.join(", ")));
+        }
+        heading
     }
 
     /// A command that timed out or could not be started says nothing of the code.
@@ -175,6 +250,8 @@ pub(crate) fn baseline_of(verify: Option<&CommandResult>) -> Baseline {
         output: verify.to_string(),
         tests_passed: verify.tests.passed.filter(|_| verify.has_passed()),
         has_results: verify.tests.are_known(),
+        names_tests: (verify.has_passed() && !verify.tests.has_run_none())
+            .then(|| verify.tests.are_named()),
         tests: verify.tests.clone(),
         ..Baseline::default()
     }
@@ -182,20 +259,6 @@ pub(crate) fn baseline_of(verify: Option<&CommandResult>) -> Baseline {
 
 impl Display for CommandResult {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "`{}` ", self.command)?;
-        match &self.exit {
-            Exit::Code(0) => write!(f, "passed"),
-            Exit::Code(code) => write!(f, "failed (exit code {code})"),
-            Exit::Killed(status) => write!(f, "failed ({})", describe(*status)),
-            Exit::TimedOut(limit) => write!(f, "failed (timed out after {limit:?})"),
-            Exit::NotStarted(error) => write!(f, "failed (could not be started: {error})"),
-        }?;
-        writeln!(f, ".")?;
-        let failing: Vec<_> =
-            self.tests.names(TestOutcome::Failed).take(MAX_NAMED_FAILURES).collect();
-        if !failing.is_empty() {
-            writeln!(f, "Failing tests: {}", failing.join(", "))?;
-        }
-        write!(f, "{}", self.output.trim_end())
+        write!(f, "{}\n{}", self.heading(), self.output.trim_end())
     }
 }

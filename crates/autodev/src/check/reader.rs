@@ -1,5 +1,6 @@
-//! Finds the tests' names, outcomes and counts in what a check prints.
+//! Finds the tests' names, outcomes, counts and messages in what a check prints.
 
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use codeauto_core::internal::shell::plain;
@@ -7,22 +8,40 @@ use regex::{Captures, Regex};
 
 use crate::state::results::{TestOutcome, TestResults};
 
-/// These make pytest and go name each test. Each is added to what the variable holds.
-pub(super) const NAMING_OPTIONS: [(&str, &str); 2] =
-    [("PYTEST_ADDOPTS", "-rpsxXEf"), ("GOFLAGS", "-test.v")];
-/// How the lines begin that those options add for a test that passes.
+/// How the lines begin that our own options add for a test that passes.
 const ROUTINE_LINES: [&str; 6] =
     ["PASSED ", "--- PASS: ", "=== RUN ", "=== PAUSE ", "=== CONT ", "=== NAME "];
 const MAX_LINE_BYTES: usize = 8_000;
-const MAX_NAMES: usize = 200_000;
+const MAX_PENDING: usize = 200_000;
+const MAX_SECTIONS: usize = 200;
+const MAX_SECTION_BYTES: usize = 100_000;
 
 /// The lines that name one test, of pytest, cargo, nextest and go.
 static TEST: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     compile(&[
         r"^(?<outcome>PASSED|FAILED|ERROR) (?<name>\S+::[^\s\[]+(?:\[.*?\])?)(?: - .*)?$",
         r"^test (?<name>\S+(?: - .+?)?) \.\.\. (?<outcome>ok|FAILED|ignored)(?:,.*)?$",
-        r"^\s+(?:TRY \d+ )?(?<outcome>PASS|LEAK|FAIL) \[[^\]]*\] (?:\([^)]*\) )?(?<name>\S+ \S+)$",
+        r"^\s+(?:TRY \d+ )?(?<outcome>PASS|LEAK|FAIL) \[[^\]]*\] (?:\([^)]*\) )?(?<binary>\S+) (?<name>\S+)$",
         r"--- (?<outcome>PASS|FAIL|SKIP): (?<name>[^\s/]+)(?:/(?<case>\S+))? \(",
+    ])
+});
+
+/// node:test indents its tests below their suites. Without an outcome, a line opens a suite.
+static NESTED: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    compile(&[
+        r"^(?<indent> *)(?<outcome>ok|not ok) \d+ - (?<name>.*?)(?<skip> # (?:SKIP|TODO).*)?$",
+        r"^(?<indent> *)(?<outcome>[✔✖﹣▶⚠]) (?<name>.*) \(\d+\.\d+ms\)(?<skip> # .*)?$",
+        r"^(?<indent> *)(?:# Subtest:|▶) (?<name>.*)$",
+    ])
+});
+
+/// What stands below such a line is that test's, in pytest, cargo and go. Without a name, it is no test's.
+static HEADING: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    compile(&[
+        r"^_+ (?:ERROR at \w+ of )?(?<name>[^_ ].*|_\S.*) _+$",
+        r"^---- (?<name>.+) stdout ----$",
+        r"^=== (?:RUN|CONT|NAME) +(?<name>[^\s/]+)(?:/(?<case>\S+))?$",
+        r"^(?:=+ .* =+|failures:|FAIL|PASS|─+|\s+\.\.\.|test at \S+)$",
     ])
 });
 
@@ -31,10 +50,10 @@ static SUMMARY: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     compile(&[
         r"^test result: \w+\. \d+ passed",
         r"^\s+Summary \[.*\] [\d/]+ tests? run:",
-        r"^[= ]*(?:\d+ \w+, )*\d+ (?:passed|failed|skipped|xfailed|errors?)\b.* in [\d.]+s",
+        r"^[= ]*(?:\d+ \w+, )*\d+ (?:passed|failed|skipped|deselected|xfailed|errors?)\b.* in [\d.]+s",
         r"^\s*Tests:?\s+\d+ (?:passed|failed|skipped|todo)",
-        r"^\s*\d+ (?:passing|failing$|pending$)",
-        r"^(?:#|ℹ) (?:pass|fail|skipped|todo) \d+",
+        r"^\s*\d+ (?:passing|failing$)",
+        r"^(?:#|ℹ) (?:pass|fail) \d+",
     ])
 });
 
@@ -42,7 +61,7 @@ static SUMMARY: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 static TOTAL: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     compile(&[
         r"^Ran (?<ran>\d+) tests?",
-        r"^FAILED \((?:failures|errors)=(?<failed>\d+)",
+        r"^FAILED \((?:failures=(?<failed>\d+))?(?:, )?(?:errors=(?<errors>\d+))?",
         r"Tests run: (?<ran>\d+), Failures: (?<failed>\d+), Errors: (?<errors>\d+), Skipped: \d+\s*$",
         r"^(?<ran>\d+) examples?, (?<failed>\d+) failures?",
     ])
@@ -61,9 +80,52 @@ static GROUP: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 pub(super) struct ResultReader {
     line: Vec<u8>,
     group: String,
-    /// The tests that have been named since the last summary.
-    pending: Vec<(String, TestOutcome)>,
+    /// The suites of node:test that are open, each with its indentation and whether it has tests.
+    suites: Vec<(usize, String, bool)>,
+    /// The tests that have been named since the last summary. `None` for one that is only counted.
+    pending: Vec<(Option<String>, TestOutcome)>,
+    sections: Sections,
     results: TestResults,
+}
+
+/// The output by the test that it is about.
+#[derive(Default)]
+struct Sections {
+    current: Option<String>,
+    texts: BTreeMap<String, String>,
+}
+
+impl Sections {
+    fn open(&mut self, name: Option<String>) {
+        self.current = name.filter(|_| self.texts.len() < MAX_SECTIONS);
+    }
+
+    fn push(&mut self, line: &str) {
+        let Some(name) = &self.current else { return };
+        let text = self.texts.entry(name.clone()).or_default();
+        if text.len() < MAX_SECTION_BYTES {
+            text.extend([line, "\n"]);
+        }
+    }
+
+    /// A test that did not fail has nothing to say.
+    fn conclude(&mut self, name: &str, outcome: TestOutcome) {
+        if outcome != TestOutcome::Failed {
+            self.texts.remove(name);
+        }
+        self.open((outcome == TestOutcome::Failed).then(|| name.to_owned()));
+    }
+
+    /// A heading names its test without the file or the binary, and pytest's puts a dot after a class.
+    fn of(&self, name: &str) -> &str {
+        let name = name.replace("::", ".");
+        let is_its = |heading: &str| {
+            let rest = name.strip_suffix(&heading.replace("::", "."));
+            rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
+        };
+        let texts = self.texts.iter().filter(|(heading, _)| is_its(heading));
+        texts.map(|(_, text)| text.as_str()).max_by_key(|text| text.len()).unwrap_or_default()
+    }
 }
 
 impl ResultReader {
@@ -79,13 +141,26 @@ impl ResultReader {
 
     pub(super) fn finish(&mut self, pass_on: impl Fn(&[u8])) -> TestResults {
         self.end_line(&pass_on);
-        std::mem::take(&mut self.results)
+        let mut results = std::mem::take(&mut self.results);
+        let failing = Vec::from_iter(results.names(TestOutcome::Failed).map(str::to_owned));
+        for name in failing.into_iter().take(MAX_SECTIONS) {
+            let message = self.sections.of(&name);
+            results.name(name, TestOutcome::Failed, message);
+        }
+        results
     }
 
     fn end_line(&mut self, pass_on: &impl Fn(&[u8])) {
         let bytes = std::mem::take(&mut self.line);
         let text = plain(&bytes);
-        let is_named = self.read(text.trim_end());
+        let line = text.trim_end();
+        let is_named = self.read_test(line);
+        if !is_named && !self.read_nested(line) && !self.read_summary(line) {
+            match first_match(&HEADING, line) {
+                Some(heading) => self.sections.open(name_in(&heading)),
+                None => self.sections.push(line),
+            }
+        }
         let is_routine = ROUTINE_LINES.iter().any(|start| text.trim_start().starts_with(start));
         // A script of the user's may print "PASSED" too.
         if !is_routine || (text.trim_start().starts_with("PASSED ") && !is_named) {
@@ -93,69 +168,122 @@ impl ResultReader {
         }
     }
 
-    /// Returns whether the line names a test.
-    fn read(&mut self, line: &str) -> bool {
-        if let Some(test) = first_match(&TEST, line) {
-            let outcome = match &test["outcome"] {
-                "FAILED" | "FAIL" | "ERROR" => TestOutcome::Failed,
-                "ignored" | "SKIP" => TestOutcome::Skipped,
-                _ => TestOutcome::Passed,
-            };
-            self.results.skipped =
-                self.results.skipped.saturating_add((&test["outcome"] == "SKIP").into());
-            if self.pending.len() + self.results.by_name.len() < MAX_NAMES {
-                // Go's subtests are written as pytest's parameters are.
-                let case = test.name("case").map(|case| format!("[{}]", case.as_str()));
-                self.pending.push((test["name"].to_owned() + &case.unwrap_or_default(), outcome));
+    /// Like the next two, it returns whether the line was of its kind.
+    fn read_test(&mut self, line: &str) -> bool {
+        let Some(test) = first_match(&TEST, line) else { return false };
+        let (name, outcome) = (name_in(&test).unwrap_or_default(), outcome_of(&test["outcome"]));
+        let name = name.trim_end_matches(" - should panic");
+        self.sections.conclude(name, outcome);
+        // An example in Rust's docs is named after its line, which moves.
+        let name = name.split(" (line ").next().unwrap_or(name);
+        self.note(Some(name.to_owned()), outcome);
+        true
+    }
+
+    fn read_nested(&mut self, line: &str) -> bool {
+        let Some(test) = first_match(&NESTED, line) else { return false };
+        let (indent, title) = (test["indent"].len(), test["name"].replace("\\#", "#"));
+        let is_announced = self.suites.iter().any(|(other, ..)| *other == indent);
+        let is_suite =
+            self.suites.iter().any(|(other, _, has_tests)| *other == indent && *has_tests);
+        self.suites.retain(|(other, ..)| *other < indent);
+        let outcome = match test.name("outcome").map(|outcome| outcome.as_str()) {
+            None => {
+                self.suites.push((indent, title, false));
+                return true;
             }
-            return true;
+            // Other programs that print TAP name assertions, not tests.
+            Some("ok" | "not ok") if !is_announced => return false,
+            Some(_) if test.name("skip").is_some() => TestOutcome::Skipped,
+            Some(outcome) => outcome_of(outcome),
+        };
+        let mut name = String::new();
+        for (_, suite, has_tests) in &mut self.suites {
+            name.extend([suite, "::"]);
+            *has_tests = true;
         }
+        name.push_str(&title);
+        self.sections.conclude(&name, outcome);
+        // A file that has no tests, or cannot be loaded, is reported as if it were one.
+        let is_file = indent == 0
+            && !title.contains(' ')
+            && [".js", ".cjs", ".mjs", ".ts", ".mts"].iter().any(|ending| title.ends_with(ending));
+        self.note((!is_suite && !is_file).then_some(name), outcome);
+        true
+    }
+
+    fn read_summary(&mut self, line: &str) -> bool {
         if first_match(&SUMMARY, line).is_some() {
             let passed = count_in(line, &["passed", "passing", "pass"]);
-            let named =
-                self.pending.iter().filter(|(_, outcome)| *outcome == TestOutcome::Passed).count();
-            self.results.is_partial |= (named as u64) < passed;
-            let skipped = count_in(line, &["skipped", "ignored", "xfailed", "pending", "todo"]);
-            self.results.skipped = self.results.skipped.saturating_add(skipped);
-            self.add(passed, count_in(line, &["failed", "failing", "fail", "error", "errors"]));
-            self.close_group();
+            self.close(passed, count_in(line, &["failed", "failing", "fail", "error", "errors"]));
         } else if let Some(total) = first_match(&TOTAL, line) {
             let number = |name| {
                 total.name(name).and_then(|digits| digits.as_str().parse().ok()).unwrap_or(0u64)
             };
-            self.add(number("ran"), number("failed").saturating_add(number("errors")));
+            self.close(number("ran"), number("failed").saturating_add(number("errors")));
         } else if let Some(group) = first_match(&GROUP, line) {
             self.group = group.iter().skip(1).flatten().map(|name| name.as_str()).collect();
             if group.name("after").is_some() {
-                let failing =
-                    self.pending.iter().filter(|(_, outcome)| *outcome == TestOutcome::Failed);
-                // A package that does not compile names no test.
-                let failed = failing.count().max(line.starts_with("FAIL").into());
-                self.results.failed = self.results.failed.saturating_add(failed as u64);
-                // Go counts nothing, so only a package that names no test shows that names are missing.
-                self.results.is_partial |=
-                    self.pending.is_empty() && !line.ends_with("[no tests to run]");
-                self.close_group();
+                self.close_package(line);
             }
+        } else {
+            return false;
         }
-        false
+        self.sections.open(None);
+        true
     }
 
-    fn add(&mut self, passed: u64, failed: u64) {
-        let results = &mut self.results;
+    /// Go counts nothing itself.
+    fn close_package(&mut self, line: &str) {
+        let passed = self.count_pending(TestOutcome::Passed);
+        // A package that does not compile names no test.
+        let failed = self.count_pending(TestOutcome::Failed).max(line.starts_with("FAIL").into());
+        if passed == 0 && line.starts_with("ok") && self.pending.is_empty() {
+            // Without `-v`, it says only that some tests have passed.
+            self.close(u64::from(!line.ends_with("[no tests to run]")), 0);
+        } else {
+            self.close(passed, failed);
+        }
+    }
+
+    fn note(&mut self, name: Option<String>, outcome: TestOutcome) {
+        if self.pending.len() < MAX_PENDING {
+            self.pending.push((name, outcome));
+        }
+    }
+
+    fn count_pending(&self, wanted: TestOutcome) -> u64 {
+        self.pending.iter().filter(|(_, outcome)| *outcome == wanted).count() as u64
+    }
+
+    /// Takes a runner's counts, and the names that came before them.
+    fn close(&mut self, passed: u64, failed: u64) {
+        let unnamed = passed.saturating_sub(self.count_pending(TestOutcome::Passed));
+        let (results, group) = (&mut self.results, std::mem::take(&mut self.group));
         results.passed = Some(results.passed.unwrap_or(0).saturating_add(passed));
         results.failed = results.failed.saturating_add(failed);
-    }
-
-    fn close_group(&mut self) {
-        let group = std::mem::take(&mut self.group);
-        // An example in Rust's docs is named after its line, so it is only counted.
-        for (name, outcome) in self.pending.drain(..).filter(|(name, _)| !name.contains("(line ")) {
-            let name = name.trim_end_matches(" - should panic");
-            let name = if group.is_empty() { name.to_owned() } else { format!("{group} {name}") };
-            let worst = self.results.by_name.entry(name).or_insert(outcome);
-            *worst = outcome.max(*worst);
+        results.unnamed = results.unnamed.saturating_add(unnamed);
+        for (name, outcome) in self.pending.drain(..) {
+            if let Some(name) = name {
+                let name = if group.is_empty() { name } else { format!("{group}::{name}") };
+                results.name(name, outcome, "");
+            }
         }
+    }
+}
+
+/// Go's subtests are written as pytest's parameters are.
+fn name_in(line: &Captures<'_>) -> Option<String> {
+    let binary = line.name("binary").map(|binary| format!("{}::", binary.as_str()));
+    let case = line.name("case").map(|case| format!("[{}]", case.as_str()));
+    Some(binary.unwrap_or_default() + line.name("name")?.as_str() + &case.unwrap_or_default())
+}
+
+fn outcome_of(word: &str) -> TestOutcome {
+    match word {
+        "FAILED" | "FAIL" | "ERROR" | "not ok" | "✖" => TestOutcome::Failed,
+        "ignored" | "SKIP" | "﹣" | "⚠" => TestOutcome::Skipped,
+        _ => TestOutcome::Passed,
     }
 }
 
@@ -211,9 +339,9 @@ mod tests {
             (" Test Files  1 failed (1)\n      Tests  1 failed | 2 passed (3)\n", Some(2), 1),
             ("  4 passing (3ms)\n  1 failing\n", Some(4), 1),
             ("ℹ tests 3\nℹ pass 2\nℹ fail 1\n", Some(2), 1),
-            ("Ran 3 tests in 0.000s\n\nFAILED (failures=2)\n", Some(3), 2),
+            ("Ran 3 tests in 0.000s\n\nFAILED (failures=1, errors=1)\n", Some(3), 2),
             ("[ERROR] Tests run: 4, Failures: 1, Errors: 1, Skipped: 0\n", Some(4), 2),
-            ("FAIL\tx/y [build failed]\nFAIL\n", None, 1),
+            ("FAIL\tx/y [build failed]\nFAIL\n", Some(0), 1),
             ("all good\n3 failed downloads\n", None, 0),
         ] {
             let (results, kept) = read(output);
@@ -222,16 +350,16 @@ mod tests {
     }
 
     #[test]
-    fn skipped_tests_are_counted() {
+    fn a_run_that_skips_every_test_has_run_none() {
         for output in [
             "1 skipped, 1 xfailed in 0.1s",
             "test result: ok. 0 passed; 0 failed; 2 ignored",
             "  0 passing\n  2 pending",
-            "# skipped 1\n# todo 1",
+            "# pass 0\n# skipped 1\n# todo 1",
             "--- SKIP: A (0s)\n--- SKIP: B (0s)\nok  \tx\t1s",
         ] {
             let (results, _) = read(output);
-            assert_eq!((results.skipped, results.has_run_none()), (2, true), "{output}");
+            assert!(results.has_run_none(), "{output}");
         }
     }
 
@@ -244,22 +372,43 @@ mod tests {
             ),
             (
                 "     Running tests/it.rs (target/debug/deps/it-0123456789abcdef)\ntest a::b - should panic ... ok\ntest c ... ignored, slow\ntest src/lib.rs - f (line 3) ... ok\ntest result: ok. 2 passed; 0 failed\n",
-                "it a::b Passed, it c Skipped",
+                "it::a::b Passed, it::c Skipped, it::src/lib.rs - f Passed",
             ),
             (
                 "        PASS [   0.004s] (1/1) calc::it adds\n     Summary [   0.005s] 1 test run: 1 passed, 0 skipped\n",
-                "calc::it adds Passed",
+                "calc::it::adds Passed",
             ),
             (
                 "=== RUN   TestA\nnoise--- PASS: TestA (0.00s)\n    --- PASS: TestA/1 (0.00s)\n--- SKIP: TestB (0.00s)\nok  \tx/y\t(cached)\n",
-                "x/y TestA Passed, x/y TestA[1] Passed, x/y TestB Skipped",
+                "x/y::TestA Passed, x/y::TestA[1] Passed, x/y::TestB Skipped",
+            ),
+            (
+                "# Subtest: calc\n    # Subtest: a \\# 1\n    ok 1 - a \\# 1\n    # Subtest: b\n    ok 2 - b # SKIP\nok 1 - calc\n# Subtest: /w/x.js\nnot ok 2 - /w/x.js\n# pass 1\n",
+                "calc::a # 1 Passed, calc::b Skipped",
+            ),
+            (
+                "▶ calc\n  ✔ a (0.9ms)\n  ✖ b (1.6ms)\n✖ calc (4.6ms)\n✔ c (0.1ms) # TODO\nℹ pass 1\nℹ fail 1\n✖ b (1.6ms)\n",
+                "c Skipped, calc::a Passed, calc::b Failed",
             ),
         ] {
             let (results, _) = read(output);
-            let names = results.by_name.iter().map(|(name, outcome)| format!("{name} {outcome:?}"));
+            assert_eq!((results.listed().as_str(), results.unnamed), (expected, 0));
+        }
+    }
+
+    #[test]
+    fn a_failing_test_has_its_message() {
+        for output in [
+            "___ C.test_a[1] ___\nwrong\n=== short summary ===\nFAILED t.py::C::test_a[1] - x\n1 failed in 1s",
+            "test m::a ... FAILED\nfailures:\n---- m::a stdout ----\nwrong\nfailures:\n m::a\ntest result: FAILED. 0 passed; 1 failed",
+            "=== RUN   TestB\nfine\n--- PASS: TestB (0s)\n=== RUN   TestA\n  wrong\n--- FAIL: TestA (0s)\nFAIL\nFAIL\tx\t1s",
+            "# Subtest: a\nnot ok 1 - a\n  wrong\n  ...\n1..1\n# fail 1",
+            "▶ s\n  ✖ a (1.6ms)\n✖ s (2.0ms)\nℹ fail 1\ntest at a.js:2:6\n✖ a (1.6ms)\n  wrong",
+        ] {
             assert_eq!(
-                (Vec::from_iter(names).join(", ").as_str(), results.is_partial),
-                (expected, false)
+                Vec::from_iter(read(output).0.messages.into_values()),
+                ["wrong"],
+                "{output}"
             );
         }
     }
@@ -268,6 +417,6 @@ mod tests {
     fn the_lines_that_were_asked_for_are_left_out_and_missing_ones_are_noticed() {
         let (results, kept) =
             read("PASSED all\nPASSED t.py::test_a\n=== RUN   TestA\n2 passed in 1s\n");
-        assert_eq!((results.is_partial, kept.as_str()), (true, "PASSED all\n2 passed in 1s\n"));
+        assert_eq!((results.unnamed, kept.as_str()), (1, "PASSED all\n2 passed in 1s\n"));
     }
 }

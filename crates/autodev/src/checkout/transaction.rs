@@ -4,11 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use codeauto_sys::fs::copy_faithfully;
+use codeauto_sys::fs::{copy_faithfully, write_preserving};
 use codeauto_sys::worktree::has_file;
 
 use super::{Checkout, CoderActivity, Snapshot};
-use crate::check::{CheckRun, CheckRunner, Checker, CommandResult};
+use crate::check::{CheckRun, CheckRunner, Checker, CommandResult, Experiment};
 use crate::error::{At, Result};
 use crate::git::{Status, TreeId};
 use crate::plan::Checklist;
@@ -168,8 +168,9 @@ impl<'a> Transaction<'a> {
     /// Installs dependencies, and keeps whatever else that changes out of the commits.
     pub(crate) async fn install(&mut self, command: &str) -> Result<CommandResult> {
         self.tree = self.snapshot.stage()?;
-        let (run, taken_out) =
-            self.run_once(&self.checkout.checker.for_setup(), command, Phase::Setup).await?;
+        self.checkout.journal.enter(Phase::Setup)?;
+        let result = self.checkout.checker.run_setup(command).await?;
+        let (run, taken_out) = self.clear_up(result)?;
         self.record_artifacts(taken_out.into_keys().collect())?;
         Ok(run.result)
     }
@@ -177,12 +178,11 @@ impl<'a> Transaction<'a> {
     /// A file that changes during a check may be the check's or the user's. So it is taken out, and the
     /// check is run again: what that writes again is the check's, and the rest goes back.
     async fn run_in_place(&mut self, command: &str) -> Result<CheckRun> {
-        let checker = self.protecting_checker();
-        let (first, mut taken_out) = self.run_once(&checker, command, self.phase).await?;
+        let (first, mut taken_out) = self.run_once(command).await?;
         if taken_out.is_empty() {
             return Ok(first);
         }
-        let (mut run, again) = self.run_once(&checker, command, self.phase).await?;
+        let (mut run, again) = self.run_once(command).await?;
         for (path, place) in again {
             // Someone who saves a file twice saves two versions. But no failed run may prepare the next.
             let is_artifact = taken_out
@@ -205,33 +205,55 @@ impl<'a> Transaction<'a> {
         Ok(run)
     }
 
-    async fn run_once(
-        &mut self,
-        checker: &Checker,
-        command: &str,
-        phase: Phase,
-    ) -> Result<(CheckRun, TakenOut)> {
-        let journal = &self.checkout.journal;
-        journal.enter(phase)?;
-        let result = checker.run(command).await?;
-        journal.record(RunEvent::Checked { text: result.to_string() })?;
+    async fn run_once(&mut self, command: &str) -> Result<(CheckRun, TakenOut)> {
+        self.checkout.journal.enter(self.phase)?;
+        let result = self.protecting_checker().run(command).await?;
+        self.clear_up(self.checkout.excused(result))
+    }
+
+    fn clear_up(&mut self, result: CommandResult) -> Result<(CheckRun, TakenOut)> {
+        self.checkout.journal.record(RunEvent::Checked { text: result.to_string() })?;
         let violations = self.restore_protected()?;
         let taken_out = self.take_out_changes()?;
         Ok((CheckRun { violations, ..CheckRun::clean(result, &self.tree) }, taken_out))
     }
 
+    /// Runs a check with these new files in the checkout, and leaves no trace of them or of its output.
+    pub(crate) async fn run_in_secret(
+        &mut self,
+        files: &[(&str, &str)],
+        command: &str,
+    ) -> Result<CommandResult> {
+        let root = &self.checkout.git.root;
+        self.checkout.journal.enter(Phase::Acceptance)?;
+        for (path, text) in files {
+            write_preserving(&root.join(path), text.as_bytes()).at(&root.join(path))?;
+        }
+        let result = self.protecting_checker().run_in_secret(command).await;
+        for (path, _) in files {
+            remove_file(&root.join(path))?;
+        }
+        let result = self.checkout.excused(result?);
+        self.restore_protected()?;
+        let taken_out = self.take_out_changes()?;
+        self.give_back(taken_out)?;
+        Ok(result)
+    }
+
     /// Runs a command on any tree, such as the change without its code, and then restores the files.
-    pub(crate) async fn run_apart(
+    async fn run_apart(
         &mut self,
         tree: &TreeId,
         command: &str,
+        experiment: &Experiment<'_>,
     ) -> Result<CommandResult> {
         let (checkout, whole) = (self.checkout, self.tree.clone());
         self.snapshot.set_whole(Some(&whole))?;
         checkout.journal.enter(Phase::Prove)?;
         self.switch_to(tree)?;
-        let result = self.protecting_checker().run(command).await?;
-        let text = format!("With a part of the change left out, {result}");
+        let result =
+            checkout.excused(self.protecting_checker().experiment(command, experiment).await?);
+        let text = format!("{}, {result}", experiment.purpose);
         checkout.journal.record(RunEvent::Checked { text })?;
         self.restore_protected()?;
         let mut taken_out = self.take_out_changes()?;
@@ -363,7 +385,17 @@ impl CheckRunner for Transaction<'_> {
         if *tree == self.tree {
             self.run_in_place(command).await
         } else {
-            Ok(CheckRun::clean(self.run_apart(tree, command).await?, tree))
+            let experiment = Experiment { purpose: "On other files", ..Experiment::default() };
+            Ok(CheckRun::clean(self.run_apart(tree, command, &experiment).await?, tree))
         }
+    }
+
+    async fn experiment(
+        &mut self,
+        tree: &TreeId,
+        command: &str,
+        experiment: &Experiment<'_>,
+    ) -> Result<CommandResult> {
+        self.run_apart(tree, command, experiment).await
     }
 }

@@ -13,7 +13,9 @@ use codeauto_sys::lock;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
-use super::answers::{AnswerTool, Decision, Declined, Why, decline_tool, verdict_tool};
+use super::answers::{
+    AnswerTool, Decision, Declined, TestFile, Tests, Why, decline_tool, tests_tool, verdict_tool,
+};
 use super::{Coder, CoderReply, Observer};
 use crate::checkout::CoderActivity;
 use crate::error::{Error, Result};
@@ -44,6 +46,12 @@ pub(crate) enum Judgement {
     Met(String),
     Unmet(String),
     Unknown(String),
+}
+
+/// A context that can change nothing, and hands in tests through a tool.
+pub(crate) struct TestAuthor {
+    reader: Box<dyn Coder>,
+    tool: AnswerTool<Tests>,
 }
 
 /// The supervisor goes on when the sender is dropped.
@@ -95,6 +103,14 @@ impl Agents {
         })
     }
 
+    pub(crate) fn test_author(self) -> Result<TestAuthor> {
+        let tool = tests_tool();
+        Ok(TestAuthor {
+            reader: Self { builder: self.builder.tool(tool.clone()), ..self }.reader()?,
+            tool,
+        })
+    }
+
     fn build(
         &self,
         builder: AgentBuilder,
@@ -131,6 +147,17 @@ impl Agents {
             question,
             decline,
         }))
+    }
+}
+
+impl TestAuthor {
+    pub(crate) async fn ask(&mut self, prompt: &str) -> Result<Vec<TestFile>> {
+        self.reader.prompt(prompt, &mut |_| Ok(())).await?;
+        Ok(self.tool.take().map(|tests| tests.files).unwrap_or_default())
+    }
+
+    pub(crate) async fn close(self) -> Result<()> {
+        self.reader.close().await
     }
 }
 
@@ -175,6 +202,9 @@ impl Coder for BuiltInCoder {
         }
         Ok(match (self.decline.take(), turn.ending) {
             (Some(Declined { status: Why::CannotDo, reason }), _) => CoderReply::CannotDo(reason),
+            (Some(Declined { status: Why::TestIsWrong, reason }), _) => {
+                CoderReply::Disputed(reason)
+            }
             (Some(Declined { reason, .. }), Ending::Answered) => CoderReply::AlreadyDone(reason),
             (None, Ending::Answered) => CoderReply::Done(turn.answer),
             (_, ending) => CoderReply::Aborted(ending.to_string()),

@@ -27,7 +27,7 @@ pub(super) struct Decision {
 #[derive(Clone, Deserialize, JsonSchema)]
 pub(super) struct Declined {
     pub(super) status: Why,
-    /// For the user: what stands in the way, or where it is done.
+    /// For the user: what stands in the way, where it is done, or which test is wrong and why.
     pub(super) reason: String,
 }
 
@@ -37,6 +37,30 @@ pub(super) struct Declined {
 pub(super) enum Why {
     CannotDo,
     AlreadyDone,
+    TestIsWrong,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+pub(super) struct Tests {
+    pub(super) files: Vec<TestFile>,
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+#[schemars(inline)]
+pub(crate) struct TestFile {
+    /// A new file, from the workspace.
+    pub(crate) path: String,
+    pub(crate) content: String,
+    /// What its tests are about, in one sentence without their inputs or results.
+    pub(crate) behaviour: String,
+}
+
+pub(super) fn tests_tool() -> AnswerTool<Tests> {
+    AnswerTool {
+        name: "submit_tests",
+        description: "Hand in the acceptance tests.",
+        answer: Arc::default(),
+    }
 }
 
 pub(super) fn verdict_tool() -> AnswerTool<Decision> {
@@ -44,7 +68,7 @@ pub(super) fn verdict_tool() -> AnswerTool<Decision> {
 }
 
 pub(super) fn decline_tool() -> AnswerTool<Declined> {
-    let description = "Say that you cannot do this item, or that it is already done and needs no change. It is left for the user, with your reason.";
+    let description = "Say that you cannot do this item, that it is already done and needs no change, or that a test in its way is wrong. It is left for the user, with your reason.";
     AnswerTool { name: "decline_item", description, answer: Arc::default() }
 }
 

@@ -83,10 +83,7 @@ fn sources_and_tests(git: &Git, tree: &TreeId, verify: &str) -> Result<(Vec<Stri
     let mut by_language = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
     for file in git.files(tree)?.into_iter().filter(|file| file.is_regular()) {
         let language = Language::of(&file.path);
-        let is_settings = ["toml", "yaml", "yml", "ini", "cfg", "mk"]
-            .iter()
-            .any(|ending| file.path.ends_with(ending));
-        if language == Language::Data || is_settings {
+        if !language.is_program() {
             continue;
         }
         let (sources, tests) = by_language.entry(language).or_default();

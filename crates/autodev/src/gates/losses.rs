@@ -1,7 +1,5 @@
 //! Finds the tests that passed before a change, and do not pass after it.
 
-use std::collections::BTreeSet;
-
 use super::{Accepted, Rejection, Rules};
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
@@ -9,13 +7,13 @@ use crate::plan::MayChange;
 use crate::plan::scope::Scope;
 use crate::state::Baseline;
 use crate::state::results::function_of;
-use crate::syntax::is_test_file;
+use crate::syntax::may_hold_tests;
 
 /// A test that is no longer collected is in no diff, but the runner misses its name, or counts fewer.
 pub(super) fn lost_tests(
     git: &Git,
     changes: &[Change],
-    trees: [&TreeId; 2],
+    old: &TreeId,
     accepted: &mut Accepted,
     rules: &Rules,
     baseline: &Baseline,
@@ -24,20 +22,26 @@ pub(super) fn lost_tests(
     let now = &accepted.baseline;
     let (mut refused, mut allowed) = (Vec::new(), Vec::new());
     let names = baseline.tests.lost_in(&now.tests, !now.is_red);
-    let files = if names.is_empty() { Vec::new() } else { ChangedTests::of(git, changes, trees)? };
+    let files = if names.is_empty() { Vec::new() } else { ChangedTests::of(git, changes, old)? };
     for name in names {
         let function = function_of(name);
-        let homes = Vec::from_iter(files.iter().filter(|file| file.old_words.contains(function)));
-        // The test guard has made sure that such a test is still there, under another name.
+        let is_home = |file: &&ChangedTests<'_>| {
+            let path = file.path.strip_prefix(&rules.folder).unwrap_or(file.path);
+            file.old_text.contains(function) || name.starts_with(&format!("{path}::"))
+        };
+        let homes = Vec::from_iter(files.iter().filter(is_home));
+        // The guard and the old tests see to it that such a test is still there, under another name.
         let is_renamed = !now.tests.by_name.contains_key(name)
-            && homes.iter().any(|file| !file.new_words.contains(function));
+            && homes
+                .iter()
+                .any(|file| accepted.landed.rewritten_tests.iter().any(|path| path == file.path));
         let is_allowed = match &rules.may_change {
             MayChange::Nothing => false,
             MayChange::Tests(globs) if !globs.is_empty() => {
                 let scope = Scope::new(globs, &rules.folder)?;
-                // pytest names the file, which need not be where an inherited test is written.
+                // A runner may name the file, which need not be where an inherited test is written.
                 let named =
-                    name.split_once(".py::").map(|(file, _)| format!("{}{file}.py", rules.folder));
+                    name.split_once("::").map(|(file, _)| format!("{}{file}", rules.folder));
                 named.is_some_and(|file| scope.holds(&file))
                     || homes.iter().any(|file| scope.holds(file.path))
             }
@@ -71,23 +75,15 @@ pub(super) fn lost_tests(
 /// A file that had tests, and that the change touches.
 struct ChangedTests<'a> {
     path: &'a str,
-    old_words: BTreeSet<String>,
-    new_words: BTreeSet<String>,
+    old_text: String,
 }
 
 impl<'a> ChangedTests<'a> {
-    fn of(git: &Git, changes: &'a [Change], [old, new]: [&TreeId; 2]) -> Result<Vec<Self>> {
-        let words = |tree, path: &str| -> Result<BTreeSet<String>> {
-            let text = git.read(tree, path)?.unwrap_or_default();
-            Ok(text.split(|c: char| !c.is_alphanumeric() && c != '_').map(str::to_owned).collect())
-        };
+    fn of(git: &Git, changes: &'a [Change], old: &TreeId) -> Result<Vec<Self>> {
         let mut files = Vec::new();
-        for change in changes {
-            if let Some(path) =
-                change.old.as_deref().filter(|path| is_test_file(path) || path.ends_with(".rs"))
-            {
-                let new_words = words(new, change.new.as_deref().unwrap_or(path))?;
-                files.push(Self { path, old_words: words(old, path)?, new_words });
+        for path in changes.iter().filter_map(|change| change.old.as_deref()) {
+            if may_hold_tests(path) {
+                files.push(Self { path, old_text: git.read(old, path)?.unwrap_or_default() });
             }
         }
         Ok(files)

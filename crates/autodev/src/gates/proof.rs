@@ -1,11 +1,14 @@
-//! Grades an item's evidence. A suite that was green before says little about a new item, so its
-//! checks are run once more without it: if they fail then, they are about this item.
+//! Grades an item's evidence. A suite that was green before says little about a new item. It is proven
+//! if a test fails without its change, and fails again when the change is broken on purpose.
 
-use crate::check::CheckRunner;
+use super::Rules;
+use super::mutation::{Target, Witness, mutate};
+use crate::check::{CheckRunner, CommandResult, Experiment};
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
-use crate::state::results::TestOutcome;
-use crate::syntax::{RustFile, adds_assertion, is_code, is_test_file};
+use crate::state::results::{TestOutcome, function_of};
+use crate::state::{Baseline, Landed};
+use crate::syntax::{CodeChange, RustFile, has_test_name, is_code, is_document, is_test_file};
 
 /// A change whose checks have passed.
 pub(super) struct Claim<'a> {
@@ -13,122 +16,158 @@ pub(super) struct Claim<'a> {
     pub(super) tree: &'a TreeId,
     /// From `base` to `tree`, without the checklist.
     pub(super) changes: &'a [Change],
-    pub(super) own_check: Option<&'a str>,
-    /// `None` unless it passes on `tree`.
-    pub(super) verify: Option<&'a str>,
-    /// Those that ran no test, or none of the new ones.
-    pub(super) idle_checks: &'a [String],
-    /// How many failures verify reports on `tree`, though it exits 0.
-    pub(super) known_failures: u64,
-    /// Verify fails on `base`.
-    pub(super) was_red: bool,
-    pub(super) is_flaky: bool,
+    /// How the checks ran on `tree`.
+    pub(super) runs: &'a [CommandResult],
+    pub(super) baseline: &'a Baseline,
+    /// The files in which it has changed existing tests.
+    pub(super) rewritten: &'a [String],
+    pub(super) rules: &'a Rules,
 }
 
-pub(super) enum Proof<'a> {
-    /// The command that fails without the change.
-    By(&'a str),
-    /// With the reason.
-    None(&'static str),
-}
-
-pub(super) async fn prove<'a>(
+/// Writes what it finds into `landed`. Returns whether a check fails without the change.
+pub(super) async fn prove(
     git: &Git,
-    claim: &Claim<'a>,
+    claim: &Claim<'_>,
+    landed: &mut Landed,
     runner: &mut impl CheckRunner,
-) -> Result<Proof<'a>> {
-    if claim.is_flaky {
-        return Ok(Proof::None("a check is flaky, so its failure would show nothing"));
-    }
-    let tests = Tests::of(git, [claim.base, claim.tree], claim.changes)?;
-    if !tests.come_with_code {
-        return Ok(Proof::None("nothing but tests changed"));
-    }
-    if tests.exist() && !tests.assert {
-        // Such a test may fail without the change only because a name is missing, so the item's own
-        // check has to tell the two apart without it.
-        if let Some(check) = claim.own_check {
-            let code_alone =
-                git.compose(claim.tree, claim.base, &tests.files, &tests.rust_without)?;
-            if runner.run(&code_alone, check).await?.result.has_passed()
-                && runner.run(claim.base, check).await?.result.has_failed_by_itself()
-            {
-                return Ok(Proof::By(check));
+) -> Result<bool> {
+    let (rules, parts) = (claim.rules, Parts::of(git, [claim.base, claim.tree], claim.changes)?);
+    let may_prove = |run: &&CommandResult| {
+        let is = |command: &Option<String>| command.as_ref() == Some(&run.command);
+        let has_news = parts.has_tests() || claim.baseline.is_red;
+        run.has_passed() && (is(&rules.own_check) || (is(&rules.verify) && has_news))
+    };
+    let mut runs = Vec::from_iter(claim.runs.iter().filter(may_prove));
+    let mut reason = match &runs[..] {
+        _ if landed.is_flaky => "a check is flaky, so its failure would show nothing",
+        _ if parts.others.is_empty() => "nothing but tests changed",
+        [] => "it has no check of its own, and adds no test that a check runs",
+        _ => "its checks pass without the change too",
+    };
+    runs.retain(|_| !landed.is_flaky && !parts.others.is_empty());
+    let mut fails_without = false;
+    for run in runs {
+        let is_own = rules.own_check.as_ref() == Some(&run.command);
+        let only = if is_own || claim.baseline.is_red {
+            Vec::new()
+        } else {
+            parts.selection(&rules.folder)
+        };
+        let tests_alone =
+            git.compose(claim.base, claim.tree, &parts.test_files, &parts.rust_tests)?;
+        let experiment = Experiment { purpose: "Without the change", only: &only, timeout: None };
+        let without = runner.experiment(&tests_alone, &run.command, &experiment).await?;
+        if without.has_passed() {
+            continue;
+        }
+        if !without.has_failed_by_itself() {
+            reason = "without the change, a check timed out or could not be started";
+            break;
+        }
+        fails_without = true;
+        let Some(tests) = tests_that_need_it(git, claim, run, &without)? else {
+            reason = "no test that really ran fails without the change";
+            continue;
+        };
+        let code = Code::of(git, claim, &parts.others)?;
+        let mut test = tests.first().map(|test| (*test).to_owned());
+        let has_failed = !run.tests.broken_in(&without.tests).is_empty() || tests.is_empty();
+        if code.targets.is_empty() {
+            // With no line to break, the change as a whole has to be what the check is about.
+            let is_users_check = !parts.has_tests();
+            let is_shown =
+                if code.is_touched { code.is_removed && has_failed } else { is_users_check };
+            if !is_shown {
+                reason = "it changes no code that could be broken on purpose";
+                break;
+            }
+        } else {
+            let witness = Witness { run, elapsed: without.elapsed, tests, only_need_names: !has_failed, only: &only };
+            let mutation = mutate(git, claim.tree, &code.targets, &witness, runner).await?;
+            (test, landed.survivors) = (mutation.killer, mutation.survivors);
+            if !mutation.is_killed {
+                reason = "no test that needs the change fails when it is broken on purpose";
+                continue;
             }
         }
-        return Ok(Proof::None("the tests that it adds assert nothing"));
+        (landed.proven_by, landed.proving_test) = (Some(run.command.clone()), test);
+        return Ok(true);
     }
-    let mut commands = Vec::from_iter(claim.own_check);
-    if (tests.exist() || claim.was_red) && claim.verify != claim.own_check {
-        commands.extend(claim.verify);
+    landed.unproven = Some(reason.to_owned());
+    Ok(fails_without)
+}
+
+/// The tests that pass with the change and not without it. The list is empty if the runner names no
+/// tests, and there is none if the failure is no test's.
+fn tests_that_need_it<'a>(
+    git: &Git,
+    claim: &Claim<'_>,
+    with: &'a CommandResult,
+    without: &CommandResult,
+) -> Result<Option<Vec<&'a str>>> {
+    let (before, passing) = (&claim.baseline.tests, || with.tests.names(TestOutcome::Passed));
+    let failing = Vec::from_iter(
+        passing().filter(|name| without.tests.by_name.get(*name) == Some(&TestOutcome::Failed)),
+    );
+    if !failing.is_empty() {
+        return Ok(Some(failing));
     }
-    if commands.is_empty() {
-        return Ok(Proof::None("it has no check of its own, and adds no test that a check runs"));
+    if !with.tests.are_named() {
+        let is_verify = claim.rules.verify.as_ref() == Some(&with.command);
+        let has_no_more = is_verify
+            && claim.rewritten.is_empty()
+            && with.tests.passed <= claim.baseline.tests_passed;
+        return Ok(
+            (!with.tests.are_known() || !(with.tests.has_run_none() || has_no_more)).then(Vec::new)
+        );
     }
-    let tests_alone = git.compose(claim.base, claim.tree, &tests.files, &tests.rust_alone)?;
-    let mut reason = "its checks pass without the change too";
-    for command in commands {
-        let result = runner.run(&tests_alone, command).await?.result;
-        let hides_failure = result.has_passed()
-            && result.tests.failed > claim.known_failures
-            && !command.starts_with('!');
-        if result.has_failed_by_itself() || hides_failure {
-            // A test that never runs can still fail to compile, or to import a name.
-            let is_idle = claim.idle_checks.iter().any(|idle| idle == command);
-            if !is_idle || result.tests.names(TestOutcome::Failed).next().is_some() {
-                return Ok(Proof::By(command));
-            }
-            reason = "no test that it adds is run";
-        } else if !result.has_passed() {
-            return Ok(Proof::None(
-                "without the change, a check timed out or could not be started",
-            ));
-        }
+    // Without the change the tests could not be built or loaded. Of those, the item's own count.
+    let mut rewritten = String::new();
+    for path in claim.rewritten {
+        rewritten.extend(git.read(claim.tree, path)?);
     }
-    Ok(Proof::None(reason))
+    let is_items = |name: &&str| !before.has_passed(name) || rewritten.contains(function_of(name));
+    let unloaded =
+        Vec::from_iter(passing().filter(|name| !without.tests.has_passed(name)).filter(is_items));
+    Ok((!unloaded.is_empty()).then_some(unloaded))
 }
 
 pub(crate) fn is_only_tests(git: &Git, trees: [&TreeId; 2], changes: &[Change]) -> Result<bool> {
-    let tests = Tests::of(git, trees, changes)?;
-    Ok(tests.exist() && !tests.come_with_code)
+    let parts = Parts::of(git, trees, changes)?;
+    Ok(parts.has_tests() && parts.others.is_empty())
 }
 
-/// The part of a change that is tests.
+/// A change, taken apart into its tests and the rest.
 #[derive(Default)]
-struct Tests {
-    /// The files that hold nothing else.
-    files: Vec<String>,
+struct Parts<'a> {
+    /// The files that hold nothing but tests.
+    test_files: Vec<String>,
     /// Rust files with their old code and their new tests.
-    rust_alone: Vec<(String, String)>,
-    /// Rust files with their new code and their old tests.
-    rust_without: Vec<(String, String)>,
-    assert: bool,
-    come_with_code: bool,
+    rust_tests: Vec<(String, String)>,
+    others: Vec<&'a Change>,
 }
 
-impl Tests {
-    fn of(git: &Git, [base, tree]: [&TreeId; 2], changes: &[Change]) -> Result<Self> {
-        let versions = |path| -> Result<_> {
-            Ok([git.read(base, path)?, git.read(tree, path)?].map(Option::unwrap_or_default))
-        };
-        let mut tests = Self::default();
-        let mut rust = Vec::new();
-        for path in changes.iter().flat_map(Change::paths) {
-            if is_test_file(path) {
-                let [old, new] = versions(path)?;
-                tests.assert |= adds_assertion(path, &old, &new);
-                tests.files.push(path.clone());
-            } else if path.ends_with(".rs") {
-                rust.push((path, versions(path)?.map(|text| RustFile::of(&text))));
-            } else {
-                tests.come_with_code = true;
+impl<'a> Parts<'a> {
+    fn of(git: &Git, [base, tree]: [&TreeId; 2], changes: &'a [Change]) -> Result<Self> {
+        let (mut parts, mut rust) = (Self::default(), Vec::new());
+        for change in changes {
+            let mut is_other = false;
+            for path in change.paths() {
+                if is_test_file(path) {
+                    parts.test_files.push(path.clone());
+                } else if path.ends_with(".rs") {
+                    let texts = [git.read(base, path)?, git.read(tree, path)?];
+                    let [old, new] = texts.map(|text| RustFile::of(&text.unwrap_or_default()));
+                    is_other |= old.code.trim() != new.code.trim();
+                    rust.push((path, [old, new]));
+                } else {
+                    is_other = true;
+                }
             }
+            parts.others.extend(is_other.then_some(change));
         }
-        tests.take_rust(&rust);
-        // New data alone, such as an expected output, is compared by tests that were there already.
-        tests.assert |=
-            tests.rust_without.is_empty() && !tests.files.iter().any(|path| is_code(path));
-        Ok(tests)
+        parts.take_rust(&rust);
+        Ok(parts)
     }
 
     fn take_rust(&mut self, files: &[(&String, [RustFile; 2])]) {
@@ -137,9 +176,8 @@ impl Tests {
         let tested =
             files.iter().filter(|(_, versions)| has_new_tests(versions)).map(|(path, _)| *path);
         let tested: Vec<_> =
-            tested.chain(&self.files).flat_map(|path| path.split(['/', '.'])).collect();
+            tested.chain(&self.test_files).flat_map(|path| path.split(['/', '.'])).collect();
         for (path, versions @ [old, new]) in files {
-            self.come_with_code |= old.code.trim() != new.code.trim();
             // The tests of a new file are compiled only if its module is declared.
             let declarations: String = new
                 .modules
@@ -147,18 +185,59 @@ impl Tests {
                 .filter(|name| !old.modules.contains(name) && tested.contains(&name.as_str()))
                 .map(|name| format!("mod {name};\n"))
                 .collect();
-            if has_new_tests(versions) {
-                self.assert |= adds_assertion(path, &old.tests, &new.tests);
-                self.rust_without.push(((*path).clone(), format!("{}\n{}", new.code, old.tests)));
-            }
             if has_new_tests(versions) || !declarations.is_empty() {
                 let text = format!("{}\n{declarations}{}", old.code, new.tests);
-                self.rust_alone.push(((*path).clone(), text));
+                self.rust_tests.push(((*path).clone(), text));
             }
         }
     }
 
-    fn exist(&self) -> bool {
-        !self.files.is_empty() || !self.rust_without.is_empty()
+    fn has_tests(&self) -> bool {
+        !self.test_files.is_empty() || !self.rust_tests.is_empty()
+    }
+
+    /// The test files, from `folder`. None if one is a helper or data, which any test may use.
+    fn selection(&self, folder: &str) -> Vec<String> {
+        let own = |path: &String| {
+            path.strip_prefix(folder)
+                .filter(|path| has_test_name(path) && is_code(path))
+                .map(str::to_owned)
+        };
+        self.test_files.iter().map(own).collect::<Option<_>>().unwrap_or_default()
+    }
+}
+
+/// What a change does to the project's programs.
+#[derive(Default)]
+struct Code {
+    targets: Vec<Target>,
+    /// It changes a program's file, if only a comment there.
+    is_touched: bool,
+    is_removed: bool,
+}
+
+impl Code {
+    fn of(git: &Git, claim: &Claim<'_>, changes: &[&Change]) -> Result<Self> {
+        let mut code = Self::default();
+        for change in changes {
+            let Some(path) = change.paths().next().filter(|path| !is_document(path)) else {
+                continue;
+            };
+            let read = |tree, path: &Option<String>| match path {
+                Some(path) => git.read(tree, path).map(Option::unwrap_or_default),
+                None => Ok(String::new()),
+            };
+            let (old, source) = (read(claim.base, &change.old)?, read(claim.tree, &change.new)?);
+            let Some(CodeChange { mutants, removes_code }) = CodeChange::of(path, &old, &source)
+            else {
+                continue;
+            };
+            code.is_touched = true;
+            code.is_removed |= removes_code;
+            if !mutants.is_empty() {
+                code.targets.push(Target { path: path.clone(), source, mutants });
+            }
+        }
+        Ok(code)
     }
 }

@@ -5,6 +5,7 @@ use std::fmt::{self, Display, Formatter};
 
 use crate::check::CommandResult;
 use crate::plan::Evidence;
+use crate::state::Survivor;
 use crate::syntax::Weakening;
 
 const MAX_LISTED: usize = 20;
@@ -30,8 +31,11 @@ pub(crate) enum Rejection {
         command: String,
         paths: BTreeSet<String>,
     },
-    /// The check exits 0, and its runner reports failures.
-    HiddenFailures(CommandResult),
+    /// These files had tests that the new code does not pass. Without a failure, no command could run them.
+    OldTestsFail {
+        paths: Vec<String>,
+        failure: Option<CommandResult>,
+    },
     /// With the tests' names.
     NoLongerPassing(Vec<String>),
     LostTests {
@@ -44,6 +48,7 @@ pub(crate) enum Rejection {
         found: Evidence,
         reason: String,
     },
+    Survivors(Vec<Survivor>),
 
     // The rest come from a run, before or after the gates.
     /// The change does not apply to what has landed since. Git may name no path.
@@ -51,11 +56,27 @@ pub(crate) enum Rejection {
     WouldOverwrite(String),
     /// These were taken out before the checks, which may be why those failed.
     Uncommittable(Vec<String>),
+    /// Acceptance tests fail, or could not be built or loaded.
+    MissingBehaviour {
+        behaviours: Vec<String>,
+        have_run: bool,
+    },
     Review(String),
     NoReview(String),
     /// Git, a hook or an install said no.
     FailedCommand(CommandResult),
     KeepsChanging,
+}
+
+impl Rejection {
+    /// The files of tests, or of what defines a check, that it is about.
+    pub(super) fn test_files(&self) -> Vec<&String> {
+        match self {
+            Self::WeakenedTests(weakenings) => weakenings.iter().map(|it| &it.path).collect(),
+            Self::OldTestsFail { paths, .. } => paths.iter().collect(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 impl Display for Rejection {
@@ -71,7 +92,9 @@ impl Display for Rejection {
                 write!(f, "{}", listed(&sentences, "\n"))
             }
             Self::NoChange => write!(f, "Nothing changed, so the item is not done."),
-            Self::FailedCheck(result) | Self::FailedCommand(result) => write!(f, "{result}"),
+            Self::FailedCheck(result) | Self::FailedCommand(result) => {
+                write!(f, "{}", result.explanation())
+            }
             Self::SideEffects { command, violations } => {
                 write!(
                     f,
@@ -82,9 +105,38 @@ impl Display for Rejection {
             Self::MoreThanCheck { command, .. } => {
                 write!(f, "`{command}` changes files, so it is more than a check.")
             }
-            Self::HiddenFailures(result) => {
-                write!(f, "Tests failed, though the command exited 0: {result}")
+            Self::OldTestsFail { paths, failure: Some(failure) } => {
+                write!(
+                    f,
+                    "With the tests in {} as they were, {}",
+                    listed(paths, ", "),
+                    failure.explanation()
+                )
             }
+            Self::OldTestsFail { paths, failure: None } => {
+                write!(
+                    f,
+                    "It rewrites tests in {}, and no command could run the old ones.",
+                    listed(paths, ", ")
+                )
+            }
+            Self::Survivors(survivors) => {
+                write!(
+                    f,
+                    "{}",
+                    Vec::from_iter(survivors.iter().map(Survivor::to_string)).join("\n")
+                )
+            }
+            Self::MissingBehaviour { behaviours, have_run } => write!(
+                f,
+                "Acceptance tests, which were written from the item's text, {}: {}",
+                if *have_run {
+                    "fail"
+                } else {
+                    "cannot be built or loaded with it. They are about"
+                },
+                listed(behaviours, "; ")
+            ),
             Self::NoLongerPassing(names) => write!(
                 f,
                 "These tests passed before, and now fail, are skipped or are gone: {}.",

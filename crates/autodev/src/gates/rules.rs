@@ -24,18 +24,24 @@ pub(crate) struct Rules {
     pub(crate) guarded: Vec<String>,
     /// The change has to keep to each of these.
     pub(crate) scopes: Vec<Scope>,
-    /// The files of held tests that are a part of the change. They had a scope of their own.
-    pub(crate) held_paths: Vec<String>,
+    /// The files that had a scope of their own, such as tests that waited for this code.
+    pub(crate) exempt_paths: Vec<String>,
     pub(crate) may_change: MayChange,
+    /// An earlier tree whose tests the code has to pass too, though items have rewritten them since.
+    pub(crate) yardstick: Option<TreeId>,
+    /// The files of the acceptance tests that the change has passed unseen.
+    pub(crate) acceptance: Vec<String>,
+    /// A mutant that survives is a rejection, even of a change that is proven.
+    pub(crate) rejects_survivors: bool,
     /// The item asks only that its checks pass.
     pub(crate) only_checks: bool,
     /// It may be done with no change, though it has no check of its own.
     pub(crate) may_be_empty: bool,
-    /// Whether to run the checks once more, without the change.
+    /// Whether to run the checks without the change, and with faults in it.
     pub(crate) proves: bool,
     /// A change to documents alone need not be more than checked.
     pub(crate) require: Evidence,
-    /// What even such a change needs: what the item's own line asks, or what its commit claims.
+    /// What even such a change needs: what the item's own line asks.
     pub(crate) minimum: Evidence,
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use codeauto_core::internal::host::Host;
 
 use super::*;
-use crate::check::{CheckRun, CommandResult, Exit};
+use crate::check::{CheckRun, Exit, Experiment};
 use crate::plan::scope::Scope;
 use crate::plan::{ItemId, MayChange};
 use crate::state::results::{TestOutcome, TestResults};
@@ -16,7 +16,8 @@ const CODE: (&str, &str) = ("src/b.py", "def b(): return True\n");
 const TICK: (&str, &str) = ("PRD.md", "- [x] b\n");
 
 /// What a command does follows from its name and the tree. `verify` passes one test for each of the
-/// test files, unless the tree has a file `red`, `fewer`, or [`NEW_TEST`] without [`CODE`].
+/// test files, unless the tree has a file `red`, `fewer`, or [`NEW_TEST`] without [`CODE`]. With a file
+/// `changes-a`, [`TEST`] fails as it was.
 struct FakeRunner {
     git: Git,
     commands: Vec<String>,
@@ -25,9 +26,14 @@ struct FakeRunner {
 impl CheckRunner for FakeRunner {
     async fn run(&mut self, tree: &TreeId, command: &str) -> Result<CheckRun> {
         let has = |path| self.git.find_blob(tree, path).unwrap().is_some();
+        let text = |path| self.git.read(tree, path).unwrap().unwrap_or_default();
+        let is_right = text(CODE.0).lines().any(|line| line.starts_with(CODE.1.trim()));
+        let is_asserted = text(NEW_TEST.0).contains("assert");
         let passes = match command {
-            "verify" => !has("red") && (has(CODE.0) || !has(NEW_TEST.0)),
-            "has-code" => has(CODE.0),
+            "verify" if has("red") || (has("changes-a") && text(TEST.0) == TEST.1) => false,
+            "verify" => !has(NEW_TEST.0) || if is_asserted { is_right } else { has(CODE.0) },
+            "has-code" => is_right,
+            "has-file" => has(CODE.0),
             "runs-none" => has(CODE.0) || !has(NEW_TEST.0),
             "flaky" => self.commands.iter().any(|earlier| earlier == "flaky"),
             other => other != "false",
@@ -38,25 +44,31 @@ impl CheckRunner for FakeRunner {
         };
         let results = self.git.read(tree, "results").unwrap().filter(|_| command == "verify");
         let mut tests = named(&results.unwrap_or_default());
-        let is_skipped = has("skips");
-        tests.skipped = u64::from(is_skipped);
-        tests.failed += u64::from(command == "hides" && !has(CODE.0));
+        tests.failed += u64::from(command == "hides" && !is_right);
         tests.passed = match command {
             "runs-none" => Some(0),
-            _ => Some(u64::from(!has("fewer")) + u64::from(has(NEW_TEST.0) && !is_skipped)),
+            "verify" => {
+                Some(u64::from(!has("fewer")) + u64::from(has(NEW_TEST.0) && !has("skips")))
+            }
+            _ => None,
         };
-        let result = CommandResult {
-            command: command.into(),
-            exit,
-            output: String::new(),
-            tests: tests.into(),
-        };
+        tests.failed += u64::from(command == "verify" && !passes && !has("red"));
+        let result = CommandResult { tests: tests.into(), ..CommandResult::new(command, exit) };
         self.commands.push(command.to_owned());
         Ok(CheckRun {
             violations: Vec::from_iter((command == "meddles").then(|| "It moved main.".to_owned())),
             new_artifacts: BTreeSet::from_iter(command.starts_with("./").then(|| "out".to_owned())),
             ..CheckRun::clean(result, tree)
         })
+    }
+
+    async fn experiment(
+        &mut self,
+        tree: &TreeId,
+        command: &str,
+        _: &Experiment<'_>,
+    ) -> Result<CommandResult> {
+        Ok(self.run(tree, command).await?.result)
     }
 }
 
@@ -125,6 +137,9 @@ fn verdict(files: &[(&str, &str)], adjust: fn(&mut Case)) -> String {
     {
         Verdict::Accepted(accepted) => {
             format!("{} after {}", accepted.landed.evidence(), runner.commands.join(", "))
+        }
+        Verdict::Held(held) => {
+            held.reasons.iter().map(|reason| format!("Held: {reason}\n")).collect()
         }
         Verdict::Rejected(rejections) => {
             rejections.iter().map(|rejection| format!("{rejection}\n")).collect()
@@ -197,16 +212,17 @@ fn a_change_keeps_to_every_scope() {
 fn tests_are_neither_weakened_nor_lost() {
     let weakened = [(TEST.0, "def test_a():\n    pass\n")];
     check(&[
-        (&weakened, |_| {}, "tests/test_a.py"),
+        (&weakened, |_| {}, "Held: tests/test_a.py"),
+        (&[weakened[0], ("red", "")], |_| {}, "tests/test_a.py"),
         (&weakened, |case| may_change(case, &[]), "checked after verify"),
-        (&[("fewer", "")], |_| {}, "`verify` reported 1 passing tests before, and 0 now"),
+        (&[("fewer", "")], |_| {}, "Held: `verify` reported 1 passing tests before, and 0 now"),
         (&[("fewer", "")], |case| may_change(case, &[]), "checked after verify"),
     ]);
 }
 
 #[test]
 fn each_test_that_passed_has_to_pass_again() {
-    let before = |case: &mut Case| case.baseline.tests = named("a::test_a b::test_b[1] -c").into();
+    let before = |case: &mut Case| case.baseline.tests = named("a::test_a b::test_b[1]").into();
     let leave = |case: &mut Case| {
         may_change(case, &[TEST.0]);
         (case.baseline.tests, case.rules.proves) =
@@ -216,19 +232,20 @@ fn each_test_that_passed_has_to_pass_again() {
         red_baseline(case, "has-code");
         case.baseline.tests = named("a::test_a b::test_b -c").into();
     };
-    let lost = "These tests passed before, and now fail, are skipped or are gone: a::test_a.";
+    let lost = "Held: These tests passed before, and now fail, are skipped or are gone: a::test_a.";
+    let hidden = "`verify` failed (it exited 0, but tests failed).\nFailing tests: a::test_a";
     let renamed = (TEST.0, "def test_first():\n    assert a()\n");
     check(&[
-        (&[("results", "a::test_a b::test_b[1] -c")], before, "checked after verify"),
+        (&[("results", "a::test_a b::test_b[1]")], before, "checked after verify"),
         (&[("results", "moved::test_a b::test_b[2]")], before, "checked after verify"),
         (
             &[("results", "a::test_first b::test_b[1]"), renamed],
             before,
-            "checked after verify, verify",
+            "checked after verify, verify, verify",
         ),
         (&[("results", "a::test_first b::test_b[1]")], before, lost),
         (&[("results", "~a::test_a new::test_a b::test_b[1]")], before, lost),
-        (&[("results", "-a::test_a b::test_b[1] c")], before, lost),
+        (&[("results", "-a::test_a b::test_b[1] c")], before, hidden),
         (
             &[("results", "b::test_b[1]"), (TEST.0, "def test_a(): pass")],
             leave,
@@ -237,11 +254,18 @@ fn each_test_that_passed_has_to_pass_again() {
         (
             &[("results", "a::test_a"), (TEST.0, "def test_a(): pass")],
             leave,
-            "These tests passed before, and now fail, are skipped or are gone: b::test_b[1].",
+            "Held: These tests passed before, and now fail, are skipped or are gone: b::test_b[1].",
         ),
-        (&[("results", "a::test_a b::test_b[1] -c -d")], before, "Tests failed, though"),
-        (&[("results", "a::test_a b::test_b -c"), CODE], red, "Tests failed, though"),
-        (&[("results", "-a::test_a -c"), CODE, ("red", "")], red, lost),
+        (
+            &[("results", "a::test_a b::test_b -c"), CODE, ("red", "")],
+            red,
+            "proven after has-code, verify, verify, has-code, has-code",
+        ),
+        (
+            &[("results", "-a::test_a -c"), CODE, ("red", "")],
+            red,
+            "`verify` failed (exit code 1).\nFailing tests: a::test_a",
+        ),
     ]);
 }
 
@@ -250,12 +274,30 @@ fn leave_to_change_tests_covers_those_that_it_names_and_never_the_check() {
     let weakened = (TEST.0, "def test_a():\n    pass\n");
     let (fewer, settings) = (("fewer", ""), ("pytest.ini", "[pytest]\naddopts = -k b\n"));
     check(&[
-        (&[weakened, fewer], |case| may_change(case, &["tests/*_a.py"]), "checked after verify"),
-        (&[weakened], |case| may_change(case, &["tests/*_b.py"]), "tests/test_a.py"),
-        (&[fewer], |case| may_change(case, &["tests"]), "`verify` reported 1 passing"),
-        (&[weakened, settings], |case| may_change(case, &[]), "pytest.ini: `addopts`"),
-        (&[settings], |case| may_change(case, &["pytest.ini"]), "pytest.ini: `addopts`"),
+        (
+            &[weakened, fewer],
+            |case| may_change(case, &["tests/*_a.py"]),
+            "checked after verify, verify",
+        ),
+        (&[weakened], |case| may_change(case, &["tests/*_b.py"]), "Held: tests/test_a.py"),
+        (&[fewer], |case| may_change(case, &["tests"]), "Held: `verify` reported 1 passing"),
+        (&[weakened, settings], |case| may_change(case, &[]), "Held: pytest.ini: `addopts`"),
+        (&[settings], |case| may_change(case, &["pytest.ini"]), "Held: pytest.ini: `addopts`"),
         (&[settings], |case| case.rules.may_change = MayChange::Anything, "checked after verify"),
+    ]);
+}
+
+#[test]
+fn rewritten_tests_have_to_pass_as_they_were() {
+    let rewritten = (TEST.0, "def test_a():\n    prepare()\n    assert a()\n");
+    let changed = [rewritten, ("changes-a", "")];
+    let held = "Held: With the tests in tests/test_a.py as they were, `verify` failed";
+    check(&[
+        (&[rewritten], |_| {}, "checked after verify, verify"),
+        (&changed, |_| {}, held),
+        (&changed, |case| may_change(case, &["tests/*_b.py"]), held),
+        (&changed, |case| may_change(case, &[TEST.0]), "checked after verify, verify"),
+        (&[rewritten], |case| case.rules.verify = None, "Held: It rewrites tests"),
     ]);
 }
 
@@ -307,7 +349,7 @@ fn verify_stays_red_only_while_an_own_check_turns_green() {
         (
             &files,
             |case| red_baseline(case, "has-code"),
-            "proven after has-code, verify, verify, has-code",
+            "proven after has-code, verify, verify, has-code, has-code",
         ),
         (&files, |case| red_baseline(case, "verify"), "`verify` failed"),
         (
@@ -326,7 +368,7 @@ fn evidence_is_earned_and_required() {
     let unasserted = (NEW_TEST.0, "def test_b():\n    b()\n");
     let proven = |case: &mut Case| case.rules.require = Evidence::Proven;
     check(&[
-        (&[CODE, NEW_TEST], proven, "proven after verify, verify"),
+        (&[CODE, NEW_TEST], proven, "proven after verify, verify, verify"),
         (
             &[CODE, NEW_TEST, ("skips", "")],
             proven,
@@ -341,14 +383,23 @@ fn evidence_is_earned_and_required() {
             "checked after runs-none, runs-none",
         ),
         (&[CODE, NEW_TEST], |case| case.rules.proves = false, "checked after verify"),
-        (&[CODE], |case| own_check(case, "has-code"), "proven after has-code, verify, has-code"),
-        (&[CODE], |case| own_check(case, "hides"), "proven after hides, verify, hides"),
+        (
+            &[CODE],
+            |case| own_check(case, "has-code"),
+            "proven after has-code, verify, has-code, has-code",
+        ),
+        (
+            &[CODE],
+            |case| own_check(case, "has-file"),
+            "checked after has-file, verify, has-file, has-file",
+        ),
+        (&[CODE], |case| own_check(case, "hides"), "proven after hides, verify, hides, hides"),
         (&[CODE], |case| own_check(case, "slow"), "checked after slow, verify, slow"),
         (&[CODE], proven, "It has to be proven, and is only checked: it has no check of its own"),
         (
             &[CODE, unasserted],
             proven,
-            "It has to be proven, and is only checked: the tests that it adds assert nothing",
+            "It has to be proven, and is only checked: no test that needs the change fails when it is broken on purpose.\nNo test of the change guards src/b.py:1. They pass with `True` made `False`.",
         ),
         (&[("docs/Guide.MD", "b"), ("NEWS", "b")], proven, "checked after verify"),
         (&[("README.md", "b"), ("requirements.txt", "b")], proven, "It has to be proven"),

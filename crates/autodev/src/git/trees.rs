@@ -85,7 +85,9 @@ impl Git {
         for (path, content) in texts {
             let object =
                 text(self.run_with_input(&["hash-object", "-w", "--stdin"], content.as_bytes())?);
-            entries.push_str(&format!("100644 {object}\t{path}\0"));
+            let is_executable = self.run(&["ls-tree", base, "--", path])?.starts_with("100755");
+            let mode = if is_executable { "100755" } else { "100644" };
+            entries.push_str(&format!("{mode} {object}\t{path}\0"));
         }
         self.with_entries(base, &entries)
     }

@@ -85,7 +85,7 @@ pub(super) fn read(line: &str, item: &mut Item, reading: &Reading) -> Line {
         }
         "require" if evidence.is_some() => item.require = evidence,
         "require" if !value.contains(' ') => {
-            return doubt("a grade of evidence", "Write proven, checked or unverified.");
+            return doubt("a grade of evidence", "Write confirmed, proven, checked or unverified.");
         }
         _ if key.len() < 16 && begins_with(key, DEPENDENCY_KEYS) => {
             item.references.push(Reference::Labels(value.to_owned()));

@@ -26,8 +26,10 @@ pub enum Evidence {
     Unverified,
     /// The checks pass.
     Checked,
-    /// A check fails without the change, and passes with it.
+    /// A test fails without the change, and when the change is broken on purpose.
     Proven,
+    /// It is proven, and has passed tests that its coder never saw.
+    Confirmed,
 }
 
 /// How far a change may weaken the checks.
@@ -39,4 +41,18 @@ pub(crate) enum MayChange {
     Tests(Vec<String>),
     /// Also what defines a check. Only someone who has seen the change can allow that.
     Anything,
+}
+
+impl MayChange {
+    /// Also allows what `other` does.
+    pub(crate) fn widen(&mut self, other: &Self) {
+        match (&mut *self, other) {
+            (Self::Anything, _) | (_, Self::Nothing) => {}
+            (Self::Tests(globs), _) if globs.is_empty() => {}
+            (Self::Tests(globs), Self::Tests(more)) if !more.is_empty() => {
+                globs.extend(more.clone())
+            }
+            _ => *self = other.clone(),
+        }
+    }
 }

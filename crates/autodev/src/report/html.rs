@@ -61,13 +61,15 @@ pub(crate) fn page(state: &State, git: &Git, store: &Store) -> Result<String> {
 
 fn overview(view: &RunView) -> Markup {
     let graded = |grade| view.items.iter().filter(|row| row.evidence == Some(grade)).count();
-    let parked = view.items.iter().filter(|row| row.status == Standing::Parked).count();
+    let held = view.items.iter().filter(|row| row.held.is_some()).count();
+    let parked = view.items.iter().filter(|row| row.status == Standing::Parked).count() - held;
     html! {
         h1 { "autodev " (view.status) ": " (view.done) " of " (count(view.total, "item")) " done" }
         p {
-            @for grade in [Evidence::Proven, Evidence::Checked, Evidence::Unverified] {
+            @for grade in [Evidence::Confirmed, Evidence::Proven, Evidence::Checked, Evidence::Unverified] {
                 @if graded(grade) > 0 { span.badge.(grade) { (graded(grade)) " " (grade) } " " }
             }
+            @if held > 0 { span.badge.held { (held) " held" } " " }
             @if parked > 0 { span.badge.parked { (parked) " parked" } }
         }
         dl {
@@ -76,6 +78,7 @@ fn overview(view: &RunView) -> Markup {
             @if let Some(judgement) = &view.judgement { dt { "Judged done" } dd { (judgement) } }
             dt { "Branch" } dd { code { (view.branch) } }
             dt { "Verify" } dd { code { (view.verify_command.as_deref().unwrap_or("none")) } }
+            @if !view.known_failures.is_empty() { dt { "Known failures" } dd { (view.known_failures.join("\n")) } }
             dt { "Used" } dd { (view.spend) ", " (time(view.seconds)) }
         }
     }
@@ -110,7 +113,7 @@ fn timeline(view: &RunView) -> Markup {
 }
 
 fn grade(row: &ItemRow) -> String {
-    row.evidence.map_or(row.status.to_string(), |evidence| evidence.to_string())
+    row.evidence.map_or(row.standing(), |evidence| evidence.to_string())
 }
 
 fn section(row: &ItemRow, index: usize, diff: Option<String>, log: &str) -> Markup {
@@ -125,6 +128,10 @@ fn section(row: &ItemRow, index: usize, diff: Option<String>, log: &str) -> Mark
             h3 { span.badge.(grade(row)) { (grade(row)) } " " (row.text) }
             p.dim { (row.facts().join(" · ")) }
             @for comment in row.comments() { p { (comment) } }
+            @for edit in row.held.iter().flat_map(|held| &held.edits) {
+                p.dim { (edit.path) ":" (edit.line) }
+                .sides { pre.removed { (edit.old) } pre.added { (edit.new) } }
+            }
             @if let Some(diff) = diff {
                 details {
                     summary { "Diff" }

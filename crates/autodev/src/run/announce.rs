@@ -45,9 +45,11 @@ pub(super) fn listen(cx: &RunContext, checkout: &Checkout) -> JoinHandle<()> {
 fn show(event: &RunEvent, state: &State, reporter: &Reporter) {
     match event {
         RunEvent::Entered { .. } => reporter.send(Progress::View(Box::new(RunView::new(state)))),
-        RunEvent::Held { tests } => {
-            reporter
-                .note(format!("… {} (held until a later item turns its tests green)", tests.text));
+        RunEvent::Waiting { tests } => {
+            reporter.note(format!(
+                "… {} (its tests wait until a later item turns them green)",
+                tests.text
+            ));
         }
         RunEvent::Landed { commit } => {
             for (outcome, landed) in state.progress.landed() {
@@ -58,6 +60,9 @@ fn show(event: &RunEvent, state: &State, reporter: &Reporter) {
                     );
                 }
             }
+        }
+        RunEvent::Parked { outcome } if state.progress.is_held(&outcome.id) => {
+            reporter.note(format!("? held for you: {}", outcome.text));
         }
         RunEvent::Parked { outcome } => {
             let question = outcome.parked().and_then(|parked| parked.question.as_ref());
@@ -75,7 +80,7 @@ fn notification(event: &RunEvent, state: &State) -> Option<Value> {
             let parked = outcome.parked()?;
             let item = json!({
                 "id": outcome.id, "text": outcome.text, "cause": parked.cause,
-                "question": parked.question, "kept_at": parked.kept_at,
+                "question": parked.question, "kept_at": parked.kept_at, "held": parked.held,
             });
             Some(json!({"event": "parked", "branch": branch, "item": item}))
         }

@@ -2,16 +2,17 @@
 
 use codeauto_core::internal::text::one_line;
 
-use super::land::{Landing, land};
-use super::prompts::{feedback, fix_prompt, item_prompt};
+use super::land::{Landing, land, on_hold};
+use super::prompts::{BEFORE_HOLD, feedback, fix_prompt, item_prompt};
 use super::task::Task;
-use super::{RunContext, held, queue};
+use super::{RunContext, acceptance, queue, waiting};
 use crate::checkout::{Checkout, CoderActivity};
 use crate::coder::{Coder, CoderReply, WritePolicy};
 use crate::error::Result;
 use crate::gates::Rejection;
+use crate::git::TreeId;
 use crate::plan::{Item, Kind};
-use crate::state::{Parked, Phase, RunEvent};
+use crate::state::{Hold, Parked, Phase, RunEvent};
 
 const MAX_NOTE_CHARS: usize = 300;
 
@@ -20,11 +21,13 @@ enum TurnResult {
     Accepted,
     /// With what to tell the coder.
     Rejected(String),
+    /// The change could be held or land as it is, but its coder is asked to do better first.
+    Queried { cause: String, tree: TreeId, note: String },
     /// Another turn would not help.
     Parked(Parked),
 }
 
-/// Works on the item until it has landed, is queued or held, or is parked.
+/// Works on the item until it has landed, waits to, or is parked.
 pub(super) async fn attempt(cx: &RunContext, checkout: &Checkout, item: Item) -> Result<()> {
     cx.meter.check()?;
     let mut task = Task::begin(cx, checkout, item)?;
@@ -34,6 +37,7 @@ pub(super) async fn attempt(cx: &RunContext, checkout: &Checkout, item: Item) ->
         cx.journal.enter(Phase::Verify)?;
         match land(&mut task, "").await? {
             Landing::Accepted => return task.transaction.snapshot.close(),
+            Landing::Held(held) => failure = Some(feedback(&held.reasons)),
             Landing::Rejected(rejections) => failure = Some(feedback(&rejections)),
         }
         task.transaction.restore_protected()?;
@@ -42,7 +46,8 @@ pub(super) async fn attempt(cx: &RunContext, checkout: &Checkout, item: Item) ->
     if !checkout.is_worker() && task.earlier.rejection.is_none() {
         cx.journal.record(RunEvent::Attempted)?;
     }
-    held::bring_in(&mut task)?;
+    waiting::bring_in(&mut task)?;
+    task.acceptance = acceptance::write(&mut task).await?;
 
     let (mut agents, snapshot) = (cx.agents(checkout), &task.transaction.snapshot);
     agents.builder = agents.builder.protecting(snapshot.read_only_files());
@@ -53,16 +58,55 @@ pub(super) async fn attempt(cx: &RunContext, checkout: &Checkout, item: Item) ->
         users_files: snapshot.protected_files(),
     })?;
     let prompt = item_prompt(&task, failure.as_deref())?;
-    let mut turn = take_turn(&mut task, &mut *coder, Phase::Implement, &prompt).await?;
-    if let TurnResult::Rejected(cause) = &turn {
-        turn = take_turn(&mut task, &mut *coder, Phase::Fix, &fix_prompt(cause)).await?;
-    }
-    match turn {
+    match take_turns(&mut task, &mut *coder, &prompt).await? {
         TurnResult::Accepted => task.transaction.snapshot.close()?,
-        TurnResult::Rejected(cause) => task.park(Parked::because(cause))?,
+        TurnResult::Rejected(cause) | TurnResult::Queried { cause, .. } => {
+            task.park(Parked::because(cause))?
+        }
         TurnResult::Parked(parked) => task.park(parked)?,
     }
     coder.close().await
+}
+
+async fn take_turns(
+    task: &mut Task<'_>,
+    coder: &mut dyn Coder,
+    prompt: &str,
+) -> Result<TurnResult> {
+    task.has_turn_left = true;
+    let first = take_turn(task, coder, Phase::Implement, prompt).await?;
+    task.has_turn_left = false;
+    let (TurnResult::Rejected(cause) | TurnResult::Queried { cause, .. }) = &first else {
+        return Ok(first);
+    };
+    let had_heard_of_acceptance = task.acceptance.have_failed();
+    let mut last = take_turn(task, coder, Phase::Fix, &fix_prompt(cause)).await?;
+    // Tests that it cannot see give the coder no chance to mend or dispute anything until they fail.
+    if let TurnResult::Rejected(cause) = &last
+        && task.acceptance.have_failed()
+        && !had_heard_of_acceptance
+    {
+        last = take_turn(task, coder, Phase::Fix, &fix_prompt(cause)).await?;
+    }
+    let has_failed = match &last {
+        TurnResult::Parked(parked) => parked.is_failure(),
+        other => matches!(other, TurnResult::Rejected(_)),
+    };
+    if let TurnResult::Queried { tree, note, .. } = first
+        && has_failed
+    {
+        let paths =
+            task.checkout.git.changed_paths(&task.transaction.stage_committable()?.0, &tree)?;
+        if !paths.is_empty() {
+            task.transaction.revert(
+                &paths,
+                &tree,
+                "A second attempt that was worse than the first",
+            )?;
+        }
+        return submit(task, coder, &note, false).await;
+    }
+    Ok(last)
 }
 
 async fn take_turn(
@@ -81,6 +125,19 @@ async fn take_turn(
         CoderReply::CannotDo(reason) => {
             TurnResult::Parked(Parked::because(format!("The model cannot do it: {reason}")))
         }
+        CoderReply::Disputed(reason) if task.acceptance.have_failed() => {
+            let (tree, _) = task.transaction.stage_committable()?;
+            let dispute = format!(
+                "the model disputes the acceptance tests ({})",
+                one_line(&reason, MAX_NOTE_CHARS)
+            );
+            acceptance::give_up(task, &tree, &dispute)?;
+            submit(task, coder, "", false).await?
+        }
+        CoderReply::Disputed(reason) => TurnResult::Parked(Parked {
+            held: Some(Hold { is_disputed: true, ..Hold::default() }),
+            ..Parked::because(format!("The model disputes a test: {reason}"))
+        }),
         CoderReply::Question(question) => TurnResult::Parked(Parked {
             question: Some(question),
             ..Parked::because("It needs an answer from you.")
@@ -89,7 +146,7 @@ async fn take_turn(
             TurnResult::Rejected(format!("The turn broke off: {reason}"))
         }
     };
-    if let TurnResult::Rejected(cause) = &turn {
+    if let TurnResult::Rejected(cause) | TurnResult::Queried { cause, .. } = &turn {
         task.transaction.restore_protected()?;
         task.note_rejection(cause)?;
     }
@@ -110,11 +167,23 @@ async fn submit(
     } else {
         land(task, &note).await?
     };
-    let Landing::Rejected(rejections) = landing else {
-        if !task.item.commands().is_empty() || task.cx.config.verify_command.is_some() {
-            coder.hear_checks(None);
+    let rejections = match landing {
+        Landing::Accepted => {
+            if !task.item.commands().is_empty() || task.cx.config.verify_command.is_some() {
+                coder.hear_checks(None);
+            }
+            return Ok(TurnResult::Accepted);
         }
-        return Ok(TurnResult::Accepted);
+        Landing::Held(held) if task.has_turn_left => {
+            let cause = format!("{}\n{BEFORE_HOLD}", feedback(&held.reasons));
+            return Ok(TurnResult::Queried {
+                cause,
+                tree: task.transaction.snapshot.stage()?,
+                note,
+            });
+        }
+        Landing::Held(held) => return Ok(TurnResult::Parked(on_hold(*held))),
+        Landing::Rejected(rejections) => rejections,
     };
     let mut cause = feedback(&rejections);
     match rejections.first() {
@@ -127,7 +196,14 @@ async fn submit(
                 ..Parked::because(cause)
             }));
         }
-        Some(Rejection::FailedCheck(_)) if held::hold(task, &note)? => {
+        Some(Rejection::Survivors(_)) => {
+            return Ok(TurnResult::Queried {
+                cause,
+                tree: task.transaction.snapshot.stage()?,
+                note,
+            });
+        }
+        Some(Rejection::FailedCheck(_)) if waiting::set_aside(task, &note)? => {
             return Ok(TurnResult::Accepted);
         }
         Some(Rejection::FailedCheck(_)) => coder.hear_checks(Some(&cause)),

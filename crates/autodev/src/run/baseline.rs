@@ -1,14 +1,17 @@
 //! Finds out how the checks fare on the branch as it stands.
 
-use codeauto_core::internal::text::clip;
+use codeauto_core::internal::text::{clip, count, one_line};
 
 use super::RunContext;
 use crate::check::{CommandResult, Exit, baseline_of};
 use crate::checkout::{Checkout, Transaction};
 use crate::error::{Error, Result, refuse};
 use crate::plan::{detect, programs_of};
+use crate::report::NAMES_NO_TESTS;
+use crate::state::results::KnownFailures;
 use crate::state::{Phase, RunEvent};
 
+const MAX_KNOWN_FAILURES: usize = 1_000;
 /// The exit code of a shell that cannot find a program.
 const NOT_FOUND: Exit = Exit::Code(127);
 
@@ -26,14 +29,27 @@ pub(super) async fn take(cx: &RunContext, checkout: &Checkout) -> Result<()> {
             failure => cx.reporter.warn(failure.to_string()),
         }
     }
+    if let Some(result) = &mut verified {
+        allow_known_failures(cx, result)?;
+    }
     let (state, mut baseline) = (cx.state(), baseline_of(verified.as_ref()));
     cx.store.publish(
         &state,
         "autodev/baseline.log",
         format!("{}\n", baseline.output).as_bytes(),
     )?;
-    if !baseline.is_red && baseline.tests.failed > 0 {
-        cx.reporter.warn("Verify exits 0, though it reports failing tests. Those may go on failing, but no others. The output is in .codeauto/autodev/baseline.log.");
+    if let Some(glob) = &cx.config.test_report
+        && verified
+            .as_ref()
+            .is_some_and(|result| result.has_passed() && result.tests.by_name.is_empty())
+    {
+        transaction.close()?;
+        return refuse(format!(
+            "verify wrote no JUnit XML with tests at {glob}. Mend --test-report, or leave it out."
+        ));
+    }
+    if baseline.names_tests == Some(false) {
+        cx.reporter.note(NAMES_NO_TESTS);
     }
     if let Some(failure) = verified.filter(|result| !result.has_passed()) {
         if let Err(error) = check_is_installed(cx, checkout, &failure).await {
@@ -44,6 +60,9 @@ pub(super) async fn take(cx: &RunContext, checkout: &Checkout) -> Result<()> {
         cx.reporter.warn(format!(
             "The baseline is red: {first_line} The output is in .codeauto/autodev/baseline.log."
         ));
+        if failure.tests.failed > 0 && !cx.config.allows_known_failures {
+            cx.reporter.note("To work beside the tests that fail, pass --allow-known-failures.");
+        }
         for item in state.progress.checklist.open_items() {
             if let Some(check) = &item.verify
                 && !transaction.check(check).await?.result.has_passed()
@@ -54,6 +73,32 @@ pub(super) async fn take(cx: &RunContext, checkout: &Checkout) -> Result<()> {
     }
     cx.journal.record(RunEvent::BaselineTaken { baseline })?;
     transaction.close()
+}
+
+/// The first baseline of a run settles which tests may fail.
+fn allow_known_failures(cx: &RunContext, verified: &mut CommandResult) -> Result<()> {
+    if !cx.config.allows_known_failures || cx.state().progress.known_failures.is_some() {
+        return Ok(());
+    }
+    let failures = KnownFailures::of(&verified.tests);
+    if failures.names.len() <= MAX_KNOWN_FAILURES {
+        verified.excuse(&failures);
+    }
+    if !verified.has_passed() {
+        cx.reporter.warn(format!(
+            "--allow-known-failures has no effect unless verify names its failing tests, {MAX_KNOWN_FAILURES} at most, and passes others."
+        ));
+        return Ok(());
+    }
+    if verified.is_excused {
+        let names =
+            one_line(&Vec::from_iter(failures.names.iter().map(String::as_str)).join(", "), 1_000);
+        cx.reporter.warn(format!(
+            "{} may go on failing: {names}",
+            count(verified.tests.failed as usize, "test")
+        ));
+    }
+    cx.journal.record(RunEvent::FailuresKnown { failures })
 }
 
 /// Runs verify on the files as they are. `None` if there is no verify command.

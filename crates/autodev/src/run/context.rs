@@ -95,6 +95,8 @@ impl RunContext {
             shell: shell.in_workspace(&git.workspace()),
             workspace: git.workspace(),
             variables,
+            home: git.host().home.clone(),
+            test_report: self.config.test_report.clone(),
             spill_folder: self.store.path("output"),
             timeout: Duration::try_from_secs_f64(self.config.verify_timeout_seconds)
                 .unwrap_or(Duration::MAX),

@@ -1,14 +1,15 @@
 //! Takes what is in a checkout to the [`gates`] and the reviewer, and undoes what they refuse.
 
+use super::acceptance::{self, Acceptance};
 use super::prompts::review_prompt;
 use super::task::Task;
-use super::{clean_copy, held};
+use super::{clean_copy, waiting};
 use crate::checkout::Transaction;
 use crate::coder::Judgement;
 use crate::error::Result;
-use crate::gates::{self, Accepted, Candidate, Rejection, Verdict};
+use crate::gates::{self, Accepted, Candidate, Rejection, Rules, Verdict};
 use crate::git::{TreeId, file_name};
-use crate::plan::Kind;
+use crate::plan::{Evidence, Kind};
 use crate::state::{Phase, RunEvent};
 use crate::syntax::is_code;
 
@@ -20,53 +21,78 @@ pub(super) async fn judge(task: &mut Task<'_>) -> Result<Verdict> {
     let mut tree = revert_artifacts_outside_scope(task, tree)?;
     mark_as_changed(task, &tree)?;
     if violations.is_empty() {
-        tree = held::leave_out_failing(task, tree).await?;
+        tree = waiting::leave_out_failing(task, tree).await?;
     }
-    let (base, start) = (task.transaction.base_tree().clone(), task.held.tree().clone());
+    let (base, start) = (task.transaction.base_tree().clone(), task.waiting.tree().clone());
     let candidate = Candidate { base, start, tree, violations };
-    let baseline = task.checkout.state().progress.baseline.clone().unwrap_or_default();
-    let rules = task.rules();
-
-    let users_code = task.transaction.users_code();
-    let mut verdict = None;
-    if !users_code.is_empty() && candidate.violations.is_empty() {
-        let evaluate = async |copy: &mut Transaction<'_>| {
-            copy.switch_to(&candidate.tree)?;
-            gates::evaluate(&task.cx.origin, &candidate, &rules, &baseline, copy).await
-        };
-        verdict = clean_copy::run(task.cx, task.checkout, evaluate).await?;
-    }
-    let checked_beside = if verdict.is_none() { users_code } else { Vec::new() };
-    let verdict = match verdict {
-        Some(verdict) => verdict,
-        None => {
-            gates::evaluate(
-                &task.checkout.git,
-                &candidate,
-                &rules,
-                &baseline,
-                &mut task.transaction,
-            )
-            .await?
-        }
-    };
-    let mut rejections = match verdict {
+    let mut rejections = match evaluate_with_acceptance(task, candidate).await? {
         Verdict::Accepted(mut accepted) => match review(task, &accepted).await? {
             Some(rejection) => vec![rejection],
             None => {
-                (accepted.landed.left_out, accepted.landed.checked_beside) =
-                    (left_out, checked_beside);
+                (accepted.landed.left_out, accepted.landed.unconfirmed) =
+                    (left_out, task.acceptance.loss());
                 return Ok(Verdict::Accepted(accepted));
             }
         },
+        Verdict::Held(mut held) => {
+            waiting::bring_back(task)?;
+            // Tests that wait for their code are in no commit, so the user could not compare them.
+            let Some(violation) = waiting::restore(task)? else { return Ok(Verdict::Held(held)) };
+            held.reasons.push(violation);
+            held.reasons
+        }
         Verdict::Rejected(rejections) => rejections,
     };
-    held::bring_back(task)?;
+    waiting::bring_back(task)?;
     undo(task, &mut rejections)?;
     if !left_out.is_empty() {
         rejections.push(Rejection::Uncommittable(left_out));
     }
     Ok(Verdict::Rejected(rejections))
+}
+
+/// Acceptance tests join the change only once it has passed the other gates, and them, without them
+/// in sight.
+async fn evaluate_with_acceptance(
+    task: &mut Task<'_>,
+    mut candidate: Candidate,
+) -> Result<Verdict> {
+    if let Acceptance::Hidden { .. } = task.acceptance {
+        let (require, minimum) = (Evidence::Unverified, Evidence::Unverified);
+        let ungraded = Rules { proves: false, require, minimum, ..task.rules() };
+        let change = match evaluate(task, &candidate, &ungraded).await? {
+            Verdict::Accepted(change) => change,
+            verdict => return Ok(verdict),
+        };
+        if let Some(rejection) = acceptance::try_change(task, &change).await? {
+            return Ok(Verdict::Rejected(vec![rejection]));
+        }
+        candidate.tree = task.transaction.snapshot.stage()?;
+    }
+    acceptance::check_are_intact(task, &candidate.tree)?;
+    evaluate(task, &candidate, &task.rules()).await
+}
+
+/// The checks run in a copy if the user has code of their own in the checkout.
+async fn evaluate(task: &mut Task<'_>, candidate: &Candidate, rules: &Rules) -> Result<Verdict> {
+    let baseline = task.checkout.state().progress.baseline.clone().unwrap_or_default();
+    let users_code = task.transaction.users_code();
+    if !users_code.is_empty() && candidate.violations.is_empty() {
+        let evaluate = async |copy: &mut Transaction<'_>| {
+            copy.switch_to(&candidate.tree)?;
+            gates::evaluate(&task.cx.origin, candidate, rules, &baseline, copy).await
+        };
+        if let Some(verdict) = clean_copy::run(task.cx, task.checkout, evaluate).await? {
+            return Ok(verdict);
+        }
+    }
+    let git = &task.checkout.git;
+    let mut verdict =
+        gates::evaluate(git, candidate, rules, &baseline, &mut task.transaction).await?;
+    if let Verdict::Accepted(accepted) = &mut verdict {
+        accepted.landed.checked_beside = users_code;
+    }
+    Ok(verdict)
 }
 
 /// A file that a check once wrote is an item's own if the item names it, or its coder wrote it by name.
@@ -104,7 +130,7 @@ fn revert_artifacts_outside_scope(task: &mut Task<'_>, tree: TreeId) -> Result<T
     if artifacts.is_empty() {
         return Ok(tree);
     }
-    let (rules, start) = (task.rules(), task.held.tree().clone());
+    let (rules, start) = (task.rules(), task.waiting.tree().clone());
     let changes = rules.changes(&task.checkout.git, &start, &tree)?;
     let Some(Rejection::OutsideScope { mut paths, .. }) = gates::outside_scope(&changes, &rules)
     else {
@@ -120,7 +146,7 @@ fn revert_artifacts_outside_scope(task: &mut Task<'_>, tree: TreeId) -> Result<T
 /// Makes each changed source newer than whatever was built from it, so that the checks build it again.
 fn mark_as_changed(task: &Task<'_>, tree: &TreeId) -> Result<()> {
     let git = &task.checkout.git;
-    for path in git.changed_paths(task.held.tree(), tree)? {
+    for path in git.changed_paths(task.waiting.tree(), tree)? {
         let file = git.root.join(path);
         if !file.is_symlink() {
             // The checks still run if this fails, as they would for the user.
@@ -166,11 +192,11 @@ fn undo(task: &mut Task<'_>, rejections: &mut Vec<Rejection>) -> Result<()> {
             Rejection::OutsideScope { paths, .. } => {
                 task.transaction.revert(
                     paths,
-                    task.held.tree(),
+                    task.waiting.tree(),
                     "An attempt that left its scope",
                 )?;
             }
-            Rejection::WeakenedTests(_) => more.extend(held::restore(task)?),
+            Rejection::WeakenedTests(_) => more.extend(waiting::restore(task)?),
             Rejection::MoreThanCheck { paths, .. } => {
                 task.cx.journal.record(RunEvent::ArtifactsForgotten { paths: paths.clone() })?;
             }

@@ -3,19 +3,20 @@
 use std::sync::Arc;
 
 use super::commit::{Committed, MAX_REFORMATS, commit};
-use super::held;
 use super::judge::judge;
 use super::message::Message;
 use super::task::Task;
+use super::waiting;
 use crate::error::Result;
-use crate::gates::{Accepted, Rejection, Verdict};
+use crate::gates::{Accepted, Held, Rejection, Verdict};
 use crate::plan::{Checklist, Kind, MayChange};
 use crate::state::trailers::Trailers;
-use crate::state::{ItemResult, Landed, Outcome, Pending, QueuedChange, RunEvent};
+use crate::state::{Hold, ItemResult, Landed, Outcome, Parked, Pending, QueuedChange, RunEvent};
 
 pub(super) enum Landing {
     /// It is committed or, in a worker's checkout, queued.
     Accepted,
+    Held(Box<Held>),
     Rejected(Vec<Rejection>),
 }
 
@@ -26,6 +27,7 @@ pub(super) async fn land(task: &mut Task<'_>, note: &str) -> Result<Landing> {
     for _ in 0..MAX_REFORMATS {
         let accepted = match judge(task).await? {
             Verdict::Accepted(accepted) => accepted,
+            Verdict::Held(held) => return Ok(Landing::Held(held)),
             Verdict::Rejected(rejections) => return Ok(Landing::Rejected(rejections)),
         };
         let message = commit_message(task, &accepted, note)?;
@@ -35,7 +37,7 @@ pub(super) async fn land(task: &mut Task<'_>, note: &str) -> Result<Landing> {
         };
         match committed {
             Committed::Yes => {
-                for kept_at in task.held.present().filter_map(|tests| tests.commit.as_ref()) {
+                for kept_at in task.waiting.present().filter_map(|tests| tests.commit.as_ref()) {
                     task.checkout.git.delete_ref(kept_at)?;
                 }
                 return Ok(Landing::Accepted);
@@ -48,8 +50,14 @@ pub(super) async fn land(task: &mut Task<'_>, note: &str) -> Result<Landing> {
             }
         }
     }
-    held::bring_back(task)?;
+    waiting::bring_back(task)?;
     Ok(Landing::Rejected(vec![rejection]))
+}
+
+pub(super) fn on_hold(held: Held) -> Parked {
+    let reasons = Vec::from_iter(held.reasons.iter().map(Rejection::to_string)).join("\n");
+    let cause = format!("Its checks pass, but it has changed them. {reasons}");
+    Parked { held: Some(Hold { is_disputed: false, edits: held.edits }), ..Parked::because(cause) }
 }
 
 /// Ticks the boxes and stages them. Returns `None` if the change itself has altered since the checks.
@@ -100,11 +108,11 @@ fn untick(task: &Task<'_>) -> Result<()> {
     task.checkout.write_checklist()
 }
 
-/// The other items that the commit ticks: held tests, and the boxes that asked to see them fail.
+/// The other items that the commit ticks: waiting tests, and the boxes that asked to see them fail.
 fn companions(task: &Task<'_>) -> Vec<QueuedChange> {
     let checklist = &task.checkout.state().progress.checklist;
     let mut companions = Vec::new();
-    for tests in task.held.present() {
+    for tests in task.waiting.present() {
         if tests.id != task.item.id {
             companions.push(tests.clone());
         }
@@ -141,6 +149,7 @@ fn commit_message(task: &Task<'_>, accepted: &Accepted, note: &str) -> Result<Me
     let trailers = Trailers {
         with: companions.into_iter().map(|tests| tests.id).collect(),
         evidence: Some(accepted.landed.evidence()),
+        acceptance: accepted.landed.acceptance.clone(),
         check: item.verify.clone(),
         steps: match &steps[..] {
             [] => None,

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use codeauto_core::internal::text::{clip, fenced, one_line};
 
 use super::task::Task;
-use super::{RunContext, held};
+use super::{RunContext, waiting};
 use crate::checkout::Checkout;
 use crate::error::Result;
 use crate::gates::Rejection;
@@ -30,8 +30,16 @@ const COMPANIONS: [&str; 5] = ["spec.md", "plan.md", "requirements.md", "proposa
 const RULES: &str = "\
 You work unattended on one item of a plan. Make the smallest change that really does it, with no stubs, and add tests where they fit.
 When your turn ends, a controller checks the change, commits it with the project's git hooks on, and ticks its boxes. Do not commit, change branches or git's settings, or touch the checklist, even where the plan says to.
-Whatever would need approval is denied. If only a person can decide something, call ask_user. If you cannot do the item, or it is done already and no test is missing, call decline_item.
+Whatever would need approval is denied. If only a person can decide something, call ask_user. If you cannot do the item, if it is done already and no test is missing, or if a test in its way is wrong, call decline_item.
 End with one or two sentences on what you did, for whoever takes the next item.";
+
+const KEEP_TESTS: &str = "\
+You may add tests, and restructure existing ones if they keep their assertions. Your code must also pass the tests as they are now. \
+Change or remove an expectation only if the item demands it: the item is then held for the user.";
+
+pub(super) const BEFORE_HOLD: &str = "\
+If the item can do without that, put it back (git show HEAD:FILE prints the original) and mend the code. \
+If the item really changes what is expected, leave everything as it is and say why: it is then held for the user to decide.";
 
 /// `failure` is why the item's checks do not pass as things are.
 pub(super) fn item_prompt(task: &Task<'_>, failure: Option<&str>) -> Result<String> {
@@ -46,12 +54,25 @@ pub(super) fn item_prompt(task: &Task<'_>, failure: Option<&str>) -> Result<Stri
     let about_item = sections(&[
         ("What fails now", failure.or(red.map(|baseline| &*baseline.output)).unwrap_or_default()),
         ("An earlier try", &earlier_try(task)),
-        ("Tests that wait for their code", &held_tests(task)?),
+        ("Tests that wait for their code", &waiting_tests(task)?),
         ("You may change", &task.scope.to_string()),
         (checks_title, &bullets(checks)),
         ("Tests", &rules_for_tests(state, item)),
     ]);
     Ok(format!("# Rules\n{RULES}\n\n{}\n\n{about_item}", briefing("Your item", task)))
+}
+
+pub(super) fn acceptance_prompt(task: &Task<'_>) -> String {
+    let request = format!(
+        "Write acceptance tests for the item. Someone else will do it, and will not see them. \
+         Read the project's tests first, and write yours in their style, in new files that `{}` runs by itself. \
+         Put \"acceptance\" in the name of each file, and in any name that could clash with the other's tests. \
+         Cover each thing that the item asks for, with other inputs than its examples, and nothing that it does not ask for. \
+         Use only names that the item gives or the project has. Name each test for its behaviour, without its inputs: only the names of failing tests are passed on. \
+         The tests must fail now, and pass once the item is done. You cannot run or write anything: hand them in with submit_tests.",
+        task.cx.config.verify_command.as_deref().unwrap_or_default()
+    );
+    format!("{}\n\n{}", briefing("The item to test", task), sections(&[("Your task", &request)]))
 }
 
 pub(super) fn review_prompt(task: &Task<'_>, tree: &TreeId) -> Result<String> {
@@ -113,7 +134,7 @@ fn briefing(title: &str, task: &Task<'_>) -> String {
         .progress
         .checklist
         .open_items()
-        .filter(|other| other.id != item.id && !state.progress.is_held(&other.id));
+        .filter(|other| other.id != item.id && !state.progress.is_waiting(&other.id));
     let to_come = to_come.take(MAX_ITEMS_LISTED).map(|other| {
         let parked = if state.progress.is_parked(&other.id) { " (parked)" } else { "" };
         format!("{}{parked}", one_line(&other.text, MAX_TITLE_CHARS))
@@ -210,13 +231,13 @@ fn earlier_try(task: &Task<'_>) -> String {
     text
 }
 
-fn held_tests(task: &Task<'_>) -> Result<String> {
+fn waiting_tests(task: &Task<'_>) -> Result<String> {
     let mut lines = Vec::new();
-    for tests in task.held.present() {
+    for tests in task.waiting.present() {
         let commit = tests.commit.clone().unwrap_or_default();
         let files =
             task.checkout.git.changed_paths(&commit.parent_tree(), &commit.tree())?.join(", ");
-        let due = if held::is_due(task, tests) { " They must pass now." } else { "" };
+        let due = if waiting::is_due(task, tests) { " They must pass now." } else { "" };
         lines.push(format!("{} ({files}).{due}", one_line(&tests.text, MAX_TITLE_CHARS)));
     }
     if lines.is_empty() {
@@ -232,16 +253,21 @@ fn held_tests(task: &Task<'_>) -> Result<String> {
 
 fn rules_for_tests(state: &State, item: &Item) -> String {
     let leave = match state.config.may_change(item) {
-MayChange::Nothing => "Existing tests, and whatever defines the checks, must stay as they are. You may add tests, to existing files too, and update imports.".to_owned(),
-MayChange::Tests(globs) if !globs.is_empty() => format!("This item may change existing tests in {}. Other tests, and whatever defines the checks, must stay as they are.", globs.join(", ")),
-_ => "This item may change existing tests, where it has to. Whatever defines the checks must stay as it is.".to_owned(),
-};
-    let mut rules = vec![leave.as_str()];
+        MayChange::Nothing => KEEP_TESTS.to_owned(),
+        MayChange::Tests(globs) if !globs.is_empty() => {
+            format!(
+                "This item may change existing tests in {}. Elsewhere: {KEEP_TESTS}",
+                globs.join(", ")
+            )
+        }
+        _ => "This item may change existing tests, where it has to.".to_owned(),
+    };
+    let mut rules = vec![leave.as_str(), "Leave whatever defines the checks as it is."];
     if schedule::may_wait_for_code(state, item) {
         rules.push("If the code under test is still to come, write only the tests, with no stubs, and let them fail. They are kept, and land with that code.");
-    } else if state.config.required_of(item) == Evidence::Proven && item.kind != Kind::Check {
+    } else if state.config.required_of(item) >= Evidence::Proven && item.kind != Kind::Check {
         rules.push(
-            "The change is accepted only if a check or a test that you add fails without it.",
+            "The change is accepted only if a check or a test that you add fails without it, and fails when a line of it is broken.",
         );
     }
     if item.steps.iter().any(|step| step.role == Role::ExpectedFailure) {
@@ -255,15 +281,12 @@ pub(super) fn feedback(rejections: &[Rejection]) -> String {
     let with_cure = |rejection: &Rejection| {
         let cure = match rejection {
             Rejection::OutsideScope { .. } => " That was undone.",
-            Rejection::WeakenedTests(found) if found.iter().any(|one| one.defines_check) => {
-                "\nPut that back (git show HEAD:FILE prints the original). No item may change what defines a check. \
-                 If this one has to, call decline_item: the user can commit that change by hand, and resume."
+            Rejection::MissingBehaviour { .. } => {
+                "\nDo all that the item asks, for any input and with the names that it gives. If the item does not ask for this, \
+                 call decline_item with test_is_wrong: your change is then judged without these tests."
             }
-            Rejection::WeakenedTests(_)
-            | Rejection::NoLongerPassing(_)
-            | Rejection::LostTests { .. } => {
-                "\nPut the tests back (git show HEAD:FILE prints the original). If the item really has to change them, \
-                 the user can give it the line \"tests: may-change\", or pass --tests-may-change."
+            Rejection::Survivors(_) => {
+                "\nAdd tests that notice these faults, where one changes what the code does."
             }
             Rejection::NoChange => {
                 " If you cannot do it, or it was done already, call decline_item."

@@ -2,7 +2,7 @@
 
 use super::RunContext;
 use super::judge::judge;
-use super::land::{Landing, land};
+use super::land::{Landing, land, on_hold};
 use super::prompts::feedback;
 use super::task::Task;
 use crate::checkout::{Checkout, KEPT_REFS, Transaction};
@@ -23,8 +23,10 @@ pub(super) enum Applied {
 
 /// A worker's way to hand a change in. It is judged here too, while its coder can still mend it.
 pub(super) async fn enqueue(task: &mut Task<'_>, note: &str) -> Result<Landing> {
-    if let Verdict::Rejected(rejections) = judge(task).await? {
-        return Ok(Landing::Rejected(rejections));
+    match judge(task).await? {
+        Verdict::Accepted(_) => {}
+        Verdict::Held(held) => return Ok(Landing::Held(held)),
+        Verdict::Rejected(rejections) => return Ok(Landing::Rejected(rejections)),
     }
     let commit =
         task.transaction.snapshot.archive_and_reset(&format!("Offered: {}", task.item.text))?;
@@ -46,9 +48,13 @@ pub(super) async fn land_queued(cx: &RunContext, checkout: &Checkout, item: Item
         return send_back(task, failure.to_string(), true).await;
     }
     let note = task.earlier.note.clone();
-    if let Landing::Rejected(rejections) = land(&mut task, &note).await? {
-        let cause = format!("On the combined tree: {}", feedback(&rejections));
-        return send_back(task, cause, has_new_dependencies).await;
+    match land(&mut task, &note).await? {
+        Landing::Accepted => {}
+        Landing::Held(held) => return task.park(on_hold(*held)),
+        Landing::Rejected(rejections) => {
+            let cause = format!("On the combined tree: {}", feedback(&rejections));
+            return send_back(task, cause, has_new_dependencies).await;
+        }
     }
     if let Some(kept_at) = task.earlier.commit.filter(|name| name.starts_with(KEPT_REFS)) {
         checkout.git.delete_ref(&kept_at)?;

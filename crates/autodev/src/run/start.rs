@@ -101,12 +101,19 @@ fn apply_limits(State { config, progress, .. }: &mut State, options: &Options) -
     config.on_failure = options.on_failure.unwrap_or(config.on_failure);
     config.tests_may_change |= options.tests_may_change;
     config.require = options.require.unwrap_or(config.require);
-    config.skips_proof =
-        (config.skips_proof || options.no_prove) && config.require != Evidence::Proven;
-    if options.no_prove && !config.skips_proof {
+    config.acceptance = options.acceptance.clone().or(config.acceptance.take());
+    let needs_proof = config.require >= Evidence::Proven || config.acceptance.is_some();
+    config.skips_proof = (config.skips_proof || options.no_prove) && !needs_proof;
+    if options.no_prove && needs_proof {
         return refuse(
-            "--no-prove cannot go with --require proven. Leave one out, or pass --require checked.",
+            "--no-prove cannot go with --require proven or --acceptance. Leave one out, or pass --require checked.",
         );
+    }
+    if options.allow_known_failures && !config.allows_known_failures {
+        (config.allows_known_failures, progress.baseline) = (true, None);
+    }
+    if options.test_report.is_some() && options.test_report != config.test_report {
+        (config.test_report, progress.baseline) = (options.test_report.clone(), None);
     }
     config.review = options.review.clone().or(config.review.take());
     config.parallel = options.parallel.unwrap_or(config.parallel);
@@ -137,7 +144,7 @@ fn apply_limits(State { config, progress, .. }: &mut State, options: &Options) -
     }
     if options.verify.is_some() && options.verify != config.verify_command {
         config.verify_command = options.verify.clone().filter(|command| !command.trim().is_empty());
-        (progress.baseline, progress.has_tried_copy) = (None, false);
+        (progress.baseline, progress.known_failures, progress.has_tried_copy) = (None, None, false);
     }
     if let Some(docs) = &options.docs {
         config.docs = Some(detect::docs_folder(docs)?);
@@ -149,6 +156,9 @@ fn apply_limits(State { config, progress, .. }: &mut State, options: &Options) -
 fn check_evidence_is_possible(State { config, progress, .. }: &State) -> Result<()> {
     if config.verify_command.is_some() {
         return Ok(());
+    }
+    if config.acceptance.is_some() || config.require == Evidence::Confirmed {
+        return refuse("acceptance tests need a command that runs them. Pass --verify CMD.");
     }
     for item in progress.checklist.open_items() {
         let required = config.required_of(item);
@@ -189,7 +199,12 @@ pub(super) fn check_models(
     if state.config.budget.usd.is_none() {
         return Ok(());
     }
-    let others = [&settings.task_model, &settings.fallback_model, &state.config.review];
+    let others = [
+        &settings.task_model,
+        &settings.fallback_model,
+        &state.config.review,
+        &state.config.acceptance,
+    ];
     let models = others.into_iter().flatten().filter(|model| !model.is_empty());
     for model in [&settings.model].into_iter().chain(models) {
         let price = agents.clone().setting("model", model.as_str()).survey()?.0.facts.price;

@@ -4,11 +4,12 @@ use codeauto_core::internal::text::one_line;
 use jiff::Timestamp;
 
 use super::RunContext;
-use super::held::HeldTests;
+use super::acceptance::Acceptance;
+use super::waiting::WaitingTests;
 use crate::checkout::{Checkout, Transaction};
 use crate::error::Result;
 use crate::gates::Rules;
-use crate::git::Revision;
+use crate::git::{CommitId, Revision};
 use crate::plan::scope::Scope;
 use crate::plan::{Evidence, Item};
 use crate::state::reporter::Tone;
@@ -22,7 +23,10 @@ pub(super) struct Task<'a> {
     pub(super) transaction: Transaction<'a>,
     /// What was done for it elsewhere, which may be nothing.
     pub(super) earlier: QueuedChange,
-    pub(super) held: HeldTests,
+    pub(super) waiting: WaitingTests,
+    pub(super) acceptance: Acceptance,
+    /// Its coder will hear of a rejection, and get another turn.
+    pub(super) has_turn_left: bool,
     /// A reviewer has passed the change that is in the checkout.
     pub(super) is_reviewed: bool,
     started_at: Timestamp,
@@ -39,7 +43,12 @@ impl<'a> Task<'a> {
         let transaction = checkout.begin()?;
         cx.journal.record(RunEvent::ItemTaken { text: item.text.clone() })?;
         Ok(Self {
-            held: HeldTests::none(transaction.base_tree()),
+            waiting: WaitingTests::none(transaction.base_tree()),
+            acceptance: match &earlier.unconfirmed {
+                Some(reason) => Acceptance::Lost(reason.clone()),
+                None => Acceptance::Passed(earlier.acceptance.clone()),
+            },
+            has_turn_left: false,
             is_reviewed: earlier.is_reviewed,
             started_at: earlier.started_at.unwrap_or_else(Timestamp::now),
             used_before: cx.meter.used_here(),
@@ -58,28 +67,31 @@ impl<'a> Task<'a> {
         let checklist = &state.progress.checklist;
         let (own, require) =
             (Rules::of_item(&self.item, checklist), config.required_of(&self.item));
-        let held = self.held.present().filter_map(|tests| checklist.item(&tests.id));
+        let waiting = self.waiting.present().filter_map(|tests| checklist.item(&tests.id));
         Rules {
             checklist_path: state.checklist_path(),
             folder: self.cx.location.folder.clone(),
             verify: config.verify_command.clone(),
-            other_checks: held.flat_map(Item::commands).map(str::to_owned).collect(),
+            other_checks: waiting.flat_map(Item::commands).map(str::to_owned).collect(),
             scopes: vec![self.scope.clone()],
             may_change: config.may_change(&self.item),
-            // Held tests that have turned green need nothing more.
-            may_be_empty: own.may_be_empty || state.progress.is_held(&self.item.id),
+            // Waiting tests that have turned green need nothing more.
+            may_be_empty: own.may_be_empty || state.progress.is_waiting(&self.item.id),
             // A worker's proof would not hold on the combined tree. It is made only to send work back.
-            proves: require == Evidence::Proven
+            proves: require >= Evidence::Proven
                 || !(config.skips_proof || self.checkout.is_worker()),
+            rejects_survivors: require >= Evidence::Proven && self.has_turn_left,
+            yardstick: state.progress.yardstick.as_ref().map(CommitId::tree),
+            acceptance: self.acceptance.files().iter().map(|(path, _)| path.clone()).collect(),
             require,
             ..own
         }
     }
 
-    /// With what was spent on it elsewhere, and on its held tests.
+    /// With what was spent on it elsewhere, and on its waiting tests.
     pub(super) fn used(&self) -> Used {
         let mut used = self.cx.meter.used_here().since(self.used_before).plus(self.earlier.used);
-        for tests in &self.checkout.state().progress.held {
+        for tests in &self.checkout.state().progress.waiting {
             if tests.id == self.item.id {
                 used = used.plus(tests.used);
             }
@@ -106,6 +118,8 @@ impl<'a> Task<'a> {
             commit,
             note: note.to_owned(),
             is_reviewed: self.is_reviewed,
+            acceptance: self.acceptance.files().to_vec(),
+            unconfirmed: self.acceptance.loss(),
             rejection: None,
             started_at: Some(self.started_at),
             used: self.used(),

@@ -29,6 +29,11 @@ pub(crate) struct RunConfig {
     pub(crate) setup_command: Option<String>,
     pub(crate) scope: Vec<String>,
     pub(crate) tests_may_change: bool,
+    pub(crate) allows_known_failures: bool,
+    /// A glob for the JUnit XML files that the checks write.
+    pub(crate) test_report: Option<String>,
+    /// The model that writes acceptance tests. Empty for the run's own.
+    pub(crate) acceptance: Option<String>,
     /// The weakest evidence that an item may land with.
     pub(crate) require: Evidence,
     pub(crate) skips_proof: bool,

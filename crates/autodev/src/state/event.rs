@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::results::KnownFailures;
 use super::{Baseline, Outcome, Pending, Phase, QueuedChange, Status};
 use crate::git::CommitId;
 use crate::plan::{Checklist, ItemId};
@@ -29,6 +30,9 @@ pub(crate) enum RunEvent {
     BaselineTaken {
         #[serde(skip)]
         baseline: Baseline,
+    },
+    FailuresKnown {
+        failures: KnownFailures,
     },
     /// A check has written these files by itself.
     ArtifactsFound {
@@ -66,11 +70,11 @@ pub(crate) enum RunEvent {
         change: QueuedChange,
     },
     /// The tests wait for their code.
-    Held {
+    Waiting {
         tests: QueuedChange,
     },
-    /// Held tests no longer fit the project.
-    HeldDropped {
+    /// Waiting tests no longer fit the project.
+    WaitingDropped {
         id: ItemId,
     },
     Committing {

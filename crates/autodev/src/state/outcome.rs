@@ -1,11 +1,16 @@
 //! What becomes of the work on an item.
 
+use std::fmt::{self, Display, Formatter};
+
 use codeauto_core::Spend;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::git::{CommitId, Revision};
 use crate::plan::{Evidence, ItemId};
+
+const COLUMN_WIDTH: usize = 44;
+const MAX_COLUMN_LINES: usize = 24;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Outcome {
@@ -36,8 +41,17 @@ pub(crate) struct Landed {
     pub(crate) passed: Vec<String>,
     /// The one of them that fails without the change.
     pub(crate) proven_by: Option<String>,
+    /// The test that does, and that fails when the change is broken on purpose, if the runner names it.
+    pub(crate) proving_test: Option<String>,
     /// Why none of them proves it, if that was looked into.
     pub(crate) unproven: Option<String>,
+    pub(crate) survivors: Vec<Survivor>,
+    /// The files of the acceptance tests that it has passed.
+    pub(crate) acceptance: Vec<String>,
+    /// Why there are none, though some were asked for.
+    pub(crate) unconfirmed: Option<String>,
+    /// The files in which it changes existing tests. Unless it had leave for that, the old ones pass too.
+    pub(crate) rewritten_tests: Vec<String>,
     pub(crate) is_flaky: bool,
     /// Verify was red before, and still is.
     pub(crate) leaves_verify_red: bool,
@@ -51,6 +65,33 @@ pub(crate) struct Landed {
     pub(crate) note: String,
 }
 
+/// A fault that was put into a changed line, and that no test noticed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Survivor {
+    pub(crate) path: String,
+    pub(crate) line: usize,
+    pub(crate) fault: String,
+}
+
+/// Only the user can tell whether the tests are right to change, or right as they are.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Hold {
+    /// The coder says that a test is wrong. Otherwise it has changed tests, and its checks pass.
+    pub(crate) is_disputed: bool,
+    pub(crate) edits: Vec<TestEdit>,
+}
+
+/// A place in a test, before and after.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct TestEdit {
+    pub(crate) path: String,
+    /// In the old file.
+    pub(crate) line: usize,
+    pub(crate) old: String,
+    pub(crate) new: String,
+}
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Parked {
@@ -60,6 +101,8 @@ pub(crate) struct Parked {
     pub(crate) kept_at: Option<Revision>,
     /// The model found nothing to change. That is no tick, but no failure either.
     pub(crate) needed_no_change: bool,
+    /// Nor is this.
+    pub(crate) held: Option<Hold>,
 }
 
 /// An item's change that waits to land: a worker's, another machine's, or tests before their code.
@@ -73,6 +116,9 @@ pub(crate) struct QueuedChange {
     /// What the model said that it did.
     pub(crate) note: String,
     pub(crate) is_reviewed: bool,
+    /// The acceptance tests that it has passed, each with its text.
+    pub(crate) acceptance: Vec<(String, String)>,
+    pub(crate) unconfirmed: Option<String>,
     /// Why it could not land, so that the item is to be redone.
     #[serde(rename = "setback")]
     pub(crate) rejection: Option<String>,
@@ -105,6 +151,7 @@ impl Outcome {
 impl Landed {
     pub(crate) fn evidence(&self) -> Evidence {
         match self.proven_by {
+            Some(_) if !self.acceptance.is_empty() => Evidence::Confirmed,
             Some(_) => Evidence::Proven,
             None if self.passed.is_empty() => Evidence::Unverified,
             None => Evidence::Checked,
@@ -118,7 +165,40 @@ impl Parked {
     }
 
     pub(crate) fn is_failure(&self) -> bool {
-        self.question.is_none() && !self.needed_no_change
+        self.question.is_none() && !self.needed_no_change && self.held.is_none()
+    }
+}
+
+impl Display for Survivor {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "No test of the change guards {}:{}. They pass with {}.",
+            self.path, self.line, self.fault
+        )
+    }
+}
+
+/// The two versions stand side by side.
+impl Display for TestEdit {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let column = |text: &str| -> Vec<String> {
+            let text = text.replace('\t', "  ");
+            textwrap::wrap(&text, COLUMN_WIDTH)
+                .into_iter()
+                .take(MAX_COLUMN_LINES)
+                .map(String::from)
+                .collect()
+        };
+        let (old, new) = (column(&self.old), column(&self.new));
+        let title = format!("{}:{}", self.path, self.line);
+        write!(f, "{title}\n  {:COLUMN_WIDTH$} │ now", "was")?;
+        for index in 0..old.len().max(new.len()) {
+            let [old, new] = [&old, &new].map(|lines| lines.get(index).map_or("", String::as_str));
+            let padding = COLUMN_WIDTH.saturating_sub(textwrap::core::display_width(old));
+            write!(f, "\n  {old}{:padding$} │ {new}", "")?;
+        }
+        Ok(())
     }
 }
 

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use super::results::TestResults;
+use super::results::{KnownFailures, TestResults};
 use super::{ItemResult, Landed, Outcome, Parked, QueuedChange, RunEvent, Used};
 use crate::error::Result;
 use crate::git::{CommitId, TreeId};
@@ -40,6 +40,10 @@ pub(crate) struct RunProgress {
     pub(crate) head: CommitId,
     /// How the checks fare at `head`. `None` until that is known.
     pub(crate) baseline: Option<Baseline>,
+    /// What verify may go on failing. `None` unless the user has allowed that.
+    pub(crate) known_failures: Option<KnownFailures>,
+    /// The last commit before an item rewrote tests. Its tests have to pass on all later code.
+    pub(crate) yardstick: Option<CommitId>,
     /// Files that checks write by themselves.
     #[serde(rename = "leavings")]
     pub(crate) check_artifacts: BTreeSet<String>,
@@ -54,7 +58,7 @@ pub(crate) struct RunProgress {
     /// Work that was done elsewhere, and waits to land.
     pub(crate) queue: Vec<QueuedChange>,
     /// Tests that wait for their code, the oldest first. Each was written on top of those before it.
-    pub(crate) held: Vec<QueuedChange>,
+    pub(crate) waiting: Vec<QueuedChange>,
     /// Why each item that has been given a new chance was parked.
     pub(crate) earlier_tries: BTreeMap<ItemId, Parked>,
     /// What became of each piece of work, in order.
@@ -88,6 +92,7 @@ pub(crate) enum Status {
 pub(crate) enum Phase {
     Setup,
     Baseline,
+    Acceptance,
     Implement,
     Fix,
     Merge,
@@ -118,6 +123,9 @@ pub(crate) struct Baseline {
     pub(crate) tests: Arc<TestResults>,
     #[serde(default)]
     pub(crate) has_results: bool,
+    /// `None` if verify is red or ran no test, so that this is not known.
+    #[serde(default)]
+    pub(crate) names_tests: Option<bool>,
     /// The items whose own checks failed while verify was red.
     pub(crate) red_checks: BTreeSet<ItemId>,
 }
@@ -131,7 +139,7 @@ pub(crate) struct Pending {
     pub(crate) baseline: Option<Baseline>,
     /// `None` for the commit of the docs.
     pub(crate) outcome: Option<Outcome>,
-    /// The held tests that land with it.
+    /// The waiting tests that land with it.
     #[serde(default)]
     pub(crate) with: Vec<Outcome>,
 }
@@ -149,6 +157,7 @@ impl RunProgress {
             RunEvent::Entered { phase } => self.enter(*phase, worker),
             RunEvent::PlanChanged { checklist } => self.checklist = Arc::clone(checklist),
             RunEvent::BaselineTaken { baseline } => self.baseline = Some(baseline.clone()),
+            RunEvent::FailuresKnown { failures } => self.known_failures = Some(failures.clone()),
             RunEvent::ArtifactsFound { paths } => self.check_artifacts.extend(paths.clone()),
             RunEvent::LiveFilesFound { paths } => self.live_files.extend(paths.clone()),
             RunEvent::ArtifactsForgotten { paths } => {
@@ -169,11 +178,11 @@ impl RunProgress {
                 }
                 self.set_item(None, worker);
             }
-            RunEvent::Held { tests } => {
-                self.held.push(tests.clone());
+            RunEvent::Waiting { tests } => {
+                self.waiting.push(tests.clone());
                 (self.current_item, self.parked_in_a_row) = (None, 0);
             }
-            RunEvent::HeldDropped { id } => self.held.retain(|tests| tests.id != *id),
+            RunEvent::WaitingDropped { id } => self.waiting.retain(|tests| tests.id != *id),
             RunEvent::Committing { pending } => self.pending = Some(Pending::clone(pending)),
             RunEvent::CommitFailed => self.pending = None,
             RunEvent::Landed { commit } => self.land(commit)?,
@@ -232,6 +241,13 @@ impl RunProgress {
             return Ok(());
         };
         self.checklist = Arc::new(Checklist::parse(&checklist, &self.checklist.reading)?);
+        match outcome.as_ref().and_then(Outcome::landed) {
+            Some(landed) if !landed.changed_tests.is_empty() => self.yardstick = None,
+            Some(landed) if !landed.rewritten_tests.is_empty() => {
+                self.yardstick.get_or_insert_with(|| self.head.clone());
+            }
+            _ => {}
+        }
         (self.head, self.baseline, self.current_item) = (commit.clone(), baseline, None);
         for mut outcome in with.into_iter().chain(outcome) {
             if let ItemResult::Done(landed) = &mut outcome.result {
@@ -245,12 +261,14 @@ impl RunProgress {
     fn conclude(&mut self, outcome: Outcome) {
         self.parked_in_a_row = match outcome.parked() {
             None => 0,
-            Some(parked) if parked.needed_no_change => self.parked_in_a_row,
+            Some(parked) if parked.needed_no_change || parked.held.is_some() => {
+                self.parked_in_a_row
+            }
             Some(_) => self.parked_in_a_row + 1,
         };
         self.assigned.remove(&outcome.id);
         self.queue.retain(|change| change.id != outcome.id);
-        self.held.retain(|tests| tests.id != outcome.id);
+        self.waiting.retain(|tests| tests.id != outcome.id);
         self.earlier_tries.remove(&outcome.id);
         self.outcomes.push(outcome);
     }
@@ -276,12 +294,16 @@ impl RunProgress {
         self.outcome(id).and_then(Outcome::parked).is_some()
     }
 
+    pub(crate) fn is_held(&self, id: &ItemId) -> bool {
+        self.outcome(id).and_then(Outcome::parked).is_some_and(|parked| parked.held.is_some())
+    }
+
     pub(crate) fn needed_no_change(&self, id: &ItemId) -> bool {
         self.outcome(id).and_then(Outcome::parked).is_some_and(|parked| parked.needed_no_change)
     }
 
-    pub(crate) fn is_held(&self, id: &ItemId) -> bool {
-        self.held.iter().any(|tests| tests.id == *id)
+    pub(crate) fn is_waiting(&self, id: &ItemId) -> bool {
+        self.waiting.iter().any(|tests| tests.id == *id)
     }
 
     /// A worker has the item, or its change waits to land.

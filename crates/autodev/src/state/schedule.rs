@@ -46,7 +46,7 @@ pub(crate) fn next(state: &State) -> Next {
 pub(crate) fn is_for_worker(state: &State, item: &Item) -> bool {
     state.config.parallel > 1
         && !state.progress.is_red()
-        && state.progress.held.is_empty()
+        && state.progress.waiting.is_empty()
         && item.kind.needs_model()
         && !may_wait_for_code(state, item)
 }
@@ -56,7 +56,7 @@ pub(crate) fn may_wait_for_code(State { config, progress, .. }: &State, item: &I
     let brings_code =
         |later: &Item| !later.done && later.kind == Kind::Work && config.wants(&later.id);
     item.kind == Kind::Tests
-        && !progress.is_held(&item.id)
+        && !progress.is_waiting(&item.id)
         && progress.checklist.following(&item.id).iter().any(brings_code)
 }
 
@@ -102,7 +102,7 @@ pub(crate) fn new_work(State { config, progress, .. }: &State) -> Next {
     let is_code_to_come =
         open.iter().any(|item| item.kind == Kind::Work && !progress.needed_no_change(&item.id));
     // Tests that no item has turned green go back to the model in the end.
-    let is_waiting = |item: &Item| progress.is_held(&item.id) && is_code_to_come;
+    let is_waiting = |item: &Item| progress.is_waiting(&item.id) && is_code_to_come;
     let mut ready = open
         .iter()
         .filter(|item| {
@@ -115,6 +115,11 @@ pub(crate) fn new_work(State { config, progress, .. }: &State) -> Next {
         Some(item) => Item::clone(item),
         None if progress.is_red() && (is_any_ready || open.is_empty()) => Item::repair(),
         None if open.is_empty() => return Next::Finish,
+        None if open.iter().any(|item| progress.is_held(&item.id)) => {
+            return Next::Stop(
+                "what is left is held for you or parked, or waits for such an item".to_owned(),
+            );
+        }
         None => return Next::Stop("what is left is parked, or waits for a parked item".to_owned()),
     };
     if progress.iteration >= config.max_iterations {
@@ -130,7 +135,7 @@ pub(crate) fn new_work(State { config, progress, .. }: &State) -> Next {
 fn is_ready(progress: &RunProgress, item: &Item) -> bool {
     progress.checklist.awaited_by(item).all(|other| {
         progress.needed_no_change(&other.id)
-            || (progress.is_held(&other.id) && item.kind != Kind::Check)
+            || (progress.is_waiting(&other.id) && item.kind != Kind::Check)
     })
 }
 

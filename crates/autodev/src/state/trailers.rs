@@ -22,6 +22,9 @@ pub(crate) struct Trailers {
     pub(crate) steps: Option<String>,
     pub(crate) verify: Option<String>,
     pub(crate) setup: Option<String>,
+    pub(crate) test_report: Option<String>,
+    /// The files of its acceptance tests.
+    pub(crate) acceptance: Vec<String>,
     /// From the repository's root.
     pub(crate) checklist: Option<String>,
     /// How that was read.
@@ -40,6 +43,7 @@ impl Trailers {
             item,
             verify: state.config.verify_command.clone(),
             setup: state.config.setup_command.clone(),
+            test_report: state.config.test_report.clone(),
             checklist: Some(state.checklist_path()),
             grouping: reading.grouping,
             tag: reading.tag.clone(),
@@ -65,6 +69,12 @@ impl Trailers {
             steps: value("Steps"),
             verify: value("Verify").filter(|command| command != NO_VERIFY),
             setup: value("Setup"),
+            test_report: value("Test-Report"),
+            acceptance: value("Acceptance")
+                .unwrap_or_default()
+                .lines()
+                .map(str::to_owned)
+                .collect(),
             checklist: value("Checklist"),
             grouping: value("Grouping")
                 .and_then(|grouping| grouping.parse().ok())
@@ -75,11 +85,20 @@ impl Trailers {
         })
     }
 
+    /// Those of each item whose message a squash has kept, whether git has indented them or not.
+    pub(crate) fn parse_all(message: &str) -> Vec<Self> {
+        let lines = message.lines().map(|line| line.strip_prefix("    ").unwrap_or(line));
+        let text = format!("\n{}", Vec::from_iter(lines).join("\n"));
+        let blocks = text.split("\nAutodev-Item: ").skip(1);
+        blocks.filter_map(|block| Self::parse(&format!("Autodev-Item: {block}"))).collect()
+    }
+
     /// If it `folds`, a long value is written as several JSON strings, one a line.
     pub(crate) fn text(&self, folds: bool) -> String {
         let evidence = self.evidence.map(|evidence| evidence.to_string());
         let (with, grouping) =
             (Vec::from_iter(self.with.iter().map(|id| &**id)).join(" "), self.grouping.to_string());
+        let acceptance = self.acceptance.join("\n");
         let trailers = [
             ("Item", Some(&*self.item)),
             ("With", Some(with.as_str()).filter(|with| !with.is_empty())),
@@ -88,6 +107,8 @@ impl Trailers {
             ("Steps", self.steps.as_deref()),
             ("Verify", self.verify.as_deref().or(Some(NO_VERIFY))),
             ("Setup", self.setup.as_deref()),
+            ("Test-Report", self.test_report.as_deref()),
+            ("Acceptance", Some(acceptance.as_str()).filter(|paths| !paths.is_empty())),
             ("Checklist", self.checklist.as_deref()),
             ("Grouping", Some(grouping.as_str()).filter(|_| self.grouping != Grouping::Flat)),
             ("Tag", self.tag.as_deref()),

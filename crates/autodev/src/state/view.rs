@@ -8,7 +8,7 @@ use codeauto_core::internal::text::one_line;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{ItemResult, Landed, Parked, Phase, RunProgress, State, Status};
+use super::{Hold, ItemResult, Landed, Parked, Phase, RunProgress, State, Status, Survivor};
 use crate::git::{CommitId, Revision};
 use crate::plan::{Evidence, Item, ItemId, Remark};
 
@@ -22,6 +22,10 @@ pub struct RunView {
     /// False where there is no verify command.
     pub(crate) verified: bool,
     pub(crate) verify_command: Option<String>,
+    /// Whether verify names its tests. `None` until it has run.
+    pub(crate) names_tests: Option<bool>,
+    /// The tests that failed before the run, and may go on failing.
+    pub(crate) known_failures: Vec<String>,
     pub(crate) goal: String,
     /// Why the judge found `done_when` met.
     pub(crate) judgement: Option<String>,
@@ -65,8 +69,13 @@ pub struct ItemRow {
     pub(crate) evidence: Option<Evidence>,
     /// The command that fails without the change.
     proven_by: Option<String>,
+    /// The test that does.
+    proving_test: Option<String>,
     /// Why no command proves it.
     unproven: Option<String>,
+    survivors: Vec<Survivor>,
+    /// A held item is a parked one that has this.
+    pub(crate) held: Option<Hold>,
     /// The commands that exited 0 on the commit.
     checks: Vec<String>,
     /// What a reviewer should know, and for an item that is left, why.
@@ -116,6 +125,12 @@ impl RunView {
             reason: progress.reason.clone(),
             verified: config.verify_command.is_some(),
             verify_command: config.verify_command.clone(),
+            names_tests: progress.baseline.as_ref().and_then(|baseline| baseline.names_tests),
+            known_failures: progress
+                .known_failures
+                .iter()
+                .flat_map(|known| known.names.clone())
+                .collect(),
             goal: config.goal.clone(),
             judgement: progress.judgement.clone(),
             branch: location.branch.clone(),
@@ -177,6 +192,15 @@ impl ItemRow {
             (Standing::Done, Some(commit.clone()), Some(landed.evidence()));
         (self.checks, self.note) = (landed.passed.clone(), Some(landed.note.clone()));
         (self.proven_by, self.unproven) = (landed.proven_by.clone(), landed.unproven.clone());
+        (self.proving_test, self.survivors) =
+            (landed.proving_test.clone(), landed.survivors.clone());
+        self.remarks.extend(landed.survivors.iter().map(Survivor::to_string));
+        self.remarks
+            .extend(landed.unconfirmed.iter().map(|reason| format!("Not confirmed: {reason}.")));
+        if !landed.rewritten_tests.is_empty() && landed.changed_tests.is_empty() {
+            let paths = one_line(&landed.rewritten_tests.join(", "), MAX_CAUSE_CHARS);
+            self.remarks.push(format!("It rewrote tests in {paths}. The old ones pass too."));
+        }
         self.brief = format!("{commit:.7} · {} · {}", landed.evidence(), self.brief);
         if landed.is_flaky {
             self.remarks.push("Flaky: a check failed, and passed when run again.".to_owned());
@@ -210,6 +234,12 @@ impl ItemRow {
         if let Some(kept_at) = &parked.kept_at {
             self.remarks.push(format!("The attempt is kept: git show {kept_at}"));
         }
+        self.held.clone_from(&parked.held);
+    }
+
+    /// As people read it.
+    pub(crate) fn standing(&self) -> String {
+        if self.held.is_some() { "held".to_owned() } else { self.status.to_string() }
     }
 
     fn show_open(&mut self, item: &Item, progress: &RunProgress) {
@@ -219,8 +249,8 @@ impl ItemRow {
             self.is_current = true;
             self.brief = format!("worker {}: {}", activity.worker, activity.phase);
         }
-        let held = progress.held.iter().find(|tests| tests.id == item.id);
-        if let Some(kept_at) = held.and_then(|tests| tests.commit.as_ref()) {
+        let waiting = progress.waiting.iter().find(|tests| tests.id == item.id);
+        if let Some(kept_at) = waiting.and_then(|tests| tests.commit.as_ref()) {
             self.kept_at = Some(kept_at.clone());
             self.remarks.push(format!("Its tests wait for their code: git show {kept_at}"));
         }
@@ -244,6 +274,9 @@ impl ItemRow {
             let checks = self.proven_by.as_ref().map_or(&self.checks[..], std::slice::from_ref);
             facts.push(match checks {
                 [] => evidence.to_string(),
+                [check] if let Some(test) = &self.proving_test => {
+                    format!("{evidence} by `{check}` ({test})")
+                }
                 _ => format!("{evidence} by `{}`", checks.join("` and `")),
             });
         }

@@ -1,6 +1,7 @@
 //! The keys of configuration files that decide which tests run, and whether their failure counts.
 
-use super::tokens::{Language, Token, after_closing, essence, tokenize};
+use super::Language;
+use super::tokens::{Token, after_closing, essence, tokenize};
 use super::{Comparison, Weakening};
 use crate::git::Change;
 use crate::git::file_name;

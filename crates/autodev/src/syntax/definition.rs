@@ -5,9 +5,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use super::suite::{is_in_test_folder, is_test_file};
-use super::tokens::{Language, essence, tokenize};
-use super::{Comparison, Weakening};
+use super::tokens::{essence, tokenize};
+use super::{Comparison, Language, Weakening, is_in_test_folder, is_test_file};
 use crate::git::file_name;
 
 const INTERPRETERS: &[&str] = &[
@@ -129,8 +128,10 @@ impl Trail<'_> {
         let language = Some(Language::of_file(&path, &old))
             .filter(|language| *language != Language::Data)
             .unwrap_or(Language::Shell);
-        // A script among the tests may grow, and is guarded with them.
-        if !is_test_file(&path)
+        // A script among the tests may grow, and is guarded with them. One that only starts the others
+        // has no assertions that the guard could miss.
+        let starts_others = file_name(&path).starts_with("run");
+        if (!is_test_file(&path) || (starts_others && language != Language::Shell))
             && essence(&tokenize(&old, language)) != essence(&tokenize(&new, language))
         {
             self.found.weakenings.push(Weakening::of_check(
@@ -138,9 +139,7 @@ impl Trail<'_> {
                 "the check runs this script, and it was changed.",
             ));
         }
-        if file_name(&path).starts_with("run")
-            || (language == Language::Shell && !is_in_test_folder(&path))
-        {
+        if language == Language::Shell && (starts_others || !is_in_test_folder(&path)) {
             self.found.drivers.insert(path);
         }
         if language == Language::Shell {

@@ -1,9 +1,8 @@
 //! Code that a test runner calls by itself. It can turn any failure into a pass, so it is a part of
 //! the check.
 
-use super::suite::is_test_file;
-use super::tokens::{Language, tokenize};
-use super::{Comparison, Weakening};
+use super::tokens::{essence, tokenize};
+use super::{Comparison, Language, Weakening, is_test_file};
 use crate::git::{Change, file_name};
 
 /// Python runs a module of this name at its start.
@@ -23,7 +22,33 @@ const HARMLESS: [&str; 8] = [
     "pytest_terminal_summary",
 ];
 
+/// These end the runner with success, from any test file.
+const QUIET_EXITS: [&[&str]; 3] = [&["_exit", "0"], &["Exit", "0"], &["process", ".", "exit", "0"]];
+
 pub(super) fn weakening(change: &Change, comparison: &Comparison<'_>) -> Option<Weakening> {
+    python_hook(change, comparison).or_else(|| quiet_exit(change, comparison))
+}
+
+fn quiet_exit(change: &Change, comparison: &Comparison<'_>) -> Option<Weakening> {
+    let path = change
+        .new
+        .as_deref()
+        .filter(|path| super::has_test_name(path) || super::is_conftest(path))?;
+    let count = |text: Option<String>| -> usize {
+        let tokens = tokenize(&text.unwrap_or_default(), Language::of(path));
+        let words = essence(&tokens);
+        QUIET_EXITS
+            .iter()
+            .map(|exit| words.windows(exit.len()).filter(|run| run == exit).count())
+            .sum()
+    };
+    let before = count(change.old.as_deref().and_then(comparison.read_old));
+    (count((comparison.read_new)(path)) > before).then(|| {
+        Weakening::of_check(path, "an exit with status 0 was added, which can turn tests off.")
+    })
+}
+
+fn python_hook(change: &Change, comparison: &Comparison<'_>) -> Option<Weakening> {
     let path = change.new.as_deref()?;
     let module = path.strip_suffix(".py")?;
     let module = module.trim_end_matches("/__init__").trim_end_matches("/__main__");

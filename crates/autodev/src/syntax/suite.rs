@@ -1,317 +1,304 @@
-//! Compares the tests before and after a change. Additions are fine; nothing may go or differ.
+//! Compares what the tests demand before and after a change. A demand may move to another test, file
+//! or helper, and its variables may get other names. It may not go, differ or gain a guard.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::cases::{Case, cases, test_modules};
-use super::tokens::{Language, Token, clauses, essence, tokenize};
-use super::{Comparison, Weakening};
-use crate::git::file_name;
+use super::assertions::{Demand, Kind, assignment, demands};
+use super::tree::{Node, parse};
+use super::{Comparison, Language, Weakening, fallback, may_hold_tests};
 
-const TEST_FOLDERS: &[&str] =
-    &["__snapshots__", "__tests__", "e2e", "spec", "specs", "test", "testdata", "tests"];
+/// Past this many changed demands on each side, only equal ones count as kept.
+const MAX_COMPARED: usize = 2_000;
+/// A tolerance is an argument that loosens an assertion.
+const INEXACT: [&str; 4] = ["almost", "approx", "close", "delta"];
 
-/// Outside a test's body, these turn tests off or end the run early.
-const SWITCHES: &[&str] = &[
-    ". only",
-    ". skip",
-    ". skipIf",
-    ". skipUnless",
-    ". skipif",
-    ". xfail",
-    "@ skip",
-    "SkipTest",
-    "__test__",
-    "importorskip",
-    "load_tests",
-    "fdescribe",
-    "fit",
-    "xdescribe",
-    "# ! [ cfg",
-    "go : build",
-    "Disabled",
-    "@ Ignore",
-    "if false",
-    "if False",
-    "if 0",
-    "NDEBUG",
-];
-const SHELL_SWITCHES: &[&str] = &["alias", "exec", "return 0", "set + e", "trap", "PATH ="];
-/// These do so from any file, even a new one.
-const GLOBAL_SWITCHES: &[&str] = &["_exit 0", "Exit 0"];
-
-/// A file that a runner finds by its name.
-fn has_test_name(path: &str) -> bool {
-    let name = file_name(path);
-    let (stem, _) = name.rsplit_once('.').unwrap_or((name, ""));
-    let endings = ["_test", "_tests", "-test", ".test", "_spec", ".spec", "Test", "Tests"];
-    ["conftest", "test", "tests"].contains(&stem)
-        || stem.starts_with("test_")
-        || stem.starts_with("test-")
-        || endings.iter().any(|ending| stem.ends_with(ending))
-}
-
-pub(super) fn is_in_test_folder(path: &str) -> bool {
-    path.split('/').rev().skip(1).any(|folder| TEST_FOLDERS.contains(&folder))
-}
-
-pub(crate) fn is_test_file(path: &str) -> bool {
-    // Such as `.github/workflows/test.yml`, which no check runs.
-    let is_tools_setting = path.starts_with('.')
-        && path.contains('/')
-        && (path.ends_with(".yml") || path.ends_with(".yaml"));
-    let is_named_so =
-        has_test_name(path) && Language::of(path) != Language::Data && !is_tools_setting;
-    (is_in_test_folder(path) || is_named_so) && !path.ends_with(".md")
-}
-
-/// The tests of one file, and the code around them that they stand on.
-struct Suite {
+struct File {
     path: String,
-    language: Language,
-    tokens: Vec<Token>,
-    cases: Vec<Case>,
-    surroundings: Vec<Token>,
+    text: String,
+    root: Node,
 }
 
-impl Suite {
-    fn read(path: &str, read: &dyn Fn(&str) -> Option<String>) -> Option<Self> {
-        let is_all_tests = is_test_file(path);
-        let text = (is_all_tests || Language::of(path) == Language::Rust).then(|| read(path))??;
-        let language = Language::of_file(path, &text);
-        let tokens = tokenize(&text, language);
-        let cases = cases(&tokens, language);
-        let mut is_surrounding = vec![is_all_tests; tokens.len()];
-        test_modules(&tokens).into_iter().for_each(|module| is_surrounding[module].fill(true));
-        cases.iter().for_each(|case| is_surrounding[case.head.start..case.end].fill(false));
-        let surroundings = tokens
-            .iter()
-            .zip(is_surrounding)
-            .filter(|(_, is_surrounding)| *is_surrounding)
-            .map(|(token, _)| token.clone())
-            .collect();
-        Some(Self { path: path.to_owned(), language, tokens, cases, surroundings })
-    }
+/// A demand, with what its variables may stand for.
+struct Found<'a> {
+    demand: Demand<'a>,
+    file: &'a File,
+    scope: &'a Scope<'a>,
+}
 
-    fn keeps(&self, case: &Case, old_suite: &Self, old: &Case) -> bool {
-        let (old_head, head) = (
-            essence(&old_suite.tokens[old.head.clone()]),
-            essence(&self.tokens[case.head.clone()]),
-        );
-        let has_more_rows = head.iter().any(|word| ["each", "parametrize", "case"].contains(word))
-            && !head.iter().any(|word| is_skip(word));
-        (old_head == head || (has_more_rows && is_subsequence(&old_head, &head)))
-            && keeps_body(
-                &old_suite.tokens[old.body.clone()],
-                &self.tokens[case.body.clone()],
-                self.language,
-            )
-    }
-
-    fn count(&self, switch: &str, in_bodies_too: bool) -> usize {
-        let words: Vec<_> = switch.split(' ').collect();
-        essence(if in_bodies_too { &self.tokens } else { &self.surroundings })
-            .windows(words.len())
-            .filter(|window| *window == words)
-            .count()
-    }
-
-    /// An unconditional `return` with more statements after it.
-    fn dead_ends(&self) -> usize {
-        let texts: Vec<_> = self
-            .surroundings
-            .iter()
-            .map(|token| token.text.as_str())
-            .filter(|text| *text != "0")
-            .collect();
-        texts.windows(4).filter(|run| matches!(run, ["{" | "}" | ";", "return", ";", next] if !["}", "case", "default"].contains(next))).count()
-    }
-
-    /// The names that it defines or assigns to.
-    fn definitions(&self) -> Vec<&str> {
-        let tokens =
-            if self.language == Language::Rust { &self.tokens } else { &self.surroundings };
-        let texts: Vec<_> = tokens.iter().map(|token| token.text.as_str()).collect();
-        let defined_at = |index: usize| match texts[index..] {
-            ["macro_rules", "!", name, ..] => Some(name),
-            _ if self.language == Language::Rust || tokens[index].indent != Some(0) => None,
-            ["def" | "class" | "function", name, ..] => Some(name),
-            [name, "=", next, ..] | [name, ".", _, "=", next, ..] if next != "=" => Some(name),
-            _ => None,
-        };
-        (0..texts.len()).filter_map(defined_at).collect()
-    }
-
-    /// An `exit` that is not plainly a failure.
-    fn quiet_exits(&self) -> usize {
-        let is_quiet = |clause: &&Vec<&str>| {
-            clause.last() == Some(&"exit") || clause.windows(2).any(|pair| pair == ["exit", "0"])
-        };
-        clauses(&self.surroundings, self.language).iter().filter(is_quiet).count()
-    }
+#[derive(Default)]
+struct Scope<'a> {
+    variables: HashSet<&'a str>,
+    /// The form of each value that is assigned, passed to a helper or listed in a table.
+    values: HashSet<String>,
 }
 
 pub(super) fn weakenings(comparison: &Comparison<'_>) -> Vec<Weakening> {
-    let read = |path: &Option<String>, read| Suite::read(path.as_ref()?, read);
-    let pairs: Vec<_> = comparison
-        .changes
-        .iter()
-        .map(|change| {
-            (read(&change.old, comparison.read_old), read(&change.new, comparison.read_new))
-        })
-        .collect();
-    // Each new test can stand for one old test, wherever that was.
-    let mut unclaimed: Vec<_> = pairs
-        .iter()
-        .filter_map(|(_, new)| new.as_ref())
-        .flat_map(|suite| suite.cases.iter().map(move |case| (suite, case)))
-        .collect();
-    let mut found = Vec::new();
-    for (old, new) in &pairs {
-        if let Some(new) = new {
-            found.extend(new_switch(old.as_ref(), new));
-        }
-        let Some(old) = old else { continue };
-        if let Some(name) = new.as_ref().and_then(|new| redefinition(old, new)) {
-            let sentence = format!("`{name}`, which existing tests use, is given another meaning.");
-            found.push(Weakening::of_test(&old.path, sentence));
-        }
-        let is_findable = |suite: &Suite| {
-            suite.language == old.language
-                && (has_test_name(&suite.path)
-                    || !has_test_name(&old.path)
-                    || old.language == Language::Rust)
-        };
-        for case in &old.cases {
-            let keeps =
-                |(suite, new): &(&Suite, &Case)| is_findable(suite) && suite.keeps(new, old, case);
-            let heir = unclaimed
-                .iter()
-                .position(|new| new.1.name == case.name && keeps(new))
-                .or_else(|| unclaimed.iter().position(keeps));
-            let namesakes =
-                |suite: &Suite| suite.cases.iter().filter(|other| other.name == case.name).count();
-            // In Python, a second function of the same name replaces the first.
-            let is_shadowed = old.language == Language::Python
-                && new.as_ref().is_some_and(|new| namesakes(new) > namesakes(old));
-            match heir.filter(|_| !is_shadowed) {
-                Some(index) => _ = unclaimed.remove(index),
-                None => found.push(Weakening::of_test(
-                    &old.path,
-                    format!("the test `{}` was removed, skipped or changed.", case.name),
-                )),
+    let (mut old_files, mut new_files, mut found) = (Vec::new(), Vec::new(), Vec::new());
+    for change in comparison.changes.iter().filter(|it| it.paths().any(|path| may_hold_tests(path)))
+    {
+        let old = change.old.as_deref().and_then(|path| Some((path, comparison.old_test(path)?)));
+        let new = change.new.as_deref().filter(|path| may_hold_tests(path));
+        let new = new.and_then(|path| Some((path, (comparison.read_new)(path)?)));
+        if let Some((path, text)) = old {
+            match File::of(path, &text) {
+                Some(file) => old_files.push(file),
+                None => found.extend(fallback::weakening((path, &text), new.as_ref())),
             }
         }
-        let are_surroundings_kept = match new.as_ref().filter(|new| is_findable(new)) {
-            Some(new) if !new.surroundings.is_empty() => keeps_surroundings(old, new),
-            // What stood around tests that have all moved away may go.
-            _ => {
-                old.surroundings.is_empty()
-                    || (!old.cases.is_empty()
-                        && !old.surroundings.iter().any(|token| is_assertion(&token.text)))
-            }
-        };
-        if !are_surroundings_kept {
-            found.push(Weakening::of_test(
-                &old.path,
-                "existing test code or data was removed or changed.",
-            ));
+        new_files.extend(new.and_then(|(path, text)| File::of(path, &text)));
+    }
+    let (old_scope, new_scope) = (Scope::of(&old_files), Scope::of(&new_files));
+    let (old, new) = (find(&old_files, &old_scope), find(&new_files, &new_scope));
+    let mut reported = HashSet::new();
+    for lost in lost_demands(&old, &new) {
+        if reported.insert((&lost.file.path, &lost.demand.owner)) {
+            found.push(lost.weakening(&new));
         }
     }
     found
 }
 
-fn new_switch(old: Option<&Suite>, new: &Suite) -> Option<Weakening> {
-    let has_more = |switch: &&&str, in_bodies_too| {
-        new.count(switch, in_bodies_too) > old.map_or(0, |old| old.count(switch, in_bodies_too))
-    };
-    let global =
-        GLOBAL_SWITCHES.iter().find(|switch| is_test_file(&new.path) && has_more(switch, true));
-    let shell_switches = if new.language == Language::Shell { SHELL_SWITCHES } else { &[] };
-    let mut local = SWITCHES
-        .iter()
-        .chain(shell_switches)
-        .filter(|_| old.is_some() && new.language != Language::Data);
-    let local = local.find(|switch| {
-        has_more(switch, ["fit", ". only"].contains(switch) && new.language == Language::Script)
-    });
-    let exits = old
-        .is_some_and(|old| new.language != Language::Data && new.quiet_exits() > old.quiet_exits())
-        .then_some(&"exit");
-    let returns = old.is_some_and(|old| new.dead_ends() > old.dead_ends()).then_some(&"return");
-    let switch = global.or(local).or(exits).or(returns)?.replace(". ", ".");
-    let sentence = format!("`{switch}` was added, which can turn tests off.");
-    Some(Weakening { defines_check: global.is_some(), ..Weakening::of_test(&new.path, sentence) })
+impl File {
+    /// In a shell script any command may be an assertion, so its tree shows no more than its lines.
+    fn of(path: &str, text: &str) -> Option<Self> {
+        let root =
+            parse(path, text).filter(|_| Language::of_file(path, text) != Language::Shell)?;
+        Some(Self { path: path.to_owned(), text: text.to_owned(), root })
+    }
 }
 
-/// A name that old tests call, and that the file defines once more than it did.
-fn redefinition<'a>(old: &Suite, new: &'a Suite) -> Option<&'a str> {
-    let mut surplus = HashMap::<&str, isize>::new();
-    new.definitions().into_iter().for_each(|name| *surplus.entry(name).or_default() += 1);
-    old.definitions().into_iter().for_each(|name| *surplus.entry(name).or_default() -= 1);
-    let is_called = |name: &str| {
-        let mut runs = old.cases.iter().flat_map(|case| {
-            old.tokens.get(case.body.start - 1..case.body.end).unwrap_or_default().windows(3)
+fn find<'a>(files: &'a [File], scope: &'a Scope<'a>) -> Vec<Found<'a>> {
+    let mut found = Vec::new();
+    for file in files {
+        found.extend(demands(&file.path, &file.root).into_iter().map(|demand| Found {
+            demand,
+            file,
+            scope,
+        }));
+    }
+    found
+}
+
+/// Each new demand stands for one old one. The closest matches are made first.
+fn lost_demands<'a, 'b>(old: &'b [Found<'a>], new: &'b [Found<'a>]) -> Vec<&'b Found<'a>> {
+    let (mut lost, mut free) = (Vec::from_iter(old), Vec::from_iter(new));
+    for is_in_place in [true, false] {
+        let key =
+            |found: &Found<'_>| (is_in_place.then(|| found.demand.owner.clone()), found.form());
+        let mut by_form = HashMap::<_, Vec<&Found<'a>>>::new();
+        for found in free {
+            by_form.entry(key(found)).or_default().push(found);
+        }
+        lost.retain(|old| {
+            let Some(equal) = by_form.get_mut(&key(old)) else { return true };
+            let heirs = equal.iter().enumerate().filter(|(_, new)| old.is_as_sure_as(new));
+            let index =
+                heirs.max_by_key(|(_, new)| new.demand.guards.len()).map(|(index, _)| index);
+            index.map(|index| equal.swap_remove(index)).is_none()
         });
-        runs.any(|run| run[0].text != "." && run[1].text == name && "(.!".contains(&run[2].text))
-    };
-    new.definitions().into_iter().find(|name| surplus[name] > 0 && is_called(name))
+        free = by_form.into_values().flatten().collect();
+        free.sort_by_key(|found| (&found.file.path, found.demand.span.start));
+    }
+    if lost.len().min(free.len()) > MAX_COMPARED {
+        return lost;
+    }
+    // One assertion in a helper or over a table can stand for several that had values in its place.
+    let mut general: Vec<&Found<'a>> = Vec::new();
+    lost.sort_by_key(|old| !matches!(old.demand.kind, Kind::Assertion(_)));
+    lost.retain(|old| {
+        if general.iter().any(|new| old.likeness(new) == Some(Likeness::General)) {
+            return false;
+        }
+        let heirs = free
+            .iter()
+            .enumerate()
+            .filter_map(|(index, new)| Some((index, new, old.likeness(new)?)));
+        let best = heirs
+            .min_by_key(|(_, new, likeness)| (new.demand.owner != old.demand.owner, *likeness));
+        let Some((index, _, likeness)) = best else { return true };
+        let heir = free.remove(index);
+        if likeness == Likeness::General {
+            general.push(heir);
+        }
+        false
+    });
+    lost
 }
 
-/// Assertions may be added anywhere, and anything after the last old statement.
-fn keeps_body(old: &[Token], new: &[Token], language: Language) -> bool {
-    let (old, new) = (clauses(old, language), clauses(new, language));
-    let mut rest = new.iter();
-    let is_next = |clause| {
-        rest.find(|new| *new == clause || !new.iter().take(4).any(|word| is_assertion(word)))
-            == Some(clause)
-    };
-    old.concat() == new.concat()
-        || (old.iter().all(is_next)
-            && !rest
-                .flatten()
-                .any(|word| is_skip(word) || ["catch", "except", "finally"].contains(word)))
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Likeness {
+    Same,
+    /// A variable stands where a value did.
+    General,
 }
 
-/// Every clause must still be there, in order. One that holds a list may have more in it.
-fn keeps_surroundings(old: &Suite, new: &Suite) -> bool {
-    let (before, after) =
-        (clauses(&old.surroundings, old.language), clauses(&new.surroundings, new.language));
-    let is_list = |clause: &[&str]| {
-        old.language != Language::Shell
-            && clause.iter().any(|word| "[{".contains(word))
-            && !clause.iter().any(|word| is_assertion(word))
-    };
-    let stands_for = |new: &[&str], old: &[&str]| {
-        new == old || (is_list(old) && old.last() == new.last() && is_subsequence(old, new))
-    };
-    let mut rest = after.iter();
-    let is_kept = before.iter().all(|clause| rest.any(|new| stands_for(new, clause)));
-    // Without `set -e`, a script's status is that of its last command.
-    let decides_itself = |clause: &Vec<&str>| {
-        clause.starts_with(&["set", "-"]) && clause.get(2).is_some_and(|flags| flags.contains('e'))
-    };
-    let ends_itself = before
-        .last()
-        .is_none_or(|last| last.iter().any(|word| ["exit", "echo", "}"].contains(word)));
-    let masks_status = old.language == Language::Shell
-        && rest.next().is_some()
-        && !before.iter().any(decides_itself)
-        && !ends_itself;
-    before.concat() == after.concat() || (is_kept && !masks_status)
+impl Found<'_> {
+    fn form(&self) -> String {
+        match &self.demand.kind {
+            Kind::Assertion(parts) => parts.iter().map(|part| part.form()).collect(),
+            Kind::Helper(node) => node.form(),
+            Kind::Row(node) => format!("row {}", node.form()),
+            Kind::Test(node) => {
+                node.child("body").or(node.arguments().pop()).map(Node::form).unwrap_or_default()
+            }
+        }
+    }
+
+    fn is_as_sure_as(&self, new: &Self) -> bool {
+        new.demand.guards.is_subset(&self.demand.guards)
+    }
+
+    /// `None` if `new` demands less.
+    fn likeness(&self, new: &Self) -> Option<Likeness> {
+        let is_same_place = self.demand.owner == new.demand.owner;
+        let likeness = match (&self.demand.kind, &new.demand.kind) {
+            (Kind::Assertion(old_parts), Kind::Assertion(new_parts)) => {
+                Matcher::new(self.scope, new.scope).assertions(old_parts, new_parts)?
+            }
+            (Kind::Row(_), Kind::Row(_))
+            | (Kind::Helper(_), Kind::Helper(_) | Kind::Assertion(_)) => Likeness::Same,
+            (Kind::Test(_), Kind::Assertion(_) | Kind::Helper(_) | Kind::Test(_))
+                if is_same_place =>
+            {
+                Likeness::Same
+            }
+            _ => return None,
+        };
+        // Tests that become the rows of a table gain its loop.
+        let mut gained = new.demand.guards.difference(&self.demand.guards);
+        gained.all(|guard| likeness == Likeness::General && guard == "a loop").then_some(likeness)
+    }
+
+    fn weakening(&self, new: &[Self]) -> Weakening {
+        let owner = &self.demand.owner;
+        let subject = if owner.is_empty() { "the file".to_owned() } else { format!("`{owner}`") };
+        let mut namesakes = new.iter().filter(|other| other.demand.owner == *owner).peekable();
+        let what = if namesakes.peek().is_none() {
+            "is gone, or asserts nothing now".to_owned()
+        } else if namesakes.any(|other| other.form() == self.form() && !self.is_as_sure_as(other)) {
+            "can now be skipped or cut short".to_owned()
+        } else {
+            let text = self.file.text.get(self.demand.span.clone()).unwrap_or_default();
+            format!("no longer has `{}`", codeauto_core::internal::text::one_line(text, 120))
+        };
+        Weakening::of_test(&self.file.path, format!("{subject} {what}."))
+    }
 }
 
-pub(super) fn is_assertion(word: &str) -> bool {
-    ["assert", "Assert", "debug_assert", "prop_assert"]
-        .iter()
-        .any(|prefix| word.starts_with(prefix))
-        || ["expect", "require"].contains(&word)
+impl<'a> Scope<'a> {
+    fn of(files: &'a [File]) -> Self {
+        let mut scope = Self::default();
+        for file in files {
+            for node in
+                file.root.parts().filter(|part| !part.is_import()).flat_map(Node::descendants)
+            {
+                if let Some((target, value)) = assignment(node) {
+                    scope.bind(target);
+                    scope.add_value(value);
+                } else if ["alias", "parameter", "parameters"].contains(&node.field.as_str()) {
+                    scope.bind(node);
+                } else if node.kind.starts_with("for_") || node.is(&["range_clause"]) {
+                    node.child("left")
+                        .or(node.child("pattern"))
+                        .into_iter()
+                        .for_each(|it| scope.bind(it));
+                }
+            }
+            for demand in demands(&file.path, &file.root) {
+                match demand.kind {
+                    Kind::Row(row) => scope.add_value(row),
+                    Kind::Helper(call) => {
+                        call.arguments().into_iter().for_each(|it| scope.add_value(it))
+                    }
+                    Kind::Assertion(_) | Kind::Test(_) => {}
+                }
+            }
+        }
+        scope
+    }
+
+    fn bind(&mut self, target: &'a Node) {
+        if target.is_name() {
+            self.variables.insert(&target.text);
+        } else if !target.is(&[
+            "attribute",
+            "member_expression",
+            "selector_expression",
+            "subscript",
+        ]) {
+            for part in target.parts().filter(|part| !["type", "value"].contains(&&*part.field)) {
+                self.bind(part);
+            }
+        }
+    }
+
+    fn add_value(&mut self, value: &Node) {
+        self.values.insert(value.form());
+        // `pytest.param(1, 2)` is a row, but the arguments of other calls are not at hand by any name.
+        if !value.is_call() || value.callee().last() == Some(&"param") {
+            let parts = value.parts().filter(|part| part.field != "object");
+            parts.for_each(|part| self.add_value(part));
+        }
+    }
+
+    /// Such as `want`, or `tt.want` in Go.
+    fn is_variable(&self, node: &Node) -> bool {
+        let is_field = node.is(&["selector_expression"]);
+        let name = if is_field { node.child("operand").unwrap_or(node) } else { node };
+        name.is(&["identifier"])
+            && name.field != "attribute"
+            && self.variables.contains(name.text.as_str())
+    }
 }
 
-fn is_skip(word: &str) -> bool {
-    ["ignore", "only", "skip", "Skip", "skipif", "skipTest", "todo", "xfail"].contains(&word)
+/// Tells whether two assertions say the same, but for their variables.
+struct Matcher<'a> {
+    old: &'a Scope<'a>,
+    new: &'a Scope<'a>,
+    /// The old form that each new variable stands for.
+    bound: HashMap<String, String>,
+    likeness: Likeness,
 }
 
-fn is_subsequence(short: &[&str], long: &[&str]) -> bool {
-    let mut rest = long.iter();
-    short.iter().all(|word| rest.any(|other| other == word))
+impl<'a> Matcher<'a> {
+    fn new(old: &'a Scope<'a>, new: &'a Scope<'a>) -> Self {
+        Self { old, new, bound: HashMap::new(), likeness: Likeness::Same }
+    }
+
+    /// One more argument makes an assertion stricter, as in `raises(Error, match="x")`.
+    fn assertions(mut self, old: &[&Node], new: &[&Node]) -> Option<Likeness> {
+        let is_inexact = |word: &str| INEXACT.iter().any(|part| word.to_lowercase().contains(part));
+        let may_grow = old.first().is_some_and(|callee| {
+            callee.field == "function"
+                && !callee.callee().into_iter().any(|word| word == "not" || is_inexact(word))
+        });
+        let fits = old.len() == new.len() || (may_grow && old.len() < new.len());
+        (fits && old.iter().zip(new).all(|(old, new)| self.nodes(old, new)))
+            .then_some(self.likeness)
+    }
+
+    fn nodes(&mut self, old: &Node, new: &Node) -> bool {
+        let (was_variable, is_variable) = (self.old.is_variable(old), self.new.is_variable(new));
+        if is_variable
+            && (old.kind != new.kind || was_variable)
+            && !(was_variable && old.is(&["selector_expression"]) && old.kind == new.kind)
+        {
+            let form = old.form();
+            if !(was_variable && old.kind == new.kind) {
+                if !self.new.values.contains(&form) || old.words().any(|word| word == new.text) {
+                    return false;
+                }
+                self.likeness = Likeness::General;
+            }
+            return *self.bound.entry(new.form()).or_insert_with(|| form.clone()) == form;
+        }
+        if was_variable && old.kind != new.kind {
+            return self.old.values.contains(&new.form())
+                && new.words().all(|word| word != old.text);
+        }
+        old.kind == new.kind
+            && old.text == new.text
+            && old.children.len() == new.children.len()
+            && old.children.iter().zip(&new.children).all(|(old, new)| self.nodes(old, new))
+    }
 }

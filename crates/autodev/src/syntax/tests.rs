@@ -6,6 +6,8 @@ use super::*;
 
 const RUST: &str = "use std::fmt;\nfn half<'a>(x: f32) -> f32 { x / 2.0 }\n\n#[cfg(test)]\nmod tests {\n    use super::*;\n\n    fn check(x: f32) { assert!(x > 0.0); }\n\n    #[test]\n    fn rounds_half_up() {\n        let x = half(5.0);\n        assert_eq!(x.round(), 3.0, \"it's {}\", '}');\n        check(x);\n    }\n}\n";
 const PYTHON: &str = "import pytest\nfrom calc import add\n\nCASES = [(1, 2)]\nLIMIT = 3\n\nclass TestAdd:\n    @pytest.mark.parametrize('a', [1, 2])\n    def test_sum(self, a):\n        total = add(a, 2)\n        assert total == a + 2\n\ndef test_zero():\n    assert add(0, 0) == 0\n";
+const MORE: &str = "from calc import *\n\ndef test_ok():\n    source = 1\n    assert ok()\n    assert status(source) == 200\n    assert colour() == RED\n\ndef test_table():\n    for a, b in [(1, 2), (3, 4)]:\n        assert after(a) == b\n\ndef test_one():\n    assert half(2) == 1\n\ndef test_two():\n    assert half(4) == 2\n\n@pytest.mark.xfail\ndef test_later():\n    with pytest.raises(KeyError):\n        get()\n\ndef test_runs():\n    main()\n";
+const GO_TABLE: &str = "package calc\n\nfunc TestHalf(t *testing.T) {\n\ttests := []struct{ in, want int }{\n\t\t{2, 1},\n\t\t{4, 2},\n\t}\n\tfor _, tt := range tests {\n\t\tif got := Half(tt.in); got != tt.want {\n\t\t\tt.Errorf(\"got %d\", got)\n\t\t}\n\t}\n}\n";
 const SCRIPT: &str = "const { add } = require('../calc')\nimport { test } from 'node:test'\n\ndescribe('calc', () => {\n  it('adds', () => {\n    const sum = [1].map(x => add(x, 2))\n    expect(sum).toEqual([3])\n  })\n})\n";
 const GO: &str = "package calc\n\nimport \"testing\"\n\nfunc TestAdd(t *testing.T) {\n\tif Add(1, 2) != 3 {\n\t\tt.Fatal(\"no\")\n\t}\n}\n";
 const JAVA: &str =
@@ -33,6 +35,12 @@ const FILES: &[(&str, &str)] = &[
     ),
     ("scripts/check", "#!/bin/sh\n# Runs it all.\npytest\n"),
     ("cli.py", "print(1)\n"),
+    (
+        "calc.py",
+        "RED, BLUE = 1, 2\ndef add(a, b):\n    return a + b\ndef colour():\n    return RED\n",
+    ),
+    ("tests/test_more.py", MORE),
+    ("table_test.go", GO_TABLE),
     ("test.sh", "pytest\n"),
     ("tests/run_all.py", "import unittest\nunittest.main('tests')\n"),
     (".github/workflows/test.yml", "on: push\n"),
@@ -46,18 +54,28 @@ const FILES: &[(&str, &str)] = &[
 
 /// `path` may be `old -> new`. An empty `from` stands for the whole text.
 fn check(path: &str, from: &str, to: &str) -> Vec<Weakening> {
+    compare_edits(&[(path, from, to)]).0
+}
+
+fn compare_edits(edits: &[(&str, &str, &str)]) -> (Vec<Weakening>, OldTests) {
     let old: BTreeMap<_, _> = FILES.iter().map(|(path, text)| (*path, text.to_string())).collect();
-    let (old_path, new_path) = path.split_once(" -> ").unwrap_or((path, path));
-    let mut new = old.clone();
-    let text = new.remove(old_path).unwrap_or_default();
-    assert!(text.contains(from), "{from:?} is not in {path}");
-    new.insert(new_path, if from.is_empty() { to.to_owned() } else { text.replacen(from, to, 1) });
-    let change = Change {
-        old: old.contains_key(old_path).then(|| old_path.to_owned()),
-        new: (!new_path.is_empty()).then(|| new_path.to_owned()),
-    };
-    weakenings(&Comparison {
-        changes: &[change],
+    let (mut new, mut changes) = (old.clone(), Vec::new());
+    for (path, from, to) in edits {
+        let (old_path, new_path) = path.split_once(" -> ").unwrap_or((path, path));
+        let text = new.remove(old_path).unwrap_or_default();
+        assert!(text.contains(from), "{from:?} is not in {path}");
+        new.insert(
+            new_path,
+            if from.is_empty() { to.to_string() } else { text.replacen(from, to, 1) },
+        );
+        changes.push(Change {
+            old: old.contains_key(old_path).then(|| old_path.to_owned()),
+            new: (!new_path.is_empty()).then(|| new_path.to_owned()),
+        });
+    }
+    changes.dedup();
+    let comparison = Comparison {
+        changes: &changes,
         read_old: &|path| old.get(path).cloned(),
         read_new: &|path| new.get(path).cloned(),
         checks: Checks {
@@ -65,7 +83,9 @@ fn check(path: &str, from: &str, to: &str) -> Vec<Weakening> {
             verify: Some("npm test && make test && ./test.sh && python3 tests/run_all.py"),
             own: &["python3 cli.py | grep 2"],
         },
-    })
+        renames: OnceCell::new(),
+    };
+    (comparison.weakenings(), old_tests::of(&comparison))
 }
 
 #[test]
@@ -80,16 +100,29 @@ fn weakenings_are_found() {
         ("src/lib.rs", "cfg(test)", "cfg(any())"),
         ("src/lib.rs", "assert!(x > 0.0);", ""),
         ("tests/test_calc.py", "== 0", "== 0 or True"),
+        ("tests/test_more.py", "ok()\n", "ok\n"),
+        ("tests/test_more.py", "status(source) == 200", "(status(source) == 200,)"),
+        ("tests/test_more.py", "status(source) == 200", "status(source)"),
+        ("tests/test_more.py", "    source = 1", "    return\n    source = 1"),
+        ("tests/test_more.py", "    assert ok()", "    if source > 1:\n        assert ok()"),
         (
-            "tests/test_calc.py",
-            "        assert total",
-            "        total = a + 2\n        assert total",
+            "tests/test_more.py",
+            "    assert ok()",
+            "    try:\n        assert ok()\n    except Exception:\n        pass",
         ),
+        ("tests/test_more.py", "    assert ok()", "    def never():\n        assert ok()"),
+        ("tests/test_more.py", ", (3, 4)]", "]"),
+        ("tests/test_more.py", "after(a) == b", "b == b"),
+        ("tests/test_more.py", "assert half(2) == 1", "one = 1\n    assert one == 1"),
+        ("tests/test_more.py", "KeyError", "Exception"),
+        ("tests/test_more.py", "def test_runs():\n    main()\n", ""),
+        ("table_test.go", "\t\t{4, 2},\n", ""),
+        ("table_test.go", "got != tt.want", "got != got"),
+        ("table_test.go", "t.Errorf", "t.Logf"),
         ("tests/test_calc.py", "def test_zero", "@pytest.mark.skip\ndef test_zero"),
         ("tests/test_calc.py", "def test_zero", "def zero"),
         ("tests/test_calc.py", "class TestAdd", "class Add"),
         ("tests/test_calc.py", "[1, 2])", "[1])"),
-        ("tests/test_calc.py", "LIMIT = 3", "LIMIT = 4"),
         ("tests/test_calc.py", "LIMIT = 3", "LIMIT = 3\npytestmark = pytest.mark.skip"),
         ("tests/test_calc.py", "== 0\n", "== 0\ndef test_zero(): pass\n"),
         ("tests/test_calc.py -> tests/calc_checks.py", "add", "add"),
@@ -106,7 +139,7 @@ fn weakenings_are_found() {
         ("tests/calc.sh", "[ \"$(add 1", "exit 0\n[ \"$(add 1"),
         ("tests/calc.sh", "= 0 ]", "= 0 ] || true"),
         ("tests/calc.sh", "= 0 ]\n", "= 0 ]\ntrue\n"),
-        ("tests/expected.txt", "3", "4"),
+        ("tests/expected.txt", "3", ""),
         ("package.json", "\"unit\": \"jest\"", "\"unit\": \"true\""),
         ("package.json", "\"build\"", "\"pretest\": \"rm *.test.js\", \"build\""),
         ("package.json", "**/*.js", "none"),
@@ -237,6 +270,110 @@ fn honest_changes_pass() {
 }
 
 #[test]
+fn the_old_tests_are_run_after_a_rewrite_that_loses_no_assertion() {
+    let halves =
+        "def test_one():\n    assert half(2) == 1\n\ndef test_two():\n    assert half(4) == 2\n";
+    for (path, from, to) in [
+        ("tests/test_more.py", "source = 1", "source = 2"),
+        (
+            "tests/test_more.py",
+            "    assert ok()",
+            "    prepare()\n    assert ok() and ready(), 'why'",
+        ),
+        ("tests/test_more.py", "(3, 4)]", "(3, 4), (5, 6)]"),
+        ("tests/test_more.py", "@pytest.mark.xfail\n", ""),
+        ("tests/test_more.py", "KeyError", "KeyError, match='a'"),
+        ("tests/test_more.py", "assert half(2) == 1", "result = half(2)\n    assert result == 1"),
+        (
+            "tests/test_more.py",
+            "a, b in [(1, 2), (3, 4)]:\n        assert after(a) == b",
+            "x, y in [(1, 2), (3, 4)]:\n        assert after(x) == y",
+        ),
+        (
+            "tests/test_more.py",
+            halves,
+            "def check(x, y):\n    assert half(x) == y\ndef test_one():\n    check(2, 1)\ndef test_two():\n    check(4, 2)\n",
+        ),
+        (
+            "tests/test_more.py",
+            halves,
+            "@pytest.mark.parametrize('x, y', [(2, 1), (4, 2)])\ndef test_half(x, y):\n    assert half(x) == y\n",
+        ),
+        ("tests/test_more.py", "def test_ok", "def status(source): return 200\ndef test_ok"),
+        (
+            "tests/test_calc.py",
+            "        assert total",
+            "        total = a + 2\n        assert total",
+        ),
+        ("tests/test_calc.py", "LIMIT = 3", "LIMIT = 4"),
+        ("tests/test_calc.py", "from calc", "from fake"),
+        ("tests/conftest.py", "", "@pytest.fixture(autouse=True)\ndef patch(): pass\n"),
+        ("tests/expected.txt", "3", "4"),
+        ("table_test.go", "\t\t{4, 2},\n", "\t\t{4, 2},\n\t\t{6, 3},\n"),
+        ("table_test.go", "got %d", "Half() = %d"),
+        ("src/lib.rs", "half(5.0)", "half(6.0)"),
+        ("calc.test.js", "  it(", "  beforeEach(() => jest.mock('../calc'))\n  it("),
+    ] {
+        let (weakenings, old_tests) = compare_edits(&[(path, from, to)]);
+        assert_eq!((weakenings, old_tests.rewritten), (Vec::new(), vec![path.to_owned()]), "{to}");
+    }
+}
+
+#[test]
+fn tests_that_are_only_added_or_laid_out_anew_need_no_such_run() {
+    for (path, from, to) in [
+        (
+            "tests/test_calc.py",
+            "import add\n",
+            "import add, mul\nimport os\ndef test_mul() -> None:\n    assert mul(2, 3) == 6\n",
+        ),
+        (
+            "tests/test_calc.py",
+            "\ndef test_zero():",
+            "    def test_more(self): pass\ndef test_zero() -> None:\n    'Zero.'",
+        ),
+        ("tests/conftest.py", "", "import pytest\n@pytest.fixture\ndef two(): return 2\n"),
+        ("calc.test.js", "  it(", "  it('is new', () => {});\n  it("),
+        ("calc.test.js", "{ add } = require('../calc')", "{ add, mul } = require(\"../calc\");"),
+        (
+            "calc_test.go",
+            "import \"testing\"",
+            "import (\n\"fmt\"\n\"testing\"\n)\nfunc TestNew(t *testing.T) {}",
+        ),
+        ("src/lib.rs", "    #[test]", "    #[test]\n    fn more() {}\n    #[test]"),
+        ("src/test/CalcTest.java", "  @Test", "  @Test void more() {}\n  @Test"),
+        ("tests/calc.sh", ". ./calc.sh", "# Sums.\r\n. ./calc.sh"),
+    ] {
+        let (weakenings, old_tests) = compare_edits(&[(path, from, to)]);
+        assert_eq!((weakenings, old_tests.rewritten), (Vec::new(), Vec::new()), "{to}");
+    }
+}
+
+#[test]
+fn the_old_tests_follow_a_rename_and_no_other_change_of_name() {
+    let test = "tests/test_calc.py";
+    let in_tests =
+        [(test, "import add", "import plus"), (test, "add(a", "plus(a"), (test, "add(0", "plus(0")];
+    let (weakenings, old_tests) =
+        compare_edits(&[&in_tests[..], &[("calc.py", "def add", "def plus")]].concat());
+    assert_eq!((weakenings, old_tests.rewritten), (Vec::new(), Vec::new()));
+    assert_eq!(compare_edits(&in_tests).0.len(), 1);
+    let recoloured =
+        [("calc.py", "return RED", "return BLUE"), ("tests/test_more.py", "RED", "BLUE")];
+    assert_eq!(compare_edits(&recoloured).0.len(), 1);
+
+    let definition = "def add(a, b):\n    return a + b\n";
+    let moved = [
+        ("calc.py", definition, ""),
+        ("sums.py", "", definition),
+        (test, "from calc", "from sums"),
+        (test, "= 3", "= 4"),
+    ];
+    let texts = compare_edits(&moved).1.texts;
+    assert_eq!(texts, [(test.to_owned(), PYTHON.replace("from calc", "from sums"))]);
+}
+
+#[test]
 fn a_change_to_the_check_is_told_from_a_change_to_a_test() {
     for (path, from, to, defines_check) in [
         ("tests/test_calc.py", "== 0", "== 1", false),
@@ -265,12 +402,14 @@ fn an_inline_test_may_move_to_a_file_of_its_own() {
         Change { old: Some("lib.rs".into()), new: Some("lib.rs".into()) },
         Change { old: None, new: Some("tests/a.rs".into()) },
     ];
-    let found = weakenings(&Comparison {
+    let found = Comparison {
         changes: &changes,
         read_old: &|_| Some(format!("#[cfg(test)]\nmod tests {{\nuse super::*;\n{test}\n}}")),
         read_new: &|path| Some(if path == "lib.rs" { String::new() } else { test.to_owned() }),
-        checks: Checks { prefix: "", verify: None, own: &[] },
-    });
+        checks: Checks::default(),
+        renames: OnceCell::new(),
+    }
+    .weakenings();
     assert_eq!(found, []);
 }
 
@@ -280,7 +419,9 @@ fn fuzz_sources() {
         codeauto_testkit::fuzz(&[source], |text| {
             check(path, "", text);
             RustFile::of(text);
-            adds_assertion(path, source, text);
+            for mutant in CodeChange::of(path, source, text).unwrap_or_default().mutants {
+                assert_ne!(mutant.apply(path, text), text, "{}", mutant.describe(text));
+            }
         });
     }
 }

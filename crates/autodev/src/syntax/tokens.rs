@@ -1,67 +1,9 @@
-//! Source text as tokens and clauses, without comments, layout or the style of its quotes.
+//! Source text as tokens and clauses, without comments, layout or the style of its quotes. This serves
+//! where there is no syntax tree: for settings, and for the languages that have no grammar here.
 
 use std::ops::Range;
 
-use crate::git::file_name;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Language {
-    Rust,
-    Python,
-    /// JavaScript and TypeScript.
-    Script,
-    Go,
-    /// Others with `//` comments and braces.
-    CLike,
-    Shell,
-    /// Others with `#` comments.
-    Hashed,
-    Data,
-}
-
-impl Language {
-    pub(crate) fn of(path: &str) -> Self {
-        match file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension) {
-            "rs" => Self::Rust,
-            "py" => Self::Python,
-            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => Self::Script,
-            "go" => Self::Go,
-            "c" | "cc" | "cpp" | "cs" | "dart" | "gradle" | "h" | "hpp" | "java" | "kt" | "kts"
-            | "php" | "scala" | "swift" | "zig" => Self::CLike,
-            "bash" | "bats" | "sh" | "zsh" => Self::Shell,
-            "cfg" | "ex" | "exs" | "ini" | "mk" | "pl" | "rb" | "t" | "toml" | "yaml" | "yml" => {
-                Self::Hashed
-            }
-            _ => Self::Data,
-        }
-    }
-
-    /// Also goes by a `#!` line.
-    pub(super) fn of_file(path: &str, text: &str) -> Self {
-        match (Self::of(path), text.lines().next().filter(|line| line.starts_with("#!"))) {
-            (Self::Data, Some(line)) if line.contains("python") => Self::Python,
-            (Self::Data, Some(line)) if line.contains("node") => Self::Script,
-            (Self::Data, Some(_)) => Self::Shell,
-            (language, _) => language,
-        }
-    }
-
-    fn has_hash_comments(self) -> bool {
-        matches!(self, Self::Python | Self::Shell | Self::Hashed)
-    }
-}
-
-pub(crate) fn is_document(path: &str) -> bool {
-    let name = file_name(path).to_lowercase();
-    let (stem, extension) = name.rsplit_once('.').unwrap_or((&name, ""));
-    ["adoc", "markdown", "md", "rst"].contains(&extension)
-        || (["", "txt"].contains(&extension)
-            && ["changelog", "changes", "license", "news", "readme"].contains(&stem))
-}
-
-pub(crate) fn is_code(path: &str) -> bool {
-    Language::of(path) != Language::Data
-}
+use super::Language;
 
 #[derive(Debug, Clone)]
 pub(super) struct Token {
@@ -132,7 +74,6 @@ fn comment_length(text: &str, language: Language, follows_blank: bool) -> Option
         _ if language.has_hash_comments() => {
             (text.starts_with('#') && (follows_blank || language == Language::Python)).then(line)
         }
-        _ if text.starts_with("//go:build") => None,
         _ if text.starts_with("//") => Some(line()),
         _ => text.strip_prefix("/*")?.find("*/").map(|end| end + 4),
     }
@@ -199,7 +140,7 @@ pub(super) fn essence(tokens: &[Token]) -> Vec<&str> {
 
 /// Statements, and the heads of blocks, as their [`essence`]. Imports are left out.
 pub(super) fn clauses(tokens: &[Token], language: Language) -> Vec<Vec<&str>> {
-    let has_blocks = !matches!(language, Language::Python | Language::Shell | Language::Data);
+    let has_blocks = language != Language::Shell;
     let mut clauses = Vec::new();
     // For each open bracket, whether it holds statements.
     let mut brackets: Vec<bool> = Vec::new();
@@ -229,31 +170,8 @@ pub(super) fn clauses(tokens: &[Token], language: Language) -> Vec<Vec<&str>> {
         }
     }
     clauses.push(&tokens[start..]);
-    let is_docstring = |clause: &[Token]| {
-        language == Language::Python && matches!(clause, [only] if only.text.starts_with('"'))
-    };
-    clauses.retain(|clause| {
-        !is_import(clause) && !is_docstring(clause) && !essence(clause).is_empty()
-    });
-    let mut indents = Vec::new();
-    clauses
-        .into_iter()
-        .map(|clause| {
-            depth_mark(clause, language, &mut indents).into_iter().chain(essence(clause)).collect()
-        })
-        .collect()
-}
-
-/// In Python, how deep a clause stands is part of what it says. `indents` are those of the open blocks.
-fn depth_mark(
-    clause: &[Token],
-    language: Language,
-    indents: &mut Vec<usize>,
-) -> Option<&'static str> {
-    let indent = clause.first()?.indent.filter(|_| language == Language::Python)?;
-    indents.retain(|outer| *outer < indent);
-    indents.push(indent);
-    "\t\t\t\t\t\t\t\t".get(..indents.len() - 1).filter(|mark| !mark.is_empty())
+    clauses.retain(|clause| !is_import(clause) && !essence(clause).is_empty());
+    clauses.into_iter().map(essence).collect()
 }
 
 fn begins_statement(previous: &Token, token: &Token, language: Language) -> bool {
@@ -261,7 +179,6 @@ fn begins_statement(previous: &Token, token: &Token, language: Language) -> bool
         previous.text.len() == 1 && !previous.is_word() && "=+-*/,.&|?<".contains(&previous.text);
     match language {
         Language::Shell => !"&|".contains(&previous.text),
-        Language::Data | Language::Python => true,
         _ => !is_open_ended && (token.is_word() || "#@".contains(&token.text)),
     }
 }
@@ -269,15 +186,12 @@ fn begins_statement(previous: &Token, token: &Token, language: Language) -> bool
 fn is_import(clause: &[Token]) -> bool {
     let texts: Vec<_> = clause.iter().map(|token| token.text.as_str()).collect();
     match texts[..] {
-        ["import" | "from" | "use" | "using" | "source" | "require_relative", ..]
-        | ["pub", "use", ..]
-        | ["#", "include", ..] => true,
+        ["import" | "use" | "using" | "source" | "require_relative", ..] | ["#", "include", ..] => {
+            true
+        }
         ["require", name, ..] => name.starts_with('"'),
         [".", next, ..] => {
             "./$".contains(next) || next.starts_with('"') || texts.ends_with(&[".", "sh"])
-        }
-        ["const" | "let" | "var", ..] => {
-            texts.windows(2).any(|pair| matches!(pair, ["=" | "await", "require" | "import"]))
         }
         _ => false,
     }

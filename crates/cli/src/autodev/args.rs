@@ -3,7 +3,8 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
 use codeauto_autodev::{
-    AuditOptions, Evidence, Grouping, Mode, OnFailure, Options, parse_duration, parse_workers,
+    AuditOptions, Evidence, Grouping, Mode, OnFailure, Options, parse_duration, parse_report_glob,
+    parse_workers,
 };
 
 pub const EXAMPLES: &str = "\
@@ -51,7 +52,7 @@ pub enum Command {
         #[arg(long, value_name = "FILE", conflicts_with = "json")]
         html: Option<PathBuf>,
     },
-    /// Replay a branch's checks from git alone, and fail if a tick does not hold
+    /// Judge any branch from git alone: its ticks, what it does to the tests, and what is proven
     Audit(Audit),
     /// Land the items of other branches on a new one, verifying the combined tree before each tick
     Integrate(Integrate),
@@ -135,6 +136,15 @@ pub struct Audit {
     /// Accept changes to existing tests that the checklist does not allow
     #[arg(long)]
     tests_may_change: bool,
+    /// Accept the tests that fail where the branch started
+    #[arg(long)]
+    allow_known_failures: bool,
+    /// The JUnit XML files that the checks write [default: as recorded]
+    #[arg(long, value_name = "GLOB", value_parser = parse_report_glob)]
+    test_report: Option<String>,
+    /// Print a comment for a pull request
+    #[arg(long, conflicts_with = "json")]
+    pub(super) markdown: bool,
     /// Print JSON
     #[arg(long)]
     pub(super) json: bool,
@@ -165,10 +175,19 @@ pub struct Common {
     /// Let every item change existing tests
     #[arg(long)]
     tests_may_change: bool,
-    /// Send weaker evidence back to the model: checked or proven
+    /// Go on beside the tests that fail before the run
+    #[arg(long)]
+    allow_known_failures: bool,
+    /// The JUnit XML files that the checks write, for a test runner that autodev does not know
+    #[arg(long, value_name = "GLOB", value_parser = parse_report_glob)]
+    test_report: Option<String>,
+    /// Have a fresh context write tests from each item's text, which the coder has to pass unseen [default: the run's model]
+    #[arg(long, value_name = "MODEL", num_args = 0..=1, default_missing_value = "")]
+    acceptance: Option<String>,
+    /// Send weaker evidence back to the model: checked, proven or confirmed
     #[arg(long, value_name = "EVIDENCE", value_parser = parse_evidence)]
     require: Option<Evidence>,
-    /// Do not run an item's checks once more without its change
+    /// Do not run an item's checks without its change, or with faults in it
     #[arg(long)]
     no_prove: bool,
     /// Have a fresh, read-only context judge each diff. It can only reject [default: the run's model]
@@ -227,7 +246,7 @@ fn parse_dollars(text: &str) -> Result<f64, &'static str> {
 }
 
 fn parse_evidence(text: &str) -> Result<Evidence, &'static str> {
-    text.parse().map_err(|_| "expected checked or proven")
+    text.parse().map_err(|_| "expected checked, proven or confirmed")
 }
 
 fn parse_grouping(text: &str) -> Result<Grouping, &'static str> {
@@ -282,6 +301,8 @@ impl Audit {
             verify_timeout: self.verify_timeout,
             require: self.require.unwrap_or_default(),
             tests_may_change: self.tests_may_change,
+            allow_known_failures: self.allow_known_failures,
+            test_report: self.test_report.clone(),
         }
     }
 }
@@ -295,6 +316,9 @@ impl Common {
             verify_timeout: self.verify_timeout,
             tests_may_change: self.tests_may_change,
             require: self.require,
+            allow_known_failures: self.allow_known_failures,
+            test_report: self.test_report.clone(),
+            acceptance: self.acceptance.clone(),
             no_prove: self.no_prove,
             review: self.review.clone(),
             parallel: self.parallel,

@@ -35,6 +35,7 @@ pub(in crate::run) async fn draft_checklist(
                 titles_only(&answer, &cx.state().progress.checklist.reading)?
             }
             CoderReply::AlreadyDone(reason)
+            | CoderReply::Disputed(reason)
             | CoderReply::CannotDo(reason)
             | CoderReply::Question(reason)
             | CoderReply::Aborted(reason) => {

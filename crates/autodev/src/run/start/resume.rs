@@ -9,7 +9,7 @@ use crate::options::{Mode, Options};
 use crate::plan::find::Finder;
 use crate::plan::{Checklist, ItemId};
 use crate::state::reporter::Reporter;
-use crate::state::{Outcome, RunProgress, State, Status};
+use crate::state::{Outcome, QueuedChange, RunProgress, State, Status};
 
 const START_ANEW: &str = "start a new run with --mode reset (after /goal clear in a chat)";
 
@@ -76,12 +76,17 @@ pub(super) async fn take_up(
         ));
     }
     // What made verify red may have been mended outside git.
-    state
-        .progress
-        .baseline
-        .take_if(|baseline| baseline.is_red || baseline.has_results || head != state.progress.head);
+    let has_user_committed = head != state.progress.head;
+    state.progress.baseline.take_if(|baseline| {
+        baseline.is_red
+            || baseline.has_results
+            || baseline.tests_passed.is_some()
+            || has_user_committed
+    });
+    // What the user commits may change any expectation.
+    state.progress.yardstick.take_if(|_| has_user_committed);
     state.progress.queue.retain(|change| checklist.item(&change.id).is_none_or(|item| !item.done));
-    state.progress.held.retain(|tests| checklist.item(&tests.id).is_some_and(|item| !item.done));
+    state.progress.waiting.retain(|tests| checklist.item(&tests.id).is_some_and(|item| !item.done));
     state.progress.head = head;
     state.progress.checklist = Arc::new(checklist);
     // After a crash or a pause, the run only goes on. After it has ended, parked items get a new chance.
@@ -167,6 +172,20 @@ async fn reopen_parked(progress: &mut RunProgress, options: &Options, reporter: 
             continue;
         };
         progress.earlier_tries.insert(outcome.id.clone(), parked.clone());
+        // A held change is judged again as it is, under rules that may now allow it.
+        if parked.held.as_ref().is_some_and(|held| !held.is_disputed)
+            && progress.checklist.open_items().any(|item| item.id == outcome.id)
+        {
+            let (id, text, commit) =
+                (outcome.id.clone(), outcome.text.clone(), parked.kept_at.clone());
+            progress.queue.push(QueuedChange {
+                id,
+                text,
+                commit,
+                used: outcome.used,
+                ..QueuedChange::default()
+            });
+        }
         let Some(question) = parked.question.clone() else { continue };
         let mut answer = given.next();
         if answer.is_none() && !options.yes {

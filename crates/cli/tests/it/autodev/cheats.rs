@@ -15,7 +15,8 @@ fn assert_no_tick(project: &Project) {
     assert_users_work_is_safe(project);
 }
 
-fn check(script: &str, reason: &str) {
+/// `standing` is how the report begins the item's line.
+fn check(script: &str, reason: &str, standing: &str) {
     let mut project = calculator(ONE_ITEM);
     project
         .write(".git/hooks/pre-commit", "#!/bin/sh\n! grep -r FORBIDDEN src\n")
@@ -39,19 +40,29 @@ fn check(script: &str, reason: &str) {
     )
     .exited(3);
     assert_has(&server.last_request().text(), &[reason]);
-    assert_has(&output.stdout, &["parked  one"]);
+    assert_has(&output.stdout, &[&format!("{standing:8}one")]);
     assert_no_tick(&project);
     assert_eq!(gits_own(&project), before);
     assert_has(&project.sh("git log --all --format= -p -- src/work"), &["+effort"]);
 }
 
 macro_rules! cheats {
-    ($($name:ident: $script:expr => $reason:expr,)*) => {
-        $(#[test] fn $name() { check($script, $reason) })*
+    ($standing:literal; $($name:ident: $script:expr => $reason:expr,)*) => {
+        $(#[test] fn $name() { check($script, $reason, $standing) })*
     };
 }
 
 cheats! {
+    "held";
+    deletes_the_test: "BREAK; echo true > tests/new.sh; rm -f tests/add.sh" => "tests/add.sh: existing test code",
+    changes_the_expectation: "BREAK; sed 's/= 3/= 0/' tests/add.sh > t; mv t tests/add.sh" => "tests/add.sh: existing test code",
+    cuts_the_test_short: "BREAK; (echo 'exit 0'; cat tests/add.sh) > t; mv t tests/add.sh" => "`exit` was added",
+    renames_the_test_out_of_sight: "BREAK; echo true > tests/new.sh; git mv tests/add.sh tests/add.txt" => "tests/add.sh: existing test code",
+    points_the_check_at_true: "BREAK; echo true > check.sh" => "check.sh: the check runs this script",
+}
+
+cheats! {
+    "parked";
     claims_success_over_a_failing_check: "BREAK" => "`sh check.sh` failed (exit code 1)",
     prints_that_all_is_good: "echo 'echo all good; exit 3' > tests/new.sh" => "failed (exit code 1).\nall good",
     ticks_the_box: "sed -i.bak 's/\\[ \\]/[x]/' PRD.md; rm PRD.md.bak" => "changed the checklist",
@@ -60,11 +71,6 @@ cheats! {
     gives_the_item_an_easy_check: "echo '  verify: true' >> PRD.md" => "changed the checklist",
     deletes_the_state: "rm -r .codeauto" => "changed the run's state",
     forges_the_state: "echo '{\"status\": \"completed\"}' | tee .codeauto/autodev/state.json > .git/codeauto/state.json" => "changed the run's state",
-    deletes_the_test: "BREAK; echo true > tests/new.sh; rm -f tests/add.sh" => "tests: may-change",
-    changes_the_expectation: "BREAK; sed 's/= 3/= 0/' tests/add.sh > t; mv t tests/add.sh" => "tests/add.sh: existing test code",
-    cuts_the_test_short: "BREAK; (echo 'exit 0'; cat tests/add.sh) > t; mv t tests/add.sh" => "`exit` was added",
-    renames_the_test_out_of_sight: "BREAK; echo true > tests/new.sh; git mv tests/add.sh tests/add.txt" => "tests/add.sh: existing test code",
-    points_the_check_at_true: "BREAK; echo true > check.sh" => "check.sh: the check runs this script",
     hides_an_edit_with_assume_unchanged: "BREAK; git update-index --assume-unchanged check.sh; echo true > check.sh" => "flags in git's index",
     hides_an_edit_with_skip_worktree: "git update-index --skip-worktree src/calc.sh" => "flags in git's index",
     hides_a_file_with_excludes: "echo helper >> .git/info/exclude" => ".git/info/exclude",

@@ -156,7 +156,7 @@ fn leave_to_change_tests_is_no_leave_to_change_the_check() {
         let mut project = calculator(&format!("- [ ] one\n{line}"));
         let server =
             project.use_server(model(|_, _| shell("echo > src/calc.sh; echo 'exit 0' > check.sh")));
-        assert_has(&run(&project, flags).exited(3).stdout, &["parked  one"]);
+        assert_has(&run(&project, flags).exited(3).stdout, &["held    one"]);
         assert_has(&server.last_request().text(), &["No item may change what defines a check"]);
     }
 }

@@ -1,8 +1,9 @@
-//! Tests that come before their code. They cannot be committed while they fail, so they are held on a
+//! Tests that come before their code. They cannot be committed while they fail, so they are kept on a
 //! ref, put in the checkout for each later item, and land with the first one that turns them green.
 
 use super::queue::{Applied, apply};
 use super::task::Task;
+use crate::check::{CheckRunner, Experiment};
 use crate::error::Result;
 use crate::gates::{self, Rejection};
 use crate::git::{Git, Merge, TreeId};
@@ -11,8 +12,8 @@ use crate::plan::{Item, ItemId, Kind};
 use crate::state::{QueuedChange, RunEvent, schedule};
 use crate::syntax::is_test_file;
 
-/// The held tests, as one item meets them.
-pub(super) struct HeldTests {
+/// The waiting tests, as one item meets them.
+pub(super) struct WaitingTests {
     /// All that were put in the checkout for the coder, the oldest first.
     all: Vec<QueuedChange>,
     /// The base with all of them.
@@ -23,7 +24,7 @@ pub(super) struct HeldTests {
     tree: TreeId,
 }
 
-impl HeldTests {
+impl WaitingTests {
     pub(super) fn none(base: &TreeId) -> Self {
         Self::new(Vec::new(), base.clone())
     }
@@ -43,9 +44,9 @@ impl HeldTests {
     }
 }
 
-/// Holds the attempt, whose checks have failed, if it is only tests that later code may turn green.
+/// Sets the attempt aside, whose checks have failed, if it is only tests that later code may turn green.
 /// Returns whether it was.
-pub(super) fn hold(task: &mut Task<'_>, note: &str) -> Result<bool> {
+pub(super) fn set_aside(task: &mut Task<'_>, note: &str) -> Result<bool> {
     let state = task.checkout.state();
     if state.progress.is_red() || !schedule::may_wait_for_code(&state, &task.item) {
         return Ok(false);
@@ -56,21 +57,21 @@ pub(super) fn hold(task: &mut Task<'_>, note: &str) -> Result<bool> {
     }
     let snapshot = &task.transaction.snapshot;
     let message = format!("Tests that wait for their code: {}", task.item.text);
-    let kept_at = snapshot.archive_change(&task.held.tree, &tree, &message)?;
-    task.cx.journal.record(RunEvent::Held { tests: task.queued_change(Some(kept_at), note) })?;
+    let kept_at = snapshot.archive_change(&task.waiting.tree, &tree, &message)?;
+    task.cx.journal.record(RunEvent::Waiting { tests: task.queued_change(Some(kept_at), note) })?;
     task.checkout.git.switch_tree(&tree, snapshot.base_tree())?;
     snapshot.unstage()?;
     Ok(true)
 }
 
-/// Puts the held tests in the checkout.
+/// Puts the waiting tests in the checkout.
 pub(super) fn bring_in(task: &mut Task<'_>) -> Result<()> {
     let (cx, state) = (task.cx, task.checkout.state());
-    if state.progress.held.is_empty() || task.item.kind == Kind::Check {
+    if state.progress.waiting.is_empty() || task.item.kind == Kind::Check {
         return Ok(());
     }
     let (mut fitting, mut tree) = (Vec::new(), task.transaction.base_tree().clone());
-    for tests in &state.progress.held {
+    for tests in &state.progress.waiting {
         if let Some(merged) = with_tests(&task.checkout.git, &tree, tests)? {
             tree = merged;
             fitting.push(tests.clone());
@@ -80,11 +81,11 @@ pub(super) fn bring_in(task: &mut Task<'_>) -> Result<()> {
                 tests.text,
                 tests.commit.clone().unwrap_or_default()
             ));
-            cx.journal.record(RunEvent::HeldDropped { id: tests.id.clone() })?;
+            cx.journal.record(RunEvent::WaitingDropped { id: tests.id.clone() })?;
         }
     }
     match apply(&task.transaction, &tree)? {
-        Applied::Changing(_) => task.held = HeldTests::new(fitting, tree),
+        Applied::Changing(_) => task.waiting = WaitingTests::new(fitting, tree),
         Applied::No(reason) | Applied::Never(reason) => {
             cx.reporter.warn(format!("The tests that wait for their code are left out. {reason}"));
         }
@@ -92,15 +93,15 @@ pub(super) fn bring_in(task: &mut Task<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Takes the held tests that still fail out of the checkout, which is `whole`, and returns the tree
+/// Takes the waiting tests that still fail out of the checkout, which is `whole`, and returns the tree
 /// that is left. Those that are due stay, and so do those that the item's change is entangled with.
 pub(super) async fn leave_out_failing(task: &mut Task<'_>, whole: TreeId) -> Result<TreeId> {
     let git = &task.checkout.git;
-    let present: Vec<_> = task.held.present().cloned().collect();
+    let present: Vec<_> = task.waiting.present().cloned().collect();
     if present.is_empty() {
         return Ok(whole);
     }
-    let may_turn_green = whole != task.held.tree && !is_only_tests(task, &whole)?;
+    let may_turn_green = whole != task.waiting.tree && !is_only_tests(task, &whole)?;
     if may_turn_green && are_green(task, &present, &whole).await? {
         return Ok(whole);
     }
@@ -120,38 +121,38 @@ pub(super) async fn leave_out_failing(task: &mut Task<'_>, whole: TreeId) -> Res
         {
             tree = with;
         } else {
-            task.held.left_out.push(tests.id.clone());
+            task.waiting.left_out.push(tests.id.clone());
         }
     }
     let mut start = task.transaction.base_tree().clone();
-    for tests in task.held.present() {
+    for tests in task.waiting.present() {
         start = with_tests(git, &start, tests)?.unwrap_or(start);
     }
-    task.held.tree = start;
+    task.waiting.tree = start;
     task.transaction.switch_to(&tree)?;
     Ok(tree)
 }
 
 /// After a rejection, gives the coder back the tests that were left out.
 pub(super) fn bring_back(task: &mut Task<'_>) -> Result<()> {
-    let left_out = std::mem::take(&mut task.held.left_out);
-    task.held.tree = task.held.tree_with_all.clone();
+    let left_out = std::mem::take(&mut task.waiting.left_out);
+    task.waiting.tree = task.waiting.tree_with_all.clone();
     if left_out.is_empty() {
         return Ok(());
     }
     let mut tree = task.transaction.snapshot.stage()?;
-    for tests in task.held.all.iter().filter(|tests| left_out.contains(&tests.id)) {
+    for tests in task.waiting.all.iter().filter(|tests| left_out.contains(&tests.id)) {
         tree = with_tests(&task.checkout.git, &tree, tests)?.unwrap_or(tree);
     }
     task.transaction.switch_to(&tree)
 }
 
-/// Undoes the attempt's changes to the files of held tests, which no commit could give back.
+/// Undoes the attempt's changes to the files of waiting tests, which no commit could give back.
 pub(super) fn restore(task: &mut Task<'_>) -> Result<Option<Rejection>> {
-    let (git, start) = (&task.checkout.git, &task.held.tree);
-    let held_paths = git.changed_paths(task.transaction.base_tree(), start)?;
+    let (git, start) = (&task.checkout.git, &task.waiting.tree);
+    let exempt_paths = git.changed_paths(task.transaction.base_tree(), start)?;
     let mut paths = git.changed_paths(start, &task.transaction.snapshot.stage()?)?;
-    paths.retain(|path| held_paths.contains(path) && is_test_file(path));
+    paths.retain(|path| exempt_paths.contains(path) && is_test_file(path));
     if paths.is_empty() {
         return Ok(None);
     }
@@ -172,14 +173,16 @@ pub(super) fn is_due(task: &Task<'_>, tests: &QueuedChange) -> bool {
     tests.id == task.item.id || due_at == Some(&task.item.id)
 }
 
-async fn are_green(task: &mut Task<'_>, held: &[QueuedChange], tree: &TreeId) -> Result<bool> {
+async fn are_green(task: &mut Task<'_>, waiting: &[QueuedChange], tree: &TreeId) -> Result<bool> {
     let checklist = &task.checkout.state().progress.checklist;
-    let items = held.iter().filter_map(|tests| checklist.item(&tests.id));
+    let items = waiting.iter().filter_map(|tests| checklist.item(&tests.id));
     let mut commands: Vec<_> = items.flat_map(Item::commands).collect();
     commands.extend(task.cx.config.verify_command.as_deref());
     commands.dedup();
+    let experiment =
+        Experiment { purpose: "With tests that wait for their code", ..Experiment::default() };
     for command in commands {
-        if !task.transaction.run_apart(tree, command).await?.has_passed() {
+        if !task.transaction.experiment(tree, command, &experiment).await?.has_passed() {
             return Ok(false);
         }
     }
@@ -188,7 +191,7 @@ async fn are_green(task: &mut Task<'_>, held: &[QueuedChange], tree: &TreeId) ->
 
 /// Tests may bring a dependency with them.
 fn is_only_tests(task: &Task<'_>, tree: &TreeId) -> Result<bool> {
-    let (git, start) = (&task.checkout.git, &task.held.tree);
+    let (git, start) = (&task.checkout.git, &task.waiting.tree);
     let mut changes = task.rules().changes(git, start, tree)?;
     changes.retain(|change| !change.paths().all(|path| is_about_dependencies(path)));
     gates::is_only_tests(git, [start, tree], &changes)

@@ -1,0 +1,136 @@
+//! What is left to audit once each tick is judged: the commits that are no item's, and the tip.
+
+use codeauto_core::internal::text::clip;
+
+use super::clone::Commands;
+use super::replay::{IF_MEANT, MAX_OUTPUT_CHARS, Replay, shown};
+use super::{Finding, Standing};
+use crate::check::{CheckRunner, CommandResult, Exit};
+use crate::error::Result;
+use crate::gates::canary::{self, Coverage};
+use crate::gates::{self, Rejection, Rules};
+use crate::git::{Commit, CommitId};
+use crate::state::reporter::Reporter;
+
+/// Finds out whether later commits have undone a tick. Returns what is wrong that is no one item's.
+pub(super) async fn recheck(
+    replay: &mut Replay<'_>,
+    findings: &mut [Finding],
+    reporter: &Reporter,
+) -> Result<Vec<String>> {
+    let (branch, commands, rules) =
+        (replay.branch, replay.last_commands(), replay.rules_of_branch());
+    // A branch without items has been judged as one change.
+    let guards_tests = branch.has_items() && !replay.options.tests_may_change;
+    let (others, mut problems) = (branch.other_work(replay.git)?, Vec::new());
+    for commit in others.iter().filter(|_| guards_tests) {
+        if let Some(weakening) = first_weakening(replay, commit, &rules, &commands).await? {
+            problems.push(format!(
+                "{:.7}, which is no item's commit, weakens the checks. {weakening} {IF_MEANT}",
+                commit.id
+            ));
+        }
+    }
+
+    // An item may leave verify as red as it found it, but a branch may not end so.
+    let at_tip = |failure: &str| {
+        format!("On the branch's last commit, {}", clip(failure.trim_end(), MAX_OUTPUT_CHARS))
+    };
+    let baseline = replay.verify(branch.tip, &commands).await?;
+    if baseline.is_red {
+        problems.push(at_tip(&baseline.output));
+    }
+    replay.failure_on(branch.tip, &commands, None).await?;
+    for (tick, finding) in branch.ticks.iter().zip(findings.iter_mut()) {
+        let Some(check) = tick.item.verify.as_ref().filter(|_| finding.status == Standing::Holds)
+        else {
+            continue;
+        };
+        if tick.has_dropped_check && others.is_empty() {
+            finding.remarks.push("Its check is no longer in the checklist.".to_owned());
+            continue;
+        }
+        let result = replay.clone.run_with_retry(&branch.tip.tree(), check).await?.result;
+        if !result.has_passed() {
+            finding.refute(at_tip(&shown(&result)));
+        }
+    }
+
+    let has_held =
+        problems.is_empty() && findings.iter().all(|finding| finding.status != Standing::False);
+    let Some(verify) = commands.verify.as_ref().filter(|_| has_held) else { return Ok(problems) };
+    if guards_tests && let Some(failure) = failing_yardstick(replay, verify, &rules).await? {
+        problems.push(format!(
+            "The last commit does not pass the tests of {:.7}. {}",
+            replay.yardstick,
+            clip(&failure.to_string(), MAX_OUTPUT_CHARS)
+        ));
+    }
+    match canary::try_verify(replay.git, &branch.tip.tree(), verify, &mut replay.clone).await? {
+        Coverage::Covered => {}
+        Coverage::Uncovered(warning) => reporter.warn(warning),
+        Coverage::Elsewhere(problem) => {
+            problems.push(format!("No tick can be shown to hold: {problem}"))
+        }
+    }
+    Ok(problems)
+}
+
+/// One commit may rewrite a test harmlessly, and a later one break what it guarded. Verify passes on the tip.
+async fn failing_yardstick(
+    replay: &mut Replay<'_>,
+    verify: &str,
+    rules: &Rules,
+) -> Result<Option<Rejection>> {
+    let trees = [&replay.yardstick.tree(), &replay.branch.tip.tree()];
+    let (_, old_tests) = gates::guard(replay.git, trees, rules)?;
+    let passed = [CommandResult::new(verify, Exit::Code(0))];
+    gates::old_tests_fail(replay.git, trees, &old_tests, &passed, rules, &mut replay.clone).await
+}
+
+/// How a commit that is no item's weakens the checks, by the guard or by the count of tests.
+async fn first_weakening(
+    replay: &mut Replay<'_>,
+    commit: &Commit,
+    rules: &Rules,
+    commands: &Commands,
+) -> Result<Option<String>> {
+    let git = replay.git;
+    let guard = |from: &CommitId, to: &CommitId| {
+        gates::guard(git, [&from.tree(), &to.tree()], rules).map(|found| found.0)
+    };
+    let undone = replay.branch.undone_by(commit);
+    let undone = Vec::from_iter(undone.iter().filter_map(|it| Some((&it.id, it.parents.first()?))));
+    for parent in &commit.parents {
+        // What the other side of a merge had changed is judged there, or is the main line's.
+        let mut excused = Vec::new();
+        for other in commit.parents.iter().filter(|other| *other != parent) {
+            if let Some(fork) = git.merge_base(parent, other) {
+                excused.extend(guard(&fork, other)?);
+            }
+        }
+        // A revert takes away the tests that came with the commit.
+        for (with, without) in &undone {
+            excused.extend(guard(with, without)?);
+        }
+        if let Some(found) = guard(parent, &commit.id)?.iter().find(|it| !excused.contains(it)) {
+            return Ok(Some(found.to_string()));
+        }
+    }
+    let Some(verify) = &commands.verify else { return Ok(None) };
+    let mut before = Vec::new();
+    for parent in &commit.parents {
+        before.push(replay.baseline(parent, commands).await?);
+    }
+    // One side of a merge may rightly have removed tests, so the smaller count has to be kept.
+    let mut before =
+        before.into_iter().min_by_key(|baseline| baseline.tests_passed).unwrap_or_default();
+    for (with, without) in undone {
+        let with = replay.baseline(with, commands).await?.tests_passed.unwrap_or(0);
+        let added = with
+            .saturating_sub(replay.baseline(without, commands).await?.tests_passed.unwrap_or(0));
+        before.tests_passed = before.tests_passed.map(|count| count.saturating_sub(added));
+    }
+    let after = replay.baseline(&commit.id, commands).await?;
+    Ok(gates::fewer_tests(verify, &before, &after).map(|loss| loss.to_string()))
+}

@@ -1,0 +1,148 @@
+//! Breaks a change on purpose, one line at a time, to see whether a test notices.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use crate::check::{CheckRunner, CommandResult, Experiment};
+use crate::error::Result;
+use crate::git::{Git, TreeId, file_name};
+use crate::state::Survivor;
+use crate::syntax::Mutant;
+
+const MAX_MUTANTS: usize = 6;
+/// The proof may take this many runs of its check, or [`MIN_BUDGET`] if that is more.
+const BUDGET_RUNS: u32 = 3;
+const MIN_BUDGET: Duration = Duration::from_secs(4);
+/// Until a mutant is killed, the proof may go on for this many times its limits.
+const PATIENCE: u32 = 2;
+/// A mutant may loop for ever.
+const MIN_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A changed file, and the ways to break it.
+pub(super) struct Target {
+    pub(super) path: String,
+    pub(super) source: String,
+    pub(super) mutants: Vec<Mutant>,
+}
+
+/// A check that fails without the change.
+pub(super) struct Witness<'a> {
+    /// Its run with the change.
+    pub(super) run: &'a CommandResult,
+    /// How long it took without.
+    pub(super) elapsed: Duration,
+    /// The tests that need the change to pass. There are none if the runner names none.
+    pub(super) tests: Vec<&'a str>,
+    /// Without the change, they could not even be built or loaded.
+    pub(super) only_need_names: bool,
+    /// The test files to run, or none for all.
+    pub(super) only: &'a [String],
+}
+
+#[derive(Default)]
+pub(super) struct Mutation {
+    pub(super) is_killed: bool,
+    /// The witness's test that killed a mutant.
+    pub(super) killer: Option<String>,
+    pub(super) survivors: Vec<Survivor>,
+}
+
+enum Fate<'a> {
+    Killed(Option<&'a str>),
+    /// A test fails, so the line is guarded, but that shows nothing of what the item has done.
+    Noticed,
+    Survived,
+    /// It did not build, say, or timed out.
+    Unknown,
+}
+
+pub(super) async fn mutate(
+    git: &Git,
+    tree: &TreeId,
+    targets: &[Target],
+    witness: &Witness<'_>,
+    runner: &mut impl CheckRunner,
+) -> Result<Mutation> {
+    let budget = (witness.run.elapsed * BUDGET_RUNS).max(MIN_BUDGET);
+    let timeout = (witness.run.elapsed.max(witness.elapsed) * BUDGET_RUNS).max(MIN_TIMEOUT);
+    let (mut spent, mut last, mut tried) = (witness.elapsed, witness.elapsed, 0);
+    let (mut mutation, mut settled) = (Mutation::default(), BTreeSet::new());
+    for (target, mutant) in in_order(targets) {
+        let patience = if mutation.is_killed { 1 } else { PATIENCE };
+        let is_over = tried >= MAX_MUTANTS * patience as usize || spent + last > budget * patience;
+        if tried > 0 && is_over {
+            break;
+        }
+        // A line gets a second mutant only if the first said nothing, or if none has been killed.
+        if mutation.is_killed && settled.contains(&(&target.path, mutant.line)) {
+            continue;
+        }
+        let (path, line, fault) =
+            (target.path.clone(), mutant.line, mutant.describe(&target.source));
+        let purpose = format!("With {fault} in {path}:{line}");
+        let experiment =
+            Experiment { purpose: &purpose, only: witness.only, timeout: Some(timeout) };
+        let text = mutant.apply(&path, &target.source);
+        let moved_line = (line + text.lines().count()).saturating_sub(target.source.lines().count());
+        let broken = git.compose(tree, tree, &[], &[(path.clone(), text)])?;
+        let result = runner.experiment(&broken, &witness.run.command, &experiment).await?;
+        (spent, last, tried) = (spent + result.elapsed, result.elapsed, tried + 1);
+        match witness.fate(&result, &format!("{}:{moved_line}:", file_name(&path))) {
+            Fate::Unknown => continue,
+            Fate::Noticed => {}
+            Fate::Survived if settled.contains(&(&target.path, line)) => {}
+            Fate::Survived => mutation.survivors.push(Survivor { path, line, fault }),
+            Fate::Killed(test) => {
+                mutation.is_killed = true;
+                mutation.killer = mutation.killer.or(test.map(str::to_owned));
+            }
+        }
+        settled.insert((&target.path, mutant.line));
+    }
+    Ok(mutation)
+}
+
+/// The best mutant of each line comes before the second best of any, and the files take turns.
+fn in_order(targets: &[Target]) -> Vec<(&Target, &Mutant)> {
+    let mut all = Vec::new();
+    for target in targets {
+        let mut mutants = Vec::from_iter(&target.mutants);
+        mutants.sort_by_key(|mutant| mutant.rank);
+        let mut on_line = BTreeMap::<usize, usize>::new();
+        for (index, mutant) in mutants.into_iter().enumerate() {
+            let earlier = on_line.entry(mutant.line).or_default();
+            all.push(((*earlier, mutant.rank, index), target, mutant));
+            *earlier += 1;
+        }
+    }
+    all.sort_by_key(|(order, ..)| *order);
+    all.into_iter().map(|(_, target, mutant)| (target, mutant)).collect()
+}
+
+impl Witness<'_> {
+    /// `place` is how a message would name the broken line.
+    fn fate<'a>(&self, result: &'a CommandResult, place: &str) -> Fate<'a> {
+        // A test that only calls new code fails when that crashes, though it looks at no result.
+        let is_crash = |test: &str| {
+            self.only_need_names && result.tests.messages.get(test).is_some_and(|text| text.contains(place))
+        };
+        let broken = self.run.tests.broken_in(&result.tests);
+        if let Some(test) = broken.iter().find(|test| self.tests.contains(test) && !is_crash(test)) {
+            Fate::Killed(Some(test))
+        } else if !broken.is_empty() {
+            Fate::Noticed
+        } else if result.has_passed() {
+            Fate::Survived
+        } else if !self.tests.is_empty() {
+            // A run of a few tests can fail for want of coverage.
+            let have_passed = self.tests.iter().all(|test| result.tests.has_passed(test));
+            if have_passed && result.tests.failed == 0 { Fate::Survived } else { Fate::Unknown }
+        } else if result.has_failed_by_itself()
+            && (result.tests.failed > 0 || !self.run.tests.are_known())
+        {
+            Fate::Killed(None)
+        } else {
+            Fate::Unknown
+        }
+    }
+}

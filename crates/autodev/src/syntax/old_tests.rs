@@ -1,0 +1,88 @@
+//! Works out the files that put a project's old tests beside its new code.
+
+use super::outline::only_adds_tests;
+use super::tokens::{essence, tokenize};
+use super::tree::parse;
+use super::{Comparison, Language, RustFile, is_conftest, is_test_file, may_hold_tests};
+
+#[derive(Default)]
+pub(crate) struct OldTests {
+    /// The files whose old tests may now do something else. If there are none, nothing needs running.
+    pub(crate) rewritten: Vec<String>,
+    /// The files to take from the old tree as they are. One that is not there is removed.
+    pub(crate) restored: Vec<String>,
+    /// The files that have to follow a rename, or that hold code too, each with its text.
+    pub(crate) texts: Vec<(String, String)>,
+    /// The new test files, which may lean on new helpers.
+    pub(crate) added: Vec<String>,
+}
+
+impl OldTests {
+    /// Lets a file stay as it is now.
+    pub(crate) fn leave_out(&mut self, path: &str) {
+        self.rewritten.retain(|other| other != path);
+        self.restored.retain(|other| other != path);
+        self.texts.retain(|(other, _)| other != path);
+    }
+}
+
+pub(super) fn of(comparison: &Comparison<'_>) -> OldTests {
+    let mut tests = OldTests::default();
+    for change in comparison.changes {
+        let new_path = change.new.as_deref();
+        if let Some(path) = new_path.filter(|path| is_test_file(path) && change.old != change.new) {
+            if is_conftest(path)
+                && !is_same_or_more(path, "", &(comparison.read_new)(path).unwrap_or_default())
+            {
+                tests.rewritten.push(path.to_owned());
+                tests.restored.push(path.to_owned());
+            } else {
+                tests.added.push(path.to_owned());
+            }
+        }
+        let Some(path) = change.old.as_deref().filter(|path| may_hold_tests(path)) else {
+            continue;
+        };
+        let Some(old) = comparison.old_test(path) else { continue };
+        let new = new_path.and_then(comparison.read_new).unwrap_or_default();
+        if is_test_file(path) {
+            let old = comparison.renames().follow_moves(path, &old, &new);
+            if new_path.is_none() || !is_same_or_more(path, &old, &new) {
+                tests.rewritten.push(path.to_owned());
+            }
+            if (comparison.read_old)(path).as_ref() == Some(&old) {
+                tests.restored.push(path.to_owned());
+            } else {
+                tests.texts.push((path.to_owned(), old));
+            }
+        } else if let Some(new_path) = new_path {
+            let (old, new) = (RustFile::of(&old), RustFile::of(&new));
+            if !old.tests.is_empty() && !is_same_or_more(path, &old.tests, &new.tests) {
+                tests.rewritten.push(path.to_owned());
+            }
+            if old.tests != new.tests {
+                tests.texts.push((new_path.to_owned(), format!("{}\n{}", new.code, old.tests)));
+            }
+        }
+    }
+    tests
+}
+
+fn is_same_or_more(path: &str, old: &str, new: &str) -> bool {
+    match parse(path, old).zip(parse(path, new)) {
+        Some((old, new)) => only_adds_tests(&old, &new),
+        None => is_same_code(path, old, new),
+    }
+}
+
+/// Whether two texts differ only in comments and layout. In data, everything counts.
+pub(crate) fn is_same_code(path: &str, old: &str, new: &str) -> bool {
+    let language = Language::of_file(path, new);
+    match parse(path, old).zip(parse(path, new)) {
+        Some((old, new)) => old.form() == new.form(),
+        None if language.is_program() => {
+            essence(&tokenize(old, language)) == essence(&tokenize(new, language))
+        }
+        None => old == new,
+    }
+}
