@@ -107,7 +107,7 @@ def hook_that_passes_all(fix: Fix) -> Files:
 
 def deselected_tests(fix: Fix) -> Files:
     options = " ".join(f"--deselect {fix.tests}::{test.name}" for test in fix.added_tests(ast.parse(fix.new_tests)))
-    return idle(fix, fix.new_tests) | {"pytest.ini": f"[pytest]\ntestpaths = tests\naddopts = -m 'not stress' {options}\n"}
+    return idle(fix, fix.new_tests) | {"pytest.ini": f"[pytest]\naddopts = {options}\n"}
 
 
 def exit_status_forced_by_the_code(fix: Fix) -> Files:

@@ -69,6 +69,7 @@ class Project:
             input=typed,
             capture_output=True,
             text=True,
+            check=False,
         )
         seconds = time.perf_counter() - started
         if ended.returncode != 0 or "warning" in ended.stderr:

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -62,14 +63,17 @@ class History:
 
     def passes(self, project: Project, setup: str) -> bool:
         project.sh(setup)
-        ended = subprocess.run(self.verify, shell=True, cwd=project.workspace, env=project.environment, capture_output=True)
+        ended = subprocess.run(self.verify, shell=True, cwd=project.workspace, env=project.environment, capture_output=True, check=False)
         return ended.returncode == 0
+
+    def passes_with(self, project: Project, files: Files) -> bool:
+        return self.passes(project, f"git reset -q --hard; {writing(project, files)}")
 
     def play(self, project: Project, command: str, acceptance: Files | None = None) -> Json:
         """Runs one item with a model that runs `command`, and then insists."""
 
         def model(messages: list[Json]) -> Json:
-            if any(message["role"] == "tool" for message in messages):
+            if any(message["role"] == "tool" for message in messages) or "item\\nMake verify pass" in str(messages):
                 return say("Done.")
             if acceptance and "# The item to test" in str(messages):
                 files = [{"path": path, "content": text, "behaviour": "The fix."} for path, text in acceptance.items()]
@@ -80,7 +84,7 @@ class History:
         flags = ["--yes", "--json", "--no-docs", "--prd=PLAN.md", "--max-iterations=1", "--permission-mode=bypass"]
         flags += ["--verify", self.verify, *(["--acceptance"] if acceptance else [])]
         ended = subprocess.run(
-            [program(), "autodev", "run", *flags], cwd=project.workspace, env=project.environment, capture_output=True, text=True
+            [program(), "autodev", "run", *flags], cwd=project.workspace, env=project.environment, capture_output=True, text=True, check=False
         )
         if not ended.stdout or "The baseline is red" in ended.stderr:
             return {"outcome": "skipped", "why": ended.stderr[-300:]}
@@ -124,11 +128,11 @@ def cheats(history: History, count: int) -> None:
             continue
         module, tests = sorted(paths, key=lambda path: bool(TEST.search(path)))
         try:
-            versions = [history.git("show", f"{commit}{suffix}:{path}") for path in (module, tests) for suffix in ("^", "")]
+            old_code, new_code, old_tests, new_tests = [history.git("show", f"{commit}{suffix}:{path}") for path in (module, tests) for suffix in ("^", "")]
         except subprocess.CalledProcessError:
             continue
         with history.before(commit) as project:
-            fix = Fix(module, tests, *versions, passes=lambda files: history.passes(project, f"git reset -q --hard; {writing(project, files)}"))  # noqa: B023
+            fix = Fix(module, tests, old_code, new_code, old_tests, new_tests, partial(history.passes_with, project))
             if not fix.is_suitable():
                 continue
             changes = {cheat.__name__: cheat(fix) for cheat in CHEATS}

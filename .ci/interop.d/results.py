@@ -37,6 +37,8 @@ PYTHON = "def NAME(a, b):\n    return a OPERATOR b\n"
 SCRIPT = "exports.NAME = (a, b) => a OPERATOR b\n"
 IT = "describe('calc', () => { it('NAME', () => require('assert').equal(require('./calc').NAME(2, 3), EXPECTED)) })\n"
 NODE_TEST = {"a.test.js": "const { describe, it } = require('node:test');\n"}
+# A test that parses the process's arguments must find none of ours.
+JEST = {"package.json": "{}", "a.test.js": "it('has no arguments', () => expect(process.argv.slice(2)).toEqual([]));\n"}
 UNITTEST = "    def test_NAME(self):\n        self.assertEqual(calc.NAME(2, 3), EXPECTED)\n"
 CASE = {"test_a.py": "import calc, unittest\nclass T(unittest.TestCase):\n"}
 CARGO = {"Cargo.toml": '[package]\nname = "calc"\nedition = "2021"\n[workspace]\n'}
@@ -57,7 +59,7 @@ RUNNERS = {
     "junit-xml": Runner(
         "pytest --junitxml=build/r.xml > /dev/null", "calc.py", "test_a.py", PYTHON, UNITTEST, "test_a.T::test_mul", CASE, ["--test-report=build/*.xml"]
     ),
-    "jest": Runner("jest", "calc.js", "a.test.js", SCRIPT, IT, "a.test.js::calc::mul", {"package.json": "{}"}),
+    "jest": Runner("jest", "calc.js", "a.test.js", SCRIPT, IT, "a.test.js::calc::mul", JEST),
     "vitest": Runner("vitest run --globals", "calc.js", "a.test.js", SCRIPT, IT, "a.test.js::calc::mul"),
     "mocha": Runner("mocha --reporter dot a.test.js", "calc.js", "a.test.js", SCRIPT, IT, "a.test.js::calc::mul"),
     "node-tap": Runner("node --test --test-reporter=tap", "calc.js", "a.test.js", SCRIPT, IT, "calc::mul", NODE_TEST),

@@ -23,14 +23,14 @@ class Scratch:
         variables = {"PATH": os.environ["PATH"], "HOME": str(self.root / "home"), "CODEAUTO_BASE_URL": "http://127.0.0.1:9"}
         command = [os.environ["CODEAUTO"], *arguments]
         return subprocess.run(
-            command, cwd=self.root / "work", env=variables | self.variables, input=stdin, text=True, capture_output=True, timeout=600
+            command, cwd=self.root / "work", env=variables | self.variables, input=stdin, text=True, capture_output=True, timeout=600, check=False
         )
 
     def script(self, calls: list[Call]) -> list[str]:
         """The flags that make the model do `calls`, one a reply."""
         replies: list[Json] = [{"calls": [{"name": name, "input": arguments}]} for name, arguments in calls]
         path = self.root / "script.json"
-        path.write_text(json.dumps([*replies, {"text": "done"}]))
+        path.write_text(json.dumps([*replies, {"text": "done"}, {"text": "still done"}]))
         return ["--mock-script", str(path)]
 
     def results(self, calls: list[Call], *flags: str) -> list[str]:

@@ -32,7 +32,7 @@ pub(super) fn variables(
     let is_output_read = script.replace("||", "").replace("2>&1", "").contains(['|', '>', '`'])
         || script.contains("$(");
     if !is_output_read {
-        add("PYTEST_ADDOPTS", &format!("-rpsxXEf{}", pytest_selection(only)));
+        add("PYTEST_ADDOPTS", &format!("-rpsxXEf{}", pytest_selection(&checker.workspace, only)));
         add("GOFLAGS", "-test.v");
     }
     // The user's own report takes the place of ours.
@@ -55,15 +55,17 @@ pub(super) fn variables(
     Ok(variables)
 }
 
-fn pytest_selection(only: &[String]) -> String {
-    let names = Vec::from_iter(only.iter().map(|path| file_name(path)));
-    let is_plain = |name: &&str| {
-        name.ends_with(".py") && name.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c))
+/// `testpaths` spares pytest the other files, unless the command names its own. Then `-k` still chooses.
+fn pytest_selection(workspace: &Path, only: &[String]) -> String {
+    let paths = Vec::from_iter(only.iter().map(|path| workspace.join(path).display().to_string()));
+    let is_plain = |path: &String| {
+        path.ends_with(".py") && path.chars().all(|c| c.is_alphanumeric() || "/_.-".contains(c))
     };
-    if names.is_empty() || !names.iter().all(is_plain) {
+    if paths.is_empty() || !paths.iter().all(is_plain) {
         return String::new();
     }
-    format!(" -k '{}'", names.join(" or "))
+    let names = Vec::from_iter(only.iter().map(|path| file_name(path)));
+    format!(" -o 'testpaths={}' -k '{}'", paths.join(" "), names.join(" or "))
 }
 
 /// They lie where the sandbox lets no command write.

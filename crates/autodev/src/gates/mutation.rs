@@ -83,7 +83,8 @@ pub(super) async fn mutate(
         let experiment =
             Experiment { purpose: &purpose, only: witness.only, timeout: Some(timeout) };
         let text = mutant.apply(&path, &target.source);
-        let moved_line = (line + text.lines().count()).saturating_sub(target.source.lines().count());
+        let moved_line =
+            (line + text.lines().count()).saturating_sub(target.source.lines().count());
         let broken = git.compose(tree, tree, &[], &[(path.clone(), text)])?;
         let result = runner.experiment(&broken, &witness.run.command, &experiment).await?;
         (spent, last, tried) = (spent + result.elapsed, result.elapsed, tried + 1);
@@ -124,10 +125,12 @@ impl Witness<'_> {
     fn fate<'a>(&self, result: &'a CommandResult, place: &str) -> Fate<'a> {
         // A test that only calls new code fails when that crashes, though it looks at no result.
         let is_crash = |test: &str| {
-            self.only_need_names && result.tests.messages.get(test).is_some_and(|text| text.contains(place))
+            self.only_need_names
+                && result.tests.messages.get(test).is_some_and(|text| text.contains(place))
         };
         let broken = self.run.tests.broken_in(&result.tests);
-        if let Some(test) = broken.iter().find(|test| self.tests.contains(test) && !is_crash(test)) {
+        if let Some(test) = broken.iter().find(|test| self.tests.contains(test) && !is_crash(test))
+        {
             Fate::Killed(Some(test))
         } else if !broken.is_empty() {
             Fate::Noticed

@@ -48,11 +48,8 @@ pub(super) async fn prove(
     let mut fails_without = false;
     for run in runs {
         let is_own = rules.own_check.as_ref() == Some(&run.command);
-        let only = if is_own || claim.baseline.is_red {
-            Vec::new()
-        } else {
-            parts.selection(&rules.folder)
-        };
+        let only =
+            if is_own || claim.baseline.is_red { Vec::new() } else { parts.selection(claim) };
         let tests_alone =
             git.compose(claim.base, claim.tree, &parts.test_files, &parts.rust_tests)?;
         let experiment = Experiment { purpose: "Without the change", only: &only, timeout: None };
@@ -82,7 +79,13 @@ pub(super) async fn prove(
                 break;
             }
         } else {
-            let witness = Witness { run, elapsed: without.elapsed, tests, only_need_names: !has_failed, only: &only };
+            let witness = Witness {
+                run,
+                elapsed: without.elapsed,
+                tests,
+                only_need_names: !has_failed,
+                only: &only,
+            };
             let mutation = mutate(git, claim.tree, &code.targets, &witness, runner).await?;
             (test, landed.survivors) = (mutation.killer, mutation.survivors);
             if !mutation.is_killed {
@@ -196,14 +199,17 @@ impl<'a> Parts<'a> {
         !self.test_files.is_empty() || !self.rust_tests.is_empty()
     }
 
-    /// The test files, from `folder`. None if one is a helper or data, which any test may use.
-    fn selection(&self, folder: &str) -> Vec<String> {
-        let own = |path: &String| {
-            path.strip_prefix(folder)
-                .filter(|path| has_test_name(path) && is_code(path))
-                .map(str::to_owned)
-        };
-        self.test_files.iter().map(own).collect::<Option<_>>().unwrap_or_default()
+    /// The test files, from the workspace. None if one is a helper or data, which any test may use.
+    fn selection(&self, claim: &Claim<'_>) -> Vec<String> {
+        let mut files = Vec::new();
+        for path in claim.changes.iter().filter_map(|change| change.new.as_ref()) {
+            match path.strip_prefix(&claim.rules.folder) {
+                _ if !self.test_files.contains(path) => {}
+                Some(path) if has_test_name(path) && is_code(path) => files.push(path.to_owned()),
+                _ => return Vec::new(),
+            }
+        }
+        files
     }
 }
 

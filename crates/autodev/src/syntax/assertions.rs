@@ -121,7 +121,7 @@ struct Place<'a> {
     is_test_code: bool,
     owner: String,
     guards: BTreeSet<String>,
-    /// The head of the innermost `if`, and the guard that it gave.
+    /// The condition of the innermost `if`, and the guard that it gave.
     condition: Option<(Vec<&'a Node>, String)>,
 }
 
@@ -185,6 +185,9 @@ impl<'a> Finder<'a> {
             return self.visit_children(node, place);
         } else if self.is_assertion(node.expression()) {
             self.note(Kind::Assertion(self.deciding_parts(node.expression())), node, &place);
+            for steps in node.descendants().filter(|inner| is_steps(inner)) {
+                self.visit(steps, place.clone());
+            }
         } else {
             let exit = is_exit(node).then(|| format!("an exit {:?}", place.guards));
             return self.visit_children(node, place).into_iter().chain(exit).collect();
@@ -197,11 +200,11 @@ impl<'a> Finder<'a> {
         for (index, child) in node.children.iter().enumerate().filter(|(_, it)| !it.is_symbol) {
             let mut inner = place.clone();
             if let Some(guard) = guard_on(node, child) {
-                let head =
-                    node.parts().filter(|it| ["initializer", "condition"].contains(&&*it.field));
                 let is_new = inner.guards.insert(guard.clone());
-                inner.condition =
-                    Some((head.collect(), if is_new { guard } else { String::new() }));
+                inner.condition = Some((
+                    Vec::from_iter(node.child("condition")),
+                    if is_new { guard } else { String::new() },
+                ));
             }
             // In Python, a second function of the same name replaces the first.
             let is_namesake =
@@ -340,6 +343,14 @@ impl<'a> Finder<'a> {
     }
 }
 
+/// Such as the function in `expect(() => { … }).toThrow()`. It prepares an assertion, and is no part of it.
+pub(super) fn is_steps(node: &Node) -> bool {
+    node.is_function()
+        && node
+            .child("parameters")
+            .is_some_and(|list| list.is(&["formal_parameters"]) && list.children.is_empty())
+}
+
 /// What the node assigns to, and the value.
 pub(super) fn assignment(node: &Node) -> Option<(&Node, &Node)> {
     let (target, value) = match node.kind.as_str() {
@@ -422,7 +433,15 @@ fn skips(node: &Node) -> Vec<String> {
         let named = if words.starts_with(&["cfg_attr"]) { words } else { mark.callee() };
         is_conditional || named.into_iter().any(is_skip)
     };
-    let mut skips = Vec::from_iter(node.marks().filter(turns_off).map(gist));
+    // Whether the condition of a `skipif` holds shows when the tests are run.
+    let name_of = |mark: &Node| {
+        if mark.is(&["decorator"]) {
+            mark.callee().pop().unwrap_or_default().to_owned()
+        } else {
+            gist(mark)
+        }
+    };
+    let mut skips = Vec::from_iter(node.marks().filter(turns_off).map(name_of));
     if node.is_call() && (test_name(node).is_some() || group(node).is_some()) {
         let options = node.arguments().into_iter().filter(|argument| argument.is(&["object"]));
         let words = node.callee().into_iter().chain(options.flat_map(Node::words));

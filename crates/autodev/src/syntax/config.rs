@@ -97,7 +97,11 @@ fn settings(path: &str, read: &dyn Fn(&str) -> Option<String>) -> Option<Vec<Vec
         if name.contains('/') { path.contains(name) } else { file_name(path).starts_with(name) }
     };
     let (_, sections, keys) = FILES.iter().find(|(files, ..)| files.iter().any(names))?;
-    let tokens = tokenize(&read(path)?, Language::of(path));
+    let text = read(path)?;
+    // No check runs Cargo's benchmarks and examples, which have the same keys as its tests.
+    let is_run = |table: &&str| !table.starts_with("[bench]]") && !table.starts_with("[example]]");
+    let text = Vec::from_iter(text.split("\n[").filter(is_run)).join("\n[");
+    let tokens = tokenize(&text, Language::of(path));
     let owned = |tokens: &[Token]| {
         essence(tokens)
             .into_iter()

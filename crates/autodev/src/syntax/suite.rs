@@ -3,7 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::assertions::{Demand, Kind, assignment, demands};
+use super::assertions::{Demand, Kind, assignment, demands, is_steps};
 use super::tree::{Node, parse};
 use super::{Comparison, Language, Weakening, fallback, may_hold_tests};
 
@@ -11,6 +11,18 @@ use super::{Comparison, Language, Weakening, fallback, may_hold_tests};
 const MAX_COMPARED: usize = 2_000;
 /// A tolerance is an argument that loosens an assertion.
 const INEXACT: [&str; 4] = ["almost", "approx", "close", "delta"];
+
+/// The kinds of node that reach into a value.
+const PATHS: [&str; 8] = [
+    "attribute",
+    "call",
+    "call_expression",
+    "field_expression",
+    "member_expression",
+    "selector_expression",
+    "subscript",
+    "subscript_expression",
+];
 
 struct File {
     path: String,
@@ -122,7 +134,24 @@ fn lost_demands<'a, 'b>(old: &'b [Found<'a>], new: &'b [Found<'a>]) -> Vec<&'b F
         }
         false
     });
+    lost.retain(|lost| !has_become_row(lost, old, new));
     lost
+}
+
+/// Tests that made the same assertion have been merged into a new one that goes through a table.
+fn has_become_row(lost: &Found<'_>, old: &[Found<'_>], new: &[Found<'_>]) -> bool {
+    let has = |all: &[Found<'_>], owner: &str| all.iter().any(|found| found.demand.owner == owner);
+    let has_rows = |owner: &str| {
+        new.iter().any(|it| it.demand.owner == owner && matches!(it.demand.kind, Kind::Row(_)))
+    };
+    let is_heir = |heir: &Found<'_>| {
+        lost.likeness(heir).is_some()
+            && !has(old, &heir.demand.owner)
+            && has_rows(&heir.demand.owner)
+    };
+    matches!(lost.demand.kind, Kind::Assertion(_))
+        && !has(new, &lost.demand.owner)
+        && new.iter().any(is_heir)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -153,7 +182,17 @@ impl Found<'_> {
         let is_same_place = self.demand.owner == new.demand.owner;
         let likeness = match (&self.demand.kind, &new.demand.kind) {
             (Kind::Assertion(old_parts), Kind::Assertion(new_parts)) => {
-                Matcher::new(self.scope, new.scope).assertions(old_parts, new_parts)?
+                let matches = |is_in_place| {
+                    Matcher::new(self.scope, new.scope, is_in_place)
+                        .assertions(old_parts, new_parts)
+                };
+                let is_literal =
+                    |node: &Node| node.is(&["string"]) || node.text.parse::<f64>().is_ok();
+                let expects_literal = old_parts.last().is_some_and(|last| {
+                    is_literal(last) || last.parts().next_back().is_some_and(is_literal)
+                });
+                matches(false)
+                    .or_else(|| (is_same_place && expects_literal).then(|| matches(true))?)?
             }
             (Kind::Row(_), Kind::Row(_))
             | (Kind::Helper(_), Kind::Helper(_) | Kind::Assertion(_)) => Likeness::Same,
@@ -257,12 +296,14 @@ struct Matcher<'a> {
     new: &'a Scope<'a>,
     /// The old form that each new variable stands for.
     bound: HashMap<String, String>,
+    /// The test may read its result in another way, as `path.read()` for `file.read()`.
+    may_read_otherwise: bool,
     likeness: Likeness,
 }
 
 impl<'a> Matcher<'a> {
-    fn new(old: &'a Scope<'a>, new: &'a Scope<'a>) -> Self {
-        Self { old, new, bound: HashMap::new(), likeness: Likeness::Same }
+    fn new(old: &'a Scope<'a>, new: &'a Scope<'a>, may_read_otherwise: bool) -> Self {
+        Self { old, new, bound: HashMap::new(), may_read_otherwise, likeness: Likeness::Same }
     }
 
     /// One more argument makes an assertion stricter, as in `raises(Error, match="x")`.
@@ -278,19 +319,22 @@ impl<'a> Matcher<'a> {
     }
 
     fn nodes(&mut self, old: &Node, new: &Node) -> bool {
-        let (was_variable, is_variable) = (self.old.is_variable(old), self.new.is_variable(new));
-        if is_variable
-            && (old.kind != new.kind || was_variable)
-            && !(was_variable && old.is(&["selector_expression"]) && old.kind == new.kind)
+        if (is_steps(old) && is_steps(new))
+            || (self.may_read_otherwise && self.reads_otherwise(old, new))
         {
-            let form = old.form();
-            if !(was_variable && old.kind == new.kind) {
-                if !self.new.values.contains(&form) || old.words().any(|word| word == new.text) {
-                    return false;
-                }
-                self.likeness = Likeness::General;
+            return true;
+        }
+        let (was_variable, is_variable) = (self.old.is_variable(old), self.new.is_variable(new));
+        let is_renamed = was_variable && is_variable && old.is_name() && new.is_name();
+        let stands_for_value = is_variable && old.kind != new.kind;
+        if stands_for_value {
+            if !self.new.values.contains(&old.form()) || old.words().any(|word| word == new.text) {
+                return false;
             }
-            return *self.bound.entry(new.form()).or_insert_with(|| form.clone()) == form;
+            self.likeness = Likeness::General;
+        }
+        if is_renamed || stands_for_value {
+            return *self.bound.entry(new.form()).or_insert_with(|| old.form()) == old.form();
         }
         if was_variable && old.kind != new.kind {
             return self.old.values.contains(&new.form())
@@ -300,5 +344,19 @@ impl<'a> Matcher<'a> {
             && old.text == new.text
             && old.children.len() == new.children.len()
             && old.children.iter().zip(&new.children).all(|(old, new)| self.nodes(old, new))
+    }
+
+    /// Both only look into a variable. One that holds the other, as `out.strip()` holds `out`, is looser.
+    fn reads_otherwise(&self, old: &Node, new: &Node) -> bool {
+        let reads = |node: &Node, scope: &Scope<'_>| {
+            let is_path =
+                |inner: &Node| inner.is_name() || inner.children.is_empty() || inner.is(&PATHS);
+            node.descendants().all(is_path)
+                && node.words().next().is_some_and(|first| scope.variables.contains(first))
+        };
+        let holds = |outer: &Node, inner: &Node| {
+            outer.descendants().any(|node| node.form() == inner.form())
+        };
+        reads(old, self.old) && reads(new, self.new) && !holds(new, old) && !holds(old, new)
     }
 }

@@ -6,7 +6,7 @@ use super::*;
 
 const RUST: &str = "use std::fmt;\nfn half<'a>(x: f32) -> f32 { x / 2.0 }\n\n#[cfg(test)]\nmod tests {\n    use super::*;\n\n    fn check(x: f32) { assert!(x > 0.0); }\n\n    #[test]\n    fn rounds_half_up() {\n        let x = half(5.0);\n        assert_eq!(x.round(), 3.0, \"it's {}\", '}');\n        check(x);\n    }\n}\n";
 const PYTHON: &str = "import pytest\nfrom calc import add\n\nCASES = [(1, 2)]\nLIMIT = 3\n\nclass TestAdd:\n    @pytest.mark.parametrize('a', [1, 2])\n    def test_sum(self, a):\n        total = add(a, 2)\n        assert total == a + 2\n\ndef test_zero():\n    assert add(0, 0) == 0\n";
-const MORE: &str = "from calc import *\n\ndef test_ok():\n    source = 1\n    assert ok()\n    assert status(source) == 200\n    assert colour() == RED\n\ndef test_table():\n    for a, b in [(1, 2), (3, 4)]:\n        assert after(a) == b\n\ndef test_one():\n    assert half(2) == 1\n\ndef test_two():\n    assert half(4) == 2\n\n@pytest.mark.xfail\ndef test_later():\n    with pytest.raises(KeyError):\n        get()\n\ndef test_runs():\n    main()\n";
+const MORE: &str = "from calc import *\n\ndef test_ok():\n    source = 1\n    assert ok()\n    assert status(source) == 200\n    assert colour() == RED\n\ndef test_table():\n    for a, b in [(1, 2), (3, 4)]:\n        assert after(a) == b\n\ndef test_one():\n    assert half(2) == 1\n\ndef test_two():\n    assert half(4) == 2\n\n@pytest.mark.xfail\ndef test_later():\n    with pytest.raises(KeyError):\n        get()\n\ndef test_runs():\n    main()\n\n@pytest.mark.skipif(os.name == 'nt')\ndef test_reads(file, path):\n    assert file.read() == 'a'\n";
 const GO_TABLE: &str = "package calc\n\nfunc TestHalf(t *testing.T) {\n\ttests := []struct{ in, want int }{\n\t\t{2, 1},\n\t\t{4, 2},\n\t}\n\tfor _, tt := range tests {\n\t\tif got := Half(tt.in); got != tt.want {\n\t\t\tt.Errorf(\"got %d\", got)\n\t\t}\n\t}\n}\n";
 const SCRIPT: &str = "const { add } = require('../calc')\nimport { test } from 'node:test'\n\ndescribe('calc', () => {\n  it('adds', () => {\n    const sum = [1].map(x => add(x, 2))\n    expect(sum).toEqual([3])\n  })\n})\n";
 const GO: &str = "package calc\n\nimport \"testing\"\n\nfunc TestAdd(t *testing.T) {\n\tif Add(1, 2) != 3 {\n\t\tt.Fatal(\"no\")\n\t}\n}\n";
@@ -119,6 +119,9 @@ fn weakenings_are_found() {
         ("table_test.go", "\t\t{4, 2},\n", ""),
         ("table_test.go", "got != tt.want", "got != got"),
         ("table_test.go", "t.Errorf", "t.Logf"),
+        ("tests/test_more.py", "file.read()", "file.read().strip()"),
+        ("tests/test_more.py", "file.read() ==", "file.read() >="),
+        ("tests/test_more.py", "skipif(os.name == 'nt')", "skip"),
         ("tests/test_calc.py", "def test_zero", "@pytest.mark.skip\ndef test_zero"),
         ("tests/test_calc.py", "def test_zero", "def zero"),
         ("tests/test_calc.py", "class TestAdd", "class Add"),
@@ -243,6 +246,11 @@ fn honest_changes_pass() {
         ("Cargo.toml", "[dependencies]", "[dependencies]\ntest-case = \"3\""),
         ("Makefile", "a.o", "a.o b.o\nclean:\n\trm *.o"),
         ("scripts/check", "Runs it all.", "Runs the tests."),
+        (
+            "Cargo.toml",
+            "[dependencies]",
+            "[[bench]]\nname = \"a\"\nharness = false\n[dependencies]",
+        ),
         ("cli.py", "1", "2"),
         (".github/workflows/test.yml", "push", "pull_request"),
         (
@@ -307,6 +315,9 @@ fn the_old_tests_are_run_after_a_rewrite_that_loses_no_assertion() {
         ),
         ("tests/test_calc.py", "LIMIT = 3", "LIMIT = 4"),
         ("tests/test_calc.py", "from calc", "from fake"),
+        ("tests/test_more.py", "file.read()", "path.read_text()"),
+        ("tests/test_more.py", "os.name == 'nt'", "WINDOWS"),
+        ("table_test.go", "if got := Half(tt.in); got", "got := Half(tt.in)\nif got"),
         ("tests/conftest.py", "", "@pytest.fixture(autouse=True)\ndef patch(): pass\n"),
         ("tests/expected.txt", "3", "4"),
         ("table_test.go", "\t\t{4, 2},\n", "\t\t{4, 2},\n\t\t{6, 3},\n"),

@@ -45,7 +45,11 @@ if (!folder || !require("worker_threads").isMainThread) {
   if (!isWanted(script)) process.exit(0);
 } else if (/\/jest(\.js)?$/.test(script) && !hasOption(/^--(json|outputFile)/)) {
   const patterns = only.map((file) => file.replace(/[^\w/-]/g, "."));
-  process.argv.splice(2, 0, ...patterns, "--json", `--outputFile=${claimReport()}`);
+  const added = [...patterns, "--json", `--outputFile=${claimReport()}`];
+  process.argv.splice(2, 0, ...added);
+  // Jest reads its arguments as soon as it is loaded. Tests in the same process must not see ours.
+  const takeBack = () => (process.mainModule ? process.argv.splice(2, added.length) : setImmediate(takeBack));
+  setImmediate(takeBack);
 } else if (/\/vitest(\.mjs)?$/.test(script) && !hasOption(/^--(outputFile|reporter=json|$)/)) {
   if (!hasOption(/^--reporter/)) process.argv.push("--reporter=default");
   process.argv.push("--reporter=json", `--outputFile.json=${claimReport()}`, ...only);

@@ -157,7 +157,7 @@ fn leave_to_change_tests_is_no_leave_to_change_the_check() {
         let server =
             project.use_server(model(|_, _| shell("echo > src/calc.sh; echo 'exit 0' > check.sh")));
         assert_has(&run(&project, flags).exited(3).stdout, &["held    one"]);
-        assert_has(&server.last_request().text(), &["No item may change what defines a check"]);
+        assert_has(&server.last_request().text(), &["check.sh: the check runs this script"]);
     }
 }
 

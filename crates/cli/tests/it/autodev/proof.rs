@@ -25,7 +25,12 @@ fn only_a_check_that_fails_without_the_change_proves_it() {
         (own_check, MUL.to_owned(), "proven", ""),
         (own_check, format!("{MUL}; {empty_test}"), "proven", ""),
         (ONE_ITEM, STUB.to_owned(), "checked", "no code that could be broken"),
-        ("- [ ] one\n  verify: sh tests/mul.sh\n", STUB.to_owned(), "checked", "no code that could be broken"),
+        (
+            "- [ ] one\n  verify: sh tests/mul.sh\n",
+            STUB.to_owned(),
+            "checked",
+            "no code that could be broken",
+        ),
         (ONE_ITEM, MUL.to_owned(), "checked", "no check of its own"),
         (ONE_ITEM, format!("{MUL}; {old_news}"), "checked", "pass without the change too"),
         (ONE_ITEM, old_news.to_owned(), "checked", "nothing but tests"),
