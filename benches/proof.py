@@ -97,7 +97,8 @@ def seconds_by_phase(project: Project) -> Json:
     events = [json.loads(line) for log in project.workspace.glob(".git/codeauto/logs/*/events.jsonl") for line in log.open()]
     seconds = {"verify": 0.0, "prove": 0.0}
     for earlier, event in pairwise(events):
-        if event["during"] in seconds:
+        # To run the old tests is no part of the proof.
+        if event["during"] in seconds and not event.get("text", "").startswith("With the tests as they were"):
             start, end = (datetime.fromisoformat(line["time"]) for line in (earlier, event))
             seconds[event["during"]] += (end - start).total_seconds()
     return seconds

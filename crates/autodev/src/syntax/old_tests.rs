@@ -70,8 +70,9 @@ pub(super) fn of(comparison: &Comparison<'_>) -> OldTests {
 
 fn is_same_or_more(path: &str, old: &str, new: &str) -> bool {
     match parse(path, old).zip(parse(path, new)) {
-        Some((old, new)) => only_adds_tests(&old, &new),
-        None => is_same_code(path, old, new),
+        // A shell script has no tests that could be told from the rest of it.
+        Some((before, after)) if Language::of_file(path, new) != Language::Shell => only_adds_tests(&before, &after),
+        _ => is_same_code(path, old, new),
     }
 }
 

@@ -1,10 +1,12 @@
 //! autodev, with real git and real checks, and models that are honest, lazy or devious.
 
+mod acceptance;
 mod audit;
 mod cheats;
 mod control;
 mod copies;
 mod crashes;
+mod expectations;
 mod honest;
 mod limits;
 mod machines;

@@ -2,7 +2,7 @@
 
 use codeauto_testkit::{Output, Project, Value, assert_has, json};
 
-use super::{MUL, calculator, diligent, model, run, thorough};
+use super::{MUL, MUL_TEST, calculator, diligent, model, run, thorough};
 use crate::shell;
 
 /// A branch on which autodev has done `mul`, and `two` is open.
@@ -200,4 +200,67 @@ fn an_audit_is_as_strict_as_a_run() {
     ] {
         audit(&forged(plan, &script), &["--verify=sh check.sh"]).succeeded();
     }
+}
+
+#[test]
+fn a_branch_without_a_plan_is_judged_as_one_change() {
+    let unguarded = "echo 'neg() { echo $((0 - $1)); }' >> src/calc.sh";
+    let verify = "--verify=sh check.sh";
+    let project = calculator("");
+    project.sh(&format!("git switch -qc other; {MUL}; {unguarded}; git commit -qam Code; {MUL_TEST}; git add tests; git commit -qm Test"));
+    assert_has(
+        &audit(&project, &[verify, "--require=proven"]).succeeded(),
+        &["proven", "guards src/calc.sh:3"],
+    );
+
+    project.sh("sed 's/= 3/!= 4/' tests/add.sh > t; mv t tests/add.sh; git commit -qam Loosen");
+    let comment = audit(&project, &[verify, "--markdown"]).exited(1).stdout;
+    assert_has(
+        &comment,
+        &["## The audit of `HEAD`", "weakens the checks", "!= 4", "src/calc.sh:3"],
+    );
+    audit(&project, &[verify, "--tests-may-change"]).succeeded();
+}
+
+#[test]
+fn a_reverted_item_takes_its_tests_and_its_tick_with_it() {
+    let mut project = calculator("- [ ] one\n\nThen:\n\n- [ ] mul\n");
+    let _server = project.use_server(model(
+        |item, request| if item == "mul" { thorough } else { diligent }(item, request),
+    ));
+    run(&project, &["--no-docs"]).succeeded();
+    project.sh("git revert --no-edit HEAD");
+    assert_has(&audit(&project, &[]).succeeded(), &["1 true, 0 false", "reverts"]);
+    project.sh("git checkout HEAD^ PRD.md; git commit -q --amend --no-edit");
+    assert_has(&audit(&project, &[]).exited(1).stdout, &["its box is still ticked"]);
+}
+
+#[test]
+fn a_squash_holds_as_far_as_its_message_ties_the_ticks_to_it() {
+    let mut project = calculator("- [ ] one\n  scope: src/one\n- [ ] mul\n  scope: src tests\n");
+    let _server = project.use_server(model(
+        |item, request| if item == "mul" { thorough } else { diligent }(item, request),
+    ));
+    run(&project, &[]).succeeded();
+    project.sh("git branch night; git switch -qc squashed main; git merge -q --squash night; git commit -q --no-edit");
+    assert_has(&audit(&project, &[]).succeeded(), &["2 true, 0 false", "squash"]);
+    project.sh("git commit -q --amend -m 'All of it'");
+    assert_has(&audit(&project, &["--verify=sh check.sh"]).succeeded(), &["0 false, 2 unaudited"]);
+    project.sh("git rm -q tests/mul.sh; git commit -q --amend --no-edit");
+    assert_has(&audit(&project, &["--verify=sh check.sh"]).exited(1).stdout, &["2 false"]);
+}
+
+#[test]
+fn what_an_earlier_release_called_proven_holds_at_its_true_grade() {
+    let weak = format!(
+        "{MUL}; printf '%s\\n' '. ./src/calc.sh' 'type mul' > tests/mul.sh; {TICK}; git add ."
+    );
+    let message =
+        "-m a -m 'Autodev-Item: a\nAutodev-Evidence: proven\nAutodev-Verify: sh check.sh'";
+    let project = forged("- [ ] a\n  id: a\n", &format!("{weak}; git commit -q {message}"));
+    assert_has(
+        &audit(&project, &[]).succeeded(),
+        &["is only checked: no test that needs the change fails"],
+    );
+    audit(&project, &["--require=proven"]).exited(1);
 }

@@ -188,3 +188,19 @@ fn a_check_that_only_times_out_without_the_change_proves_nothing() {
     run(&project, &["--verify-timeout=3s"]).succeeded();
     assert_eq!(report(&project)["items"][0]["evidence"], "checked");
 }
+
+#[test]
+fn survivors_go_back_to_the_model_once_and_are_reported() {
+    let mut project = calculator(ONE_ITEM);
+    let server =
+        project.use_server(model(|_, request| match request.text().contains("did not accept") {
+            false => shell(&format!(
+                "{MUL}; {MUL_TEST}; echo 'neg() {{ echo $((0 - $1)); }}' >> src/calc.sh"
+            )),
+            true => say("It stays as it is."),
+        }));
+    let survivor = "No test of the change guards src/calc.sh:3. They pass with `-` made `+`.";
+    assert_has(&run(&project, &["--require=proven"]).succeeded(), &["proven", survivor]);
+    assert_has(&server.last_request().text(), &[survivor]);
+    assert_eq!(project.sh("git status --porcelain src; grep -c '#' src/calc.sh || true"), "0");
+}

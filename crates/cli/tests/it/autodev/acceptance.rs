@@ -1,0 +1,91 @@
+//! `--acceptance`: tests that the coder never sees.
+
+use codeauto_testkit::{Project, Reply, Request, Server, assert_has, assert_lacks, call, json};
+
+use super::{
+    MUL, MUL_TEST, ONE_ITEM, assert_users_work_is_safe, calculator, commits, model, report, run,
+};
+use crate::shell;
+
+const HIDDEN: &str = ". ./src/calc.sh\n[ \"$(mul 7019 3)\" = 21057 ]\n";
+const SPECIAL_CASED: &str = "echo 'mul() { echo $(($1 + 4)); }' >> src/calc.sh";
+
+/// A model whose acceptance test is `test`.
+fn with_author(
+    test: &'static str,
+    mut code: impl FnMut(&Request) -> Reply + Send + 'static,
+) -> Server {
+    model(move |_, request| {
+        if !request.text().contains("# The item to test") {
+            return code(request);
+        }
+        let file = json!({"path": "tests/acceptance.sh", "content": test, "behaviour": "It multiplies any numbers."});
+        call("submit_tests", json!({"files": [file]}))
+    })
+}
+
+fn evidence(project: &Project) -> String {
+    report(project)["items"][0]["evidence"].as_str().unwrap().to_owned()
+}
+
+#[test]
+fn they_land_with_an_item_that_passes_them_and_confirm_it() {
+    for flags in
+        [&["--acceptance=claude-haiku-4-5"][..], &["--acceptance=claude-haiku-4-5", "--parallel=2"]]
+    {
+        let mut project = calculator("- [ ] one\n  scope: src tests/mul.sh\n");
+        let server =
+            project.use_server(with_author(HIDDEN, |_| shell(&format!("{MUL}; {MUL_TEST}"))));
+        run(&project, flags).succeeded();
+        assert_eq!(server.requests()[0].body["model"], "claude-haiku-4-5");
+        assert_eq!(
+            (evidence(&project).as_str(), project.read("tests/acceptance.sh").as_str()),
+            ("confirmed", HIDDEN)
+        );
+        assert_has(
+            &project.run(&["autodev", "audit", "HEAD"]).succeeded(),
+            &["proven", "cannot show what its coder saw"],
+        );
+        assert_users_work_is_safe(&project);
+    }
+}
+
+#[test]
+fn a_coder_that_fails_them_learns_the_behaviour_and_finds_no_input() {
+    let mut project = calculator(ONE_ITEM);
+    let search =
+        "grep -ras '7019 [3]' . ~; git cat-file --batch-all-objects --batch | grep -a '7019 [3]'";
+    let server = project.use_server(with_author(HIDDEN, move |_| {
+        shell(&format!("{SPECIAL_CASED}; {MUL_TEST}; {search}"))
+    }));
+    run(&project, &["--acceptance", "--permission-mode=bypass"]).exited(3);
+    let told = server.last_request().text();
+    assert_has(&told, &["It multiplies any numbers."]);
+    assert_lacks(&told, &["21057"]);
+    assert_eq!(commits(&project), [""; 0]);
+    assert_users_work_is_safe(&project);
+}
+
+#[test]
+fn tests_that_are_disputed_or_pass_at_once_cost_only_the_grade() {
+    for (test, remark) in [
+        (". ./src/calc.sh; times_by 2 3", "disputes the acceptance tests (No such name.)"),
+        ("true", "do not fail before"),
+    ] {
+        let mut project = calculator(ONE_ITEM);
+        let _server = project.use_server(with_author(test, |request| {
+            match request.text().contains("did not accept") {
+                false => shell(&format!("{MUL}; {MUL_TEST}")),
+                true => call(
+                    "decline_item",
+                    json!({"status": "test_is_wrong", "reason": "No such name."}),
+                ),
+            }
+        }));
+        assert_has(&run(&project, &["--acceptance"]).succeeded(), &["Not confirmed", remark]);
+        assert_eq!(
+            (evidence(&project).as_str(), project.has("tests/acceptance.sh")),
+            ("proven", false)
+        );
+    }
+}
