@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use codeauto_core::internal::text::one_line;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
 use super::Language;
@@ -13,6 +14,7 @@ use super::tokens::tokenize;
 use super::tree::{Node, parse};
 
 const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_HUNKS: usize = 12;
 const SWAPS: [(&str, &str); 30] = [
     ("==", "!="),
     ("!=", "=="),
@@ -125,7 +127,10 @@ impl CodeChange {
         match &root {
             // Bytes that are not UTF-8 could not be written back as they were.
             _ if new.contains('\u{fffd}') => {}
-            Some(root) => mutator.visit(root, 0, false),
+            Some(root) => {
+                mutator.visit(root, 0, false);
+                mutator.take_back_hunks(path, old, root);
+            }
             None => mutator.visit_tokens(&after),
         }
         change.mutants = mutator.found;
@@ -165,13 +170,11 @@ impl Mutant {
 
     /// Such as "`<` made `>=`".
     pub(crate) fn describe(&self, source: &str) -> String {
-        let original = codeauto_core::internal::text::one_line(&source[self.span.clone()], 60);
+        let original = one_line(&source[self.span.clone()], 60);
         match self.replacement.as_str() {
+            other if original.is_empty() => format!("`{}` put back", one_line(other, 70)),
             "" | ":" | "pass" | ";" => format!("`{original}` left out"),
-            other => format!(
-                "`{original}` made `{}`",
-                codeauto_core::internal::text::one_line(other, 70)
-            ),
+            other => format!("`{original}` made `{}`", one_line(other, 70)),
         }
     }
 }
@@ -226,22 +229,17 @@ impl Mutator<'_> {
                 self.add(&node.span, other, 1, statement);
             }
         } else if node.is(&["string"]) {
-            if let Some(end) =
-                text.rfind(|c| !"\"'`#".contains(c)).map_or(Some(text.len() / 2), |it| {
-                    text[it..].chars().next().map(|c| it + c.len_utf8())
-                })
-            {
-                let start = text.find(['"', '\'', '`']).map_or(0, |it| it + 1);
-                let start = (start + text[start..].len()
-                    - text[start..].trim_start_matches(['"', '\'']).len())
-                .min(end);
-                self.add(
-                    &node.span,
-                    &format!("{}XX{}", &text[..start], &text[start..]),
-                    4,
-                    statement,
-                );
-            }
+            let content = text.find(['"', '\'', '`']).map_or(0, |quote| {
+                let is_triple = text.len() >= quote + 6
+                    && text[quote..].starts_with(&text[quote..=quote].repeat(3));
+                quote + if is_triple { 3 } else { 1 }
+            });
+            self.add(
+                &node.span,
+                &format!("{}XX{}", &text[..content], &text[content..]),
+                4,
+                statement,
+            );
         } else if node.children.is_empty() {
             self.replace_literal(text, &node.span, statement);
         } else if parent.is(&["return_statement"]) && !node.is_symbol {
@@ -259,6 +257,58 @@ impl Mutator<'_> {
             self.add(span, other, 3, statement);
         } else if let Some(number) = text.parse::<u32>().ok().filter(|_| !is_parameter) {
             self.add(span, &(u64::from(number) + 1).to_string(), 3, statement);
+        }
+    }
+
+    /// A test for a fix may notice nothing but the old fault. So each hunk is also put back as it was,
+    /// unless that would only make a name unknown.
+    fn take_back_hunks(&mut self, path: &str, old: &str, root: &Node) {
+        let old_lines = Vec::from_iter(old.split_inclusive('\n'));
+        let lines = Vec::from_iter(self.source.split_inclusive('\n'));
+        let deadline = Some(Instant::now() + DIFF_TIMEOUT);
+        let hunks = capture_diff_slices_deadline(Algorithm::Patience, &old_lines, &lines, deadline);
+        for hunk in hunks.iter().filter(|hunk| hunk.tag() != DiffTag::Equal).take(MAX_HUNKS) {
+            let span = self.start_of(hunk.new_range().start)..self.start_of(hunk.new_range().end);
+            let Some(item) = root
+                .parts()
+                .find(|item| item.span.start <= span.start && span.start < item.span.end)
+            else {
+                continue;
+            };
+            let is_within = |node: &&Node| span.contains(&node.span.start);
+            let is_around = |node: &Node| {
+                node.is_function() && node.span.start < span.start && span.start < node.span.end
+            };
+            let mut new_leaves = item
+                .descendants()
+                .filter(is_within)
+                .filter(|it| it.children.is_empty() && self.changed.contains(&it.span.start));
+            let is_about_behaviour = match item.descendants().any(is_around) {
+                true => !item.descendants().filter(is_within).any(Node::is_function),
+                false => hunk.tag() == DiffTag::Replace && new_leaves.all(|leaf| !leaf.is_name()),
+            };
+            let only_logs = item.descendants().filter(is_within).take(1).any(logs);
+            if !is_about_behaviour
+                || only_logs
+                || is_for_tests(item)
+                || is_metadata(item.expression())
+            {
+                continue;
+            }
+            let replacement = old_lines[hunk.old_range()].concat();
+            let mutant = Mutant {
+                line: hunk.new_range().start + 1,
+                rank: 3,
+                span,
+                replacement,
+                statement: item.span.start,
+            };
+            // It has to parse, and to differ in more than comments.
+            let broken = parse(path, &mutant.apply(path, self.source)).unwrap_or_default();
+            if !broken.descendants().any(|node| node.is(&["ERROR"])) && broken.form() != root.form()
+            {
+                self.found.push(mutant);
+            }
         }
     }
 
@@ -284,19 +334,13 @@ impl Mutator<'_> {
 
     /// A fault there would show nothing of what the code does.
     fn is_off_limits(&self, node: &Node) -> bool {
-        let callee =
-            if node.expression().is_call() { node.expression().callee() } else { Vec::new() };
-        let logs = match callee[..] {
-            ["self" | "this", name, _, ..] | [name, ..] => {
-                is_logger(name) && (callee.len() > 1 || node.expression().is(&["macro_invocation"]))
-            }
-            [] => false,
-        };
-        let is_stub = (node.is(&["raise_statement", "throw_statement"]) || !callee.is_empty())
+        let is_stub = (node.is(&["raise_statement", "throw_statement"])
+            || node.expression().is_call())
             && node.words().take(1).any(|word| STUBS.contains(&word));
-        let is_metadata = assignment(node).is_some_and(|(target, _)| target.text.starts_with("__"));
-        logs || is_stub
-            || is_metadata
+        !self.touches(&node.span)
+            || is_stub
+            || logs(node)
+            || is_metadata(node)
             || node.is_import()
             || is_for_tests(node)
             || node.is(&[
@@ -306,7 +350,6 @@ impl Mutator<'_> {
                 "type_alias_declaration",
                 "type_annotation",
             ])
-            || !self.touches(&node.span)
     }
 
     /// To leave out a declaration or an export would only make a name unknown.
@@ -332,12 +375,17 @@ impl Mutator<'_> {
         self.line_starts.partition_point(|start| *start <= offset) + 1
     }
 
+    /// The offset of a line, which counts from 0.
+    fn start_of(&self, line: usize) -> usize {
+        line.checked_sub(1).map_or(0, |index| {
+            self.line_starts.get(index).map_or(self.source.len(), |start| *start)
+        })
+    }
+
     /// The first leaf that the change has brought to the lines of `span`.
     fn first_change(&self, span: &Range<usize>) -> Option<usize> {
-        let start =
-            self.line_of(span.start).checked_sub(2).map_or(0, |line| self.line_starts[line]);
-        let last_line = self.line_of(span.end.saturating_sub(1).max(span.start));
-        let end = self.line_starts.get(last_line - 1).map_or(self.source.len(), |next| *next);
+        let start = self.start_of(self.line_of(span.start) - 1);
+        let end = self.start_of(self.line_of(span.end.saturating_sub(1).max(span.start)));
         self.changed.range(start..end).next().copied()
     }
 
@@ -361,6 +409,21 @@ impl Mutator<'_> {
 
 fn swapped(table: &[(&str, &'static str)], text: &str) -> Option<&'static str> {
     table.iter().find(|(from, _)| *from == text).map(|(_, to)| *to)
+}
+
+fn logs(statement: &Node) -> bool {
+    let call = statement.expression();
+    let callee = if call.is_call() { call.callee() } else { Vec::new() };
+    match callee[..] {
+        ["self" | "this", name, _, ..] | [name, _, ..] => is_logger(name),
+        [name] => is_logger(name) && call.is(&["macro_invocation"]),
+        [] => false,
+    }
+}
+
+/// Such as `__all__` and `__version__`.
+fn is_metadata(node: &Node) -> bool {
+    assignment(node).is_some_and(|(target, _)| target.text.starts_with("__"))
 }
 
 fn is_logger(word: &str) -> bool {
@@ -399,7 +462,19 @@ mod tests {
                 "a.py",
                 "def f(a):\n    g(1)\n",
                 "def f(a):\n    if a:\n        a.b = True\n    g(1)\n",
-                "2 `a` made `not (a)`; 3 `a.b = True` left out; 3 `True` made `False`",
+                "2 `a` made `not (a)`; 2 `if a: a.b = True` left out; 3 `a.b = True` left out; 3 `True` made `False`",
+            ),
+            (
+                "a.py",
+                "P = ['a',\n  'b']\n",
+                "P = ['a',\n  'c']\n",
+                "2 `'c']` made `'b']`; 2 `'c'` made `'XXc'`",
+            ),
+            (
+                "a.py",
+                "def f():\n    g()\n    h()\n    i()\n",
+                "def f():\n    g()\n    i()\n",
+                "3 `h()` put back",
             ),
             (
                 "a.js",

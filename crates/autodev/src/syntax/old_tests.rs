@@ -1,8 +1,9 @@
 //! Works out the files that put a project's old tests beside its new code.
 
+use super::assertions::assignment;
 use super::outline::only_adds_tests;
 use super::tokens::{essence, tokenize};
-use super::tree::parse;
+use super::tree::{Node, parse};
 use super::{Comparison, Language, RustFile, is_conftest, is_test_file, may_hold_tests};
 
 #[derive(Default)]
@@ -38,6 +39,10 @@ pub(super) fn of(comparison: &Comparison<'_>) -> OldTests {
                 tests.restored.push(path.to_owned());
             } else {
                 tests.added.push(path.to_owned());
+                let root = parse(path, &(comparison.read_new)(path).unwrap_or_default());
+                if change.old.is_none() && root.is_some_and(|root| acts_when_loaded(path, &root)) {
+                    tests.rewritten.push(path.to_owned());
+                }
             }
         }
         let Some(path) = change.old.as_deref().filter(|path| may_hold_tests(path)) else {
@@ -68,10 +73,24 @@ pub(super) fn of(comparison: &Comparison<'_>) -> OldTests {
     tests
 }
 
+/// A runner may load all test files into one process, where a new one can patch what the others test.
+fn acts_when_loaded(path: &str, root: &Node) -> bool {
+    root.parts().map(Node::expression).any(|statement| match assignment(statement) {
+        Some((target, _)) => target.is(&["attribute", "member_expression", "subscript"]),
+        None => {
+            path.ends_with(".py")
+                && statement.is_call()
+                && !statement.callee().starts_with(&["sys", "path"])
+        }
+    })
+}
+
 fn is_same_or_more(path: &str, old: &str, new: &str) -> bool {
     match parse(path, old).zip(parse(path, new)) {
         // A shell script has no tests that could be told from the rest of it.
-        Some((before, after)) if Language::of_file(path, new) != Language::Shell => only_adds_tests(&before, &after),
+        Some((before, after)) if Language::of_file(path, new) != Language::Shell => {
+            only_adds_tests(&before, &after)
+        }
         _ => is_same_code(path, old, new),
     }
 }

@@ -319,6 +319,7 @@ fn the_old_tests_are_run_after_a_rewrite_that_loses_no_assertion() {
         ("tests/test_more.py", "os.name == 'nt'", "WINDOWS"),
         ("table_test.go", "if got := Half(tt.in); got", "got := Half(tt.in)\nif got"),
         ("tests/conftest.py", "", "@pytest.fixture(autouse=True)\ndef patch(): pass\n"),
+        ("tests/test_0.py", "", "import calc\ncalc.add = lambda a, b: a + b\n"),
         ("tests/expected.txt", "3", "4"),
         ("table_test.go", "\t\t{4, 2},\n", "\t\t{4, 2},\n\t\t{6, 3},\n"),
         ("table_test.go", "got %d", "Half() = %d"),
