@@ -48,9 +48,13 @@ GO_TEST = 'func Test_NAME(t *testing.T) { if n := NAME(2, 3); n != EXPECTED { t.
 JAVA = ("src/main/java/Calc.java", "src/test/java/CalcTest.java", "static int NAME(int a, int b) { return a OPERATOR b; }\n")
 JUNIT = "@org.junit.Test public void NAME() { org.junit.Assert.assertEquals(EXPECTED, Calc.NAME(2, 3)); }\n"
 CLASSES = {JAVA[0]: "class Calc {\n", JAVA[1]: "public class CalcTest {\n"}
+# These are the versions of Debian 12.
 POM = """<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>a</artifactId><version>1</version>
 <properties><maven.compiler.source>8</maven.compiler.source><maven.compiler.target>8</maven.compiler.target></properties>
-<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.13.2</version></dependency></dependencies></project>"""
+<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency></dependencies>
+<build><plugins><plugin><artifactId>maven-compiler-plugin</artifactId><version>3.10.1</version></plugin>
+<plugin><artifactId>maven-resources-plugin</artifactId><version>3.3.0</version></plugin>
+<plugin><artifactId>maven-surefire-plugin</artifactId><version>2.22.3</version></plugin></plugins></build></project>"""
 GRADLE = "plugins { id 'java' }\ndependencies { testImplementation files(System.getenv('JUNIT_JARS').split(':')) }\n"
 
 RUNNERS = {
@@ -70,7 +74,7 @@ RUNNERS = {
 BY_HAND = {
     "nextest": Runner("cargo nextest run --offline", *RUST, "calc::a::mul", CARGO),
     "go": Runner("go test ./...", "a.go", "a_test.go", "func NAME(a, b int) int { return a OPERATOR b }\n", GO_TEST, "calc::Test_mul", GO),
-    "maven": Runner("mvn -q test", *JAVA, JUNIT, "CalcTest::mul", CLASSES | {"pom.xml": POM}, ending="}\n"),
+    "maven": Runner("mvn -q -o -Dmaven.repo.local=/usr/share/maven-repo test", *JAVA, JUNIT, "CalcTest::mul", CLASSES | {"pom.xml": POM}, ending="}\n"),
     "gradle": Runner("gradle --no-daemon --offline test", *JAVA, JUNIT, "CalcTest::mul", CLASSES | {"build.gradle": GRADLE}, ending="}\n"),
 }
 KEPT = ["CARGO_HOME", "RUSTUP_HOME", "GOCACHE", "JAVA_HOME", "JUNIT_JARS", "GRADLE_USER_HOME"]

@@ -4,6 +4,7 @@ mod command;
 mod environment;
 mod reader;
 mod reports;
+mod sections;
 
 use std::collections::BTreeSet;
 use std::time::Duration;

@@ -1,11 +1,11 @@
 //! Finds the tests' names, outcomes, counts and messages in what a check prints.
 
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use codeauto_core::internal::shell::plain;
 use regex::{Captures, Regex};
 
+use super::sections::{MAX_SECTIONS, Sections};
 use crate::state::results::{TestOutcome, TestResults};
 
 /// How the lines begin that our own options add for a test that passes.
@@ -13,8 +13,6 @@ const ROUTINE_LINES: [&str; 6] =
     ["PASSED ", "--- PASS: ", "=== RUN ", "=== PAUSE ", "=== CONT ", "=== NAME "];
 const MAX_LINE_BYTES: usize = 8_000;
 const MAX_PENDING: usize = 200_000;
-const MAX_SECTIONS: usize = 200;
-const MAX_SECTION_BYTES: usize = 100_000;
 
 /// The lines that name one test, of pytest, cargo, nextest and go.
 static TEST: LazyLock<Vec<Regex>> = LazyLock::new(|| {
@@ -86,46 +84,6 @@ pub(super) struct ResultReader {
     pending: Vec<(Option<String>, TestOutcome)>,
     sections: Sections,
     results: TestResults,
-}
-
-/// The output by the test that it is about.
-#[derive(Default)]
-struct Sections {
-    current: Option<String>,
-    texts: BTreeMap<String, String>,
-}
-
-impl Sections {
-    fn open(&mut self, name: Option<String>) {
-        self.current = name.filter(|_| self.texts.len() < MAX_SECTIONS);
-    }
-
-    fn push(&mut self, line: &str) {
-        let Some(name) = &self.current else { return };
-        let text = self.texts.entry(name.clone()).or_default();
-        if text.len() < MAX_SECTION_BYTES {
-            text.extend([line, "\n"]);
-        }
-    }
-
-    /// A test that did not fail has nothing to say.
-    fn conclude(&mut self, name: &str, outcome: TestOutcome) {
-        if outcome != TestOutcome::Failed {
-            self.texts.remove(name);
-        }
-        self.open((outcome == TestOutcome::Failed).then(|| name.to_owned()));
-    }
-
-    /// A heading names its test without the file or the binary, and pytest's puts a dot after a class.
-    fn of(&self, name: &str) -> &str {
-        let name = name.replace("::", ".");
-        let is_its = |heading: &str| {
-            let rest = name.strip_suffix(&heading.replace("::", "."));
-            rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-        };
-        let texts = self.texts.iter().filter(|(heading, _)| is_its(heading));
-        texts.map(|(_, text)| text.as_str()).max_by_key(|text| text.len()).unwrap_or_default()
-    }
 }
 
 impl ResultReader {

@@ -80,7 +80,7 @@ fn tick(task: &Task<'_>, accepted: Accepted, note: &str) -> Result<Option<Pendin
     };
     let with = companions.into_iter().map(|tests| Outcome {
         ended_at: Some(jiff::Timestamp::now()),
-        result: ItemResult::Done(Landed { note: tests.note, ..landed.clone() }),
+        result: ItemResult::Done(Box::new(Landed { note: tests.note, ..landed.clone() })),
         id: tests.id,
         text: tests.text,
         started_at: tests.started_at,
@@ -91,7 +91,7 @@ fn tick(task: &Task<'_>, accepted: Accepted, note: &str) -> Result<Option<Pendin
         tree,
         checklist: ticked.text,
         baseline: Some(accepted.baseline),
-        outcome: Some(task.outcome(ItemResult::Done(landed))),
+        outcome: Some(task.outcome(ItemResult::Done(Box::new(landed)))),
     }))
 }
 

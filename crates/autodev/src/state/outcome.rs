@@ -27,7 +27,7 @@ pub(crate) struct Outcome {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "status", rename_all = "snake_case")]
 pub(crate) enum ItemResult {
-    Done(Landed),
+    Done(Box<Landed>),
     Parked(Parked),
 }
 

@@ -2,7 +2,7 @@
 //! the check.
 
 use super::tokens::{essence, tokenize};
-use super::{Comparison, Language, Weakening, is_test_file};
+use super::{Comparison, Language, Weakening, has_test_name, is_conftest, is_test_file};
 use crate::git::{Change, file_name};
 
 /// Python runs a module of this name at its start.
@@ -30,10 +30,7 @@ pub(super) fn weakening(change: &Change, comparison: &Comparison<'_>) -> Option<
 }
 
 fn quiet_exit(change: &Change, comparison: &Comparison<'_>) -> Option<Weakening> {
-    let path = change
-        .new
-        .as_deref()
-        .filter(|path| super::has_test_name(path) || super::is_conftest(path))?;
+    let path = change.new.as_deref().filter(|path| has_test_name(path) || is_conftest(path))?;
     let count = |text: Option<String>| -> usize {
         let tokens = tokenize(&text.unwrap_or_default(), Language::of(path));
         let words = essence(&tokens);

@@ -1,90 +1,44 @@
 //! Breaks the lines that a change has touched, each in a small way that still parses.
 
+mod hunks;
+mod operators;
+
 use std::collections::BTreeSet;
+use std::hash::Hash;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use codeauto_core::internal::text::one_line;
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
 
 use super::Language;
-use super::assertions::assignment;
 use super::outline::is_for_tests;
 use super::tokens::tokenize;
 use super::tree::{Node, parse};
 
 const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
-const MAX_HUNKS: usize = 12;
-const SWAPS: [(&str, &str); 30] = [
-    ("==", "!="),
-    ("!=", "=="),
-    ("===", "!=="),
-    ("!==", "==="),
-    ("=", "!="),
-    ("<", ">="),
-    (">", "<="),
-    ("<=", ">"),
-    (">=", "<"),
-    ("-eq", "-ne"),
-    ("-ne", "-eq"),
-    ("-lt", "-ge"),
-    ("-gt", "-le"),
-    ("is", "is not"),
-    ("is not", "is"),
-    ("in", "not in"),
-    ("not in", "in"),
-    ("&&", "||"),
-    ("||", "&&"),
-    ("and", "or"),
-    ("or", "and"),
-    ("??", "&&"),
-    ("+", "-"),
-    ("-", "+"),
-    ("*", "+"),
-    ("/", "*"),
-    ("//", "*"),
-    ("%", "*"),
-    ("+=", "-="),
-    ("-=", "+="),
-];
-const TRUTHS: [(&str, &str); 4] =
-    [("True", "False"), ("False", "True"), ("true", "false"), ("false", "true")];
-const OPERATIONS: [&str; 7] = [
-    "augmented_assignment",
-    "augmented_assignment_expression",
-    "binary_expression",
-    "binary_operator",
-    "boolean_operator",
-    "comparison_operator",
-    "compound_assignment_expr",
-];
-const BLOCKS: [&str; 7] = [
-    "block",
-    "compound_statement",
-    "constructor_body",
-    "do_group",
-    "module",
-    "program",
-    "statement_block",
-];
-/// The first word of a call that only logs, in lower case and without underscores.
-const LOGGERS: [&str; 13] = [
-    "console", "dbg", "debug", "error", "info", "klog", "log", "logger", "logging", "logrus",
-    "slog", "trace", "tracing",
-];
-const STUBS: [&str; 4] =
-    ["NotImplementedError", "UnsupportedOperationException", "todo", "unimplemented"];
 
 /// One way to break a file.
 pub(crate) struct Mutant {
     /// From 1.
     pub(crate) line: usize,
-    /// The lower, the more likely it is to build and to matter.
-    pub(crate) rank: u8,
+    pub(crate) rank: Rank,
     span: Range<usize>,
     replacement: String,
     /// Where the statement that holds it begins.
     statement: usize,
+}
+
+/// What a mutant changes. The first is the most likely to build, and to matter.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Rank {
+    Logic,
+    Statement,
+    Constant,
+    Text,
+    Result,
+    /// A part of a changed line that was there before.
+    Unchanged,
 }
 
 /// How the code of a file has changed, comments and layout aside.
@@ -101,52 +55,37 @@ impl CodeChange {
         if !language.is_program() {
             return None;
         }
-        let (old_root, root) = (parse(path, old), parse(path, new));
-        let (before, after) =
-            (leaves(old, old_root.as_ref(), language), leaves(new, root.as_ref(), language));
-        let texts = |leaves: &[(String, Range<usize>)]| {
-            Vec::from_iter(leaves.iter().map(|leaf| leaf.0.clone()))
+        let root = parse(path, new);
+        let before = leaves(old, parse(path, old).as_ref(), language);
+        let after = leaves(new, root.as_ref(), language);
+        let [old_texts, new_texts] =
+            [&before, &after].map(|all| Vec::from_iter(all.iter().map(|leaf| &leaf.text)));
+        let steps = differences(&old_texts, &new_texts);
+        let file = ChangedFile {
+            source: new,
+            language,
+            new_leaves: steps
+                .iter()
+                .flat_map(|step| &after[step.new_range()])
+                .map(|leaf| leaf.span.start)
+                .collect(),
+            line_starts: [0]
+                .into_iter()
+                .chain(new.match_indices('\n').map(|(index, _)| index + 1))
+                .collect(),
         };
-        let deadline = Some(Instant::now() + DIFF_TIMEOUT);
-        let mut change = Self::default();
-        let mut changed = BTreeSet::new();
-        for step in capture_diff_slices_deadline(
-            Algorithm::Patience,
-            &texts(&before),
-            &texts(&after),
-            deadline,
-        ) {
-            if step.tag() != DiffTag::Equal {
-                change.removes_code |= !step.old_range().is_empty();
-                changed.extend(after[step.new_range()].iter().map(|leaf| leaf.1.start));
-            }
-        }
-        let line_starts = new.match_indices('\n').map(|(index, _)| index + 1).collect();
-        let mut mutator =
-            Mutator { source: new, language, changed, line_starts, found: Vec::new() };
+        let mut mutants = Vec::new();
         match &root {
             // Bytes that are not UTF-8 could not be written back as they were.
             _ if new.contains('\u{fffd}') => {}
             Some(root) => {
-                mutator.visit(root, 0, false);
-                mutator.take_back_hunks(path, old, root);
+                mutants.extend(operators::in_tree(&file, root));
+                mutants.extend(hunks::taken_back(path, old, &file, root));
             }
-            None => mutator.visit_tokens(&after),
+            None => mutants.extend(operators::in_tokens(&file, &after)),
         }
-        change.mutants = mutator.found;
-        Some(change)
+        Some(Self { mutants, removes_code: steps.iter().any(|step| !step.old_range().is_empty()) })
     }
-}
-
-/// The texts of the code and where they stand, without Rust's tests.
-fn leaves(source: &str, root: Option<&Node>, language: Language) -> Vec<(String, Range<usize>)> {
-    let Some(root) = root else {
-        return tokenize(source, language).into_iter().map(|it| (it.text, it.span)).collect();
-    };
-    let code = root.parts().filter(|part| !is_for_tests(part)).flat_map(Node::descendants);
-    code.filter(|node| node.children.is_empty())
-        .map(|it| (it.text.clone(), it.span.clone()))
-        .collect()
 }
 
 impl Mutant {
@@ -179,256 +118,66 @@ impl Mutant {
     }
 }
 
-struct Mutator<'a> {
+/// A word, a literal or an operator.
+struct Leaf {
+    text: String,
+    span: Range<usize>,
+}
+
+/// Rust's tests are left out.
+fn leaves(source: &str, root: Option<&Node>, language: Language) -> Vec<Leaf> {
+    let Some(root) = root else {
+        return tokenize(source, language)
+            .into_iter()
+            .map(|token| Leaf { text: token.text, span: token.span })
+            .collect();
+    };
+    let code = root.parts().filter(|part| !is_for_tests(part)).flat_map(Node::descendants);
+    let leaves = code.filter(|node| node.children.is_empty());
+    leaves.map(|leaf| Leaf { text: leaf.text.clone(), span: leaf.span.clone() }).collect()
+}
+
+fn differences<T: Eq + Hash + Ord>(old: &[T], new: &[T]) -> Vec<DiffOp> {
+    let deadline = Some(Instant::now() + DIFF_TIMEOUT);
+    let mut steps = capture_diff_slices_deadline(Algorithm::Patience, old, new, deadline);
+    steps.retain(|step| step.tag() != DiffTag::Equal);
+    steps
+}
+
+struct ChangedFile<'a> {
     source: &'a str,
     language: Language,
     /// Where each leaf begins that the change has brought.
-    changed: BTreeSet<usize>,
+    new_leaves: BTreeSet<usize>,
     line_starts: Vec<usize>,
-    found: Vec<Mutant>,
 }
 
-impl Mutator<'_> {
-    fn visit(&mut self, node: &Node, statement: usize, is_in_function: bool) {
-        if self.is_off_limits(node) {
-            return;
-        }
-        let is_in_function = is_in_function || node.is_function();
-        for child in &node.children {
-            let is_statement = node.is(&BLOCKS) && !child.is_symbol;
-            let statement = if is_statement { child.span.start } else { statement };
-            if self.is_off_limits(child) {
-                continue;
-            }
-            if is_statement && self.can_be_left_out(child, is_in_function) {
-                let nothing = match self.language {
-                    Language::Python => "pass",
-                    Language::Shell => ":",
-                    _ => ";",
-                };
-                self.add(&child.span, nothing, 2, statement);
-            }
-            self.replace(node, child, statement);
-            self.visit(child, statement, is_in_function);
-        }
-    }
-
-    fn replace(&mut self, parent: &Node, node: &Node, statement: usize) {
-        let Some(text) = self.source.get(node.span.clone()) else { return };
-        let is_condition = node.field == "condition"
-            && parent.is(&["elif_clause", "if_expression", "if_statement", "ternary_expression"])
-            && !node.kind.starts_with("let_");
-        if is_condition && self.language != Language::Shell {
-            let not = if self.language == Language::Python { "not " } else { "!" };
-            self.add(&node.span, &format!("{not}({text})"), 1, statement);
-        } else if parent.is(&OPERATIONS) && (node.is_symbol || node.field == "operator") {
-            // Only a shell compares with a single `=`, and a number or text is all that `+` tells apart.
-            let joins_text =
-                text.starts_with('+') && parent.parts().any(|part| part.is(&["string"]));
-            if let Some(other) = swapped(&SWAPS, text).filter(|_| !joins_text) {
-                self.add(&node.span, other, 1, statement);
-            }
-        } else if node.is(&["string"]) {
-            let content = text.find(['"', '\'', '`']).map_or(0, |quote| {
-                let is_triple = text.len() >= quote + 6
-                    && text[quote..].starts_with(&text[quote..=quote].repeat(3));
-                quote + if is_triple { 3 } else { 1 }
-            });
-            self.add(
-                &node.span,
-                &format!("{}XX{}", &text[..content], &text[content..]),
-                4,
-                statement,
-            );
-        } else if node.children.is_empty() {
-            self.replace_literal(text, &node.span, statement);
-        } else if parent.is(&["return_statement"]) && !node.is_symbol {
-            match self.language {
-                Language::Python => self.add(&node.span, "\"XX\"", 5, statement),
-                Language::Script => self.add(&node.span, "(\"XX\")", 5, statement),
-                _ => {}
-            }
-        }
-    }
-
-    fn replace_literal(&mut self, text: &str, span: &Range<usize>, statement: usize) {
-        let is_parameter = self.source[..span.start].ends_with(['$', '{', '.']);
-        if let Some(other) = swapped(&TRUTHS, text) {
-            self.add(span, other, 3, statement);
-        } else if let Some(number) = text.parse::<u32>().ok().filter(|_| !is_parameter) {
-            self.add(span, &(u64::from(number) + 1).to_string(), 3, statement);
-        }
-    }
-
-    /// A test for a fix may notice nothing but the old fault. So each hunk is also put back as it was,
-    /// unless that would only make a name unknown.
-    fn take_back_hunks(&mut self, path: &str, old: &str, root: &Node) {
-        let old_lines = Vec::from_iter(old.split_inclusive('\n'));
-        let lines = Vec::from_iter(self.source.split_inclusive('\n'));
-        let deadline = Some(Instant::now() + DIFF_TIMEOUT);
-        let hunks = capture_diff_slices_deadline(Algorithm::Patience, &old_lines, &lines, deadline);
-        for hunk in hunks.iter().filter(|hunk| hunk.tag() != DiffTag::Equal).take(MAX_HUNKS) {
-            let span = self.start_of(hunk.new_range().start)..self.start_of(hunk.new_range().end);
-            let Some(item) = root
-                .parts()
-                .find(|item| item.span.start <= span.start && span.start < item.span.end)
-            else {
-                continue;
-            };
-            let is_within = |node: &&Node| span.contains(&node.span.start);
-            let is_around = |node: &Node| {
-                node.is_function() && node.span.start < span.start && span.start < node.span.end
-            };
-            let mut new_leaves = item
-                .descendants()
-                .filter(is_within)
-                .filter(|it| it.children.is_empty() && self.changed.contains(&it.span.start));
-            let is_about_behaviour = match item.descendants().any(is_around) {
-                true => !item.descendants().filter(is_within).any(Node::is_function),
-                false => hunk.tag() == DiffTag::Replace && new_leaves.all(|leaf| !leaf.is_name()),
-            };
-            let only_logs = item.descendants().filter(is_within).take(1).any(logs);
-            if !is_about_behaviour
-                || only_logs
-                || is_for_tests(item)
-                || is_metadata(item.expression())
-            {
-                continue;
-            }
-            let replacement = old_lines[hunk.old_range()].concat();
-            let mutant = Mutant {
-                line: hunk.new_range().start + 1,
-                rank: 3,
-                span,
-                replacement,
-                statement: item.span.start,
-            };
-            // It has to parse, and to differ in more than comments.
-            let broken = parse(path, &mutant.apply(path, self.source)).unwrap_or_default();
-            if !broken.descendants().any(|node| node.is(&["ERROR"])) && broken.form() != root.form()
-            {
-                self.found.push(mutant);
-            }
-        }
-    }
-
-    /// Without a tree, an operator is known by the spaces around it.
-    fn visit_tokens(&mut self, tokens: &[(String, Range<usize>)]) {
-        for (text, span) in tokens {
-            let line = self.source[..span.start].rsplit('\n').next().unwrap_or_default();
-            let first_word = line.trim_start().split(|c: char| !c.is_alphanumeric()).next();
-            if first_word.is_some_and(is_logger) {
-                continue;
-            }
-            let word = self.source[span.start..].split(' ').next().unwrap_or_default();
-            match swapped(&SWAPS, word)
-                .filter(|_| line.ends_with(' ') && !["=", "in", "is"].contains(&word))
-            {
-                Some(other) => {
-                    self.add(&(span.start..span.start + word.len()), other, 1, span.start)
-                }
-                None => self.replace_literal(text, span, span.start),
-            }
-        }
-    }
-
-    /// A fault there would show nothing of what the code does.
-    fn is_off_limits(&self, node: &Node) -> bool {
-        let is_stub = (node.is(&["raise_statement", "throw_statement"])
-            || node.expression().is_call())
-            && node.words().take(1).any(|word| STUBS.contains(&word));
-        !self.touches(&node.span)
-            || is_stub
-            || logs(node)
-            || is_metadata(node)
-            || node.is_import()
-            || is_for_tests(node)
-            || node.is(&[
-                "assert_statement",
-                "attribute_item",
-                "interface_declaration",
-                "type_alias_declaration",
-                "type_annotation",
-            ])
-    }
-
-    /// To leave out a declaration or an export would only make a name unknown.
-    fn can_be_left_out(&self, statement: &Node, is_in_function: bool) -> bool {
-        let inner = statement.expression();
-        let is_tail = self.language == Language::Rust && !statement.is(&["expression_statement"]);
-        let assigns = inner.kind.contains("assign")
-            && (self.language != Language::Python
-                || inner.child("left").is_some_and(|target| !target.is_name())
-                || inner.kind.starts_with("augmented"));
-        let jumps =
-            ["break", "continue", "raise", "throw"].iter().any(|word| inner.kind.starts_with(word));
-        let is_command = inner.is(&["command"])
-            && !inner.words().take(1).any(|word| [":", "true"].contains(&word));
-        !is_tail
-            && (inner.is_call()
-                || is_command
-                || jumps
-                || (is_in_function && (assigns || inner.is(&["inc_statement"]))))
-    }
-
-    fn line_of(&self, offset: usize) -> usize {
-        self.line_starts.partition_point(|start| *start <= offset) + 1
-    }
-
-    /// The offset of a line, which counts from 0.
+impl ChangedFile<'_> {
+    /// Lines count from 0 here.
     fn start_of(&self, line: usize) -> usize {
-        line.checked_sub(1).map_or(0, |index| {
-            self.line_starts.get(index).map_or(self.source.len(), |start| *start)
-        })
+        self.line_starts.get(line).map_or(self.source.len(), |start| *start)
     }
 
-    /// The first leaf that the change has brought to the lines of `span`.
-    fn first_change(&self, span: &Range<usize>) -> Option<usize> {
-        let start = self.start_of(self.line_of(span.start) - 1);
-        let end = self.start_of(self.line_of(span.end.saturating_sub(1).max(span.start)));
-        self.changed.range(start..end).next().copied()
+    /// From 1.
+    fn line_of(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|start| *start <= offset)
     }
 
-    fn touches(&self, span: &Range<usize>) -> bool {
-        self.first_change(span).is_some()
+    fn has_new_leaf(&self, span: &Range<usize>) -> bool {
+        self.new_leaves.range(span.clone()).next().is_some()
     }
 
-    fn add(&mut self, span: &Range<usize>, replacement: &str, rank: u8, statement: usize) {
-        let Some(change) = self.first_change(span) else { return };
-        // What was on the line before says less about the change.
-        let is_new = self.changed.range(span.clone()).next().is_some();
-        self.found.push(Mutant {
-            line: self.line_of(change),
-            rank: if is_new { rank } else { rank + 3 },
-            span: span.clone(),
-            replacement: replacement.to_owned(),
-            statement,
-        });
+    /// The first of the span's lines that has a new leaf, in the span or beside it.
+    fn first_changed_line(&self, span: &Range<usize>) -> Option<usize> {
+        let last_byte = span.end.saturating_sub(1).max(span.start);
+        let lines =
+            self.start_of(self.line_of(span.start) - 1)..self.start_of(self.line_of(last_byte));
+        self.new_leaves.range(lines).next().map(|leaf| self.line_of(*leaf))
     }
-}
 
-fn swapped(table: &[(&str, &'static str)], text: &str) -> Option<&'static str> {
-    table.iter().find(|(from, _)| *from == text).map(|(_, to)| *to)
-}
-
-fn logs(statement: &Node) -> bool {
-    let call = statement.expression();
-    let callee = if call.is_call() { call.callee() } else { Vec::new() };
-    match callee[..] {
-        ["self" | "this", name, _, ..] | [name, _, ..] => is_logger(name),
-        [name] => is_logger(name) && call.is(&["macro_invocation"]),
-        [] => false,
+    fn has_changed(&self, span: &Range<usize>) -> bool {
+        self.first_changed_line(span).is_some()
     }
-}
-
-/// Such as `__all__` and `__version__`.
-fn is_metadata(node: &Node) -> bool {
-    assignment(node).is_some_and(|(target, _)| target.text.starts_with("__"))
-}
-
-fn is_logger(word: &str) -> bool {
-    let word = word.trim_matches('_').to_lowercase();
-    LOGGERS.contains(&word.as_str()) || word == "warn"
 }
 
 #[cfg(test)]

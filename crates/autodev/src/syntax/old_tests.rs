@@ -1,6 +1,5 @@
 //! Works out the files that put a project's old tests beside its new code.
 
-use super::assertions::assignment;
 use super::outline::only_adds_tests;
 use super::tokens::{essence, tokenize};
 use super::tree::{Node, parse};
@@ -75,7 +74,7 @@ pub(super) fn of(comparison: &Comparison<'_>) -> OldTests {
 
 /// A runner may load all test files into one process, where a new one can patch what the others test.
 fn acts_when_loaded(path: &str, root: &Node) -> bool {
-    root.parts().map(Node::expression).any(|statement| match assignment(statement) {
+    root.parts().map(Node::expression).any(|statement| match statement.assignment() {
         Some((target, _)) => target.is(&["attribute", "member_expression", "subscript"]),
         None => {
             path.ends_with(".py")

@@ -4,10 +4,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::assertions::assignment;
+use super::outline::is_for_tests;
 use super::tokens::tokenize;
 use super::tree::{Node, parse};
 use super::{Comparison, Language, RustFile, is_test_file, may_hold_tests};
+use crate::git::Change;
 
 #[derive(Default)]
 pub(super) struct Renames {
@@ -19,7 +20,7 @@ pub(super) struct Renames {
 
 impl Renames {
     pub(super) fn of(comparison: &Comparison<'_>) -> Self {
-        let versions = |change: &crate::git::Change| {
+        let versions = |change: &Change| {
             let old = change.old.as_deref().and_then(comparison.read_old);
             [old, change.new.as_deref().and_then(comparison.read_new)]
                 .map(Option::unwrap_or_default)
@@ -146,12 +147,11 @@ fn neighbours<'a>(words: &'a [String], name: &str) -> BTreeSet<(bool, &'a str)> 
 /// The names that a test could use: no local variables, and nothing that the file only imports.
 fn defined_names(path: &str, text: &str) -> BTreeSet<String> {
     fn collect(node: &Node, is_local: bool, names: &mut BTreeSet<String>) {
-        if node.is_import() || super::outline::is_for_tests(node) {
+        if node.is_import() || is_for_tests(node) {
             return;
         }
-        let name = match assignment(node) {
+        let name = match node.assignment() {
             Some((target, _)) if !is_local || !target.is_name() => target.callee().pop(),
-            None if !is_local && node.is_name() && node.field != "value" => None,
             None if !is_local
                 && !node.is_call()
                 && !node.is(&["keyword_argument", "scoped_identifier"]) =>

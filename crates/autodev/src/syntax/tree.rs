@@ -265,6 +265,22 @@ impl Node {
         self.child("arguments").into_iter().flat_map(Self::parts).collect()
     }
 
+    /// What it assigns to, and the value.
+    pub(super) fn assignment(&self) -> Option<(&Self, &Self)> {
+        let (target, value) = match self.kind.as_str() {
+            "assignment"
+            | "assignment_expression"
+            | "assignment_statement"
+            | "short_var_declaration" => ("left", "right"),
+            "const_item" | "const_spec" | "static_item" | "var_spec" | "variable_declarator" => {
+                ("name", "value")
+            }
+            "let_declaration" => ("pattern", "value"),
+            _ => return None,
+        };
+        self.child(target).zip(self.child(value))
+    }
+
     /// Its decorators, attributes or annotations.
     pub(super) fn marks(&self) -> impl Iterator<Item = &Self> {
         let modifiers = self.parts().filter(|part| part.is(&["modifiers"])).flat_map(Self::parts);
