@@ -86,6 +86,7 @@ pub(crate) async fn evaluate(
         landed: Landed {
             rewritten_tests: old_tests.rewritten.clone(),
             acceptance: rules.acceptance.clone(),
+            unconfirmed: rules.unconfirmed.clone(),
             ..Landed::default()
         },
         fails_without: false,
@@ -311,10 +312,11 @@ async fn weak_evidence(
     let (found, required) = (landed.evidence(), required.max(rules.minimum));
     let mut rejections = Vec::new();
     if found < required && !rules.only_checks {
-        let reason = match &landed.unproven {
-            Some(reason) => reason.clone(),
-            None if found == Evidence::Proven => "it has passed no acceptance tests".to_owned(),
-            None => "no command checks it".to_owned(),
+        let reason = match found {
+            Evidence::Proven => {
+                landed.unconfirmed.clone().unwrap_or("it has no acceptance tests".to_owned())
+            }
+            _ => landed.unproven.clone().unwrap_or("no command checks it".to_owned()),
         };
         rejections.push(Rejection::WeakEvidence { required, found, reason });
     }

@@ -146,10 +146,10 @@ impl Display for Report {
         if let Some(prefix) = &self.kept {
             writeln!(f, "Versions that were not committed are on refs: git for-each-ref {prefix}")?;
         }
-        if view.items.iter().any(|row| row.held.as_ref().is_some_and(|held| !held.is_disputed)) {
+        if view.items.iter().any(|row| row.held.is_some()) {
             writeln!(
                 f,
-                "To accept a held change to tests, give its item the line \"tests: may-change\", and resume."
+                "To let a held item change tests, give it the line \"tests: may-change\", and resume."
             )?;
         }
         if matches!(view.status, Status::Paused | Status::Stopped) {

@@ -200,7 +200,10 @@ impl<'a> Replay<'a> {
         finding: &mut Finding,
     ) -> Result<Option<Accepted>> {
         if let Some(failure) = self.failure_on(to, commands, None).await? {
-            finding.refute(shown(&failure));
+            finding.refute(format!(
+                "Nothing could be checked, because the setup failed. Give another with --setup. {}",
+                shown(&failure)
+            ));
             return Ok(None);
         }
         let candidate = Candidate {

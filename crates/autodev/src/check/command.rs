@@ -1,5 +1,6 @@
 //! Runs a command whose exit status decides something.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
@@ -63,6 +64,8 @@ pub(crate) struct CommandResult {
     pub(crate) elapsed: Duration,
     /// It has failures, and the user has allowed each.
     pub(crate) is_excused: bool,
+    /// The failing tests that were failing before the run, if others fail beside them.
+    pub(crate) known_failures: BTreeSet<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -180,8 +183,16 @@ fn unattended() -> Vec<(&'static str, OsString)> {
 
 impl CommandResult {
     pub(crate) fn new(command: &str, exit: Exit) -> Self {
-        let (output, tests, elapsed) = Default::default();
-        Self { command: command.to_owned(), exit, output, tests, elapsed, is_excused: false }
+        let (output, tests, elapsed, known_failures) = Default::default();
+        Self {
+            command: command.to_owned(),
+            exit,
+            output,
+            tests,
+            elapsed,
+            is_excused: false,
+            known_failures,
+        }
     }
 
     /// A command such as `pytest | tee log` exits 0 whatever its tests do. One that begins with `!`
@@ -199,16 +210,22 @@ impl CommandResult {
             && matches!(self.exit, Exit::Code(_));
         self.is_excused =
             known.explain(&self.tests) && (is_explained || self.exit == Exit::Code(0));
+        if !self.is_excused {
+            self.known_failures.clone_from(&known.names);
+        }
     }
 
     /// The failing tests with their messages, or the whole output where those leave something out.
     pub(crate) fn explanation(&self) -> String {
         let failing = self.tests.names(TestOutcome::Failed).count();
-        if self.tests.messages.is_empty() || self.tests.failed > failing as u64 {
+        let messages = Vec::from_iter(
+            self.tests.messages.iter().filter(|(name, _)| !self.known_failures.contains(*name)),
+        );
+        if messages.is_empty() || self.tests.failed > failing as u64 {
             return self.to_string();
         }
         let mut text = self.heading();
-        for (name, message) in self.tests.messages.iter().take(MAX_MESSAGES_SHOWN) {
+        for (name, message) in messages.into_iter().take(MAX_MESSAGES_SHOWN) {
             text.push_str(&format!("\n\n{name}\n{message}"));
         }
         text
@@ -225,8 +242,12 @@ impl CommandResult {
             Exit::NotStarted(error) => format!("failed (could not be started: {error})"),
         };
         let mut heading = format!("`{}` {ending}.", self.command);
-        let failing: Vec<_> =
-            self.tests.names(TestOutcome::Failed).take(MAX_NAMED_FAILURES).collect();
+        let failing: Vec<_> = self
+            .tests
+            .names(TestOutcome::Failed)
+            .filter(|name| !self.known_failures.contains(*name))
+            .take(MAX_NAMED_FAILURES)
+            .collect();
         if !failing.is_empty() {
             heading.push_str(&format!("\nFailing tests: {}", failing.join(", ")));
         }

@@ -173,6 +173,10 @@ impl ResultReader {
     fn read_summary(&mut self, line: &str) -> bool {
         if first_match(&SUMMARY, line).is_some() {
             let passed = count_in(line, &["passed", "passing", "pass"]);
+            // pytest does not name the tests that it skips.
+            let skipped = count_in(line, &["skipped", "xfailed"])
+                .saturating_sub(self.count_pending(TestOutcome::Skipped));
+            self.results.skipped = self.results.skipped.saturating_add(skipped);
             self.close(passed, count_in(line, &["failed", "failing", "fail", "error", "errors"]));
         } else if let Some(total) = first_match(&TOTAL, line) {
             let number = |name| {
@@ -216,6 +220,8 @@ impl ResultReader {
 
     /// Takes a runner's counts, and the names that came before them.
     fn close(&mut self, passed: u64, failed: u64) {
+        self.results.skipped =
+            self.results.skipped.saturating_add(self.count_pending(TestOutcome::Skipped));
         let unnamed = passed.saturating_sub(self.count_pending(TestOutcome::Passed));
         let (results, group) = (&mut self.results, std::mem::take(&mut self.group));
         results.passed = Some(results.passed.unwrap_or(0).saturating_add(passed));
@@ -311,13 +317,12 @@ mod tests {
     fn a_run_that_skips_every_test_has_run_none() {
         for output in [
             "1 skipped, 1 xfailed in 0.1s",
-            "test result: ok. 0 passed; 0 failed; 2 ignored",
-            "  0 passing\n  2 pending",
-            "# pass 0\n# skipped 1\n# todo 1",
+            "test a ... ignored\ntest b ... ignored\ntest result: ok. 0 passed; 0 failed; 2 ignored",
+            "﹣ a (0.1ms) # SKIP\n✔ b (0.1ms) # TODO\nℹ pass 0",
             "--- SKIP: A (0s)\n--- SKIP: B (0s)\nok  \tx\t1s",
         ] {
             let (results, _) = read(output);
-            assert!(results.has_run_none(), "{output}");
+            assert_eq!((results.has_run_none(), results.skipped), (true, 2), "{output}");
         }
     }
 

@@ -33,6 +33,8 @@ pub(super) struct Witness<'a> {
     pub(super) elapsed: Duration,
     /// The tests that need the change to pass. There are none if the runner names none.
     pub(super) tests: Vec<&'a str>,
+    /// Those of them that are acceptance tests.
+    pub(super) unseen: Vec<&'a str>,
     /// Without the change, they could not even be built or loaded.
     pub(super) only_need_names: bool,
     /// The test files to run, or none for all.
@@ -42,13 +44,16 @@ pub(super) struct Witness<'a> {
 #[derive(Default)]
 pub(super) struct Mutation {
     pub(super) is_killed: bool,
+    /// By an acceptance test, or by one without a name.
+    pub(super) is_killed_unseen: bool,
     /// The witness's test that killed a mutant.
     pub(super) killer: Option<String>,
     pub(super) survivors: Vec<Survivor>,
 }
 
 enum Fate<'a> {
-    Killed(Option<&'a str>),
+    /// By these of the witness's tests, if it has any.
+    Killed(Vec<&'a str>),
     /// A test fails, so the line is guarded, but that shows nothing of what the item has done.
     Noticed,
     Survived,
@@ -68,13 +73,15 @@ pub(super) async fn mutate(
     let (mut spent, mut last, mut tried) = (witness.elapsed, witness.elapsed, 0);
     let (mut mutation, mut settled) = (Mutation::default(), BTreeSet::new());
     for (target, mutant) in in_order(targets) {
-        let patience = if mutation.is_killed { 1 } else { PATIENCE };
+        let is_shown =
+            if witness.unseen.is_empty() { mutation.is_killed } else { mutation.is_killed_unseen };
+        let patience = if is_shown { 1 } else { PATIENCE };
         let is_over = tried >= MAX_MUTANTS * patience as usize || spent + last > budget * patience;
         if tried > 0 && is_over {
             break;
         }
         // A line gets a second mutant only if the first said nothing, or if none has been killed.
-        if mutation.is_killed && settled.contains(&(&target.path, mutant.line)) {
+        if is_shown && settled.contains(&(&target.path, mutant.line)) {
             continue;
         }
         let (path, line, fault) =
@@ -93,9 +100,11 @@ pub(super) async fn mutate(
             Fate::Noticed => {}
             Fate::Survived if settled.contains(&(&target.path, line)) => {}
             Fate::Survived => mutation.survivors.push(Survivor { path, line, fault }),
-            Fate::Killed(test) => {
+            Fate::Killed(tests) => {
                 mutation.is_killed = true;
-                mutation.killer = mutation.killer.or(test.map(str::to_owned));
+                mutation.killer = mutation.killer.or(tests.first().map(|test| (*test).to_owned()));
+                mutation.is_killed_unseen |=
+                    tests.is_empty() || tests.iter().any(|test| witness.unseen.contains(test));
             }
         }
         settled.insert((&target.path, mutant.line));
@@ -125,13 +134,18 @@ impl Witness<'_> {
     fn fate<'a>(&self, result: &'a CommandResult, place: &str) -> Fate<'a> {
         // A test that only calls new code fails when that crashes, though it looks at no result.
         let is_crash = |test: &str| {
+            let message = result.tests.messages.get(test).map_or("", String::as_str);
             self.only_need_names
-                && result.tests.messages.get(test).is_some_and(|text| text.contains(place))
+                && message
+                    .split([' ', '\t', '\n', '(', '/', '\\'])
+                    .any(|word| word.starts_with(place))
         };
         let broken = self.run.tests.broken_in(&result.tests);
-        if let Some(test) = broken.iter().find(|test| self.tests.contains(test) && !is_crash(test))
-        {
-            Fate::Killed(Some(test))
+        let killers = Vec::from_iter(
+            broken.iter().copied().filter(|test| self.tests.contains(test) && !is_crash(test)),
+        );
+        if !killers.is_empty() {
+            Fate::Killed(killers)
         } else if !broken.is_empty() {
             Fate::Noticed
         } else if result.has_passed() {
@@ -143,9 +157,45 @@ impl Witness<'_> {
         } else if result.has_failed_by_itself()
             && (result.tests.failed > 0 || !self.run.tests.are_known())
         {
-            Fate::Killed(None)
+            Fate::Killed(Vec::new())
         } else {
             Fate::Unknown
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::check::Exit;
+    use crate::state::results::{TestOutcome, TestResults};
+
+    #[test]
+    fn a_test_that_needs_only_a_name_does_not_kill_by_crashing() {
+        let run_of = |outcome, message| {
+            let mut tests = TestResults::default();
+            tests.record("new".to_owned(), outcome, message);
+            CommandResult { tests: tests.into(), ..CommandResult::new("verify", Exit::Code(0)) }
+        };
+        let run = run_of(TestOutcome::Passed, "");
+        let (tests, unseen) = (vec!["new"], Vec::new());
+        let witness = Witness {
+            run: &run,
+            elapsed: Duration::ZERO,
+            tests,
+            unseen,
+            only_need_names: true,
+            only: &[],
+        };
+        for (message, kills) in
+            [("src/calc.py:3: TypeError", false), ("test_calc.py:3: AssertionError", true)]
+        {
+            let result = run_of(TestOutcome::Failed, message);
+            assert_eq!(
+                matches!(witness.fate(&result, "calc.py:3:"), Fate::Killed(_)),
+                kills,
+                "{message}"
+            );
         }
     }
 }

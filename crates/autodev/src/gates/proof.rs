@@ -45,6 +45,10 @@ pub(super) async fn prove(
         _ => "its checks pass without the change too",
     };
     runs.retain(|_| !landed.is_flaky && !parts.others.is_empty());
+    // Only verify is sure to run the acceptance tests, and it comes last.
+    if !rules.acceptance.is_empty() {
+        runs.reverse();
+    }
     let mut fails_without = false;
     for run in runs {
         let is_own = rules.own_check.as_ref() == Some(&run.command);
@@ -79,10 +83,12 @@ pub(super) async fn prove(
                 break;
             }
         } else {
+            let unseen = acceptance_tests(git, claim, &tests)?;
             let witness = Witness {
                 run,
                 elapsed: without.elapsed,
                 tests,
+                unseen,
                 only_need_names: !has_failed,
                 only: &only,
             };
@@ -91,6 +97,11 @@ pub(super) async fn prove(
             if !mutation.is_killed {
                 reason = "no test that needs the change fails when it is broken on purpose";
                 continue;
+            }
+            if !rules.acceptance.is_empty() && !mutation.is_killed_unseen {
+                landed.unconfirmed = Some(
+                    "no acceptance test fails when the change is broken on purpose".to_owned(),
+                );
             }
         }
         (landed.proven_by, landed.proving_test) = (Some(run.command.clone()), test);
@@ -133,6 +144,22 @@ fn tests_that_need_it<'a>(
     let unloaded =
         Vec::from_iter(passing().filter(|name| !without.tests.has_passed(name)).filter(is_items));
     Ok((!unloaded.is_empty()).then_some(unloaded))
+}
+
+fn acceptance_tests<'a>(git: &Git, claim: &Claim<'_>, tests: &[&'a str]) -> Result<Vec<&'a str>> {
+    let mut found = Vec::new();
+    for path in &claim.rules.acceptance {
+        let text = git.read(claim.tree, path)?.unwrap_or_default();
+        for test in tests {
+            // A name may begin with its file.
+            let file =
+                test.split("::").next().filter(|first| is_test_file(first) && is_code(first));
+            if file.map_or(text.contains(function_of(test)), |file| path.ends_with(file)) {
+                found.push(*test);
+            }
+        }
+    }
+    Ok(found)
 }
 
 pub(crate) fn is_only_tests(git: &Git, trees: [&TreeId; 2], changes: &[Change]) -> Result<bool> {

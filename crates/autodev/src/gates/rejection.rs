@@ -69,6 +69,11 @@ pub(crate) enum Rejection {
 }
 
 impl Rejection {
+    /// The sentences of all of them.
+    pub(crate) fn all(rejections: &[Self]) -> String {
+        Vec::from_iter(rejections.iter().map(Self::to_string)).join("\n")
+    }
+
     /// The files of tests, or of what defines a check, that it is about.
     pub(super) fn test_files(&self) -> Vec<&String> {
         match self {
@@ -131,7 +136,7 @@ impl Display for Rejection {
                 f,
                 "Acceptance tests, which were written from the item's text, {}: {}",
                 if *have_run {
-                    "fail"
+                    "fail or are skipped"
                 } else {
                     "cannot be built or loaded with it. They are about"
                 },

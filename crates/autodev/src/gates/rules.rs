@@ -31,6 +31,8 @@ pub(crate) struct Rules {
     pub(crate) yardstick: Option<TreeId>,
     /// The files of the acceptance tests that the change has passed unseen.
     pub(crate) acceptance: Vec<String>,
+    /// Why there are none, though some were asked for.
+    pub(crate) unconfirmed: Option<String>,
     /// A mutant that survives is a rejection, even of a change that is proven.
     pub(crate) rejects_survivors: bool,
     /// The item asks only that its checks pass.

@@ -29,6 +29,8 @@ pub(super) enum Acceptance {
     /// Their paths start at the repository's root.
     Hidden {
         files: Vec<TestFile>,
+        /// How many of them are skipped whatever the code does.
+        skips: u64,
         /// The coder has been told what they miss.
         have_failed: bool,
     },
@@ -61,7 +63,8 @@ pub(super) async fn write(task: &mut Task<'_>) -> Result<Acceptance> {
     let Some(model) = model.filter(|_| item.kind == Kind::Work && &*item.id != REPAIR_ID) else {
         return Ok(Acceptance::NotAsked);
     };
-    if task.checkout.state().progress.is_red() || task.waiting.present().next().is_some() {
+    let baseline = task.checkout.state().progress.baseline.clone().unwrap_or_default();
+    if baseline.is_red || task.waiting.present().next().is_some() {
         return Ok(Acceptance::Lost("other tests were failing, so none could be written".into()));
     }
     cx.journal.enter(Phase::Acceptance)?;
@@ -83,11 +86,15 @@ pub(super) async fn write(task: &mut Task<'_>) -> Result<Acceptance> {
         files.iter_mut().for_each(|file| file.path.insert_str(0, &cx.location.folder));
         let fault = match misplaced(task, &files)? {
             Some(fault) => fault,
-            None if run(task, &files).await?.has_failed_by_itself() => {
-                acceptance = Acceptance::Hidden { files, have_failed: false };
-                break;
+            None => {
+                let result = run(task, &files).await?;
+                if result.has_failed_by_itself() {
+                    let skips = result.tests.skipped.saturating_sub(baseline.tests.skipped);
+                    acceptance = Acceptance::Hidden { files, skips, have_failed: false };
+                    break;
+                }
+                "the tests do not fail before the item is done".to_owned()
             }
-            None => "the tests do not fail before the item is done".to_owned(),
         };
         prompt = format!("That will not do: {fault}. Hand in all the tests again.");
         acceptance = Acceptance::Lost(fault);
@@ -125,7 +132,8 @@ pub(super) async fn try_change(
     task: &mut Task<'_>,
     change: &Accepted,
 ) -> Result<Option<Rejection>> {
-    let Acceptance::Hidden { files, have_failed } = std::mem::take(&mut task.acceptance) else {
+    let Acceptance::Hidden { files, skips, have_failed } = std::mem::take(&mut task.acceptance)
+    else {
         return Ok(None);
     };
     if let Some(fault) = misplaced(task, &files)? {
@@ -136,7 +144,7 @@ pub(super) async fn try_change(
     let before = &change.baseline.tests;
     let mut failing = Vec::new();
     for (name, outcome) in &result.tests.by_name {
-        if *outcome != TestOutcome::Passed && !before.by_name.contains_key(name) {
+        if *outcome == TestOutcome::Failed && !before.by_name.contains_key(name) {
             failing.push(function_of(name).to_owned());
         }
     }
@@ -144,18 +152,19 @@ pub(super) async fn try_change(
     let has_run_some = !result.tests.are_known()
         || result.tests.passed > before.passed
         || result.tests.unnamed > 0;
-    if result.has_passed() && failing.is_empty() && has_run_some {
+    let has_skipped_some = result.tests.skipped > before.skipped + skips;
+    if result.has_passed() && has_run_some && !has_skipped_some {
         let texts = Vec::from_iter(files.into_iter().map(|file| (file.path, file.content)));
         let whole = task.checkout.git.compose(&change.tree, &change.tree, &[], &texts)?;
         task.transaction.switch_to(&whole)?;
         task.acceptance = Acceptance::Passed(texts);
         return Ok(None);
     }
-    let have_run = !failing.is_empty() || !before.are_named();
+    let have_run = !failing.is_empty() || has_skipped_some || !before.are_named();
     if failing.is_empty() {
         failing.extend(files.iter().map(|file| file.behaviour.clone()));
     }
-    task.acceptance = Acceptance::Hidden { files, have_failed: true };
+    task.acceptance = Acceptance::Hidden { files, skips, have_failed: true };
     if !have_run && have_failed {
         return give_up(task, &change.tree, "they could not be run on the change").map(|()| None);
     }

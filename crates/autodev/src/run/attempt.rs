@@ -19,10 +19,13 @@ const MAX_NOTE_CHARS: usize = 300;
 enum TurnResult {
     /// The change has landed, or waits to.
     Accepted,
-    /// With what to tell the coder.
-    Rejected(String),
+    Rejected {
+        cause: String,
+        /// The cause with its cure, for the coder.
+        feedback: String,
+    },
     /// The change could be held or land as it is, but its coder is asked to do better first.
-    Queried { cause: String, tree: TreeId, note: String },
+    Queried { feedback: String, tree: TreeId, note: String },
     /// Another turn would not help.
     Parked(Parked),
 }
@@ -60,7 +63,7 @@ pub(super) async fn attempt(cx: &RunContext, checkout: &Checkout, item: Item) ->
     let prompt = item_prompt(&task, failure.as_deref())?;
     match take_turns(&mut task, &mut *coder, &prompt).await? {
         TurnResult::Accepted => task.transaction.snapshot.close()?,
-        TurnResult::Rejected(cause) | TurnResult::Queried { cause, .. } => {
+        TurnResult::Rejected { cause, .. } | TurnResult::Queried { feedback: cause, .. } => {
             task.park(Parked::because(cause))?
         }
         TurnResult::Parked(parked) => task.park(parked)?,
@@ -76,21 +79,22 @@ async fn take_turns(
     task.has_turn_left = true;
     let first = take_turn(task, coder, Phase::Implement, prompt).await?;
     task.has_turn_left = false;
-    let (TurnResult::Rejected(cause) | TurnResult::Queried { cause, .. }) = &first else {
+    let (TurnResult::Rejected { feedback, .. } | TurnResult::Queried { feedback, .. }) = &first
+    else {
         return Ok(first);
     };
     let had_heard_of_acceptance = task.acceptance.have_failed();
-    let mut last = take_turn(task, coder, Phase::Fix, &fix_prompt(cause)).await?;
+    let mut last = take_turn(task, coder, Phase::Fix, &fix_prompt(feedback)).await?;
     // Tests that it cannot see give the coder no chance to mend or dispute anything until they fail.
-    if let TurnResult::Rejected(cause) = &last
+    if let TurnResult::Rejected { feedback, .. } = &last
         && task.acceptance.have_failed()
         && !had_heard_of_acceptance
     {
-        last = take_turn(task, coder, Phase::Fix, &fix_prompt(cause)).await?;
+        last = take_turn(task, coder, Phase::Fix, &fix_prompt(feedback)).await?;
     }
     let has_failed = match &last {
         TurnResult::Parked(parked) => parked.is_failure(),
-        other => matches!(other, TurnResult::Rejected(_)),
+        other => matches!(other, TurnResult::Rejected { .. }),
     };
     if let TurnResult::Queried { tree, note, .. } = first
         && has_failed
@@ -143,12 +147,13 @@ async fn take_turn(
             ..Parked::because("It needs an answer from you.")
         }),
         CoderReply::Aborted(reason) => {
-            TurnResult::Rejected(format!("The turn broke off: {reason}"))
+            let cause = format!("The turn broke off: {reason}");
+            TurnResult::Rejected { feedback: cause.clone(), cause }
         }
     };
-    if let TurnResult::Rejected(cause) | TurnResult::Queried { cause, .. } = &turn {
+    if let TurnResult::Rejected { feedback, .. } | TurnResult::Queried { feedback, .. } = &turn {
         task.transaction.restore_protected()?;
-        task.note_rejection(cause)?;
+        task.note_rejection(feedback)?;
     }
     Ok(turn)
 }
@@ -175,9 +180,9 @@ async fn submit(
             return Ok(TurnResult::Accepted);
         }
         Landing::Held(held) if task.has_turn_left => {
-            let cause = format!("{}\n{BEFORE_HOLD}", feedback(&held.reasons));
+            let feedback = format!("{}\n{BEFORE_HOLD}", feedback(&held.reasons));
             return Ok(TurnResult::Queried {
-                cause,
+                feedback,
                 tree: task.transaction.snapshot.stage()?,
                 note,
             });
@@ -185,7 +190,7 @@ async fn submit(
         Landing::Held(held) => return Ok(TurnResult::Parked(on_hold(*held))),
         Landing::Rejected(rejections) => rejections,
     };
-    let mut cause = feedback(&rejections);
+    let (mut cause, feedback) = (Rejection::all(&rejections), feedback(&rejections));
     match rejections.first() {
         Some(Rejection::NoChange) if says_already_done || task.item.kind == Kind::Review => {
             let cause = format!(
@@ -198,7 +203,7 @@ async fn submit(
         }
         Some(Rejection::Survivors(_)) => {
             return Ok(TurnResult::Queried {
-                cause,
+                feedback,
                 tree: task.transaction.snapshot.stage()?,
                 note,
             });
@@ -212,5 +217,5 @@ async fn submit(
     if says_already_done {
         cause.push_str(&format!("\nThe model found it done already: {note}"));
     }
-    Ok(TurnResult::Rejected(cause))
+    Ok(TurnResult::Rejected { cause, feedback })
 }

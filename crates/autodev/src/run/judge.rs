@@ -29,8 +29,7 @@ pub(super) async fn judge(task: &mut Task<'_>) -> Result<Verdict> {
         Verdict::Accepted(mut accepted) => match review(task, &accepted).await? {
             Some(rejection) => vec![rejection],
             None => {
-                (accepted.landed.left_out, accepted.landed.unconfirmed) =
-                    (left_out, task.acceptance.loss());
+                accepted.landed.left_out = left_out;
                 return Ok(Verdict::Accepted(accepted));
             }
         },

@@ -55,8 +55,8 @@ pub(super) async fn land(task: &mut Task<'_>, note: &str) -> Result<Landing> {
 }
 
 pub(super) fn on_hold(held: Held) -> Parked {
-    let reasons = Vec::from_iter(held.reasons.iter().map(Rejection::to_string)).join("\n");
-    let cause = format!("Its checks pass, but it has changed them. {reasons}");
+    let reasons = Rejection::all(&held.reasons);
+    let cause = format!("Its checks pass, but only you can accept this. {reasons}");
     Parked { held: Some(Hold { is_disputed: false, edits: held.edits }), ..Parked::because(cause) }
 }
 

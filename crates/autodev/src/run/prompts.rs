@@ -276,7 +276,7 @@ fn rules_for_tests(state: &State, item: &Item) -> String {
     rules.join("\n")
 }
 
-/// What the coder, and the report of a parked item, say of a rejected change: each cause with its cure.
+/// What the coder is told of a rejected change: each cause with its cure.
 pub(super) fn feedback(rejections: &[Rejection]) -> String {
     let with_cure = |rejection: &Rejection| {
         let cure = match rejection {
@@ -292,7 +292,7 @@ pub(super) fn feedback(rejections: &[Rejection]) -> String {
                 " If you cannot do it, or it was done already, call decline_item."
             }
             Rejection::MoreThanCheck { .. } => " Run it, and keep what it is meant to change.",
-            Rejection::WeakEvidence { .. } => {
+            Rejection::WeakEvidence { found: Evidence::Checked, .. } => {
                 "\nAdd a test that asserts the new behaviour, so that it fails without the rest of your change."
             }
             _ => "",

@@ -83,6 +83,7 @@ impl<'a> Task<'a> {
             rejects_survivors: require >= Evidence::Proven && self.has_turn_left,
             yardstick: state.progress.yardstick.as_ref().map(CommitId::tree),
             acceptance: self.acceptance.files().iter().map(|(path, _)| path.clone()).collect(),
+            unconfirmed: self.acceptance.loss(),
             require,
             ..own
         }

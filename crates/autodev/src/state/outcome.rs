@@ -48,7 +48,7 @@ pub(crate) struct Landed {
     pub(crate) survivors: Vec<Survivor>,
     /// The files of the acceptance tests that it has passed.
     pub(crate) acceptance: Vec<String>,
-    /// Why there are none, though some were asked for.
+    /// Why none confirm it, though some were asked for.
     pub(crate) unconfirmed: Option<String>,
     /// The files in which it changes existing tests. Unless it had leave for that, the old ones pass too.
     pub(crate) rewritten_tests: Vec<String>,
@@ -151,7 +151,9 @@ impl Outcome {
 impl Landed {
     pub(crate) fn evidence(&self) -> Evidence {
         match self.proven_by {
-            Some(_) if !self.acceptance.is_empty() => Evidence::Confirmed,
+            Some(_) if !self.acceptance.is_empty() && self.unconfirmed.is_none() => {
+                Evidence::Confirmed
+            }
             Some(_) => Evidence::Proven,
             None if self.passed.is_empty() => Evidence::Unverified,
             None => Evidence::Checked,

@@ -22,6 +22,7 @@ pub(crate) struct TestResults {
     pub(crate) passed: Option<u64>,
     /// With the failures that are no one test's, such as a file that does not compile.
     pub(crate) failed: u64,
+    pub(crate) skipped: u64,
     /// `::` stands between the parts of a name. Of tests that share one, it has the worst outcome.
     pub(crate) by_name: BTreeMap<String, TestOutcome>,
     /// What the first failing tests said.
@@ -42,6 +43,7 @@ impl TestResults {
     pub(crate) fn record(&mut self, name: String, outcome: TestOutcome, message: &str) {
         *self.passed.get_or_insert(0) += u64::from(outcome == TestOutcome::Passed);
         self.failed += u64::from(outcome == TestOutcome::Failed);
+        self.skipped += u64::from(outcome == TestOutcome::Skipped);
         self.name(name, outcome, message);
     }
 
@@ -74,6 +76,7 @@ impl TestResults {
         self.unnamed = self.unnamed - counted_twice + reported.unnamed;
         self.passed = Some(self.passed.unwrap_or(0).saturating_sub(counted_twice) + passed);
         self.failed = self.failed.max(reported.failed);
+        self.skipped = self.skipped.max(reported.skipped);
         self.by_name.extend(reported.by_name);
         self.messages.extend(reported.messages);
     }

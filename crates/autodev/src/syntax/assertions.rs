@@ -3,7 +3,9 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
-use super::guards::{SEQUENCES, file_guards, guard_on, is_exit, is_skip, iterated, skips};
+use super::guards::{
+    SEQUENCES, file_guards, guard_on, imported, is_exit, is_skip, iterated, overwrite, skips,
+};
 use super::outline::{group, is_for_tests, test_name};
 use super::tree::Node;
 use super::{Language, has_test_name, is_test_file};
@@ -81,6 +83,7 @@ struct Finder<'a> {
     has_test_name: bool,
     /// How often each name occurs in the file.
     uses: HashMap<&'a str, usize>,
+    imported: HashSet<&'a str>,
     /// The file's own functions that assert.
     helpers: HashSet<&'a str>,
     /// The variables that a loop or a parametrized test goes through.
@@ -93,7 +96,15 @@ impl<'a> Finder<'a> {
         let (uses, helpers, tables, found) = Default::default();
         let language = Language::of(path);
         let has_test_name = has_test_name(path) || language == Language::Rust;
-        let mut finder = Self { language, has_test_name, uses, helpers, tables, found };
+        let mut finder = Self {
+            language,
+            has_test_name,
+            imported: imported(root),
+            uses,
+            helpers,
+            tables,
+            found,
+        };
         for node in root.descendants() {
             if node.is_name() {
                 *finder.uses.entry(&node.text).or_default() += 1;
@@ -147,7 +158,7 @@ impl<'a> Finder<'a> {
     }
 
     fn visit_children(&mut self, node: &'a Node, mut place: Place<'a>) -> Vec<String> {
-        let (mut exits, mut has_failed) = (Vec::new(), false);
+        let (mut exits, mut has_failed, mut unread) = (Vec::new(), false, HashSet::new());
         for (index, child) in node.children.iter().enumerate().filter(|(_, it)| !it.is_symbol) {
             let mut inner = place.clone();
             if let Some(guard) = guard_on(node, child) {
@@ -166,6 +177,9 @@ impl<'a> Finder<'a> {
                 inner.guards.insert("a second definition".to_owned());
             }
             let new_exits = self.visit(child, inner);
+            if node.field == "body" {
+                place.guards.extend(overwrite(child, &mut unread, &self.imported));
+            }
             // To leave a test that has failed hides nothing.
             has_failed |= self.is_failure(child.expression());
             if !has_failed {

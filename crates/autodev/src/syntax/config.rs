@@ -101,6 +101,10 @@ fn settings(path: &str, read: &dyn Fn(&str) -> Option<String>) -> Option<Vec<Vec
     // No check runs Cargo's benchmarks and examples, which have the same keys as its tests.
     let is_run = |table: &&str| !table.starts_with("[bench]]") && !table.starts_with("[example]]");
     let text = Vec::from_iter(text.split("\n[").filter(is_run)).join("\n[");
+    // Nor does the version of one of pre-commit's hooks decide what runs.
+    let text = String::from_iter(
+        text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("rev:")),
+    );
     let tokens = tokenize(&text, Language::of(path));
     let owned = |tokens: &[Token]| {
         essence(tokens)

@@ -83,6 +83,7 @@ pub(super) fn guard_on(parent: &Node, child: &Node) -> Option<String> {
             "a handler"
         }
         "binary_expression" | "boolean_operator" if child.field == "right" => "an operator",
+        "call_expression" if parent.callee().first() == Some(&"setTimeout") => "a timer",
         "conditional_expression" => "a condition",
         _ => return None,
     };
@@ -134,10 +135,32 @@ pub(super) fn is_exit(node: &Node) -> bool {
     (jumps && !node.is_symbol) || (node.is_call() && exits(&node.callee()))
 }
 
+pub(super) fn imported(root: &Node) -> HashSet<&str> {
+    root.parts().filter(|part| part.is_import()).flat_map(Node::words).collect()
+}
+
+/// A guard if the statement replaces a result that nothing has looked at, or a function that the file
+/// imports. `unread` carries such results from one statement of a block to the next.
+pub(super) fn overwrite<'a>(
+    statement: &'a Node,
+    unread: &mut HashSet<&'a str>,
+    imported: &HashSet<&str>,
+) -> Option<String> {
+    let assignment = statement.expression().assignment().filter(|(target, _)| target.is_name());
+    for word in assignment.map_or(statement, |(_, value)| value).words() {
+        unread.remove(word);
+    }
+    let (target, value) = assignment?;
+    let name = target.text.as_str();
+    // Steps that are run for their effect may share a variable.
+    let is_overwritten = !unread.insert(name) && !value.expression().is_call();
+    (is_overwritten || (value.is_function() && imported.contains(name)))
+        .then(|| format!("another {name}"))
+}
+
 /// What turns off, or changes the meaning of, the tests of a whole file.
 pub(super) fn file_guards(root: &Node) -> BTreeSet<String> {
-    let imported: HashSet<_> =
-        root.parts().filter(|it| it.is_import()).flat_map(Node::words).collect();
+    let imported = imported(root);
     let mut guards = BTreeSet::new();
     for part in root.parts().filter(|part| !part.is_import()).map(Node::expression) {
         let target = part.assignment().map(|(target, _)| target.callee());

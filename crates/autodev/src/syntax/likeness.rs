@@ -49,6 +49,8 @@ pub(super) fn likeness(
 #[derive(Default)]
 pub(super) struct Scope<'a> {
     variables: HashSet<&'a str>,
+    /// What is assigned to each variable, anywhere.
+    definitions: HashMap<&'a str, Vec<&'a Node>>,
     /// The form of each value that is assigned, passed to a helper or listed in a table.
     values: HashSet<String>,
 }
@@ -60,6 +62,7 @@ impl<'a> Scope<'a> {
             if let Some((target, value)) = node.assignment() {
                 self.bind(target);
                 self.add_value(value);
+                self.definitions.entry(&target.text).or_default().push(value);
             } else if ["alias", "parameter", "parameters"].contains(&node.field.as_str()) {
                 self.bind(node);
             } else if is_loop && let Some(target) = node.child("left").or(node.child("pattern")) {
@@ -154,13 +157,25 @@ impl Matcher<'_> {
             return *self.bound.entry(new.form()).or_insert_with(|| old.form()) == old.form();
         }
         if was_variable && old.kind != new.kind {
-            return self.old.values.contains(&new.form())
-                && new.words().all(|word| word != old.text);
+            return self.is_inlined(old, new);
         }
         old.kind == new.kind
             && old.text == new.text
             && old.children.len() == new.children.len()
             && old.children.iter().zip(&new.children).all(|(old, new)| self.nodes(old, new))
+    }
+
+    /// Whether `new` is what the old variable was set to.
+    fn is_inlined(&mut self, variable: &Node, new: &Node) -> bool {
+        let definitions = self.old.definitions.get(variable.text.as_str()).into_iter().flatten();
+        for definition in definitions.filter(|definition| definition.kind == new.kind) {
+            let bound = self.bound.clone();
+            if self.nodes(definition, new) {
+                return true;
+            }
+            self.bound = bound;
+        }
+        false
     }
 
     /// Both only look into a variable. One that holds the other, as `out.strip()` holds `out`, is looser.

@@ -119,6 +119,17 @@ fn weakenings_are_found() {
         ("table_test.go", "\t\t{4, 2},\n", ""),
         ("table_test.go", "got != tt.want", "got != got"),
         ("table_test.go", "t.Errorf", "t.Logf"),
+        (
+            "tests/test_calc.py",
+            "        assert total",
+            "        total = a + 2\n        assert total",
+        ),
+        ("tests/test_calc.py", "    assert add(0", "    add = lambda a, b: 0\n    assert add(0"),
+        (
+            "calc.test.js",
+            "expect(sum).toEqual([3])",
+            "setTimeout(() => expect(sum).toEqual([3]), 1e6)",
+        ),
         ("tests/test_more.py", "file.read()", "file.read().strip()"),
         ("tests/test_more.py", "file.read() ==", "file.read() >="),
         ("tests/test_more.py", "skipif(os.name == 'nt')", "skip"),
@@ -310,8 +321,8 @@ fn the_old_tests_are_run_after_a_rewrite_that_loses_no_assertion() {
         ("tests/test_more.py", "def test_ok", "def status(source): return 200\ndef test_ok"),
         (
             "tests/test_calc.py",
-            "        assert total",
-            "        total = a + 2\n        assert total",
+            "total = add(a, 2)\n        assert total == a + 2",
+            "assert add(a, 2) == a + 2",
         ),
         ("tests/test_calc.py", "LIMIT = 3", "LIMIT = 4"),
         ("tests/test_calc.py", "from calc", "from fake"),

@@ -89,3 +89,21 @@ fn tests_that_are_disputed_or_pass_at_once_cost_only_the_grade() {
         );
     }
 }
+
+#[test]
+fn a_test_that_is_skipped_or_looks_at_no_result_confirms_nothing() {
+    let named = r#"for test in tests/*.sh; do
+        sh $test; case $? in 0) word=ok; passed=$((passed + 1));; 77) word=ignored;; *) word=FAILED; failed=1;; esac
+        echo "test $test ... $word"; done; echo "test result: ok. $passed passed; ${failed:-0} failed"; exit $failed"#;
+    let skips = ". ./src/calc.sh; type mul || exit 1; exit 77";
+    for (test, code, said) in [
+        (skips, 3, "fail or are skipped"),
+        (". ./src/calc.sh; type mul", 0, "Not confirmed: no acceptance test fails"),
+    ] {
+        let mut project = calculator(ONE_ITEM);
+        project.write("check.sh", named).sh("git commit -q --amend -am start");
+        let _server =
+            project.use_server(with_author(test, |_| shell(&format!("{MUL}; {MUL_TEST}"))));
+        assert_has(&run(&project, &["--acceptance"]).exited(code).stdout, &[said]);
+    }
+}

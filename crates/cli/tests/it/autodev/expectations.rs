@@ -119,7 +119,7 @@ fn known_failures_may_go_on_and_no_others() {
     let requests = server.requests();
     let told =
         requests.iter().map(|request| request.text()).find(|text| text.contains("it said wrong"));
-    assert_lacks(&told.unwrap(), &["noise"]);
+    assert_lacks(&told.unwrap(), &["noise", "tests/old.sh"]);
     assert_has(
         &project.run(&["autodev", "audit", "HEAD"]).exited(1).stdout,
         &["--allow-known-failures"],
