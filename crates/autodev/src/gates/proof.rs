@@ -229,10 +229,17 @@ impl<'a> Parts<'a> {
     /// The test files, from the workspace. None if one is a helper or data, which any test may use.
     fn selection(&self, claim: &Claim<'_>) -> Vec<String> {
         let mut files = Vec::new();
-        for path in claim.changes.iter().filter_map(|change| change.new.as_ref()) {
+        for change in claim.changes {
+            let Some(path) = change.new.as_ref().filter(|path| self.test_files.contains(path))
+            else {
+                continue;
+            };
             match path.strip_prefix(&claim.rules.folder) {
-                _ if !self.test_files.contains(path) => {}
                 Some(path) if has_test_name(path) && is_code(path) => files.push(path.to_owned()),
+                // Only the tests that have changed can know of a new helper.
+                Some(_)
+                    if change.old.is_none() && is_code(path) && !claim.rewritten.contains(path) => {
+                }
                 _ => return Vec::new(),
             }
         }
@@ -267,7 +274,11 @@ impl Code {
             };
             code.is_touched = true;
             code.is_removed |= removes_code;
-            if !mutants.is_empty() {
+            // Bytes that are not UTF-8 have been replaced in `source`, which could not be written back.
+            let is_whole = git
+                .find_blob(claim.tree, path)?
+                .is_some_and(|(_, size)| size == source.len() as u64);
+            if is_whole && !mutants.is_empty() {
                 code.targets.push(Target { path: path.clone(), source, mutants });
             }
         }

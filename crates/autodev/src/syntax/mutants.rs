@@ -76,8 +76,6 @@ impl CodeChange {
         };
         let mut mutants = Vec::new();
         match &root {
-            // Bytes that are not UTF-8 could not be written back as they were.
-            _ if new.contains('\u{fffd}') => {}
             Some(root) => {
                 mutants.extend(operators::in_tree(&file, root));
                 mutants.extend(hunks::taken_back(path, old, &file, root));

@@ -212,7 +212,9 @@ pub(super) fn is_off_limits(node: &Node) -> bool {
         && node.words().next().is_some_and(|word| STUBS.contains(&word));
     // Such as `__all__` and `__version__`.
     let is_metadata = inner.assignment().is_some_and(|(target, _)| target.text.starts_with("__"));
+    let is_signature = node.marks().flat_map(Node::words).any(|word| word == "overload");
     is_stub
+        || is_signature
         || is_metadata
         || logs(inner)
         || node.is_import()
