@@ -107,5 +107,5 @@ for name in sys.argv[1:] or RUNNERS:
     right, wrong = play(runner, "*"), str(play(runner, "+")["remarks"])
     assert (right["evidence"], right["proving_test"]) == ("proven", runner.name), right
     # The name stands in the list of failing tests, and again above its message.
-    assert f"Failing tests: {runner.name} {runner.name} " in wrong, wrong
+    assert f"Failing tests: {runner.name}\\n{runner.name}\\n" in wrong, wrong
     print(f"ok  {runner.verify} names its tests")

@@ -42,6 +42,8 @@ pub struct AuditOptions {
     pub require: Evidence,
     /// What a commit says of this counts for nothing.
     pub tests_may_change: bool,
+    /// Believe the commits that say that a person has accepted them.
+    pub trust_accepted: bool,
     pub allow_known_failures: bool,
     pub test_report: Option<String>,
 }

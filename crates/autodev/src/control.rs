@@ -1,17 +1,20 @@
 //! The commands that need no model, and work from a second terminal.
 
 use codeauto_core::internal::host::Host;
+use codeauto_core::internal::text::clip;
 use serde_json::Value;
 
 use crate::error::{Result, refuse};
 use crate::git::Git;
 use crate::plan::find::Finder;
 use crate::plan::{Grouping, detect, listing};
-use crate::report::{Report, html};
+use crate::report::{Report, html, text};
 use crate::run::recover_from_crash;
 use crate::state::reporter::Reporter;
 use crate::state::store::Store;
-use crate::state::{Journal, RunEvent, State, Status};
+use crate::state::{ItemRow, Journal, RunEvent, RunView, State, Status};
+
+const MAX_DIFF_CHARS: usize = 200_000;
 
 /// The items of the checklist, as text and as JSON.
 pub fn plan(
@@ -36,25 +39,55 @@ pub fn plan(
     Ok((listing::text(&checklist), listing::json(&checklist)))
 }
 
-/// `None` if there has been no run in this checkout.
-pub fn status(host: &Host) -> Result<Option<Report>> {
+/// Of the checkout's last run, or of the earlier one on `branch`. `None` if there has been no run here.
+pub fn report(host: &Host, branch: Option<&str>) -> Result<Option<Report>> {
     let git = Git::open(host)?;
-    Ok(glance(&Store::of(&git)?)?.map(|state| Report::new(&state, &git)))
+    Ok(find_run(&Store::of(&git)?, branch)?.map(|state| Report::new(&state, &git)))
 }
 
 /// The report as a page of HTML.
-pub fn page(host: &Host) -> Result<String> {
+pub fn page(host: &Host, branch: Option<&str>) -> Result<String> {
     let git = Git::open(host)?;
     let store = Store::of(&git)?;
-    match glance(&store)? {
-        Some(state) => html::page(&state, &git, &store),
-        None => {
-            refuse("there has been no run in this checkout. Start one with codeauto autodev run.")
-        }
+    html::page(&find_run(&store, branch)?.map_or_else(no_run, Ok)?, &git, &store)
+}
+
+/// What the report says of one item, and its change.
+pub fn show(host: &Host, name: &str) -> Result<String> {
+    let git = Git::open(host)?;
+    let view = RunView::new(&glance(&Store::of(&git)?)?.map_or_else(no_run, Ok)?);
+    let row = view.find(name)?;
+    let change = row.commit.as_deref().or(row.kept_at.as_deref());
+    let diff = change.map(|commit| git.patch(commit)).transpose()?.unwrap_or_default();
+    Ok(format!("{}\n{}", text::item(row), clip(&diff, MAX_DIFF_CHARS)))
+}
+
+pub fn needing_person(host: &Host) -> Result<Vec<ItemRow>> {
+    let state = glance(&Store::of(&Git::open(host)?)?)?.map_or_else(no_run, Ok)?;
+    Ok(RunView::new(&state).items.into_iter().filter(ItemRow::needs_person).collect())
+}
+
+pub(crate) fn no_run<T>() -> Result<T> {
+    refuse("there has been no run in this checkout. Start one with codeauto autodev run.")
+}
+
+fn find_run(store: &Store, branch: Option<&str>) -> Result<Option<State>> {
+    let last = glance(store)?;
+    let Some(branch) =
+        branch.filter(|branch| last.as_ref().is_none_or(|last| last.location.branch != *branch))
+    else {
+        return Ok(last);
+    };
+    match store.load_archived(branch)? {
+        Some(state) => Ok(Some(state)),
+        None => refuse(format!(
+            "no run on {branch} is on record here. codeauto autodev audit judges any branch."
+        )),
     }
 }
 
-fn glance(store: &Store) -> Result<Option<State>> {
+/// The state, without waiting for a run that is going on.
+pub(crate) fn glance(store: &Store) -> Result<Option<State>> {
     let is_alive = store.try_lock()?.is_none();
     let Some(mut state) = store.load()? else { return Ok(None) };
     if state.progress.status == Status::Running && !is_alive {
@@ -64,10 +97,16 @@ fn glance(store: &Store) -> Result<Option<State>> {
     Ok(Some(state))
 }
 
-/// Returns at once. A running run stops within a moment.
-pub fn pause(host: &Host) -> Result<String> {
+/// Returns at once. A running run stops within a moment, or `after_item` once the items in hand are settled.
+pub fn pause(host: &Host, after_item: bool) -> Result<String> {
     let store = Store::of(&Git::open(host)?)?;
     let Some(_lock) = store.try_lock()? else {
+        if after_item {
+            store.request_pause_after_item()?;
+            return Ok(
+                "The run pauses before its next item. codeauto autodev resume goes on.".to_owned()
+            );
+        }
         store.request(Status::Paused)?;
         return Ok("The run is pausing. codeauto autodev resume goes on.".to_owned());
     };

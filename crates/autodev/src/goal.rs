@@ -22,7 +22,6 @@ impl std::str::FromStr for GoalCommand {
             "" | "status" => Self::Status,
             "pause" => Self::Pause,
             "clear" => Self::Clear,
-            "resume" => Self::Run(Box::new(Options { mode: Mode::Resume, ..Options::default() })),
             _ => Self::Run(Box::new(options(text)?)),
         })
     }
@@ -43,6 +42,7 @@ fn options(text: &str) -> Result<Options> {
         let value = value.trim().trim_end_matches('；');
         let value = value.strip_suffix(';').unwrap_or(value).trim().to_owned();
         match *key {
+            "" if value.eq_ignore_ascii_case("resume") => options.mode = Mode::Resume,
             "" => options.goal = Some(value).filter(|goal| !goal.is_empty()),
             _ if value.is_empty() => return refuse(format!("{key}= has no value")),
             "done_when" => options.done_when = Some(value),

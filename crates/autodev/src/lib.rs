@@ -21,9 +21,10 @@ mod run;
 mod state;
 mod syntax;
 mod thread;
+mod watch;
 
 pub use audit::{Audit, AuditOptions, audit};
-pub use control::{clear, page, pause, plan, status};
+pub use control::{clear, needing_person, page, pause, plan, report, show};
 pub use error::Error;
 pub use goal::GoalCommand;
 pub use options::{Mode, Options, parse_duration, parse_report_glob, parse_workers};
@@ -31,7 +32,8 @@ pub use plan::{Evidence, Grouping};
 pub use report::Report;
 pub use run::{Readiness, check, run};
 pub use state::reporter::{Ask, Progress, Reporter, Tone};
-pub use state::{ItemRow, OnFailure, RunView, Standing};
+pub use state::{Decision, ItemRow, OnFailure, RunView, Standing};
+pub use watch::watch;
 
 #[cfg(test)]
 mod tests {
@@ -48,7 +50,7 @@ mod tests {
                 &["check", "options", "syntax", "thread"],
                 &["checkout", "coder", "gates", "report"],
                 &["run"],
-                &["audit", "control", "goal"],
+                &["audit", "control", "goal", "watch"],
             ],
         );
     }

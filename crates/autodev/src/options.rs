@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::git::is_within;
 use crate::plan::{Evidence, Grouping};
-use crate::state::OnFailure;
+use crate::state::{Decision, OnFailure};
 
 pub(crate) const MAX_WORKERS: usize = 32;
 
@@ -45,6 +45,8 @@ pub struct Options {
     pub setup: Option<String>,
     pub docs: Option<String>,
     pub no_docs: bool,
+    /// Each with its item's number, id, or a part of its title. With any, the run does nothing else.
+    pub decisions: Vec<(String, Decision)>,
     /// Ask nothing.
     pub yes: bool,
     /// For the questions that items are parked with, in order.

@@ -2,6 +2,7 @@
 
 pub(crate) mod docs;
 pub(crate) mod html;
+pub(crate) mod text;
 
 use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
@@ -13,7 +14,7 @@ use crate::checkout::KEPT_REFS;
 use crate::git::Git;
 use crate::plan::Evidence;
 use crate::plan::listing;
-use crate::state::{RunView, State, Status};
+use crate::state::{ItemRow, RunView, State, Status};
 
 const MAX_ITEMS_PREVIEWED: usize = 30;
 pub(crate) const NAMES_NO_TESTS: &str = "Verify does not name its tests, so it is judged by its exit status and any count that it prints. If it can write JUnit XML, pass --test-report GLOB.";
@@ -34,6 +35,9 @@ pub struct Report {
     /// The checklist, if only the run's worktree has its ticks.
     #[serde(skip)]
     ticked_copy: Option<PathBuf>,
+    /// The command had decisions, and whether all were carried out.
+    #[serde(skip)]
+    pub(crate) has_settled: Option<bool>,
 }
 
 impl Report {
@@ -50,6 +54,7 @@ impl Report {
             }),
             in_the_way: None,
             ticked_copy: None,
+            has_settled: None,
         };
         if let Some(worktree) = &state.location.worktree {
             let path = state.checklist_path();
@@ -66,6 +71,19 @@ impl Report {
 
     pub fn is_completed(&self) -> bool {
         self.view.status == Status::Completed
+    }
+
+    /// Whether the command did all that it was asked to.
+    pub fn is_success(&self) -> bool {
+        self.has_settled.unwrap_or(self.is_completed())
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.view.status == Status::Running
+    }
+
+    pub fn markdown(&self) -> String {
+        text::markdown(&self.view)
     }
 
     /// A few lines on where the run stands.
@@ -114,17 +132,7 @@ impl Report {
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let view = &self.view;
-        writeln!(f, "{}\n", self.summary())?;
-        for row in &view.items {
-            writeln!(f, "{:6}  {}", row.standing(), row.text)?;
-            let facts = Some(row.facts().join(" · ")).filter(|facts| !facts.is_empty());
-            for line in facts.into_iter().chain(row.comments()) {
-                writeln!(f, "        {line}")?;
-            }
-            for edit in row.held.iter().flat_map(|held| &held.edits) {
-                write!(f, "{}", textwrap::indent(&format!("{edit}\n"), "        "))?;
-            }
-        }
+        write!(f, "{}\n{}", self.summary(), text::items(view))?;
         if !view.known_failures.is_empty() {
             writeln!(f, "\nThese tests failed before the run, and were allowed to:")?;
             view.known_failures.iter().try_for_each(|name| writeln!(f, "  {name}"))?;
@@ -146,11 +154,8 @@ impl Display for Report {
         if let Some(prefix) = &self.kept {
             writeln!(f, "Versions that were not committed are on refs: git for-each-ref {prefix}")?;
         }
-        if view.items.iter().any(|row| row.held.is_some()) {
-            writeln!(
-                f,
-                "To let a held item change tests, give it the line \"tests: may-change\", and resume."
-            )?;
+        if view.items.iter().any(ItemRow::needs_person) {
+            writeln!(f, "To go through what needs you: codeauto autodev review")?;
         }
         if matches!(view.status, Status::Paused | Status::Stopped) {
             writeln!(f, "To go on: codeauto autodev resume")?;

@@ -17,6 +17,7 @@ mod prompts;
 mod queue;
 mod readiness;
 mod recover;
+mod settle;
 mod start;
 mod task;
 mod waiting;
@@ -34,12 +35,12 @@ use crate::checkout::Checkout;
 use crate::error::{Error, Result, refuse};
 use crate::git::Git;
 use crate::options::Options;
-use crate::plan::{Checklist, detect};
+use crate::plan::{Checklist, Item, ItemId, detect};
 use crate::report::{Report, plan_summary};
 use crate::state::reporter::Reporter;
 use crate::state::schedule::{self, Next};
 use crate::state::store::Store;
-use crate::state::{RunEvent, Status};
+use crate::state::{Decision, RunEvent, RunProgress, Status};
 use crate::thread::on_own_thread;
 
 /// Starts or takes up a run, and works until it ends. `interrupt` pauses it.
@@ -70,11 +71,15 @@ async fn run_here(
     let users_branch = origin.branch();
     let (mut state, is_new) =
         match start::choose(earlier.clone(), options, &origin, &reporter).await? {
-            Request::New(state) => (state, true),
+            Request::New(state) => {
+                earlier.iter().try_for_each(|earlier| store.archive(earlier))?;
+                (state, true)
+            }
             Request::Resumed(state) => (state, false),
             Request::Completed(state) => return Ok(Report::new(&state, &origin)),
         };
     let agents = start::configure(&mut state, options, agents, &origin)?;
+    let decisions = state.progress.decisions.clone();
     start::check_models(&mut state, &agents, &reporter)?;
     let has_worktree = state.location.worktree.is_some() && state.progress.is_prepared;
     let cx = RunContext::new(state, agents, &origin, store, reporter, interrupt)?;
@@ -103,7 +108,27 @@ async fn run_here(
     let recorded = end(&cx, &checkout, ended);
     notifier.await?;
     recorded?;
-    refusal.map_or_else(|| Ok(Report::new(&cx.state(), &origin)), refuse)
+    let (state, mut report) = (cx.state(), Report::new(&cx.state(), &origin));
+    if !options.decisions.is_empty() {
+        report.has_settled = Some(
+            decisions.iter().all(|(id, decision)| is_carried_out(&state.progress, id, decision)),
+        );
+    }
+    refusal.map_or(Ok(report), refuse)
+}
+
+fn is_carried_out(progress: &RunProgress, id: &ItemId, decision: &Decision) -> bool {
+    let item = progress.checklist.item(id);
+    match decision {
+        Decision::Drop => item.is_none(),
+        Decision::Revert => item.is_some_and(|item| !item.done),
+        Decision::Accept
+            if item.is_some_and(Item::is_left_to_person) && progress.outcome(id).is_none() =>
+        {
+            false
+        }
+        _ => item.map_or(!progress.is_parked(id), |item| item.done),
+    }
 }
 
 /// A checklist is drafted only once it is known that the run can work.
@@ -126,7 +151,13 @@ async fn work(cx: &RunContext, checkout: &Checkout) -> Result<Option<String>> {
     let obstacle = loop {
         readiness::make_sure_of_copies(cx, checkout).await?;
         learn_new_commands(cx, checkout)?;
-        match schedule::next(&cx.state()) {
+        let next = schedule::next(&cx.state());
+        if cx.store.is_to_pause_after_item() && matches!(next, Next::Work(_) | Next::Delegate) {
+            cx.meter.halt(Status::Paused, "as you asked");
+            return Err(Error::Halted);
+        }
+        match next {
+            Next::Settle(item, decision) => settle::settle(cx, checkout, item, decision).await?,
             Next::Baseline => baseline::take(cx, checkout).await?,
             Next::Work(item) => attempt::attempt(cx, checkout, item).await?,
             Next::Land(item) => queue::land_queued(cx, checkout, item).await?,
@@ -139,7 +170,10 @@ async fn work(cx: &RunContext, checkout: &Checkout) -> Result<Option<String>> {
             Next::Stop(reason) => break reason,
         }
     };
-    finish::write_docs(cx, checkout, Some(&obstacle)).await?;
+    // The docs are written once a night, and not after each decision of the morning.
+    if cx.state().progress.focus.is_empty() {
+        finish::write_docs(cx, checkout, Some(&obstacle)).await?;
+    }
     Ok(Some(obstacle))
 }
 

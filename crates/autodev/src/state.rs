@@ -4,6 +4,7 @@
 //! by [`RunEvent`]s, which the [`Journal`] records, and front ends show a [`RunView`] of it all.
 
 mod config;
+mod decision;
 mod event;
 mod journal;
 pub(crate) mod meter;
@@ -20,13 +21,15 @@ use serde::{Deserialize, Serialize};
 
 pub use self::config::OnFailure;
 pub(crate) use self::config::{Budget, RunConfig, RunLocation, WORKER_MARK, run_name};
+pub use self::decision::Decision;
 pub(crate) use self::event::RunEvent;
-pub(crate) use self::journal::{Journal, logs_by_item};
+pub(crate) use self::journal::{Journal, LogReader, logs_by_item};
 pub(crate) use self::outcome::{
     Hold, ItemResult, Landed, Outcome, Parked, QueuedChange, Survivor, TestEdit, Used,
 };
 pub(crate) use self::progress::{Baseline, Pending, Phase, RunProgress, Status};
 pub use self::view::{ItemRow, RunView, Standing};
+use crate::plan::{Item, MayChange};
 
 pub(crate) const VERSION: u32 = 1;
 
@@ -43,6 +46,15 @@ pub(crate) struct State {
 }
 
 impl State {
+    /// What the plan, the run's flags and the user's decision let an item change.
+    pub(crate) fn may_change(&self, item: &Item) -> MayChange {
+        match self.progress.decisions.get(&item.id) {
+            Some(decision) if decision.allows_test_changes() => MayChange::Tests(Vec::new()),
+            _ if self.config.tests_may_change => MayChange::Tests(Vec::new()),
+            _ => item.may_change.clone(),
+        }
+    }
+
     /// From the repository's root.
     pub(crate) fn checklist_path(&self) -> String {
         format!("{}{}", self.location.folder, self.config.prd_path)

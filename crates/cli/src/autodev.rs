@@ -1,9 +1,15 @@
 //! `codeauto autodev` and `/goal`: two ways to the same controller.
 
 mod args;
+mod review;
 mod view;
 
-use codeauto_autodev::{self as autodev, GoalCommand, Mode, Options, Progress, Report, Reporter};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use codeauto_autodev::{
+    self as autodev, Decision, GoalCommand, Mode, Options, Progress, Report, Reporter,
+};
 use codeauto_core::internal::SessionChoice;
 use codeauto_core::internal::host::Host;
 use codeauto_core::{Agent, AgentBuilder, CancellationToken};
@@ -18,6 +24,7 @@ use crate::drive::drive;
 use crate::failure::{Exit, Failure};
 use crate::input::{Entry, Input};
 
+const PAGE_INTERVAL: Duration = Duration::from_secs(2);
 const NO_RUN: &str = "There is no goal, and there has been no run in this checkout.";
 
 pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<Exit, Failure> {
@@ -27,12 +34,34 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
         Command::Integrate(integrate) => (integrate.options(), integrate.common.json),
         Command::Check(run) => return check(run, flags).await,
         Command::Audit(arguments) => return audit(arguments, flags).await,
-        Command::Report { html: Some(file), .. } => {
-            let page = autodev::page(&host)?;
-            codeauto_sys::fs::write_preserving(file, page.as_bytes())
-                .map_err(|error| Failure::Usage(format!("{}: {error}", file.display())))?;
-            return print(false, &Value::Null, &format!("The report is in {}.", file.display()));
+        Command::Report(arguments) => return report(arguments, &host).await,
+        Command::Watch => return watch(&host).await,
+        Command::Show(named) => {
+            return print(false, &Value::Null, &autodev::show(&host, &named.item)?);
         }
+        Command::Review => match review::ask(&host, &mut Input::open(&host)?).await? {
+            decisions if decisions.is_empty() => {
+                return print(false, &Value::Null, "Nothing was decided.");
+            }
+            decisions => (args::deciding(decisions), false),
+        },
+        Command::Accept(item) => (item.options(Decision::Accept), false),
+        Command::Drop(item) => (item.options(Decision::Drop), false),
+        Command::Revert(item) => (item.options(Decision::Revert), false),
+        Command::Retry { item, hint, allow_test_changes } => (
+            item.options(Decision::Retry {
+                hint: hint.clone(),
+                allows_test_changes: *allow_test_changes,
+            }),
+            false,
+        ),
+        Command::Answer { item, text, allow_test_changes } => (
+            item.options(Decision::Answer {
+                text: text.clone(),
+                allows_test_changes: *allow_test_changes,
+            }),
+            false,
+        ),
         Command::Resume(common) => {
             (Options { mode: Mode::Resume, ..common.options() }, common.json)
         }
@@ -40,18 +69,12 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
             let (text, value) = autodev::plan(&host, prd.as_deref(), *items, verify.as_deref())?;
             return print(*json, &value, &text);
         }
-        Command::Status { json } | Command::Report { json, html: None } => {
-            let Some(report) = autodev::status(&host)? else {
-                return print(*json, &json!({"status": "none"}), NO_RUN);
-            };
-            let text = if matches!(command, Command::Status { .. }) {
-                report.summary()
-            } else {
-                report.to_string()
-            };
-            return print(*json, &json!(report), &text);
+        Command::Status { json } => {
+            return print_report(autodev::report(&host, None)?, *json, Report::summary);
         }
-        Command::Pause => return print(false, &Value::Null, &autodev::pause(&host)?),
+        Command::Pause { after_item } => {
+            return print(false, &Value::Null, &autodev::pause(&host, *after_item)?);
+        }
         Command::Clear => return print(false, &Value::Null, &autodev::clear(&host, &printing())?),
     };
     if in_tui {
@@ -59,6 +82,44 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
     }
     let (report, exit) = work(flags.builder()?, options, &mut Input::open(&host)?).await?;
     print(as_json, &json!(report), &report.to_string()).and(Ok(exit))
+}
+
+async fn report(arguments: &args::Report, host: &Host) -> Result<Exit, Failure> {
+    let branch = arguments.branch.as_deref();
+    let Some(file) = &arguments.html else {
+        let text = if arguments.markdown { Report::markdown } else { Report::to_string };
+        return print_report(autodev::report(host, branch)?, arguments.json, text);
+    };
+    loop {
+        // This is asked first, so that the last page shows the end.
+        let goes_on = arguments.follow
+            && autodev::report(host, branch)?.is_some_and(|report| report.is_running());
+        codeauto_sys::fs::write_preserving(file, autodev::page(host, branch)?.as_bytes())
+            .map_err(|error| Failure::Usage(format!("{}: {error}", file.display())))?;
+        if !goes_on {
+            return print(false, &Value::Null, &format!("The report is in {}.", file.display()));
+        }
+        tokio::time::sleep(PAGE_INTERVAL).await;
+    }
+}
+
+fn print_report(
+    report: Option<Report>,
+    as_json: bool,
+    text: fn(&Report) -> String,
+) -> Result<Exit, Failure> {
+    match report {
+        Some(report) => print(as_json, &json!(report), &text(&report)),
+        None => print(as_json, &json!({"status": "none"}), NO_RUN),
+    }
+}
+
+async fn watch(host: &Host) -> Result<Exit, Failure> {
+    let view = Mutex::new(View::listing_calls());
+    let reporter = Reporter::new(move |progress| codeauto_sys::lock(&view).show(progress));
+    let report = autodev::watch(host, &reporter).await?;
+    drop(reporter);
+    print(false, &Value::Null, &report.summary())
 }
 
 async fn check(arguments: &args::Run, flags: &AgentFlags) -> Result<Exit, Failure> {
@@ -121,9 +182,9 @@ pub enum Request {
 pub fn control(text: &str, host: &Host, reporter: &Reporter) -> Result<Request, Failure> {
     Ok(match text.parse()? {
         GoalCommand::Status => Request::Show(
-            autodev::status(host)?.map_or(NO_RUN.to_owned(), |report| report.summary()),
+            autodev::report(host, None)?.map_or(NO_RUN.to_owned(), |report| report.summary()),
         ),
-        GoalCommand::Pause => Request::Show(autodev::pause(host)?),
+        GoalCommand::Pause => Request::Show(autodev::pause(host, false)?),
         GoalCommand::Clear => Request::Show(autodev::clear(host, reporter)?),
         GoalCommand::Run(options) => Request::Run(options),
     })
@@ -186,7 +247,7 @@ pub async fn work(
 }
 
 pub fn exit_of(report: &Report, interrupt: &CancellationToken) -> Exit {
-    match report.is_completed() {
+    match report.is_success() {
         true => Exit::Done,
         false if interrupt.is_cancelled() => Exit::Interrupted,
         false => Exit::Limit,

@@ -6,6 +6,8 @@ pub mod history;
 use std::io::{self, IsTerminal};
 
 use codeauto_core::internal::host::Host;
+use crossterm::event::{self, KeyCode, KeyModifiers};
+use crossterm::terminal;
 
 use self::editor::Editor;
 use crate::failure::Failure;
@@ -58,6 +60,17 @@ impl Input {
         }
     }
 
+    /// One key at a terminal, and otherwise a line.
+    pub async fn key(&mut self) -> Result<Entry, Failure> {
+        if !self.is_terminal() {
+            return self.prompt().await;
+        }
+        terminal::enable_raw_mode()?;
+        let entry = read_key();
+        terminal::disable_raw_mode()?;
+        Ok(entry?)
+    }
+
     /// The answer to a question. A piped line was written before the question was known, so one
     /// that is no answer stays for the next prompt, and the question gets none.
     pub async fn answer(&mut self, is_answer: impl Fn(&str) -> bool) -> Result<Entry, Failure> {
@@ -73,5 +86,16 @@ impl Input {
             }
             (entry, _) => entry,
         })
+    }
+}
+
+fn read_key() -> std::io::Result<Entry> {
+    loop {
+        let Some(key) = event::read()?.as_key_press_event() else { continue };
+        return Ok(match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
+            (KeyCode::Char('c'), true) => Entry::Interrupt,
+            (KeyCode::Char('d'), true) | (KeyCode::Esc, _) => Entry::End,
+            (code, _) => Entry::Line(String::from_iter(code.as_char())),
+        });
     }
 }

@@ -154,12 +154,19 @@ impl<'a> Replay<'a> {
                 baseline.red_checks.insert(rules.item.clone());
             }
         }
-        let Some(Accepted { landed, fails_without, .. }) =
-            self.evaluate([parent, commit], &commands, &rules, &baseline, finding).await?
-        else {
-            return Ok(());
-        };
-        if !landed.changed_tests.is_empty() {
+        let accepted =
+            self.evaluate([parent, commit], &commands, &rules, &baseline, finding).await?;
+        if trailers.is_accepted {
+            let cure = if accepted.is_some() || self.options.trust_accepted {
+                ""
+            } else {
+                " If that is so, pass --trust-accepted."
+            };
+            finding.remarks.push(format!("Its commit says that a person has accepted it.{cure}"));
+        }
+        let Some(Accepted { landed, fails_without, .. }) = accepted else { return Ok(()) };
+        if !landed.changed_tests.is_empty() || (trailers.is_accepted && self.options.trust_accepted)
+        {
             self.yardstick = commit.clone();
         }
         if tick.is_squashed {
@@ -281,6 +288,9 @@ impl<'a> Replay<'a> {
         rules.minimum = rules.minimum.min(Evidence::Proven);
         rules.proves = rules.require.max(rules.minimum).max(trailers.evidence.unwrap_or_default())
             >= Evidence::Proven;
+        if trailers.is_accepted && self.options.trust_accepted {
+            rules.waive_all_but_checks();
+        }
         Ok(rules)
     }
 

@@ -160,6 +160,7 @@ pub(super) fn trailers_of(commit: &Commit) -> (Option<Trailers>, bool) {
     for other in all {
         trailers.with.extend([other.item].into_iter().chain(other.with));
         trailers.acceptance.extend(other.acceptance);
+        trailers.is_accepted |= other.is_accepted;
         trailers.evidence = trailers.evidence.max(other.evidence);
     }
     (Some(trailers), is_squashed)

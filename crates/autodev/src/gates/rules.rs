@@ -75,6 +75,13 @@ impl Rules {
         }
     }
 
+    /// For a change that a person has seen and accepted.
+    pub(crate) fn waive_all_but_checks(&mut self) {
+        (self.require, self.minimum) = (Evidence::Unverified, Evidence::Unverified);
+        (self.scopes, self.yardstick) = (Vec::new(), None);
+        (self.may_change, self.may_be_empty) = (MayChange::Anything, true);
+    }
+
     pub(super) fn item_checks(&self) -> impl Iterator<Item = &str> {
         self.own_check.iter().chain(&self.step_checks).map(String::as_str)
     }

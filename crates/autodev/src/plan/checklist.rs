@@ -276,6 +276,48 @@ impl Checklist {
         Self::parse(&self.replaced(marks.collect(), |mark| mark.ticked), &self.reading)
     }
 
+    /// This checklist with the item's boxes ticked that are for a person.
+    pub(crate) fn with_persons_ticks(&self, id: &ItemId) -> Result<Self> {
+        let steps = self.item(id).into_iter().flat_map(Item::steps_for_person);
+        let marks = steps.filter_map(|(step, _)| step.mark.as_ref());
+        Self::parse(&self.replaced(marks.collect(), |mark| mark.ticked), &self.reading)
+    }
+
+    /// This checklist with the items' boxes cleared, and those of their parents.
+    pub(crate) fn without_ticks(&self, ids: &[&ItemId]) -> Result<Self> {
+        let is_chosen = |item: &Item| ids.contains(&&item.id);
+        let own = self.items.iter().filter(|item| is_chosen(item)).flat_map(|item| &item.steps);
+        let parents = self
+            .parents
+            .iter()
+            .filter(|parent| self.items[parent.items.clone()].iter().any(is_chosen));
+        let steps = own.chain(parents.map(|parent| &parent.step)).filter(|step| step.is_ticked);
+        let marks = steps.filter_map(|step| step.mark.as_ref());
+        Self::parse(&self.replaced(marks.collect(), |mark| mark.open), &self.reading)
+    }
+
+    /// This checklist with the item struck out.
+    pub(crate) fn without(&self, id: &ItemId) -> Result<Self> {
+        let mut lines = Vec::from_iter(self.text.split('\n').map(str::to_owned));
+        if let Some(item) = self.item(id).filter(|_| !json::is_json(&self.text))
+            && let Some(line) = lines.get_mut(item.line().saturating_sub(1))
+        {
+            let (before_box, after_box) = line.split_once("[ ]").unwrap_or(("", line));
+            let is_box = before_box.len() < line.len() - after_box.len()
+                && !before_box.contains(char::is_alphabetic);
+            let title =
+                if is_box { after_box } else { line.trim_start_matches(['#', ' ']) }.trim_start();
+            *line = format!("{}~~{}~~", &line[..line.len() - title.len()], title.trim_end());
+        }
+        match Self::parse(&lines.join("\n"), &self.reading) {
+            Ok(struck) if struck.items.len() + 1 == self.items.len() => Ok(struck),
+            Ok(_) => refuse(
+                "this item cannot be struck out. Remove it from the plan yourself, and resume.",
+            ),
+            Err(error) => refuse(format!("without this item, {error}")),
+        }
+    }
+
     /// This checklist with each box cleared that is open in `known`.
     pub(crate) fn without_ticks_beyond(&self, known: &Self) -> Result<Self> {
         let open: HashSet<_> = known

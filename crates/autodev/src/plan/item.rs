@@ -156,6 +156,12 @@ impl Item {
             && self.steps.iter().all(|step| step.role == Role::ExpectedFailure)
     }
 
+    /// Whether all that is open in it is a person's to do.
+    pub(crate) fn is_left_to_person(&self) -> bool {
+        (self.done || self.kind == Kind::Manual)
+            && self.steps_for_person().any(|(step, _)| step.has_box())
+    }
+
     /// The open steps that no run ticks, each with the reason.
     pub(crate) fn steps_for_person(&self) -> impl Iterator<Item = (&Step, &str)> {
         let unseen =

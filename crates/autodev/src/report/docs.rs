@@ -3,6 +3,7 @@
 use codeauto_core::internal::TextFile;
 use codeauto_core::internal::text::one_line;
 
+use crate::checkout::KEPT_REFS;
 use crate::state::{ItemRow, RunView, Standing};
 
 const BEGIN: &str = "<!-- autodev:begin -->";
@@ -29,8 +30,13 @@ pub(crate) fn sections(view: &RunView, obstacle: Option<&str>) -> [(&'static str
 
     let remarks =
         view.items.iter().filter(|row| row.commit.is_some() || row.status != Standing::Done);
-    let mut risks: String =
-        remarks.flat_map(|row| row.remarks.iter().map(move |remark| bullet(row, remark))).collect();
+    let mut risks: String = remarks
+        .flat_map(|row| {
+            row.remarks
+                .iter()
+                .filter_map(move |remark| Some(bullet(row, &without_local_refs(remark)?)))
+        })
+        .collect();
     risks.extend(
         obstacle.map(|obstacle| format!("- The run is not complete: {}\n", escape(obstacle))),
     );
@@ -64,8 +70,15 @@ pub(crate) fn with_section(old: &[u8], section: &str) -> Option<Vec<u8>> {
         .ok()
 }
 
+/// The remark without its sentences about refs that are never pushed. `None` if nothing is left.
+pub(super) fn without_local_refs(remark: &str) -> Option<String> {
+    let kept: String =
+        remark.split_inclusive(". ").filter(|sentence| !sentence.contains(KEPT_REFS)).collect();
+    (!kept.is_empty()).then_some(kept)
+}
+
 /// One line that Markdown shows as it is, but for `code`.
-fn escape(text: &str) -> String {
+pub(super) fn escape(text: &str) -> String {
     let line = one_line(&text.replace(char::is_control, " "), 1_000);
     line.replace('<', "&lt;").replace("](", "]\\(").replace("[x]", "\\[x]")
 }

@@ -14,7 +14,7 @@ use crate::error::{At, Result};
 use crate::git::Git;
 use crate::plan::Evidence;
 use crate::state::store::Store;
-use crate::state::{ItemRow, RunView, Standing, State, logs_by_item};
+use crate::state::{ItemRow, RunView, Standing, State, Status, logs_by_item};
 
 /// For each diff and each log.
 const MAX_TEXT_CHARS: usize = 200_000;
@@ -39,6 +39,7 @@ pub(crate) fn page(state: &State, git: &Git, store: &Store) -> Result<String> {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
+                @if view.status == Status::Running { meta http-equiv="refresh" content="5"; }
                 title { "autodev " (view.status) ": " (view.branch) }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
@@ -104,16 +105,12 @@ fn timeline(view: &RunView) -> Markup {
             @for (index, row, start, end) in spans {
                 a href={ "#item-" (index) } { (row.text) }
                 .track {
-                    .bar.(grade(row)) style=(format!("margin-left:{:.2}%;width:{:.2}%", percent(first, start), percent(start, end))) {}
+                    .bar.(row.grade()) style=(format!("margin-left:{:.2}%;width:{:.2}%", percent(first, start), percent(start, end))) {}
                 }
                 span.dim { (time(seconds(start, end))) }
             }
         }
     }
-}
-
-fn grade(row: &ItemRow) -> String {
-    row.evidence.map_or(row.standing(), |evidence| evidence.to_string())
 }
 
 fn section(row: &ItemRow, index: usize, diff: Option<String>, log: &str) -> Markup {
@@ -125,13 +122,14 @@ fn section(row: &ItemRow, index: usize, diff: Option<String>, log: &str) -> Mark
     };
     html! {
         section id={ "item-" (index) } {
-            h3 { span.badge.(grade(row)) { (grade(row)) } " " (row.text) }
-            p.dim { (row.facts().join(" · ")) }
+            h3 { span.badge.(row.grade()) { (row.grade()) } " " (row.number) ". " (row.text) }
+            p.dim { (row.facts().join(" · ")) @if let Some(stat) = &row.stat { " · " (stat) } }
             @for comment in row.comments() { p { (comment) } }
             @for edit in row.held.iter().flat_map(|held| &held.edits) {
                 p.dim { (edit.path) ":" (edit.line) }
                 .sides { pre.removed { (edit.old) } pre.added { (edit.new) } }
             }
+            @for command in row.commands() { p { code { (command) } } }
             @if let Some(diff) = diff {
                 details {
                     summary { "Diff" }

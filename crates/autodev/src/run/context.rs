@@ -1,10 +1,11 @@
 //! What every step of a run needs, and none changes.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use codeauto_core::internal::SessionChoice;
-use codeauto_core::{AgentBuilder, CancellationToken};
+use codeauto_core::{AgentBuilder, CancellationToken, ToolCall};
 
 use super::message;
 use crate::check::{Checker, MODELS_VARIABLES};
@@ -14,9 +15,11 @@ use crate::error::Result;
 use crate::git::Git;
 use crate::plan::detect;
 use crate::state::meter::Meter;
-use crate::state::reporter::Reporter;
-use crate::state::store::Store;
+use crate::state::reporter::{Progress, Reporter};
+use crate::state::store::{CALL_FILE, Store};
 use crate::state::{Journal, RunConfig, RunLocation, State};
+
+const MAX_ARGUMENT_BYTES: usize = 2_000;
 
 #[derive(Clone)]
 pub(super) struct RunContext {
@@ -123,7 +126,15 @@ impl RunContext {
         for (name, value) in &checkout.checker.variables {
             builder = builder.variable(name, value);
         }
-        Agents { builder, meter: self.meter.clone(), reporter: self.reporter.clone() }
+        let (front_end, file) = (self.reporter.clone(), self.store.path(CALL_FILE));
+        let reporter = Reporter::new(move |progress| {
+            if let Progress::Calling(call) = &progress {
+                // Only `watch` reads this, so no failure here is worth the work's while.
+                drop(write_unsynced(&file, call));
+            }
+            front_end.send(progress);
+        });
+        Agents { builder, meter: self.meter.clone(), reporter }
     }
 
     /// What installs the dependencies, also where the run needed nothing for its own checkout.
@@ -131,4 +142,14 @@ impl RunContext {
         let detected = || detect::setup(&self.location.git(&self.origin).workspace());
         self.config.setup_command.clone().or_else(detected)
     }
+}
+
+/// Keeps only the short arguments, which name what the call is about.
+fn write_unsynced(file: &Path, call: &ToolCall) -> std::io::Result<()> {
+    let mut call = call.clone();
+    if let Some(arguments) = call.input.as_object_mut() {
+        arguments
+            .retain(|_, value| value.as_str().is_some_and(|text| text.len() <= MAX_ARGUMENT_BYTES));
+    }
+    std::fs::write(file, serde_json::to_vec(&call)?)
 }

@@ -216,7 +216,7 @@ async fn commit_docs(
         }
         let progress = &cx.state().progress;
         let (checklist, baseline) = (progress.checklist.text.clone(), progress.baseline.clone());
-        let pending = Pending { tree, checklist, baseline, outcome: None, with: Vec::new() };
+        let pending = Pending { tree, checklist, baseline, ..Pending::default() };
         let message = Message {
             id: "docs".to_owned(),
             title: "Record tasks, validation and risks".to_owned(),

@@ -76,6 +76,7 @@ fn tick(task: &Task<'_>, accepted: Accepted, note: &str) -> Result<Option<Pendin
         files: git.changed_paths(&head, &tree)?,
         stat: git.run(&["diff-tree", "-M", "--shortstat", &head, &tree])?.trim().to_owned(),
         note: note.to_owned(),
+        is_accepted: task.rests_on_decision(&accepted.landed),
         ..accepted.landed
     };
     let with = companions.into_iter().map(|tests| Outcome {
@@ -92,6 +93,7 @@ fn tick(task: &Task<'_>, accepted: Accepted, note: &str) -> Result<Option<Pendin
         checklist: ticked.text,
         baseline: Some(accepted.baseline),
         outcome: Some(task.outcome(ItemResult::Done(Box::new(landed)))),
+        settles: None,
     }))
 }
 
@@ -156,6 +158,7 @@ fn commit_message(task: &Task<'_>, accepted: &Accepted, note: &str) -> Result<Me
             [only] => Some(only.clone()),
             several => Some(format!("({})", several.join(") && ("))),
         },
+        is_accepted: task.rests_on_decision(&accepted.landed),
         tests_may_change: rules.may_change != MayChange::Nothing,
         ..Trailers::of_run(&task.checkout.state(), item.id.clone())
     };

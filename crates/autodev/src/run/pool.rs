@@ -65,7 +65,7 @@ async fn lead_workers(
         let has_failed =
             state.progress.outcomes[earlier_outcomes..].iter().any(Outcome::is_failure);
         giving_up = giving_up.or_else(|| schedule::reason_to_give_up(&state, has_failed));
-        if giving_up.is_none() {
+        if giving_up.is_none() && !cx.store.is_to_pause_after_item() {
             pool.assign(cx, state.progress.outcomes.len())?;
         }
         match schedule::from_queue(&state.progress) {

@@ -15,7 +15,7 @@ use crate::gates::Rejection;
 use crate::git::TreeId;
 use crate::plan::lockfiles::is_lockfile;
 use crate::plan::{Evidence, Item, Kind, MayChange, REPAIR_ID, Role};
-use crate::state::{State, schedule};
+use crate::state::{Decision, State, schedule};
 
 const MAX_PROSE_CHARS: usize = 16_000;
 const MAX_HEADINGS_CHARS: usize = 4_000;
@@ -35,7 +35,7 @@ End with one or two sentences on what you did, for whoever takes the next item."
 
 const KEEP_TESTS: &str = "\
 You may add tests, and restructure existing ones if they keep their assertions. Your code must also pass the tests as they are now. \
-Change or remove an expectation only if the item demands it: the item is then held for the user.";
+Change or remove an expectation only if the item demands it. Do not ask first: the item is then held for the user to accept.";
 
 pub(super) const BEFORE_HOLD: &str = "\
 If the item can do without that, put it back (git show HEAD:FILE prints the original) and mend the code. \
@@ -144,6 +144,10 @@ fn briefing(title: &str, task: &Task<'_>) -> String {
         let place = format!("{}, from line {}", state.config.prd_path, item.line());
         text = format!("{}\nRead the rest in {place}.", clip(&text, MAX_ITEM_CHARS));
     }
+    let hint = match state.progress.decisions.get(&item.id) {
+        Some(Decision::Retry { hint: Some(hint), .. }) => hint.as_str(),
+        _ => "",
+    };
     let left = item.steps_for_person().map(|(step, _)| &step.text);
     let answers = state.progress.answers.get(&item.id).into_iter().flatten();
     let answers: Vec<_> =
@@ -161,6 +165,7 @@ fn briefing(title: &str, task: &Task<'_>) -> String {
         (title, text.trim_end()),
         ("Its steps that are left for a person", &bullets(left)),
         ("The user's answers", &answers.join("\n")),
+        ("A hint from the user", hint),
     ])
 }
 
@@ -252,7 +257,7 @@ fn waiting_tests(task: &Task<'_>) -> Result<String> {
 }
 
 fn rules_for_tests(state: &State, item: &Item) -> String {
-    let leave = match state.config.may_change(item) {
+    let leave = match state.may_change(item) {
         MayChange::Nothing => KEEP_TESTS.to_owned(),
         MayChange::Tests(globs) if !globs.is_empty() => {
             format!(

@@ -70,7 +70,8 @@ async fn send_back(mut task: Task<'_>, cause: String, has_new_dependencies: bool
     if has_new_dependencies && let Some(failure) = reinstall(&mut task).await? {
         cx.reporter.warn(failure.to_string());
     }
-    if cx.config.no_redo {
+    // What a model would make of it is not what the user has accepted.
+    if cx.config.no_redo || cx.state().progress.is_accepted(&task.item.id) {
         return task.park(Parked::because(cause));
     }
     let change = QueuedChange { rejection: Some(cause), used: task.used(), ..task.earlier };

@@ -1,6 +1,7 @@
 //! From the user's request to a run that is ready to go. Whatever can be refused is refused here,
 //! before any tokens are spent.
 
+mod decide;
 mod draft;
 mod fresh;
 mod resume;
@@ -16,9 +17,9 @@ use crate::options::{Mode, Options};
 use crate::plan::Evidence;
 use crate::plan::detect;
 use crate::plan::scope::Scope;
-use crate::state::State;
 use crate::state::reporter::Reporter;
 use crate::state::store::is_ours;
+use crate::state::{Decision, State};
 
 /// What the user's command comes to.
 pub(super) enum Request {
@@ -35,6 +36,11 @@ pub(super) async fn choose(
     reporter: &Reporter,
 ) -> Result<Request> {
     match earlier {
+        Some(state) if !options.decisions.is_empty() => {
+            let mut state = resume::take_up(state, options, origin, reporter).await?;
+            decide::record(&mut state, &options.decisions)?;
+            Ok(Request::Resumed(state))
+        }
         Some(state) if options.mode != Mode::Reset && state.progress.active => {
             Ok(Request::Resumed(resume::take_up(state, options, origin, reporter).await?))
         }
@@ -183,6 +189,10 @@ pub(super) fn check_models(
     reporter: &Reporter,
 ) -> Result<()> {
     let settings = agents.survey()?.0;
+    let decisions = &state.progress.decisions;
+    if !state.progress.focus.is_empty() && !decisions.values().any(Decision::needs_model) {
+        return Ok(());
+    }
     if !state.config.no_redo || state.config.review.is_some() {
         match agents.clone().build() {
             Ok(_) => {}

@@ -13,7 +13,7 @@ use crate::git::{CommitId, Revision};
 use crate::plan::scope::Scope;
 use crate::plan::{Evidence, Item};
 use crate::state::reporter::Tone;
-use crate::state::{ItemResult, Outcome, Parked, QueuedChange, RunEvent, Used};
+use crate::state::{Decision, ItemResult, Landed, Outcome, Parked, QueuedChange, RunEvent, Used};
 
 pub(super) struct Task<'a> {
     pub(super) cx: &'a RunContext,
@@ -49,7 +49,7 @@ impl<'a> Task<'a> {
                 None => Acceptance::Passed(earlier.acceptance.clone()),
             },
             has_turn_left: false,
-            is_reviewed: earlier.is_reviewed,
+            is_reviewed: earlier.is_reviewed || state.progress.is_accepted(&item.id),
             started_at: earlier.started_at.unwrap_or_else(Timestamp::now),
             used_before: cx.meter.used_here(),
             cx,
@@ -68,13 +68,13 @@ impl<'a> Task<'a> {
         let (own, require) =
             (Rules::of_item(&self.item, checklist), config.required_of(&self.item));
         let waiting = self.waiting.present().filter_map(|tests| checklist.item(&tests.id));
-        Rules {
+        let mut rules = Rules {
             checklist_path: state.checklist_path(),
             folder: self.cx.location.folder.clone(),
             verify: config.verify_command.clone(),
             other_checks: waiting.flat_map(Item::commands).map(str::to_owned).collect(),
             scopes: vec![self.scope.clone()],
-            may_change: config.may_change(&self.item),
+            may_change: state.may_change(&self.item),
             // Waiting tests that have turned green need nothing more.
             may_be_empty: own.may_be_empty || state.progress.is_waiting(&self.item.id),
             // A worker's proof would not hold on the combined tree. It is made only to send work back.
@@ -86,7 +86,19 @@ impl<'a> Task<'a> {
             unconfirmed: self.acceptance.loss(),
             require,
             ..own
+        };
+        if state.progress.is_accepted(&self.item.id) {
+            rules.waive_all_but_checks();
         }
+        rules
+    }
+
+    /// Whether it lands only because of what the user has decided.
+    pub(super) fn rests_on_decision(&self, landed: &Landed) -> bool {
+        let progress = &self.checkout.state().progress;
+        let has_leave =
+            progress.decisions.get(&self.item.id).is_some_and(Decision::allows_test_changes);
+        progress.is_accepted(&self.item.id) || (has_leave && !landed.changed_tests.is_empty())
     }
 
     /// With what was spent on it elsewhere, and on its waiting tests.
@@ -101,13 +113,15 @@ impl<'a> Task<'a> {
     }
 
     pub(super) fn outcome(&self, result: ItemResult) -> Outcome {
+        let earlier_tries =
+            self.checkout.state().progress.earlier_costs.get(&self.item.id).copied();
         Outcome {
             id: self.item.id.clone(),
             text: self.item.text.clone(),
             started_at: Some(self.started_at),
             ended_at: Some(Timestamp::now()),
             result,
-            used: self.used(),
+            used: earlier_tries.map_or(self.used(), |earlier| self.used().plus(earlier)),
         }
     }
 

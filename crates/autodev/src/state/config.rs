@@ -7,7 +7,7 @@ use serde_json::Value;
 use strum::{Display, EnumString};
 
 use crate::git::{CommitId, Git};
-use crate::plan::{Evidence, Item, ItemId, MayChange};
+use crate::plan::{Evidence, Item, ItemId};
 
 /// Stands between a run's branch and the number of a worker.
 pub(crate) const WORKER_MARK: &str = ".worker-";
@@ -88,10 +88,6 @@ impl RunConfig {
     /// The evidence that this item needs.
     pub(crate) fn required_of(&self, item: &Item) -> Evidence {
         item.require.unwrap_or(self.require)
-    }
-
-    pub(crate) fn may_change(&self, item: &Item) -> MayChange {
-        if self.tests_may_change { MayChange::Tests(Vec::new()) } else { item.may_change.clone() }
     }
 
     /// Whether the run is about this item.

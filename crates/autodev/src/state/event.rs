@@ -89,6 +89,10 @@ pub(crate) enum RunEvent {
     Parked {
         outcome: Box<Outcome>,
     },
+    /// What the user decided about the item could not be done.
+    DecisionFailed {
+        id: ItemId,
+    },
     /// A halt or a crash has cut the item in hand short.
     Interrupted,
     WorkersRemoved,

@@ -4,7 +4,8 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::io::Write;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use codeauto_sys::fs::{append_private, if_exists};
@@ -143,16 +144,55 @@ pub(crate) fn logs_by_item(store: &Store, state: &State) -> Result<HashMap<Strin
         else {
             continue;
         };
-        let text = match event {
-            Logged::Checked { text } | Logged::Reviewed { text } => text,
-            Logged::Rejected { text } => format!("Rejected: {text}"),
-        };
+        let text = Logged::into_text(event);
         let time = time.to_zoned(TimeZone::system());
         let phase = during.map(|phase| phase.to_string()).unwrap_or_default();
         let entry = format!("[{} {phase}] {}\n\n", time.strftime("%T"), text.trim_end());
         logs.entry(item).or_default().push_str(&entry);
     }
     Ok(logs)
+}
+
+/// Reads what is added to the log of a run that is going on.
+pub(crate) struct LogReader {
+    path: PathBuf,
+    offset: u64,
+}
+
+impl LogReader {
+    pub(crate) fn at_end(store: &Store, state: &State) -> Result<Self> {
+        let path = store.events_of(state);
+        let offset = if_exists(fs::metadata(&path)).at(&path)?.map_or(0, |file| file.len());
+        Ok(Self { path, offset })
+    }
+
+    /// The first line of each check, review and rejection since the last call.
+    pub(crate) fn headlines(&mut self) -> Result<Vec<String>> {
+        let mut bytes = Vec::new();
+        if let Some(mut file) = if_exists(fs::File::open(&self.path)).at(&self.path)? {
+            file.seek(SeekFrom::Start(self.offset)).at(&self.path)?;
+            file.read_to_end(&mut bytes).at(&self.path)?;
+        }
+        let mut headlines = Vec::new();
+        for line in
+            bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n"))
+        {
+            self.offset += line.len() as u64;
+            if let Ok(Line::<Logged> { event, .. }) = serde_json::from_slice(line) {
+                headlines.extend(event.into_text().lines().next().map(str::to_owned));
+            }
+        }
+        Ok(headlines)
+    }
+}
+
+impl Logged {
+    fn into_text(self) -> String {
+        match self {
+            Self::Checked { text } | Self::Reviewed { text } => text,
+            Self::Rejected { text } => format!("Rejected: {text}"),
+        }
+    }
 }
 
 fn read_log(store: &Store, state: &State) -> Result<String> {

@@ -57,6 +57,8 @@ pub(crate) struct Landed {
     pub(crate) leaves_verify_red: bool,
     /// What the guard would have refused, had the tests not been allowed to change.
     pub(crate) changed_tests: Vec<String>,
+    /// A person has accepted it, or has let it change tests.
+    pub(crate) is_accepted: bool,
     /// The new files that were set aside, because git ignores them or a check writes them.
     pub(crate) left_out: Vec<String>,
     /// The user's uncommitted code that was in the checkout during the checks.
@@ -101,8 +103,9 @@ pub(crate) struct Parked {
     pub(crate) kept_at: Option<Revision>,
     /// The model found nothing to change. That is no tick, but no failure either.
     pub(crate) needed_no_change: bool,
-    /// Nor is this.
+    /// Nor are these two.
     pub(crate) held: Option<Hold>,
+    pub(crate) is_reverted: bool,
 }
 
 /// An item's change that waits to land: a worker's, another machine's, or tests before their code.
@@ -167,7 +170,10 @@ impl Parked {
     }
 
     pub(crate) fn is_failure(&self) -> bool {
-        self.question.is_none() && !self.needed_no_change && self.held.is_none()
+        self.question.is_none()
+            && !self.needed_no_change
+            && self.held.is_none()
+            && !self.is_reverted
     }
 }
 

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 use strum::Display;
 
 use super::results::{KnownFailures, TestResults};
-use super::{ItemResult, Landed, Outcome, Parked, QueuedChange, RunEvent, Used};
+use super::{Decision, ItemResult, Landed, Outcome, Parked, QueuedChange, RunEvent, Used};
 use crate::error::Result;
 use crate::git::{CommitId, TreeId};
-use crate::plan::{Checklist, ItemId};
+use crate::plan::{Checklist, Item, ItemId};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -61,6 +61,14 @@ pub(crate) struct RunProgress {
     pub(crate) waiting: Vec<QueuedChange>,
     /// Why each item that has been given a new chance was parked.
     pub(crate) earlier_tries: BTreeMap<ItemId, Parked>,
+    /// What those tries have used.
+    pub(crate) earlier_costs: BTreeMap<ItemId, Used>,
+    /// Those that have yet to be carried out.
+    pub(crate) decisions: BTreeMap<ItemId, Decision>,
+    /// If it has any, the run works only on these items, which the user has just decided on.
+    pub(crate) focus: BTreeSet<ItemId>,
+    /// Each item that the run has seen. Its place is its number, which no edit of the plan changes.
+    pub(crate) numbered: Vec<ItemId>,
     /// What became of each piece of work, in order.
     pub(crate) outcomes: Vec<Outcome>,
     pub(crate) parked_in_a_row: u32,
@@ -131,7 +139,7 @@ pub(crate) struct Baseline {
 }
 
 /// If the branch has a new commit with exactly this tree, the work has landed.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Pending {
     pub(crate) tree: TreeId,
     /// The text of the checklist, with the new ticks.
@@ -142,6 +150,9 @@ pub(crate) struct Pending {
     /// The waiting tests that land with it.
     #[serde(default)]
     pub(crate) with: Vec<Outcome>,
+    /// The item whose decision it carries out, if it is no attempt.
+    #[serde(default)]
+    pub(crate) settles: Option<ItemId>,
 }
 
 impl RunProgress {
@@ -149,13 +160,18 @@ impl RunProgress {
     pub(super) fn apply(&mut self, event: &RunEvent, worker: Option<usize>) -> Result<()> {
         match event {
             RunEvent::Started => {
-                (self.active, self.status, self.reason) = (true, Status::Running, None)
+                (self.active, self.status, self.reason) = (true, Status::Running, None);
+                self.numbered = self.numbering();
             }
             RunEvent::CheckedOut => (self.is_prepared, self.needs_setup) = (true, true),
             RunEvent::SetupPassed => self.needs_setup = false,
             RunEvent::CopyTried => self.has_tried_copy = true,
             RunEvent::Entered { phase } => self.enter(*phase, worker),
-            RunEvent::PlanChanged { checklist } => self.checklist = Arc::clone(checklist),
+            RunEvent::PlanChanged { checklist } => {
+                self.checklist = Arc::clone(checklist);
+                self.numbered = self.numbering();
+            }
+            RunEvent::DecisionFailed { id } => drop(self.decisions.remove(id)),
             RunEvent::BaselineTaken { baseline } => self.baseline = Some(baseline.clone()),
             RunEvent::FailuresKnown { failures } => self.known_failures = Some(failures.clone()),
             RunEvent::ArtifactsFound { paths } => self.check_artifacts.extend(paths.clone()),
@@ -237,12 +253,18 @@ impl RunProgress {
     }
 
     fn land(&mut self, commit: &CommitId) -> Result<()> {
-        let Some(Pending { checklist, baseline, outcome, with, .. }) = self.pending.take() else {
+        let Some(Pending { checklist, baseline, outcome, with, settles, .. }) = self.pending.take()
+        else {
             return Ok(());
         };
         self.checklist = Arc::new(Checklist::parse(&checklist, &self.checklist.reading)?);
+        if let Some(id) = &settles {
+            self.settle(id, outcome.is_some());
+        }
         match outcome.as_ref().and_then(Outcome::landed) {
-            Some(landed) if !landed.changed_tests.is_empty() => self.yardstick = None,
+            Some(landed) if landed.is_accepted || !landed.changed_tests.is_empty() => {
+                self.yardstick = None
+            }
             Some(landed) if !landed.rewritten_tests.is_empty() => {
                 self.yardstick.get_or_insert_with(|| self.head.clone());
             }
@@ -258,14 +280,24 @@ impl RunProgress {
         Ok(())
     }
 
+    /// A revert takes back all that the item's commit had ticked, and its tests with it.
+    fn settle(&mut self, id: &ItemId, is_revert: bool) {
+        self.decisions.remove(id);
+        let commit_of = |outcome: &Outcome| outcome.landed().map(|landed| landed.commit.clone());
+        if is_revert && let Some(commit) = self.outcome(id).and_then(commit_of) {
+            self.outcomes.retain(|outcome| commit_of(outcome).as_ref() != Some(&commit));
+            self.yardstick = None;
+        }
+    }
+
     fn conclude(&mut self, outcome: Outcome) {
-        self.parked_in_a_row = match outcome.parked() {
-            None => 0,
-            Some(parked) if parked.needed_no_change || parked.held.is_some() => {
-                self.parked_in_a_row
-            }
-            Some(_) => self.parked_in_a_row + 1,
-        };
+        if outcome.is_failure() {
+            self.parked_in_a_row += 1;
+        } else if outcome.landed().is_some() {
+            self.parked_in_a_row = 0;
+        }
+        self.decisions.remove(&outcome.id);
+        self.earlier_costs.remove(&outcome.id);
         self.assigned.remove(&outcome.id);
         self.queue.retain(|change| change.id != outcome.id);
         self.waiting.retain(|tests| tests.id != outcome.id);
@@ -280,6 +312,24 @@ impl RunProgress {
         }
         let activity = self.workers.iter().find(|activity| Some(activity.worker) == worker);
         activity.map(|activity| (activity.item.as_str(), activity.phase)).unzip()
+    }
+
+    /// [`numbered`](Self::numbered), with the items that have come since.
+    pub(super) fn numbering(&self) -> Vec<ItemId> {
+        let known: BTreeSet<_> = self.numbered.iter().collect();
+        let ids = self.checklist.items.iter().map(|item| &item.id).filter(|id| !known.contains(id));
+        self.numbered.iter().chain(ids).cloned().collect()
+    }
+
+    /// Also finds the work that has no box.
+    pub(crate) fn item(&self, id: &ItemId) -> Option<Item> {
+        let unlisted =
+            || [Item::repair(), Item::definition_of_done()].into_iter().find(|item| item.id == *id);
+        self.checklist.item(id).cloned().or_else(unlisted)
+    }
+
+    pub(crate) fn is_accepted(&self, id: &ItemId) -> bool {
+        self.decisions.get(id) == Some(&Decision::Accept)
     }
 
     pub(crate) fn outcome(&self, id: &ItemId) -> Option<&Outcome> {

@@ -1,7 +1,7 @@
 //! What to do next: a pure function of the state. The model has no say in it.
 
-use super::{OnFailure, Outcome, RunProgress, State};
-use crate::plan::{Item, Kind, REPAIR_ID};
+use super::{Decision, OnFailure, Outcome, RunProgress, State};
+use crate::plan::{Item, ItemId, Kind, REPAIR_ID};
 
 const MAX_PARKED_IN_A_ROW: u32 = 3;
 
@@ -9,6 +9,8 @@ const MAX_PARKED_IN_A_ROW: u32 = 3;
 pub(crate) enum Next {
     /// Find out how the checks fare.
     Baseline,
+    /// Carry out a decision that needs no attempt.
+    Settle(Item, Decision),
     /// Land the change that waits in the queue.
     Land(Item),
     Work(Item),
@@ -24,6 +26,14 @@ pub(crate) fn next(state: &State) -> Next {
     let progress = &state.progress;
     if progress.baseline.is_none() {
         return Next::Baseline;
+    }
+    for (id, decision) in &progress.decisions {
+        if !decision.needs_model()
+            && !progress.is_begun(id)
+            && let Some(item) = progress.item(id)
+        {
+            return Next::Settle(item, decision.clone());
+        }
     }
     let has_just_failed =
         progress.parked_in_a_row > 0 && progress.outcomes.last().is_some_and(Outcome::is_failure);
@@ -81,7 +91,7 @@ pub(crate) fn reason_to_give_up(
 /// What can land goes first, so that what has to be redone gets the newest base.
 pub(crate) fn from_queue(progress: &RunProgress) -> Option<Next> {
     let mut redo = None;
-    for change in &progress.queue {
+    for change in progress.queue.iter().filter(|change| is_in_focus(progress, &change.id)) {
         let item = match progress.checklist.open_items().find(|item| item.id == change.id) {
             _ if &*change.id == REPAIR_ID && progress.is_red() => Item::repair(),
             Some(item) if is_ready(progress, item) && can_show_it(progress, item) => item.clone(),
@@ -105,6 +115,7 @@ pub(crate) fn new_work(State { config, progress, .. }: &State) -> Next {
     let is_waiting = |item: &Item| progress.is_waiting(&item.id) && is_code_to_come;
     let mut ready = open
         .iter()
+        .filter(|item| is_in_focus(progress, &item.id))
         .filter(|item| {
             !progress.is_parked(&item.id) && !is_waiting(item) && is_ready(progress, item)
         })
@@ -113,6 +124,11 @@ pub(crate) fn new_work(State { config, progress, .. }: &State) -> Next {
     let item = match ready.find(|item| !progress.is_begun(&item.id) && can_show_it(progress, item))
     {
         Some(item) => Item::clone(item),
+        None if !progress.focus.is_empty() && !open.is_empty() => {
+            return Next::Stop(
+                "that was all that you asked for, and other items are open".to_owned(),
+            );
+        }
         None if progress.is_red() && (is_any_ready || open.is_empty()) => Item::repair(),
         None if open.is_empty() => return Next::Finish,
         None if open.iter().any(|item| progress.is_held(&item.id)) => {
@@ -129,6 +145,10 @@ pub(crate) fn new_work(State { config, progress, .. }: &State) -> Next {
         ));
     }
     Next::Work(item)
+}
+
+fn is_in_focus(progress: &RunProgress, id: &ItemId) -> bool {
+    progress.focus.is_empty() || progress.focus.contains(id)
 }
 
 /// Tests that wait for their code hold up no work, only the checks that need them to pass.

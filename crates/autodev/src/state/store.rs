@@ -13,12 +13,16 @@ use codeauto_sys::fs::{Lock, if_exists, write_preserving, write_private};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{State, Status, Used, VERSION};
+use super::{State, Status, Used, VERSION, run_name};
 use crate::error::{At, Error, Result, refuse};
-use crate::git::Git;
+use crate::git::{Git, is_within};
 
 /// How long a run that was asked to stop may take to do so.
 const TIME_TO_STOP: Duration = Duration::from_secs(60);
+
+/// Holds the tool call that the model has made last.
+pub(crate) const CALL_FILE: &str = "call.json";
+const PAUSE_FILE: &str = "pause-after-item";
 
 #[derive(Clone)]
 pub(crate) struct Store {
@@ -81,7 +85,12 @@ impl Store {
         let started = Instant::now();
         loop {
             match self.try_lock()? {
-                Some(lock) => return self.remove("request").map(|()| lock),
+                Some(lock) => {
+                    for name in ["request", PAUSE_FILE, CALL_FILE] {
+                        self.remove(name)?;
+                    }
+                    return Ok(lock);
+                }
                 None if started.elapsed() < self.patience() => {
                     std::thread::sleep(Duration::from_millis(20))
                 }
@@ -114,12 +123,34 @@ impl Store {
             .filter(|status| matches!(status, Status::Paused | Status::Cleared))
     }
 
+    pub(crate) fn request_pause_after_item(&self) -> Result<()> {
+        self.write(PAUSE_FILE, &true)
+    }
+
+    pub(crate) fn is_to_pause_after_item(&self) -> bool {
+        self.path(PAUSE_FILE).exists()
+    }
+
+    /// Keeps a run's state beside its log, where the next run does not replace it.
+    pub(crate) fn archive(&self, state: &State) -> Result<()> {
+        self.write(&format!("logs/{}/state.json", state.location.name()), state)
+    }
+
+    pub(crate) fn load_archived(&self, branch: &str) -> Result<Option<State>> {
+        let name = Some(run_name(branch)).filter(|name| is_within(name));
+        name.map_or(Ok(None), |name| self.load_from(&format!("logs/{name}/state.json")))
+    }
+
     pub(crate) fn load(&self) -> Result<Option<State>> {
-        let Some(mut state) = self.read::<State>("state.json")? else { return Ok(None) };
+        self.load_from("state.json")
+    }
+
+    fn load_from(&self, name: &str) -> Result<Option<State>> {
+        let Some(mut state) = self.read::<State>(name)? else { return Ok(None) };
         if state.version > VERSION {
             return refuse(format!(
                 "{} was written by a later codeauto. Upgrade to use it.",
-                self.path("state.json").display()
+                self.path(name).display()
             ));
         }
         // A run that was killed has used more than it last saved.

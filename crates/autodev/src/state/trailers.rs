@@ -33,6 +33,8 @@ pub(crate) struct Trailers {
     /// Where the commands run: empty, or ending in `/`.
     pub(crate) folder: String,
     pub(crate) tests_may_change: bool,
+    /// A person has accepted it, or has let it change tests.
+    pub(crate) is_accepted: bool,
 }
 
 impl Trailers {
@@ -82,6 +84,7 @@ impl Trailers {
             tag: value("Tag"),
             folder: value("Folder").unwrap_or_default(),
             tests_may_change: value("Tests").is_some(),
+            is_accepted: value("Accepted").is_some(),
         })
     }
 
@@ -113,6 +116,7 @@ impl Trailers {
             ("Grouping", Some(grouping.as_str()).filter(|_| self.grouping != Grouping::Flat)),
             ("Tag", self.tag.as_deref()),
             ("Folder", Some(self.folder.as_str()).filter(|folder| !folder.is_empty())),
+            ("Accepted", self.is_accepted.then_some("by a person")),
             ("Tests", self.tests_may_change.then_some("may-change")),
         ];
         let mut text = String::new();

@@ -4,16 +4,19 @@
 use std::path::PathBuf;
 
 use codeauto_core::Spend;
-use codeauto_core::internal::text::one_line;
+use codeauto_core::internal::text::{clip, one_line};
 use jiff::Timestamp;
 use serde::Serialize;
 
 use super::{Hold, ItemResult, Landed, Parked, Phase, RunProgress, State, Status, Survivor};
+use crate::error::{Result, refuse};
 use crate::git::{CommitId, Revision};
 use crate::plan::{Evidence, Item, ItemId, Remark};
 
 const MAX_AWAITED_SHOWN: usize = 5;
 const MAX_CAUSE_CHARS: usize = 600;
+/// Of a long cause, the lines that are shown from its start and from its end.
+const CAUSE_LINES: (usize, usize) = (8, 14);
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct RunView {
@@ -62,7 +65,9 @@ pub struct RunView {
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct ItemRow {
-    id: ItemId,
+    /// It stays the same for the whole run. Work that has no box has 0.
+    pub number: usize,
+    pub(crate) id: ItemId,
     pub text: String,
     pub status: Standing,
     pub(crate) commit: Option<CommitId>,
@@ -83,6 +88,13 @@ pub struct ItemRow {
     /// What the model said that it did.
     note: Option<String>,
     question: Option<String>,
+    /// Its earlier questions, each with the user's answer.
+    answers: Vec<(String, String)>,
+    /// How much its commit changes.
+    pub(crate) stat: Option<String>,
+    /// What the user can decide about it, if it needs them.
+    #[serde(skip)]
+    verbs: Vec<&'static str>,
     pub(crate) kept_at: Option<Revision>,
     tokens: u64,
     cost_usd: Option<f64>,
@@ -117,6 +129,10 @@ impl RunView {
             Some(Item { done: outcome.landed().is_some(), ..item })
         });
         let items = repair.iter().chain(&checklist.items).chain(&definition);
+        let numbering = progress.numbering();
+        let number = |item: &Item| {
+            numbering.iter().position(|id| *id == item.id).map_or(0, |index| index + 1)
+        };
         let begun = checklist.open_items().filter(|item| progress.is_begun(&item.id));
         let shown_worker = progress.workers.last().filter(|_| progress.current_item.is_none());
         let (live_item, live_phase) = progress.activity_of(shown_worker.map(|last| last.worker));
@@ -147,12 +163,44 @@ impl RunView {
             tokens: progress.used.spend.usage.total(),
             cost_usd: progress.used.spend.cost,
             seconds: progress.used.seconds,
-            items: items.map(|item| ItemRow::new(item, progress)).collect(),
+            items: items
+                .map(|item| ItemRow { number: number(item), ..ItemRow::new(item, progress) })
+                .collect(),
             for_person: checklist.for_person(),
             passed_over: checklist.passed_over.clone(),
             spend: progress.used.spend,
             live_phase: live_phase.map(|phase| phase.to_string()).unwrap_or_default(),
             live_item: live_item.unwrap_or_default().to_owned(),
+        }
+    }
+
+    /// The item with this number or id, or else the only one with this in its title.
+    pub(crate) fn find(&self, name: &str) -> Result<&ItemRow> {
+        let (name, rows) = (name.trim(), || self.items.iter());
+        let by_number = rows().find(|row| row.number.to_string() == name);
+        let is_title = |row: &&ItemRow| row.text.to_lowercase() == name.to_lowercase();
+        if let Some(row) =
+            by_number.or(rows().find(|row| &*row.id == name)).or(rows().find(is_title))
+        {
+            return Ok(row);
+        }
+        // A number is never taken for a part of a title: its item may have been dropped.
+        let is_part = |row: &&ItemRow| {
+            name.contains(|c: char| !c.is_ascii_digit())
+                && row.text.to_lowercase().contains(&name.to_lowercase())
+        };
+        match Vec::from_iter(rows().filter(is_part))[..] {
+            [row] => Ok(row),
+            [] => refuse(format!(
+                "no item is called \"{name}\". codeauto autodev report lists their numbers."
+            )),
+            ref several => {
+                let numbers = Vec::from_iter(several.iter().map(|row| row.number.to_string()));
+                refuse(format!(
+                    "\"{name}\" is in the titles of the items {}. Give one's number.",
+                    numbers.join(", ")
+                ))
+            }
         }
     }
 }
@@ -183,6 +231,10 @@ impl ItemRow {
                 if step.text == item.text { String::new() } else { format!("{}: ", step.text) };
             row.remarks.push(format!("For a person: {what}{reason}."));
         }
+        if item.is_left_to_person() && !item.expects_failure() {
+            row.verbs = if item.done { vec!["accept"] } else { vec!["accept", "drop"] };
+        }
+        row.answers = progress.answers.get(&item.id).cloned().unwrap_or_default();
         row
     }
 
@@ -201,6 +253,8 @@ impl ItemRow {
             let paths = one_line(&landed.rewritten_tests.join(", "), MAX_CAUSE_CHARS);
             self.remarks.push(format!("It rewrote tests in {paths}. The old ones pass too."));
         }
+        self.stat = Some(landed.stat.clone());
+        self.remarks.extend(landed.is_accepted.then(|| "A person has accepted it.".to_owned()));
         self.brief = format!("{commit:.7} · {} · {}", landed.evidence(), self.brief);
         if landed.is_flaky {
             self.remarks.push("Flaky: a check failed, and passed when run again.".to_owned());
@@ -229,12 +283,44 @@ impl ItemRow {
             (Standing::Parked, parked.question.clone(), parked.kept_at.clone());
         self.remarks.push(match &parked.question {
             Some(question) => format!("It asks: {question}"),
-            None => one_line(&parked.cause, MAX_CAUSE_CHARS),
+            None => abridged(&parked.cause),
         });
         if let Some(kept_at) = &parked.kept_at {
             self.remarks.push(format!("The attempt is kept: git show {kept_at}"));
         }
         self.held.clone_from(&parked.held);
+        // An attempt whose checks have failed could not land.
+        let may_land = parked.needed_no_change
+            || parked.is_reverted
+            || parked.held.as_ref().is_some_and(|held| !held.is_disputed);
+        self.verbs.extend(may_land.then_some("accept"));
+        self.verbs.extend([if parked.question.is_some() { "answer" } else { "retry" }, "drop"]);
+    }
+
+    pub fn verbs(&self) -> Vec<&'static str> {
+        self.verbs.clone()
+    }
+
+    pub(crate) fn needs_person(&self) -> bool {
+        !self.verbs.is_empty()
+    }
+
+    pub(crate) fn commands(&self) -> Vec<String> {
+        let command = |verb: &&str| {
+            let arguments = match *verb {
+                "answer" => " TEXT [--allow-test-changes]",
+                "retry" => " [--hint TEXT] [--allow-test-changes]",
+                _ => "",
+            };
+            let name = if self.number == 0 { self.id.to_string() } else { self.number.to_string() };
+            format!("→ codeauto autodev {verb} {name}{arguments}")
+        };
+        self.verbs.iter().map(command).collect()
+    }
+
+    /// Its evidence, or else its standing.
+    pub(crate) fn grade(&self) -> String {
+        self.evidence.map_or(self.standing(), |evidence| evidence.to_string())
     }
 
     /// As people read it.
@@ -264,7 +350,11 @@ impl ItemRow {
         let unproven = self.unproven.iter().map(|reason| format!("Not proven: {reason}."));
         let note = self.note.iter().filter(|note| !note.is_empty());
         let note = note.map(|note| format!("The model says: {note}"));
-        unproven.chain(self.remarks.iter().cloned()).chain(note).collect()
+        let answers = self
+            .answers
+            .iter()
+            .map(|(question, answer)| format!("It asked: {question}\nYou said: {answer}"));
+        unproven.chain(answers).chain(self.remarks.iter().cloned()).chain(note).collect()
     }
 
     /// Such as "abc1234", "checked by `make test`" and "900 tokens, $0.0020".
@@ -283,6 +373,21 @@ impl ItemRow {
         facts.extend(self.spend.map(|spend| spend.to_string()));
         facts
     }
+}
+
+/// A check names what failed at its start, and says why at its end.
+fn abridged(cause: &str) -> String {
+    let (head, tail) = CAUSE_LINES;
+    let mut lines = Vec::from_iter(
+        cause
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .map(|line| clip(line, MAX_CAUSE_CHARS)),
+    );
+    if lines.len() > head + tail {
+        lines.splice(head..lines.len() - tail, ["…".to_owned()]);
+    }
+    lines.join("\n")
 }
 
 #[cfg(test)]

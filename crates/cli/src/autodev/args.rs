@@ -3,8 +3,8 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
 use codeauto_autodev::{
-    AuditOptions, Evidence, Grouping, Mode, OnFailure, Options, parse_duration, parse_report_glob,
-    parse_workers,
+    AuditOptions, Decision, Evidence, Grouping, Mode, OnFailure, Options, parse_duration,
+    parse_report_glob, parse_workers,
 };
 
 pub const EXAMPLES: &str = "\
@@ -43,25 +43,78 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Show each item with its commit, evidence and cost
-    Report {
-        /// Print JSON
+    /// Show what needs you, what is proven, and what is only checked
+    Report(Report),
+    /// Follow the run from another terminal
+    Watch,
+    /// Go through the items that need you, with one key for each
+    Review,
+    /// Show an item with its change
+    Show(Named),
+    /// Land a held item as it is, if its checks pass today, or tick what only a person can
+    Accept(Named),
+    /// Have the model try an item again
+    Retry {
+        #[command(flatten)]
+        item: Named,
+        /// What the model should know this time
+        #[arg(long, value_name = "TEXT")]
+        hint: Option<String>,
+        /// Let it change existing tests
         #[arg(long)]
-        json: bool,
-        /// Write one page with the diffs, the logs and a timeline
-        #[arg(long, value_name = "FILE", conflicts_with = "json")]
-        html: Option<PathBuf>,
+        allow_test_changes: bool,
     },
+    /// Answer an item's question, and have the model go on with it
+    Answer {
+        #[command(flatten)]
+        item: Named,
+        text: String,
+        /// Let it change existing tests
+        #[arg(long)]
+        allow_test_changes: bool,
+    },
+    /// Strike an item out of the plan
+    Drop(Named),
+    /// Take back an item's commit, and clear its box
+    Revert(Named),
     /// Judge any branch from git alone: its ticks, what it does to the tests, and what is proven
     Audit(Audit),
     /// Land the items of other branches on a new one, verifying the combined tree before each tick
     Integrate(Integrate),
     /// Stop the run so that it can be resumed
-    Pause,
+    Pause {
+        /// Let the items in hand end first
+        #[arg(long)]
+        after_item: bool,
+    },
     /// Go on with the unfinished run, and answer its questions
     Resume(Common),
     /// Give up the goal. The branch stays
     Clear,
+}
+
+#[derive(Args)]
+pub struct Named {
+    /// Its number in the report, its id, or a part of its title that no other has
+    pub(super) item: String,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// The branch of an earlier run [default: the last run]
+    pub(super) branch: Option<String>,
+    /// Print JSON
+    #[arg(long)]
+    pub(super) json: bool,
+    /// Print the body of a pull request
+    #[arg(long, conflicts_with = "json")]
+    pub(super) markdown: bool,
+    /// Write one page with the diffs, the logs and a timeline
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["json", "markdown"])]
+    pub(super) html: Option<PathBuf>,
+    /// Keep that page current until the run ends
+    #[arg(long, requires = "html")]
+    pub(super) follow: bool,
 }
 
 #[derive(Args)]
@@ -136,6 +189,9 @@ pub struct Audit {
     /// Accept changes to existing tests that the checklist does not allow
     #[arg(long)]
     tests_may_change: bool,
+    /// Believe the commits that say that a person has accepted them
+    #[arg(long)]
+    trust_accepted: bool,
     /// Accept the tests that fail where the branch started
     #[arg(long)]
     allow_known_failures: bool,
@@ -262,6 +318,16 @@ impl From<StartMode> for Mode {
     }
 }
 
+impl Named {
+    pub(super) fn options(&self, decision: Decision) -> Options {
+        deciding(vec![(self.item.clone(), decision)])
+    }
+}
+
+pub(super) fn deciding(decisions: Vec<(String, Decision)>) -> Options {
+    Options { mode: Mode::Resume, decisions, yes: true, ..Options::default() }
+}
+
 impl Run {
     pub(super) fn options(&self) -> Options {
         Options {
@@ -299,6 +365,7 @@ impl Audit {
             verify: self.verify.clone(),
             setup: self.setup.clone(),
             verify_timeout: self.verify_timeout,
+            trust_accepted: self.trust_accepted,
             require: self.require.unwrap_or_default(),
             tests_may_change: self.tests_may_change,
             allow_known_failures: self.allow_known_failures,

@@ -17,9 +17,15 @@ pub(super) struct View {
     run: RunView,
     spend: Spend,
     activity: String,
+    /// Each tool call gets a line, and not only a place in the bar.
+    lists_calls: bool,
 }
 
 impl View {
+    pub(super) fn listing_calls() -> Self {
+        Self { lists_calls: true, ..Self::default() }
+    }
+
     pub(super) fn show(&mut self, progress: Progress) {
         match progress {
             Progress::Note(note, tone) => self.note(&note, tone),
@@ -27,7 +33,10 @@ impl View {
             Progress::View(run) => self.move_to(*run),
             Progress::Spend(spend) => self.spend = spend,
             Progress::Calling(call) => {
-                self.activity = format!("{} {}", call.name, describe_call(&call))
+                self.activity = format!("{} {}", call.name, describe_call(&call));
+                if self.lists_calls {
+                    self.note(&format!("  {}", one_line(&self.activity, 200)), Tone::Plain);
+                }
             }
             Progress::Output(_) | Progress::Ask(_) => return,
         }

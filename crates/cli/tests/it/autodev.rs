@@ -10,6 +10,7 @@ mod expectations;
 mod honest;
 mod limits;
 mod machines;
+mod morning;
 mod outcomes;
 mod parallel;
 mod plans;

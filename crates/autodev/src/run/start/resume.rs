@@ -7,7 +7,7 @@ use crate::error::{Result, refuse};
 use crate::git::Git;
 use crate::options::{Mode, Options};
 use crate::plan::find::Finder;
-use crate::plan::{Checklist, ItemId};
+use crate::plan::{Checklist, Item, ItemId};
 use crate::state::reporter::Reporter;
 use crate::state::{Outcome, QueuedChange, RunProgress, State, Status};
 
@@ -89,11 +89,12 @@ pub(super) async fn take_up(
     state.progress.waiting.retain(|tests| checklist.item(&tests.id).is_some_and(|item| !item.done));
     state.progress.head = head;
     state.progress.checklist = Arc::new(checklist);
+    state.progress.focus.clear();
     // After a crash or a pause, the run only goes on. After it has ended, parked items get a new chance.
-    if state.progress.status == Status::Stopped
+    let gives_new_chance = state.progress.status == Status::Stopped
         || options.mode == Mode::Resume
-        || !options.answers.is_empty()
-    {
+        || !options.answers.is_empty();
+    if gives_new_chance && options.decisions.is_empty() {
         reopen_parked(&mut state.progress, options, reporter).await;
     }
     Ok(state)
@@ -163,42 +164,46 @@ fn take_out_failed_attempt(state: &State, git: &Git) -> Result<()> {
     Ok(())
 }
 
-/// An item that asked a question stays parked until it has an answer.
+/// An item that asked a question stays parked until it has an answer, and one that the user has
+/// reverted until they decide again.
 async fn reopen_parked(progress: &mut RunProgress, options: &Options, reporter: &Reporter) {
+    // Answers are given in the order of the report.
+    let mut outcomes = Vec::from_iter(
+        progress.outcomes.iter().filter(|outcome| outcome.parked().is_some()).cloned(),
+    );
+    outcomes.retain(|outcome| progress.item(&outcome.id).is_some_and(|item| !item.done));
+    outcomes.sort_by_key(|outcome| progress.checklist.item(&outcome.id).map(Item::line));
     let mut given = options.answers.iter().cloned();
-    for outcome in std::mem::take(&mut progress.outcomes) {
-        let Some(parked) = outcome.parked() else {
-            progress.outcomes.push(outcome);
-            continue;
-        };
-        progress.earlier_tries.insert(outcome.id.clone(), parked.clone());
-        // A held change is judged again as it is, under rules that may now allow it.
-        if parked.held.as_ref().is_some_and(|held| !held.is_disputed)
-            && progress.checklist.open_items().any(|item| item.id == outcome.id)
-        {
-            let (id, text, commit) =
-                (outcome.id.clone(), outcome.text.clone(), parked.kept_at.clone());
-            progress.queue.push(QueuedChange {
-                id,
-                text,
-                commit,
-                used: outcome.used,
-                ..QueuedChange::default()
-            });
-        }
-        let Some(question) = parked.question.clone() else { continue };
-        let mut answer = given.next();
-        if answer.is_none() && !options.yes {
-            let is_needed = options.mode == Mode::Resume;
-            answer =
-                reporter.ask(format!("\"{}\" asks: {question}", outcome.text), is_needed).await;
-        }
-        match answer.filter(|answer| !answer.is_empty()) {
-            Some(answer) => {
-                progress.answers.entry(outcome.id).or_default().push((question, answer))
+    for outcome in outcomes {
+        let Some(parked) = outcome.parked().filter(|parked| !parked.is_reverted) else { continue };
+        if let Some(question) = &parked.question {
+            let mut answer = given.next();
+            if answer.is_none() && !options.yes {
+                let is_needed = options.mode == Mode::Resume;
+                answer =
+                    reporter.ask(format!("\"{}\" asks: {question}", outcome.text), is_needed).await;
             }
-            None => progress.outcomes.push(outcome),
+            let Some(answer) = answer.filter(|answer| !answer.is_empty()) else { continue };
+            progress
+                .answers
+                .entry(outcome.id.clone())
+                .or_default()
+                .push((question.clone(), answer));
         }
+        // A held change is judged again as it is, under rules that may now allow it.
+        reopen(progress, &outcome, parked.held.as_ref().is_some_and(|held| !held.is_disputed));
     }
     progress.parked_in_a_row = 0;
+}
+
+/// Gives a parked item a new chance: a new attempt, or if it `keeps_attempt` a new judgement of the last.
+pub(super) fn reopen(progress: &mut RunProgress, outcome: &Outcome, keeps_attempt: bool) {
+    let (id, parked) = (outcome.id.clone(), outcome.parked().cloned().unwrap_or_default());
+    progress.outcomes.retain(|other| other.id != id || other.parked().is_none());
+    progress.earlier_costs.insert(id.clone(), outcome.used);
+    if keeps_attempt {
+        let (id, text, commit) = (id.clone(), outcome.text.clone(), parked.kept_at.clone());
+        progress.queue.push(QueuedChange { id, text, commit, ..QueuedChange::default() });
+    }
+    progress.earlier_tries.insert(id, parked);
 }

@@ -1,0 +1,78 @@
+//! A run's items for the morning: what needs the user first, then what is proven, then the rest.
+
+use codeauto_core::internal::text::{fenced, one_line};
+
+use super::docs::{escape, without_local_refs};
+use crate::plan::Evidence;
+use crate::state::{ItemRow, RunView, Standing};
+
+const INDENT: &str = "             ";
+
+/// The rows under each heading that has any.
+fn groups(view: &RunView) -> Vec<(&'static str, Vec<&ItemRow>)> {
+    let heading = |row: &ItemRow| match row.evidence {
+        _ if row.needs_person() => "Needs you",
+        Some(Evidence::Confirmed | Evidence::Proven) => "Proven",
+        Some(Evidence::Checked) => "Only checked",
+        _ if row.status == Standing::Done => "Not checked",
+        _ => "Open",
+    };
+    let mut groups = Vec::new();
+    for title in ["Needs you", "Proven", "Only checked", "Not checked", "Open"] {
+        let rows = Vec::from_iter(view.items.iter().filter(|row| heading(row) == title));
+        groups.extend((!rows.is_empty()).then_some((title, rows)));
+    }
+    groups
+}
+
+pub(super) fn items(view: &RunView) -> String {
+    let mut text = String::new();
+    for (title, rows) in groups(view) {
+        text.push_str(&format!("\n{title}:\n"));
+        text.extend(rows.into_iter().map(item));
+    }
+    text
+}
+
+/// All that the report says of one item, with the commands that decide on it.
+pub(crate) fn item(row: &ItemRow) -> String {
+    let mut lines = Vec::from_iter(Some(row.facts().join(" · ")).filter(|facts| !facts.is_empty()));
+    lines.extend(row.comments());
+    lines.extend(row.held.iter().flat_map(|held| &held.edits).map(ToString::to_string));
+    lines.extend(row.commands());
+    let details: String = lines.iter().map(|line| textwrap::indent(line, INDENT) + "\n").collect();
+    format!("{:>3}  {:6}  {}\n{details}", row.number, row.standing(), row.text)
+}
+
+/// The body of a pull request. It names nothing that only this machine has.
+pub(super) fn markdown(view: &RunView) -> String {
+    let mut text =
+        format!("{}\n\n{} of {} items are done.", escape(&view.goal), view.done, view.total);
+    match &view.verify_command {
+        Some(verify) => {
+            text.push_str(&format!(" Verify is `{}`.\n", one_line(verify, 300).replace('`', "'")))
+        }
+        None => text.push_str(" There is no verify command, so the run is unverified.\n"),
+    }
+    for (title, rows) in groups(view) {
+        text.push_str(&format!("\n## {}\n\n", title.replace("you", "a person")));
+        for row in rows {
+            let commit =
+                row.commit.as_ref().map(|commit| format!(" ({commit:.7})")).unwrap_or_default();
+            text.push_str(&format!(
+                "- **{}** {}{commit}\n",
+                row.grade(),
+                escape(&row.text).replace('@', "@&#8203;")
+            ));
+            let comments =
+                Vec::from_iter(row.comments().iter().filter_map(|it| without_local_refs(it)));
+            if !comments.is_empty() {
+                text.push_str(&textwrap::indent(
+                    &format!("{}\n", fenced(&comments.join("\n"))),
+                    "  ",
+                ));
+            }
+        }
+    }
+    text
+}
