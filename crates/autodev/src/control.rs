@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::error::{Result, refuse};
 use crate::git::Git;
 use crate::plan::find::Finder;
-use crate::plan::{Grouping, detect, listing};
+use crate::plan::{Grouping, PlanEdit, detect, listing};
 use crate::report::{Report, html, text};
 use crate::run::recover_from_crash;
 use crate::state::reporter::Reporter;
@@ -95,6 +95,30 @@ pub(crate) fn glance(store: &Store) -> Result<Option<State>> {
             (Status::Stopped, Some("its process has died".to_owned()));
     }
     Ok(Some(state))
+}
+
+/// A run that is going on takes the item up after the one in hand. Otherwise it goes into the plan at once.
+pub fn add(host: &Host, title: &str, is_next: bool) -> Result<String> {
+    let git = Git::open(host)?;
+    let (store, edit) = (Store::of(&git)?, PlanEdit::Add { title: title.to_owned(), is_next });
+    let state = glance(&store)?;
+    // A run in a worktree follows the user's own file. Any other may have its branch checked out here.
+    if let Some(state) =
+        state.as_ref().filter(|state| state.progress.active && state.progress.users_plan.is_none())
+    {
+        edit.apply(&state.progress.checklist, &git)?;
+        store.queue_plan_edit(&edit)?;
+        return Ok("The run takes it up before its next item.".to_owned());
+    }
+    let finder =
+        Finder { host, workspace: &host.workspace, grouping: Grouping::Auto, verify: None };
+    let known =
+        state.map(|state| git.root.join(state.checklist_path()).to_string_lossy().into_owned());
+    let Some((path, plan)) = finder.best(known.as_deref())? else {
+        return refuse("there is no PRD.md or tasks/todo.md to add it to.");
+    };
+    edit.apply(&plan, &git)?.write(&host.workspace.join(&path))?;
+    Ok(format!("It is added to {path}."))
 }
 
 /// Returns at once. A running run stops within a moment, or `after_item` once the items in hand are settled.

@@ -12,6 +12,7 @@ mod coder;
 mod control;
 mod error;
 mod gates;
+mod gc;
 mod git;
 mod goal;
 mod options;
@@ -24,8 +25,9 @@ mod thread;
 mod watch;
 
 pub use audit::{Audit, AuditOptions, audit};
-pub use control::{clear, needing_person, page, pause, plan, report, show};
+pub use control::{add, clear, needing_person, page, pause, plan, report, show};
 pub use error::Error;
+pub use gc::gc;
 pub use goal::GoalCommand;
 pub use options::{Mode, Options, parse_duration, parse_report_glob, parse_workers};
 pub use plan::{Evidence, Grouping};
@@ -50,7 +52,7 @@ mod tests {
                 &["check", "options", "syntax", "thread"],
                 &["checkout", "coder", "gates", "report"],
                 &["run"],
-                &["audit", "control", "goal", "watch"],
+                &["audit", "control", "gc", "goal", "watch"],
             ],
         );
     }

@@ -7,6 +7,7 @@ mod attributes;
 mod checklist;
 mod command;
 pub(crate) mod detect;
+mod edits;
 mod fences;
 pub(crate) mod find;
 mod item;
@@ -26,6 +27,7 @@ mod vocabulary;
 
 pub(crate) use self::checklist::{Checklist, Remark};
 pub(crate) use self::command::{is_known_check, programs_of};
+pub(crate) use self::edits::PlanEdit;
 pub(crate) use self::item::{DEFINITION_ID, Item, ItemId, Kind, REPAIR_ID, Step};
 pub(crate) use self::order::without_label;
 pub use self::reading::Grouping;

@@ -17,6 +17,7 @@ mod prompts;
 mod queue;
 mod readiness;
 mod recover;
+mod replan;
 mod settle;
 mod start;
 mod task;
@@ -150,6 +151,7 @@ async fn begin(cx: &RunContext, checkout: &Checkout, is_draft_approved: bool) ->
 async fn work(cx: &RunContext, checkout: &Checkout) -> Result<Option<String>> {
     let obstacle = loop {
         readiness::make_sure_of_copies(cx, checkout).await?;
+        replan::take_up_edits(cx, checkout)?;
         learn_new_commands(cx, checkout)?;
         let next = schedule::next(&cx.state());
         if cx.store.is_to_pause_after_item() && matches!(next, Next::Work(_) | Next::Delegate) {

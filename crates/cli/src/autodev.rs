@@ -1,6 +1,8 @@
 //! `codeauto autodev` and `/goal`: two ways to the same controller.
 
 mod args;
+mod defaults;
+mod draft;
 mod review;
 mod view;
 
@@ -17,6 +19,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::unbounded_channel;
 
 pub use self::args::{Command, EXAMPLES};
+pub use self::defaults::with_settings;
 use self::view::View;
 use crate::args::AgentFlags;
 use crate::console;
@@ -65,7 +68,21 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
         Command::Resume(common) => {
             (Options { mode: Mode::Resume, ..common.options() }, common.json)
         }
-        Command::Plan { prd, items, verify, json } => {
+        Command::Add { text, next } => {
+            return print(false, &Value::Null, &autodev::add(&host, text, *next)?);
+        }
+        Command::Gc { remove } => return print(false, &Value::Null, &autodev::gc(&host, *remove)?),
+        Command::Plan { goal, out, prd, items, verify, json } => {
+            let mut prd = prd.clone();
+            if let Some(goal) = goal {
+                let out = prd.insert(out.clone().unwrap_or("PRD.md".to_owned()));
+                if !draft::write(flags.builder()?, goal, &host.workspace.join(&out)).await? {
+                    return Ok(Exit::Failed);
+                }
+                console::warn(&format!(
+                    "A model wrote {out}. Read it before you run it: its commands and leave to change tests count as yours."
+                ));
+            }
             let (text, value) = autodev::plan(&host, prd.as_deref(), *items, verify.as_deref())?;
             return print(*json, &value, &text);
         }

@@ -37,6 +37,7 @@ fn main() -> ExitCode {
 
 fn run(args: Args) -> Result<Exit, Failure> {
     log::start()?;
+    let args = autodev::with_settings(args)?;
     // autodev works on threads of its own, which get as much stack as this one has.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .thread_stack_size(8 << 20)

@@ -180,11 +180,14 @@ impl Tui {
 
     async fn pursue(&mut self, agents: AgentBuilder, options: Options) -> Result<Exit, Closed> {
         let (reporter, pause) = (self.screen.reporter(), CancellationToken::new());
+        let agents = agents.steering(self.screen.app.steering.clone());
+        self.screen.app.takes_steering = true;
         let ended = self
             .screen
             .during("Starting", &pause, codeauto_autodev::run(agents, options, reporter, &pause))
             .await?;
         let app = &mut self.screen.app;
+        app.end_turn();
         app.end_goal(ended.as_ref().ok());
         match ended {
             Ok(report) => {

@@ -61,6 +61,8 @@ pub struct Settings {
     pub(crate) checkpoints: bool,
     /// For the subjects of autodev's commits.
     pub commit_format: Option<String>,
+    /// Flags for `autodev run`, without their dashes.
+    pub autodev: BTreeMap<String, Value>,
     pub(crate) ui: Ui,
     pub mode: Mode,
     pub(crate) rules: Rules,
@@ -96,7 +98,7 @@ impl Settings {
     }
 
     /// The keys of the project's file that have no effect until the project is trusted.
-    pub(crate) fn held_back(&self) -> &[String] {
+    pub fn held_back(&self) -> &[String] {
         &self.layers.held_back
     }
 
@@ -138,6 +140,9 @@ impl Settings {
             network: pick.switch("network", true)?,
             hooks: pick.merged("hooks", HookConfig::extend)?,
             commit_format: pick.text("commitFormat"),
+            autodev: (pick.all::<BTreeMap<String, Value>>("autodev")?.into_iter().flatten())
+                .map(|(key, value)| (layers::flag_name(&key), value))
+                .collect(),
             task_model: pick.text("taskModel"),
             fallback_model: pick.text("fallbackModel"),
             report: pick.into_report(),

@@ -11,8 +11,8 @@ use super::{Checkout, CoderActivity, Snapshot};
 use crate::check::{CheckRun, CheckRunner, Checker, CommandResult, Experiment};
 use crate::error::{At, Result};
 use crate::git::{Status, TreeId};
-use crate::plan::Checklist;
 use crate::plan::lockfiles::is_lockfile_of;
+use crate::plan::{Checklist, PlanEdit};
 use crate::state::store::remove_file;
 use crate::state::{Phase, RunEvent};
 use crate::syntax::is_code;
@@ -49,8 +49,18 @@ impl<'a> Transaction<'a> {
     /// Follows a coder's turn, to tell its changes from the user's.
     pub(crate) fn observe(&mut self, activity: CoderActivity) -> Result<()> {
         let changed = self.snapshot.observe(activity)?;
-        // The user's edit of the checklist cannot stay, but it is no violation.
-        if changed.contains(&self.checkout.state().checklist_path()) {
+        // The user's edit of the checklist has to wait until the item is settled, and is no violation.
+        let state = self.checkout.state();
+        if changed.contains(&state.checklist_path()) {
+            if !self.checkout.is_worker()
+                && let Ok(to) = Checklist::read_text(&self.checkout.checklist_file())
+            {
+                let from = state.progress.checklist.text.clone();
+                self.checkout.store.queue_plan_edit(&PlanEdit::Text { from, to })?;
+                self.snapshot
+                    .backup()
+                    .tell("Your change to the plan is taken up after this item.".to_owned());
+            }
             self.restore_checklist()?;
         }
         Ok(())

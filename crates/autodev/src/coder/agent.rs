@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use codeauto_core::internal::Supervisor;
+use codeauto_core::internal::{Steering, Supervisor};
 use codeauto_core::{
     Agent, AgentBuilder, CancellationToken, Ending, ErrorKind, Event, ProviderError, Turn, Usage,
     async_trait,
@@ -80,7 +80,9 @@ impl Agents {
 
     /// One that can change nothing.
     pub(crate) fn reader(&self) -> Result<Box<dyn Coder>> {
-        self.build(self.builder.clone().setting("permissionMode", "plan"), None, decline_tool())
+        // What the user types is for the coder.
+        let builder = self.builder.clone().steering(Steering::default());
+        self.build(builder.setting("permissionMode", "plan"), None, decline_tool())
     }
 
     /// Asks a fresh context that can change nothing.

@@ -113,6 +113,22 @@ impl Git {
         Ok(Merge::Conflict(paths))
     }
 
+    /// Our text, with the changes that lead from the base to theirs. Where both have changed a line, theirs wins.
+    pub(crate) fn merge_texts(&self, [ours, base, theirs]: [&str; 3]) -> Result<String> {
+        let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
+        let mut paths = Vec::new();
+        for (name, content) in [("ours", ours), ("base", base), ("theirs", theirs)] {
+            let path = folder.path().join(name);
+            std::fs::write(&path, content).at(&path)?;
+            paths.push(path.to_string_lossy().into_owned());
+        }
+        let merged = self.run_with_input(
+            &["merge-file", "--stdout", "--theirs", &paths[0], &paths[1], &paths[2]],
+            b"",
+        )?;
+        Ok(String::from_utf8_lossy(&merged).into_owned())
+    }
+
     fn with_entries(&self, base: &TreeId, entries: &str) -> Result<TreeId> {
         let (git, _folder) = self.with_own_index(base)?;
         git.run_with_input(

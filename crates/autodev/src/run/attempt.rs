@@ -3,7 +3,7 @@
 use codeauto_core::internal::text::one_line;
 
 use super::land::{Landing, land, on_hold};
-use super::prompts::{BEFORE_HOLD, feedback, fix_prompt, item_prompt};
+use super::prompts::{BEFORE_HOLD, UNFINISHED, feedback, fix_prompt, item_prompt};
 use super::task::Task;
 use super::{RunContext, acceptance, queue, waiting};
 use crate::checkout::{Checkout, CoderActivity};
@@ -60,7 +60,10 @@ pub(super) async fn attempt(cx: &RunContext, checkout: &Checkout, item: Item) ->
         checklist: checkout.state().checklist_path(),
         users_files: snapshot.protected_files(),
     })?;
-    let prompt = item_prompt(&task, failure.as_deref())?;
+    let mut prompt = item_prompt(&task, failure.as_deref())?;
+    if take_up_unfinished(&task)? {
+        prompt.push_str(UNFINISHED);
+    }
     match take_turns(&mut task, &mut *coder, &prompt).await? {
         TurnResult::Accepted => task.transaction.snapshot.close()?,
         TurnResult::Rejected { cause, .. } | TurnResult::Queried { feedback: cause, .. } => {
@@ -69,6 +72,23 @@ pub(super) async fn attempt(cx: &RunContext, checkout: &Checkout, item: Item) ->
         TurnResult::Parked(parked) => task.park(parked)?,
     }
     coder.close().await
+}
+
+/// Puts back what the coder had done for the item before a pause. Returns whether there is any.
+fn take_up_unfinished(task: &Task<'_>) -> Result<bool> {
+    let (state, git) = (task.checkout.state(), &task.checkout.git);
+    let unfinished = state
+        .progress
+        .unfinished
+        .as_ref()
+        .filter(|(title, kept_at)| *title == task.item.text && git.resolve(kept_at).is_some());
+    match unfinished {
+        // With tests that wait for their code, the checkout is not at its base.
+        Some((_, kept_at)) if task.waiting.present().next().is_none() => {
+            Ok(matches!(queue::apply_change(task, Some(kept_at))?, queue::Applied::Changing(_)))
+        }
+        _ => Ok(false),
+    }
 }
 
 async fn take_turns(

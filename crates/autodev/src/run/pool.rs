@@ -10,7 +10,7 @@ use tokio::task::JoinSet;
 
 use super::attempt::attempt;
 use super::recover::Recovery;
-use super::{RunContext, queue};
+use super::{RunContext, queue, replan};
 use crate::checkout::Checkout;
 use crate::error::{At, Error, Result};
 use crate::git::CommitId;
@@ -60,6 +60,7 @@ async fn lead_workers(
     let mut giving_up = None;
     loop {
         pool.collect_finished()?;
+        replan::take_up_edits(cx, lead)?;
         let state = cx.state();
         // A failure counts even if something has landed since.
         let has_failed =

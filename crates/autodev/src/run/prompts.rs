@@ -37,6 +37,8 @@ const KEEP_TESTS: &str = "\
 You may add tests, and restructure existing ones if they keep their assertions. Your code must also pass the tests as they are now. \
 Change or remove an expectation only if the item demands it. Do not ask first: the item is then held for the user to accept.";
 
+pub(super) const UNFINISHED: &str = "\n\n# Where you were\nThe run was paused during this item. What you had done is in the project (git status shows it). Go on from there.";
+
 pub(super) const BEFORE_HOLD: &str = "\
 If the item can do without that, put it back (git show HEAD:FILE prints the original) and mend the code. \
 If the item really changes what is expected, leave everything as it is and say why: it is then held for the user to decide.";

@@ -8,7 +8,7 @@ use super::task::Task;
 use crate::checkout::{Checkout, KEPT_REFS, Transaction};
 use crate::error::Result;
 use crate::gates::{Rejection, Verdict};
-use crate::git::{Merge, TreeId};
+use crate::git::{Merge, Revision, TreeId};
 use crate::plan::Item;
 use crate::plan::lockfiles::is_lockfile;
 use crate::state::{Parked, Phase, QueuedChange, RunEvent};
@@ -38,7 +38,7 @@ pub(super) async fn enqueue(task: &mut Task<'_>, note: &str) -> Result<Landing> 
 pub(super) async fn land_queued(cx: &RunContext, checkout: &Checkout, item: Item) -> Result<()> {
     let mut task = Task::begin(cx, checkout, item)?;
     cx.journal.enter(Phase::Merge)?;
-    let changed = match apply_queued(&task)? {
+    let changed = match apply_change(&task, task.earlier.commit.as_ref())? {
         Applied::Changing(paths) => paths,
         Applied::No(rejection) => return send_back(task, rejection.to_string(), false).await,
         Applied::Never(rejection) => return task.park(Parked::because(rejection.to_string())),
@@ -79,8 +79,9 @@ async fn send_back(mut task: Task<'_>, cause: String, has_new_dependencies: bool
     task.transaction.close()
 }
 
-fn apply_queued(task: &Task<'_>) -> Result<Applied> {
-    let Some(commit) = &task.earlier.commit else { return Ok(Applied::Changing(Vec::new())) };
+/// Puts the change that `commit` makes into the checkout, which is at its base.
+pub(super) fn apply_change(task: &Task<'_>, commit: Option<&Revision>) -> Result<Applied> {
+    let Some(commit) = commit else { return Ok(Applied::Changing(Vec::new())) };
     let (git, parent) = (&task.checkout.git, commit.parent_tree());
     // Only the controller ticks, whatever the change did to the checklist.
     let offered =

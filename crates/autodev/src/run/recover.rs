@@ -7,7 +7,7 @@ use super::RunContext;
 use super::commit::{landed_commit, write_last_record};
 use crate::checkout::{Checkout, Snapshot, remove_worktree};
 use crate::error::Result;
-use crate::git::{Git, TreeId};
+use crate::git::{Git, Revision, TreeId};
 use crate::options::MAX_WORKERS;
 use crate::plan::Checklist;
 use crate::state::reporter::Reporter;
@@ -89,7 +89,11 @@ impl<'a> Recovery<'a> {
             git.run(&["reset", "--quiet"])?;
         } else {
             let edited = users_edit_of_checklist(&state, git, snapshot);
-            self.roll_back(snapshot)?;
+            // After a crash, it is not sure that all of the attempt is the model's.
+            if let Some(kept_at) = self.roll_back(snapshot)?.filter(|_| self.users_since.is_none())
+            {
+                journal.record(RunEvent::CutShort { kept_at })?;
+            }
             let checklist = edited.map_or_else(|| state.progress.checklist.clone(), Arc::new);
             if !checklist.text.is_empty() {
                 checklist.write(&git.root.join(state.checklist_path()))?;
@@ -99,20 +103,21 @@ impl<'a> Recovery<'a> {
         journal.record(RunEvent::Interrupted)
     }
 
-    fn roll_back(&self, snapshot: &mut Snapshot) -> Result<()> {
+    /// Returns where the attempt is kept.
+    fn roll_back(&self, snapshot: &mut Snapshot) -> Result<Option<Revision>> {
         snapshot.restore_protected()?;
-        if let Some(kept_at) = snapshot.archive_and_reset("An attempt that was cut short")? {
-            let mut files =
-                self.git.changed_paths(snapshot.base_tree(), &TreeId::new(kept_at.to_string()))?;
-            if files.len() > NAMED_FILES {
-                files.splice(NAMED_FILES.., ["more".to_owned()]);
-            }
-            self.reporter.note(format!(
-                "The unfinished attempt is kept at {kept_at}.\nIt changed {}.",
-                files.join(", ")
-            ));
+        let Some(kept_at) = snapshot.archive_and_reset("An attempt that was cut short")? else {
+            return Ok(None);
+        };
+        let mut files = self.git.changed_paths(snapshot.base_tree(), &kept_at.tree())?;
+        if files.len() > NAMED_FILES {
+            files.splice(NAMED_FILES.., ["more".to_owned()]);
         }
-        Ok(())
+        self.reporter.note(format!(
+            "The unfinished attempt is kept at {kept_at}.\nIt changed {}.",
+            files.join(", ")
+        ));
+        Ok(Some(kept_at))
     }
 
     /// Keeps what the workers had begun, and removes their checkouts and branches.

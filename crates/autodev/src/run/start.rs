@@ -54,6 +54,9 @@ pub(super) async fn choose(
         ),
         earlier => {
             let mut state = new_state(options, origin, reporter).await?;
+            if let Some(earlier) = earlier.as_ref().filter(|_| options.mode != Mode::Reset) {
+                resume::go_on_from(earlier, &mut state, origin, reporter)?;
+            }
             // A run that builds on the last one is to be merged where that one is.
             if let Some(State { location, .. }) = earlier
                 && state.location.start_branch.as_ref() == Some(&location.branch)

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::results::KnownFailures;
 use super::{Baseline, Outcome, Pending, Phase, QueuedChange, Status};
-use crate::git::CommitId;
+use crate::git::{CommitId, Revision};
 use crate::plan::{Checklist, ItemId};
 
 #[derive(Debug, Serialize)]
@@ -22,10 +22,14 @@ pub(crate) enum RunEvent {
     Entered {
         phase: Phase,
     },
-    /// The plan was drafted or reformatted, or is read with new commands.
+    /// The plan was drafted, edited or reformatted, or is read with new commands.
     PlanChanged {
         #[serde(skip)]
         checklist: Arc<Checklist>,
+    },
+    UsersPlanRead {
+        #[serde(skip)]
+        text: String,
     },
     BaselineTaken {
         #[serde(skip)]
@@ -92,6 +96,10 @@ pub(crate) enum RunEvent {
     /// What the user decided about the item could not be done.
     DecisionFailed {
         id: ItemId,
+    },
+    /// The item in hand is to go on from this attempt.
+    CutShort {
+        kept_at: Revision,
     },
     /// A halt or a crash has cut the item in hand short.
     Interrupted,

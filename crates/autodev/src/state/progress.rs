@@ -10,7 +10,7 @@ use strum::Display;
 use super::results::{KnownFailures, TestResults};
 use super::{Decision, ItemResult, Landed, Outcome, Parked, QueuedChange, RunEvent, Used};
 use crate::error::Result;
-use crate::git::{CommitId, TreeId};
+use crate::git::{CommitId, Revision, TreeId};
 use crate::plan::{Checklist, Item, ItemId};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -76,6 +76,10 @@ pub(crate) struct RunProgress {
     pub(crate) judgement: Option<String>,
     /// The user's answers to each item's questions.
     pub(crate) answers: BTreeMap<ItemId, Vec<(String, String)>>,
+    /// For a run in a worktree: the plan in the user's own checkout, as it was last read.
+    pub(crate) users_plan: Option<String>,
+    /// The title of the item that a pause has cut short, and its attempt.
+    pub(crate) unfinished: Option<(String, Revision)>,
     /// The true checklist. The file is only a copy while the model is at work.
     #[serde(flatten, with = "stored_checklist")]
     pub(crate) checklist: Arc<Checklist>,
@@ -170,6 +174,10 @@ impl RunProgress {
             RunEvent::PlanChanged { checklist } => {
                 self.checklist = Arc::clone(checklist);
                 self.numbered = self.numbering();
+            }
+            RunEvent::UsersPlanRead { text } => self.users_plan = Some(text.clone()),
+            RunEvent::CutShort { kept_at } => {
+                self.unfinished = self.current_item.clone().zip(Some(kept_at.clone()))
             }
             RunEvent::DecisionFailed { id } => drop(self.decisions.remove(id)),
             RunEvent::BaselineTaken { baseline } => self.baseline = Some(baseline.clone()),
@@ -298,6 +306,7 @@ impl RunProgress {
         }
         self.decisions.remove(&outcome.id);
         self.earlier_costs.remove(&outcome.id);
+        self.unfinished.take_if(|(title, _)| *title == outcome.text);
         self.assigned.remove(&outcome.id);
         self.queue.retain(|change| change.id != outcome.id);
         self.waiting.retain(|tests| tests.id != outcome.id);

@@ -16,12 +16,14 @@ use serde::de::DeserializeOwned;
 use super::{State, Status, Used, VERSION, run_name};
 use crate::error::{At, Error, Result, refuse};
 use crate::git::{Git, is_within};
+use crate::plan::PlanEdit;
 
 /// How long a run that was asked to stop may take to do so.
 const TIME_TO_STOP: Duration = Duration::from_secs(60);
 
 /// Holds the tool call that the model has made last.
 pub(crate) const CALL_FILE: &str = "call.json";
+const PLAN_EDITS: &str = "plan-edits";
 const PAUSE_FILE: &str = "pause-after-item";
 
 #[derive(Clone)]
@@ -129,6 +131,37 @@ impl Store {
 
     pub(crate) fn is_to_pause_after_item(&self) -> bool {
         self.path(PAUSE_FILE).exists()
+    }
+
+    /// Leaves a change of the user's for the run to take up. Another process may do this while it runs.
+    pub(crate) fn queue_plan_edit(&self, edit: &PlanEdit) -> Result<()> {
+        self.write(
+            &format!("{PLAN_EDITS}/{:020}.json", jiff::Timestamp::now().as_nanosecond()),
+            edit,
+        )
+    }
+
+    /// Each with its file, the oldest first.
+    pub(crate) fn plan_edits(&self) -> Result<Vec<(PathBuf, PlanEdit)>> {
+        let (folder, mut edits) = (self.path(PLAN_EDITS), Vec::new());
+        for entry in if_exists(fs::read_dir(&folder)).at(&folder)?.into_iter().flatten() {
+            let name = entry.at(&folder)?.file_name().to_string_lossy().into_owned();
+            if name.ends_with(".json")
+                && let Some(edit) = self.read(&format!("{PLAN_EDITS}/{name}"))?
+            {
+                edits.push((folder.join(name), edit));
+            }
+        }
+        edits.sort_by(|one, other| one.0.cmp(&other.0));
+        Ok(edits)
+    }
+
+    /// Returns where the user's words are kept.
+    pub(crate) fn set_plan_edit_aside(&self, file: &Path, edit: &PlanEdit) -> Result<PathBuf> {
+        let (PlanEdit::Text { to: text, .. } | PlanEdit::Add { title: text, .. }) = edit;
+        let place = self.path("set-aside/plan").join(file.file_stem().unwrap_or_default());
+        write_private(&place, text.as_bytes()).at(&place)?;
+        remove_file(file).map(|()| place)
     }
 
     /// Keeps a run's state beside its log, where the next run does not replace it.

@@ -22,8 +22,14 @@ pub enum Command {
     Run(Run),
     /// Try the plan, the setup, verify, the hooks, signing and the sandbox as run would, without a model
     Check(Run),
-    /// Show the checklist's items as they are understood, without a model
+    /// Show the checklist's items as they are understood, without a model. With --goal, have a model draft it first
     Plan {
+        /// What the plan is to achieve
+        #[arg(long, value_name = "TEXT", conflicts_with = "prd")]
+        goal: Option<String>,
+        /// The new file for the draft [default: PRD.md]
+        #[arg(long, value_name = "FILE", requires = "goal")]
+        out: Option<String>,
         /// The checklist [default: PRD.md or tasks/todo.md]
         #[arg(long, value_name = "FILE")]
         prd: Option<String>,
@@ -73,6 +79,13 @@ pub enum Command {
         #[arg(long)]
         allow_test_changes: bool,
     },
+    /// Add an item to the plan, also while the run is going on
+    Add {
+        text: String,
+        /// Put it before the other open items
+        #[arg(long)]
+        next: bool,
+    },
     /// Strike an item out of the plan
     Drop(Named),
     /// Take back an item's commit, and clear its box
@@ -89,6 +102,12 @@ pub enum Command {
     },
     /// Go on with the unfinished run, and answer its questions
     Resume(Common),
+    /// List the checkouts, attempts, set-aside files and undo snapshots that are left over
+    Gc {
+        /// Remove them
+        #[arg(long)]
+        remove: bool,
+    },
     /// Give up the goal. The branch stays
     Clear,
 }

@@ -11,6 +11,7 @@ mod honest;
 mod limits;
 mod machines;
 mod morning;
+mod night;
 mod outcomes;
 mod parallel;
 mod plans;

@@ -6,6 +6,7 @@ use codeauto_llm::Provider;
 use serde_json::Value;
 
 use super::Agent;
+use super::Steering;
 use super::subagent::AskSubagent;
 use super::tool_runner::ToolRunner;
 use crate::base::{Error, Event, Events, Host};
@@ -35,6 +36,7 @@ pub struct AgentBuilder {
     servers: Vec<(String, Value)>,
     events: Events,
     session: SessionChoice,
+    steering: Option<Steering>,
 }
 
 impl AgentBuilder {
@@ -51,6 +53,7 @@ impl AgentBuilder {
             servers: Vec::new(),
             events: Events::new(drop),
             session: SessionChoice::New,
+            steering: None,
         }
     }
 
@@ -119,7 +122,10 @@ impl AgentBuilder {
         let session = Session::open(&env.host, &self.session, &env.events)?;
         let rules = env.settings.rules.clone();
         let gate = Gate::new(env.host.clone(), rules, permissions, env.events.clone());
-        Ok(Agent::new(env, session, model, ToolRunner::new(toolbox, servers, Arc::new(gate))))
+        let mut agent =
+            Agent::new(env, session, model, ToolRunner::new(toolbox, servers, Arc::new(gate)));
+        agent.inbox.steering = self.steering.unwrap_or_default();
+        Ok(agent)
     }
 }
 
@@ -128,6 +134,12 @@ impl AgentBuilder {
 impl AgentBuilder {
     pub fn session(mut self, session: SessionChoice) -> Self {
         self.session = session;
+        self
+    }
+
+    /// Each agent that is built takes its words from this, in place of one of its own.
+    pub fn steering(mut self, steering: Steering) -> Self {
+        self.steering = Some(steering);
         self
     }
 

@@ -121,6 +121,11 @@ impl Host {
             .join(format!("{name}-{}", &digest(workspace.as_os_str().as_encoded_bytes())[..12]))
     }
 
+    /// The repository that `/undo` restores this workspace from.
+    pub fn snapshots(&self) -> PathBuf {
+        self.data_of(&self.workspace).join("snapshots.git")
+    }
+
     /// The root of the checkout that holds the workspace, or else the workspace.
     pub(crate) fn checkout(&self) -> &Path {
         checkout_of(&self.workspace).unwrap_or(&self.workspace)

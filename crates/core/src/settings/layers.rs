@@ -44,6 +44,7 @@ pub static KEYS: &[Key] = &[
     open("reflection", Some("CODEAUTO_REFLECTION")),
     guarded("checkpoints", None),
     open("commitFormat", None),
+    guarded("autodev", None),
     open("ui", None),
     open("thinking", Some("CODEAUTO_THINKING")),
     open("stripThinking", Some("CODEAUTO_STRIP_THINKING")),
@@ -53,6 +54,24 @@ pub static KEYS: &[Key] = &[
     guarded("sandboxWritable", None),
     guarded("network", None),
     guarded("hooks", None),
+];
+
+/// The flags of autodev that run no command of the project's choosing, and lift no guard.
+const HARMLESS_FLAGS: [&str; 14] = [
+    "budget-time",
+    "budget-tokens",
+    "budget-usd",
+    "commit-format",
+    "docs",
+    "items",
+    "max-iterations",
+    "no-docs",
+    "on-failure",
+    "prd",
+    "require",
+    "scope",
+    "verify-timeout",
+    "worktree",
 ];
 
 #[derive(Debug, Clone, PartialEq)]
@@ -194,6 +213,21 @@ pub fn unknown_keys(host: &Host) -> Result<Vec<String>, Error> {
     Ok(unknown)
 }
 
+/// Both `budgetTime` and `--budget-time` are `budget-time`.
+pub(super) fn flag_name(key: &str) -> String {
+    let mut name = String::new();
+    for character in key.trim_start_matches('-').chars() {
+        if character.is_uppercase()
+            && name.ends_with(|last: char| last != '-')
+            && key.contains(char::is_lowercase)
+        {
+            name.push('-');
+        }
+        name.push(if character == '_' { '-' } else { character.to_ascii_lowercase() });
+    }
+    name
+}
+
 fn is_unset(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }
@@ -203,6 +237,11 @@ fn narrowing_part(key: &Key, value: &Value) -> Value {
     match (key.name, value.as_object()) {
         ("permissionMode", _) if value == "plan" => value.clone(),
         ("network", _) if *value == false => value.clone(),
+        ("autodev", Some(flags)) => {
+            let harmless =
+                flags.iter().filter(|(name, _)| HARMLESS_FLAGS.contains(&flag_name(name).as_str()));
+            harmless.map(|(name, value)| (name.clone(), value.clone())).collect()
+        }
         ("permissions", Some(lists)) => {
             let narrowing = lists.iter().filter(|(name, rules)| {
                 !name.eq_ignore_ascii_case("allow") || **rules == json!([])

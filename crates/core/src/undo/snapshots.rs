@@ -44,7 +44,7 @@ pub(super) struct Reverted {
 
 impl<'a> Snapshots<'a> {
     pub(super) fn of(host: &'a Host) -> Result<Self, Error> {
-        let repository = host.data_of(&host.workspace).join("snapshots.git");
+        let repository = host.snapshots();
         let _lock = Lock::acquire(&repository).map_err(|error| failure(&repository, error))?;
         let snapshots = Self { host, repository, _lock };
         let attributes = snapshots.repository.join("info/attributes");

@@ -52,6 +52,8 @@ pub(crate) async fn new_state(options: &Options, git: &Git, reporter: &Reporter)
     if options.worktree {
         state.location.worktree = Some(git.place_for_worktree(state.location.name()));
         state.config.setup_command = detect::setup(&workspace);
+        state.progress.users_plan =
+            Some(state.progress.checklist.text.clone()).filter(|text| !text.is_empty());
     } else {
         check_is_clean(
             git,

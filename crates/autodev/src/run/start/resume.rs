@@ -7,7 +7,7 @@ use crate::error::{Result, refuse};
 use crate::git::Git;
 use crate::options::{Mode, Options};
 use crate::plan::find::Finder;
-use crate::plan::{Checklist, Item, ItemId};
+use crate::plan::{Checklist, Item, ItemId, PlanEdit};
 use crate::state::reporter::Reporter;
 use crate::state::{Outcome, QueuedChange, RunProgress, State, Status};
 
@@ -106,6 +106,11 @@ pub(super) fn is_all_there_is(state: &State, options: &Options, origin: &Git) ->
     let is_unchanged = git.resolve("HEAD").as_ref() == Some(&state.progress.head)
         && Checklist::read_text(&git.root.join(state.checklist_path()))
             .is_ok_and(|text| text == state.progress.checklist.text);
+    let users_plan = Checklist::read_text(&origin.root.join(state.checklist_path())).ok();
+    let has_new_plan = state.location.worktree.is_some()
+        && users_plan.is_some_and(|text| {
+            text != state.progress.checklist.text && Some(text) != plan_at_start(state, origin)
+        });
     let is_same_test = [
         (&options.verify, &state.config.verify_command),
         (&options.done_when, &state.config.done_when),
@@ -117,7 +122,50 @@ pub(super) fn is_all_there_is(state: &State, options: &Options, origin: &Git) ->
         && (state.config.only.is_empty() || options.item.is_some())
         && options.sources.is_empty()
         && is_unchanged
+        && !has_new_plan
         && is_same_test
+}
+
+/// The plan in the user's checkout, as a run in a worktree last read it.
+fn plan_at_start(state: &State, origin: &Git) -> Option<String> {
+    // The first release did not store it.
+    let committed = || {
+        let (blob, _) = origin
+            .find_blob(&state.location.start_commit.tree(), &state.checklist_path())
+            .ok()??;
+        Checklist::decode(&origin.read_blob(&blob).ok()?).ok()
+    };
+    state.progress.users_plan.clone().or_else(committed)
+}
+
+/// Starts a new run in a worktree from the branch of the `earlier` one, if the user's plan is the same
+/// file and has yet to get that branch's ticks.
+pub(super) fn go_on_from(
+    earlier: &State,
+    state: &mut State,
+    origin: &Git,
+    reporter: &Reporter,
+) -> Result<()> {
+    let is_sequel = earlier.progress.status == Status::Completed
+        && [earlier, state]
+            .iter()
+            .all(|run| run.location.worktree.is_some() && run.config.only.is_empty())
+        && earlier.checklist_path() == state.checklist_path();
+    let branch = &earlier.location.branch;
+    let tip = origin
+        .resolve(&format!("refs/heads/{branch}"))
+        .filter(|tip| is_sequel && !origin.is_ancestor(tip, &state.progress.head));
+    let (Some(tip), Some(from)) = (tip, plan_at_start(earlier, origin)) else { return Ok(()) };
+    let (users, done) = (&state.progress.checklist, &earlier.progress.checklist);
+    let is_left_open = |item: &Item| users.item(&item.id).is_some_and(|own| !own.done);
+    if !done.items.iter().any(|item| item.done && is_left_open(item)) {
+        return Ok(());
+    }
+    let plan = PlanEdit::Text { from, to: users.text.clone() }.apply(done, origin)?;
+    reporter.note(format!("{branch} is not merged, so this run goes on from it."));
+    (state.progress.checklist, state.location.start_commit) = (Arc::new(plan), tip.clone());
+    state.progress.head = tip;
+    Ok(())
 }
 
 fn is_same_request(state: &State, options: &Options, origin: &Git) -> bool {
