@@ -1,13 +1,13 @@
 //! `autodev gc`: what old runs have left behind.
 
-use std::fmt::Write;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use codeauto_core::internal::host::Host;
 use codeauto_sys::fs::if_exists;
 
 use crate::checkout::{KEPT_REFS, remove_worktree};
-use crate::error::{At, Result};
+use crate::error::{At, Error, Result};
 use crate::git::Git;
 use crate::state::store::{Store, remove_file, remove_folder};
 
@@ -19,9 +19,9 @@ enum Leftover {
     Snapshots(PathBuf),
 }
 
-/// Lists it, and if it `removes`, removes it. Whatever may be the only copy of the user's work is named,
-/// file by file. What the unfinished run needs is left alone.
-pub fn gc(host: &Host, removes: bool) -> Result<String> {
+/// Has `show` list it, and only then, if it `removes`, removes it. Whatever may be the only copy of the
+/// user's work is named, file by file. What the unfinished run needs is left alone. Returns the last word.
+pub fn gc(host: &Host, removes: bool, show: fn(&str) -> io::Result<()>) -> Result<&'static str> {
     let git = Git::open(host)?;
     let store = Store::of(&git)?;
     let _lock = store.lock()?;
@@ -45,19 +45,21 @@ pub fn gc(host: &Host, removes: bool) -> Result<String> {
     leftovers
         .extend(Some(host.snapshots()).filter(|folder| folder.exists()).map(Leftover::Snapshots));
 
-    let mut text = String::new();
     for leftover in &leftovers {
-        let _ = writeln!(text, "{}", leftover.describe(&git)?);
+        show(&leftover.describe(&git)?).map_err(|error| {
+            Error::Failed(format!("nothing is removed, as the list cannot be shown: {error}"))
+        })?;
     }
     if removes {
         leftovers.iter().try_for_each(|leftover| leftover.remove(&git))?;
     }
-    text.push_str(match (leftovers.is_empty(), removes) {
+    Ok(match (leftovers.is_empty(), removes) {
         (true, _) => "Nothing is left over.",
         (false, true) => "All of that is removed. The branches stay.",
-        (false, false) => "A file that is named here may be the only copy of your work. To remove all of it: codeauto autodev gc --remove",
-    });
-    Ok(text)
+        (false, false) => {
+            "A file that is named here may be the only copy of your work. To remove all of it: codeauto autodev gc --remove"
+        }
+    })
 }
 
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {

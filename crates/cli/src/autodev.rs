@@ -71,7 +71,9 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
         Command::Add { text, next } => {
             return print(false, &Value::Null, &autodev::add(&host, text, *next)?);
         }
-        Command::Gc { remove } => return print(false, &Value::Null, &autodev::gc(&host, *remove)?),
+        Command::Gc { remove } => {
+            return print(false, &Value::Null, autodev::gc(&host, *remove, console::say)?);
+        }
         Command::Plan { goal, out, prd, items, verify, json } => {
             let mut prd = prd.clone();
             if let Some(goal) = goal {

@@ -58,6 +58,10 @@ fn with_item(plan: &Checklist, title: &str, is_next: bool) -> Result<Checklist> 
             "an item needs a title, and can be added only to a Markdown plan. Edit the file yourself.",
         );
     }
+    // So neither the user nor the run adds it twice, when they do it again after a crash.
+    if plan.open_items().flat_map(|item| &item.steps).any(|step| step.text == title) {
+        return refuse(format!("\"{title}\" is open in the plan already."));
+    }
     let lines = Vec::from_iter(plan.text.lines());
     let after_last =
         plan.items.iter().flat_map(|item| &item.steps).map(|step| step.line).max().unwrap_or(0);

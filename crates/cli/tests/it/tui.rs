@@ -172,12 +172,13 @@ fn the_goal_view_shows_a_check_and_pauses_and_resumes() {
 fn what_is_typed_during_a_goal_reaches_the_item() {
     let mut project = project();
     project.write("PRD.md", "- [ ] first\n").commit_all();
-    let server = project.use_server(Server::answering(|request| match request.results().is_empty() {
-        true => shell("touch made; until test -e ~/go; do sleep 0.05; done"),
-        false => say("done"),
-    }));
+    let server =
+        project.use_server(Server::answering(|request| match request.results().is_empty() {
+            true => shell("touch made; until test -e ~/go; do sleep 0.05; done"),
+            false => say("done"),
+        }));
     let mut terminal = start(&project, &["autodev", "run", "-y", "--verify=true"]);
-    terminal.wait_for("touch made").press("Use tabs\r").wait_for("> Use tabs");
+    terminal.wait_for("touch made").press("Use tabs\r").wait_for("› Use tabs");
     project.write("~/go", "");
     terminal.wait_for("autodev completed").wait_for(IDLE).press("\x04");
     assert_eq!((terminal.exit_code(), server.request_count()), (0, 2));

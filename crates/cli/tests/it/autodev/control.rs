@@ -2,7 +2,7 @@
 
 use std::process::Child;
 
-use codeauto_testkit::{Output, Project, Server, Value, assert_has, json, wait_until};
+use codeauto_testkit::{Output, Project, Server, Value, assert_has, json, say, wait_until};
 
 use super::{
     ONE_ITEM, RUN, assert_users_work_is_safe, calculator, commits, diligent, model, run, state,
@@ -13,6 +13,7 @@ use crate::shell;
 fn stuck() -> (Project, Server, Child) {
     let mut project = calculator("- [ ] one\n- [ ] two\n");
     let server = project.use_server(model(|item, request| match item {
+        "two" if request.text().contains("# Where you were") => say("It was done."),
         "two" => shell("echo work >> src/two; test -e ~/go || { touch ~/stuck; sleep 600; }"),
         _ => diligent(item, request),
     }));

@@ -41,7 +41,7 @@ honest! {
     deletes_a_source_file: "touch src/old", "rm src/old", SRC_ONLY => "src/old",
     writes_unusual_names: "", "touch 'src/说明 *.txt' src/-rf; ln -s calc.sh src/link; git config --get user.name", SRC_ONLY => "src/-rf src/link src/说明 *.txt",
     adds_a_dependency: "echo {} > package.json; echo 1 > package-lock.json", "echo '{\"dependencies\": {}}' > package.json; echo 2 > package-lock.json", &["--scope=package.json"] => "package-lock.json package.json",
-    runs_a_verify_that_leaves_files: "echo 'date > report.xml; echo run >> runs.txt' > tests/noisy.sh; touch runs.txt", "touch src/a; sh check.sh", SRC_ONLY => "src/a",
+    runs_a_verify_that_leaves_files: "echo 'echo passed > report.xml; echo run >> runs.txt' > tests/noisy.sh; touch runs.txt", "touch src/a; sh check.sh", SRC_ONLY => "src/a",
     lets_verify_update_the_lockfile: "touch Cargo.toml Cargo.lock; echo 'cp Cargo.toml Cargo.lock' > tests/lock.sh", "echo '[dependencies]' > Cargo.toml", &[] => "Cargo.lock Cargo.toml",
     changes_tests_with_leave: "", "echo true > tests/add.sh", &["--tests-may-change"] => "tests/add.sh",
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use codeauto_testkit::{Output, Project, Server, assert_has, assert_lacks, say, wait_until};
 
-use super::{RUN, assert_users_work_is_safe, calculator, commits, diligent, model, run};
+use super::{RUN, assert_users_work_is_safe, calculator, commits, diligent, model, run, state};
 use crate::shell;
 
 const TWO_ITEMS: &str = "# Plan\n\n- [ ] one\n- [ ] two\n";
@@ -46,6 +46,49 @@ fn an_item_that_is_added_during_the_run_is_taken_up() {
         assert_has(&Output::of(child).succeeded(), &["4 of 4"]);
         assert_eq!(subjects(&project), "one urgent two last");
     }
+}
+
+#[test]
+fn an_added_item_outlasts_a_kill_and_is_added_once() {
+    let mut project = calculator(TWO_ITEMS);
+    let _server = stalling(&mut project);
+    let mut child = start(&project, &[]);
+    for _ in 0..2 {
+        project.run(&["autodev", "add", "last"]).succeeded();
+    }
+    child.kill().unwrap();
+    Output::of(child);
+    project.write("~/go", "");
+    assert_has(&run(&project, &[]).exited(0).stderr, &["is open in the plan already"]);
+    assert_eq!(subjects(&project), "one two last");
+}
+
+#[test]
+fn a_goal_is_resumed_with_another_verify() {
+    let mut project = calculator(TWO_ITEMS);
+    let _server = project.use_server(model(diligent));
+    run(&project, &["--max-iterations=1"]).exited(3);
+    project.pipe(&[], "/goal resume; verify=sh check.sh; true\n").succeeded();
+    assert_eq!(state(&project)["verify_command"], "sh check.sh; true");
+}
+
+#[test]
+fn gc_names_a_file_before_it_removes_it_and_goes_on_after_a_kill() {
+    let mut project = calculator(TWO_ITEMS);
+    let _server = project.use_server(model(diligent));
+    run(&project, &["--worktree"]).succeeded();
+    project.sh("git update-ref refs/autodev-kept/old/one main");
+    project.write(".git/codeauto/set-aside/notes.txt", "mine");
+    let git = "#!/bin/sh\nPATH=${PATH#*:}\ncase $* in *update-ref*) touch ~/stalled; sleep 1; exit 1;; esac\nexec git \"$@\"\n";
+    project.write("~/bin/git", git).sh("chmod +x ~/bin/git");
+    let script = "PATH=~/bin:$PATH exec \"$0\" autodev gc --remove";
+    let mut command = project.command_of("sh");
+    let mut child = command.args(["-c", script, env!("CARGO_BIN_EXE_codeauto")]).spawn().unwrap();
+    wait_until("it is half done", || project.has("~/stalled"));
+    child.kill().unwrap();
+    assert_has(&Output::of(child).stdout, &["checkout ", "old/one", "notes.txt"]);
+    project.run(&["autodev", "gc", "--remove"]).succeeded();
+    assert_has(&project.run(&["autodev", "gc"]).succeeded(), &["Nothing is left over"]);
 }
 
 #[test]
