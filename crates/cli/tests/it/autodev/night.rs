@@ -30,7 +30,7 @@ fn start(project: &Project, flags: &[&str]) -> std::process::Child {
 
 fn subjects(project: &Project) -> String {
     project.sh(
-        "git log --reverse --format=%s --branches='autodev/*' --not main | cut -d' ' -f2 | xargs",
+        "git log --topo-order --reverse --format=%s --branches='autodev/*' --not main | cut -d' ' -f2 | xargs",
     )
 }
 
