@@ -302,9 +302,11 @@ impl Git {
         Ok(self.changes(from, to)?.iter().flat_map(Change::paths).cloned().collect())
     }
 
-    /// What a commit changed.
-    pub(crate) fn patch(&self, commit: &str) -> Result<String> {
-        self.run(&["diff-tree", "-p", "-M", "--no-commit-id", commit])
+    /// What a commit changed, but for the file `left_out`.
+    pub(crate) fn patch(&self, commit: &str, left_out: &str) -> Result<String> {
+        let paths = format!(":(top,exclude,literal){left_out}");
+        let diff = ["--no-literal-pathspecs", "diff-tree", "-p", "-M", "--no-commit-id"];
+        self.run(&[&diff[..], &[commit, "--", &paths]].concat())
     }
 
     /// The text of `path` in `tree`, if it is a file there. For a huge one, its hash stands in.

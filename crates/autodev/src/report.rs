@@ -145,7 +145,7 @@ impl Display for Report {
         if let Some(copy) = &self.ticked_copy {
             writeln!(f, "Git ignores the checklist, so its ticks are only in {}", copy.display())?;
         }
-        if let Some(worktree) = &view.worktree {
+        if let Some(worktree) = view.worktree.as_ref().filter(|worktree| worktree.exists()) {
             writeln!(f, "The checkout is {}", worktree.display())?;
         }
         if let Some(folder) = &self.set_aside {
@@ -160,13 +160,17 @@ impl Display for Report {
         if matches!(view.status, Status::Paused | Status::Stopped) {
             writeln!(f, "To go on: codeauto autodev resume")?;
         }
+        if self.has_settled == Some(false) {
+            writeln!(f, "Not all of your decisions were carried out. The lines above say why.")?;
+        }
         if view.items.iter().all(|row| row.commit.is_none()) {
             return write!(f, "No item has landed, so there is nothing to merge.");
         }
         if let Some(path) = &self.in_the_way {
+            let quoted = shlex::try_quote(path).unwrap_or_default();
             writeln!(
                 f,
-                "Your uncommitted {path} would block the merge. The branch has it, so move yours away first."
+                "Your uncommitted {path} would block the merge. Put it aside first: git stash push --include-untracked -- :/{quoted}"
             )?;
         }
         let start = shlex::try_quote(view.start_branch.as_deref().unwrap_or("YOUR-BRANCH"));

@@ -9,9 +9,9 @@ use crate::control::{glance, no_run};
 use crate::error::Result;
 use crate::git::Git;
 use crate::report::Report;
-use crate::state::reporter::{Progress, Reporter, Tone};
+use crate::state::reporter::{Progress, Reporter};
 use crate::state::store::{CALL_FILE, Store};
-use crate::state::{ItemResult, LogReader, RunView, Status};
+use crate::state::{LogReader, RunView, Status};
 
 const INTERVAL: Duration = Duration::from_millis(250);
 
@@ -24,26 +24,19 @@ pub async fn watch(host: &Host, reporter: &Reporter) -> Result<Report> {
     let (mut known_outcomes, mut last_call) = (state.progress.outcomes.len(), None);
     while state.progress.status == Status::Running {
         reporter.send(Progress::View(Box::new(RunView::new(&state))));
+        tokio::time::sleep(INTERVAL).await;
         // The file may be half written, and is then read again.
         if let Ok(Some(call)) = store.read::<ToolCall>(CALL_FILE)
             && last_call.replace(call.id.clone()).as_ref() != Some(&call.id)
         {
             reporter.send(Progress::Calling(call));
         }
-        tokio::time::sleep(INTERVAL).await;
         state = glance(&store)?.unwrap_or(state);
         for line in log.headlines()? {
             reporter.note(format!("  {line}"));
         }
         for outcome in state.progress.outcomes.iter().skip(known_outcomes) {
-            match &outcome.result {
-                ItemResult::Done(landed) => {
-                    reporter.tell(Tone::Good, format!("✓ {} ({})", outcome.text, landed.evidence()))
-                }
-                ItemResult::Parked(_) => {
-                    reporter.tell(Tone::Bad, format!("✗ needs you: {}", outcome.text))
-                }
-            }
+            reporter.conclude(outcome);
         }
         known_outcomes = state.progress.outcomes.len();
     }

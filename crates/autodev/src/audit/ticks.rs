@@ -60,6 +60,8 @@ pub(super) fn find<'a>(
     let mut history = History { git, readings: readings(git, base, commits, named)? };
     let at_base = history.at(base)?;
     let mut ticks: Vec<Tick<'_>> = Vec::new();
+    // The items that had no tick when they were last in their checklist.
+    let mut cleared = BTreeSet::new();
     for commit in commits {
         let (trailers, is_squashed) = trailers_of(commit);
         let mut before = Vec::new();
@@ -93,6 +95,12 @@ pub(super) fn find<'a>(
         for (path, list) in &lists {
             let is_new = !before.iter().any(|(other, _)| other == path);
             for item in &list.items {
+                let key = (path.clone(), item.id.clone());
+                if ticked_steps(item).next().is_none() {
+                    cleared.insert(key);
+                    continue;
+                }
+                cleared.remove(&key);
                 // A checklist that is new under its name may be an old one that was moved.
                 let lists = before.iter().filter(|(other, _)| is_new || other == path);
                 let earlier = lists
@@ -139,11 +147,8 @@ pub(super) fn find<'a>(
             }
         }
     }
+    ticks.retain(|tick| !cleared.contains(&(tick.path.clone(), tick.item.id.clone())));
     for (path, list) in history.at(&tip.id)? {
-        ticks.retain(|tick| {
-            tick.path != path
-                || list.item(&tick.item.id).is_none_or(|item| ticked_steps(item).next().is_some())
-        });
         for tick in ticks.iter_mut().filter(|tick| tick.path == path) {
             tick.has_dropped_check =
                 list.item(&tick.item.id).is_some_and(|item| item.verify.is_none());

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::time;
+use super::{text, time};
 use crate::error::{At, Result};
 use crate::git::Git;
 use crate::plan::Evidence;
@@ -22,15 +22,19 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 pub(crate) fn page(state: &State, git: &Git, store: &Store) -> Result<String> {
     let (view, logs) = (&RunView::new(state), logs_by_item(store, state)?);
-    let mut sections = Vec::new();
-    for (index, row) in view.items.iter().enumerate() {
-        let change = row.commit.as_deref().or(row.kept_at.as_deref());
-        let diff = change.map(|commit| git.patch(commit).unwrap_or_else(|error| error.to_string()));
-        let path = store.old_log_of(state, &row.text);
-        let old_log = if_exists(fs::read(&path)).at(&path)?.unwrap_or_default();
-        let log =
-            String::from_utf8_lossy(&old_log) + logs.get(&row.text).map_or("", String::as_str);
-        sections.push(section(row, index, diff, &log));
+    let (plan, mut sections) = (state.checklist_path(), Vec::new());
+    for (title, rows) in text::groups(view) {
+        sections.push(html! { h2 { (title) } });
+        for row in rows {
+            let change = row.commit.as_deref().or(row.kept_at.as_deref());
+            let diff = change
+                .map(|commit| git.patch(commit, &plan).unwrap_or_else(|error| error.to_string()));
+            let path = store.old_log_of(state, &row.text);
+            let old_log = if_exists(fs::read(&path)).at(&path)?.unwrap_or_default();
+            let log =
+                String::from_utf8_lossy(&old_log) + logs.get(&row.text).map_or("", String::as_str);
+            sections.push(section(row, diff, &log));
+        }
     }
     let page = html! {
         (DOCTYPE)
@@ -45,6 +49,7 @@ pub(crate) fn page(state: &State, git: &Git, store: &Store) -> Result<String> {
             }
             body {
                 (overview(view))
+                @for section in sections { (section) }
                 @for (title, remarks) in [("For a person", &view.for_person), ("Passed over", &view.passed_over)] {
                     @if !remarks.is_empty() {
                         h2 { (title) }
@@ -52,8 +57,6 @@ pub(crate) fn page(state: &State, git: &Git, store: &Store) -> Result<String> {
                     }
                 }
                 (timeline(view))
-                h2 { "Items" }
-                @for section in sections { (section) }
             }
         }
     };
@@ -87,12 +90,10 @@ fn overview(view: &RunView) -> Markup {
 
 /// A bar for each item, from its start to its end.
 fn timeline(view: &RunView) -> Markup {
-    let spans = view.items.iter().enumerate();
-    let spans: Vec<_> = spans
-        .filter_map(|(index, row)| Some((index, row, row.started_at?, row.ended_at?)))
-        .collect();
+    let spans = view.items.iter().filter_map(|row| Some((row, row.started_at?, row.ended_at?)));
+    let spans = Vec::from_iter(spans);
     let (first, last) =
-        (spans.iter().map(|span| span.2).min(), spans.iter().map(|span| span.3).max());
+        (spans.iter().map(|span| span.1).min(), spans.iter().map(|span| span.2).max());
     let Some((first, last)) = first.zip(last) else { return html! {} };
     let seconds = |from: Timestamp, to: Timestamp| to.duration_since(from).as_secs_f64();
     let percent = |from, to| 100.0 * seconds(from, to) / seconds(first, last).max(0.001);
@@ -102,8 +103,8 @@ fn timeline(view: &RunView) -> Markup {
         h2 { "Timeline" }
         p.dim { (clock(first)) " to " (clock(last)) }
         .timeline {
-            @for (index, row, start, end) in spans {
-                a href={ "#item-" (index) } { (row.text) }
+            @for (row, start, end) in spans {
+                a href={ "#item-" (row.id) } { (row.text) }
                 .track {
                     .bar.(row.grade()) style=(format!("margin-left:{:.2}%;width:{:.2}%", percent(first, start), percent(start, end))) {}
                 }
@@ -113,7 +114,7 @@ fn timeline(view: &RunView) -> Markup {
     }
 }
 
-fn section(row: &ItemRow, index: usize, diff: Option<String>, log: &str) -> Markup {
+fn section(row: &ItemRow, diff: Option<String>, log: &str) -> Markup {
     let class_of = |line: &str| match line.chars().next() {
         Some('+') => "added",
         Some('-') => "removed",
@@ -121,10 +122,12 @@ fn section(row: &ItemRow, index: usize, diff: Option<String>, log: &str) -> Mark
         _ => "dim",
     };
     html! {
-        section id={ "item-" (index) } {
+        section id={ "item-" (row.id) } {
             h3 { span.badge.(row.grade()) { (row.grade()) } " " (row.number) ". " (row.text) }
             p.dim { (row.facts().join(" · ")) @if let Some(stat) = &row.stat { " · " (stat) } }
-            @for comment in row.comments() { p { (comment) } }
+            @for comment in row.comments() {
+                @if comment.contains('\n') { pre { (comment) } } @else { p { (comment) } }
+            }
             @for edit in row.held.iter().flat_map(|held| &held.edits) {
                 p.dim { (edit.path) ":" (edit.line) }
                 .sides { pre.removed { (edit.old) } pre.added { (edit.new) } }

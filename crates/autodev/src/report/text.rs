@@ -9,7 +9,7 @@ use crate::state::{ItemRow, RunView, Standing};
 const INDENT: &str = "             ";
 
 /// The rows under each heading that has any.
-fn groups(view: &RunView) -> Vec<(&'static str, Vec<&ItemRow>)> {
+pub(super) fn groups(view: &RunView) -> Vec<(&'static str, Vec<&ItemRow>)> {
     let heading = |row: &ItemRow| match row.evidence {
         _ if row.needs_person() => "Needs you",
         Some(Evidence::Confirmed | Evidence::Proven) => "Proven",

@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 
 use super::RunContext;
 use crate::checkout::Checkout;
-use crate::state::reporter::{Progress, Reporter, Tone};
+use crate::state::reporter::{Progress, Reporter};
 use crate::state::{RunEvent, RunView, State};
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -54,21 +54,11 @@ fn show(event: &RunEvent, state: &State, reporter: &Reporter) {
         RunEvent::Landed { commit } => {
             for (outcome, landed) in state.progress.landed() {
                 if landed.commit == *commit {
-                    reporter.tell(
-                        Tone::Good,
-                        format!("✓ {commit:.7} {} ({})", outcome.text, landed.evidence()),
-                    );
+                    reporter.conclude(outcome);
                 }
             }
         }
-        RunEvent::Parked { outcome } if state.progress.is_held(&outcome.id) => {
-            reporter.note(format!("? held for you: {}", outcome.text));
-        }
-        RunEvent::Parked { outcome } => {
-            let question = outcome.parked().and_then(|parked| parked.question.as_ref());
-            let asks = question.map(|question| format!("\n  asks: {question}")).unwrap_or_default();
-            reporter.tell(Tone::Bad, format!("✗ parked: {}{asks}", outcome.text));
-        }
+        RunEvent::Parked { outcome } => reporter.conclude(outcome),
         _ => {}
     }
 }

@@ -62,9 +62,10 @@ async fn try_start(
     let real_store = Store::of(&origin)?;
     let _lock = real_store.lock()?;
     options.yes = true;
+    let earlier = real_store.load()?;
     let unfinished =
-        real_store.load()?.filter(|state| state.progress.active && options.mode != Mode::Reset);
-    if let Some(state) = &unfinished {
+        earlier.as_ref().filter(|state| state.progress.active && options.mode != Mode::Reset);
+    if let Some(state) = unfinished {
         reporter.warn(format!(
             "run would go on with {}. This tries that run's settings on what you have checked out.",
             state.location.branch
@@ -74,8 +75,8 @@ async fn try_start(
         options.setup = options.setup.or(state.config.setup_command.clone());
         options.worktree |= state.location.worktree.is_some();
     }
-    let mut state = start::new_state(&options, &origin, &reporter).await?;
-    state.config.flags = unfinished.map(|state| state.config.flags).unwrap_or_default();
+    let mut state = start::state_after(earlier.as_ref(), &options, &origin, &reporter).await?;
+    state.config.flags = unfinished.map(|state| state.config.flags.clone()).unwrap_or_default();
     // The last run's state stays as it is, because its report is made from that.
     let store = real_store.of_check();
     remove_folder(&store.path(""))?;

@@ -12,7 +12,7 @@ use crate::gates::Rejection;
 use crate::git::{CommitId, Merge, Revision};
 use crate::plan::{Checklist, Item};
 use crate::state::reporter::Tone;
-use crate::state::{Decision, ItemResult, Outcome, Parked, Pending, RunEvent};
+use crate::state::{Decision, ItemResult, Outcome, Parked, Pending, RunEvent, RunView, State};
 
 /// A decision that cannot be carried out is given up, with a warning, and leaves everything as it was.
 pub(super) async fn settle(
@@ -103,7 +103,7 @@ async fn take_back(
         Merge::Conflict(paths) => Applied::No(Rejection::Conflict(paths)),
     };
     if let Applied::No(reason) | Applied::Never(reason) = applied {
-        return refuse(format!("{reason} Revert the later items first."));
+        return refuse(format!("{reason} {}", revert_first(&state, commit)));
     }
     let verified = baseline::verify(cx, transaction).await?;
     if let Some(failure) = verified.as_ref().filter(|result| !result.has_passed()) {
@@ -118,4 +118,26 @@ async fn take_back(
     pending.outcome = Some(Outcome { result: ItemResult::Parked(parked), ..outcome.clone() });
     let ticked = state.progress.landed().filter(|(_, landed)| landed.commit == *commit);
     state.progress.checklist.without_ticks(&Vec::from_iter(ticked.map(|(outcome, _)| &outcome.id)))
+}
+
+/// Names the later items that changed the same files as `commit`, in the order in which to revert them.
+fn revert_first(state: &State, commit: &CommitId) -> String {
+    let (view, plan) = (RunView::new(state), state.checklist_path());
+    let own = state.progress.landed().filter(|(_, landed)| landed.commit == *commit);
+    let files = Vec::from_iter(own.flat_map(|(_, landed)| &landed.files));
+    let mut later = Vec::new();
+    for (outcome, landed) in state.progress.landed().rev() {
+        if landed.commit == *commit {
+            break;
+        }
+        if landed.files.iter().any(|path| *path != plan && files.contains(&path))
+            && let Some(row) = view.items.iter().find(|row| row.id == outcome.id)
+        {
+            later.push(format!("{} ({})", row.number, row.text));
+        }
+    }
+    if later.is_empty() {
+        return "Later commits build on it, so revert it with git.".to_owned();
+    }
+    format!("First revert the later items that changed its files: {}.", later.join(", "))
 }

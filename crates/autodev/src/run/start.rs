@@ -10,7 +10,6 @@ mod selection;
 use codeauto_core::AgentBuilder;
 
 pub(super) use self::draft::draft_checklist;
-pub(super) use self::fresh::new_state;
 use crate::error::{Result, refuse};
 use crate::git::Git;
 use crate::options::{Mode, Options};
@@ -53,19 +52,28 @@ pub(super) async fn choose(
             "there is no unfinished run to resume. Start one with codeauto autodev run, or /goal.",
         ),
         earlier => {
-            let mut state = new_state(options, origin, reporter).await?;
-            if let Some(earlier) = earlier.as_ref().filter(|_| options.mode != Mode::Reset) {
-                resume::go_on_from(earlier, &mut state, origin, reporter)?;
-            }
-            // A run that builds on the last one is to be merged where that one is.
-            if let Some(State { location, .. }) = earlier
-                && state.location.start_branch.as_ref() == Some(&location.branch)
-            {
-                state.location.start_branch = location.start_branch;
-            }
-            Ok(Request::New(state))
+            Ok(Request::New(state_after(earlier.as_ref(), options, origin, reporter).await?))
         }
     }
+}
+
+/// The state of a new run, which may build on the checkout's `earlier` one.
+pub(super) async fn state_after(
+    earlier: Option<&State>,
+    options: &Options,
+    origin: &Git,
+    reporter: &Reporter,
+) -> Result<State> {
+    let mut state = fresh::new_state(options, origin, reporter).await?;
+    let Some(earlier) = earlier else { return Ok(state) };
+    if options.mode != Mode::Reset {
+        resume::go_on_from(earlier, &mut state, origin, reporter)?;
+    }
+    // A run that builds on the last one is to be merged where that one is.
+    if state.location.start_branch.as_ref() == Some(&earlier.location.branch) {
+        state.location.start_branch.clone_from(&earlier.location.start_branch);
+    }
+    Ok(state)
 }
 
 /// Settles the run's configuration, and returns the builder of its agents.

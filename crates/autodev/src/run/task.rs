@@ -169,7 +169,7 @@ impl<'a> Task<'a> {
         parked.kept_at = kept_at.or(self.earlier.commit.clone());
 
         let diff = match &parked.kept_at {
-            Some(kept_at) => self.checkout.git.patch(kept_at)?,
+            Some(kept_at) => self.checkout.git.patch(kept_at, &cx.state().checklist_path())?,
             None => String::new(),
         };
         let log = format!("{message}\n\n{}\n\n{diff}\n", parked.cause);

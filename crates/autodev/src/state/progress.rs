@@ -324,7 +324,7 @@ impl RunProgress {
     }
 
     /// [`numbered`](Self::numbered), with the items that have come since.
-    pub(super) fn numbering(&self) -> Vec<ItemId> {
+    pub(crate) fn numbering(&self) -> Vec<ItemId> {
         let known: BTreeSet<_> = self.numbered.iter().collect();
         let ids = self.checklist.items.iter().map(|item| &item.id).filter(|id| !known.contains(id));
         self.numbered.iter().chain(ids).cloned().collect()

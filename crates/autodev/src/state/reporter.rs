@@ -5,7 +5,7 @@ use std::sync::Arc;
 use codeauto_core::{Spend, ToolCall};
 use tokio::sync::oneshot;
 
-use super::RunView;
+use super::{ItemResult, Outcome, RunView};
 
 /// All text may come from a model or a file, and hold control sequences.
 #[derive(Debug)]
@@ -64,6 +64,21 @@ impl Reporter {
 
     pub(crate) fn tell(&self, tone: Tone, note: impl Into<String>) {
         self.send(Progress::Note(note.into(), tone));
+    }
+
+    /// Tells what has become of an item.
+    pub(crate) fn conclude(&self, Outcome { text, result, .. }: &Outcome) {
+        match result {
+            ItemResult::Done(landed) => self
+                .tell(Tone::Good, format!("✓ {:.7} {text} ({})", landed.commit, landed.evidence())),
+            ItemResult::Parked(parked) if parked.held.is_some() => {
+                self.note(format!("? held for you: {text}"))
+            }
+            ItemResult::Parked(parked) => {
+                let asks = parked.question.as_ref().map(|question| format!("\n  asks: {question}"));
+                self.tell(Tone::Bad, format!("✗ parked: {text}{}", asks.unwrap_or_default()));
+            }
+        }
     }
 
     pub(crate) fn warn(&self, warning: impl Into<String>) {

@@ -40,7 +40,8 @@ async fn choose(row: &ItemRow, input: &mut Input) -> Result<Choice, Failure> {
     let menu =
         Vec::from_iter(verbs.iter().map(|verb| format!("[{}] {verb}", key_of(verb)))).join("  ");
     let verb = loop {
-        console::say(&menu)?;
+        // A long diff has pushed the item's title off the screen.
+        console::say(&format!("{}. {}\n{menu}", row.number, row.text))?;
         let key = match input.key().await? {
             Entry::Line(key) => key.trim().to_lowercase(),
             Entry::End => return Ok(Choice::Quit),

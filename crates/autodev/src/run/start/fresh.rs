@@ -12,7 +12,7 @@ use crate::plan::{Checklist, Grouping, ItemId, detect, listing};
 use crate::state::reporter::Reporter;
 use crate::state::{RunConfig, RunLocation, RunProgress, State, VERSION};
 
-pub(crate) async fn new_state(options: &Options, git: &Git, reporter: &Reporter) -> Result<State> {
+pub(super) async fn new_state(options: &Options, git: &Git, reporter: &Reporter) -> Result<State> {
     let Some(head) = git.resolve("HEAD") else {
         return refuse(
             "the repository is empty: it has no commits to branch from. Make a first one.",

@@ -139,7 +139,8 @@ fn plan_at_start(state: &State, origin: &Git) -> Option<String> {
 }
 
 /// Starts a new run in a worktree from the branch of the `earlier` one, if the user's plan is the same
-/// file and has yet to get that branch's ticks.
+/// file and has yet to get that branch's ticks. The branch is merged as a whole, so the new run answers
+/// for the earlier items too: they keep their numbers and their evidence, and can be reverted.
 pub(super) fn go_on_from(
     earlier: &State,
     state: &mut State,
@@ -163,8 +164,16 @@ pub(super) fn go_on_from(
     }
     let plan = PlanEdit::Text { from, to: users.text.clone() }.apply(done, origin)?;
     reporter.note(format!("{branch} is not merged, so this run goes on from it."));
-    (state.progress.checklist, state.location.start_commit) = (Arc::new(plan), tip.clone());
-    state.progress.head = tip;
+    let (progress, earlier) = (&mut state.progress, &earlier.progress);
+    for (outcome, landed) in earlier.landed() {
+        if plan.item(&outcome.id).is_some() && origin.is_ancestor(&landed.commit, &tip) {
+            progress.outcomes.push(outcome.clone());
+        }
+    }
+    (progress.numbered, progress.answers) = (earlier.numbering(), earlier.answers.clone());
+    progress.yardstick = earlier.yardstick.clone().filter(|_| tip == earlier.head);
+    (progress.checklist, progress.head) = (Arc::new(plan), tip.clone());
+    state.location.start_commit = tip;
     Ok(())
 }
 

@@ -55,6 +55,9 @@ fn the_report_begins_with_what_needs_the_user_and_the_command_for_it() {
         &autodev(&project, &["show", "double"]).succeeded(),
         &["held", "+[ \"$(add 1 2)\" = 6 ]"],
     );
+    let landed = autodev(&project, &["show", "1"]).succeeded();
+    assert_has(&landed, &["+++ b/src/calc.sh"]);
+    assert_lacks(&landed, &["PRD.md"]);
     let body = autodev(&project, &["report", "--markdown"]).succeeded();
     assert_has(&body, &["## Needs a person", "- **proven** Add mul"]);
     assert_lacks(&(body + &project.read("docs/harness/RISKS.md")), &["refs/"]);
@@ -111,6 +114,8 @@ fn each_verb_settles_its_own_item_and_the_audit_is_right() {
         &autodev(&project, &["audit", "HEAD", "--trust-accepted"]).succeeded(),
         &["3 true", "reverts"],
     );
+    autodev(&project, &["drop", "Stumble"]).succeeded();
+    assert_has(&autodev(&project, &["audit", "HEAD", "--trust-accepted"]).succeeded(), &["3 true"]);
     assert_users_work_is_safe(&project);
 }
 
@@ -139,6 +144,19 @@ fn a_revert_that_would_break_later_work_changes_nothing() {
     );
     assert_eq!((commits(&project).len(), project.has("src/one")), (2, true));
     assert_users_work_is_safe(&project);
+}
+
+#[test]
+fn a_revert_that_conflicts_names_the_items_in_its_way() {
+    let mut project = calculator("- [ ] one\n- [ ] aside\n- [ ] two\n");
+    let _server = project.use_server(model(|item, request| match item {
+        "aside" => diligent(item, request),
+        _ => shell(&format!("echo {item} > src/shared")),
+    }));
+    run(&project, &["--no-docs"]).succeeded();
+    let refused = autodev(&project, &["revert", "1"]).exited(3);
+    assert_has(&refused.stderr, &["changed its files: 3 (two)."]);
+    assert_has(&refused.stdout, &["Not all of your decisions"]);
 }
 
 #[test]

@@ -151,7 +151,7 @@ fn another_terminal_and_a_page_follow_the_run() {
     assert_has(&Output::of(watch).succeeded(), &["completed"]);
     assert_has(
         &project.read("~/watched"),
-        &["implement", "`sh check.sh` passed", "✓ two (checked)"],
+        &["implement", "`sh check.sh` passed", " two (checked)"],
     );
     Output::of(follow).succeeded();
     assert_has(&project.read("~/page.html"), &["autodev completed", "2 files changed"]);
@@ -165,7 +165,10 @@ fn a_second_night_goes_on_from_the_unmerged_first_and_gc_clears_up() {
     let flags = ["--worktree", "--no-docs"];
     run(&project, &flags).succeeded();
     project.run(&["autodev", "add", "three"]).succeeded();
-    assert_has(&run(&project, &flags).exited(0).stderr, &["is not merged"]);
+    assert_has(&project.run(&["autodev", "check", "--worktree"]).succeeded(), &["1 item for the"]);
+    let second = run(&project, &flags).exited(0);
+    assert_has(&second.stderr, &["is not merged"]);
+    assert_lacks(&second.stdout, &["outside this run"]);
     assert_eq!(subjects(&project), "one two three");
     assert_has(&run(&project, &flags).succeeded(), &["3 of 3"]);
     assert_eq!(project.sh("git branch --list 'autodev/*' | wc -l").trim(), "2");
@@ -180,6 +183,25 @@ fn a_second_night_goes_on_from_the_unmerged_first_and_gc_clears_up() {
         (Path::new(&checkout).exists(), subjects(&project).as_str()),
         (false, "one two three")
     );
+}
+
+#[test]
+fn an_item_of_the_first_night_can_be_reverted_after_the_second_and_the_merge_advice_works() {
+    let mut project = calculator(TWO_ITEMS);
+    let _server = project.use_server(model(diligent));
+    run(&project, &["--worktree", "--no-docs"]).succeeded();
+    project.run(&["autodev", "add", "--next", "three"]).succeeded();
+    run(&project, &["--worktree", "--no-docs"]).succeeded();
+    let report = project.run(&["autodev", "revert", "1"]).succeeded();
+    for start in ["git stash push", "git switch"] {
+        let advice = &report[report.find(start).expect(start)..];
+        project.sh(advice.lines().next().unwrap());
+    }
+    assert_eq!(
+        ["one", "two", "three"].map(|it| project.has(&format!("src/{it}"))),
+        [false, true, true]
+    );
+    assert_has(&project.read("PRD.md"), &["[ ] one", "[x] two", "[x] three"]);
 }
 
 #[test]
