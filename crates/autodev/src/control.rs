@@ -58,8 +58,7 @@ pub fn show(host: &Host, name: &str) -> Result<String> {
     let state = glance(&Store::of(&git)?)?.map_or_else(no_run, Ok)?;
     let (view, plan) = (RunView::new(&state), state.checklist_path());
     let row = view.find(name)?;
-    let change = row.commit.as_deref().or(row.kept_at.as_deref());
-    let diff = change.map(|commit| git.patch(commit, &plan)).transpose()?.unwrap_or_default();
+    let diff = row.change().map(|commit| git.patch(commit, &plan)).transpose()?.unwrap_or_default();
     Ok(format!("{}\n{}", text::item(row), clip(&diff, MAX_DIFF_CHARS)))
 }
 

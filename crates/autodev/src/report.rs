@@ -24,6 +24,9 @@ pub(crate) const NAMES_NO_TESTS: &str = "Verify does not name its tests, so it i
 pub struct Report {
     #[serde(flatten)]
     view: RunView,
+    /// The run's worktree, unless it has been removed.
+    #[serde(skip)]
+    checkout: Option<PathBuf>,
     #[serde(skip)]
     set_aside: Option<PathBuf>,
     /// What the names of the run's refs begin with, if it has any.
@@ -46,6 +49,7 @@ impl Report {
         let set_aside = origin.path_of("codeauto/set-aside").ok();
         let mut report = Self {
             view: RunView::new(state),
+            checkout: state.location.worktree.clone().filter(|worktree| worktree.exists()),
             set_aside: set_aside.filter(|folder| folder.exists()),
             kept: Some(format!("{KEPT_REFS}{}", state.location.name())).filter(|prefix| {
                 origin
@@ -145,8 +149,8 @@ impl Display for Report {
         if let Some(copy) = &self.ticked_copy {
             writeln!(f, "Git ignores the checklist, so its ticks are only in {}", copy.display())?;
         }
-        if let Some(worktree) = view.worktree.as_ref().filter(|worktree| worktree.exists()) {
-            writeln!(f, "The checkout is {}", worktree.display())?;
+        if let Some(checkout) = &self.checkout {
+            writeln!(f, "The checkout is {}", checkout.display())?;
         }
         if let Some(folder) = &self.set_aside {
             writeln!(f, "Files that were taken out of the tree are in {}", folder.display())?;

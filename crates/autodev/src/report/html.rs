@@ -26,8 +26,8 @@ pub(crate) fn page(state: &State, git: &Git, store: &Store) -> Result<String> {
     for (title, rows) in text::groups(view) {
         sections.push(html! { h2 { (title) } });
         for row in rows {
-            let change = row.commit.as_deref().or(row.kept_at.as_deref());
-            let diff = change
+            let diff = row
+                .change()
                 .map(|commit| git.patch(commit, &plan).unwrap_or_else(|error| error.to_string()));
             let path = store.old_log_of(state, &row.text);
             let old_log = if_exists(fs::read(&path)).at(&path)?.unwrap_or_default();

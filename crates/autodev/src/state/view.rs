@@ -297,6 +297,11 @@ impl ItemRow {
         self.verbs.extend([if parked.question.is_some() { "answer" } else { "retry" }, "drop"]);
     }
 
+    /// Its commit, or else its kept attempt.
+    pub(crate) fn change(&self) -> Option<&str> {
+        self.commit.as_deref().or(self.kept_at.as_deref())
+    }
+
     pub fn verbs(&self) -> Vec<&'static str> {
         self.verbs.clone()
     }

@@ -58,6 +58,11 @@ fn the_report_begins_with_what_needs_the_user_and_the_command_for_it() {
     let landed = autodev(&project, &["show", "1"]).succeeded();
     assert_has(&landed, &["+++ b/src/calc.sh"]);
     assert_lacks(&landed, &["PRD.md"]);
+    autodev(&project, &["report", "--html", "page.html"]).succeeded();
+    let page = project.read("page.html");
+    let places = ["<h2>Needs you", "2. Double sums</h3>", "<h2>Proven", "1. Add mul</h3>"];
+    assert!(places.map(|part| page.find(part).expect(part)).is_sorted(), "{page}");
+    project.sh("rm page.html");
     let body = autodev(&project, &["report", "--markdown"]).succeeded();
     assert_has(&body, &["## Needs a person", "- **proven** Add mul"]);
     assert_lacks(&(body + &project.read("docs/harness/RISKS.md")), &["refs/"]);
@@ -122,7 +127,9 @@ fn each_verb_settles_its_own_item_and_the_audit_is_right() {
 #[test]
 fn review_takes_a_key_for_each_item() {
     let (project, _server) = after_a_night();
-    project.pipe(&["autodev", "review"], "a\ns\n?\nr\nMind the step\nn\nd\nq\n").succeeded();
+    let asked =
+        project.pipe(&["autodev", "review"], "a\ns\n?\nr\nMind the step\nn\nd\nq\n").succeeded();
+    assert_has(&asked, &["2. Double sums\n[a] accept"]);
     assert_eq!(
         commits(&project),
         ["[autodev] Add mul", "[autodev] Double sums", "[autodev] Stumble"]

@@ -149,10 +149,8 @@ fn another_terminal_and_a_page_follow_the_run() {
     project.write("~/go", "");
     Output::of(child).succeeded();
     assert_has(&Output::of(watch).succeeded(), &["completed"]);
-    assert_has(
-        &project.read("~/watched"),
-        &["implement", "`sh check.sh` passed", " two (checked)"],
-    );
+    let landed = format!("✓ {:.7} two (checked)", project.sh("git log -1 --format=%H -- src/two"));
+    assert_has(&project.read("~/watched"), &["implement", "`sh check.sh` passed", &landed]);
     Output::of(follow).succeeded();
     assert_has(&project.read("~/page.html"), &["autodev completed", "2 files changed"]);
     assert_lacks(&project.read("~/page.html"), &["refresh"]);
@@ -183,6 +181,7 @@ fn a_second_night_goes_on_from_the_unmerged_first_and_gc_clears_up() {
         (Path::new(&checkout).exists(), subjects(&project).as_str()),
         (false, "one two three")
     );
+    assert_lacks(&project.run(&["autodev", "report"]).succeeded(), &["The checkout is"]);
 }
 
 #[test]
