@@ -243,7 +243,7 @@ pub async fn work(
         match progress {
             // Piped lines were not written for questions that may never come.
             Progress::Ask(ask) if ask.is_needed || input.is_terminal() => {
-                view.note(&ask.question, autodev::Tone::Plain);
+                view.ask(&ask.question);
                 match input.answer(|line| !line.starts_with('/')).await? {
                     Entry::Line(answer) => ask.answer(answer),
                     Entry::Interrupt => interrupt.cancel(),

@@ -12,7 +12,7 @@ use crate::render::{Span, describe_call, note_style};
 
 #[derive(Default)]
 pub(super) struct View {
-    /// Made when the work starts, so that it stays out of the way of questions.
+    /// There is none from a question until the next phase, because it would be drawn over the answer.
     bar: Option<ProgressBar>,
     run: RunView,
     spend: Spend,
@@ -49,7 +49,14 @@ impl View {
         }
     }
 
-    pub(super) fn note(&self, note: &str, tone: Tone) {
+    pub(super) fn ask(&mut self, question: &str) {
+        if let Some(bar) = self.bar.take() {
+            bar.finish_and_clear();
+        }
+        self.note(question, Tone::Plain);
+    }
+
+    fn note(&self, note: &str, tone: Tone) {
         self.aside(|| console::remark(&[Span::new(format!("{note}\n"), note_style(tone))]));
     }
 
