@@ -218,7 +218,7 @@ pub fn agents_like(chat: &Agent, agents: AgentBuilder) -> AgentBuilder {
     )
     .then(|| settings.mode.to_string());
     agents
-        .setting("model", settings.model.as_str())
+        .setting("model", settings.model_as_named.as_str())
         .setting("permissionMode", mode)
         .session(SessionChoice::New)
 }

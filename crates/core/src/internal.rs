@@ -23,9 +23,9 @@ pub mod session {
 }
 
 pub mod settings {
-    pub use crate::settings::{KEYS, Settings, unknown_keys};
+    pub use crate::settings::{KEYS, NamedModel, NamedModels, Settings, unknown_keys};
 }
 
 pub mod shell {
-    pub use crate::shell::{Capture, Shell, describe, plain};
+    pub use crate::shell::{AgentFiles, Capture, Shell, describe, plain};
 }

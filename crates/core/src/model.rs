@@ -121,7 +121,8 @@ impl Model {
         })
     }
 
-    /// Another model at the same endpoint and under the same supervisor.
+    /// Another model under the same supervisor. Unless the setting `models` names it, it is at the
+    /// endpoint that the other settings describe.
     pub(crate) fn sibling(&self, env: &Env, name: &str) -> Result<Self, Error> {
         let settings = env.settings.with(&env.host, "model", name.into())?;
         let provider = self.has_fixed_provider.then(|| self.provider.clone());

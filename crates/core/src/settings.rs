@@ -3,6 +3,7 @@
 mod endpoint;
 mod hooks;
 mod layers;
+mod models;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use strum::{Display, EnumString, VariantNames};
 pub(crate) use self::hooks::{Hook, HookConfig, HookPoint};
 pub use self::layers::{KEYS, unknown_keys};
 use self::layers::{Layers, Picker, Source};
+pub use self::models::{NamedModel, NamedModels};
 use crate::base::{Error, Host, config_file};
 use crate::permissions::{Mode, Rules};
 
@@ -43,8 +45,12 @@ pub(crate) enum Ui {
 
 #[derive(Debug, Clone)]
 pub struct Settings {
+    /// As its provider knows it.
     pub model: String,
-    /// For subagents. Like the next, it is at the same endpoint.
+    /// As the user gave it, which may be one of `models`.
+    pub model_as_named: String,
+    pub models: NamedModels,
+    /// For subagents.
     pub task_model: Option<String>,
     pub fallback_model: Option<String>,
     /// Where the model is, or else what is missing to reach it.
@@ -102,8 +108,15 @@ impl Settings {
         &self.layers.held_back
     }
 
-    pub(crate) fn key(&self) -> Option<&Secret> {
-        self.endpoint.as_ref().ok()?.key.as_ref()
+    /// Those of all the models that the settings describe.
+    pub(crate) fn keys(&self, host: &Host) -> Vec<Secret> {
+        let in_use = self.endpoint.as_ref().ok().and_then(|endpoint| endpoint.key.clone());
+        in_use.into_iter().chain(self.models.keys(host)).collect()
+    }
+
+    /// Whether the user has deny rules or hooks, which hold only for our own tools.
+    pub fn guards_tools(&self) -> bool {
+        !self.rules.deny.is_empty() || !self.hooks.is_empty()
     }
 
     pub fn is_mock(&self) -> bool {
@@ -111,8 +124,16 @@ impl Settings {
     }
 
     fn resolve(host: &Host, layers: Layers) -> Result<Self, Error> {
-        let mut pick = Picker::new(&layers);
-        let (model, endpoint) = endpoint::resolve(host, &mut pick)?;
+        let (models, mut in_force) = (NamedModels::read(&Picker::new(&layers))?, layers.clone());
+        let named = models.chosen(&mut in_force);
+        if let Some(named) = named {
+            named.apply(host, &mut in_force)?;
+        }
+        let mut pick = Picker::new(&in_force);
+        let (model, mut endpoint) = endpoint::resolve(host, &mut pick)?;
+        if let Some(obstacle) = named.and_then(|named| named.obstacle(host)) {
+            endpoint = Err(obstacle);
+        }
         let mut facts = ModelFacts::of(&model);
         facts.context_window = pick.positive("contextWindow", facts.context_window)?;
         for prices in pick.all::<BTreeMap<String, Price>>("prices")? {
@@ -146,7 +167,9 @@ impl Settings {
             task_model: pick.text("taskModel"),
             fallback_model: pick.text("fallbackModel"),
             report: pick.into_report(),
+            model_as_named: named.map_or(&model, |named| &named.name).clone(),
             model,
+            models,
             endpoint,
             facts,
             deadlines,

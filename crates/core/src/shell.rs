@@ -14,6 +14,7 @@ use codeauto_sys::process::find_program;
 use codeauto_sys::sandbox::{Backend, Limits};
 
 pub use self::capture::{Capture, plain};
+pub use self::sandbox::AgentFiles;
 use crate::base::Host;
 use crate::permissions::Mode;
 use crate::settings::{SandboxChoice, Settings};
@@ -53,7 +54,7 @@ const UNATTENDED: &[(&str, &str)] = &[
 #[derive(Clone)]
 pub struct Shell {
     host: Arc<Host>,
-    key: Option<Secret>,
+    keys: Vec<Secret>,
     /// What the sandbox leaves writable, with `more_writable`.
     workspace: PathBuf,
     more_writable: Vec<String>,
@@ -73,7 +74,7 @@ impl Shell {
     pub(crate) fn new(host: &Arc<Host>, settings: &Settings) -> Self {
         Self {
             host: host.clone(),
-            key: settings.key().cloned(),
+            keys: settings.keys(host),
             workspace: host.workspace.clone(),
             more_writable: settings.sandbox_writable.clone(),
             protected: Vec::new(),
@@ -119,23 +120,41 @@ impl Shell {
 
     /// A shell command, in the sandbox if the settings call for one.
     pub fn command(&self, script: &str, directory: &Path) -> io::Result<Command> {
-        let command = codeauto_sys::process::shell(script);
-        let is_demanded = !self.network
-            || matches!(self.choice, SandboxChoice::Bubblewrap | SandboxChoice::Landlock);
-        let mut command = match self.backend() {
-            Some(backend) => backend.confine(command, &self.limits()?)?,
-            None if (self.limits_files || !self.network) && is_demanded => {
-                return Err(io::Error::other(
-                    "the settings call for a sandbox, and that does not work here. See codeauto doctor",
-                ));
-            }
-            None => command,
-        };
+        let mut command = self.confine(codeauto_sys::process::shell(script), || self.limits())?;
         self.set_environment(&mut command).current_dir(directory);
         if self.is_read_only {
             command.envs(sandbox::variables_for_reading(&self.host, &self.hidden)?);
         }
         Ok(command)
+    }
+
+    /// Another coding agent, in the sandbox as a command would be. It talks to its own model, so it
+    /// has the whole environment, keys included.
+    pub fn agent(&self, agent: Command, files: &AgentFiles) -> io::Result<Command> {
+        let mut command = self.confine(agent, || {
+            let mut limits = self.limits()?;
+            sandbox::admit_agent(&mut limits, files)?;
+            Ok(limits)
+        })?;
+        command.env_clear().envs(&self.host.variables).envs(UNATTENDED.iter().copied());
+        command.current_dir(&self.workspace);
+        Ok(command)
+    }
+
+    fn confine(
+        &self,
+        command: Command,
+        limits: impl FnOnce() -> io::Result<Limits>,
+    ) -> io::Result<Command> {
+        let is_demanded = !self.network
+            || matches!(self.choice, SandboxChoice::Bubblewrap | SandboxChoice::Landlock);
+        match self.backend() {
+            Some(backend) => backend.confine(command, &limits()?),
+            None if (self.limits_files || !self.network) && is_demanded => Err(io::Error::other(
+                "the settings call for a sandbox, and that does not work here. See codeauto doctor",
+            )),
+            None => Ok(command),
+        }
     }
 
     /// A program that the user has configured. It runs outside the sandbox.
@@ -208,7 +227,7 @@ impl Shell {
         self.choice == SandboxChoice::Off
     }
 
-    pub(crate) fn has_network(&self) -> bool {
+    pub fn has_network(&self) -> bool {
         self.network
     }
 
@@ -253,10 +272,9 @@ impl Shell {
         })
     }
 
-    /// Hides the model's key wherever `text` quotes it.
+    /// Hides the models' keys wherever `text` quotes one.
     pub fn redact(&self, text: String) -> String {
-        let Some(key) = &self.key else { return text };
-        key.redact(text)
+        self.keys.iter().fold(text, |text, key| key.redact(text))
     }
 }
 

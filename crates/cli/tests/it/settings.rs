@@ -1,4 +1,4 @@
-use codeauto_testkit::{Project, assert_has, assert_lacks, say};
+use codeauto_testkit::{Project, Server, assert_has, assert_lacks, say};
 
 use crate::project;
 
@@ -109,4 +109,54 @@ fn an_untrusted_project_neither_ends_undo_nor_chooses_the_model() {
     let output = project.pipe(&["--permission-mode=bypass"], "go\n/undo\n").exited(0);
     assert_has(&output.stderr, &["checkpoints", "model", "codeauto trust"]);
     assert!(!project.has("made") && server.last_request().body["model"] != "dear");
+}
+
+#[test]
+fn a_named_model_has_its_own_endpoint_and_never_gets_the_outer_key() {
+    let mut project = project();
+    let (outer, own) = (project.serve([say("outer")]), Server::playing([say("own"), say("own")]));
+    let at_own = |more: &str| {
+        format!(r#"{{"Provider": "anthropic", "baseUrl": "{}", "model": "m"{more}}}"#, own.url())
+    };
+    let (keyed, bare) = (at_own(r#", "keyVariable": "MINE""#), at_own(""));
+    let models = format!(r#""keyed": {keyed}, "bare": {bare}, "alias": {{"model": "big"}}"#);
+    project.write("~/.codeauto/settings.json", format!(r#"{{"models": {{{models}}}}}"#));
+    let ask = |project: &Project, model| project.run(&["-p", "hi", "--model", model]);
+
+    assert_has(&ask(&project, "keyed").exited(2).stderr, &["keyed needs its key. Set MINE."]);
+    project.set("MINE", "a-key-of-its-own");
+    assert_eq!(["KEYED", "bare"].map(|name| ask(&project, name).succeeded()), ["own\n"; 2]);
+    assert_has(&own.requests()[0].headers, &["x-api-key: a-key-of-its-own"]);
+    assert_lacks(&own.requests()[1].headers, &["x-api-key", "authorization"]);
+
+    assert_eq!(ask(&project, "alias").succeeded(), "outer\n");
+    assert_eq!(outer.last_request().body["model"], "big");
+    let command = project.run(&["--mock", "--permission-mode=bypass", "-p", "run echo [$MINE]"]);
+    assert_has(&command.succeeded(), &["[]"]);
+}
+
+#[test]
+fn a_provider_on_the_command_line_beats_a_name_in_a_file() {
+    let project = project();
+    let settings = r#"{"model": "sub", "models": {"sub": {"coder": "claude"}}}"#;
+    project.write("~/.codeauto/settings.json", settings);
+    assert_has(&project.run(&[]).exited(2).stderr, &["sub is the outside coder claude"]);
+    assert_has(&status(&project, &["--provider=deepseek"]), &["model deepseek-"]);
+}
+
+#[test]
+fn a_wrong_entry_of_models_says_what_is_wrong() {
+    for (entry, problem) in [
+        (r#""sonnet""#, "x has to be an object"),
+        ("{}", "x needs a model, a provider or a coder"),
+        (r#"{"modle": "m"}"#, "x has the key modle"),
+        (r#"{"model": "m", "baseUrl": "http://127.0.0.1:1"}"#, "needs a provider too"),
+        (r#"{"coder": "claude", "provider": "openai"}"#, "Give it only a model"),
+        (r#"{"model": "m", "keyVariable": "HOME"}"#, "only your own settings file"),
+    ] {
+        let project = project();
+        project.write(".codeauto/settings.json", format!(r#"{{"models": {{"x": {entry}}}}}"#));
+        project.run(&["trust"]).exited(0);
+        assert_has(&project.run(&["--mock"]).exited(2).stderr, &[problem, "settings.json:1"]);
+    }
 }

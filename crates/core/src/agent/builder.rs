@@ -143,6 +143,11 @@ impl AgentBuilder {
         self
     }
 
+    /// What the user has typed for an agent of this builder's, and none has heard yet.
+    pub fn take_steering(&self) -> Vec<String> {
+        self.steering.as_ref().map(Steering::take).unwrap_or_default()
+    }
+
     pub fn supervisor(mut self, supervisor: impl Supervisor + 'static) -> Self {
         self.supervisor = Some(Arc::new(supervisor));
         self

@@ -56,7 +56,7 @@ pub(super) fn resolve(
     Ok((name, endpoint))
 }
 
-fn preset(host: &Host, pick: &mut Picker<'_>) -> Result<&'static Preset, Error> {
+pub(super) fn preset(host: &Host, pick: &mut Picker<'_>) -> Result<&'static Preset, Error> {
     let (preset, source) = match pick.given("provider").first() {
         Some(given) => {
             let names = || PRESETS.iter().map(|preset| preset.name).collect::<Vec<_>>().join(", ");

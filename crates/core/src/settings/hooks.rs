@@ -60,6 +60,10 @@ struct Handler {
 }
 
 impl HookConfig {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
     /// Each hook with the first of `names` that it matches. With no names, matchers do not count.
     pub(crate) fn matching<'a>(
         &'a self,

@@ -30,6 +30,7 @@ const fn guarded(name: &'static str, variable: Option<&'static str>) -> Key {
 pub static KEYS: &[Key] = &[
     guarded("provider", Some("CODEAUTO_PROVIDER")),
     guarded("model", Some("CODEAUTO_MODEL")),
+    guarded("models", None),
     guarded("taskModel", Some("CODEAUTO_TASK_MODEL")),
     guarded("fallbackModel", Some("CODEAUTO_FALLBACK_MODEL")),
     guarded("baseUrl", Some("CODEAUTO_BASE_URL")),
@@ -121,6 +122,10 @@ impl Given {
         self.value.as_str().map_or_else(|| self.value.to_string(), |text| text.trim().to_owned())
     }
 
+    pub(super) fn parse<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        T::deserialize(&self.value).map_err(|error| self.error(error))
+    }
+
     pub(super) fn error(&self, problem: impl Display) -> Error {
         Error::Settings(format!("{}: {problem} (from {})", self.key, self.source))
     }
@@ -187,6 +192,26 @@ impl Layers {
             self.given.push(Given { key: key.name, value, source });
         }
         Ok(())
+    }
+
+    pub(super) fn extend(&mut self, given: impl IntoIterator<Item = Given>) {
+        self.given.extend(given);
+    }
+
+    pub(super) fn remove(&mut self, key: &str) {
+        self.given.retain(|given| given.key != key);
+    }
+
+    pub(super) fn strongest(&self, key: &str) -> Option<&Given> {
+        self.given.iter().rfind(|given| given.key == key)
+    }
+
+    /// Whether `key` has a value in a stronger layer than any in which `other` has one.
+    pub(super) fn is_stronger(&self, key: &str, other: &str) -> bool {
+        let Some(last) = self.given.iter().rfind(|given| [key, other].contains(&given.key)) else {
+            return false;
+        };
+        self.strongest(other).is_none_or(|other| !other.source.is_same_layer(&last.source))
     }
 }
 
@@ -350,9 +375,7 @@ impl<'a> Picker<'a> {
 
     /// Every layer's value, the weakest first, for settings that add up.
     pub(super) fn all<T: DeserializeOwned>(&self, key: &str) -> Result<Vec<T>, Error> {
-        let parse =
-            |given: &Given| T::deserialize(&given.value).map_err(|error| given.error(error));
-        self.given(key).into_iter().rev().map(parse).collect()
+        self.given(key).into_iter().rev().map(Given::parse).collect()
     }
 
     /// All layers' values, joined with `extend`.

@@ -36,6 +36,15 @@ const CARGO_CACHES: [&str; 5] =
 const GIT_CONTROLS: [&str; 6] =
     ["hooks", "config", "config.worktree", "commondir", "info", "codeauto"];
 
+/// What another coding agent needs beyond the workspace.
+#[derive(Default)]
+pub struct AgentFiles {
+    /// The folders of its conversations and its login.
+    pub state: Vec<PathBuf>,
+    /// What decides how it behaves later. It may read these, but not write them.
+    pub settings: Vec<PathBuf>,
+}
+
 pub(super) fn find_backend(choice: SandboxChoice, host: &Host) -> Option<Backend> {
     let bubblewrap = || {
         let program = find_program("bwrap", host.variable("PATH")?.as_ref(), "")?;
@@ -83,6 +92,18 @@ pub(super) fn limits(host: &Host, workspace: &Path, extra: &[String]) -> Limits 
         unreadable: our_secrets(host),
         ..Limits::default()
     }
+}
+
+pub(super) fn admit_agent(limits: &mut Limits, files: &AgentFiles) -> io::Result<()> {
+    for folder in &files.state {
+        // Inside, nothing could make it.
+        std::fs::create_dir_all(folder)?;
+    }
+    let settings = resolved(files.settings.iter().cloned());
+    limits.writable.extend(resolved(files.state.iter().cloned()));
+    limits.unreadable.retain(|path| !settings.contains(path));
+    limits.read_only.extend(settings);
+    Ok(())
 }
 
 /// Only a folder of our own is writable, for the temporary files of `sort` or a here-document.

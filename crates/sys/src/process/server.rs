@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
@@ -29,6 +29,11 @@ impl ServerProcess {
             }
             _ => Err(io::ErrorKind::BrokenPipe.into()),
         }
+    }
+
+    /// Waits for the program itself. What it has started may go on.
+    pub async fn wait(&mut self) -> io::Result<ExitStatus> {
+        self.child.wait().await
     }
 
     /// Ends it politely. Close its input first.
