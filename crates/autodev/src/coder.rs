@@ -1,12 +1,21 @@
 //! The model's part. A [`Coder`] only edits a folder: whatever it says, trees and exit codes decide.
+//!
+//! It is our own agent ([`built_in`]) or another program ([`outside`]). [`Models`] says which does
+//! each job of a run, and [`Agents`] makes them.
 
-mod agent;
+mod agents;
 mod answers;
+mod built_in;
+mod models;
+mod outside;
 
 use codeauto_core::async_trait;
 
-pub(crate) use self::agent::{Agents, Judgement, WritePolicy};
+pub(crate) use self::agents::{Agents, Judgement};
 pub(crate) use self::answers::TestFile;
+pub(crate) use self::built_in::WritePolicy;
+pub(crate) use self::models::{Model, ModelKind, Models};
+pub(crate) use self::outside::Program;
 use crate::checkout::CoderActivity;
 use crate::error::Result;
 
@@ -20,12 +29,21 @@ pub(crate) trait Coder {
     async fn prompt(&mut self, text: &str, observer: &mut Observer<'_>) -> Result<CoderReply>;
 
     /// Hears how the checks judged its last turn. `failure` is the output of the one that failed.
-    fn hear_checks(&mut self, failure: Option<&str>);
+    fn hear_checks(&mut self, _failure: Option<&str>) {}
 
     async fn close(self: Box<Self>) -> Result<()>;
 }
 
-/// How a turn ended. Each has the coder's own words, or the reason why there are none.
+/// What a context is for, which decides the answers that it can give. Only a coder can change anything.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Coder,
+    Drafter,
+    Judge,
+    TestAuthor,
+}
+
+/// How a turn ended. Each text is the coder's own words, or the reason why there are none.
 pub(crate) enum CoderReply {
     Done(String),
     AlreadyDone(String),
@@ -34,4 +52,10 @@ pub(crate) enum CoderReply {
     Disputed(String),
     Question(String),
     Aborted(String),
+    /// It would have to wait long for its provider, and another rung of the ladder would not.
+    AtLimit,
+    /// A judge's answer.
+    Verdict(Judgement),
+    /// A test author's answer.
+    Tests(Vec<TestFile>),
 }

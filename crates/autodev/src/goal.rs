@@ -4,7 +4,8 @@ use crate::error::{Error, Result, refuse};
 use crate::options::{Mode, Options, parse_workers};
 use crate::plan::scope::split_globs;
 
-const KEYS: [&str; 6] = ["done_when", "scope", "verify", "prd", "docs", "parallel"];
+const KEYS: [&str; 8] =
+    ["done_when", "scope", "verify", "prd", "docs", "parallel", "coder", "ladder"];
 
 #[derive(Debug, PartialEq)]
 pub enum GoalCommand {
@@ -50,6 +51,8 @@ fn options(text: &str) -> Result<Options> {
             "verify" => options.verify = Some(value),
             "prd" => options.prd = Some(value),
             "parallel" => options.parallel = Some(parse_workers(&value).or_else(refuse)?),
+            "coder" => options.coder = Some(value),
+            "ladder" => options.ladder = Some(value.parse().map_err(Error::Refused)?),
             _ => options.docs = Some(value),
         }
     }

@@ -34,7 +34,7 @@ pub use plan::{Evidence, Grouping};
 pub use report::Report;
 pub use run::{Readiness, check, run};
 pub use state::reporter::{Ask, Progress, Reporter, Tone};
-pub use state::{Decision, ItemRow, OnFailure, RunView, Standing};
+pub use state::{Decision, ItemRow, Ladder, OnFailure, RunView, Standing};
 pub use watch::watch;
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::git::is_within;
 use crate::plan::{Evidence, Grouping};
-use crate::state::{Decision, OnFailure};
+use crate::state::{Decision, Ladder, OnFailure};
 
 pub(crate) const MAX_WORKERS: usize = 32;
 
@@ -28,6 +28,11 @@ pub struct Options {
     pub no_prove: bool,
     /// The reviewer's model. Empty for the run's own.
     pub review: Option<String>,
+    pub coder: Option<String>,
+    pub coder_timeout: Option<Duration>,
+    /// `--model`, if it is on the command line. With a coder, it is that coder's model.
+    pub model: Option<String>,
+    pub ladder: Option<Ladder>,
     pub parallel: Option<usize>,
     /// The id of the one item to do.
     pub item: Option<String>,

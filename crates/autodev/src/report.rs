@@ -106,6 +106,7 @@ impl Report {
                 time(view.seconds)
             ),
         ];
+        lines.extend(view.rungs.iter().map(|rung| format!("  {rung}")));
         if let Some(phase) = view.phase {
             lines
                 .push(format!("Now: {phase} {}", view.current_item.as_deref().unwrap_or_default()));

@@ -5,6 +5,7 @@ mod announce;
 mod attempt;
 mod baseline;
 mod clean_copy;
+mod climb;
 mod commit;
 mod context;
 mod dry_run;

@@ -7,6 +7,7 @@ mod config;
 mod decision;
 mod event;
 mod journal;
+mod ladder;
 pub(crate) mod meter;
 mod outcome;
 mod progress;
@@ -24,6 +25,7 @@ pub(crate) use self::config::{Budget, RunConfig, RunLocation, WORKER_MARK, run_n
 pub use self::decision::Decision;
 pub(crate) use self::event::RunEvent;
 pub(crate) use self::journal::{Journal, LogReader, logs_by_item};
+pub use self::ladder::Ladder;
 pub(crate) use self::outcome::{
     Hold, ItemResult, Landed, Outcome, Parked, QueuedChange, Survivor, TestEdit, Used,
 };

@@ -115,9 +115,9 @@ pub struct AgentFlags {
     #[arg(long, global = true, value_name = "NAME", help_heading = "Model")]
     provider: Option<String>,
 
-    /// The model's name at the provider
+    /// The model's name at the provider, or in the setting models
     #[arg(long, global = true, value_name = "NAME", help_heading = "Model")]
-    model: Option<String>,
+    pub model: Option<String>,
 
     /// The model that takes over when the main one stays overloaded
     #[arg(long, global = true, value_name = "NAME", help_heading = "Model")]

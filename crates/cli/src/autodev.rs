@@ -96,6 +96,7 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
         }
         Command::Clear => return print(false, &Value::Null, &autodev::clear(&host, &printing())?),
     };
+    let options = Options { model: flags.model.clone(), ..options };
     if in_tui {
         return crate::tui::run(flags.builder()?, Some(options)).await;
     }
@@ -145,7 +146,8 @@ async fn check(arguments: &args::Run, flags: &AgentFlags) -> Result<Exit, Failur
     let interrupt = CancellationToken::new();
     let (sender, mut progress) = unbounded_channel();
     let reporter = Reporter::new(move |progress| drop(sender.send(progress)));
-    let checking = autodev::check(flags.builder()?, arguments.options(), reporter, &interrupt);
+    let options = Options { model: flags.model.clone(), ..arguments.options() };
+    let checking = autodev::check(flags.builder()?, options, reporter, &interrupt);
     let mut view = View::default();
     let show = async |progress| {
         view.show(progress);

@@ -54,6 +54,7 @@ pub fn describe_call(call: &ToolCall) -> String {
         "glob",
         "path",
         "file_path",
+        "filePath",
         "url",
         "query",
         "name",

@@ -180,7 +180,7 @@ impl Model {
     ) -> Result<(), ProviderError> {
         match (&self.supervisor, retry_delay(&error, retries, self.max_retries)) {
             (Some(supervisor), _) if error.kind.is_transient() => {
-                supervisor.wait_out(&error, retries).await
+                supervisor.back_off(&error, retries)
             }
             (_, Some(delay)) => {
                 self.events.emit(Event::Retry { error, attempt: retries + 1, delay });

@@ -18,6 +18,8 @@ pub(crate) enum CoderActivity {
     Waiting,
     Acting,
     Command(String),
+    /// It may run commands that it does not tell of.
+    Unseen,
     /// A file tool writes this path, from the repository's root.
     Write(String),
 }
@@ -41,6 +43,8 @@ pub(super) struct Attribution {
     #[serde(skip)]
     pub(super) commands: Vec<String>,
     #[serde(skip)]
+    pub(super) has_unseen_commands: bool,
+    #[serde(skip)]
     pub(super) written: BTreeSet<String>,
 }
 
@@ -60,9 +64,10 @@ impl Attribution {
         !self.is_coder_idle && !was_out_of_reach && !self.is_users_doing(&file)
     }
 
-    /// Whether one of the coder's commands has all these words.
+    /// Whether one of the coder's commands has all these words, or may have.
     pub(super) fn has_run(&self, words: &[&str]) -> bool {
-        self.commands.iter().any(|command| words.iter().all(|word| command.contains(word)))
+        self.has_unseen_commands
+            || self.commands.iter().any(|command| words.iter().all(|word| command.contains(word)))
     }
 
     /// Whether the coder wrote this file by name, and not as the by-product of a build or a test.

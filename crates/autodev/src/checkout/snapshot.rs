@@ -213,6 +213,7 @@ impl Snapshot {
         let mut changed = Vec::new();
         match activity {
             CoderActivity::Command(command) => attribution.commands.push(command),
+            CoderActivity::Unseen => attribution.has_unseen_commands = true,
             CoderActivity::Write(path) => drop(attribution.written.insert(path)),
             // Subagents wait side by side.
             CoderActivity::Waiting if attribution.users_since.is_some() => {}

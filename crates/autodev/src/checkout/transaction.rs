@@ -48,9 +48,13 @@ impl<'a> Transaction<'a> {
 
     /// Follows a coder's turn, to tell its changes from the user's.
     pub(crate) fn observe(&mut self, activity: CoderActivity) -> Result<()> {
+        let state = self.checkout.state();
+        // Beside a run in a checkout of its own, the user goes on deleting branches and stashes.
+        if matches!(activity, CoderActivity::Unseen) && state.location.worktree.is_some() {
+            return Ok(());
+        }
         let changed = self.snapshot.observe(activity)?;
         // The user's edit of the checklist has to wait until the item is settled, and is no violation.
-        let state = self.checkout.state();
         if changed.contains(&state.checklist_path()) {
             if !self.checkout.is_worker()
                 && let Ok(to) = Checklist::read_text(&self.checkout.checklist_file())

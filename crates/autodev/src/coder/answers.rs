@@ -1,48 +1,55 @@
-//! Tools by which a model gives a typed answer, so that nothing has to be read out of its words.
+//! The typed answers of a model, so that nothing has to be read out of its words. The built-in agent
+//! gives them through tools, and an outside coder through a file.
 
+use std::marker::PhantomData;
 use std::sync::{Arc, Mutex};
 
-use codeauto_core::{Effect, Tool, ToolContext, ToolError, ToolOutput};
+use codeauto_core::{AgentBuilder, Effect, Tool, ToolContext, ToolError, ToolOutput};
 use codeauto_sys::lock;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-/// Keeps the arguments of its last call.
-#[derive(Clone)]
-pub(super) struct AnswerTool<T> {
+use super::{CoderReply, Judgement, Role};
+
+/// The last answer that a tool was given.
+#[derive(Clone, Default)]
+pub(super) struct Answers(Arc<Mutex<Option<CoderReply>>>);
+
+struct AnswerTool<T> {
     name: &'static str,
     description: &'static str,
-    answer: Arc<Mutex<Option<T>>>,
+    answers: Answers,
+    arguments: PhantomData<T>,
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Decision {
     /// Whether every part of the condition holds.
-    pub(super) met: bool,
+    met: bool,
     /// The evidence, or what is missing.
-    pub(super) reason: String,
+    reason: String,
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Declined {
-    pub(super) status: Why,
+    status: Why,
     /// For the user: what stands in the way, where it is done, or which test is wrong and why.
-    pub(super) reason: String,
+    reason: String,
 }
 
-#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(inline)]
-pub(super) enum Why {
+enum Why {
     CannotDo,
     AlreadyDone,
     TestIsWrong,
 }
 
-#[derive(Clone, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 pub(super) struct Tests {
-    pub(super) files: Vec<TestFile>,
+    files: Vec<TestFile>,
 }
 
 #[derive(Clone, Deserialize, JsonSchema)]
@@ -55,30 +62,57 @@ pub(crate) struct TestFile {
     pub(crate) behaviour: String,
 }
 
-pub(super) fn tests_tool() -> AnswerTool<Tests> {
-    AnswerTool {
-        name: "submit_tests",
-        description: "Hand in the acceptance tests.",
-        answer: Arc::default(),
+impl Answers {
+    /// Gives the agent the tool for its role.
+    pub(super) fn offer(&self, agent: AgentBuilder, role: Role) -> AgentBuilder {
+        match role {
+            Role::Coder => agent.tool(self.tool::<Declined>(
+                "decline_item",
+                "Say that you cannot do this item, that it is already done and needs no change, or that a test in its way is wrong. It is left for the user, with your reason.",
+            )),
+            Role::Drafter => agent,
+            Role::Judge => agent.tool(self.tool::<Decision>("verdict", "Give your decision.")),
+            Role::TestAuthor => {
+                agent.tool(self.tool::<Tests>("submit_tests", "Hand in the acceptance tests."))
+            }
+        }
+    }
+
+    fn tool<T>(&self, name: &'static str, description: &'static str) -> AnswerTool<T> {
+        AnswerTool { name, description, answers: self.clone(), arguments: PhantomData }
+    }
+
+    pub(super) fn take(&self) -> Option<CoderReply> {
+        lock(&self.0).take()
     }
 }
 
-pub(super) fn verdict_tool() -> AnswerTool<Decision> {
-    AnswerTool { name: "verdict", description: "Give your decision.", answer: Arc::default() }
-}
-
-pub(super) fn decline_tool() -> AnswerTool<Declined> {
-    let description = "Say that you cannot do this item, that it is already done and needs no change, or that a test in its way is wrong. It is left for the user, with your reason.";
-    AnswerTool { name: "decline_item", description, answer: Arc::default() }
-}
-
-impl<T> AnswerTool<T> {
-    pub(super) fn take(&self) -> Option<T> {
-        lock(&self.answer).take()
+impl From<Declined> for CoderReply {
+    fn from(Declined { status, reason }: Declined) -> Self {
+        match status {
+            Why::CannotDo => Self::CannotDo(reason),
+            Why::AlreadyDone => Self::AlreadyDone(reason),
+            Why::TestIsWrong => Self::Disputed(reason),
+        }
     }
 }
 
-impl<T: DeserializeOwned + JsonSchema + Send + Sync + 'static> Tool for AnswerTool<T> {
+impl From<Decision> for CoderReply {
+    fn from(Decision { met, reason }: Decision) -> Self {
+        Self::Verdict(if met { Judgement::Met(reason) } else { Judgement::Unmet(reason) })
+    }
+}
+
+impl From<Tests> for CoderReply {
+    fn from(tests: Tests) -> Self {
+        Self::Tests(tests.files)
+    }
+}
+
+impl<T> Tool for AnswerTool<T>
+where
+    T: Into<CoderReply> + DeserializeOwned + JsonSchema + Send + Sync + 'static,
+{
     type Args = T;
 
     fn name(&self) -> &str {
@@ -94,7 +128,7 @@ impl<T: DeserializeOwned + JsonSchema + Send + Sync + 'static> Tool for AnswerTo
     }
 
     async fn run(&self, answer: T, _: &ToolContext) -> Result<ToolOutput, ToolError> {
-        *lock(&self.answer) = Some(answer);
+        *lock(&self.answers.0) = Some(answer.into());
         Ok("Noted. End your turn.".into())
     }
 }

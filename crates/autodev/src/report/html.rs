@@ -84,6 +84,7 @@ fn overview(view: &RunView) -> Markup {
             dt { "Verify" } dd { code { (view.verify_command.as_deref().unwrap_or("none")) } }
             @if !view.known_failures.is_empty() { dt { "Known failures" } dd { (view.known_failures.join("\n")) } }
             dt { "Used" } dd { (view.spend) ", " (time(view.seconds)) }
+            @for rung in &view.rungs { dt { "Model" } dd { (rung) } }
         }
     }
 }

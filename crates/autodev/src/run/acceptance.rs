@@ -10,7 +10,7 @@ use super::prompts::acceptance_prompt;
 use super::task::Task;
 use crate::check::CommandResult;
 use crate::checkout::CoderActivity;
-use crate::coder::TestFile;
+use crate::coder::{CoderReply, TestFile};
 use crate::error::{At, Result};
 use crate::gates::{Accepted, Rejection};
 use crate::git::{TreeId, is_within};
@@ -55,32 +55,42 @@ impl Acceptance {
     }
 }
 
+/// Has the tests ready for a fresh coder. Those of an earlier attempt serve if they are still hidden.
+pub(super) async fn prepare(task: &mut Task<'_>) -> Result<()> {
+    match &mut task.acceptance {
+        Acceptance::Hidden { have_failed, .. } => *have_failed = false,
+        _ => task.acceptance = write(task).await?,
+    }
+    Ok(())
+}
+
 /// Has the tests written, if the item is to have any. Nothing that goes wrong here costs more than the grade.
-pub(super) async fn write(task: &mut Task<'_>) -> Result<Acceptance> {
+async fn write(task: &mut Task<'_>) -> Result<Acceptance> {
     let (cx, item) = (task.cx, &task.item);
     let is_required = cx.config.required_of(item) == Evidence::Confirmed;
-    let model = cx.config.acceptance.as_deref().or(is_required.then_some(""));
-    let Some(model) = model.filter(|_| item.kind == Kind::Work && &*item.id != REPAIR_ID) else {
+    let is_asked = is_required || cx.config.acceptance.is_some();
+    if !is_asked || item.kind != Kind::Work || &*item.id == REPAIR_ID {
         return Ok(Acceptance::NotAsked);
-    };
+    }
     let baseline = task.checkout.state().progress.baseline.clone().unwrap_or_default();
     if baseline.is_red || task.waiting.present().next().is_some() {
         return Ok(Acceptance::Lost("other tests were failing, so none could be written".into()));
     }
     cx.journal.enter(Phase::Acceptance)?;
-    let mut agents = cx.agents(task.checkout);
+    let mut agents = cx.agents(task.checkout, &cx.models.author);
     // The conversation has the tests in it, so it is not kept.
     let sessions = tempfile::tempdir().at(&std::env::temp_dir())?;
     agents.builder = agents.builder.session(SessionChoice::Unlisted(sessions.path().to_owned()));
-    if !model.is_empty() {
-        agents.builder = agents.builder.setting("model", model);
-    }
-    let (mut author, mut prompt) = (agents.test_author()?, acceptance_prompt(task));
+    let mut author = agents.test_author(task.transaction.base_tree())?;
+    let mut prompt = acceptance_prompt(task);
     let mut acceptance = Acceptance::NotAsked;
     for _ in 0..2 {
         // The author can change nothing, so whatever changes meanwhile is the user's.
         task.transaction.observe(CoderActivity::Waiting)?;
-        let mut files = author.ask(&prompt).await?;
+        let mut files = match author.prompt(&prompt, &mut |_| Ok(())).await? {
+            CoderReply::Tests(files) => files,
+            _ => Vec::new(),
+        };
         task.transaction.observe(CoderActivity::Acting)?;
         task.transaction.restore_protected()?;
         files.iter_mut().for_each(|file| file.path.insert_str(0, &cx.location.folder));

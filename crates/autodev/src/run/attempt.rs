@@ -1,13 +1,15 @@
-//! One iteration: a coder's turn at an item, one more if that is rejected, and then a commit or none.
+//! One iteration: attempts at an item, and then a commit or none. An attempt is a fresh coder's turn, and
+//! one more if that is rejected. Without a ladder there is one attempt.
 
 use codeauto_core::internal::text::one_line;
 
+use super::climb::Climb;
 use super::land::{Landing, land, on_hold};
 use super::prompts::{BEFORE_HOLD, UNFINISHED, feedback, fix_prompt, item_prompt};
 use super::task::Task;
 use super::{RunContext, acceptance, queue, waiting};
 use crate::checkout::{Checkout, CoderActivity};
-use crate::coder::{Coder, CoderReply, WritePolicy};
+use crate::coder::{Coder, CoderReply, Model, WritePolicy};
 use crate::error::Result;
 use crate::gates::Rejection;
 use crate::git::TreeId;
@@ -28,6 +30,8 @@ enum TurnResult {
     Queried { feedback: String, tree: TreeId, note: String },
     /// Another turn would not help.
     Parked(Parked),
+    /// The coder is at its usage limit, and another rung can work.
+    AtLimit,
 }
 
 /// Works on the item until it has landed, waits to, or is parked.
@@ -49,29 +53,63 @@ pub(super) async fn attempt(cx: &RunContext, checkout: &Checkout, item: Item) ->
     if !checkout.is_worker() && task.earlier.rejection.is_none() {
         cx.journal.record(RunEvent::Attempted)?;
     }
-    waiting::bring_in(&mut task)?;
-    task.acceptance = acceptance::write(&mut task).await?;
 
-    let (mut agents, snapshot) = (cx.agents(checkout), &task.transaction.snapshot);
-    agents.builder = agents.builder.protecting(snapshot.read_only_files());
-    let mut coder = agents.coder(WritePolicy {
+    let mut climb = Climb::new(&cx.models.ladder);
+    let (mut next, mut is_first) = (climb.next(&cx.meter), true);
+    while let Some(model) = next {
+        waiting::bring_in(&mut task)?;
+        acceptance::prepare(&mut task).await?;
+        let mut prompt = item_prompt(&task, failure.as_deref())?;
+        if std::mem::take(&mut is_first) && take_up_unfinished(&task)? {
+            prompt.push_str(UNFINISHED);
+        }
+        let mut coder = fresh_coder(&mut task, &model, &climb)?;
+        let parked = match take_turns(&mut task, &mut *coder, &prompt).await? {
+            TurnResult::Accepted => {
+                task.transaction.snapshot.close()?;
+                return coder.close().await;
+            }
+            TurnResult::Rejected { cause, .. } | TurnResult::Queried { feedback: cause, .. } => {
+                climb.fail(&model);
+                Parked::because(cause)
+            }
+            TurnResult::Parked(parked) => {
+                climb.fail(&model);
+                parked
+            }
+            TurnResult::AtLimit => {
+                Parked::because(format!("{} is at its usage limit.", model.name))
+            }
+        };
+        // A question, a dispute or a changed test is for the user, whoever is on the next rung.
+        next = climb.next(&cx.meter).filter(|_| parked.is_failure());
+        let Some(successor) = &next else {
+            task.park(parked)?;
+            return coder.close().await;
+        };
+        let gist = one_line(parked.cause.lines().next().unwrap_or_default(), MAX_NOTE_CHARS);
+        cx.reporter.note(format!("  {} starts afresh. {gist}", successor.name));
+        task.start_over(parked.cause)?;
+        // Closing may take a request, and what changes meanwhile is the user's.
+        task.transaction.observe(CoderActivity::Waiting)?;
+        coder.close().await?;
+        task.transaction.observe(CoderActivity::Acting)?;
+    }
+    Ok(())
+}
+
+fn fresh_coder(task: &mut Task<'_>, model: &Model, climb: &Climb) -> Result<Box<dyn Coder>> {
+    task.rung = task.cx.config.names_rungs().then(|| model.name.clone());
+    let (checkout, snapshot) = (task.checkout, &task.transaction.snapshot);
+    let policy = WritePolicy {
         root: checkout.git.root.clone(),
         scope: task.scope.clone(),
         checklist: checkout.state().checklist_path(),
         users_files: snapshot.protected_files(),
-    })?;
-    let mut prompt = item_prompt(&task, failure.as_deref())?;
-    if take_up_unfinished(&task)? {
-        prompt.push_str(UNFINISHED);
-    }
-    match take_turns(&mut task, &mut *coder, &prompt).await? {
-        TurnResult::Accepted => task.transaction.snapshot.close()?,
-        TurnResult::Rejected { cause, .. } | TurnResult::Queried { feedback: cause, .. } => {
-            task.park(Parked::because(cause))?
-        }
-        TurnResult::Parked(parked) => task.park(parked)?,
-    }
-    coder.close().await
+    };
+    let mut agents = task.cx.agents(checkout, model);
+    agents.meter = agents.meter.with_others(climb.others(model));
+    agents.coder(policy, snapshot.read_only_files())
 }
 
 /// Puts back what the coder had done for the item before a pause. Returns whether there is any.
@@ -114,7 +152,7 @@ async fn take_turns(
     }
     let has_failed = match &last {
         TurnResult::Parked(parked) => parked.is_failure(),
-        other => matches!(other, TurnResult::Rejected { .. }),
+        other => matches!(other, TurnResult::Rejected { .. } | TurnResult::AtLimit),
     };
     if let TurnResult::Queried { tree, note, .. } = first
         && has_failed
@@ -170,6 +208,9 @@ async fn take_turn(
             let cause = format!("The turn broke off: {reason}");
             TurnResult::Rejected { feedback: cause.clone(), cause }
         }
+        CoderReply::AtLimit => TurnResult::AtLimit,
+        // A coder is offered no way to give these answers.
+        CoderReply::Verdict(_) | CoderReply::Tests(_) => submit(task, coder, "", false).await?,
     };
     if let TurnResult::Rejected { feedback, .. } | TurnResult::Queried { feedback, .. } = &turn {
         task.transaction.restore_protected()?;

@@ -10,7 +10,7 @@ use codeauto_core::{AgentBuilder, CancellationToken, ToolCall};
 use super::message;
 use crate::check::{Checker, MODELS_VARIABLES};
 use crate::checkout::{Checkout, RepositoryLock, copy, writable_around};
-use crate::coder::Agents;
+use crate::coder::{Agents, Model, Models};
 use crate::error::Result;
 use crate::git::Git;
 use crate::plan::detect;
@@ -20,6 +20,7 @@ use crate::state::store::{CALL_FILE, Store};
 use crate::state::{Journal, RunConfig, RunLocation, State};
 
 const MAX_ARGUMENT_BYTES: usize = 2_000;
+const USUAL_CODER_TIMEOUT_SECONDS: f64 = 3600.0;
 
 #[derive(Clone)]
 pub(super) struct RunContext {
@@ -29,6 +30,7 @@ pub(super) struct RunContext {
     pub(super) origin: Git,
     pub(super) store: Store,
     pub(super) builder: AgentBuilder,
+    pub(super) models: Models,
     /// For commit messages, the preferred first.
     pub(super) commit_formats: Vec<String>,
     pub(super) journal: Journal,
@@ -46,11 +48,13 @@ impl RunContext {
         reporter: Reporter,
         interrupt: &CancellationToken,
     ) -> Result<Self> {
+        let settings = builder.survey()?.0;
         Ok(Self {
+            models: Models::of(&state.config, &settings)?,
             config: state.config.clone(),
             location: state.location.clone(),
             origin: state.location.git(origin).at(&origin.root),
-            commit_formats: message::formats(builder.survey()?.0.commit_format.as_deref())?,
+            commit_formats: message::formats(settings.commit_format.as_deref())?,
             meter: Meter::new(&state, &store, &reporter, interrupt),
             journal: Journal::open(state, &store)?,
             lock: RepositoryLock::default(),
@@ -111,12 +115,11 @@ impl RunContext {
         Ok(Checkout { git, branch, store, checker, journal, lock, pinned: None })
     }
 
-    /// Agents that work in this checkout.
-    pub(super) fn agents(&self, checkout: &Checkout) -> Agents {
+    /// Agents with this model that work in this checkout.
+    pub(super) fn agents(&self, checkout: &Checkout, model: &Model) -> Agents {
         let sessions = self.store.lasting_path("sessions").join(self.location.name());
-        let mut builder = self
-            .builder
-            .clone()
+        let mut builder = model
+            .apply(self.builder.clone())
             .worktree(checkout.git.workspace())
             .setting("sandboxWritable", writable_around(&checkout.git))
             .session(SessionChoice::Unlisted(sessions));
@@ -134,7 +137,15 @@ impl RunContext {
             }
             front_end.send(progress);
         });
-        Agents { builder, meter: self.meter.clone(), reporter }
+        let timeout = self.config.coder_timeout_seconds.unwrap_or(USUAL_CODER_TIMEOUT_SECONDS);
+        Agents {
+            kind: model.kind.clone(),
+            git: checkout.git.clone(),
+            meter: self.meter.for_model(&model.name),
+            timeout: Duration::try_from_secs_f64(timeout).unwrap_or(Duration::MAX),
+            builder,
+            reporter,
+        }
     }
 
     /// What installs the dependencies, also where the run needed nothing for its own checkout.

@@ -81,7 +81,7 @@ async fn try_start(
     let store = real_store.of_check();
     remove_folder(&store.path(""))?;
     let agents = start::configure(&mut state, &options, agents, &origin)?;
-    if let Err(error) = agents.clone().build() {
+    if let Err(error) = start::check_models(&mut state, &agents, &reporter) {
         reporter.warn(format!("No model could work: {error}"));
     }
     state.config.notify = None;

@@ -132,7 +132,8 @@ async fn judge_definition(cx: &RunContext, checkout: &Checkout) -> Result<Option
     }
     cx.journal.enter(Phase::Judge)?;
     let prompt = judge_prompt(cx, checkout, &conditions.join("\n"))?;
-    let judgement = cx.agents(checkout).judge(&prompt).await?;
+    let head = cx.state().progress.head.tree();
+    let judgement = cx.agents(checkout, &cx.models.main).judge(&prompt, &head).await?;
     if let Judgement::Met(reason) = &judgement {
         cx.journal.record(RunEvent::Judged { reason: Some(reason.clone()) })?;
     }

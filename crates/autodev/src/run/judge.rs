@@ -162,15 +162,12 @@ fn mark_as_changed(task: &Task<'_>, tree: &TreeId) -> Result<()> {
 async fn review(task: &mut Task<'_>, accepted: &Accepted) -> Result<Option<Rejection>> {
     let cx = task.cx;
     let has_nothing_new = task.is_reviewed || (task.item.kind == Kind::Check && accepted.is_empty);
-    let Some(model) = cx.config.review.as_deref().filter(|_| !has_nothing_new) else {
+    let Some(model) = cx.models.reviewer.as_ref().filter(|_| !has_nothing_new) else {
         return Ok(None);
     };
     cx.journal.enter(Phase::Review)?;
-    let mut agents = cx.agents(task.checkout);
-    if !model.is_empty() {
-        agents.builder = agents.builder.setting("model", model);
-    }
-    Ok(match agents.judge(&review_prompt(task, &accepted.tree)?).await? {
+    let prompt = review_prompt(task, &accepted.tree)?;
+    Ok(match cx.agents(task.checkout, model).judge(&prompt, &accepted.tree).await? {
         Judgement::Met(reason) => {
             task.is_reviewed = true;
             cx.journal.record(RunEvent::Reviewed {

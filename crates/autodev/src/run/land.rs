@@ -76,12 +76,17 @@ fn tick(task: &Task<'_>, accepted: Accepted, note: &str) -> Result<Option<Pendin
         files: git.changed_paths(&head, &tree)?,
         stat: git.run(&["diff-tree", "-M", "--shortstat", &head, &tree])?.trim().to_owned(),
         note: note.to_owned(),
+        rung: task.rung.clone(),
         is_accepted: task.rests_on_decision(&accepted.landed),
         ..accepted.landed
     };
     let with = companions.into_iter().map(|tests| Outcome {
         ended_at: Some(jiff::Timestamp::now()),
-        result: ItemResult::Done(Box::new(Landed { note: tests.note, ..landed.clone() })),
+        result: ItemResult::Done(Box::new(Landed {
+            note: tests.note,
+            rung: tests.rung,
+            ..landed.clone()
+        })),
         id: tests.id,
         text: tests.text,
         started_at: tests.started_at,

@@ -8,9 +8,10 @@ use super::commit::{at_root, choose_message, shell_words};
 use super::message::Message;
 use super::pool::Worker;
 use super::recover::Recovery;
-use super::{RunContext, baseline};
+use super::{RunContext, baseline, start};
 use crate::check::{Checker, CommandResult};
 use crate::checkout::{Checkout, Transaction};
+use crate::coder::ModelKind;
 use crate::error::{Error, Result, refuse};
 use crate::gates::canary::{self, Coverage};
 use crate::git::hook_in;
@@ -25,6 +26,7 @@ pub(super) async fn get_ready(
     cx: &RunContext,
     checkout: &Checkout,
 ) -> Result<Vec<(String, String)>> {
+    let mut findings = try_coders(cx, checkout).await?;
     prepare(cx, checkout).await?;
     warn_of_plan(cx);
     let outcomes = [
@@ -34,7 +36,7 @@ pub(super) async fn get_ready(
         ("Verify", try_verify(cx, checkout).await),
         ("Hooks", try_hooks(cx, checkout).await),
     ];
-    let (mut findings, mut problems) = (Vec::new(), Vec::new());
+    let mut problems = Vec::new();
     for (name, outcome) in outcomes {
         match outcome {
             Ok(finding) => findings.push((name.to_owned(), finding)),
@@ -44,6 +46,22 @@ pub(super) async fn get_ready(
     }
     if !problems.is_empty() {
         return refuse(problems.join("\n\n"));
+    }
+    Ok(findings)
+}
+
+/// The outside coders need no checkout for this, so a missing login is found before a long setup.
+async fn try_coders(cx: &RunContext, checkout: &Checkout) -> Result<Vec<(String, String)>> {
+    let mut findings = Vec::new();
+    for model in cx.models.all() {
+        if let ModelKind::Outside(program) = &model.kind
+            && start::needs_models(&cx.state())
+        {
+            let mut agents = cx.agents(checkout, model);
+            agents.builder = agents.builder.worktree(cx.origin.workspace());
+            agents.git = cx.origin.clone();
+            findings.push(("Coder".to_owned(), agents.try_program(program).await?));
+        }
     }
     Ok(findings)
 }

@@ -4,21 +4,23 @@
 mod decide;
 mod draft;
 mod fresh;
+mod models;
 mod resume;
 mod selection;
 
 use codeauto_core::AgentBuilder;
 
 pub(super) use self::draft::draft_checklist;
+pub(super) use self::models::{check_models, needs_models};
 use crate::error::{Result, refuse};
 use crate::git::Git;
 use crate::options::{Mode, Options};
 use crate::plan::Evidence;
 use crate::plan::detect;
 use crate::plan::scope::Scope;
+use crate::state::State;
 use crate::state::reporter::Reporter;
 use crate::state::store::is_ours;
-use crate::state::{Decision, State};
 
 /// What the user's command comes to.
 pub(super) enum Request {
@@ -84,6 +86,7 @@ pub(super) fn configure(
     origin: &Git,
 ) -> Result<AgentBuilder> {
     apply_limits(state, options)?;
+    models::apply_options(&mut state.config, options)?;
     check_identity(origin)?;
     for scope in
         state.progress.checklist.items.iter().map(|item| &item.scope).chain([&state.config.scope])
@@ -187,51 +190,6 @@ fn check_evidence_is_possible(State { config, progress, .. }: &State) -> Result<
             return refuse(format!(
                 "\"{}\" cannot be {required}, because no command checks it. Pass --verify CMD.",
                 item.text
-            ));
-        }
-    }
-    Ok(())
-}
-
-/// An integration goes on without a model, but no other run can.
-pub(super) fn check_models(
-    state: &mut State,
-    agents: &AgentBuilder,
-    reporter: &Reporter,
-) -> Result<()> {
-    let settings = agents.survey()?.0;
-    let decisions = &state.progress.decisions;
-    if !state.progress.focus.is_empty() && !decisions.values().any(Decision::needs_model) {
-        return Ok(());
-    }
-    if !state.config.no_redo || state.config.review.is_some() {
-        match agents.clone().build() {
-            Ok(_) => {}
-            Err(error) if state.config.sources.is_empty() || state.config.review.is_some() => {
-                return Err(error.into());
-            }
-            Err(_) => {
-                reporter
-                    .note("No model is set up, so an item that cannot land is parked, not redone.");
-                state.config.no_redo = true;
-            }
-        }
-    }
-    if state.config.budget.usd.is_none() {
-        return Ok(());
-    }
-    let others = [
-        &settings.task_model,
-        &settings.fallback_model,
-        &state.config.review,
-        &state.config.acceptance,
-    ];
-    let models = others.into_iter().flatten().filter(|model| !model.is_empty());
-    for model in [&settings.model].into_iter().chain(models) {
-        let price = agents.clone().setting("model", model.as_str()).survey()?.0.facts.price;
-        if price.is_none() || state.progress.used.spend.cost.is_none() {
-            return refuse(format!(
-                "--budget-usd needs a price for every token, and {model} has or had none. Add it to the prices setting, or use --budget-tokens."
             ));
         }
     }

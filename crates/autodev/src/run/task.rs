@@ -29,6 +29,8 @@ pub(super) struct Task<'a> {
     pub(super) has_turn_left: bool,
     /// A reviewer has passed the change that is in the checkout.
     pub(super) is_reviewed: bool,
+    /// Who made that change, if the report is to say.
+    pub(super) rung: Option<String>,
     started_at: Timestamp,
     used_before: Used,
 }
@@ -49,6 +51,7 @@ impl<'a> Task<'a> {
                 None => Acceptance::Passed(earlier.acceptance.clone()),
             },
             has_turn_left: false,
+            rung: earlier.rung.clone(),
             is_reviewed: earlier.is_reviewed || state.progress.is_accepted(&item.id),
             started_at: earlier.started_at.unwrap_or_else(Timestamp::now),
             used_before: cx.meter.used_here(),
@@ -132,6 +135,7 @@ impl<'a> Task<'a> {
             text: self.item.text.clone(),
             commit,
             note: note.to_owned(),
+            rung: self.rung.clone(),
             is_reviewed: self.is_reviewed,
             acceptance: self.acceptance.files().to_vec(),
             unconfirmed: self.acceptance.loss(),
@@ -152,6 +156,21 @@ impl<'a> Task<'a> {
         };
         self.cx.reporter.tell(Tone::Bad, format!("  rejected{item}: {gist}"));
         self.cx.journal.record(RunEvent::Rejected { text: gist })
+    }
+
+    /// Keeps the attempt on a ref, and makes the checkout what it was, for a coder that hears `cause`.
+    pub(super) fn start_over(&mut self, cause: String) -> Result<()> {
+        self.transaction.restore_protected()?;
+        let snapshot = &mut self.transaction.snapshot;
+        let is_untouched = snapshot.stage()? == *self.waiting.tree();
+        let kept_at = snapshot.archive_and_reset(&format!("An attempt at: {}", self.item.text))?;
+        self.checkout.write_checklist()?;
+        self.waiting = WaitingTests::none(self.transaction.base_tree());
+        self.earlier.rejection = Some(cause);
+        if !is_untouched {
+            self.earlier.commit = kept_at;
+        }
+        Ok(())
     }
 
     /// Gives the item up for this run, and keeps the attempt on a ref.

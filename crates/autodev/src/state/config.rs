@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{Display, EnumString};
 
+use super::Ladder;
 use crate::git::{CommitId, Git};
 use crate::plan::{Evidence, Item, ItemId};
 
@@ -39,6 +40,10 @@ pub(crate) struct RunConfig {
     pub(crate) skips_proof: bool,
     /// The model that reviews each diff. Empty for the run's own.
     pub(crate) review: Option<String>,
+    /// As `--coder` names it.
+    pub(crate) coder: Option<String>,
+    pub(crate) coder_timeout_seconds: Option<f64>,
+    pub(crate) ladder: Ladder,
     /// How many workers there are. Below 2, there are none.
     pub(crate) parallel: usize,
     /// The items that the run is about. Empty for all.
@@ -88,6 +93,11 @@ impl RunConfig {
     /// The evidence that this item needs.
     pub(crate) fn required_of(&self, item: &Item) -> Evidence {
         item.require.unwrap_or(self.require)
+    }
+
+    /// Whether the report says who made each item, and what each model cost.
+    pub(crate) fn names_rungs(&self) -> bool {
+        self.coder.is_some() || !self.ladder.rungs().is_empty()
     }
 
     /// Whether the run is about this item.

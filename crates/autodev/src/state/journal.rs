@@ -117,6 +117,7 @@ impl Journal {
             state.progress.apply(&event, self.worker)?;
             if let Some((meter, _)) = live {
                 state.progress.used = meter.used();
+                state.progress.spend_by_model = meter.spend_by_model();
             }
             saved = store.save(state);
         }

@@ -1,9 +1,10 @@
 //! Counts what a run uses, and halts it: at a budget, on request, or on Ctrl+C.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
-use codeauto_core::{CancellationToken, ProviderError, Spend, Usage};
+use codeauto_core::{CancellationToken, Spend, Usage};
 use codeauto_sys::lock;
 
 use super::reporter::{Progress, Reporter};
@@ -13,12 +14,25 @@ use crate::error::{Error, Result};
 
 const HEARTBEAT: Duration = Duration::from_millis(200);
 const MAX_BACKOFF: Duration = Duration::from_secs(300);
+/// A model that has to wait longer than this is at its limit.
+const SHORT_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub(crate) struct Meter {
     /// The same for all workers.
     run: Arc<Inner>,
     own: Arc<Mutex<Spend>>,
+    /// The name of the model that it counts for.
+    model: String,
+    /// The models that could take over from that one.
+    others: Vec<String>,
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Wait {
+    Over,
+    /// The model is at its limit, and one that could take over is not.
+    LeftToAnother,
 }
 
 struct Inner {
@@ -27,8 +41,10 @@ struct Inner {
     /// `seconds` is what was used before `started`.
     used: Mutex<Used>,
     started: Instant,
-    /// When the provider may be asked again.
-    quiet_until: Mutex<Instant>,
+    by_model: Mutex<BTreeMap<String, Spend>>,
+    /// When each model may be asked again. This goes by the wall clock, which runs on while a
+    /// laptop sleeps.
+    quiet_until: Mutex<BTreeMap<String, SystemTime>>,
     store: Store,
     saving: Mutex<()>,
     reporter: Reporter,
@@ -48,19 +64,37 @@ impl Meter {
             branch: state.location.branch.clone(),
             used: Mutex::new(state.progress.used),
             started: Instant::now(),
-            quiet_until: Mutex::new(Instant::now()),
+            by_model: Mutex::new(state.progress.spend_by_model.clone()),
+            quiet_until: Mutex::default(),
             store: store.clone(),
             saving: Mutex::new(()),
             reporter: reporter.clone(),
             halted: interrupt.child_token(),
             why_halted: OnceLock::new(),
         });
-        Self { run, own: Arc::default() }
+        Self { run, own: Arc::default(), model: String::new(), others: Vec::new() }
     }
 
     /// A meter under the same limits, which also counts by itself.
     pub(crate) fn for_worker(&self) -> Self {
-        Self { run: self.run.clone(), own: Arc::default() }
+        Self { own: Arc::default(), ..self.clone() }
+    }
+
+    pub(crate) fn for_model(&self, model: &str) -> Self {
+        Self { model: model.to_owned(), ..self.clone() }
+    }
+
+    /// A meter that does not wait out a limit while one of these models is free.
+    pub(crate) fn with_others(self, others: Vec<String>) -> Self {
+        Self { others, ..self }
+    }
+
+    pub(crate) fn spend_by_model(&self) -> BTreeMap<String, Spend> {
+        lock(&self.run.by_model).clone()
+    }
+
+    pub(crate) fn budget(&self) -> Budget {
+        self.run.budget
     }
 
     /// What this worker has spent, and the run's time.
@@ -76,6 +110,7 @@ impl Meter {
     pub(crate) fn add(&self, usage: Usage, cost: Option<f64>) {
         lock(&self.run.used).spend.add(usage, cost);
         lock(&self.own).add(usage, cost);
+        lock(&self.run.by_model).entry(self.model.clone()).or_default().add(usage, cost);
         self.run.reporter.send(Progress::Spend(self.used().spend));
         self.save();
     }
@@ -154,34 +189,47 @@ impl Meter {
         self.heed_requests();
     }
 
-    /// Waits for a provider to recover, for as long as the time budget allows.
-    pub(crate) async fn wait_out(&self, error: &ProviderError, retries: u32) {
+    /// Keeps every worker from asking this model for the time that its provider has `asked` for, or
+    /// else for one that grows with the `retries`.
+    pub(crate) fn back_off(&self, cause: &str, asked: Option<Duration>, retries: u32) {
         let backoff = codeauto_llm::backoff(retries, MAX_BACKOFF);
         // A server that says "now" again and again is not to be hammered.
-        let delay = error
-            .retry_after
-            .map_or(backoff, |asked| if retries < 10 { asked } else { asked.max(backoff) });
-        let wake = jiff::Zoned::now().saturating_add(delay);
+        let delay =
+            asked.map_or(backoff, |asked| if retries < 10 { asked } else { asked.max(backoff) });
+        let now = jiff::Zoned::now();
+        let wake = now.saturating_add(delay);
         self.run.reporter.warn(format!(
-            "{error}. Waiting {:.0} s, until {}.",
+            "{cause}. Waiting {:.0} s, until {}.",
             delay.as_secs_f64().ceil(),
-            wake.strftime("%T")
+            wake.strftime(if wake.date() == now.date() { "%T" } else { "%F %T" })
         ));
-        let time_left = self.run.budget.seconds.and_then(|seconds| {
-            Duration::try_from_secs_f64((seconds - self.used().seconds).max(0.0)).ok()
-        });
-        if let Some(end) = Instant::now().checked_add(delay.min(time_left.unwrap_or(delay))) {
-            let mut quiet_until = lock(&self.run.quiet_until);
-            *quiet_until = end.max(*quiet_until);
-        }
-        self.keep_quiet().await;
+        let wake = SystemTime::from(wake.timestamp());
+        let mut quiet_until = lock(&self.run.quiet_until);
+        let until = quiet_until.entry(self.model.clone()).or_insert(wake);
+        *until = wake.max(*until);
     }
 
-    /// One worker's rate limit is every worker's.
-    pub(crate) async fn keep_quiet(&self) {
-        let time_left = || lock(&self.run.quiet_until).checked_duration_since(Instant::now());
-        while let Some(time) = time_left() {
-            tokio::time::sleep(time).await;
+    /// Waits until the model may be asked, or the run is halted, as it is when its time is used up.
+    pub(crate) async fn wait_for_provider(&self) -> Wait {
+        while let time = self.time_to_wait(&self.model)
+            && !time.is_zero()
+            && self.check().is_ok()
+        {
+            let is_free = |other: &String| self.time_to_wait(other) <= SHORT_WAIT;
+            if time > SHORT_WAIT && self.others.iter().any(is_free) {
+                return Wait::LeftToAnother;
+            }
+            tokio::time::sleep(time.min(HEARTBEAT)).await;
         }
+        Wait::Over
+    }
+
+    pub(crate) fn is_at_limit(&self) -> bool {
+        self.time_to_wait(&self.model) > SHORT_WAIT
+    }
+
+    fn time_to_wait(&self, model: &str) -> Duration {
+        let until = lock(&self.run.quiet_until).get(model).copied();
+        until.and_then(|until| until.duration_since(SystemTime::now()).ok()).unwrap_or_default()
     }
 }

@@ -65,6 +65,8 @@ pub(crate) struct Landed {
     pub(crate) checked_beside: Vec<String>,
     /// What the model said that it did.
     pub(crate) note: String,
+    /// The rung of the ladder, or the outside coder, that made it.
+    pub(crate) rung: Option<String>,
 }
 
 /// A fault that was put into a changed line, and that no test noticed.
@@ -118,6 +120,7 @@ pub(crate) struct QueuedChange {
     pub(crate) commit: Option<Revision>,
     /// What the model said that it did.
     pub(crate) note: String,
+    pub(crate) rung: Option<String>,
     pub(crate) is_reviewed: bool,
     /// The acceptance tests that it has passed, each with its text.
     pub(crate) acceptance: Vec<(String, String)>,

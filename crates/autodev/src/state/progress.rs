@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use codeauto_core::Spend;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
@@ -29,6 +30,8 @@ pub(crate) struct RunProgress {
     pub(crate) iteration: u32,
     pub(crate) started_at: Timestamp,
     pub(crate) used: Used,
+    /// Under the name that the user has for each.
+    pub(crate) spend_by_model: BTreeMap<String, Spend>,
 
     /// Branch, checkout and checklist are in place.
     pub(crate) is_prepared: bool,

@@ -1,19 +1,23 @@
 //! How a run stands. Status, the report, the live views and `--notify` all show this one value, and its
 //! JSON is a released interface.
 
+use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
 
 use codeauto_core::Spend;
-use codeauto_core::internal::text::{clip, one_line};
+use codeauto_core::internal::text::{clip, count, one_line};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Hold, ItemResult, Landed, Parked, Phase, RunProgress, State, Status, Survivor};
+use super::{
+    Hold, ItemResult, Landed, Parked, Phase, RunConfig, RunProgress, State, Status, Survivor,
+};
 use crate::error::{Result, refuse};
 use crate::git::{CommitId, Revision};
 use crate::plan::{Evidence, Item, ItemId, Remark};
 
 const MAX_AWAITED_SHOWN: usize = 5;
+const MAX_NAME_CHARS: usize = 40;
 const MAX_CAUSE_CHARS: usize = 600;
 /// Of a long cause, the lines that are shown from its start and from its end.
 const CAUSE_LINES: (usize, usize) = (8, 14);
@@ -48,6 +52,8 @@ pub struct RunView {
     tokens: u64,
     cost_usd: Option<f64>,
     pub(crate) seconds: f64,
+    /// With a ladder or an outside coder: each rung, and then any other model that has been used.
+    pub(crate) rungs: Vec<RungRow>,
     pub items: Vec<ItemRow>,
     /// The open boxes that no run ticks.
     pub(crate) for_person: Vec<Remark>,
@@ -63,6 +69,17 @@ pub struct RunView {
     pub live_item: String,
 }
 
+#[derive(Debug, Clone, Serialize)]
+pub(crate) struct RungRow {
+    name: String,
+    /// How many items it has landed.
+    landed: usize,
+    tokens: u64,
+    cost_usd: Option<f64>,
+    #[serde(skip)]
+    spend: Spend,
+}
+
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct ItemRow {
     /// It stays the same for the whole run. Work that has no box has 0.
@@ -72,6 +89,8 @@ pub struct ItemRow {
     pub status: Standing,
     pub(crate) commit: Option<CommitId>,
     pub(crate) evidence: Option<Evidence>,
+    /// Who made it, in a run with a ladder or an outside coder.
+    rung: Option<String>,
     /// The command that fails without the change.
     proven_by: Option<String>,
     /// The test that does.
@@ -163,6 +182,7 @@ impl RunView {
             tokens: progress.used.spend.usage.total(),
             cost_usd: progress.used.spend.cost,
             seconds: progress.used.seconds,
+            rungs: RungRow::all(config, progress),
             items: items
                 .map(|item| ItemRow { number: number(item), ..ItemRow::new(item, progress) })
                 .collect(),
@@ -202,6 +222,37 @@ impl RunView {
                 ))
             }
         }
+    }
+}
+
+impl RungRow {
+    fn all(config: &RunConfig, progress: &RunProgress) -> Vec<Self> {
+        let mut rows: Vec<Self> = Vec::new();
+        let rungs = config.ladder.rungs().iter().map(|rung| &rung.name);
+        for name in rungs.chain(progress.spend_by_model.keys()) {
+            if !config.names_rungs() || rows.iter().any(|row| row.name.eq_ignore_ascii_case(name)) {
+                continue;
+            }
+            let is_it = |other: &String| other.eq_ignore_ascii_case(name);
+            let spend = progress.spend_by_model.iter().find(|(other, _)| is_it(other));
+            let spend = spend.map(|(_, spend)| *spend).unwrap_or_default();
+            let landed = progress.landed().filter(|(_, landed)| landed.rung.iter().any(is_it));
+            rows.push(Self {
+                name: name.clone(),
+                landed: landed.count(),
+                tokens: spend.usage.total(),
+                cost_usd: spend.cost,
+                spend,
+            });
+        }
+        rows
+    }
+}
+
+impl Display for RungRow {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let name = one_line(&self.name, MAX_NAME_CHARS);
+        write!(f, "{name}: {} landed, {}", count(self.landed, "item"), self.spend)
     }
 }
 
@@ -253,7 +304,7 @@ impl ItemRow {
             let paths = one_line(&landed.rewritten_tests.join(", "), MAX_CAUSE_CHARS);
             self.remarks.push(format!("It rewrote tests in {paths}. The old ones pass too."));
         }
-        self.stat = Some(landed.stat.clone());
+        (self.stat, self.rung) = (Some(landed.stat.clone()), landed.rung.clone());
         self.remarks.extend(landed.is_accepted.then(|| "A person has accepted it.".to_owned()));
         self.brief = format!("{commit:.7} · {} · {}", landed.evidence(), self.brief);
         if landed.is_flaky {
@@ -375,6 +426,7 @@ impl ItemRow {
                 _ => format!("{evidence} by `{}`", checks.join("` and `")),
             });
         }
+        facts.extend(self.rung.iter().map(|rung| format!("by {}", one_line(rung, MAX_NAME_CHARS))));
         facts.extend(self.spend.map(|spend| spend.to_string()));
         facts
     }

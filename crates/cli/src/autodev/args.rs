@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use clap::{Args, Subcommand, ValueEnum};
 use codeauto_autodev::{
-    AuditOptions, Decision, Evidence, Grouping, Mode, OnFailure, Options, parse_duration,
+    AuditOptions, Decision, Evidence, Grouping, Ladder, Mode, OnFailure, Options, parse_duration,
     parse_report_glob, parse_workers,
 };
 
@@ -12,6 +12,7 @@ Examples:
   codeauto autodev check --prd specs/001-login/tasks.md --worktree
   codeauto autodev run --prd PRD.md --verify 'make test' --budget-time 8h
   codeauto autodev run --parallel 4 --require proven
+  codeauto autodev run --coder claude --ladder haiku:2,opus
   codeauto autodev report --html report.html
   codeauto autodev audit HEAD --base main";
 
@@ -268,6 +269,15 @@ pub struct Common {
     /// Have a fresh, read-only context judge each diff. It can only reject [default: the run's model]
     #[arg(long, value_name = "MODEL", num_args = 0..=1, default_missing_value = "")]
     review: Option<String>,
+    /// Who writes the code: claude, codex, gemini, opencode, acp:COMMAND or cmd:COMMAND [default: codeauto]
+    #[arg(long, value_name = "CODER")]
+    coder: Option<String>,
+    /// How long one turn of an outside coder may take [default: 1h]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    coder_timeout: Option<Duration>,
+    /// The models that try each item in turn, with their attempts, such as cheap:2,strong
+    #[arg(long, value_name = "MODELS")]
+    ladder: Option<Ladder>,
     /// How many items to work on at once, each in a checkout of its own
     #[arg(long, value_name = "N", value_parser = parse_workers)]
     parallel: Option<usize>,
@@ -407,6 +417,9 @@ impl Common {
             acceptance: self.acceptance.clone(),
             no_prove: self.no_prove,
             review: self.review.clone(),
+            coder: self.coder.clone(),
+            coder_timeout: self.coder_timeout,
+            ladder: self.ladder.clone(),
             parallel: self.parallel,
             notify: self.notify.clone(),
             commit_format: self.commit_format.clone(),

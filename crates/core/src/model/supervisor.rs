@@ -16,8 +16,9 @@ pub trait Supervisor: Send + Sync {
     /// Is told the cost of every request, failed ones included.
     fn spent(&self, usage: Usage, cost: Option<f64>);
 
-    /// Waits out an error that may pass, in place of the agent's own limited retries.
-    async fn wait_out(&self, error: &ProviderError, retries: u32);
+    /// Is told of an error that may pass. The agent then tries again without a limit, so
+    /// [`before_request`](Self::before_request) has to do the waiting.
+    fn back_off(&self, error: &ProviderError, retries: u32);
 
     /// Says why a tool must not write to this resolved path, if it must not.
     fn check_write(&self, path: &Path) -> Result<(), String>;

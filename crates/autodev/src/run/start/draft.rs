@@ -19,7 +19,8 @@ pub(in crate::run) async fn draft_checklist(
     is_approved: bool,
 ) -> Result<()> {
     cx.reporter.note("There is no checklist, so the model drafts one.");
-    let mut model = cx.agents(checkout).reader()?;
+    let head = cx.state().progress.head.tree();
+    let mut model = cx.agents(checkout, &cx.models.main).drafter(&head)?;
     let mut prompt = format!("# Goal\n{}", cx.config.goal);
     if let Some(spec) = &cx.config.spec_path {
         let spec = cx.origin.workspace().join(spec);
@@ -34,13 +35,10 @@ pub(in crate::run) async fn draft_checklist(
             CoderReply::Done(answer) => {
                 titles_only(&answer, &cx.state().progress.checklist.reading)?
             }
-            CoderReply::AlreadyDone(reason)
-            | CoderReply::Disputed(reason)
-            | CoderReply::CannotDo(reason)
-            | CoderReply::Question(reason)
-            | CoderReply::Aborted(reason) => {
+            CoderReply::Question(reason) | CoderReply::Aborted(reason) => {
                 return Err(Error::Failed(format!("the model drafted no checklist: {reason}")));
             }
+            _ => return Err(Error::Failed("the model drafted no checklist".to_owned())),
         };
         if is_approved {
             break draft;

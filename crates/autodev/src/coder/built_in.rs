@@ -4,34 +4,23 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use codeauto_core::internal::{Steering, Supervisor};
+use codeauto_core::internal::Supervisor;
 use codeauto_core::{
-    Agent, AgentBuilder, CancellationToken, Ending, ErrorKind, Event, ProviderError, Turn, Usage,
-    async_trait,
+    Agent, CancellationToken, Ending, ErrorKind, Event, ProviderError, Turn, Usage, async_trait,
 };
 use codeauto_sys::lock;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
 
-use super::answers::{
-    AnswerTool, Decision, Declined, TestFile, Tests, Why, decline_tool, tests_tool, verdict_tool,
-};
-use super::{Coder, CoderReply, Observer};
+use super::answers::Answers;
+use super::{Agents, Coder, CoderReply, Observer, Role};
 use crate::checkout::CoderActivity;
 use crate::error::{Error, Result};
 use crate::plan::scope::Scope;
 use crate::state::Status;
-use crate::state::meter::Meter;
-use crate::state::reporter::{Progress, Reporter};
+use crate::state::meter::{Meter, Wait};
+use crate::state::reporter::Progress;
 use crate::state::store::is_ours;
-
-/// Makes the agents of one checkout.
-#[derive(Clone)]
-pub(crate) struct Agents {
-    pub(crate) builder: AgentBuilder,
-    pub(crate) meter: Meter,
-    pub(crate) reporter: Reporter,
-}
 
 /// What the file tools may write. It only spares the model a rejection: its commands can write more.
 pub(crate) struct WritePolicy {
@@ -41,88 +30,35 @@ pub(crate) struct WritePolicy {
     pub(crate) users_files: BTreeSet<String>,
 }
 
-/// A model's yes or no, with its reason. Only a call of its tool counts as either.
-pub(crate) enum Judgement {
-    Met(String),
-    Unmet(String),
-    Unknown(String),
-}
-
-/// A context that can change nothing, and hands in tests through a tool.
-pub(crate) struct TestAuthor {
-    reader: Box<dyn Coder>,
-    tool: AnswerTool<Tests>,
-}
-
 /// The supervisor goes on when the sender is dropped.
 type Report = (CoderActivity, Option<oneshot::Sender<()>>);
 
-struct BuiltInCoder {
+pub(super) struct BuiltInCoder {
     reports: UnboundedReceiver<Report>,
     agent: Agent,
     meter: Meter,
+    /// Is cancelled by a halt, and when a usage limit leaves the work to another rung.
+    stopped: CancellationToken,
+    /// Ends the turn: when it is stopped, and at a question.
     cancel: CancellationToken,
     question: Arc<Mutex<Option<String>>>,
-    decline: AnswerTool<Declined>,
+    answers: Answers,
 }
 
 struct RunSupervisor {
     reports: UnboundedSender<Report>,
     meter: Meter,
+    stopped: CancellationToken,
     policy: Option<WritePolicy>,
 }
 
-impl Agents {
-    pub(crate) fn coder(&self, policy: WritePolicy) -> Result<Box<dyn Coder>> {
-        let decline = decline_tool();
-        self.build(self.builder.clone().tool(decline.clone()), Some(policy), decline)
-    }
-
-    /// One that can change nothing.
-    pub(crate) fn reader(&self) -> Result<Box<dyn Coder>> {
-        // What the user types is for the coder.
-        let builder = self.builder.clone().steering(Steering::default());
-        self.build(builder.setting("permissionMode", "plan"), None, decline_tool())
-    }
-
-    /// Asks a fresh context that can change nothing.
-    pub(crate) async fn judge(self, prompt: &str) -> Result<Judgement> {
-        let tool = verdict_tool();
-        let mut judge = Self { builder: self.builder.tool(tool.clone()), ..self }.reader()?;
-        let mut reply = judge.prompt(prompt, &mut |_| Ok(())).await?;
-        let mut decision = tool.take();
-        if decision.is_none() && !matches!(reply, CoderReply::Question(_)) {
-            reply =
-                judge.prompt("Give your decision with the verdict tool.", &mut |_| Ok(())).await?;
-            decision = tool.take();
-        }
-        judge.close().await?;
-        Ok(match (decision, reply) {
-            (Some(Decision { met: true, reason }), _) => Judgement::Met(reason),
-            (Some(Decision { met: false, reason }), _) => Judgement::Unmet(reason),
-            (None, CoderReply::Question(why) | CoderReply::Aborted(why)) => Judgement::Unknown(why),
-            (None, _) => Judgement::Unknown("the model gave no verdict".to_owned()),
-        })
-    }
-
-    pub(crate) fn test_author(self) -> Result<TestAuthor> {
-        let tool = tests_tool();
-        Ok(TestAuthor {
-            reader: Self { builder: self.builder.tool(tool.clone()), ..self }.reader()?,
-            tool,
-        })
-    }
-
-    fn build(
-        &self,
-        builder: AgentBuilder,
-        policy: Option<WritePolicy>,
-        decline: AnswerTool<Declined>,
-    ) -> Result<Box<dyn Coder>> {
-        let (cancel, question) = (self.meter.halted().child_token(), Arc::new(Mutex::new(None)));
-        let (reporter, end_turn, asked) = (self.reporter.clone(), cancel.clone(), question.clone());
+impl BuiltInCoder {
+    pub(super) fn new(agents: Agents, role: Role, policy: Option<WritePolicy>) -> Result<Self> {
+        let Agents { builder, meter, reporter, .. } = agents;
+        let stopped = meter.halted().child_token();
+        let (cancel, question) = (stopped.child_token(), Arc::new(Mutex::new(None)));
         let (sender, reports) = unbounded_channel();
-        let commands = sender.clone();
+        let (commands, end_turn, asked) = (sender.clone(), cancel.clone(), question.clone());
         let on_event = move |event| match event {
             Event::Question(question) => {
                 *lock(&asked) = Some(question.text);
@@ -139,31 +75,18 @@ impl Agents {
             // An approval is denied by being dropped.
             _ => {}
         };
-        let supervisor = RunSupervisor { reports: sender, meter: self.meter.clone(), policy };
-        let agent = builder.supervisor(supervisor).on_event(on_event).build()?;
-        Ok(Box::new(BuiltInCoder {
-            reports,
-            agent,
-            meter: self.meter.clone(),
-            cancel,
-            question,
-            decline,
-        }))
-    }
-}
-
-impl TestAuthor {
-    pub(crate) async fn ask(&mut self, prompt: &str) -> Result<Vec<TestFile>> {
-        self.reader.prompt(prompt, &mut |_| Ok(())).await?;
-        Ok(self.tool.take().map(|tests| tests.files).unwrap_or_default())
+        let supervisor = RunSupervisor {
+            reports: sender,
+            meter: meter.clone(),
+            stopped: stopped.clone(),
+            policy,
+        };
+        let answers = Answers::default();
+        let agent =
+            answers.offer(builder, role).supervisor(supervisor).on_event(on_event).build()?;
+        Ok(Self { reports, agent, meter, stopped, cancel, question, answers })
     }
 
-    pub(crate) async fn close(self) -> Result<()> {
-        self.reader.close().await
-    }
-}
-
-impl BuiltInCoder {
     async fn run_turn(&mut self, text: &str, observer: &mut Observer<'_>) -> Result<Turn> {
         let tasks = self.agent.tasks();
         let mut turn = std::pin::pin!(self.agent.run(text, &self.cancel));
@@ -202,14 +125,14 @@ impl Coder for BuiltInCoder {
         if self.meter.halted().is_cancelled() {
             return Err(Error::Halted);
         }
-        Ok(match (self.decline.take(), turn.ending) {
-            (Some(Declined { status: Why::CannotDo, reason }), _) => CoderReply::CannotDo(reason),
-            (Some(Declined { status: Why::TestIsWrong, reason }), _) => {
-                CoderReply::Disputed(reason)
-            }
-            (Some(Declined { reason, .. }), Ending::Answered) => CoderReply::AlreadyDone(reason),
+        Ok(match (self.answers.take(), turn.ending) {
+            (_, Ending::Interrupted) if self.stopped.is_cancelled() => CoderReply::AtLimit,
+            (Some(answer), Ending::Answered) => answer,
             (None, Ending::Answered) => CoderReply::Done(turn.answer),
-            (_, ending) => CoderReply::Aborted(ending.to_string()),
+            (None | Some(CoderReply::AlreadyDone(_)), ending) => {
+                CoderReply::Aborted(ending.to_string())
+            }
+            (Some(answer), _) => answer,
         })
     }
 
@@ -222,8 +145,9 @@ impl Coder for BuiltInCoder {
     async fn close(mut self: Box<Self>) -> Result<()> {
         // Nobody follows the requests that are still to come.
         drop(self.reports);
-        self.meter.unless_halted(self.agent.reflect_on_verdicts()).await?;
-        self.meter.unless_halted(self.agent.close()).await
+        self.stopped.run_until_cancelled(self.agent.reflect_on_verdicts()).await;
+        self.stopped.run_until_cancelled(self.agent.close()).await;
+        if self.meter.halted().is_cancelled() { Err(Error::Halted) } else { Ok(()) }
     }
 }
 
@@ -240,9 +164,11 @@ impl RunSupervisor {
 impl Supervisor for RunSupervisor {
     async fn before_request(&self) {
         self.report(CoderActivity::Waiting).await;
-        self.meter.keep_quiet().await;
-        if self.meter.check().is_err() {
-            // The halt has cancelled the turn, which drops this future.
+        if self.meter.wait_for_provider().await == Wait::LeftToAnother {
+            self.stopped.cancel();
+        }
+        if self.meter.check().is_err() || self.stopped.is_cancelled() {
+            // The turn is cancelled, which drops this future.
             std::future::pending::<()>().await;
         }
     }
@@ -255,10 +181,8 @@ impl Supervisor for RunSupervisor {
         self.meter.add(usage, cost);
     }
 
-    async fn wait_out(&self, error: &ProviderError, retries: u32) {
-        self.report(CoderActivity::Waiting).await;
-        self.meter.wait_out(error, retries).await;
-        self.report(CoderActivity::Acting).await;
+    fn back_off(&self, error: &ProviderError, retries: u32) {
+        self.meter.back_off(&error.to_string(), error.retry_after, retries);
     }
 
     fn check_write(&self, path: &Path) -> std::result::Result<(), String> {

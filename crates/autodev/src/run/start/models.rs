@@ -1,0 +1,88 @@
+//! Settles which models a run has, and refuses those that could not work or not be kept to its budget.
+
+use codeauto_core::AgentBuilder;
+
+use crate::coder::{Model, ModelKind, Models};
+use crate::error::{Result, refuse};
+use crate::options::Options;
+use crate::state::reporter::Reporter;
+use crate::state::{Decision, Ladder, RunConfig, State};
+
+/// What is given now replaces what an unfinished run had.
+pub(super) fn apply_options(config: &mut RunConfig, options: &Options) -> Result<()> {
+    if let Some(coder) =
+        options.coder.as_ref().filter(|coder| Some(*coder) != config.coder.as_ref())
+    {
+        // The old rungs may be models that only the old coder has.
+        (config.coder, config.ladder) = (Some(coder.trim().to_owned()), Ladder::default());
+    }
+    match (&options.ladder, &options.model) {
+        (Some(_), Some(_)) => {
+            return refuse(
+                "--ladder names the models, so --model would have no effect. Leave one out.",
+            );
+        }
+        (Some(ladder), None) => config.ladder = ladder.clone(),
+        (None, Some(model)) if config.names_rungs() => config.ladder = Ladder::of(model),
+        (None, _) => {}
+    }
+    let timeout = options.coder_timeout.map(|timeout| timeout.as_secs_f64());
+    config.coder_timeout_seconds = timeout.or(config.coder_timeout_seconds);
+    Ok(())
+}
+
+/// Some decisions are carried out without a model, and so is an integration with `--no-redo`.
+pub(in crate::run) fn needs_models(State { config, progress, .. }: &State) -> bool {
+    let is_settling =
+        !progress.focus.is_empty() && !progress.decisions.values().any(Decision::needs_model);
+    !is_settling && (!config.no_redo || config.review.is_some())
+}
+
+/// An integration goes on without a model, but no other run can. Outside coders are tried later,
+/// with all else that has to be run.
+pub(in crate::run) fn check_models(
+    state: &mut State,
+    agents: &AgentBuilder,
+    reporter: &Reporter,
+) -> Result<()> {
+    if !needs_models(state) {
+        return Ok(());
+    }
+    let models = Models::of(&state.config, &agents.survey()?.0)?;
+    for model in models.all() {
+        if let ModelKind::Outside(_) = model.kind {
+            continue;
+        }
+        match model.apply(agents.clone()).build() {
+            Ok(_) => check_prices(state, model, agents)?,
+            Err(error) if state.config.sources.is_empty() || state.config.review.is_some() => {
+                return Err(error.into());
+            }
+            Err(_) => {
+                reporter
+                    .note("No model is set up, so an item that cannot land is parked, not redone.");
+                state.config.no_redo = true;
+                break;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_prices(state: &State, model: &Model, agents: &AgentBuilder) -> Result<()> {
+    if state.config.budget.usd.is_none() {
+        return Ok(());
+    }
+    let settings = model.apply(agents.clone()).survey()?.0;
+    let helpers = [&settings.task_model, &settings.fallback_model].into_iter().flatten();
+    for name in [&settings.model_as_named].into_iter().chain(helpers) {
+        let settings = agents.clone().setting("model", name.as_str()).survey()?.0;
+        if settings.facts.price.is_none() || state.progress.used.spend.cost.is_none() {
+            return refuse(format!(
+                "--budget-usd needs a price for every token, and {} has or had none. Add it to the prices setting, or use --budget-tokens.",
+                settings.model
+            ));
+        }
+    }
+    Ok(())
+}
