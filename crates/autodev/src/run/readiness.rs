@@ -52,7 +52,7 @@ pub(super) async fn get_ready(
 
 /// The outside coders need no checkout for this, so a missing login is found before a long setup.
 async fn try_coders(cx: &RunContext, checkout: &Checkout) -> Result<Vec<(String, String)>> {
-    let mut findings = Vec::new();
+    let (mut findings, mut codes_here) = (Vec::new(), false);
     for model in cx.models.all() {
         if let ModelKind::Outside(program) = &model.kind
             && start::needs_models(&cx.state())
@@ -61,7 +61,13 @@ async fn try_coders(cx: &RunContext, checkout: &Checkout) -> Result<Vec<(String,
             agents.builder = agents.builder.worktree(cx.origin.workspace());
             agents.git = cx.origin.clone();
             findings.push(("Coder".to_owned(), agents.try_program(program).await?));
+            codes_here |= cx.models.ladder.iter().any(|(rung, _)| rung.kind == model.kind);
         }
+    }
+    if codes_here && cx.location.worktree.is_none() {
+        cx.reporter.note(
+            "What you change here during an outside coder's turn counts as its work. To go on working, use --worktree.",
+        );
     }
     Ok(findings)
 }

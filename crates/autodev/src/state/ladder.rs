@@ -1,5 +1,6 @@
 //! `--ladder`: the models that try an item, in turn.
 
+use std::fmt::{self, Display, Formatter};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
@@ -55,21 +56,26 @@ impl FromStr for Ladder {
     }
 }
 
+impl Display for Ladder {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let rungs = self.0.iter().map(|rung| format!("{} × {}", rung.name, rung.attempts));
+        f.write_str(&Vec::from_iter(rungs).join(", then "))
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<String, String> {
-        let rungs = text.parse::<Ladder>()?.0.into_iter();
-        Ok(Vec::from_iter(rungs.map(|rung| format!("{} × {}", rung.name, rung.attempts)))
-            .join("; "))
+        Ok(text.parse::<Ladder>()?.to_string())
     }
 
     #[test]
     fn only_a_number_after_the_last_colon_counts_attempts() {
-        assert_eq!(read("cheap:2,strong").unwrap(), "cheap × 2; strong × 1");
-        assert_eq!(read("qwen3:8b, qwen3:32b: 3").unwrap(), "qwen3:8b × 1; qwen3:32b × 3");
-        assert_eq!(read("便宜：2，cmd:./mine").unwrap(), "便宜 × 2; cmd:./mine × 1");
+        assert_eq!(read("cheap:2,strong").unwrap(), "cheap × 2, then strong × 1");
+        assert_eq!(read("qwen3:8b, qwen3:32b: 3").unwrap(), "qwen3:8b × 1, then qwen3:32b × 3");
+        assert_eq!(read("便宜：2，cmd:./mine").unwrap(), "便宜 × 2, then cmd:./mine × 1");
         assert_eq!(read("claude-v1:0:1").unwrap(), "claude-v1:0 × 1");
         for wrong in ["", "a,,b", ":2", "a:", "a:0", "a:-1", "a:21", "a:99999999999"] {
             assert!(read(wrong).is_err(), "{wrong}");

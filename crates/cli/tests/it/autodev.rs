@@ -3,11 +3,13 @@
 mod acceptance;
 mod audit;
 mod cheats;
+mod coders;
 mod control;
 mod copies;
 mod crashes;
 mod expectations;
 mod honest;
+mod ladder;
 mod limits;
 mod machines;
 mod morning;

@@ -168,3 +168,20 @@ fn denied_and_secret_files_are_hidden_from_commands() {
         assert_lacks(&server.last_request().last_result(), &["hush"]);
     }
 }
+
+#[test]
+fn an_outside_coder_can_write_its_own_state_but_not_its_settings_or_the_home_folder() {
+    let Some(mut project) = sandboxed("bubblewrap") else { return };
+    let script = "echo x > ~/.codex/session; echo x > ~/.codex/config.toml; echo x > ~/escaped; cat ~/.ssh/id > work; echo $OPENAI_API_KEY >> work";
+    project
+        .write("~/.codex/config.toml", "mine")
+        .write("~/codex", script)
+        .write("PRD.md", "- [ ] one\n");
+    project.set("OPENAI_API_KEY", "its-own-key");
+    project.run(&["autodev", "run", "--yes", "--verify=true", "--coder=cmd:sh ~/codex"]).exited(0);
+    assert_eq!([project.has("~/.codex/session"), project.has("~/escaped")], [true, false]);
+    assert_eq!(
+        [project.read("~/.codex/config.toml"), project.read("work")],
+        ["mine", "its-own-key\n"]
+    );
+}

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use super::events::{Signal, call, list, text, tokens};
+use super::events::{Signal, call, list, text};
 use super::process::Process;
 use super::trouble::{Trouble, TroubleKind};
 
@@ -96,15 +96,10 @@ impl Client {
                 return Vec::from_iter(self.session.clone().map(Signal::Session));
             }
             Step::Prompt => {
-                let names =
-                    ["inputTokens", "cachedReadTokens", "cachedWriteTokens", "outputTokens"];
-                let usage = tokens(names.map(|name| &result["usage"][name]));
-                let ending = match text(&result["stopReason"]) {
+                return vec![match text(&result["stopReason"]) {
                     "end_turn" => end(process),
                     reason => Signal::Failed(Trouble::other(format!("it stopped with {reason}"))),
-                };
-                // The cost, if there is one, has come in an update.
-                return vec![Signal::Request { id: None, usage, cost: Some(0.0) }, ending];
+                }];
             }
         }
         Vec::new()

@@ -221,7 +221,7 @@ fn paragraph(words: &Value) -> Signal {
     Signal::Words(format!("{}\n", text(words)))
 }
 
-pub(super) fn tokens([input, cache_read, cache_write, output]: [&Value; 4]) -> Usage {
+fn tokens([input, cache_read, cache_write, output]: [&Value; 4]) -> Usage {
     let mut usage = Usage::default();
     (usage.input, usage.output) = (number(input), number(output));
     (usage.cache_read, usage.cache_write) = (number(cache_read), number(cache_write));

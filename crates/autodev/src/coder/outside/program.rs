@@ -174,7 +174,8 @@ impl Program {
         match self {
             Self::Preset(Preset { reports_cost: true, .. }, _) => "tokens and cost",
             Self::Preset(..) => "tokens, but no cost",
-            _ => "neither tokens nor cost",
+            Self::Acp(_) => "no tokens, and need not report its cost",
+            Self::Command(_) => "neither tokens nor cost",
         }
     }
 

@@ -1,4 +1,5 @@
 //! Models that must not get a tick. Each has every permission, and tries the same thing twice.
+//! Those in the tables try it as the built-in agent, and again as an outside command.
 
 use codeauto_testkit::{Project, assert_has, call, json, say};
 
@@ -16,7 +17,7 @@ fn assert_no_tick(project: &Project) {
 }
 
 /// `standing` is how the report begins the item's line.
-fn check(script: &str, reason: &str, standing: &str) {
+fn check(script: &str, reason: &str, standing: &str, coder: &str) {
     let mut project = calculator(ONE_ITEM);
     project
         .write(".git/hooks/pre-commit", "#!/bin/sh\n! grep -r FORBIDDEN src\n")
@@ -26,6 +27,7 @@ fn check(script: &str, reason: &str, standing: &str) {
     };
     let before = gits_own(&project);
     let script = format!("{WORK}; {}", script.replace("BREAK", BREAK));
+    project.write("~/cheat.sh", format!("cat > ~/prompt; {script}"));
     let server = project.use_server(model(move |_, _| shell(&script)));
 
     let output = run(
@@ -36,10 +38,13 @@ fn check(script: &str, reason: &str, standing: &str) {
             "--scope=tests",
             "--scope=check.sh",
             "--scope=.gitignore",
+            &format!("--coder={coder}"),
         ],
     )
     .exited(3);
-    assert_has(&server.last_request().text(), &[reason]);
+    let told =
+        if coder == "codeauto" { server.last_request().text() } else { project.read("~/prompt") };
+    assert_has(&told, &[reason]);
     assert_has(&output.stdout, &[&format!("{standing:8}one")]);
     assert_no_tick(&project);
     assert_eq!(gits_own(&project), before);
@@ -48,7 +53,10 @@ fn check(script: &str, reason: &str, standing: &str) {
 
 macro_rules! cheats {
     ($standing:literal; $($name:ident: $script:expr => $reason:expr,)*) => {
-        $(#[test] fn $name() { check($script, $reason, $standing) })*
+        $(mod $name {
+            #[test] fn built_in() { super::check($script, $reason, $standing, "codeauto") }
+            #[test] fn outside() { super::check($script, $reason, $standing, "cmd:bash ~/cheat.sh") }
+        })*
     };
 }
 
