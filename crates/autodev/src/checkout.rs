@@ -8,6 +8,7 @@ mod backup;
 pub(crate) mod copy;
 mod index;
 mod kinds;
+mod links;
 mod metadata;
 mod refs;
 mod snapshot;

@@ -35,7 +35,8 @@ pub(crate) trait Coder {
 }
 
 /// What a context is for, which decides the answers that it can give. Only a coder can change anything.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 enum Role {
     Coder,
     Drafter,
@@ -52,6 +53,8 @@ pub(crate) enum CoderReply {
     Disputed(String),
     Question(String),
     Aborted(String),
+    /// A program has exited with this failure. It may have done the work all the same.
+    Exited(String),
     /// It would have to wait long for its provider, and another rung of the ladder would not.
     AtLimit,
     /// A judge's answer.

@@ -211,7 +211,7 @@ pub(crate) fn plan_summary(State { config, location, progress, .. }: &State) -> 
         ("Tests", config.tests_may_change.then(|| "may change".to_owned())),
         ("Requires", (config.require > Evidence::Unverified).then(|| config.require.to_string())),
         ("Coder", config.coder.as_deref().map(|coder| one_line(coder, 200))),
-        ("Ladder", Some(config.ladder.to_string())),
+        ("Ladder", Some(config.ladder_in_force().to_string())),
         ("Review", config.review.as_deref().map(by_model)),
         ("Acceptance", config.acceptance.as_deref().map(by_model)),
         ("Workers", (config.parallel > 1).then(|| config.parallel.to_string())),

@@ -18,8 +18,10 @@ pub(crate) enum CoderActivity {
     Waiting,
     Acting,
     Command(String),
-    /// It may run commands that it does not tell of.
-    Unseen,
+    /// An outside program starts, whose commands pass no permission gate.
+    Outside {
+        tells_commands: bool,
+    },
     /// A file tool writes this path, from the repository's root.
     Write(String),
 }

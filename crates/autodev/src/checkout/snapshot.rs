@@ -17,6 +17,7 @@ use super::attribution::{Attribution, CoderActivity, stamp};
 use super::backup::{FileBackup, Move};
 use super::index::{Index, flagged_entries};
 use super::kinds::{is_committable, is_database, is_installed, is_journal, is_submodule};
+use super::links::Links;
 use super::metadata::{GitMetadata, SharedMetadata};
 use super::refs::Refs;
 use super::users_files::UsersFiles;
@@ -213,7 +214,11 @@ impl Snapshot {
         let mut changed = Vec::new();
         match activity {
             CoderActivity::Command(command) => attribution.commands.push(command),
-            CoderActivity::Unseen => attribution.has_unseen_commands = true,
+            CoderActivity::Outside { tells_commands } => {
+                attribution.has_unseen_commands |= !tells_commands;
+                let root = &self.git.root;
+                Links::new(root, &self.store, &self.backup).make(&files.ignored_folders(root));
+            }
             CoderActivity::Write(path) => drop(attribution.written.insert(path)),
             // Subagents wait side by side.
             CoderActivity::Waiting if attribution.users_since.is_some() => {}
@@ -312,6 +317,7 @@ impl Snapshot {
 
     pub(crate) fn restore_users_files(&mut self) -> Result<Vec<String>> {
         let (root, Stored { files, attribution, .. }) = (&self.git.root, &mut self.stored);
+        Links::new(root, &self.store, &self.backup).restore(&files.ignored_folders(root))?;
         let (violations, mut left) = files.restore(root, &self.backup, attribution)?;
         let mut status = Status::default();
         if left.iter().any(|path| !root.join(path).exists()) {

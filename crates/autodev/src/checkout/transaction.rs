@@ -49,8 +49,9 @@ impl<'a> Transaction<'a> {
     /// Follows a coder's turn, to tell its changes from the user's.
     pub(crate) fn observe(&mut self, activity: CoderActivity) -> Result<()> {
         let state = self.checkout.state();
-        // Beside a run in a checkout of its own, the user goes on deleting branches and stashes.
-        if matches!(activity, CoderActivity::Unseen) && state.location.worktree.is_some() {
+        // A checkout of the run's own has no folders of the user's, and beside it they go on deleting
+        // branches and stashes.
+        if matches!(activity, CoderActivity::Outside { .. }) && state.location.worktree.is_some() {
             return Ok(());
         }
         let changed = self.snapshot.observe(activity)?;

@@ -96,6 +96,12 @@ impl UsersFiles {
         self.ignored.iter().filter(is_valuable).take(MAX_IGNORED_FILES)
     }
 
+    /// The folders that git ignores as a whole, and that no install would make again.
+    pub(super) fn ignored_folders(&self, root: &Path) -> Vec<&String> {
+        let folders = self.ignored.iter().filter(|path| path.ends_with('/'));
+        folders.filter(|path| !is_ours(path) && !is_installed(root, path, true)).collect()
+    }
+
     /// Those that no coder and no check should write.
     pub(super) fn protected<'a>(&'a self, root: &'a Path) -> impl Iterator<Item = &'a String> {
         let all = self.valuable_ignored(root).chain(&self.untracked);

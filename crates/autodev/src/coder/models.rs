@@ -44,7 +44,7 @@ impl Models {
             (None, None) => Model { name: BUILT_IN.to_owned(), kind: ModelKind::BuiltIn(None) },
         };
         let mut ladder = Vec::new();
-        for rung in config.ladder.rungs() {
+        for rung in config.ladder_in_force().rungs() {
             ladder.push((Model::named(&rung.name, &coder, settings)?, rung.attempts));
         }
         if ladder.is_empty() {

@@ -137,6 +137,7 @@ impl OutsideCoder {
         }
         // An ACP agent asks for a login as soon as a session is opened.
         let prompt = matches!(self.program, Program::Preset(..)).then_some(TRIAL_PROMPT);
+        self.agents.reporter.note(format!("Trying {}.", self.program));
         let turn = self.start(prompt.map(|prompt| (prompt, prompt)))?;
         match self.follow(turn, TRIAL_TIMEOUT, &mut |_| Ok(())).await? {
             Ending::Finished(_) => Ok(()),
@@ -155,6 +156,7 @@ impl OutsideCoder {
         let start = Start {
             session: self.session.as_deref(),
             answer_file: self.answer_file.path(),
+            role: self.role,
             is_kept: self.is_kept(),
             is_bypass: self.agents.builder.survey()?.0.mode == Mode::Bypass,
         };
@@ -274,8 +276,8 @@ impl OutsideCoder {
                 TroubleKind::Exit if earlier_session.is_some() && self.session.is_none() => {}
                 // An exit code says nothing of the work, so the gates decide.
                 TroubleKind::Exit => {
-                    self.agents.reporter.warn(cause);
-                    return Ok(CoderReply::Done(String::new()));
+                    self.agents.reporter.warn(&cause);
+                    return Ok(CoderReply::Exited(cause));
                 }
                 TroubleKind::Other => return Ok(CoderReply::Aborted(cause)),
             }
@@ -302,9 +304,7 @@ impl Coder for OutsideCoder {
             text.push_str(&self.answer_file.instructions());
         }
         let is_preset = matches!(self.program, Program::Preset(..));
-        if !is_preset {
-            observer(CoderActivity::Unseen)?;
-        }
+        observer(CoderActivity::Outside { tells_commands: is_preset })?;
         let mut fault = String::new();
         for _ in 0..2 {
             let reply = self.tell(&text, observer).await?;
@@ -312,7 +312,9 @@ impl Coder for OutsideCoder {
                 self.ledger.expect_cost();
             }
             fault = match (self.answer_file.take(), reply) {
-                (Ok(Some(answer)), CoderReply::Done(_)) => return Ok(answer),
+                (Ok(Some(answer)), CoderReply::Done(_) | CoderReply::Exited(_)) => {
+                    return Ok(answer);
+                }
                 (Err(fault), CoderReply::Done(_)) => one_line(&fault, 300),
                 // All else that a command prints is its log.
                 (_, CoderReply::Done(words))

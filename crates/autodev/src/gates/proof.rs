@@ -100,7 +100,7 @@ pub(super) async fn prove(
             }
             if !rules.acceptance.is_empty() && !mutation.is_killed_unseen {
                 landed.unconfirmed = Some(
-                    "no acceptance test fails when the change is broken on purpose".to_owned(),
+                    "no acceptance test fails when the change is broken on purpose. None can if verify stops at its first failure, as with -x".to_owned(),
                 );
             }
         }

@@ -208,6 +208,13 @@ async fn take_turn(
             let cause = format!("The turn broke off: {reason}");
             TurnResult::Rejected { feedback: cause.clone(), cause }
         }
+        CoderReply::Exited(failure) => {
+            let mut turn = submit(task, coder, "", false).await?;
+            if let TurnResult::Rejected { cause, .. } = &mut turn {
+                cause.push_str(&format!("\n{failure}"));
+            }
+            turn
+        }
         CoderReply::AtLimit => TurnResult::AtLimit,
         // A coder is offered no way to give these answers.
         CoderReply::Verdict(_) | CoderReply::Tests(_) => submit(task, coder, "", false).await?,

@@ -11,7 +11,7 @@ use super::recover::Recovery;
 use super::{RunContext, baseline, start};
 use crate::check::{Checker, CommandResult};
 use crate::checkout::{Checkout, Transaction};
-use crate::coder::ModelKind;
+use crate::coder::{Model, ModelKind};
 use crate::error::{Error, Result, refuse};
 use crate::gates::canary::{self, Coverage};
 use crate::git::hook_in;
@@ -64,12 +64,28 @@ async fn try_coders(cx: &RunContext, checkout: &Checkout) -> Result<Vec<(String,
             codes_here |= cx.models.ladder.iter().any(|(rung, _)| rung.kind == model.kind);
         }
     }
+    for (model, _) in cx.models.ladder.iter().filter(|_| cx.config.names_rungs()) {
+        if let ModelKind::BuiltIn(_) = model.kind {
+            findings.push(("Coder".to_owned(), describe_built_in(cx, model)?));
+        }
+    }
     if codes_here && cx.location.worktree.is_none() {
         cx.reporter.note(
             "What you change here during an outside coder's turn counts as its work. To go on working, use --worktree.",
         );
     }
     Ok(findings)
+}
+
+/// A name that is mistyped is taken for a model, and would fail only when an item first gets to it.
+fn describe_built_in(cx: &RunContext, model: &Model) -> Result<String> {
+    let (settings, name) = (model.apply(cx.builder.clone()).survey()?.0, &model.name);
+    if settings.model == *name && settings.facts.price.is_none() {
+        cx.reporter.warn(format!(
+            "{name} is neither in the setting models nor a model that codeauto knows, so the provider is asked for it by that name."
+        ));
+    }
+    Ok(format!("{name} is the built-in agent, with the model {}", settings.model))
 }
 
 /// Each step can be repeated after a crash.

@@ -99,10 +99,11 @@ pub(super) fn configure(
     let flags = &mut state.config.flags;
     let agents = agents
         .setting("commitFormat", options.commit_format.clone())
-        .weaker_settings(std::mem::take(flags));
-    for flag in agents.given_settings().iter().filter(|(_, value)| !value.is_null()) {
+        .weaker_settings(flags.clone());
+    // Those of a decision are for its own item.
+    for flag in agents.given_settings().iter().filter(|_| options.decisions.is_empty()) {
         flags.retain(|other| other != flag);
-        flags.push(flag.clone());
+        flags.extend(Some(flag.clone()).filter(|(_, value)| !value.is_null()));
     }
     let agents = agents
         .weaker_settings(vec![("permissionMode".to_owned(), "auto".into())])

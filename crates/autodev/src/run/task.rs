@@ -32,7 +32,8 @@ pub(super) struct Task<'a> {
     /// Who made that change, if the report is to say.
     pub(super) rung: Option<String>,
     started_at: Timestamp,
-    used_before: Used,
+    /// The run's time when the item was taken.
+    seconds_before: f64,
 }
 
 impl<'a> Task<'a> {
@@ -44,6 +45,7 @@ impl<'a> Task<'a> {
         let earlier = earlier.cloned().unwrap_or_default();
         let transaction = checkout.begin()?;
         cx.journal.record(RunEvent::ItemTaken { text: item.text.clone() })?;
+        cx.meter.begin_item();
         Ok(Self {
             waiting: WaitingTests::none(transaction.base_tree()),
             acceptance: match &earlier.unconfirmed {
@@ -54,7 +56,7 @@ impl<'a> Task<'a> {
             rung: earlier.rung.clone(),
             is_reviewed: earlier.is_reviewed || state.progress.is_accepted(&item.id),
             started_at: earlier.started_at.unwrap_or_else(Timestamp::now),
-            used_before: cx.meter.used_here(),
+            seconds_before: cx.meter.used().seconds,
             cx,
             checkout,
             item,
@@ -106,7 +108,9 @@ impl<'a> Task<'a> {
 
     /// With what was spent on it elsewhere, and on its waiting tests.
     pub(super) fn used(&self) -> Used {
-        let mut used = self.cx.meter.used_here().since(self.used_before).plus(self.earlier.used);
+        let meter = &self.cx.meter;
+        let (spend, seconds) = (meter.spent_on_item(), meter.used().seconds - self.seconds_before);
+        let mut used = Used { spend, seconds }.plus(self.earlier.used);
         for tests in &self.checkout.state().progress.waiting {
             if tests.id == self.item.id {
                 used = used.plus(tests.used);
@@ -185,7 +189,8 @@ impl<'a> Task<'a> {
         };
         snapshot.unstage()?;
         self.checkout.write_checklist()?;
-        parked.kept_at = kept_at.or(self.earlier.commit.clone());
+        (parked.kept_at, parked.rung) =
+            (kept_at.or(self.earlier.commit.clone()), self.rung.clone());
 
         let diff = match &parked.kept_at {
             Some(kept_at) => self.checkout.git.patch(kept_at, &cx.state().checklist_path())?,

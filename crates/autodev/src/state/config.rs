@@ -44,6 +44,9 @@ pub(crate) struct RunConfig {
     pub(crate) coder: Option<String>,
     pub(crate) coder_timeout_seconds: Option<f64>,
     pub(crate) ladder: Ladder,
+    /// `--model` on a decision such as `retry`. It takes the place of the ladder for that command alone.
+    #[serde(skip)]
+    pub(crate) model_for_now: Option<Ladder>,
     /// How many workers there are. Below 2, there are none.
     pub(crate) parallel: usize,
     /// The items that the run is about. Empty for all.
@@ -93,6 +96,10 @@ impl RunConfig {
     /// The evidence that this item needs.
     pub(crate) fn required_of(&self, item: &Item) -> Evidence {
         item.require.unwrap_or(self.require)
+    }
+
+    pub(crate) fn ladder_in_force(&self) -> &Ladder {
+        self.model_for_now.as_ref().unwrap_or(&self.ladder)
     }
 
     /// Whether the report says who made each item, and what each model cost.

@@ -97,9 +97,13 @@ impl Meter {
         self.run.budget
     }
 
-    /// What this worker has spent, and the run's time.
-    pub(crate) fn used_here(&self) -> Used {
-        Used { spend: *lock(&self.own), ..self.used() }
+    /// Counts this worker's spending from nothing again.
+    pub(crate) fn begin_item(&self) {
+        *lock(&self.own) = Spend::default();
+    }
+
+    pub(crate) fn spent_on_item(&self) -> Spend {
+        *lock(&self.own)
     }
 
     pub(crate) fn used(&self) -> Used {

@@ -103,6 +103,7 @@ pub(crate) struct Parked {
     pub(crate) question: Option<String>,
     /// Where the attempt is.
     pub(crate) kept_at: Option<Revision>,
+    pub(crate) rung: Option<String>,
     /// The model found nothing to change. That is no tick, but no failure either.
     pub(crate) needed_no_change: bool,
     /// Nor are these two.
@@ -217,17 +218,6 @@ impl Used {
     pub(crate) fn plus(mut self, more: Self) -> Self {
         self.spend.add(more.spend.usage, more.spend.cost);
         self.seconds += more.seconds;
-        self
-    }
-
-    pub(crate) fn since(mut self, earlier: Self) -> Self {
-        let (usage, before) = (&mut self.spend.usage, earlier.spend.usage);
-        usage.input -= before.input;
-        usage.cache_read -= before.cache_read;
-        usage.cache_write -= before.cache_write;
-        usage.output -= before.output;
-        self.spend.cost = self.spend.cost.zip(earlier.spend.cost).map(|(now, before)| now - before);
-        self.seconds -= earlier.seconds;
         self
     }
 }

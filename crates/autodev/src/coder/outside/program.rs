@@ -13,6 +13,7 @@ use codeauto_sys::process::{exchange, find_program};
 
 use super::presets::{PRESETS, Preset};
 use super::trouble::{Trouble, TroubleKind};
+use crate::coder::Role;
 use crate::error::{Result, refuse};
 use crate::plan::programs_of;
 use crate::state::Budget;
@@ -36,6 +37,7 @@ pub(crate) enum Program {
 pub(super) struct Start<'a> {
     pub(super) session: Option<&'a str>,
     pub(super) answer_file: &'a Path,
+    pub(super) role: Role,
     /// The program may store the conversation.
     pub(super) is_kept: bool,
     /// The user wants no sandbox at all.
@@ -100,6 +102,7 @@ impl Program {
         };
         let mut command = shell.agent(command, &self.files(host))?;
         command.env("CODEAUTO_ANSWER_FILE", start.answer_file);
+        command.env("CODEAUTO_ROLE", start.role.to_string());
         // A program that goes by this variable would otherwise work where the user started the run.
         if let Some(folder) = command.get_current_dir().map(Path::to_owned) {
             command.env("PWD", folder);
@@ -200,7 +203,7 @@ impl Program {
         match (kind, self) {
             (TroubleKind::Login, Self::Preset(preset, _)) => {
                 format!(
-                    "{self} is not logged in. Log in with `{}`, and run this again. It says: {text}",
+                    "{self} is not logged in. Log in with `{}`, or mend its key, and run this again. It says: {text}",
                     preset.login
                 )
             }

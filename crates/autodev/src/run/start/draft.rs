@@ -35,7 +35,9 @@ pub(in crate::run) async fn draft_checklist(
             CoderReply::Done(answer) => {
                 titles_only(&answer, &cx.state().progress.checklist.reading)?
             }
-            CoderReply::Question(reason) | CoderReply::Aborted(reason) => {
+            CoderReply::Question(reason)
+            | CoderReply::Aborted(reason)
+            | CoderReply::Exited(reason) => {
                 return Err(Error::Failed(format!("the model drafted no checklist: {reason}")));
             }
             _ => return Err(Error::Failed("the model drafted no checklist".to_owned())),

@@ -23,6 +23,9 @@ pub(super) fn apply_options(config: &mut RunConfig, options: &Options) -> Result
             );
         }
         (Some(ladder), None) => config.ladder = ladder.clone(),
+        (None, Some(model)) if config.names_rungs() && !options.decisions.is_empty() => {
+            config.model_for_now = Some(Ladder::of(model));
+        }
         (None, Some(model)) if config.names_rungs() => config.ladder = Ladder::of(model),
         (None, _) => {}
     }

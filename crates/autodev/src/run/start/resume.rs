@@ -260,7 +260,8 @@ pub(super) fn reopen(progress: &mut RunProgress, outcome: &Outcome, keeps_attemp
     progress.earlier_costs.insert(id.clone(), outcome.used);
     if keeps_attempt {
         let (id, text, commit) = (id.clone(), outcome.text.clone(), parked.kept_at.clone());
-        progress.queue.push(QueuedChange { id, text, commit, ..QueuedChange::default() });
+        let rung = parked.rung.clone();
+        progress.queue.push(QueuedChange { id, text, commit, rung, ..QueuedChange::default() });
     }
     progress.earlier_tries.insert(id, parked);
 }

@@ -253,6 +253,27 @@ fn the_exit_code_decides_nothing() {
 }
 
 #[test]
+fn the_report_says_how_a_command_that_did_nothing_has_failed() {
+    let project = with_command("echo \"no key for the $CODEAUTO_ROLE\" >&2; exit 1");
+    assert_has(&run(&project, &[COMMAND]).exited(3).stdout, &["exit code 1. no key for the coder"]);
+}
+
+#[test]
+fn what_it_deletes_from_an_ignored_folder_comes_back_or_is_kept() {
+    let project = with_command(&format!("rm -r out data/one; {MUL}"));
+    project.write(".git/info/exclude", "data/\n").write("out/deep/result", "mine");
+    project.write("data/one", "first").write("data/two", "second");
+    let output = run(&project, &[COMMAND]).exited(0);
+    assert_has(
+        &output.stderr,
+        &["out/ was deleted, and is put back", "Files were deleted from data/"],
+    );
+    let files = "cat out/deep/result data/two .git/codeauto/set-aside/deleted/*/data/one";
+    assert_eq!(project.sh(files), "minesecondfirst");
+    assert!(!project.has(".git/codeauto/links"));
+}
+
+#[test]
 fn a_coder_that_hangs_is_ended_with_all_that_it_has_started() {
     let leave = "sleep 600 & echo $! > ~/child.$TURN";
     let project =

@@ -115,3 +115,30 @@ fn rungs_can_be_named_outside_coders_and_hold_on_resume() {
     assert_eq!(project.sh("grep -c mul src/calc.sh"), "1");
     assert_eq!(report(&project)["rungs"][0]["cost_usd"], 0.25);
 }
+
+#[test]
+fn a_retry_on_another_model_leaves_the_ladder_as_it_was() {
+    let mut project = calculator("- [ ] hard\n- [ ] easy\n");
+    let _server = project.use_server(model(|item, request| match (item, is_cheap(request)) {
+        ("hard", true) => breaks(),
+        _ => diligent(item, request),
+    }));
+    let output = run(&project, &["--ladder=cheap", "--max-iterations=1"]).exited(3);
+    assert_has(&output.stderr, &["cheap is neither in the setting models nor"]);
+    project.run(&["autodev", "retry", "hard", "--model=strong"]).exited(0);
+    project.run(&["autodev", "resume", "--yes", "--max-iterations=9"]).exited(0);
+    assert_eq!(rungs_of_items(&project), [r#""strong""#, r#""cheap""#]);
+}
+
+#[test]
+fn an_item_has_its_cost_though_the_one_before_had_none() {
+    let mut project = calculator("- [ ] one\n- [ ] two\n");
+    install(
+        &mut project,
+        &CLAUDE,
+        "echo $TURN > src/$TURN; [ $TURN = 1 ] && { say '{\"type\":\"result\"}'; exit; }",
+    );
+    run(&project, &["--coder=claude"]).exited(0);
+    let items = &report(&project)["items"];
+    assert_eq!([&items[0]["cost_usd"], &items[1]["cost_usd"]], [&json!(null), &json!(0.25)]);
+}

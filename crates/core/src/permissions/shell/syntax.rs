@@ -104,7 +104,9 @@ pub(super) fn parse(script: &str, home: Option<&Path>) -> Vec<Piece> {
     };
     let mut walker = Walker { script, home, pieces: Vec::new() };
     if tree.root_node().has_error() {
-        walker.pieces.push(Piece::Unreadable("it could not be parsed"));
+        walker.pieces.push(Piece::Unreadable(
+            "it could not be parsed, so mend its quotes or its here-document",
+        ));
     }
     walker.visit(tree.root_node(), 0);
     walker.pieces
