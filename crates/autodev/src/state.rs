@@ -3,6 +3,7 @@
 //! [`RunConfig`] and [`RunLocation`] are settled before the work starts. [`RunProgress`] changes only
 //! by [`RunEvent`]s, which the [`Journal`] records, and front ends show a [`RunView`] of it all.
 
+pub(crate) mod allowance;
 mod config;
 mod decision;
 mod event;

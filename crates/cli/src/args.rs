@@ -111,7 +111,7 @@ pub struct AgentFlags {
     #[arg(long, global = true, value_name = "DIR")]
     cwd: Option<PathBuf>,
 
-    /// anthropic, openai, openai-responses, deepseek, glm, minimax, openrouter, ollama or llama.cpp
+    /// anthropic, openai, openai-responses, deepseek, glm, minimax, openrouter, gemini, kimi, qwen, azure, bedrock, vertex, ollama, lmstudio or llama.cpp
     #[arg(long, global = true, value_name = "NAME", help_heading = "Model")]
     provider: Option<String>,
 
@@ -127,11 +127,15 @@ pub struct AgentFlags {
     #[arg(long, global = true, value_name = "LEVEL", help_heading = "Model")]
     thinking: Option<String>,
 
+    /// How the model gets its tools: auto, native, or text for one that has none
+    #[arg(long, global = true, value_name = "HOW", help_heading = "Model")]
+    tool_calls: Option<String>,
+
     /// Do not send the model's earlier thinking back to it
     #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Model")]
     strip_thinking: Option<bool>,
 
-    /// The longest reply, in tokens [default: 16384]
+    /// The longest reply, in tokens [default: the model's limit, up to 64000]
     #[arg(
         long,
         global = true,
@@ -203,11 +207,12 @@ impl AgentFlags {
 
     pub fn builder(&self) -> Result<AgentBuilder, Failure> {
         let is_mock = self.mock || self.mock_script.is_some();
-        let settings: [(&str, Value); 11] = [
+        let settings: [(&str, Value); 12] = [
             ("fallbackModel", json!(self.fallback_model)),
             ("network", json!(self.no_network.then_some(false))),
             ("provider", json!(self.provider)),
             ("model", if is_mock { json!("mock") } else { json!(self.model) }),
+            ("toolCalls", json!(self.tool_calls)),
             ("thinking", json!(self.thinking)),
             ("stripThinking", json!(self.strip_thinking)),
             ("maxOutputTokens", json!(self.max_tokens)),

@@ -4,6 +4,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use anstyle::Style;
+use codeauto_core::internal::ToolSupport;
 use codeauto_core::internal::mcp::{ServerState, ServerStatus};
 use codeauto_core::internal::settings::unknown_keys;
 use codeauto_core::{Agent, AgentBuilder, Ending};
@@ -49,7 +50,13 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
     report("git", git())?;
     if let Ok((mut agent, _)) = offline {
         agent.start_servers();
-        report("endpoint", endpoint(builder).await)?;
+        match try_model(builder).await {
+            Ok((model, support)) => {
+                report("endpoint", Finding::Fine(format!("{model} answers")))?;
+                report("tools", tools(support))?;
+            }
+            Err(problem) => report("endpoint", Finding::Broken(problem))?,
+        }
         report("sandbox", sandbox(&agent))?;
         agent.wait_for_servers().await;
         for ServerStatus { name, state, detail } in agent.server_statuses() {
@@ -73,19 +80,32 @@ fn settings(agent: &Agent) -> Finding {
     }
 }
 
-/// Makes one request of a few tokens.
-async fn endpoint(builder: AgentBuilder) -> Finding {
-    let agent = match builder.build() {
-        Ok(agent) => agent,
-        Err(error) => return Finding::Broken(error.to_string()),
-    };
-    match tokio::time::timeout(PING_TIMEOUT, agent.ping()).await {
-        Ok(Ok(())) => Finding::Fine(format!("{} answers", agent.settings().model)),
-        Ok(Err(error)) => Finding::Broken(Ending::Failed(error).to_string()),
-        Err(_) => Finding::Broken(format!(
+/// Makes one small request. Returns the model's name, and what it made of a tool.
+async fn try_model(builder: AgentBuilder) -> Result<(String, ToolSupport), String> {
+    let agent = builder.build().map_err(|error| error.to_string())?;
+    match tokio::time::timeout(PING_TIMEOUT, agent.try_model()).await {
+        Ok(Ok(support)) => Ok((agent.settings().model.clone(), support)),
+        Ok(Err(error)) => Err(Ending::Failed(error).to_string()),
+        Err(_) => Err(format!(
             "no answer in {PING_TIMEOUT:?}. Check the network and the baseUrl setting."
         )),
     }
+}
+
+fn tools(support: ToolSupport) -> Finding {
+    let problem = match support {
+        ToolSupport::Calls => return Finding::Fine("the model can call them".to_owned()),
+        ToolSupport::Dropped => {
+            "the server drops them, because the model's template has none. Load a model that has tools. Until then a few are described in the prompt, as with --tool-calls text."
+        }
+        ToolSupport::Unparsed => {
+            "the model writes its calls as text that is not read. Turn on the server's parser for them, or try --tool-calls text."
+        }
+        ToolSupport::NotCalled => {
+            "the model was asked to call one, and answered in words. It may not be able to change any file. Try --tool-calls text, or another model."
+        }
+    };
+    Finding::Lacking(problem.to_owned())
 }
 
 fn git() -> Finding {

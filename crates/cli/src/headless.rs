@@ -24,7 +24,7 @@ pub async fn run(
     prompt: &str,
     format: OutputFormat,
 ) -> Result<Exit, Failure> {
-    let (mut agent, mut events) = listen(builder)?;
+    let (mut agent, mut events) = listen(builder.unattended())?;
     agent.start_servers();
     let prompt = with_piped_input(prompt, Stdin::new(agent.host())?).await?;
     agent.refresh_tools().await;

@@ -97,7 +97,12 @@ impl Tui {
         let arguments = match line.trim() {
             "/resume" => self.pick_session().await?,
             "/model" => {
-                let models = codeauto_llm::models_like(&self.agent.settings().model);
+                let settings = self.agent.settings();
+                let models = match self.agent.list_models().await {
+                    Ok(offered) if !offered.is_empty() => offered,
+                    _ => codeauto_llm::models_like(&settings.model),
+                };
+                let models = [settings.models.names(), models].concat();
                 self.screen.pick("Choose a model, or type any name", models, true).await?
             }
             "/rewind" if !self.agent.turns().is_empty() => {

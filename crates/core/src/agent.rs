@@ -3,10 +3,14 @@
 mod builder;
 mod inbox;
 mod prompt;
+mod repeats;
 mod subagent;
+mod surroundings;
 mod tags;
 mod tool_runner;
+mod trial;
 mod turn;
+mod written_call;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -19,6 +23,7 @@ pub use self::builder::AgentBuilder;
 use self::inbox::Inbox;
 pub use self::inbox::Steering;
 use self::tool_runner::ToolRunner;
+pub use self::trial::ToolSupport;
 use crate::base::{Error, Host, Spend, Turn};
 use crate::context::{self, ContextUsage};
 use crate::env::Env;
@@ -172,10 +177,17 @@ impl Agent {
         self.session.conversation.turns.iter().map(|(_, label)| label.clone()).collect()
     }
 
-    /// Finds out whether the model answers, for a few tokens.
-    pub async fn ping(&self) -> Result<(), ProviderError> {
-        let question = "Are you there?".to_owned();
-        self.models.current().ask_aside("Answer in one word.", question, 16).await.map(drop)
+    /// Finds out whether the model answers and can call a tool, with one small request.
+    pub async fn try_model(&self) -> Result<ToolSupport, ProviderError> {
+        trial::run(self).await
+    }
+
+    /// The models that the endpoint offers.
+    pub async fn list_models(&self) -> Result<Vec<String>, ProviderError> {
+        match &self.models.current().http {
+            Some(http) => http.models().await,
+            None => Ok(Vec::new()),
+        }
     }
 
     /// Tells the model something that holds, through compaction, until the next note on the topic.
@@ -217,9 +229,11 @@ impl Agent {
         self.tools.servers.statuses()
     }
 
-    /// Brings the MCP servers' tools up to date.
+    /// Brings the MCP servers' tools up to date, and the choice of those that the model is offered.
     pub async fn refresh_tools(&mut self) {
         self.tools.refresh(&self.env.shell, self.models.window()).await;
+        self.tools.has_few = self.models.current().has_tools_as_text;
+        self.tools.choose_offer(&self.env);
     }
 
     /// The commands that run in the background. They live on for as long as this handle does.

@@ -29,6 +29,7 @@ enum Action {
     /// Runs a turn with this prompt.
     Prompt(&'static str),
     Compact,
+    Model,
     Goal,
     Exit,
 }
@@ -59,7 +60,7 @@ pub static COMMANDS: &[Command] = &[
     command("/help", "", "List the commands", Action::Now(help)),
     command("/goal", "[TEXT[; KEY=VALUE…] | pause | resume | clear]", "Work through a checklist, or show how that goes", Action::Goal),
     command("/status", "", "Show the session, its cost, and each setting with its source", Action::Now(status::status)),
-    command("/model", "[NAME]", "Show the model, or choose and save one", Action::Now(status::model)),
+    command("/model", "[NAME]", "List the models, or choose and save one", Action::Model),
     command("/effort", "[LEVEL]", "Show or set how much the model thinks", Action::Now(status::effort)),
     command("/permissions", "[MODE]", "Show the rules, or change the mode", Action::Now(status::permissions)),
     command("/tools", "", "List the model's tools", Action::Now(status::tools)),
@@ -118,6 +119,11 @@ pub async fn interpret(agent: &mut Agent, line: &str, cancel: &CancellationToken
         Action::Prompt(prompt) => Outcome::Prompt(format!("{prompt}\n{arguments}")),
         Action::Goal => Outcome::Goal(arguments.trim().to_owned()),
         Action::Now(action) => outcome_of(action(agent, arguments.trim())),
+        Action::Model if arguments.trim().is_empty() => cancel
+            .run_until_cancelled(status::models(agent))
+            .await
+            .map_or_else(interrupted, Outcome::Show),
+        Action::Model => outcome_of(status::model(agent, arguments.trim())),
         Action::Compact => {
             let compacting = context::compact(agent, arguments.trim());
             cancel.run_until_cancelled(compacting).await.map_or_else(interrupted, Outcome::Show)

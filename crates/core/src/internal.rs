@@ -1,11 +1,11 @@
 //! What codeauto's own crates need beyond the stable API. Any of it may change.
 
-pub use crate::agent::Steering;
+pub use crate::agent::{Steering, ToolSupport};
 pub use crate::base::{FileChange, config_file, host, text, user_file};
 pub use crate::commands::overview;
 pub use crate::editing::TextFile;
 pub use crate::knowledge::{skills, todos};
-pub use crate::model::Supervisor;
+pub use crate::model::{Permit, Supervisor};
 pub use crate::permissions::{Mode, PermissionFile};
 pub use crate::session::SessionChoice;
 pub use crate::undo::Restores;

@@ -2,21 +2,27 @@
 //! sees every token.
 
 mod supervisor;
+mod text_tools;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use codeauto_llm::{
     Block, Delta, ErrorKind, HttpProvider, Message, Mock, ModelFacts, OnDelta, Provider,
     ProviderError, Reply, Request, Usage, retry_delay,
 };
+use codeauto_sys::lock;
 use tracing::field::debug;
 use tracing::{Span, instrument};
 
-pub use self::supervisor::Supervisor;
+pub use self::supervisor::{Permit, Supervisor};
+use self::text_tools::WordsOnly;
 use crate::base::{Error, Event, Events, Spend};
 use crate::env::Env;
-use crate::settings::Settings;
+use crate::settings::{Settings, ToolCalls};
+
+/// Under a supervisor, with waits that add up to about eight minutes.
+const MAX_UNEXPLAINED_RETRIES: u32 = 10;
 
 /// The main model, and the fallback that takes over for one turn if it stays overloaded.
 pub(crate) struct Models {
@@ -24,6 +30,13 @@ pub(crate) struct Models {
     fallback: Option<Model>,
     /// The window that the provider named when it refused a request as too large.
     reported_window: Option<u64>,
+}
+
+/// Our estimate of a request, in tokens.
+#[derive(Clone, Copy)]
+pub(crate) struct PromptSize {
+    pub(crate) tools: u64,
+    pub(crate) others: u64,
 }
 
 impl Models {
@@ -49,9 +62,56 @@ impl Models {
         let assumed = self.window();
         if let Some(window) = error.stated_window().filter(|window| *window < assumed) {
             events.warn(format!(
-                "The model's window is {window} tokens, not {assumed}. Set contextWindow to say so."
+                "The model's window is {window} tokens, not {assumed}. Set contextWindow to say so. ({error})"
             ));
             self.reported_window = Some(window);
+        }
+    }
+
+    /// llama.cpp can say how large its window is, and whether it drops tools.
+    pub(crate) async fn ask_llama_cpp(&mut self, env: &Env) {
+        if self.main.http.as_ref().is_some_and(|http| http.is_llama_cpp()) {
+            self.ask_server(env).await;
+        }
+    }
+
+    /// A server that drops the tools answers as if there were none, and only its count of the
+    /// prompt shows it. Returns whether the request is worth sending again, with the tools as text.
+    pub(crate) async fn notice_dropped_tools(
+        &mut self,
+        env: &Env,
+        size: PromptSize,
+        reply: &Reply,
+    ) -> bool {
+        let has_calls = reply.blocks.iter().any(|block| block.as_tool_call().is_some());
+        let Some(usage) = reply.usage.filter(|usage| !usage.estimated) else { return false };
+        let without_tools =
+            size.others / 2..(size.others * 3 / 2).min(size.others + size.tools / 3);
+        if has_calls
+            || self.current().has_tools_as_text
+            || size.tools == 0
+            || !without_tools.contains(&usage.prompt())
+        {
+            return false;
+        }
+        self.ask_server(env).await;
+        if !self.main.has_tools_as_text {
+            env.events.warn_once(
+                "The server has counted too few tokens for the tools to be in the prompt. If the model cannot use them, pass --tool-calls text.",
+            );
+        }
+        self.current().has_tools_as_text
+    }
+
+    async fn ask_server(&mut self, env: &Env) {
+        let Some(http) = &self.main.http else { return };
+        let facts = http.server_facts().await;
+        self.reported_window = self.reported_window.or(facts.context_window);
+        if facts.drops_tools && env.settings.tool_calls == ToolCalls::Auto {
+            self.main.has_tools_as_text = true;
+            env.events.warn_once(
+                "The server drops tools, because this model's template has none. So a few are described in the prompt, which works less well.",
+            );
         }
     }
 
@@ -86,8 +146,11 @@ pub(crate) struct Model {
     pub(crate) is_mock: bool,
     pub(crate) provider: Arc<dyn Provider>,
     pub(crate) supervisor: Option<Arc<dyn Supervisor>>,
-    /// The provider does not come from the settings, so a sibling has to share it.
-    has_fixed_provider: bool,
+    /// The same as `provider`, if that comes from the settings. Any other is shared with a sibling.
+    pub(crate) http: Option<Arc<HttpProvider>>,
+    /// See [`text_tools`].
+    pub(crate) has_tools_as_text: bool,
+    pub(crate) max_output_tokens: u32,
     max_retries: u32,
     events: Events,
 }
@@ -100,13 +163,13 @@ impl Model {
         supervisor: Option<Arc<dyn Supervisor>>,
         events: &Events,
     ) -> Result<Self, Error> {
-        let has_fixed_provider = provider.is_some() || settings.is_mock();
+        let mut http = None;
         let provider = match provider {
             Some(provider) => provider,
             None if settings.is_mock() => Arc::new(Mock),
             None => {
                 let endpoint = settings.endpoint.clone().map_err(Error::NoModel)?;
-                Arc::new(HttpProvider::new(endpoint, settings.deadlines))
+                http.insert(Arc::new(HttpProvider::new(endpoint, settings.deadlines))).clone()
             }
         };
         Ok(Self {
@@ -115,7 +178,9 @@ impl Model {
             is_mock: settings.is_mock(),
             provider,
             supervisor,
-            has_fixed_provider,
+            http,
+            has_tools_as_text: settings.tool_calls == ToolCalls::Text,
+            max_output_tokens: settings.max_output_tokens,
             max_retries: settings.max_retries,
             events: events.clone(),
         })
@@ -125,11 +190,11 @@ impl Model {
     /// endpoint that the other settings describe.
     pub(crate) fn sibling(&self, env: &Env, name: &str) -> Result<Self, Error> {
         let settings = env.settings.with(&env.host, "model", name.into())?;
-        let provider = self.has_fixed_provider.then(|| self.provider.clone());
+        let provider = self.http.is_none().then(|| self.provider.clone());
         Self::connect(&settings, provider, self.supervisor.clone(), &self.events)
     }
 
-    /// One attempt. The reply always has its usage.
+    /// One attempt. The reply always has its usage, and its cost if that is known.
     #[instrument(name = "request", skip_all, fields(
         model = self.name, messages = request.messages.len(), input_tokens, output_tokens, error
     ))]
@@ -138,38 +203,70 @@ impl Model {
         request: &Request<'_>,
         on_delta: &OnDelta<'_>,
     ) -> Result<Reply, ProviderError> {
+        let (mut request, mut reservation) = (*request, None);
         if let Some(supervisor) = &self.supervisor {
-            supervisor.before_request().await;
+            let permit = supervisor.before_request(&request, &self.facts).await;
+            (request.max_output_tokens, reservation) =
+                (permit.max_output_tokens, Some(permit.reservation));
         }
         let has_begun = AtomicBool::new(false);
         let on_delta = |delta: Delta<'_>| {
             has_begun.store(true, Ordering::Relaxed);
             on_delta(delta);
         };
-        let mut reply = self.provider.reply(request, &on_delta).await;
-        let usage = match &mut reply {
+        let mut reply = match self.has_tools_as_text && !request.tools.is_empty() {
+            true => self.reply_with_tools_as_text(&request, &on_delta).await,
+            false => self.provider.reply(&request, &on_delta).await,
+        };
+        let spend = match &mut reply {
             Ok(reply) => {
-                Some(*reply.usage.get_or_insert_with(|| Usage::estimate(request, &reply.blocks)))
+                let usage =
+                    *reply.usage.get_or_insert_with(|| Usage::estimate(&request, &reply.blocks));
+                reply.cost = reply.cost.or(self.facts.cost(usage));
+                Some((usage, reply.cost))
             }
             // A stream that broke off is billed all the same.
-            Err(_) => has_begun.load(Ordering::Relaxed).then(|| Usage::estimate(request, &[])),
+            Err(_) if has_begun.load(Ordering::Relaxed) => {
+                let usage = Usage::estimate(&request, &[]);
+                Some((usage, self.facts.cost(usage)))
+            }
+            Err(_) => None,
         };
         if let Err(error) = &reply {
             // Only the kind, because a server's message may quote the request.
             Span::current().record("error", debug(error.kind));
         }
-        if let Some(usage) = usage {
+        if let Some((usage, cost)) = spend {
             Span::current()
                 .record("input_tokens", usage.prompt())
                 .record("output_tokens", usage.output);
             if let Some(supervisor) = &self.supervisor {
-                supervisor.spent(usage, self.spend_of(usage).cost);
+                supervisor.spent(usage, cost);
             }
         }
+        drop(reservation);
         if let Some(supervisor) = &self.supervisor {
             supervisor.after_request().await;
         }
         reply
+    }
+
+    async fn reply_with_tools_as_text(
+        &self,
+        request: &Request<'_>,
+        on_delta: &OnDelta<'_>,
+    ) -> Result<Reply, ProviderError> {
+        let (system, messages) = text_tools::as_text(request);
+        let mut request = *request;
+        (request.system, request.tools, request.messages) = (&system, &[], &messages);
+        let words = Mutex::new(WordsOnly::default());
+        let on_delta = |delta: Delta<'_>| match delta {
+            Delta::Text(text) => on_delta(Delta::Text(lock(&words).push(text))),
+            delta => on_delta(delta),
+        };
+        let mut reply = self.provider.reply(&request, &on_delta).await?;
+        reply.blocks = text_tools::read_calls(reply.blocks);
+        Ok(reply)
     }
 
     /// Gives the error back if there is to be no other try.
@@ -178,6 +275,9 @@ impl Model {
         error: ProviderError,
         retries: u32,
     ) -> Result<(), ProviderError> {
+        if error.is_unexplained && retries >= MAX_UNEXPLAINED_RETRIES.max(self.max_retries) {
+            return Err(error);
+        }
         match (&self.supervisor, retry_delay(&error, retries, self.max_retries)) {
             (Some(supervisor), _) if error.kind.is_transient() => {
                 supervisor.back_off(&error, retries)
@@ -203,10 +303,7 @@ impl Model {
         let mut retries = 0;
         loop {
             match self.send(&request, &|_| {}).await {
-                Ok(reply) => {
-                    let spend = self.spend_of(reply.usage.unwrap_or_default());
-                    return Ok((Block::join_text(&reply.blocks), spend));
-                }
+                Ok(reply) => return Ok((Block::join_text(&reply.blocks), spend_of(&reply))),
                 Err(error) => self.wait_to_retry(error, retries).await?,
             }
             retries += 1;
@@ -217,8 +314,9 @@ impl Model {
     pub(crate) fn muted(&self) -> Self {
         Self { events: Events::new(drop), ..self.clone() }
     }
+}
 
-    pub(crate) fn spend_of(&self, usage: Usage) -> Spend {
-        Spend { usage, cost: self.facts.price.map(|price| price.cost(usage)) }
-    }
+/// Of a reply from [`Model::send`].
+pub(crate) fn spend_of(reply: &Reply) -> Spend {
+    Spend { usage: reply.usage.unwrap_or_default(), cost: reply.cost }
 }

@@ -1,14 +1,16 @@
 //! The settings in force: every layer resolved into one typed value.
 
 mod endpoint;
+mod facts;
 mod hooks;
+mod key_command;
 mod layers;
 mod models;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use codeauto_llm::{Deadlines, Effort, Endpoint, ModelFacts, Price, Secret};
+use codeauto_llm::{Auth, Deadlines, Effort, Endpoint, ModelFacts, Secret};
 use serde_json::Value;
 use strum::{Display, EnumString, VariantNames};
 
@@ -20,6 +22,7 @@ use crate::base::{Error, Host, config_file};
 use crate::permissions::{Mode, Rules};
 
 const MIN_TIMEOUT_SECONDS: u64 = 30;
+pub(crate) const USUAL_MAX_STEPS: u32 = 128;
 
 /// The `sandbox` setting.
 #[derive(Debug, Clone, Copy, PartialEq, Default, Display, EnumString, VariantNames)]
@@ -43,6 +46,17 @@ pub(crate) enum Ui {
     Tui,
 }
 
+/// How a model is given its tools, and calls them.
+#[derive(Debug, Clone, Copy, PartialEq, Default, Display, EnumString, VariantNames)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
+pub(crate) enum ToolCalls {
+    /// Native, unless the server says that it drops tools.
+    #[default]
+    Auto,
+    Native,
+    Text,
+}
+
 #[derive(Debug, Clone)]
 pub struct Settings {
     /// As its provider knows it.
@@ -61,6 +75,7 @@ pub struct Settings {
     pub(crate) max_retries: u32,
     pub max_steps: u32,
     pub(crate) deadlines: Deadlines,
+    pub(crate) tool_calls: ToolCalls,
     pub(crate) effort: Effort,
     pub(crate) strip_thinking: bool,
     pub(crate) reflection: bool,
@@ -110,7 +125,10 @@ impl Settings {
 
     /// Those of all the models that the settings describe.
     pub(crate) fn keys(&self, host: &Host) -> Vec<Secret> {
-        let in_use = self.endpoint.as_ref().ok().and_then(|endpoint| endpoint.key.clone());
+        let in_use = match &self.endpoint {
+            Ok(Endpoint { auth: Auth::Key(key) | Auth::Token(key), .. }) => Some(key.clone()),
+            _ => None,
+        };
         in_use.into_iter().chain(self.models.keys(host)).collect()
     }
 
@@ -134,21 +152,18 @@ impl Settings {
         if let Some(obstacle) = named.and_then(|named| named.obstacle(host)) {
             endpoint = Err(obstacle);
         }
-        let mut facts = ModelFacts::of(&model);
-        facts.context_window = pick.positive("contextWindow", facts.context_window)?;
-        for prices in pick.all::<BTreeMap<String, Price>>("prices")? {
-            let ours = prices.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(&model));
-            facts.price = ours.map(|(_, price)| price).or(facts.price);
-        }
+        let facts = facts::resolve(&model, &mut pick)?;
+        let endpoint = endpoint.map(|endpoint| Endpoint { facts, ..endpoint });
         let model_timeout = pick.positive("modelTimeoutSeconds", 600u32)?;
         let deadlines = Deadlines {
             no_content: Duration::from_secs(u64::from(model_timeout).max(MIN_TIMEOUT_SECONDS)),
             silence: Duration::from_secs(pick.positive("streamIdleSeconds", 300u32)?.into()),
         };
         Ok(Self {
-            max_output_tokens: pick.positive("maxOutputTokens", 16_384)?,
+            max_output_tokens: pick.positive("maxOutputTokens", facts.usual_output_tokens())?,
             max_retries: pick.number("maxRetries", 0, 4)?,
-            max_steps: pick.positive("maxSteps", 128)?,
+            max_steps: pick.positive("maxSteps", USUAL_MAX_STEPS)?,
+            tool_calls: pick.choice("toolCalls")?,
             effort: pick.choice("thinking")?,
             strip_thinking: pick.switch("stripThinking", false)?,
             reflection: pick.switch("reflection", true)?,

@@ -11,6 +11,7 @@ mod grep_files;
 mod list_files;
 mod load_skill;
 mod memories;
+mod missing;
 mod patch_file;
 mod read_file;
 mod run_command;
@@ -31,8 +32,9 @@ pub(crate) use self::background_tasks::Tasks;
 pub use self::context::ToolContext;
 pub(crate) use self::context::{Outbox, Seen};
 pub(crate) use self::edit_file::ReplacePairs;
+pub(crate) use self::patch_file::as_patch_call;
 pub(crate) use self::read_file::as_image;
-pub(crate) use self::toolbox::{Prepared, Toolbox};
+pub(crate) use self::toolbox::{Origin, Prepared, Toolbox};
 use crate::base::{Error, Host};
 use crate::permissions::Effect;
 
@@ -155,11 +157,13 @@ pub(crate) fn is_name(name: &str) -> bool {
 /// `task` starts a subagent, so it comes from the layer above.
 pub(crate) fn built_in(host: &Host, task: impl Tool) -> Toolbox {
     let mut tools = Toolbox::default();
+    // Older conversations and scripts call `write_file` by this name.
+    tools.add(write_file::MODIFY_FILE);
+    tools.unlist_all();
     tools.add(list_files::ListFiles);
     tools.add(grep_files::GrepFiles);
     tools.add(read_file::ReadFile);
     tools.add(write_file::WRITE_FILE);
-    tools.add(write_file::MODIFY_FILE);
     tools.add(edit_file::EditFile);
     tools.add(patch_file::PatchFile);
     tools.add(run_command::RunCommand);

@@ -1,108 +1,22 @@
-//! What we know about vendors and their models. Supporting another one is adding a row.
+//! What we know about models: their limits, their prices, and how they are told to think.
 
-use strum::{Display, EnumString, VariantNames};
+mod table;
 
-use crate::{Price, WireFormat};
+use strum::{Display, EnumString, VariantArray, VariantNames};
 
-/// A value of the `provider` setting.
-#[derive(Debug, PartialEq)]
-pub struct Preset {
-    pub name: &'static str,
-    pub wire: WireFormat,
-    pub base_url: &'static str,
-    /// The variable with which the vendor's own tools are pointed elsewhere.
-    pub base_url_variable: Option<&'static str>,
-    /// Where this vendor's key is looked for. Empty for local servers, which need none.
-    pub key_variables: &'static [&'static str],
-    /// Sends the key as `Authorization: Bearer` rather than `x-api-key`.
-    pub bearer: bool,
-    pub default_model: Option<&'static str>,
-}
+use self::ThinkingStyle::{Adaptive, Budget, ThreeLevels};
+use self::table::MODELS;
+use crate::{Price, Usage};
 
-const ANTHROPIC: Preset = Preset {
-    name: "anthropic",
-    wire: WireFormat::Messages,
-    base_url: "https://api.anthropic.com",
-    base_url_variable: Some("ANTHROPIC_BASE_URL"),
-    key_variables: &["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"],
-    bearer: false,
-    default_model: Some("claude-sonnet-5-6"),
-};
-
-const OPENAI: Preset = Preset {
-    name: "openai-responses",
-    wire: WireFormat::Responses,
-    base_url: "https://api.openai.com",
-    base_url_variable: Some("OPENAI_BASE_URL"),
-    key_variables: &["OPENAI_API_KEY"],
-    bearer: true,
-    default_model: Some("gpt-6.2-sol"),
-};
-
-const CHAT_COMPATIBLE: Preset = Preset {
-    wire: WireFormat::Chat,
-    base_url_variable: None,
-    key_variables: &[],
-    default_model: None,
-    ..OPENAI
-};
-
-const MESSAGES_COMPATIBLE: Preset = Preset { base_url_variable: None, ..ANTHROPIC };
-
-/// The first is the default. With no provider chosen, the first whose key is set is taken.
-pub static PRESETS: [Preset; 9] = [
-    ANTHROPIC,
-    OPENAI,
-    // Later GPT models refuse tools on Chat Completions.
-    Preset { name: "openai", wire: WireFormat::Chat, default_model: Some("gpt-5.5"), ..OPENAI },
-    Preset {
-        name: "deepseek",
-        base_url: "https://api.deepseek.com/anthropic",
-        key_variables: &["DEEPSEEK_API_KEY"],
-        default_model: Some("deepseek-v4-pro"),
-        ..MESSAGES_COMPATIBLE
-    },
-    Preset {
-        name: "glm",
-        base_url: "https://api.z.ai/api/anthropic",
-        key_variables: &["ZAI_API_KEY", "GLM_API_KEY"],
-        bearer: true,
-        default_model: Some("glm-5.3"),
-        ..MESSAGES_COMPATIBLE
-    },
-    Preset {
-        name: "minimax",
-        base_url: "https://api.minimax.io/anthropic",
-        key_variables: &["MINIMAX_API_KEY"],
-        default_model: Some("MiniMax-M3"),
-        ..MESSAGES_COMPATIBLE
-    },
-    Preset {
-        name: "openrouter",
-        base_url: "https://openrouter.ai/api/v1",
-        key_variables: &["OPENROUTER_API_KEY"],
-        ..CHAT_COMPATIBLE
-    },
-    Preset { name: "ollama", base_url: "http://localhost:11434", ..CHAT_COMPATIBLE },
-    Preset {
-        name: "llama.cpp",
-        base_url: "http://127.0.0.1:9931",
-        // The server has one model and ignores the name.
-        default_model: Some("local"),
-        ..CHAT_COMPATIBLE
-    },
-];
-
-impl Preset {
-    /// Finds a preset, whatever the letter case and punctuation: `llama-cpp` is `llama.cpp`.
-    pub fn named(name: &str) -> Option<&'static Self> {
-        let letters = |name: &str| name.to_lowercase().replace(['.', '-', '_'], "");
-        PRESETS.iter().find(|preset| letters(preset.name) == letters(name))
-    }
-}
+/// For a model whose limit we do not know. Hardly any refuses it.
+pub(crate) const SAFE_OUTPUT_TOKENS: u32 = 16_384;
+/// Room to think and to answer. More would only make a reply that runs away cost more.
+const AMPLE_OUTPUT_TOKENS: u32 = 64_000;
 
 /// How much the model should think.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Display, EnumString, VariantNames)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Default, Display, EnumString, VariantArray, VariantNames,
+)]
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Effort {
     /// Whatever the model does when it is not told.
@@ -123,115 +37,152 @@ pub enum Effort {
 pub(crate) enum ThinkingStyle {
     /// By effort level. `off` is the mode that switches thinking off, if there is one.
     Adaptive { off: Option<&'static str> },
-    /// On or off, with three levels, and its reasoning must always be sent back.
+    /// On or off, with three levels.
     ThreeLevels,
     /// With a token budget.
     Budget,
-}
-
-/// How a server and model differ from others that speak the same wire format.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Quirks {
-    pub(crate) thinking: ThinkingStyle,
-    /// What Chat Completions calls the output limit.
-    pub(crate) output_limit_field: &'static str,
-}
-
-impl Quirks {
-    pub(crate) fn of(preset: &Preset, host: &str, model: &str) -> Self {
-        // OpenAI refuses the old name for its reasoning models; other servers know only the old name.
-        let is_openai =
-            preset.name == "openai" && (host == "api.openai.com" || model.starts_with("gpt-"));
-        let output_limit_field = if is_openai { "max_completion_tokens" } else { "max_tokens" };
-        Self { thinking: ModelFacts::of(model).thinking, output_limit_field }
-    }
 }
 
 /// The limits and the price of a model.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct ModelFacts {
     pub context_window: u64,
+    /// The longest reply, thinking included.
+    pub max_output_tokens: Option<u32>,
     pub price: Option<Price>,
+    /// What takes the place of `price` for a prompt of more than so many tokens, in rising order.
+    pub long_prices: &'static [(u64, Price)],
     pub sees_images: bool,
     pub(crate) thinking: ThinkingStyle,
+    /// A bit for each [`Effort`] that it takes, if that is known.
+    pub(crate) levels: Option<u8>,
 }
 
-const UNKNOWN: ModelFacts = ModelFacts {
-    context_window: 200_000,
-    price: None,
-    sees_images: true,
-    thinking: ThinkingStyle::Budget,
-};
-const LARGE: ModelFacts = ModelFacts { context_window: 1_000_000, ..UNKNOWN };
-const ALWAYS_THINKS: ModelFacts = LARGE.thinking(ThinkingStyle::Adaptive { off: None });
-const MAY_THINK: ModelFacts = LARGE.thinking(ThinkingStyle::Adaptive { off: Some("disabled") });
-const THINKS_BETWEEN_TOOLS: ModelFacts =
-    LARGE.thinking(ThinkingStyle::Adaptive { off: Some("between_tools") });
-const DEEPSEEK: ModelFacts = LARGE.thinking(ThinkingStyle::ThreeLevels);
+// The words in which the table is written.
+const OFF: u8 = Effort::Off.bit();
+const LOW: u8 = Effort::Low.bit();
+const MEDIUM: u8 = Effort::Medium.bit();
+const HIGH: u8 = Effort::High.bit();
+const XHIGH: u8 = Effort::XHigh.bit();
+const MAX: u8 = Effort::Max.bit();
+const ALWAYS_THINKS: ThinkingStyle = Adaptive { off: None };
+const MAY_THINK: ThinkingStyle = Adaptive { off: Some("disabled") };
+const BETWEEN_TOOLS: ThinkingStyle = Adaptive { off: Some("between_tools") };
 
-/// The first row that matches wins. `*` stands for the rest of the name; such rows have no price.
-static MODELS: &[(&str, ModelFacts)] = &[
-    ("claude-fable-5-2", ALWAYS_THINKS.priced(8.0, 40.0, None)),
-    ("claude-fable-5-1", ALWAYS_THINKS.priced(10.0, 50.0, Some(0.25))),
-    ("claude-opus-5-6", ALWAYS_THINKS.priced(4.0, 20.0, None)),
-    ("claude-opus-5-5", ALWAYS_THINKS.priced(4.0, 20.0, Some(0.2))),
-    ("claude-opus-5", MAY_THINK.priced(5.0, 25.0, None)),
-    ("claude-sonnet-5-6", ALWAYS_THINKS.priced(2.0, 10.0, None)),
-    ("claude-sonnet-5-5", THINKS_BETWEEN_TOOLS.priced(2.0, 10.0, None)),
-    ("claude-sonnet-5", MAY_THINK.priced(2.0, 10.0, None)),
-    // The price of prompts over 100,000 tokens, so that a budget errs on the safe side.
-    ("claude-haiku-5-5", MAY_THINK.priced(0.5, 2.5, None)),
-    ("claude-haiku-4-5", UNKNOWN.priced(1.0, 5.0, None)),
-    ("claude-opus-4-5*", UNKNOWN),
-    ("claude-sonnet-4-5*", UNKNOWN),
-    ("claude-opus-4*", ModelFacts { context_window: 200_000, ..MAY_THINK }),
-    ("claude-sonnet-4*", ModelFacts { context_window: 200_000, ..MAY_THINK }),
-    ("claude-3*", UNKNOWN),
-    ("claude-*", ALWAYS_THINKS),
-    // Peak prices; off-peak is half.
-    ("deepseek-flash", DEEPSEEK.priced(0.3, 1.2, Some(0.006))),
-    ("deepseek-v4-pro", DEEPSEEK.priced(1.32, 3.96, Some(0.044)).text_only()),
-    ("deepseek-*", UNKNOWN.thinking(ThinkingStyle::ThreeLevels).text_only()),
-    ("glm-5.2*", LARGE),
-    ("glm-5.3*", LARGE),
-    ("minimax-m3*", ModelFacts { context_window: 512_000, ..UNKNOWN }),
-    ("minimax-m2*", ModelFacts { context_window: 204_800, ..UNKNOWN.text_only() }),
+/// An output limit of 0 is not known.
+const fn row(
+    context_window: u64,
+    output: u32,
+    sees_images: bool,
+    thinking: ThinkingStyle,
+    levels: Option<u8>,
+    prices: &'static [(u64, Price)],
+) -> ModelFacts {
+    let (price, long_prices) = match prices {
+        [(_, price), longer @ ..] => (Some(*price), longer),
+        [] => (None, prices),
+    };
+    let max_output_tokens = if output == 0 { None } else { Some(output) };
+    ModelFacts {
+        context_window,
+        max_output_tokens,
+        price,
+        long_prices,
+        sees_images,
+        thinking,
+        levels,
+    }
+}
+
+const fn usd(input: f64, output: f64, cache_read: f64, cache_write: f64) -> Price {
+    Price { input, output, cache_read: Some(cache_read), cache_write: Some(cache_write) }
+}
+
+/// For a model that is not in the table: the first row with which its name starts. These have no price.
+static FAMILIES: &[(&str, ModelFacts)] = &[
+    ("claude-3", row(200_000, 0, true, Budget, None, &[])),
+    ("claude-opus-4", row(200_000, 32_000, true, Budget, None, &[])),
+    ("claude-sonnet-4", row(200_000, 64_000, true, Budget, None, &[])),
+    ("claude-", row(1_000_000, 128_000, true, ALWAYS_THINKS, None, &[])),
+    ("gpt-5", row(272_000, 128_000, true, Budget, None, &[])),
+    ("gpt-6", row(272_000, 128_000, true, Budget, None, &[])),
+    ("gemini-", row(1_000_000, 64_000, true, Budget, None, &[])),
+    ("deepseek-", row(200_000, 0, false, ThreeLevels, None, &[])),
+    ("glm-5", row(200_000, 128_000, true, Budget, None, &[])),
+    ("minimax-m3", row(512_000, 128_000, true, Budget, None, &[])),
+    ("minimax-m2", row(204_800, 0, false, Budget, None, &[])),
+    ("", UNKNOWN),
 ];
+const UNKNOWN: ModelFacts = row(200_000, 0, true, Budget, None, &[]);
 
-/// `model`, and the models of its vendor that we have a price for.
+/// `model`, and the others of its maker that are in the table.
 pub fn models_like(model: &str) -> Vec<String> {
-    let vendor = model.split('-').next().unwrap_or(model).to_lowercase();
-    let others = MODELS.iter().filter(|(name, facts)| {
-        facts.price.is_some() && name.starts_with(&vendor) && *name != model
-    });
-    [model].into_iter().chain(others.map(|(name, _)| *name)).map(str::to_owned).collect()
+    let maker = model.split(|c: char| !c.is_alphabetic()).next().unwrap_or(model).to_lowercase();
+    let names = MODELS.iter().map(|(name, _)| *name);
+    let others = names.filter(|name| name.starts_with(&maker) && !name.eq_ignore_ascii_case(model));
+    [model].into_iter().chain(others).map(str::to_owned).collect()
+}
+
+/// A model's name without what hosts add to it, as in `us.anthropic.claude-haiku-4-5-20251001-v1:0`.
+pub(crate) fn plain_name(model: &str) -> String {
+    let model = model.to_lowercase();
+    let name = model.rsplit('/').next().unwrap_or_default();
+    let name = name.rsplit("anthropic.").next().unwrap_or_default();
+    let name = name.split(['@', '[']).next().unwrap_or_default();
+    let name = name.trim_end_matches(":0").trim_end_matches("-v1");
+    let is_date = |date: &str| {
+        date.replace('-', "").len() == 6 && date.replace('-', "").parse::<u32>().is_ok()
+    };
+    let dated = name.split_once("-20").filter(|(_, date)| is_date(date));
+    dated.map_or(name, |(name, _)| name).to_owned()
+}
+
+impl Effort {
+    const fn bit(self) -> u8 {
+        1 << self as u8
+    }
 }
 
 impl ModelFacts {
-    /// The facts for `model`, or cautious defaults for one that we do not know.
+    /// The facts for `model`, or cautious ones for a model that we do not know.
     pub fn of(model: &str) -> Self {
-        let model = model.to_lowercase();
-        let undated = match model.rsplit_once('-') {
-            Some((name, date)) if date.len() == 8 && date.parse::<u32>().is_ok() => name,
-            _ => &model,
-        };
-        let matches = |pattern: &str| match pattern.strip_suffix('*') {
-            Some(prefix) => undated.starts_with(prefix),
-            None => undated == pattern,
-        };
-        MODELS.iter().find(|(pattern, _)| matches(pattern)).map_or(UNKNOWN, |(_, facts)| *facts)
+        let name = plain_name(model);
+        // OpenRouter writes `claude-sonnet-4.6`.
+        let is_same = |ours: &str| ours == name || ours == name.replace('.', "-");
+        let listed = MODELS.iter().find(|(ours, _)| ours.len() == name.len() && is_same(ours));
+        let row = listed.or_else(|| FAMILIES.iter().find(|(start, _)| name.starts_with(start)));
+        row.map_or(UNKNOWN, |(_, facts)| *facts)
     }
 
-    const fn thinking(self, thinking: ThinkingStyle) -> Self {
-        Self { thinking, ..self }
+    /// How long a reply may be, unless the user says otherwise.
+    pub fn usual_output_tokens(&self) -> u32 {
+        self.max_output_tokens.map_or(SAFE_OUTPUT_TOKENS, |limit| limit.min(AMPLE_OUTPUT_TOKENS))
     }
 
-    const fn priced(self, input: f64, output: f64, cache_read: Option<f64>) -> Self {
-        Self { price: Some(Price { input, output, cache_read, cache_write: None }), ..self }
+    /// The price of a request with a prompt of this size.
+    pub fn price_for(&self, prompt_tokens: u64) -> Option<Price> {
+        let long = self.long_prices.iter().rfind(|(beyond, _)| prompt_tokens > *beyond);
+        long.map(|(_, price)| *price).or(self.price)
     }
 
-    const fn text_only(self) -> Self {
-        Self { sees_images: false, ..self }
+    /// Of one request, in US dollars.
+    pub fn cost(&self, usage: Usage) -> Option<f64> {
+        Some(self.price_for(usage.prompt())?.cost(usage))
+    }
+
+    pub fn set_levels(&mut self, levels: &[Effort]) {
+        self.levels = Some(levels.iter().fold(0, |bits, level| bits | level.bit()));
+    }
+
+    /// The level nearest to `wanted` that the model takes, the higher of two that are as near.
+    pub(crate) fn nearest_level(&self, wanted: Effort) -> Effort {
+        let Some(bits) = self.levels.filter(|_| wanted != Effort::Auto) else { return wanted };
+        let levels = <Effort as VariantArray>::VARIANTS.iter().rev();
+        let taken = levels.filter(|level| bits & level.bit() != 0);
+        taken
+            .min_by_key(|level| (**level as u8).abs_diff(wanted as u8))
+            .copied()
+            .unwrap_or_default()
     }
 }
 
@@ -245,5 +196,39 @@ mod tests {
         assert_eq!(input_price("Claude-Haiku-4-5-20251001"), Some(1.0));
         assert_eq!(input_price("claude-opus-5"), Some(5.0));
         assert_eq!(input_price("claude-opus-5-9"), None);
+    }
+
+    #[test]
+    fn a_model_is_known_under_each_hosts_name() {
+        for name in [
+            "anthropic/claude-haiku-4.5",
+            "anthropic.claude-haiku-4-5",
+            "us.anthropic.claude-haiku-4-5-20251001-v1:0",
+            "claude-haiku-4-5@20251001",
+            "claude-haiku-4-5[1m]",
+        ] {
+            assert_eq!(ModelFacts::of(name), ModelFacts::of("claude-haiku-4-5"), "{name}");
+        }
+        assert_eq!(ModelFacts::of("openai/gpt-5.5-2026-04-23"), ModelFacts::of("gpt-5.5"));
+    }
+
+    #[test]
+    fn a_long_prompt_has_its_own_price() {
+        let price = |tokens| ModelFacts::of("claude-haiku-5-5").price_for(tokens).unwrap().output;
+        assert_eq!([price(100_000), price(100_001)], [0.5, 2.5]);
+    }
+
+    #[test]
+    fn a_level_that_a_model_lacks_becomes_the_nearest() {
+        for (model, wanted, expected) in [
+            ("glm-5.3", Effort::Off, Effort::Low),
+            ("glm-5.3", Effort::Medium, Effort::High),
+            ("gpt-6.2-sol", Effort::Off, Effort::Low),
+            ("gpt-5.5", Effort::Max, Effort::XHigh),
+            ("gpt-4o", Effort::High, Effort::Auto),
+            ("unknown", Effort::Off, Effort::Off),
+        ] {
+            assert_eq!(ModelFacts::of(model).nearest_level(wanted), expected, "{model}");
+        }
     }
 }

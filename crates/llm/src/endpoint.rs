@@ -1,12 +1,14 @@
 //! Where requests go, and with which key.
 
 use std::fmt;
+use std::sync::Arc;
 
-use reqwest::header::HeaderValue;
-use reqwest::{RequestBuilder, Url};
+use async_trait::async_trait;
+use reqwest::Url;
 
-use crate::catalog::Quirks;
-use crate::{ErrorKind, Preset, ProviderError};
+use crate::{ModelFacts, Preset, ProviderError};
+
+const VERTEX_METHOD: &str = ":streamRawPredict";
 
 /// The three HTTP APIs that model servers speak.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -59,13 +61,32 @@ impl fmt::Debug for Secret {
     }
 }
 
+/// How a request proves who sends it.
+#[derive(Debug, Clone)]
+pub enum Auth {
+    None,
+    /// Goes in the header that the preset has for keys.
+    Key(Secret),
+    /// Goes as a bearer token, whatever the preset.
+    Token(Secret),
+    /// A bearer token that expires.
+    Renewed(Arc<dyn TokenSource>),
+}
+
+#[async_trait]
+pub trait TokenSource: fmt::Debug + Send + Sync {
+    /// A token other than the `refused` one, if it can get another.
+    async fn token(&self, refused: Option<&Secret>) -> Result<Secret, ProviderError>;
+}
+
 /// A model on a server.
 #[derive(Debug, Clone)]
 pub struct Endpoint {
     pub preset: &'static Preset,
     pub base_url: Url,
-    pub key: Option<Secret>,
+    pub auth: Auth,
     pub model: String,
+    pub facts: ModelFacts,
 }
 
 /// Checks a base URL that a user typed.
@@ -77,76 +98,73 @@ pub fn parse_base_url(text: &str) -> Result<Url, String> {
 }
 
 impl Endpoint {
-    /// The URL to post to. The base may come with or without its version, or be the whole URL.
-    fn url(&self) -> Url {
+    /// A whole URL says itself which API it serves.
+    pub(crate) fn wire(&self) -> WireFormat {
+        let formats = [WireFormat::Messages, WireFormat::Chat, WireFormat::Responses];
+        let named = formats.into_iter().find(|wire| self.path().ends_with(wire.path()));
+        named.unwrap_or(self.preset.wire)
+    }
+
+    /// The URL to post to. The base may come with or without its version, and a whole URL is used as it is.
+    pub(crate) fn url(&self) -> Url {
+        let (base, resource) = (self.path(), self.wire().path());
+        if base.ends_with(resource) || base.ends_with(VERTEX_METHOD) {
+            return self.base_url.clone();
+        }
         let is_version = |segment: &str| matches!(segment.as_bytes(), [b'v', b'0'..=b'9', ..]);
-        let resource = self.preset.wire.path();
-        let base = self.base_url.path().trim_end_matches('/');
-        let base = base.strip_suffix(resource).unwrap_or(base);
-        let versioned = match self.preset.wire {
+        let is_versioned = match self.wire() {
             WireFormat::Messages => base.ends_with("/v1"),
             WireFormat::Chat | WireFormat::Responses => base.split('/').any(is_version),
         };
+        self.at(&match self.preset.name {
+            "vertex" => format!("{base}/publishers/anthropic/models/{}{VERTEX_METHOD}", self.model),
+            "azure" if base.is_empty() => format!("/openai/v1{resource}"),
+            _ if is_versioned => format!("{base}{resource}"),
+            _ => format!("{base}/v1{resource}"),
+        })
+    }
+
+    /// The URL of another resource of the same API, such as `/models`.
+    pub(crate) fn beside(&self, resource: &str) -> Url {
+        let url = self.url();
+        let base = url.path().trim_end_matches('/').trim_end_matches(self.wire().path());
+        self.at(&format!("{base}{resource}"))
+    }
+
+    /// The URL of something that the server has outside its versioned API.
+    pub(crate) fn above(&self, resource: &str) -> Url {
+        self.at(&format!(
+            "{}{resource}",
+            self.beside("").path().trim_end_matches('/').trim_end_matches("/v1")
+        ))
+    }
+
+    fn at(&self, path: &str) -> Url {
         let mut url = self.base_url.clone();
-        url.set_path(&format!("{base}{}{resource}", if versioned { "" } else { "/v1" }));
+        url.set_path(path);
         url
+    }
+
+    fn path(&self) -> &str {
+        self.base_url.path().trim_end_matches('/')
     }
 
     /// The base URL without the parts that may hold a password.
     pub fn display_url(&self) -> String {
-        let origin = self.base_url.origin().ascii_serialization();
-        format!("{origin}{}", self.base_url.path().trim_end_matches('/'))
+        format!("{}{}", self.base_url.origin().ascii_serialization(), self.path())
     }
 
-    fn host(&self) -> &str {
+    pub(crate) fn host(&self) -> &str {
         self.base_url.host_str().unwrap_or_default()
+    }
+
+    pub(crate) fn is_vertex(&self) -> bool {
+        self.url().path().ends_with(VERTEX_METHOD)
     }
 
     /// See [`Provider::origin`](crate::Provider::origin).
     pub(crate) fn origin(&self) -> String {
-        format!("{}{} {}", self.host(), self.preset.wire.path(), self.model)
-    }
-}
-
-/// Everything about an endpoint that depends on its vendor, worked out once.
-pub(crate) struct Route {
-    pub(crate) wire: WireFormat,
-    pub(crate) url: Url,
-    pub(crate) auth: Auth,
-    pub(crate) quirks: Quirks,
-}
-
-pub(crate) enum Auth {
-    None,
-    Bearer(Secret),
-    Header(&'static str, Secret),
-}
-
-impl Route {
-    pub(crate) fn new(endpoint: &Endpoint) -> Self {
-        let auth = match endpoint.key.clone() {
-            None => Auth::None,
-            Some(key) if endpoint.preset.bearer => Auth::Bearer(key),
-            Some(key) => Auth::Header("x-api-key", key),
-        };
-        let quirks = Quirks::of(endpoint.preset, endpoint.host(), &endpoint.model);
-        Self { wire: endpoint.preset.wire, url: endpoint.url(), auth, quirks }
-    }
-}
-
-impl Auth {
-    /// Applied to each request, after it has been encoded.
-    pub(crate) fn apply(&self, request: RequestBuilder) -> Result<RequestBuilder, ProviderError> {
-        let (name, value) = match self {
-            Self::None => return Ok(request),
-            Self::Bearer(key) => ("authorization", format!("Bearer {}", key.expose())),
-            Self::Header(name, key) => (*name, key.expose().to_owned()),
-        };
-        let mut value = HeaderValue::try_from(value).map_err(|_| {
-            ProviderError::new(ErrorKind::Auth, "the API key contains a control character")
-        })?;
-        value.set_sensitive(true);
-        Ok(request.header(name, value))
+        format!("{}{} {}", self.host(), self.wire().path(), self.model)
     }
 }
 
@@ -165,12 +183,30 @@ mod tests {
             ("openai", "http://h/api/paas/v4", "http://h/api/paas/v4/chat/completions"),
             ("openai", "http://h/v1beta/openai", "http://h/v1beta/openai/chat/completions"),
             ("openai-responses", "http://h/v1?a=b", "http://h/v1/responses?a=b"),
+            ("openai", "http://h/chat/completions", "http://h/chat/completions"),
+            ("azure", "http://h/", "http://h/openai/v1/responses"),
+            (
+                "azure",
+                "http://h/d/n/chat/completions?api-version=1",
+                "http://h/d/n/chat/completions?api-version=1",
+            ),
+            (
+                "vertex",
+                "http://h/v1/p",
+                "http://h/v1/p/publishers/anthropic/models/m:streamRawPredict",
+            ),
+            (
+                "anthropic",
+                "http://h/models/x:streamRawPredict",
+                "http://h/models/x:streamRawPredict",
+            ),
         ] {
             let endpoint = Endpoint {
                 preset: Preset::named(provider).unwrap(),
                 base_url: parse_base_url(base).unwrap(),
-                key: None,
-                model: String::new(),
+                auth: Auth::None,
+                model: "m".to_owned(),
+                facts: ModelFacts::of("m"),
             };
             assert_eq!(endpoint.url().as_str(), expected);
         }

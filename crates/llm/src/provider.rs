@@ -112,12 +112,15 @@ pub struct Reply {
     pub stop: StopReason,
     /// `None` when the provider reports none; the agent then estimates it.
     pub usage: Option<Usage>,
+    /// In US dollars, if the provider states it.
+    #[doc(hidden)]
+    pub cost: Option<f64>,
 }
 
 impl Reply {
     /// A reply that the model finished.
     pub fn new(blocks: Vec<Block>) -> Self {
-        Self { blocks, stop: StopReason::Finished, usage: None }
+        Self { blocks, stop: StopReason::Finished, usage: None, cost: None }
     }
 }
 

@@ -8,18 +8,24 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value, json};
 
-use crate::catalog::Quirks;
+use crate::quirks::Quirks;
 use crate::{
-    Effort, ErrorKind, Message, OnDelta, ProviderError, Reply, Request, ToolCall, Usage, WireFormat,
+    Effort, ErrorKind, Message, OnDelta, ProviderError, Reply, Request, StopReason, ToolCall,
+    Usage, WireFormat,
 };
 
 /// `serde_json` reads 128 levels, and the session log wraps what a model sends in a few of its own.
 const MAX_JSON_DEPTH: usize = 64;
+/// Parts of the reasons to stop that mean that the server has failed.
+const SIGNS_OF_FAILURE: [&str; 6] =
+    ["error", "fail", "insufficient", "abort", "malformed", "timeout"];
 
 /// All that an encoder knows of where a request goes: no host, and no vendor.
 pub(crate) struct Target<'a> {
     pub(crate) model: &'a str,
     pub(crate) quirks: Quirks,
+    /// The request's effort is known to be one that the model takes.
+    pub(crate) knows_levels: bool,
     /// Whether a message may carry its thinking and `echo` fields there.
     pub(crate) replays: &'a (dyn Fn(&Message) -> bool + Sync),
 }
@@ -101,10 +107,10 @@ fn append(field: &mut Value, more: &str) {
 }
 
 /// Parses a call's arguments. Broken JSON is kept as a string and never mended by guessing.
-fn parse_arguments(json: &str) -> Value {
+pub fn parse_arguments(json: &str) -> Value {
     match parse_json(json) {
         Ok(object @ Value::Object(_)) => object,
-        _ if json.trim().is_empty() => json!({}),
+        _ if matches!(json.trim(), "" | "null") => json!({}),
         _ => json.into(),
     }
 }
@@ -129,24 +135,56 @@ fn echo_of(object: &Value, names: &[&str]) -> Value {
     if fields.is_empty() { Value::Null } else { fields.into() }
 }
 
-/// Usage in OpenAI's manner, where the prompt count includes what was cached.
-fn inclusive_usage(prompt: &Value, details: &Value, output: &Value) -> Option<Usage> {
-    let cache_read = details["cached_tokens"].as_u64().unwrap_or(0);
-    let cache_write = details["cache_write_tokens"].as_u64().unwrap_or(0);
+/// Usage in OpenAI's manner, where the prompt count includes what was cached. `names` are the words
+/// for the input and the output.
+fn inclusive_usage(usage: &Value, [input, output]: [&str; 2]) -> Option<Usage> {
+    let count = |name: &str| usage[format!("{name}_tokens")].as_u64();
+    let detail = |name: &str, part: &str| usage[format!("{name}_tokens_details")][part].as_u64();
+    let (prompt, written) = (count(input)?, count(output)?);
+    let cached = detail(input, "cached_tokens").or(count("prompt_cache_hit")).or(count("cached"));
+    let cache_read = cached.or(count("num_cached")).unwrap_or(0);
+    let cache_write = detail(input, "cache_write_tokens").unwrap_or(0);
+    // xAI and Gemini count reasoning in the total, but not in the output.
+    let apart = match count("total") {
+        Some(total) => total.saturating_sub(prompt).saturating_sub(written),
+        None => detail(output, "reasoning_tokens").filter(|count| *count > written).unwrap_or(0),
+    };
     Some(Usage {
-        input: prompt.as_u64()?.saturating_sub(cache_read).saturating_sub(cache_write),
+        input: prompt.saturating_sub(cache_read).saturating_sub(cache_write),
         cache_read,
         cache_write,
-        output: output.as_u64()?,
+        output: written.saturating_add(apart),
         estimated: false,
     })
 }
 
-fn reasoning_effort(effort: Effort) -> Option<String> {
+/// OpenRouter states what a reply has cost. With the user's own key at the vendor, that comes on top.
+fn stated_cost(usage: &Value) -> Option<f64> {
+    let upstream = usage["cost_details"]["upstream_inference_cost"].as_f64();
+    let upstream = upstream.filter(|_| usage["is_byok"] == true).unwrap_or(0.0);
+    Some(usage["cost"].as_f64()? + upstream).filter(|cost| *cost >= 0.0)
+}
+
+/// Servers that speak one format may use another's words. An error means that there is no reply.
+fn stop_reason(reason: &str) -> Result<StopReason, ProviderError> {
+    let failure = format!("the reply ended with {reason}");
+    match reason.to_lowercase().as_str() {
+        "length" | "max_tokens" | "model_length" => Ok(StopReason::CutOff),
+        "pause_turn" => Ok(StopReason::Paused),
+        "refusal" | "content_filter" | "sensitive" | "safety" => Ok(StopReason::Refused),
+        "model_context_window_exceeded" => Err(ProviderError::new(ErrorKind::Overflow, failure)),
+        other if SIGNS_OF_FAILURE.iter().any(|sign| other.contains(sign)) => {
+            Err(ProviderError::unexplained(failure))
+        }
+        _ => Ok(StopReason::Finished),
+    }
+}
+
+fn reasoning_effort(effort: Effort, target: &Target<'_>) -> Option<String> {
     match effort {
         Effort::Auto => None,
         Effort::Off => Some("none".to_owned()),
-        Effort::Max => Some(Effort::XHigh.to_string()),
+        Effort::Max if !target.knows_levels => Some(Effort::XHigh.to_string()),
         level => Some(level.to_string()),
     }
 }
@@ -183,6 +221,45 @@ mod tests {
         let mut decoder = decoder(wire);
         stream.lines().for_each(|data| drop(decoder.accept(data, &|_| {})));
         decoder.finish()
+    }
+
+    #[test]
+    fn each_vendors_usage_is_read() {
+        let counts = r#""prompt_tokens":100,"completion_tokens":10"#;
+        for (chunk, expected) in [
+            (r#"{"x_groq":{"usage":{COUNTS}}}"#, (100, 0, 10, None)),
+            (r#"{"choices":[{"usage":{COUNTS,"cached_tokens":60}}]}"#, (40, 60, 10, None)),
+            (r#"{"usage":{COUNTS,"prompt_cache_hit_tokens":60}}"#, (40, 60, 10, None)),
+            (
+                r#"{"usage":{COUNTS,"total_tokens":115,"completion_tokens_details":{"reasoning_tokens":5}}}"#,
+                (100, 0, 15, None),
+            ),
+            (
+                r#"{"usage":{COUNTS,"total_tokens":110,"completion_tokens_details":{"reasoning_tokens":5}}}"#,
+                (100, 0, 10, None),
+            ),
+            (
+                r#"{"usage":{COUNTS,"completion_tokens_details":{"reasoning_tokens":50}}}"#,
+                (100, 0, 60, None),
+            ),
+            (
+                r#"{"usage":{COUNTS,"cost":0.25,"cost_details":{"upstream_inference_cost":1}}}"#,
+                (100, 0, 10, Some(0.25)),
+            ),
+            (
+                r#"{"usage":{COUNTS,"cost":0.25,"is_byok":true,"cost_details":{"upstream_inference_cost":1}}}"#,
+                (100, 0, 10, Some(1.25)),
+            ),
+        ] {
+            let reply =
+                decode(WireFormat::Chat, &(chunk.replace("COUNTS", counts) + "\n[DONE]")).unwrap();
+            let usage = reply.usage.unwrap();
+            assert_eq!(
+                (usage.input, usage.cache_read, usage.output, reply.cost),
+                expected,
+                "{chunk}"
+            );
+        }
     }
 
     #[test]

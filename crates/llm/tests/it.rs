@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use codeauto_llm::{
-    Block, Deadlines, Endpoint, ErrorKind, HttpProvider, Message, PRESETS, Provider, Request,
-    parse_base_url,
+    Auth, Block, Deadlines, Endpoint, ErrorKind, HttpProvider, Message, ModelFacts, PRESETS,
+    Provider, Request, parse_base_url,
 };
 use codeauto_testkit::{Server, assert_has, say};
 
@@ -14,8 +14,9 @@ async fn keep_alives_do_not_keep_a_stalled_stream_open() {
     let endpoint = Endpoint {
         preset: &PRESETS[0],
         base_url: parse_base_url(&server.url()).unwrap(),
-        key: None,
+        auth: Auth::None,
         model: "m".into(),
+        facts: ModelFacts::of("m"),
     };
     let provider = HttpProvider::new(
         endpoint,

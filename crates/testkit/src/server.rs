@@ -3,7 +3,9 @@
 
 mod history;
 mod stream;
+mod vendors;
 
+use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -40,6 +42,9 @@ pub struct Reply {
     /// Names, and arguments as JSON text.
     calls: Vec<(String, String)>,
     hits_output_limit: bool,
+    /// Sent as they are, in the place of all the above.
+    events: Option<Vec<Value>>,
+    prompt_tokens: Option<usize>,
     fault: Option<Fault>,
     delay: Duration,
 }
@@ -63,8 +68,21 @@ pub fn call(name: &str, input: Value) -> Reply {
 
 impl Reply {
     pub fn error(status: u16, kind: &str, message: &str) -> Self {
-        let body = json!({"type": "error", "error": {"type": kind, "message": message}});
+        Self::refusal(status, json!({"type": "error", "error": {"type": kind, "message": message}}))
+    }
+
+    pub fn refusal(status: u16, body: Value) -> Self {
         Self { fault: Some(Fault::Status(status, body, "0".to_owned())), ..Self::default() }
+    }
+
+    /// A stream as one vendor writes it.
+    pub fn of_events(events: impl IntoIterator<Item = Value>) -> Self {
+        Self { events: Some(events.into_iter().collect()), ..Self::default() }
+    }
+
+    /// The server counts so many tokens in the prompt, as it does if it has left out a part.
+    pub fn counting(self, prompt_tokens: usize) -> Self {
+        Self { prompt_tokens: Some(prompt_tokens), ..self }
     }
 
     pub fn retry_after(mut self, seconds: &str) -> Self {
@@ -127,6 +145,19 @@ impl Request {
         self.body["tools"].as_array().is_none_or(Vec::is_empty)
     }
 
+    /// Vertex has it in the path.
+    pub fn model(&self) -> Option<&str> {
+        match self.path.strip_suffix(":streamRawPredict") {
+            Some(path) => path.rsplit('/').next(),
+            None => self.body["model"].as_str(),
+        }
+    }
+
+    pub fn tool_names(&self) -> Vec<&str> {
+        let tools = self.body["tools"].as_array().into_iter().flatten();
+        tools.filter_map(|tool| tool.get("function").unwrap_or(tool)["name"].as_str()).collect()
+    }
+
     /// The size that the server reports.
     pub fn tokens(&self) -> usize {
         self.body.to_string().len() / 4
@@ -158,6 +189,8 @@ struct State {
     script: Mutex<Box<Script>>,
     requests: Mutex<Vec<Request>>,
     complaints: Mutex<Vec<String>>,
+    /// What a GET of each path returns.
+    pages: Mutex<BTreeMap<String, Value>>,
     is_closed: AtomicBool,
     is_forgetful: AtomicBool,
 }
@@ -179,6 +212,7 @@ impl Server {
             script,
             requests: Mutex::default(),
             complaints: Mutex::default(),
+            pages: Mutex::default(),
             is_closed: AtomicBool::new(false),
             is_forgetful: AtomicBool::new(false),
         });
@@ -201,6 +235,12 @@ impl Server {
         let server = Self::answering(script);
         server.state.is_forgetful.store(true, Ordering::Relaxed);
         server
+    }
+
+    /// Any other GET gets a 404. None counts as a request.
+    pub fn with_page(self, path: &str, body: Value) -> Self {
+        self.state.pages.lock().unwrap().insert(path.to_owned(), body);
+        self
     }
 
     pub fn url(&self) -> String {
@@ -233,7 +273,14 @@ impl State {
     fn serve(&self, mut connection: TcpStream) -> io::Result<()> {
         connection.set_nodelay(true)?;
         let request = read_request(&mut connection)?;
-        let reply = match history::check(&request) {
+        if request.body.is_null() {
+            let path = request.path.split('?').next().unwrap();
+            return match self.pages.lock().unwrap().get(path) {
+                Some(page) => send_json(connection, 200, page, "0"),
+                None => send_json(connection, 404, &json!({"error": "no such page"}), "0"),
+            };
+        }
+        let reply = match history::check(&request).and_then(|()| vendors::check(&request)) {
             Ok(()) => (self.script.lock().unwrap())(&request),
             Err(complaint) => {
                 self.complaints
@@ -255,10 +302,7 @@ impl State {
         thread::sleep(reply.delay);
 
         if let Some(Fault::Status(status, body, wait)) = &reply.fault {
-            return write!(
-                connection,
-                "HTTP/1.1 {status} Error\r\ncontent-type: application/json\r\nretry-after: {wait}\r\nconnection: close\r\n\r\n{body}"
-            );
+            return send_json(connection, *status, body, wait);
         }
         connection.write_all(format!("HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n\r\n{opening}").as_bytes())?;
         match reply.fault {
@@ -273,6 +317,14 @@ impl State {
     }
 }
 
+fn send_json(mut connection: TcpStream, status: u16, body: &Value, wait: &str) -> io::Result<()> {
+    write!(
+        connection,
+        "HTTP/1.1 {status} Scripted\r\ncontent-type: application/json\r\nretry-after: {wait}\r\nconnection: close\r\n\r\n{body}"
+    )
+}
+
+/// The body of a GET is null.
 fn read_request(connection: &mut TcpStream) -> io::Result<Request> {
     let mut bytes = Vec::new();
     loop {
@@ -294,12 +346,10 @@ fn read_request(connection: &mut TcpStream) -> io::Result<Request> {
         let length: usize = headers
             .iter()
             .find_map(|header| header.strip_prefix("content-length: "))
-            .unwrap()
-            .parse()
-            .unwrap();
+            .map_or(0, |length| length.parse().unwrap());
         if let Some(body) = bytes.get(head_length..head_length + length) {
             let path = head.path.unwrap().to_owned();
-            let wire = match path.rsplit('/').next() {
+            let wire = match path.split('?').next().unwrap().rsplit('/').next() {
                 Some("completions") => Wire::Chat,
                 Some("responses") => Wire::Responses,
                 _ => Wire::Messages,
@@ -308,7 +358,7 @@ fn read_request(connection: &mut TcpStream) -> io::Result<Request> {
                 wire,
                 path,
                 headers: headers.join("\n"),
-                body: serde_json::from_slice(body)?,
+                body: if body.is_empty() { Value::Null } else { serde_json::from_slice(body)? },
             });
         }
     }

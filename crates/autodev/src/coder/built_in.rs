@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use codeauto_core::internal::Supervisor;
+use codeauto_core::internal::{Permit, Supervisor};
 use codeauto_core::{
-    Agent, CancellationToken, Ending, ErrorKind, Event, ProviderError, Turn, Usage, async_trait,
+    Agent, CancellationToken, Ending, ErrorKind, Event, ProviderError, Request, Turn, Usage,
+    async_trait,
 };
+use codeauto_llm::ModelFacts;
 use codeauto_sys::lock;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::sync::oneshot;
@@ -18,6 +20,7 @@ use crate::checkout::CoderActivity;
 use crate::error::{Error, Result};
 use crate::plan::scope::Scope;
 use crate::state::Status;
+use crate::state::allowance::Planned;
 use crate::state::meter::{Meter, Wait};
 use crate::state::reporter::Progress;
 use crate::state::store::is_ours;
@@ -162,15 +165,20 @@ impl RunSupervisor {
 
 #[async_trait]
 impl Supervisor for RunSupervisor {
-    async fn before_request(&self) {
+    async fn before_request(&self, request: &Request<'_>, facts: &ModelFacts) -> Permit {
         self.report(CoderActivity::Waiting).await;
         if self.meter.wait_for_provider().await == Wait::LeftToAnother {
             self.stopped.cancel();
         }
-        if self.meter.check().is_err() || self.stopped.is_cancelled() {
-            // The turn is cancelled, which drops this future.
-            std::future::pending::<()>().await;
+        let planned = Planned::new(Usage::estimate(request, &[]), request.max_output_tokens, facts);
+        if self.meter.check().is_ok()
+            && !self.stopped.is_cancelled()
+            && let Ok((max_output_tokens, claim)) = self.meter.reserve(&planned).await
+        {
+            return Permit { max_output_tokens, reservation: Box::new(claim) };
         }
+        // The turn is cancelled, which drops this future.
+        std::future::pending().await
     }
 
     async fn after_request(&self) {

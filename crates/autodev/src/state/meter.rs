@@ -1,18 +1,20 @@
 //! Counts what a run uses, and halts it: at a budget, on request, or on Ctrl+C.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use codeauto_core::{CancellationToken, Spend, Usage};
 use codeauto_sys::lock;
 
+use super::allowance::{Claim, Planned};
 use super::reporter::{Progress, Reporter};
 use super::store::Store;
 use super::{Budget, State, Status, Used};
 use crate::error::{Error, Result};
 
 const HEARTBEAT: Duration = Duration::from_millis(200);
+const CLAIM_INTERVAL: Duration = Duration::from_millis(20);
 const MAX_BACKOFF: Duration = Duration::from_secs(300);
 /// A model that has to wait longer than this is at its limit.
 const SHORT_WAIT: Duration = Duration::from_secs(60);
@@ -42,6 +44,8 @@ struct Inner {
     used: Mutex<Used>,
     started: Instant,
     by_model: Mutex<BTreeMap<String, Spend>>,
+    /// Of the requests that are under way.
+    claims: Mutex<Vec<Weak<Claim>>>,
     /// When each model may be asked again. This goes by the wall clock, which runs on while a
     /// laptop sleeps.
     quiet_until: Mutex<BTreeMap<String, SystemTime>>,
@@ -65,6 +69,7 @@ impl Meter {
             used: Mutex::new(state.progress.used),
             started: Instant::now(),
             by_model: Mutex::new(state.progress.spend_by_model.clone()),
+            claims: Mutex::default(),
             quiet_until: Mutex::default(),
             store: store.clone(),
             saving: Mutex::new(()),
@@ -155,13 +160,46 @@ impl Meter {
             ("time", seconds.is_some_and(|seconds| used.seconds >= seconds)),
         ];
         if let Some((name, _)) = is_spent.iter().find(|(_, is_spent)| *is_spent) {
-            self.halt(
-                Status::Stopped,
-                format!("the budget is used up. Resume with a higher --budget-{name}"),
-            );
+            self.halt_at_budget(name);
         }
         self.heed_requests();
         if self.run.halted.is_cancelled() { Err(Error::Halted) } else { Ok(()) }
+    }
+
+    /// Keeps a part of the budget for a request, for as long as the claim lives, and returns the
+    /// request's output limit. It waits for other requests that hold the room, and halts the run if
+    /// there is none.
+    pub(crate) async fn reserve(&self, planned: &Planned) -> Result<(u32, Arc<Claim>)> {
+        loop {
+            {
+                let mut claims = lock(&self.run.claims);
+                claims.retain(|claim| claim.strong_count() > 0);
+                let mut claimed = Claim::default();
+                for claim in claims.iter().filter_map(Weak::upgrade) {
+                    (claimed.tokens, claimed.usd) =
+                        (claimed.tokens + claim.tokens, claimed.usd + claim.usd);
+                }
+                let (budget, spent) = (self.run.budget, self.used().spend);
+                let limit =
+                    planned.output_limit(budget, spent, Claim::default()).map_err(|name| {
+                        self.halt_at_budget(name);
+                        Error::Halted
+                    })?;
+                if planned.output_limit(budget, spent, claimed) == Ok(limit) {
+                    let claim = Arc::new(planned.claim(limit));
+                    claims.push(Arc::downgrade(&claim));
+                    return Ok((limit, claim));
+                }
+            }
+            self.unless_halted(tokio::time::sleep(CLAIM_INTERVAL)).await?;
+        }
+    }
+
+    fn halt_at_budget(&self, name: &str) {
+        self.halt(
+            Status::Stopped,
+            format!("the budget is used up. Resume with a higher --budget-{name}"),
+        );
     }
 
     fn heed_requests(&self) {

@@ -17,7 +17,7 @@ use crate::permissions::{Gate, PermissionFile};
 use crate::session::{Session, SessionChoice};
 use crate::settings::{Settings, Ui};
 use crate::shell::Shell;
-use crate::tools::{self, Tool, Toolbox};
+use crate::tools::{self, Origin, Tool, Toolbox};
 
 /// Sets up an [`Agent`]. A clone builds another one like it.
 #[must_use]
@@ -37,6 +37,7 @@ pub struct AgentBuilder {
     events: Events,
     session: SessionChoice,
     steering: Option<Steering>,
+    is_unattended: bool,
 }
 
 impl AgentBuilder {
@@ -54,6 +55,7 @@ impl AgentBuilder {
             events: Events::new(drop),
             session: SessionChoice::New,
             steering: None,
+            is_unattended: false,
         }
     }
 
@@ -117,13 +119,14 @@ impl AgentBuilder {
         let mut env = Env::new(host, settings, events);
         env.shell = env.shell.protecting(self.protected);
         let mut toolbox = tools::built_in(&env.host, AskSubagent);
-        toolbox.extend(self.tools);
+        toolbox.extend(self.tools.marked(Origin::Added));
         let servers = Servers::load(&env, permissions.trusted, &self.servers)?;
         let session = Session::open(&env.host, &self.session, &env.events)?;
         let rules = env.settings.rules.clone();
         let gate = Gate::new(env.host.clone(), rules, permissions, env.events.clone());
         let mut agent =
             Agent::new(env, session, model, ToolRunner::new(toolbox, servers, Arc::new(gate)));
+        agent.tools.is_unattended = self.is_unattended;
         agent.inbox.steering = self.steering.unwrap_or_default();
         Ok(agent)
     }
@@ -146,6 +149,12 @@ impl AgentBuilder {
     /// What the user has typed for an agent of this builder's, and none has heard yet.
     pub fn take_steering(&self) -> Vec<String> {
         self.steering.as_ref().map(Steering::take).unwrap_or_default()
+    }
+
+    /// Nobody will answer a question, so the model is not offered `ask_user`.
+    pub fn unattended(mut self) -> Self {
+        self.is_unattended = true;
+        self
     }
 
     pub fn supervisor(mut self, supervisor: impl Supervisor + 'static) -> Self {

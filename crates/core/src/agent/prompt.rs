@@ -3,8 +3,8 @@
 //! The system prompt is written once for a conversation. Whatever changes later is appended as a
 //! note, which keeps the provider's cache and the model's signed thinking valid.
 
+use super::surroundings;
 use super::tool_runner::ToolRunner;
-use crate::base::Host;
 use crate::env::Env;
 use crate::knowledge::instructions;
 use crate::knowledge::memory::Memories;
@@ -13,17 +13,29 @@ use crate::learning::Playbook;
 use crate::permissions::Mode;
 use crate::session::{Record, Session};
 
+const ON_MEMORY: &str = "- When the user states a lasting preference or decision, keep it with save_memory. First look for contradictions with list_memory, and ask where to save it unless they said.\n";
 const PLAN_MODE: &str = "Plan mode is on: edits and commands that change anything are denied. If the task needs changes, investigate and answer with a plan.";
 const PLAN_MODE_OVER: &str = "Plan mode is off: you may make changes.";
 
-/// Records whatever the model has to know before the user's next words.
-pub(super) fn brief(env: &Env, session: &mut Session, tools: &mut ToolRunner, request: &str) {
+/// Records whatever the model has to know before the user's next words. `place` is for a conversation
+/// that has no system prompt yet.
+pub(super) fn brief(
+    env: &Env,
+    session: &mut Session,
+    tools: &mut ToolRunner,
+    place: &str,
+    request: &str,
+) {
     let skills = tools.discover_skills(env);
     let policy = tools.gate.policy(env.settings.mode);
-    let sections =
-        [("instructions", instructions::gather(&policy, &env.events)), ("skills", skills.index())];
+    tools.choose_offer(env);
+    let sections = [
+        ("permissions", surroundings::permissions(env)),
+        ("instructions", instructions::gather(&policy, &env.events)),
+        ("skills", if tools.offers("load_skill") { skills.index() } else { String::new() }),
+    ];
     if session.conversation.system.is_none() {
-        session.record(Record::System { text: system_prompt(&env.host, &sections) });
+        session.record(Record::System { text: system_prompt(tools, place, &sections) });
     }
     for (name, text) in &sections {
         update_section(session, name, text);
@@ -31,11 +43,13 @@ pub(super) fn brief(env: &Env, session: &mut Session, tools: &mut ToolRunner, re
     if session.conversation.requests.is_empty() {
         recall(env, session, request);
     }
-    update_mode(session, env.settings.mode);
+    update_mode(env, session);
 }
 
-/// Tells the model if plan mode has been turned on or off.
-pub(super) fn update_mode(session: &mut Session, mode: Mode) {
+/// Tells the model if the mode has changed.
+pub(super) fn update_mode(env: &Env, session: &mut Session) {
+    let mode = env.settings.mode;
+    update_section(session, "permissions", &surroundings::permissions(env));
     let note = session.conversation.standing_notes.get("mode");
     match (note.is_some_and(|note| note == PLAN_MODE), mode == Mode::Plan) {
         (false, true) => session.record(Record::standing_note("mode", PLAN_MODE)),
@@ -44,14 +58,12 @@ pub(super) fn update_mode(session: &mut Session, mode: Mode) {
     }
 }
 
-fn system_prompt(host: &Host, sections: &[(&str, String)]) -> String {
-    let mut prompt = format!(
-        "{}\nWorkspace: {} (relative paths start here)\nSystem: {}\nDate: {}",
-        include_str!("system_prompt.md"),
-        host.workspace.display(),
-        std::env::consts::OS,
-        jiff::Timestamp::now().strftime("%F"),
-    );
+fn system_prompt(tools: &ToolRunner, place: &str, sections: &[(&str, String)]) -> String {
+    let mut prompt = include_str!("system_prompt.md").to_owned();
+    if tools.offers("save_memory") {
+        prompt.push_str(ON_MEMORY);
+    }
+    prompt.push_str(&format!("\n{place}"));
     for (name, text) in sections.iter().filter(|(_, text)| !text.is_empty()) {
         prompt.push_str(&format!("\n\n{}", tagged(name, text)));
     }

@@ -1,5 +1,6 @@
 //! Takes a tool call through its arguments, the permission gate and the tool.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use codeauto_llm::ToolCall;
@@ -16,8 +17,13 @@ use crate::permissions::{Effect, Gate, Judgement, Mode, Policy, Verdict};
 use crate::session::{Record, Session};
 use crate::shell::Shell;
 use crate::tools::{
-    Cause, Outbox, Prepared, Seen, Tasks, ToolContext, ToolError, ToolOutput, Toolbox,
+    Cause, Origin, Outbox, Prepared, Seen, Tasks, ToolContext, ToolError, ToolOutput, Toolbox,
 };
+
+const WRITING_TOOLS: [&str; 5] =
+    ["write_file", "edit_file", "patch_file", "save_memory", "delete_memory"];
+const FEW_TOOLS: [&str; 6] =
+    ["list_files", "grep_files", "read_file", "write_file", "edit_file", "run_command"];
 
 /// The tools, and what their calls share from one to the next.
 pub(crate) struct ToolRunner {
@@ -28,12 +34,48 @@ pub(crate) struct ToolRunner {
     outbox: Outbox,
     seen: Seen,
     pub(super) tasks: Tasks,
+    /// The model gets only the tools that any task needs, because it has them as text.
+    pub(super) has_few: bool,
+    /// Nobody could answer a question.
+    pub(super) is_unattended: bool,
+    /// Tools are only ever added to this, since a change of the list costs the prompt's cache.
+    usable: BTreeSet<String>,
 }
 
 impl ToolRunner {
     pub(super) fn new(toolbox: Toolbox, servers: Servers, gate: Arc<Gate>) -> Self {
-        let (skills, outbox, seen, tasks) = Default::default();
-        Self { toolbox, servers, gate, skills, outbox, seen, tasks }
+        let (skills, outbox, seen, tasks, usable) = Default::default();
+        let (has_few, is_unattended) = (false, false);
+        Self { toolbox, servers, gate, skills, outbox, seen, tasks, has_few, is_unattended, usable }
+    }
+
+    /// Withholds the tools that could only fail. A model that calls one all the same is told why.
+    pub(crate) fn choose_offer(&mut self, env: &Env) {
+        let policy = self.gate.policy(env.settings.mode);
+        let mut withheld = BTreeSet::new();
+        for (name, origin) in self.toolbox.names() {
+            let is_useless = match name {
+                _ if self.usable.contains(name) => false,
+                _ if policy.denies_tool(name) => true,
+                _ if origin != Origin::BuiltIn => false,
+                "ask_user" => self.is_unattended,
+                "load_skill" => self.skills.0.is_empty(),
+                "web_fetch" | "web_search" => !env.shell.has_network(),
+                _ => env.settings.mode == Mode::Plan && WRITING_TOOLS.contains(&name),
+            };
+            if !is_useless && !self.usable.contains(name) {
+                self.usable.insert(name.to_owned());
+            }
+            if is_useless || (self.has_few && origin != Origin::Added && !FEW_TOOLS.contains(&name))
+            {
+                withheld.insert(name.to_owned());
+            }
+        }
+        self.toolbox.withhold(withheld);
+    }
+
+    pub(super) fn offers(&self, name: &str) -> bool {
+        self.toolbox.listing().specs.iter().any(|spec| spec.name == name)
     }
 
     /// Takes from the session which version of each file the model has seen.

@@ -13,16 +13,20 @@ use futures_util::stream::FuturesUnordered;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+use super::repeats::{Advice, Repeats};
 use super::tags::{TagFilter, Untagged, untag};
 use super::tool_runner::{FinishedCall, JudgedCall};
-use super::{Agent, prompt};
+use super::written_call::is_written_call;
+use super::{Agent, prompt, surroundings};
 use crate::base::text::one_line;
 use crate::base::{Ending, Event, Events, Spend, Turn};
+use crate::model::{PromptSize, spend_of};
 use crate::session::{Conversation, Record, Session};
-use crate::tools::Cause;
+use crate::settings::USUAL_MAX_STEPS;
+use crate::tools::{Cause, as_patch_call};
 use crate::{context, mcp};
 
-/// How many replies in a row may be empty, or cut off, before the turn gives up.
+/// How many replies in a row may be empty, cut off or a call in words before the turn gives up.
 const MAX_BAD_REPLIES: u32 = 3;
 const MAX_OVERFLOW_RETRIES: u32 = 3;
 const MAX_OVERLAPPING_CALLS: usize = 16;
@@ -31,6 +35,10 @@ const CALL_CUT_OFF: &str = "Not run: your reply hit the output limit, so its cal
     Send less at a time: write a long file in parts, with write_file and then edit_file.";
 const TEXT_CUT_OFF: &str = "Your reply hit the output limit. Go on exactly where it stopped.";
 const REPLY_EMPTY: &str = "Your last response was empty. Call a tool, or give your answer.";
+const CALL_AS_TEXT: &str = "Nothing was run: you wrote a tool call as text, and it could not be read. \
+    Call the tool in the way that you were told to, with valid JSON, or give your answer.";
+const REPEATING: &str = "You are repeating yourself, and getting the same result each time. \
+    Do something else, or say what stands in your way. If you go on like this, the turn is ended.";
 const REPLY_UNFINISHED: &str = "Continue from your progress update.";
 
 pub(super) async fn run(agent: &mut Agent, prompt: &str, cancel: &CancellationToken) -> Turn {
@@ -38,9 +46,8 @@ pub(super) async fn run(agent: &mut Agent, prompt: &str, cancel: &CancellationTo
     if prompt.trim().is_empty() {
         return ended_early(failure("the prompt is empty"));
     }
-    let hooks = agent.hooks.before_prompt(&agent.env, &mut agent.session, prompt);
-    match cancel.run_until_cancelled(hooks).await {
-        Some(Ok(hook_note)) => begin(agent, prompt, hook_note),
+    match cancel.run_until_cancelled(begin(agent, prompt)).await {
+        Some(Ok(())) => {}
         Some(Err(ending)) => return ended_early(ending),
         None => return ended_early(Ending::Interrupted),
     }
@@ -52,19 +59,26 @@ pub(super) async fn run(agent: &mut Agent, prompt: &str, cancel: &CancellationTo
     Turn { ending, answer, steps, spend: agent.session.take_recent_spend() }
 }
 
-fn begin(agent: &mut Agent, prompt: &str, hook_note: Option<Record>) {
-    let Agent { env, session, tools, undo, learning, .. } = agent;
+/// The error is how the turn ends if a hook blocks the prompt. If this is cancelled, no turn has begun.
+async fn begin(agent: &mut Agent, prompt: &str) -> Result<(), Ending> {
+    let Agent { env, session, models, tools, hooks, undo, learning, .. } = agent;
+    let hook_note = hooks.before_prompt(env, session, prompt).await?;
+    models.ask_llama_cpp(env).await;
+    tools.has_few = models.current().has_tools_as_text;
+    let is_new = session.conversation.system.is_none();
+    let place = if is_new { surroundings::describe(env).await } else { String::new() };
     learning.collect(env, session);
     // What was spent up to here belongs to earlier turns.
     session.take_recent_spend();
     undo.close_checkpoint(env, session);
     session.record(Record::Turn { id: short_id(), label: one_line(prompt, 70) });
-    prompt::brief(env, session, tools, prompt);
+    prompt::brief(env, session, tools, &place, prompt);
     if let Some(note) = hook_note {
         session.record(note);
     }
     session.record(Record::user(prompt));
     learning.journal.note_request(prompt);
+    Ok(())
 }
 
 fn end(agent: &mut Agent, prompt: &str, ending: &Ending) {
@@ -87,6 +101,7 @@ pub(super) struct TurnLoop<'a> {
     agent: &'a mut Agent,
     pub(super) answer: String,
     steps: u32,
+    repeats: Repeats,
 }
 
 /// A reply, as the loop needs it.
@@ -100,7 +115,7 @@ struct Step {
 
 impl<'a> TurnLoop<'a> {
     pub(super) fn new(agent: &'a mut Agent) -> Self {
-        Self { agent, answer: String::new(), steps: 0 }
+        Self { agent, answer: String::new(), steps: 0, repeats: Repeats::default() }
     }
 
     pub(super) async fn run(&mut self) -> Ending {
@@ -115,6 +130,8 @@ impl<'a> TurnLoop<'a> {
             self.steps += 1;
             let is_cut_off = stop == StopReason::CutOff;
             let is_empty = calls.is_empty() && text.trim().is_empty();
+            let is_call_as_text =
+                calls.is_empty() && is_written_call(&text, self.agent.tool_specs());
             // The answer is the last reply, or the last few if the output limit split it.
             if !continues_answer {
                 self.answer.clear();
@@ -125,25 +142,52 @@ impl<'a> TurnLoop<'a> {
             if stop == StopReason::Refused {
                 return failure("the model refused to go on");
             } else if is_cut_off {
-                self.refuse_cut_off(calls).await;
+                self.refuse_cut_off(&calls).await;
             } else if !calls.is_empty() {
                 self.run_calls(&calls).await;
             } else if is_empty {
                 self.agent.session.record(Record::note(REPLY_EMPTY));
+            } else if is_call_as_text {
+                self.agent.session.record(Record::note(CALL_AS_TEXT));
             } else if is_progress || stop == StopReason::Paused {
                 self.agent.session.record(Record::note(REPLY_UNFINISHED));
             } else if self.may_stop().await {
                 return Ending::Answered;
+            } else {
+                self.repeats.note_answer();
             }
 
             if let Some(ending) = self.agent.hooks.take_halt() {
                 return ending;
             }
-            bad_replies = if is_cut_off || is_empty { bad_replies + 1 } else { 0 };
-            if bad_replies == MAX_BAD_REPLIES && is_cut_off {
-                return Ending::OutputLimit;
-            } else if bad_replies == MAX_BAD_REPLIES {
-                return failure("the model's replies are empty");
+            match self.repeats.end_step() {
+                Advice::GoOn => {}
+                Advice::Nudge => self.agent.session.record(Record::note(REPEATING)),
+                Advice::End if calls.is_empty() => {
+                    return Ending::Blocked(
+                        "it keeps blocking the answer, and the model does nothing more".to_owned(),
+                    );
+                }
+                Advice::End => {
+                    return failure("the model keeps making the same calls, with the same results");
+                }
+            }
+            bad_replies =
+                if is_cut_off || is_empty || is_call_as_text { bad_replies + 1 } else { 0 };
+            match bad_replies {
+                MAX_BAD_REPLIES if is_cut_off => return Ending::OutputLimit,
+                MAX_BAD_REPLIES if is_empty => return failure("the model's replies are empty"),
+                MAX_BAD_REPLIES if self.agent.models.current().has_tools_as_text => {
+                    return failure(
+                        "the model's tool calls cannot be read. It needs a stronger model",
+                    );
+                }
+                MAX_BAD_REPLIES => {
+                    return failure(
+                        "the model keeps writing its tool calls as text. Turn on the server's parser for them, or pass --tool-calls text",
+                    );
+                }
+                _ => {}
             }
         }
         Ending::StepLimit
@@ -159,8 +203,10 @@ impl<'a> TurnLoop<'a> {
     /// Passes on what the user has added: another mode, mentioned files, more words.
     async fn read_inbox(&mut self) {
         self.agent.apply_mode_switch();
-        let Agent { env, session, models, tools, inbox, .. } = self.agent;
-        prompt::update_mode(session, env.settings.mode);
+        let Agent { env, session, models, tools, inbox, is_subagent, .. } = self.agent;
+        if !*is_subagent {
+            prompt::update_mode(env, session);
+        }
         for path in inbox.take_mentions() {
             // A mention is read as the model would read it, so the gate and the limits hold.
             let call = ToolCall::new("", "read_file", json!({"path": path}));
@@ -175,6 +221,7 @@ impl<'a> TurnLoop<'a> {
         }
         for words in inbox.steering.take() {
             session.record(Record::user(words));
+            self.repeats.note_news();
         }
     }
 
@@ -184,6 +231,11 @@ impl<'a> TurnLoop<'a> {
         let (mut retries, mut overflows) = (0, 0);
         loop {
             let error = match self.send_request().await {
+                Ok(reply) if self.has_lost_tools(&reply).await => {
+                    self.agent.session.record(Record::aside(spend_of(&reply)));
+                    self.prepare_request().await;
+                    continue;
+                }
                 Ok(reply) => return Ok(self.record_reply(reply)),
                 Err(error) => error,
             };
@@ -205,6 +257,16 @@ impl<'a> TurnLoop<'a> {
         }
     }
 
+    async fn has_lost_tools(&mut self, reply: &Reply) -> bool {
+        let usage = self.agent.context_usage();
+        let Agent { env, session, models, .. } = self.agent;
+        let size = PromptSize {
+            tools: usage.tools,
+            others: usage.system + session.conversation.size().estimated,
+        };
+        models.notice_dropped_tools(env, size, reply).await
+    }
+
     /// Brings the tools up to date, and makes room in the window.
     async fn prepare_request(&mut self) {
         let agent = &mut *self.agent;
@@ -223,7 +285,7 @@ impl<'a> TurnLoop<'a> {
     async fn send_request(&self) -> Result<Reply, ProviderError> {
         let Agent { env, session, models, .. } = &*self.agent;
         let system = session.conversation.system.as_deref().unwrap_or_default();
-        let room = self.agent.context_usage().room_for_reply(env.settings.max_output_tokens);
+        let room = self.agent.context_usage().room_for_reply(models.current().max_output_tokens);
         let mut request =
             Request::new(system, self.agent.tool_specs(), self.agent.messages(), room);
         request.effort = env.settings.effort;
@@ -250,11 +312,11 @@ impl<'a> TurnLoop<'a> {
 
     fn record_reply(&mut self, reply: Reply) -> Step {
         let Agent { env, session, models, learning, .. } = self.agent;
-        let Reply { mut blocks, stop, usage, .. } = reply;
+        let Spend { usage, cost } = spend_of(&reply);
+        let Reply { mut blocks, stop, .. } = reply;
         make_call_ids_unique(&mut blocks, &session.conversation);
         learning.journal.note_reply(&blocks);
         let model = models.current();
-        let Spend { usage, cost } = model.spend_of(usage.unwrap_or_default());
         let origin = Some(model.provider.origin().to_owned());
         session.record(Record::Assistant {
             blocks: blocks.clone(),
@@ -277,12 +339,12 @@ impl<'a> TurnLoop<'a> {
     }
 
     /// Tells the model that its reply hit the output limit. None of its calls runs.
-    async fn refuse_cut_off(&mut self, calls: Vec<ToolCall>) {
+    async fn refuse_cut_off(&mut self, calls: &[ToolCall]) {
         if calls.is_empty() {
             self.agent.session.record(Record::note(TEXT_CUT_OFF));
         }
         for call in calls {
-            let outcome = Err(CALL_CUT_OFF.into());
+            let (call, outcome) = (call.clone(), Err(CALL_CUT_OFF.into()));
             self.record_result(FinishedCall { call, outcome, hook_remarks: Vec::new() }).await;
         }
     }
@@ -308,7 +370,8 @@ impl<'a> TurnLoop<'a> {
     async fn judge(&mut self, call: &ToolCall) -> JudgedCall {
         self.agent.apply_mode_switch();
         let Agent { env, session, models, tools, hooks, is_subagent, .. } = self.agent;
-        let mut call = mcp::unwrap_call(call);
+        let mut call =
+            as_patch_call(call, &tools.toolbox).unwrap_or_else(|| mcp::unwrap_call(call));
         let review = hooks.before_call(env, session, &tools.toolbox, &mut call).await;
         tools.judge(env, models, call).overrule(review, *is_subagent)
     }
@@ -345,7 +408,12 @@ impl<'a> TurnLoop<'a> {
         for remark in hook_remarks {
             result.text.push_str(&format!("\n[The user's hook says: {remark}]"));
         }
-        if result.text.trim().is_empty() {
+        let is_silent = result.text.trim().is_empty();
+        // Whoever has raised the limit on steps may well have the model wait, as with `sleep`.
+        if !(is_silent && env.settings.max_steps > USUAL_MAX_STEPS) {
+            self.repeats.note_call(&call, &result.text);
+        }
+        if is_silent {
             result.text = format!("({} completed with no output)", call.name);
         }
         let (text, messages) = (env.shell.redact(result.text), &session.conversation.messages);

@@ -159,7 +159,8 @@ impl Events {
     }
 
     /// For trouble with files that are read again in every turn.
-    pub(crate) fn warn_once(&self, warning: String) {
+    pub(crate) fn warn_once(&self, warning: impl Into<String>) {
+        let warning = warning.into();
         let is_new = lock(&self.warned_of).insert(warning.clone());
         if is_new {
             self.warn(warning);

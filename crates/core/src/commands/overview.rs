@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use codeauto_llm::{Price, Usage};
+use codeauto_llm::{ModelFacts, Usage};
 
 use crate::agent::Agent;
 use crate::base::host::git_folders;
@@ -22,7 +22,7 @@ pub struct Overview {
     pub spend: Spend,
     /// How many are completed, and how many there are.
     pub todos: (usize, usize),
-    price: Option<Price>,
+    facts: Option<ModelFacts>,
     host: Option<Arc<Host>>,
 }
 
@@ -41,7 +41,7 @@ impl Overview {
             context_tokens: agent.context_usage().used,
             window: agent.models.window(),
             spend: agent.spend(),
-            price: agent.env.settings.facts.price,
+            facts: Some(agent.env.settings.facts),
             host: Some(host.clone()),
             ..Self::default()
         };
@@ -52,7 +52,7 @@ impl Overview {
     /// Keeps up during a turn, while the agent cannot be asked.
     pub fn count_reply(&mut self, usage: Usage) {
         self.context_tokens = usage.total();
-        self.spend.add(usage, self.price.map(|price| price.cost(usage)));
+        self.spend.add(usage, self.facts.and_then(|facts| facts.cost(usage)));
     }
 
     /// Reads again what a tool may have changed.

@@ -41,11 +41,26 @@ pub(super) fn config_paths(agent: &mut Agent, _: &str) -> Result<String, Error> 
     Ok(format!("{files}\n\ndefaults < environment < project < user < flags\n{settings}"))
 }
 
+/// The model in use, and below it what else there is.
+pub(super) async fn models(agent: &Agent) -> String {
+    let (settings, offered) = (&agent.env.settings, agent.list_models().await);
+    let mut text = settings.model.clone();
+    for (heading, names) in
+        [("In your settings", Ok(settings.models.names())), ("The endpoint offers", offered)]
+    {
+        match names {
+            Ok(names) if names.is_empty() => {}
+            Ok(names) => text.push_str(&format!("\n{heading}:\n  {}", names.join("\n  "))),
+            Err(error) => {
+                text.push_str(&format!("\nThe endpoint does not list its models: {error}"))
+            }
+        }
+    }
+    text
+}
+
 /// The choice is saved even if it cannot be used yet, since its key may be the next thing to set.
 pub(super) fn model(agent: &mut Agent, name: &str) -> Result<String, Error> {
-    if name.is_empty() {
-        return Ok(agent.env.settings.model.clone());
-    }
     Settings::save(&agent.env.host, "model", name)?;
     let saved = format!("saved in {}", agent.env.host.user_settings().display());
     Ok(match agent.set("model", name) {
@@ -77,6 +92,8 @@ pub(super) fn permissions(agent: &mut Agent, mode: &str) -> Result<String, Error
 }
 
 pub(super) fn tools(agent: &mut Agent, _: &str) -> Result<String, Error> {
+    agent.tools.discover_skills(&agent.env);
+    agent.tools.choose_offer(&agent.env);
     let first_sentence =
         |text: &str| text.split_inclusive(". ").next().unwrap_or(text).trim_end().to_owned();
     let tools = agent.tool_specs().iter();

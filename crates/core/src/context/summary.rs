@@ -59,7 +59,7 @@ impl Summarizer<'_> {
         let transcript = clip_middle(&entries.join("\n"), piece_tokens.saturating_mul(MAX_PIECES));
         // Thinking counts against the output limit too.
         let room = (self.max_tokens() * 4).min(self.window / 4) as u32;
-        let room = room.min(self.env.settings.max_output_tokens).max(1);
+        let room = room.min(self.model.max_output_tokens).max(1);
         let (mut summary, mut rest) = (String::new(), transcript.as_str());
         while !rest.is_empty() {
             let (piece, after) = split_tokens(rest, piece_tokens);

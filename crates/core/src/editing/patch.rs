@@ -1,5 +1,7 @@
 //! Parses unified diffs, as git writes them and as models do: with wrong counts, or none.
 
+use super::envelope;
+
 /// The changes to one file.
 #[derive(Debug, Default, PartialEq)]
 pub(crate) struct FilePatch {
@@ -12,14 +14,22 @@ pub(crate) struct FilePatch {
     pub(crate) copies: bool,
     pub(crate) executable: Option<bool>,
     pub(crate) hunks: Vec<Hunk>,
-    has_names: bool,
+    pub(super) has_names: bool,
 }
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Hunk {
-    /// The first old line, counted from 1. For a pure insertion, the line before it.
-    pub(super) old_start: Option<usize>,
+    pub(super) anchor: Anchor,
     pub(super) lines: Vec<HunkLine>,
+}
+
+/// What says where a hunk belongs, besides its context.
+#[derive(Debug, PartialEq)]
+pub(super) enum Anchor {
+    /// The first old line, counted from 1. For a pure insertion, the line before it.
+    Line(Option<usize>),
+    /// It comes after these lines, one after the other.
+    Text { headings: Vec<String>, is_at_end: bool },
 }
 
 #[derive(Debug, PartialEq)]
@@ -31,6 +41,9 @@ pub(super) struct HunkLine {
 }
 
 pub(crate) fn parse_patch(patch: &str) -> Result<Vec<FilePatch>, String> {
+    if envelope::is_envelope(patch) {
+        return envelope::parse(patch);
+    }
     let lines: Vec<_> = patch.split_inclusive('\n').collect();
     let mut files: Vec<FilePatch> = Vec::new();
     let mut rest = lines.as_slice();
@@ -47,7 +60,7 @@ pub(crate) fn parse_patch(patch: &str) -> Result<Vec<FilePatch>, String> {
             let length = counted_length(line, after).map_or_else(|| uncounted_length(after), Ok)?;
             let keeps_cr = !rest[0].ends_with("\r\n");
             file.hunks.push(Hunk {
-                old_start: range(line, '-').map(|(start, _)| start),
+                anchor: Anchor::Line(range(line, '-').map(|(start, _)| start)),
                 lines: hunk_lines(&after[..length], keeps_cr),
             });
             rest = &after[length..];

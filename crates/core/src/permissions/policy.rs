@@ -101,6 +101,11 @@ impl Policy {
         }
     }
 
+    /// Whether a rule denies every call of this tool.
+    pub(crate) fn denies_tool(&self, tool: &str) -> bool {
+        self.rules.deny.iter().any(|rule| rule.matches_tool(tool))
+    }
+
     pub(crate) fn denies_reading(&self, path: &Path) -> bool {
         self.rules.deny.iter().any(|rule| rule.matches_path(Subject::Read, path, &self.host, true))
     }

@@ -35,6 +35,9 @@ pub static KEYS: &[Key] = &[
     guarded("fallbackModel", Some("CODEAUTO_FALLBACK_MODEL")),
     guarded("baseUrl", Some("CODEAUTO_BASE_URL")),
     guarded("authToken", Some("CODEAUTO_AUTH_TOKEN")),
+    guarded("keyCommand", Some("CODEAUTO_KEY_COMMAND")),
+    open("toolCalls", Some("CODEAUTO_TOOL_CALLS")),
+    guarded("catalog", None),
     open("contextWindow", Some("CODEAUTO_CONTEXT_WINDOW")),
     guarded("prices", None),
     open("modelTimeoutSeconds", Some("CODEAUTO_MODEL_TIMEOUT_SECONDS")),
@@ -299,6 +302,10 @@ impl<'a> Picker<'a> {
             });
         }
         given
+    }
+
+    pub(super) fn is_stronger(&self, key: &str, other: &str) -> bool {
+        self.layers.is_stronger(key, other)
     }
 
     pub(super) fn note(&mut self, key: &str, value: impl Display, source: &Source) {

@@ -9,8 +9,17 @@ use super::endpoint;
 use super::layers::{Given, Layers, Picker, Source};
 use crate::base::{Error, Host};
 
-const FIELDS: [&str; 7] =
-    ["provider", "model", "baseUrl", "authToken", "keyVariable", "contextWindow", "coder"];
+const FIELDS: [&str; 9] = [
+    "provider",
+    "model",
+    "baseUrl",
+    "authToken",
+    "keyVariable",
+    "keyCommand",
+    "contextWindow",
+    "toolCalls",
+    "coder",
+];
 
 /// One entry of the setting.
 #[derive(Debug, Clone)]
@@ -38,6 +47,10 @@ impl NamedModels {
 
     pub fn get(&self, name: &str) -> Option<&NamedModel> {
         self.0.iter().find(|model| model.name.to_lowercase() == name.to_lowercase())
+    }
+
+    pub fn names(&self) -> Vec<String> {
+        self.0.iter().map(|model| model.name.clone()).collect()
     }
 
     /// The entry that the setting `model` names. If a stronger source names a provider, as
@@ -84,8 +97,13 @@ impl NamedModel {
             "needs a model, a provider or a coder"
         } else if has("baseUrl") && !has("provider") {
             "has a baseUrl, so it needs a provider too"
-        } else if has("authToken") && has("keyVariable") {
-            "has both authToken and keyVariable. Leave one out"
+        } else if ["authToken", "keyVariable", "keyCommand"]
+            .into_iter()
+            .filter(|key| has(key))
+            .count()
+            > 1
+        {
+            "may have only one of authToken, keyVariable and keyCommand"
         } else if has("keyVariable") && matches!(source, Source::Project { .. }) {
             // A project, even a trusted one, cannot have a secret of the user's sent where it likes.
             "has a keyVariable, which only your own settings file may have"
@@ -113,15 +131,18 @@ impl NamedModel {
         };
         if self.fields.contains_key("baseUrl") || self.fields.get("provider").is_some_and(is_other)
         {
-            for key in ["baseUrl", "authToken", "contextWindow"] {
+            for key in ["baseUrl", "authToken", "keyCommand", "contextWindow", "toolCalls"] {
                 layers.remove(key);
             }
         }
         layers.remove("model");
-        for field in ["provider", "model", "baseUrl", "contextWindow"] {
+        for field in ["provider", "model", "baseUrl", "keyCommand", "contextWindow", "toolCalls"] {
             layers.extend(self.fields.get(field).cloned());
         }
-        layers.extend(self.key(host));
+        if let Some(key) = self.key(host) {
+            layers.remove("keyCommand");
+            layers.extend([key]);
+        }
         Ok(())
     }
 

@@ -8,10 +8,11 @@ use std::{fs, io};
 use codeauto_sys::fs::{set_executable, write_preserving};
 use similar::TextDiff;
 
+use super::missing::nearest_names;
 use super::{ToolContext, ToolError, ToolOutput};
 use crate::base::text::digest;
 use crate::base::{Event, FileChange};
-use crate::editing::{TextFile, read_regular_file};
+use crate::editing::{TextFile, new_syntax_error, read_regular_file};
 use crate::env::Env;
 use crate::session::SeenFile;
 
@@ -50,9 +51,13 @@ impl<'a> Edit<'a> {
         path: &str,
         rewrite: impl FnOnce(&[u8]) -> Result<Vec<u8>, String>,
     ) -> Result<(), ToolError> {
-        let bytes = self
-            .bytes(path)?
-            .ok_or_else(|| format!("{path} does not exist. write_file creates files."))?;
+        let context = self.context;
+        let bytes = self.bytes(path)?.ok_or_else(|| {
+            format!(
+                "{path} does not exist. write_file creates files.{}",
+                nearest_names(path, context)
+            )
+        })?;
         let rewritten =
             TextFile::decode(bytes).and_then(|file| file.encode(&rewrite(file.text())?));
         let rewritten =
@@ -126,6 +131,16 @@ impl<'a> Edit<'a> {
             0 if diff.is_empty() => shown.push_str("(the content was already so)"),
             0 => {}
             more => shown.push_str(&format!("[{more} more lines of diff; all were written]")),
+        }
+        for FileChange { path, before, after } in self.changes.iter().map(Change::as_text) {
+            if let Some(line) =
+                after.and_then(|after| new_syntax_error(&path, before.as_deref(), &after))
+            {
+                let name = self.context.env.host.show(&path);
+                shown.push_str(&format!(
+                    "\n[It was written, but {name} no longer parses: see line {line}.]"
+                ));
+            }
         }
         Ok(format!("{verb} {}\n{shown}", paths.join(", ")).into())
     }

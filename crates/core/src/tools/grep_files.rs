@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use super::missing::existing;
 use super::walk::walk;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
 use crate::base::text::{clip, count};
@@ -82,7 +83,7 @@ fn search(
     cancel: &CancellationToken,
 ) -> Result<Findings, ToolError> {
     let matcher = matcher(args)?;
-    let root = context.resolve(&args.path)?;
+    let root = existing(&args.path, context)?;
     let around = args.context.min(MAX_CONTEXT_LINES);
     let (findings, unreadable) = (Mutex::new(Findings::default()), AtomicUsize::new(0));
     walk(&root, args.glob.as_deref())?.build_parallel().run(|| {

@@ -2,6 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use super::missing::existing;
 use super::walk::walk;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
 use crate::permissions::Effect;
@@ -47,7 +48,7 @@ fn list(
     context: &ToolContext,
     cancel: &CancellationToken,
 ) -> Result<ToolOutput, ToolError> {
-    let root = context.resolve(&args.path)?;
+    let root = existing(&args.path, context)?;
     let glob = args.glob.as_deref().filter(|glob| !glob.trim().is_empty());
     let is_deep = args.recursive || glob.is_some();
     let mut walk = walk(&root, glob)?;

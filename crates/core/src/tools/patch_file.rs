@@ -1,20 +1,29 @@
+use std::path::Path;
+
+use codeauto_llm::ToolCall;
 use codeauto_sys::fs::is_executable;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::edit::Edit;
-use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::editing::{FilePatch, apply_hunks, parse_patch};
+use super::{Tool, ToolContext, ToolError, ToolOutput, Toolbox};
+use crate::editing::{BEGIN_PATCH, FilePatch, apply_hunks, parse_patch};
 use crate::permissions::Effect;
 
 pub(super) struct PatchFile;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Args {
+    #[serde(alias = "input")]
     patch: String,
     /// Only for a patch without --- and +++ lines.
     #[serde(alias = "file_path", alias = "filepath", alias = "filePath")]
     path: Option<String>,
+    /// Where the paths start, for a patch that came as a command.
+    #[serde(default)]
+    #[schemars(skip)]
+    cwd: String,
 }
 
 impl Tool for PatchFile {
@@ -25,7 +34,7 @@ impl Tool for PatchFile {
     }
 
     fn description(&self) -> &str {
-        "Apply a unified diff as git diff writes it. It may change, create, rename and delete several files: all or nothing."
+        "Apply a unified diff as git diff writes it, or a *** Begin Patch patch. It may change, create, rename and delete several files: all or nothing."
     }
 
     /// A patch that cannot be parsed has no effects, and fails when it is run.
@@ -47,6 +56,44 @@ impl Tool for PatchFile {
     }
 }
 
+/// GPT models call a tool `apply_patch`, or run a program of that name. Either is a call of this tool,
+/// which the gate and the hooks have to see as that.
+pub(crate) fn as_patch_call(call: &ToolCall, toolbox: &Toolbox) -> Option<ToolCall> {
+    let input = match call.name.as_str() {
+        "apply_patch" if toolbox.has("apply_patch") => return None,
+        "apply_patch" if call.input.is_string() => json!({"patch": call.input}),
+        "apply_patch" => call.input.clone(),
+        "run_command" => {
+            let (folder, patch) = patch_in_command(call.input["command"].as_str()?)?;
+            let cwd = Path::new(call.input["cwd"].as_str().unwrap_or_default()).join(folder);
+            json!({"patch": patch, "cwd": cwd.to_string_lossy()})
+        }
+        _ => return None,
+    };
+    Some(ToolCall::new(&call.id, PatchFile.name(), input))
+}
+
+/// The folder and the patch of `cd FOLDER && apply_patch <<'EOF' …`, or of a quoted argument.
+fn patch_in_command(command: &str) -> Option<(String, String)> {
+    let (opening, _) = command.split_once(BEGIN_PATCH)?;
+    let (program, here_document) = match opening.split_once("<<") {
+        Some((program, _)) => (program, Some(command[program.len()..].to_owned())),
+        None => (command, None),
+    };
+    let words = shlex::split(program)?;
+    let (folder, words) = match &words[..] {
+        [cd, folder, and, rest @ ..] if cd == "cd" && and == "&&" => (folder.clone(), rest),
+        words => (String::new(), words),
+    };
+    let patch = match words {
+        [name, ..] if name != "apply_patch" && name != "applypatch" => None,
+        [_] => here_document,
+        [_, patch] => Some(patch.clone()),
+        _ => None,
+    };
+    Some((folder, patch?))
+}
+
 /// One file's patch. `source` differs from `target` only in a rename or a copy.
 struct Step {
     source: String,
@@ -65,6 +112,8 @@ fn steps(args: &Args) -> Result<Vec<Step>, String> {
         let target =
             target.ok_or("The patch names no file. Add --- and +++ lines, or pass path.")?.clone();
         let source = patch.old_path.clone().filter(|_| moves).unwrap_or_else(|| target.clone());
+        let [source, target] = [source, target]
+            .map(|path| Path::new(&args.cwd).join(path).to_string_lossy().into_owned());
         Ok(Step { source, target, patch })
     };
     patches.into_iter().map(step).collect()

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+use super::missing::nearest_names;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
 use crate::base::text::{count, digest};
 use crate::editing::{MAX_FILE_BYTES, TextFile, read_regular_file};
@@ -73,7 +74,12 @@ fn read(
         TextFile::decode(file.fill_buf()?)?;
         return Ok(page(file, args, None, context.page_size, cancel)?.0.into());
     }
-    let bytes = read_regular_file(&path)?.ok_or("no such file. list_files finds files by glob.")?;
+    let bytes = read_regular_file(&path)?.ok_or_else(|| {
+        format!(
+            "no such file. list_files finds files by glob.{}",
+            nearest_names(&args.path, context)
+        )
+    })?;
     let hash = digest(&bytes);
     context.seen.add_lines(&path, hash.clone(), 0..0, bytes.len());
     if let Some(image) = as_image(&bytes, context) {

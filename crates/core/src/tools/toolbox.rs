@@ -1,5 +1,6 @@
 //! Holds tools of different types behind one interface.
 
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use codeauto_llm::{ToolCall, ToolSpec};
@@ -23,6 +24,8 @@ type Prepare = dyn Fn(&Value) -> Result<Box<dyn Prepared>, ToolError> + Send + S
 pub(crate) struct Toolbox {
     /// A later entry hides an earlier one with its name.
     entries: Vec<Entry>,
+    /// These are left out of the listing for now.
+    withheld: BTreeSet<String>,
     /// Made on demand, because hashing all the definitions for every request would be slow.
     listing: OnceLock<Listing>,
 }
@@ -33,7 +36,16 @@ struct Entry {
     prepare: Arc<Prepare>,
     /// An unlisted tool is not shown to the model, but can be called.
     is_listed: bool,
-    is_remote: bool,
+    origin: Origin,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Origin {
+    BuiltIn,
+    /// By the program that has built the agent.
+    Added,
+    /// From an MCP server.
+    Remote,
 }
 
 /// What the model is shown.
@@ -54,18 +66,44 @@ impl Toolbox {
             let (args, ignored) = arguments::parse(input, &schema)?;
             Ok(Box::new(Call { tool: tool.clone(), args, ignored }))
         });
-        self.entries_mut().push(Entry { spec, prepare, is_listed: true, is_remote: false });
+        self.entries_mut().push(Entry { spec, prepare, is_listed: true, origin: Origin::BuiltIn });
     }
 
     pub(crate) fn extend(&mut self, others: Self) {
         self.entries_mut().extend(others.entries);
     }
 
+    /// The same tools, marked as coming from there.
+    pub(crate) fn marked(mut self, origin: Origin) -> Self {
+        self.entries.iter_mut().for_each(|entry| entry.origin = origin);
+        self
+    }
+
+    /// Of the listed tools, withheld or not. A tool that a later one has replaced is left out.
+    pub(crate) fn names(&self) -> Vec<(&str, Origin)> {
+        let mut seen = BTreeSet::new();
+        let latest = self.entries.iter().rev().filter(|entry| seen.insert(&entry.spec.name));
+        latest
+            .filter(|entry| entry.is_listed)
+            .map(|entry| (&*entry.spec.name, entry.origin))
+            .collect()
+    }
+
+    pub(crate) fn withhold(&mut self, names: BTreeSet<String>) {
+        if names != self.withheld {
+            self.listing.take();
+            self.withheld = names;
+        }
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.entries.iter().any(|entry| entry.spec.name == name)
+    }
+
     /// Replaces the tools that came from MCP servers.
     pub(crate) fn set_remote(&mut self, remote: Self) {
-        let entries = self.entries_mut();
-        entries.retain(|entry| !entry.is_remote);
-        entries.extend(remote.entries.into_iter().map(|entry| Entry { is_remote: true, ..entry }));
+        self.entries_mut().retain(|entry| entry.origin != Origin::Remote);
+        self.extend(remote.marked(Origin::Remote));
     }
 
     pub(crate) fn unlist_all(&mut self) {
@@ -84,7 +122,7 @@ impl Toolbox {
             let mut specs: Vec<ToolSpec> = Vec::new();
             for entry in &self.entries {
                 specs.retain(|earlier| earlier.name != entry.spec.name);
-                if entry.is_listed {
+                if entry.is_listed && !self.withheld.contains(&entry.spec.name) {
                     specs.push(entry.spec.clone());
                 }
             }

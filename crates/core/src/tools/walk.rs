@@ -9,9 +9,6 @@ use super::ToolError;
 
 /// `glob` is as in `.gitignore`: `*.rs` matches at any depth, and `!` excludes.
 pub(super) fn walk(root: &Path, glob: Option<&str>) -> Result<WalkBuilder, ToolError> {
-    if !root.exists() {
-        return Err(format!("{} does not exist.", root.display()).into());
-    }
     let mut globs = OverrideBuilder::new(root);
     let bad_glob = |error| format!("Invalid glob: {error}");
     if let Some(glob) = glob.map(str::trim).filter(|glob| !glob.is_empty()) {

@@ -7,13 +7,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{
-    Decoder, Progress, Target, append, parse_arguments, parse_event, replayed_arguments, text,
-    three_level_effort,
+    Decoder, Progress, Target, append, parse_arguments, parse_event, replayed_arguments,
+    stated_cost, stop_reason, text, three_level_effort,
 };
 use crate::catalog::ThinkingStyle::{Adaptive, Budget, ThreeLevels};
 use crate::{
-    Block, Delta, Effort, ErrorKind, Message, OnDelta, ProviderError, Reply, Request, Role,
-    StopReason, ToolResult, Usage,
+    Block, Delta, Effort, Message, OnDelta, ProviderError, Reply, Request, Role, StopReason,
+    ToolResult, Usage,
 };
 
 const MIN_THINKING_TOKENS: u32 = 1024;
@@ -76,6 +76,11 @@ enum WireBlock<'a> {
     Image {
         source: Value,
     },
+    /// Stands in for thinking that was dropped.
+    Thinking {
+        thinking: &'a str,
+        signature: &'a str,
+    },
     #[serde(untagged)]
     AsReceived(&'a Value),
 }
@@ -88,7 +93,7 @@ enum ResultContent<'a> {
 }
 
 pub(super) fn encode(request: &Request<'_>, target: &Target<'_>) -> serde_json::Result<Vec<u8>> {
-    let encode = |message| encode_message(message, (target.replays)(message));
+    let encode = |message| encode_message(message, target);
     let mut messages: Vec<_> = request.messages.iter().map(encode).collect();
     // A cache read looks back only 20 blocks from a mark, so the previous step keeps its mark too.
     for message in messages.iter_mut().rev().filter(|message| message.role == Role::User).take(2) {
@@ -111,8 +116,11 @@ pub(super) fn encode(request: &Request<'_>, target: &Target<'_>) -> serde_json::
 }
 
 fn options(request: &Request<'_>, target: &Target<'_>) -> Value {
-    let mut options =
-        json!({"model": target.model, "max_tokens": request.max_output_tokens, "stream": true});
+    let mut options = match target.quirks.is_vertex {
+        true => json!({"anthropic_version": "vertex-2023-10-16"}),
+        false => json!({"model": target.model}),
+    };
+    (options["max_tokens"], options["stream"]) = (request.max_output_tokens.into(), true.into());
     // Without `display`, newer models send their thinking as a signature alone.
     let adaptive = json!({"type": "adaptive", "display": "summarized"});
     let (thinking, effort) = match (target.quirks.thinking, request.effort) {
@@ -125,6 +133,8 @@ fn options(request: &Request<'_>, target: &Target<'_>) -> Value {
         (ThreeLevels, level) => {
             (json!({"type": "enabled"}), Some(json!(three_level_effort(level))))
         }
+        // In this mode a turn has to open with thinking, so one that has lost it goes on without.
+        (Budget, _) if has_lost_thinking(request, target) => return options,
         (Budget, level) => match thinking_budget(level, request.max_output_tokens) {
             Some(budget) => (json!({"type": "enabled", "budget_tokens": budget}), None),
             None => return options,
@@ -135,6 +145,19 @@ fn options(request: &Request<'_>, target: &Target<'_>) -> Value {
         options["output_config"] = json!({"effort": effort});
     }
     options
+}
+
+/// Whether the model is in the middle of its calls, and began them without thinking that we can send.
+fn has_lost_thinking(request: &Request<'_>, target: &Target<'_>) -> bool {
+    let is_prompt =
+        |message: &&Message| message.role == Role::User && message.tool_results().next().is_none();
+    let opening = request.messages.iter().rev().take_while(|message| !is_prompt(message)).last();
+    opening.is_some_and(|opening| !has_thinking(opening, target))
+}
+
+fn has_thinking(message: &Message, target: &Target<'_>) -> bool {
+    (target.replays)(message)
+        && message.blocks.iter().any(|block| matches!(block, Block::Thinking { .. }))
 }
 
 /// A share of the output limit, or `None` when the limit leaves no room to think.
@@ -149,7 +172,12 @@ fn thinking_budget(effort: Effort, max_output_tokens: u32) -> Option<u32> {
     (budget < max_output_tokens).then_some(budget)
 }
 
-fn encode_message(message: &Message, replay: bool) -> WireMessage<'_> {
+fn encode_message<'a>(message: &'a Message, target: &Target<'_>) -> WireMessage<'a> {
+    let replay = (target.replays)(message);
+    let lacks_thinking = target.quirks.needs_thinking
+        && message.role == Role::Assistant
+        && !has_thinking(message, target);
+    let stand_in = lacks_thinking.then_some(WireBlock::Thinking { thinking: "", signature: "" });
     let blocks = message.blocks.iter().filter_map(|block| match block {
         Block::Text { text, .. } => Some(WireBlock::Text { text }),
         Block::Thinking { echo, .. } => replay.then_some(WireBlock::AsReceived(echo)),
@@ -165,7 +193,11 @@ fn encode_message(message: &Message, replay: bool) -> WireMessage<'_> {
             is_error: result.is_error,
         }),
     });
-    let content = blocks.map(|block| Marked { block, cache_control: None }).collect();
+    let content = stand_in
+        .into_iter()
+        .chain(blocks)
+        .map(|block| Marked { block, cache_control: None })
+        .collect();
     WireMessage { role: message.role, content }
 }
 
@@ -194,6 +226,7 @@ pub(super) struct Stream {
     /// By index: the block so far, and the JSON of a call's arguments so far.
     blocks: BTreeMap<u64, (Value, String)>,
     usage: Usage,
+    cost: Option<f64>,
     stop: StopReason,
     ended: bool,
 }
@@ -226,6 +259,7 @@ impl Stream {
         ] {
             *count = usage[name].as_u64().unwrap_or(*count);
         }
+        self.cost = stated_cost(usage).or(self.cost);
     }
 }
 
@@ -256,7 +290,12 @@ impl Decoder for Stream {
     fn finish(self: Box<Self>) -> Option<Reply> {
         let blocks = self.blocks.into_values().filter_map(decode_block);
         let usage = (self.usage.prompt() > 0).then_some(self.usage);
-        self.ended.then(|| Reply { blocks: blocks.collect(), stop: self.stop, usage })
+        self.ended.then(|| Reply {
+            blocks: blocks.collect(),
+            stop: self.stop,
+            usage,
+            cost: self.cost,
+        })
     }
 }
 
@@ -272,21 +311,5 @@ fn decode_block((block, arguments): (Value, String)) -> Option<Block> {
         }
         "tool_use" => call(parse_arguments(&arguments)),
         _ => None,
-    }
-}
-
-fn stop_reason(reason: &str) -> Result<StopReason, ProviderError> {
-    let failure = |kind, what| Err(ProviderError::new(kind, format!("the reply {what}")));
-    match reason {
-        "max_tokens" => Ok(StopReason::CutOff),
-        "pause_turn" => Ok(StopReason::Paused),
-        "refusal" => Ok(StopReason::Refused),
-        "model_context_window_exceeded" => {
-            failure(ErrorKind::Overflow, "ran past the context window")
-        }
-        "schema_enforcement_failed" => {
-            failure(ErrorKind::Unavailable, "did not follow a tool's schema")
-        }
-        _ => Ok(StopReason::Finished),
     }
 }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{
     Decoder, Progress, Target, echo_of, inclusive_usage, parse_arguments, parse_event,
-    reasoning_effort, replayed_arguments, text, with_echo,
+    reasoning_effort, replayed_arguments, stated_cost, text, with_echo,
 };
 use crate::{
     Block, Delta, Effort, Image, OnDelta, ProviderError, Reply, Request, Role, StopReason,
@@ -14,7 +14,11 @@ use crate::{
 pub(super) fn encode(request: &Request<'_>, target: &Target<'_>) -> Value {
     let input = request.messages.iter().flat_map(|message| {
         let replay = (target.replays)(message);
-        message.blocks.iter().filter_map(move |block| encode_item(message.role, block, replay))
+        // Reasoning with no item after it is refused.
+        let last =
+            message.blocks.iter().rposition(|block| !matches!(block, Block::Thinking { .. }));
+        let blocks = message.blocks.iter().take(last.map_or(0, |last| last + 1));
+        blocks.filter_map(move |block| encode_item(message.role, block, replay))
     });
     let tools = request.tools.iter().map(|tool| {
         // Strict mode, the default here, would make every optional argument required.
@@ -29,7 +33,7 @@ pub(super) fn encode(request: &Request<'_>, target: &Target<'_>) -> Value {
         "prompt_cache_key": request.cache_key,
         "instructions": request.system,
     });
-    if let Some(effort) = reasoning_effort(request.effort) {
+    if let Some(effort) = reasoning_effort(request.effort, target) {
         body["reasoning"] = json!({"effort": effort});
         if request.effort != Effort::Off {
             body["reasoning"]["summary"] = "auto".into();
@@ -109,10 +113,11 @@ impl Decoder for Stream {
             "content_filter" => StopReason::Refused,
             _ => StopReason::CutOff,
         };
-        let usage = &response["usage"];
-        let details = &usage["input_tokens_details"];
-        let usage = inclusive_usage(&usage["input_tokens"], details, &usage["output_tokens"]);
-        Some(Reply { blocks: self.blocks, stop, usage })
+        let (usage, cost) = (
+            inclusive_usage(&response["usage"], ["input", "output"]),
+            stated_cost(&response["usage"]),
+        );
+        Some(Reply { blocks: self.blocks, stop, usage, cost })
     }
 }
 

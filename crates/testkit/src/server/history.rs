@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use serde_json::Value;
 
-use super::{Request, Wire};
+use super::{Request, Wire, vendors};
 
 /// A piece of a history, in any wire format.
 #[derive(Debug)]
@@ -116,7 +116,7 @@ fn is_identifier(text: &str) -> bool {
 pub(super) fn check(request: &Request) -> Result<(), String> {
     let require = |is_so: bool, rule: &str| if is_so { Ok(()) } else { Err(rule.to_owned()) };
     require(
-        request.body["model"].is_string() && request.body["stream"] == true,
+        request.model().is_some() && request.body["stream"] == true,
         "model and stream are required",
     )?;
     require(
@@ -171,6 +171,8 @@ pub(super) fn check(request: &Request) -> Result<(), String> {
             Item::User(text) | Item::Assistant(text) => {
                 require(!text.trim().is_empty(), "text must not be empty")?
             }
+            Item::Thinking { signature }
+                if signature.is_empty() && vendors::is_deepseek(request) => {}
             Item::Thinking { signature: given } => {
                 require(*given == signature(request), "Invalid `signature` in `thinking` block")?
             }

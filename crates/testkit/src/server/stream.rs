@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::history::signature;
+use super::vendors::is_gemini;
 use super::{Reply, Request, Wire};
 
 const OUTPUT_TOKENS: usize = 20;
@@ -10,9 +11,15 @@ const OUTPUT_TOKENS: usize = 20;
 /// The events up to the end of the content, and those that complete the stream.
 /// `number` makes the ids of calls differ from reply to reply.
 pub(super) fn events(request: &Request, reply: &Reply, number: usize) -> (String, String) {
-    let stream =
-        Stream { reply, number, signature: signature(request), input_tokens: request.tokens() };
+    let stream = Stream {
+        reply,
+        number,
+        signature: signature(request),
+        signs_calls: is_gemini(request),
+        input_tokens: reply.prompt_tokens.unwrap_or(request.tokens()),
+    };
     let (opening, closing) = match request.wire {
+        _ if reply.events.is_some() => (reply.events.clone().unwrap_or_default(), Vec::new()),
         Wire::Messages => stream.messages(),
         Wire::Chat => stream.chat(),
         Wire::Responses => stream.responses(),
@@ -29,6 +36,7 @@ struct Stream<'a> {
     reply: &'a Reply,
     number: usize,
     signature: String,
+    signs_calls: bool,
     input_tokens: usize,
 }
 
@@ -123,6 +131,10 @@ impl Stream<'_> {
         );
         for (index, (id, name, arguments)) in self.calls().enumerate() {
             deltas.push(json!({"tool_calls": [{"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": ""}}]}));
+            if self.signs_calls && index == 0 {
+                let signed = json!({"google": {"thought_signature": self.signature}});
+                deltas.push(json!({"tool_calls": [{"index": 0, "extra_content": signed}]}));
+            }
             deltas.extend(pieces(arguments).iter().map(
                 |piece| json!({"tool_calls": [{"index": index, "function": {"arguments": piece}}]}),
             ));

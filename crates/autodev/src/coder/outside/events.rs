@@ -60,8 +60,7 @@ pub(super) fn claude(event: &Value) -> Vec<Signal> {
             }
             // The result corrects this estimate, unless the turn is cut short.
             let usage = claude_usage(&message["usage"]);
-            let price = ModelFacts::of(text(&message["model"])).price;
-            let cost = Some(price.map_or(0.0, |price| price.cost(usage)));
+            let cost = ModelFacts::of(text(&message["model"])).cost(usage).or(Some(0.0));
             signals.push(Signal::Request {
                 id: message["id"].as_str().map(Into::into),
                 usage,

@@ -1,0 +1,70 @@
+//! Notices a tool call that a model has written as text, which would otherwise pass for its answer.
+
+use codeauto_llm::ToolSpec;
+use serde_json::Value;
+
+/// How the families of models begin a call. A server that does not know the family passes it on as text.
+const MARKERS: [&str; 12] = [
+    "<tool_call>",
+    "<tool_calls>",
+    "<tool_use>",
+    "<function_call",
+    "<function=",
+    "<invoke name=",
+    "<minimax:tool_call>",
+    "[TOOL_CALLS]",
+    "<|tool_call",
+    "<|python_tag|>",
+    "<｜tool▁call",
+    "<｜DSML｜",
+];
+
+/// An answer may well be about such calls, so what it quotes as code does not count.
+pub(super) fn is_written_call(text: &str, tools: &[ToolSpec]) -> bool {
+    let is_tool = |name: &str| tools.iter().any(|tool| tool.name == name);
+    let bare = text.trim().trim_start_matches("```json").trim_matches('`');
+    if let Ok(call) = serde_json::from_str::<Value>(bare) {
+        let call = call.get(0).unwrap_or(&call);
+        return call["name"].as_str().is_some_and(is_tool)
+            && (call["arguments"].is_object() || call["parameters"].is_object());
+    }
+    for marker in MARKERS {
+        for (start, _) in text.match_indices(marker) {
+            let (before, after) = (&text[..start], &text[start + marker.len()..]);
+            let line = before.rsplit('\n').next().unwrap_or_default();
+            let is_quoted =
+                before.matches("```").count() % 2 == 1 || line.matches('`').count() % 2 == 1;
+            // No prose has the special tokens, which are those with a bar.
+            let opens_call = line.trim().is_empty()
+                || marker.contains(['|', '｜'])
+                || after.trim_start().starts_with(['{', '[', '<'])
+                || tools.iter().any(|tool| after.trim_start_matches('"').starts_with(&tool.name));
+            if !is_quoted && opens_call {
+                return true;
+            }
+        }
+    }
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_is_told_from_an_answer_about_calls() {
+        let tools = [ToolSpec::new("read_file", "", Value::Null)];
+        for (text, is_call) in [
+            ("I will look.\n<tool_call>\n{\"name\": \"ls\"}\n</tool_call>", true),
+            ("Looking: <function=read_file>{}</function>", true),
+            ("好的。<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>read_file", true),
+            ("[TOOL_CALLS]read_file[ARGS]{}", true),
+            ("```json\n{\"name\": \"read_file\", \"arguments\": {}}\n```", true),
+            ("Qwen writes a <tool_call> tag.", false),
+            ("It looks like `<tool_call>{}`, or:\n```\n<tool_call>{}\n```", false),
+            ("{\"name\": \"other\", \"arguments\": {}}", false),
+        ] {
+            assert_eq!(is_written_call(text, &tools), is_call, "{text}");
+        }
+    }
+}
