@@ -52,6 +52,8 @@ def recordings(clone: Path) -> Iterator[Recording]:
         for document in yaml.load_all(file.read_text(), yaml.CBaseLoader):
             exchanges = [(it["when"]["path"], it["when"].get("body"), it["then"]["status"], it["then"].get("body")) for it in [document] if "when" in it]
             for it in document.get("interactions", []) if isinstance(document, dict) else []:
+                if "response" not in it:
+                    continue
                 body = it["response"].get("body", {}).get("string") or json.dumps(it["response"].get("parsed_body"))
                 exchanges.append((urlparse(it["request"]["uri"]).path, it["request"].get("parsed_body"), it["response"]["status"]["code"], body))
             for path, request, status, body in exchanges:
@@ -63,7 +65,7 @@ def recordings(clone: Path) -> Iterator[Recording]:
 
 def is_like_ours(request: Json) -> bool:
     tools = all(tool.get("type", "function") == "function" or "input_schema" in tool for tool in request.get("tools") or [])
-    return tools and int(request.get("n", 1)) == 1 and not any(request.get(key) for key in NEVER_ASKED)
+    return tools and "input_audio" not in json.dumps(request) and int(request.get("n", 1)) == 1 and not any(request.get(key) for key in NEVER_ASKED)
 
 
 def read_messages(events: list[Json]) -> Reading:

@@ -233,7 +233,7 @@ impl Agent {
     pub async fn refresh_tools(&mut self) {
         self.tools.refresh(&self.env.shell, self.models.window()).await;
         self.tools.has_few = self.models.current().has_tools_as_text;
-        self.tools.choose_offer(&self.env);
+        self.tools.choose_offer(&self.env, &self.session);
     }
 
     /// The commands that run in the background. They live on for as long as this handle does.

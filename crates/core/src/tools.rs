@@ -34,7 +34,7 @@ pub(crate) use self::context::{Outbox, Seen};
 pub(crate) use self::edit_file::ReplacePairs;
 pub(crate) use self::patch_file::as_patch_call;
 pub(crate) use self::read_file::as_image;
-pub(crate) use self::toolbox::{Origin, Prepared, Toolbox};
+pub(crate) use self::toolbox::{Listing, Origin, Prepared, Toolbox};
 use crate::base::{Error, Host};
 use crate::permissions::Effect;
 

@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::{StreamExt, TryStreamExt};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use reqwest::{Client, ClientBuilder, Method, RequestBuilder, Response, Url};
 use serde_json::Value;
@@ -202,6 +202,8 @@ impl HttpProvider {
             let too_large = io::Error::from(io::ErrorKind::FileTooLarge);
             if received > MAX_STREAM_BYTES { Err(too_large) } else { Ok(chunk) }
         });
+        // The blank line that ends an event may be missing from the last one.
+        let bytes = bytes.chain(stream::iter([Ok("\n".into())]));
         let mut events = pin!(SseStream::from_bytes_stream(bytes));
         let mut decoder = wire::decoder(self.endpoint.wire());
         while let Some(event) = timeout_at(deadline, events.next()).await.map_err(stalled)? {

@@ -41,7 +41,7 @@ fn two_thousand_steps_fit_in_32k_and_keep_the_task_the_skill_and_the_todo() {
             Ordering::Relaxed,
         );
         step += usize::from(!request.is_aside());
-        let read = |path| json!({"path": path});
+        let read = |path| json!({"path": path, "limit": 2_000 + step});
         match step {
             _ if request.is_aside() => say("A summary that forgets everything."),
             1 => call("load_skill", json!({"name": "review"}))

@@ -32,6 +32,8 @@ mod shell;
 mod subagents;
 mod tui;
 mod undo;
+mod vendors;
+mod weak_models;
 mod web;
 
 use codeauto_testkit::{Project, Reply, Value, call, json, say};

@@ -30,7 +30,8 @@ fn table<'a>(page: &'a str, heading: &str) -> Vec<Vec<&'a str>> {
 fn the_tools_and_their_arguments_are_as_listed_and_fit_the_first_request() {
     let mut project = project();
     let server = project.serve([say("Hi.")]);
-    project.run(&["-p", "hi"]).succeeded();
+    project.write(".claude/skills/a/SKILL.md", "---\ndescription: A\n---\nA\n");
+    project.pipe(&[], "hi\n").succeeded();
     let body = server.last_request().body;
     assert!(body.to_string().len() <= 15_000);
 

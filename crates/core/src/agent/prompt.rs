@@ -28,7 +28,7 @@ pub(super) fn brief(
 ) {
     let skills = tools.discover_skills(env);
     let policy = tools.gate.policy(env.settings.mode);
-    tools.choose_offer(env);
+    tools.choose_offer(env, session);
     let sections = [
         ("permissions", surroundings::permissions(env)),
         ("instructions", instructions::gather(&policy, &env.events)),

@@ -5,17 +5,18 @@ use std::hash::{BuildHasher, RandomState};
 
 use codeauto_llm::ToolCall;
 
-const STALE_STEPS_TO_NUDGE: u32 = 2;
-const MAX_STALE_STEPS: u32 = 6;
+const MAX_REPEATED_STEPS: u32 = 5;
 
-/// Of one turn.
+/// Of one turn. To look at something once more is no repeat, since a model has to do that after a
+/// compaction. A repeat is a second such look with nothing new in between.
 #[derive(Default)]
 pub(super) struct Repeats {
     hasher: RandomState,
+    /// Hashes of calls with their results.
     seen: HashSet<u64>,
-    has_news: bool,
-    has_repeat: bool,
-    stale_steps: u32,
+    seen_again: HashSet<u64>,
+    step_has_repeat: bool,
+    repeated_steps: u32,
 }
 
 #[derive(Debug, PartialEq)]
@@ -27,37 +28,32 @@ pub(super) enum Advice {
 
 impl Repeats {
     pub(super) fn note_call(&mut self, call: &ToolCall, result: &str) {
-        let is_new = self.seen.insert(self.hasher.hash_one((
-            &call.name,
-            &call.input,
-            without_times(result),
-        )));
-        self.has_news |= is_new;
-        self.has_repeat |= !is_new;
+        let hash = self.hasher.hash_one((&call.name, &call.input, without_times(result)));
+        if self.seen.insert(hash) {
+            self.note_news();
+        } else {
+            self.step_has_repeat |= !self.seen_again.insert(hash);
+        }
     }
 
     /// An answer that did not end the turn, whatever its words were.
     pub(super) fn note_answer(&mut self) {
-        self.has_repeat = true;
+        self.step_has_repeat |= !self.seen_again.insert(self.hasher.hash_one(()));
     }
 
     pub(super) fn note_news(&mut self) {
-        self.has_news = true;
+        self.seen_again.clear();
+        (self.step_has_repeat, self.repeated_steps) = (false, 0);
     }
 
     pub(super) fn end_step(&mut self) -> Advice {
-        let (has_news, has_repeat) =
-            (std::mem::take(&mut self.has_news), std::mem::take(&mut self.has_repeat));
-        if has_news {
-            self.stale_steps = 0;
-        }
-        if has_news || !has_repeat {
+        if !std::mem::take(&mut self.step_has_repeat) {
             return Advice::GoOn;
         }
-        self.stale_steps += 1;
-        match self.stale_steps {
-            STALE_STEPS_TO_NUDGE => Advice::Nudge,
-            MAX_STALE_STEPS.. => Advice::End,
+        self.repeated_steps += 1;
+        match self.repeated_steps {
+            1 => Advice::Nudge,
+            MAX_REPEATED_STEPS.. => Advice::End,
             _ => Advice::GoOn,
         }
     }
@@ -103,7 +99,8 @@ mod tests {
     #[test]
     fn only_steps_in_a_row_that_bring_nothing_new_count() {
         assert_eq!(advice("aaaaaaa"), "..n...!");
-        assert_eq!(advice("abababab"), "...n...!");
+        assert_eq!(advice("ababababa"), "....n...!");
+        assert_eq!(advice("abcdefgabcdefg"), "..............");
         assert_eq!(advice("tatbtctdtetftgt"), "...............");
         assert_eq!(advice("aaaaaabaa"), "..n.....n");
     }

@@ -17,7 +17,8 @@ use crate::permissions::{Effect, Gate, Judgement, Mode, Policy, Verdict};
 use crate::session::{Record, Session};
 use crate::shell::Shell;
 use crate::tools::{
-    Cause, Origin, Outbox, Prepared, Seen, Tasks, ToolContext, ToolError, ToolOutput, Toolbox,
+    Cause, Listing, Origin, Outbox, Prepared, Seen, Tasks, ToolContext, ToolError, ToolOutput,
+    Toolbox,
 };
 
 const WRITING_TOOLS: [&str; 5] =
@@ -38,24 +39,23 @@ pub(crate) struct ToolRunner {
     pub(super) has_few: bool,
     /// Nobody could answer a question.
     pub(super) is_unattended: bool,
-    /// Tools are only ever added to this, since a change of the list costs the prompt's cache.
-    usable: BTreeSet<String>,
 }
 
 impl ToolRunner {
     pub(super) fn new(toolbox: Toolbox, servers: Servers, gate: Arc<Gate>) -> Self {
-        let (skills, outbox, seen, tasks, usable) = Default::default();
+        let (skills, outbox, seen, tasks) = Default::default();
         let (has_few, is_unattended) = (false, false);
-        Self { toolbox, servers, gate, skills, outbox, seen, tasks, has_few, is_unattended, usable }
+        Self { toolbox, servers, gate, skills, outbox, seen, tasks, has_few, is_unattended }
     }
 
     /// Withholds the tools that could only fail. A model that calls one all the same is told why.
-    pub(crate) fn choose_offer(&mut self, env: &Env) {
+    /// A tool that the conversation has stays, since a change of the list costs the prompt's cache.
+    pub(crate) fn choose_offer(&mut self, env: &Env, session: &Session) {
         let policy = self.gate.policy(env.settings.mode);
         let mut withheld = BTreeSet::new();
         for (name, origin) in self.toolbox.names() {
             let is_useless = match name {
-                _ if self.usable.contains(name) => false,
+                _ if session.conversation.tool_names.iter().any(|had| had == name) => false,
                 _ if policy.denies_tool(name) => true,
                 _ if origin != Origin::BuiltIn => false,
                 "ask_user" => self.is_unattended,
@@ -63,9 +63,6 @@ impl ToolRunner {
                 "web_fetch" | "web_search" => !env.shell.has_network(),
                 _ => env.settings.mode == Mode::Plan && WRITING_TOOLS.contains(&name),
             };
-            if !is_useless && !self.usable.contains(name) {
-                self.usable.insert(name.to_owned());
-            }
             if is_useless || (self.has_few && origin != Origin::Added && !FEW_TOOLS.contains(&name))
             {
                 withheld.insert(name.to_owned());
@@ -95,9 +92,10 @@ impl ToolRunner {
 
     /// Signed thinking holds only for the tools that it was written with, so a change is recorded.
     pub(super) fn record_listing(&self, session: &mut Session) {
-        let fingerprint = &self.toolbox.listing().fingerprint;
+        let Listing { specs, fingerprint, .. } = self.toolbox.listing();
         if session.conversation.tools.as_ref() != Some(fingerprint) {
-            session.record(Record::Tools { fingerprint: fingerprint.clone() });
+            let names = specs.iter().map(|spec| spec.name.clone()).collect();
+            session.record(Record::Tools { fingerprint: fingerprint.clone(), names });
         }
     }
 

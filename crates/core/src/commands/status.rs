@@ -93,7 +93,7 @@ pub(super) fn permissions(agent: &mut Agent, mode: &str) -> Result<String, Error
 
 pub(super) fn tools(agent: &mut Agent, _: &str) -> Result<String, Error> {
     agent.tools.discover_skills(&agent.env);
-    agent.tools.choose_offer(&agent.env);
+    agent.tools.choose_offer(&agent.env, &agent.session);
     let first_sentence =
         |text: &str| text.split_inclusive(". ").next().unwrap_or(text).trim_end().to_owned();
     let tools = agent.tool_specs().iter();

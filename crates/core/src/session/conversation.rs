@@ -21,6 +21,7 @@ pub(crate) struct Conversation {
     pub(super) has_header: bool,
     pub(crate) system: Option<String>,
     pub(crate) tools: Option<String>,
+    pub(crate) tool_names: Vec<String>,
     pub(crate) messages: Vec<Message>,
     /// The latest note on each topic.
     pub(crate) standing_notes: BTreeMap<String, String>,
@@ -115,8 +116,8 @@ impl Conversation {
                 self.requests.push(text.clone());
                 self.add_user_text(text);
             }
-            Record::Tools { fingerprint } => {
-                self.tools = Some(fingerprint);
+            Record::Tools { fingerprint, names } => {
+                (self.tools, self.tool_names) = (Some(fingerprint), names);
                 self.break_prefix();
             }
             Record::Pin { topic, text } => drop(self.standing_notes.insert(topic, text)),

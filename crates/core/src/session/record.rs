@@ -53,6 +53,8 @@ pub(crate) enum Record {
     /// From here on, the model has the tools whose definitions have this hash.
     Tools {
         fingerprint: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        names: Vec<String>,
     },
     /// A file that the user mentioned.
     Attachment {
