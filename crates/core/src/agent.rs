@@ -177,6 +177,17 @@ impl Agent {
         self.session.conversation.turns.iter().map(|(_, label)| label.clone()).collect()
     }
 
+    /// A sentence that names the rules and matchers which can match no call, if there are any.
+    pub fn idle_rules(&self) -> Option<String> {
+        let (policy, tools) =
+            (self.tools.gate.policy(self.env.settings.mode), self.tools.toolbox.all_names());
+        let names = Vec::from_iter(tools.iter().flat_map(|tool| policy.tool_names.of(tool)));
+        let mut idle =
+            [self.env.settings.hooks.idle_matchers(&names), policy.idle_rules(&tools)].concat();
+        idle.dedup();
+        (!idle.is_empty()).then(|| format!("These can match nothing here: {}.", idle.join(", ")))
+    }
+
     /// Finds out whether the model answers and can call a tool, with one small request.
     pub async fn try_model(&self) -> Result<ToolSupport, ProviderError> {
         trial::run(self).await
@@ -202,7 +213,8 @@ impl Agent {
     /// Puts in force the mode that [`Steering::switch_mode`] has asked for, and gives the main model
     /// another try.
     pub fn apply_mode_switch(&mut self) {
-        let Some(mode) = self.inbox.steering.take_mode() else { return };
+        let chosen = self.inbox.steering.take_mode();
+        let Some(mode) = chosen.or_else(|| self.tools.gate.take_chosen_mode()) else { return };
         self.models.end_fallback();
         if let Err(error) = self.set("permissionMode", &mode.to_string()) {
             self.env.events.warn(error.to_string());

@@ -7,7 +7,7 @@ mod tools;
 
 use std::io;
 use std::path::PathBuf;
-use std::process::Output;
+use std::process::Command;
 
 use codeauto_llm::ToolCall;
 use codeauto_sys::process::exchange;
@@ -19,8 +19,9 @@ pub(crate) use self::answer::HookDecision;
 use crate::base::Ending;
 use crate::base::text::one_line;
 use crate::env::Env;
+use crate::permissions::{Policy, Rule};
 use crate::session::{Record, Session};
-use crate::settings::{Hook, HookPoint};
+use crate::settings::{Hook, HookPoint, Program};
 use crate::tools::{ToolOutput, Toolbox};
 
 #[derive(Default)]
@@ -38,6 +39,8 @@ pub(crate) struct Hooks {
 pub(crate) struct CallReview {
     pub(crate) denial: Option<String>,
     pub(crate) decision: HookDecision,
+    /// What hooks with an `if` allow: no more of the call than that.
+    pub(crate) allowed: Vec<Rule>,
     /// For the model, with the call's result.
     pub(crate) remarks: Vec<String>,
 }
@@ -125,16 +128,24 @@ impl Hooks {
         &mut self,
         env: &Env,
         session: &Session,
-        toolbox: &Toolbox,
+        tools: (&Toolbox, &Policy),
         call: &mut ToolCall,
     ) -> CallReview {
+        let answers = self.run_for_call(env, session, tools, call, None).await;
+        // A hook that allows one file of a patch has not allowed the others.
+        let allows_all = answers.iter().all(|(_, answer)| answer.decision != HookDecision::Defer);
         let mut review = CallReview::default();
-        for (shown, answer) in self.run_for_call(env, session, toolbox, call, None).await {
+        for (shown, answer) in answers {
             review.denial = review.denial.or(answer.refusal());
-            review.decision = review.decision.max(answer.decision);
+            if allows_all || answer.decision != HookDecision::Allow {
+                review.decision = review.decision.max(answer.decision);
+            }
+            review.allowed.extend(answer.allowed);
             review.remarks.extend(answer.context);
-            if let Some(updated) = answer.input {
-                call.input = tools::with_changes(&call.input, &shown, updated);
+            match answer.input.map(|updated| tools::with_changes(call, &shown, updated)) {
+                Some(Ok(input)) => call.input = input,
+                Some(Err(problem)) => review.denial = Some(problem),
+                None => {}
             }
         }
         review
@@ -145,11 +156,11 @@ impl Hooks {
         &mut self,
         env: &Env,
         session: &Session,
-        toolbox: &Toolbox,
+        tools: (&Toolbox, &Policy),
         call: &ToolCall,
         output: &ToolOutput,
     ) -> Vec<String> {
-        let answers = self.run_for_call(env, session, toolbox, call, Some(output)).await;
+        let answers = self.run_for_call(env, session, tools, call, Some(output)).await;
         answers
             .into_iter()
             .flat_map(|(_, answer)| [answer.objections, answer.context].concat())
@@ -162,27 +173,43 @@ impl Hooks {
         &mut self,
         env: &Env,
         session: &Session,
-        toolbox: &Toolbox,
+        (toolbox, policy): (&Toolbox, &Policy),
         call: &ToolCall,
         output: Option<&ToolOutput>,
     ) -> Vec<(Value, Answer)> {
         let point = if output.is_some() { HookPoint::PostToolUse } else { HookPoint::PreToolUse };
-        let names = tools::names(&call.name);
+        let names = policy.tool_names.of(&call.name);
         let mut answers = Vec::new();
         if env.settings.hooks.matching(point, &names).next().is_none() {
             return answers;
         }
         // A call with invalid arguments never runs, so there is nothing to ask about.
         let Ok(prepared) = toolbox.prepare(call) else { return answers };
-        for input in tools::inputs(call, prepared.effects(), &env.host) {
-            let mut fields =
-                json!({"tool_name": call.name, "tool_input": input, "tool_use_id": call.id});
-            if let Some(output) = output {
-                fields["tool_response"] = env.shell.redact(output.text.clone()).into();
+        for part in tools::parts(call, prepared.effects(), &env.host) {
+            let mut runs = Vec::new();
+            for (hook, matched_name) in env.settings.hooks.matching(point, &names) {
+                let is_met = |rule| policy.touches(rule, &call.name, &part.effects);
+                if !hook.conditions.is_empty() && !hook.conditions.iter().any(is_met) {
+                    continue;
+                }
+                // A hook that was written for another agent expects that agent's name for the tool.
+                let theirs = names.get(1).filter(|_| hook.is_claudes && matched_name == call.name);
+                let name = theirs.unwrap_or(&matched_name);
+                let mut fields =
+                    json!({"tool_name": name, "tool_input": part.input, "tool_use_id": call.id});
+                if let Some(text) = output.map(|output| env.shell.redact(output.text.clone())) {
+                    fields["tool_response"] = match hook.is_claudes {
+                        true => {
+                            json!({"stdout": text, "stderr": "", "filePath": part.input["file_path"], "success": true})
+                        }
+                        false => text.into(),
+                    };
+                }
+                runs.push((hook, fields));
             }
-            let answer = run_all(env, session, point, &names, fields).await;
+            let answer = run_together(env, session, point, runs).await;
             self.halt = self.halt.take().or(answer.halt.clone());
-            answers.push((input, answer));
+            answers.push((part.input, answer));
         }
         answers
     }
@@ -192,7 +219,7 @@ impl Hooks {
     }
 }
 
-/// Runs the hooks of `point` that match one of `names`, all at once, with `fields` in their input.
+/// Runs the hooks of `point` that match one of `names`, with `fields` in their input.
 async fn run_all(
     env: &Env,
     session: &Session,
@@ -200,23 +227,48 @@ async fn run_all(
     names: &[&str],
     fields: Value,
 ) -> Answer {
-    let running = env.settings.hooks.matching(point, names).map(|(hook, matched_name)| {
-        let mut input = input(env, session, point, &fields);
-        // A hook that was written for another agent expects the name that its matcher has.
-        if let Some(tool_name) = input.get_mut("tool_name") {
-            *tool_name = matched_name.into();
-        }
-        async move { (hook, run(env, hook, &input).await) }
-    });
-    let mut all = Answer::default();
-    for (hook, output) in join_all(running).await {
-        let added = match output {
-            Ok(output) => all.add(point, &output),
-            Err(error) => Err(error.to_string()),
+    let runs = env.settings.hooks.matching(point, names).map(|(hook, _)| (hook, fields.clone()));
+    run_together(env, session, point, runs.collect()).await
+}
+
+async fn run_together(
+    env: &Env,
+    session: &Session,
+    point: HookPoint,
+    runs: Vec<(&Hook, Value)>,
+) -> Answer {
+    let (mut awaited, mut running) = (Vec::<&Hook>::new(), Vec::new());
+    for (hook, fields) in runs {
+        // The same hook may be in Claude Code's file and in ours.
+        let is_same = |other: &&Hook| {
+            (&other.program.command, &other.program.args, &other.conditions)
+                == (&hook.program.command, &hook.program.args, &hook.conditions)
+                && other.is_claudes != hook.is_claudes
         };
-        if let Err(problem) = added {
-            let (command, problem) = (one_line(&hook.command, 80), one_line(&problem, 400));
-            env.events.warn(format!("The {point} hook `{command}` failed: {problem}"));
+        let (command, timeout) = (command(env, &hook.program), hook.program.timeout);
+        let input = format!("{}\n", input(env, session, point, &fields));
+        let run = async move { exchange(command?, input.as_bytes(), timeout).await };
+        if hook.is_async {
+            tokio::spawn(run);
+        } else if !awaited.iter().any(is_same) {
+            awaited.push(hook);
+            running.push(run);
+        }
+    }
+    let mut all = Answer::default();
+    for (hook, output) in awaited.into_iter().zip(join_all(running).await) {
+        let has_run = output
+            .as_ref()
+            .is_ok_and(|output| !matches!(output.status.code(), Some(126 | 127) | None));
+        let added = output
+            .map_err(|error| error.to_string())
+            .and_then(|output| all.add(point, &hook.conditions, &output));
+        let Err(problem) = added else { continue };
+        let (command, problem) = (one_line(&hook.program.command, 80), one_line(&problem, 400));
+        env.events.warn(format!("The {point} hook `{command}` failed: {problem}"));
+        // The user relies on it in Claude Code, and may not know that it does not work here.
+        if hook.is_claudes && !has_run {
+            all.decision = HookDecision::Ask(format!("`{command}` could not check this call"));
         }
     }
     for message in all.messages.drain(..) {
@@ -239,9 +291,18 @@ fn input(env: &Env, session: &Session, point: HookPoint, fields: &Value) -> Valu
 }
 
 /// A hook is the user's own program, so it runs outside the sandbox.
-async fn run(env: &Env, hook: &Hook, input: &Value) -> io::Result<Output> {
-    let workspace = &env.host.workspace;
-    let mut command = env.shell.without_sandbox().command(&hook.command, workspace)?;
-    command.env("CLAUDE_PROJECT_DIR", workspace).env("CODEAUTO_PROJECT_DIR", workspace);
-    exchange(command, format!("{input}\n").as_bytes(), hook.timeout).await
+fn command(env: &Env, program: &Program) -> io::Result<Command> {
+    let (shell, workspace) = (env.shell.without_sandbox(), &env.host.workspace);
+    let root = program.root.as_ref().unwrap_or(workspace);
+    let expand = |word: &String| {
+        let names = ["${CLAUDE_PROJECT_DIR}", "$CLAUDE_PROJECT_DIR", "${CODEAUTO_PROJECT_DIR}"];
+        names.iter().fold(word.clone(), |word, name| word.replace(name, &root.to_string_lossy()))
+    };
+    let mut command = match &program.args {
+        Some(_) => shell.program(&expand(&program.command)),
+        None => shell.command(&program.command, root)?,
+    };
+    command.args(program.args.iter().flatten().map(expand)).current_dir(root);
+    command.env("CLAUDE_PROJECT_DIR", root).env("CODEAUTO_PROJECT_DIR", workspace);
+    Ok(command)
 }

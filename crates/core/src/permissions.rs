@@ -7,6 +7,7 @@
 mod file;
 mod gate;
 mod hidden;
+mod names;
 mod need;
 mod policy;
 mod rule;
@@ -22,9 +23,10 @@ use strum::{Display, EnumString, VariantNames};
 pub use self::file::PermissionFile;
 pub(crate) use self::gate::Gate;
 pub(crate) use self::hidden::{Secrets, hidden_paths};
+pub(crate) use self::names::ToolNames;
 pub(crate) use self::policy::{Judgement, Policy, Verdict};
-pub(crate) use self::rule::Rules;
-pub(crate) use self::sensitive::OUR_SECRETS;
+pub(crate) use self::rule::{Rule, Rules};
+pub(crate) use self::sensitive::{CLAUDE_CONTROLS, OUR_SECRETS};
 use crate::base::address;
 
 /// What a tool call would do. Relative paths start at the workspace.
@@ -49,6 +51,12 @@ pub enum Effect {
     /// Runs a command again, without the sandbox.
     #[doc(hidden)]
     LeaveSandbox,
+    /// Loads the skill with this name.
+    #[doc(hidden)]
+    Skill(String),
+    /// Starts the subagent with this name.
+    #[doc(hidden)]
+    Agent(String),
     /// Anything else. It is judged by the tool's name, and asks unless a rule or the mode allows it.
     Other,
 }

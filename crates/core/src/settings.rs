@@ -1,5 +1,6 @@
 //! The settings in force: every layer resolved into one typed value.
 
+mod claude;
 mod endpoint;
 mod facts;
 mod hooks;
@@ -11,11 +12,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use codeauto_llm::{Auth, Deadlines, Effort, Endpoint, ModelFacts, Secret};
+use codeauto_sys::fs::resolve;
 use serde_json::Value;
 use strum::{Display, EnumString, VariantNames};
 
-pub(crate) use self::hooks::{Hook, HookConfig, HookPoint};
-pub use self::layers::{KEYS, unknown_keys};
+pub(crate) use self::hooks::{Hook, HookConfig, HookPoint, Program};
+pub use self::layers::{FileReport, KEYS, unknown_keys};
 use self::layers::{Layers, Picker, Source};
 pub use self::models::{NamedModel, NamedModels};
 use crate::base::{Error, Host, config_file};
@@ -91,6 +93,7 @@ pub struct Settings {
     pub(crate) sandbox_writable: Vec<String>,
     pub(crate) network: bool,
     pub(crate) hooks: HookConfig,
+    pub(crate) appended_prompt: String,
     /// Each key with its value and where that came from. Secrets are masked.
     pub(crate) report: Vec<(String, String)>,
     layers: Layers,
@@ -118,9 +121,9 @@ impl Settings {
         config_file::update(&host.user_settings(), |root| config_file::set(root, key, value))
     }
 
-    /// The keys of the project's file that have no effect until the project is trusted.
-    pub fn held_back(&self) -> &[String] {
-        &self.layers.held_back
+    /// The files that these settings come from, the weakest first.
+    pub fn files(&self) -> &[FileReport] {
+        &self.layers.files
     }
 
     /// Those of all the models that the settings describe.
@@ -134,7 +137,7 @@ impl Settings {
 
     /// Whether the user has deny rules or hooks, which hold only for our own tools.
     pub fn guards_tools(&self) -> bool {
-        !self.rules.deny.is_empty() || !self.hooks.is_empty()
+        !self.rules.deny.is_empty() || !self.rules.ask.is_empty() || !self.hooks.is_empty()
     }
 
     pub fn is_mock(&self) -> bool {
@@ -159,6 +162,10 @@ impl Settings {
             no_content: Duration::from_secs(u64::from(model_timeout).max(MIN_TIMEOUT_SECONDS)),
             silence: Duration::from_secs(pick.positive("streamIdleSeconds", 300u32)?.into()),
         };
+        let mut rules = pick.merged("permissions", Rules::extend)?;
+        let folders = pick.all::<Vec<String>>("additionalDirectories")?.concat();
+        rules.folders =
+            folders.iter().filter_map(|folder| resolve(&host.absolute(folder)).ok()).collect();
         Ok(Self {
             max_output_tokens: pick.positive("maxOutputTokens", facts.usual_output_tokens())?,
             max_retries: pick.number("maxRetries", 0, 4)?,
@@ -170,11 +177,13 @@ impl Settings {
             checkpoints: pick.switch("checkpoints", true)?,
             ui: pick.choice("ui")?,
             mode: pick.choice("permissionMode")?,
-            rules: pick.merged("permissions", Rules::extend)?,
+            rules,
             sandbox: pick.choice("sandbox")?,
-            sandbox_writable: pick.all::<Vec<String>>("sandboxWritable")?.concat(),
+            sandbox_writable: [pick.all::<Vec<String>>("sandboxWritable")?.concat(), folders]
+                .concat(),
             network: pick.switch("network", true)?,
-            hooks: pick.merged("hooks", HookConfig::extend)?,
+            hooks: HookConfig::read(&pick)?,
+            appended_prompt: pick.all::<String>("appendSystemPrompt")?.join("\n\n"),
             commit_format: pick.text("commitFormat"),
             autodev: (pick.all::<BTreeMap<String, Value>>("autodev")?.into_iter().flatten())
                 .map(|(key, value)| (layers::flag_name(&key), value))

@@ -18,7 +18,7 @@ pub fn with_settings(args: Args) -> Result<Args, Failure> {
         _ => return Ok(args),
     };
     let settings = args.agent.builder()?.survey()?.0;
-    if settings.held_back().iter().any(|key| key == "autodev") {
+    if settings.files().iter().flat_map(|file| &file.held_back).any(|key| key == "autodev") {
         return Err(Failure::Usage(
             "the project's setting autodev has commands or lifts a guard, which takes effect only after `codeauto trust`.".to_owned(),
         ));

@@ -15,7 +15,7 @@ use crate::mcp::Servers;
 use crate::model::{Model, Supervisor};
 use crate::permissions::{Gate, PermissionFile};
 use crate::session::{Session, SessionChoice};
-use crate::settings::{Settings, Ui};
+use crate::settings::{FileReport, Settings, Ui};
 use crate::shell::Shell;
 use crate::tools::{self, Origin, Tool, Toolbox};
 
@@ -95,12 +95,17 @@ impl AgentBuilder {
         let (host, events) = (Arc::new(self.host()?), self.events);
         let permissions = PermissionFile::load(&host)?;
         let settings = Settings::load(&host, &self.settings, permissions.trusted)?;
-        if !settings.held_back().is_empty() {
-            let (keys, file) =
-                (settings.held_back().join(", "), host.show(&host.project_settings()));
-            events.warn(format!(
-                "{file} sets {keys}, which takes effect only after `codeauto trust`."
-            ));
+        for FileReport { path, held_back, unused } in settings.files() {
+            let file = host.show(path);
+            if !held_back.is_empty() {
+                let keys = held_back.join(", ");
+                events.warn(format!(
+                    "{file} sets {keys}, which takes effect only after `codeauto trust`."
+                ));
+            }
+            if !unused.is_empty() {
+                events.warn(format!("Of {file}, these are not used: {}.", unused.join(", ")));
+            }
         }
         if !settings.hooks.unsupported.is_empty() {
             let hooks = settings.hooks.unsupported.join(", ");

@@ -13,7 +13,7 @@ use crate::hooks::{CallReview, HookDecision};
 use crate::knowledge::skills::Skills;
 use crate::mcp::Servers;
 use crate::model::Models;
-use crate::permissions::{Effect, Gate, Judgement, Mode, Policy, Verdict};
+use crate::permissions::{Effect, Gate, Judgement, Mode, Policy, Rule, Verdict};
 use crate::session::{Record, Session};
 use crate::shell::Shell;
 use crate::tools::{
@@ -86,17 +86,21 @@ impl ToolRunner {
 
     pub(super) async fn refresh(&mut self, shell: &Shell, window: u64) {
         if let Some(remote) = self.servers.changed_tools(shell, window).await {
+            self.gate.set_tool_names(remote.remote_names.clone());
             self.toolbox.set_remote(remote);
         }
     }
 
     /// Signed thinking holds only for the tools that it was written with, so a change is recorded.
-    pub(super) fn record_listing(&self, session: &mut Session) {
+    /// Returns whether there was one.
+    pub(super) fn record_listing(&self, session: &mut Session) -> bool {
         let Listing { specs, fingerprint, .. } = self.toolbox.listing();
-        if session.conversation.tools.as_ref() != Some(fingerprint) {
+        let has_changed = session.conversation.tools.as_ref() != Some(fingerprint);
+        if has_changed {
             let names = specs.iter().map(|spec| spec.name.clone()).collect();
             session.record(Record::Tools { fingerprint: fingerprint.clone(), names });
         }
+        has_changed
     }
 
     pub(super) fn flush_outbox(&self, session: &mut Session) {
@@ -117,10 +121,19 @@ impl ToolRunner {
         self.skills.clone()
     }
 
-    /// Checks the arguments of one of the model's calls, and has the policy judge it.
-    pub(super) fn judge(&self, env: &Env, models: &Models, call: ToolCall) -> JudgedCall {
+    /// Checks the arguments of one of the model's calls, and has the policy judge it. The `allowed`
+    /// rules hold for this call only.
+    pub(super) fn judge(
+        &self,
+        env: &Env,
+        models: &Models,
+        call: ToolCall,
+        allowed: &[Rule],
+    ) -> JudgedCall {
         let prepared = self.toolbox.prepare(&call);
-        JudgedCall::new(self.context(env, models, call, env.settings.mode), prepared)
+        let mut context = self.context(env, models, call, env.settings.mode);
+        Arc::make_mut(&mut context.policy).rules.allow.extend_from_slice(allowed);
+        JudgedCall::new(context, prepared)
     }
 
     /// Runs a call whose result the user wants the model to have.

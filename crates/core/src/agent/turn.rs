@@ -271,7 +271,12 @@ impl<'a> TurnLoop<'a> {
     async fn prepare_request(&mut self) {
         let agent = &mut *self.agent;
         agent.refresh_tools().await;
-        agent.tools.record_listing(&mut agent.session);
+        if agent.tools.record_listing(&mut agent.session)
+            && !agent.is_subagent
+            && let Some(warning) = agent.idle_rules()
+        {
+            agent.env.events.warn_once(one_line(&warning, 500));
+        }
         let window = agent.models.window();
         if agent.context_usage().needs_clearing() {
             context::clear_old_results(&mut agent.session, window, &agent.env.events);
@@ -372,8 +377,9 @@ impl<'a> TurnLoop<'a> {
         let Agent { env, session, models, tools, hooks, is_subagent, .. } = self.agent;
         let mut call =
             as_patch_call(call, &tools.toolbox).unwrap_or_else(|| mcp::unwrap_call(call));
-        let review = hooks.before_call(env, session, &tools.toolbox, &mut call).await;
-        tools.judge(env, models, call).overrule(review, *is_subagent)
+        let policy = tools.gate.policy(env.settings.mode);
+        let review = hooks.before_call(env, session, (&tools.toolbox, &policy), &mut call).await;
+        tools.judge(env, models, call, &review.allowed).overrule(review, *is_subagent)
     }
 
     async fn run_batch(&mut self, batch: Vec<JudgedCall>) {
@@ -399,8 +405,8 @@ impl<'a> TurnLoop<'a> {
         let failure = outcome.as_ref().err().map(|error| error.cause);
         let mut result = match outcome {
             Ok(output) => {
-                hook_remarks
-                    .extend(hooks.after_call(env, session, &tools.toolbox, &call, &output).await);
+                let tools = (&tools.toolbox, &tools.gate.policy(env.settings.mode));
+                hook_remarks.extend(hooks.after_call(env, session, tools, &call, &output).await);
                 ToolResult::success(&call.id, output.text, output.images)
             }
             Err(error) => ToolResult::failure(&call.id, error.to_string()),

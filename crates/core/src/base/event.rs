@@ -89,6 +89,9 @@ pub struct Approval {
     /// The rules that [`Choice::AllowTurn`] would put in force.
     #[doc(hidden)]
     pub turn_rules: Vec<String>,
+    /// Mode `accept-edits` would not have asked.
+    #[doc(hidden)]
+    pub is_routine_edit: bool,
     pub(crate) responder: oneshot::Sender<Choice>,
 }
 
@@ -110,6 +113,9 @@ pub enum Choice {
     DenyAlways,
     /// Denies, and tells the model what to do instead.
     DenyWithFeedback(String),
+    /// Allows, and switches to mode `accept-edits`.
+    #[doc(hidden)]
+    AcceptEdits,
 }
 
 /// The model's question to the user. Dropping it tells the model that nobody can answer.
@@ -153,9 +159,19 @@ impl Events {
 
     /// `None` if nobody is there to answer.
     pub(crate) async fn ask(&self, text: String) -> Option<String> {
+        self.offer(text, Vec::new()).await
+    }
+
+    /// Asks, and lists the `options` below the text. An answer that is a number stands for that option.
+    pub(crate) async fn offer(&self, mut text: String, options: Vec<String>) -> Option<String> {
+        for (index, option) in options.iter().enumerate() {
+            text.push_str(&format!("\n  {}. {option}", index + 1));
+        }
         let (responder, answer) = oneshot::channel();
         self.emit(Event::Question(Question { text, responder }));
-        answer.await.ok()
+        let answer = answer.await.ok()?;
+        let chosen = |number: usize| options.get(number.checked_sub(1)?).cloned();
+        answer.trim().parse().ok().and_then(chosen).or(Some(answer))
     }
 
     /// For trouble with files that are read again in every turn.

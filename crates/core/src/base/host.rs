@@ -68,12 +68,12 @@ impl Host {
         Ok(Self { workspace, workspace_as_given, project, repository, home, user_home, variables })
     }
 
-    /// A variable's value. A blank one counts as unset.
     pub(crate) fn temporary_folders(&self) -> Vec<PathBuf> {
         let folders = ["/tmp", "/var/tmp"].into_iter().chain(self.variable("TMPDIR"));
         folders.filter_map(|folder| resolve(Path::new(folder)).ok()).collect()
     }
 
+    /// A variable's value. A blank one counts as unset.
     pub fn variable(&self, name: &str) -> Option<&str> {
         let value = self.variables.get(&OsString::from(name))?.to_str()?.trim();
         (!value.is_empty()).then_some(value)
@@ -102,6 +102,12 @@ impl Host {
 
     pub(crate) fn project_settings(&self) -> PathBuf {
         self.project.join(".codeauto").join("settings.json")
+    }
+
+    /// Where Claude Code keeps the user's own files.
+    pub(crate) fn claude_home(&self) -> Option<PathBuf> {
+        let moved = self.variable("CLAUDE_CONFIG_DIR").map(|folder| self.absolute(folder));
+        moved.or_else(|| Some(self.user_home.as_ref()?.join(".claude")))
     }
 
     pub(crate) fn permissions(&self) -> PathBuf {

@@ -23,6 +23,13 @@ pub(crate) struct Hunk {
     pub(super) lines: Vec<HunkLine>,
 }
 
+impl Hunk {
+    /// Without `+` this is the old text, and without `-` the new.
+    pub(crate) fn text_without(&self, sign: char) -> String {
+        self.lines.iter().filter(|line| line.sign != sign).map(|line| line.text.as_str()).collect()
+    }
+}
+
 /// What says where a hunk belongs, besides its context.
 #[derive(Debug, PartialEq)]
 pub(super) enum Anchor {

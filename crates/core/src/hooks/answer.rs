@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::base::text::clip_middle;
+use crate::permissions::Rule;
 use crate::settings::HookPoint;
 use crate::shell::describe;
 
@@ -21,6 +22,8 @@ pub(super) struct Answer {
     /// Why the whole turn is to end.
     pub(super) halt: Option<String>,
     pub(super) decision: HookDecision,
+    /// The conditions of the hooks that have one, and allow the call.
+    pub(super) allowed: Vec<Rule>,
     /// New arguments for the call.
     pub(super) input: Option<Map<String, Value>>,
     /// For the model.
@@ -61,7 +64,12 @@ struct Specific {
 
 impl Answer {
     /// Takes in one hook's answer. An error says what is wrong with the hook, and blocks nothing.
-    pub(super) fn add(&mut self, point: HookPoint, output: &Output) -> Result<(), String> {
+    pub(super) fn add(
+        &mut self,
+        point: HookPoint,
+        conditions: &[Rule],
+        output: &Output,
+    ) -> Result<(), String> {
         let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| {
             String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').trim().to_owned()
         });
@@ -71,7 +79,10 @@ impl Answer {
         }
         if stdout.starts_with('{') {
             let json = serde_json::from_str(&stdout);
-            self.add_json(json.map_err(|error| format!("its JSON is invalid: {error}"))?)
+            self.add_json(
+                json.map_err(|error| format!("its JSON is invalid: {error}"))?,
+                conditions,
+            )
         } else if !output.status.success() && !blocks {
             Err(format!("{}. {stderr}", describe(output.status)))
         } else {
@@ -82,7 +93,7 @@ impl Answer {
         }
     }
 
-    fn add_json(&mut self, json: Json) -> Result<(), String> {
+    fn add_json(&mut self, json: Json, conditions: &[Rule]) -> Result<(), String> {
         let specific = json.hook_specific_output.unwrap_or_default();
         if json.r#continue == Some(false) {
             self.halt = Some(reason_or_default(json.stop_reason.as_deref()));
@@ -94,7 +105,11 @@ impl Answer {
         let word = specific.permission_decision.or(json.decision).unwrap_or_default();
         let decision = match word.to_lowercase().as_str() {
             "" | "defer" => HookDecision::Defer,
-            "allow" | "approve" => HookDecision::Allow,
+            "allow" | "approve" if conditions.is_empty() => HookDecision::Allow,
+            "allow" | "approve" => {
+                self.allowed.extend_from_slice(conditions);
+                HookDecision::Defer
+            }
             "ask" => HookDecision::Ask(reason_or_default(reason.as_deref())),
             "deny" | "block" => {
                 self.object(reason.as_deref());

@@ -204,6 +204,7 @@ pub fn list(
         host: host.clone().into(),
         mode: Mode::Default,
         rules,
+        tool_names: Default::default(),
         trusted,
         is_sandboxed: false,
     };

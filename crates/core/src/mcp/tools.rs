@@ -38,6 +38,7 @@ pub(super) fn offer(servers: &[Arc<Server>], window: u64) -> Toolbox {
         let schema = naming::adapt(&tool.input_schema);
         definitions.push(format!("{name}: {description}\nArguments: {schema}"));
         let own_name = tool.name.into_owned();
+        toolbox.remote_names.add_remote(name.clone(), server.name(), &own_name);
         toolbox.add(Remote { server: server.clone(), own_name, name, description, schema });
     }
     let max_tokens = MAX_DEFINITION_TOKENS.min(window / 10);

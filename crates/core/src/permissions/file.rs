@@ -43,7 +43,7 @@ impl PermissionFile {
             let texts: Vec<String> = entry.parse()?;
             Ok(texts.iter().map(|text| Rule::in_list(subject, text)).collect())
         };
-        let Rules { allow, deny } = &mut self.rules;
+        let Rules { allow, deny, .. } = &mut self.rules;
         match entry.key.to_lowercase().as_str() {
             "version" if entry.parse::<u32>()? > VERSION => {
                 return Err(entry.error("written by a later codeauto. Upgrade to use it."));

@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 
 use super::policy::{Doubt, Policy};
 use super::rule::{Rule, Rules, Subject};
-use super::{Mode, PermissionFile};
+use super::{Mode, PermissionFile, ToolNames};
 use crate::base::{Approval, Choice, Event, Events, Host};
 
 /// Why a call was not allowed, in words for the model.
@@ -31,6 +31,9 @@ struct InForce {
     turn_rules: Vec<Rule>,
     /// For the files that skills bring along.
     skill_rules: Vec<Rule>,
+    tool_names: Arc<ToolNames>,
+    /// The user has answered an approval with this mode, which the agent has yet to take up.
+    chosen_mode: Option<Mode>,
     /// The last good reading of the file, and the file's time and size when it was last read.
     file: PermissionFile,
     file_stamp: Option<(SystemTime, u64)>,
@@ -54,8 +57,16 @@ impl Gate {
         let mut rules = in_force.run_rules.clone();
         rules.extend(in_force.file.rules.clone());
         rules.allow.extend(in_force.turn_rules.iter().chain(&in_force.skill_rules).cloned());
-        let trusted = in_force.file.trusted;
-        Policy { host: self.host.clone(), mode, rules, trusted, is_sandboxed: false }
+        let (trusted, tool_names) = (in_force.file.trusted, in_force.tool_names.clone());
+        Policy { host: self.host.clone(), mode, rules, tool_names, trusted, is_sandboxed: false }
+    }
+
+    pub(crate) fn set_tool_names(&self, names: ToolNames) {
+        lock(&self.in_force).tool_names = Arc::new(names);
+    }
+
+    pub(crate) fn take_chosen_mode(&self) -> Option<Mode> {
+        lock(&self.in_force).chosen_mode.take()
     }
 
     pub(crate) fn allow_reading<'a>(&self, folders: impl Iterator<Item = &'a Path>) {
@@ -78,6 +89,7 @@ impl Gate {
         let turn_rules = settling_rules(&doubts, |doubt| {
             if doubt.is_routine_edit { Some(Rule::all(Subject::Edit)) } else { doubt.rule.clone() }
         });
+        let is_routine_edit = doubts.iter().all(|doubt| doubt.is_routine_edit);
         let reasons: Vec<_> = doubts.into_iter().map(|doubt| doubt.reason).collect();
         let (responder, answer) = oneshot::channel();
         self.events.emit(Event::Approval(Approval {
@@ -86,6 +98,7 @@ impl Gate {
             preview,
             rules: rules.iter().map(Rule::to_string).collect(),
             turn_rules: turn_rules.iter().map(Rule::to_string).collect(),
+            is_routine_edit,
             responder,
         }));
 
@@ -98,12 +111,15 @@ impl Gate {
         };
         match &choice {
             Choice::AllowTurn => lock(&self.in_force).turn_rules.extend(turn_rules),
-            Choice::AllowAlways => self.remember(Rules { allow: rules, deny: Vec::new() }),
-            Choice::DenyAlways => self.remember(Rules { allow: Vec::new(), deny: rules }),
+            Choice::AcceptEdits => lock(&self.in_force).chosen_mode = Some(Mode::AcceptEdits),
+            Choice::AllowAlways => self.remember(Rules { allow: rules, ..Rules::default() }),
+            Choice::DenyAlways => self.remember(Rules { deny: rules, ..Rules::default() }),
             Choice::AllowOnce | Choice::DenyOnce | Choice::DenyWithFeedback(_) => {}
         }
         match choice {
-            Choice::AllowOnce | Choice::AllowTurn | Choice::AllowAlways => Ok(()),
+            Choice::AllowOnce | Choice::AllowTurn | Choice::AcceptEdits | Choice::AllowAlways => {
+                Ok(())
+            }
             Choice::DenyWithFeedback(feedback) => {
                 Err(Denial(format!("Permission denied by the user. User feedback: {feedback}")))
             }

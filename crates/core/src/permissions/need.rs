@@ -19,6 +19,8 @@ pub(super) enum Need {
         is_private: bool,
     },
     LeaveSandbox,
+    /// A skill or a subagent, which only a rule can forbid.
+    Named(Subject, String),
     /// Something that only the named tool knows.
     Other(String),
 }
@@ -77,7 +79,7 @@ impl Need {
         match self {
             Self::Path(access, _) => matches!(access, Access::Mention | Access::Read),
             Self::Run(invocation) => invocation.risk == Risk::ReadOnly,
-            Self::Script(_) | Self::Fetch { .. } => true,
+            Self::Script(_) | Self::Fetch { .. } | Self::Named(..) => true,
             Self::Unknown(..) | Self::LeaveSandbox | Self::Other(_) => false,
         }
     }
@@ -95,6 +97,8 @@ pub(super) fn break_down(tool: &str, effects: &[Effect], host: &Host, trusted: b
             vec![Need::Fetch { host: host.clone(), is_private: *is_private }]
         }
         Effect::LeaveSandbox => vec![Need::LeaveSandbox],
+        Effect::Skill(name) => vec![Need::Named(Subject::Skill, name.clone())],
+        Effect::Agent(name) => vec![Need::Named(Subject::Agent, name.clone())],
         Effect::Other => vec![Need::Other(tool.to_owned())],
     });
     needs.collect()

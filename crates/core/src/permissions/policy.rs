@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::need::{self, Access, Invocation, Need, Place, Risk};
 use super::rule::{Rule, Rules, Subject};
-use super::{Effect, Mode, sensitive};
+use super::{Effect, Mode, ToolNames, sensitive};
 use crate::base::text::one_line;
 use crate::base::{Host, address};
 
@@ -18,6 +18,7 @@ pub(crate) struct Policy {
     pub(crate) host: Arc<Host>,
     pub(crate) mode: Mode,
     pub(crate) rules: Rules,
+    pub(crate) tool_names: Arc<ToolNames>,
     pub(crate) trusted: bool,
     /// Commands can write only to the workspace, temporary folders and caches.
     pub(crate) is_sandboxed: bool,
@@ -78,12 +79,49 @@ impl Policy {
     pub(crate) fn judge(&self, tool: &str, effects: &[Effect]) -> Judgement {
         let needs = need::break_down(tool, effects, &self.host, self.trusted);
         let only_reads = needs.iter().all(Need::only_reads);
-        Judgement { verdict: self.decide(tool, &needs), only_reads }
+        let mut verdict = self.decide(tool, &needs);
+        if let Some(rule) = self.rules.ask.iter().find(|rule| self.covers(rule, tool, &needs)) {
+            verdict = verdict.with_doubt(format!("the rule {rule} asks"));
+        }
+        Judgement { verdict, only_reads }
+    }
+
+    /// Whether any part of the call matches the rule, or may turn out to.
+    pub(crate) fn touches(&self, rule: &Rule, tool: &str, effects: &[Effect]) -> bool {
+        self.covers(rule, tool, &need::break_down(tool, effects, &self.host, self.trusted))
+    }
+
+    /// The rule is tried as the only denial, where nothing else would stop the call.
+    fn covers(&self, rule: &Rule, tool: &str, needs: &[Need]) -> bool {
+        let probe = Self {
+            host: self.host.clone(),
+            mode: Mode::Bypass,
+            rules: Rules { deny: vec![rule.clone()], ..Rules::default() },
+            tool_names: self.tool_names.clone(),
+            ..*self
+        };
+        probe.decide(tool, needs) != Verdict::Allow
+    }
+
+    /// The rules that cannot match a call of any of these tools.
+    pub(crate) fn idle_rules(&self, tools: &[&str]) -> Vec<String> {
+        let Rules { allow, deny, ask, .. } = &self.rules;
+        let is_idle = |rule: &&Rule| {
+            rule.has_unknown_wildcards()
+                || (rule.names_tool() && !tools.iter().any(|tool| self.names_tool(rule, tool)))
+        };
+        deny.iter().chain(ask).chain(allow).filter(is_idle).map(Rule::to_string).collect()
+    }
+
+    fn names_tool(&self, rule: &Rule, tool: &str) -> bool {
+        self.tool_names.of(tool).iter().any(|name| rule.matches_tool(name))
     }
 
     /// Whether a search may show this file, whose links are resolved, among its results.
     pub(crate) fn may_show(&self, path: &Path) -> bool {
+        let asks = |rule: &Rule| rule.matches_path(Subject::Read, path, &self.host, true);
         !self.denies_reading(path)
+            && !self.rules.ask.iter().any(asks)
             && (self.mode == Mode::Bypass || !sensitive::is_secret(path, &self.host))
     }
 
@@ -103,7 +141,7 @@ impl Policy {
 
     /// Whether a rule denies every call of this tool.
     pub(crate) fn denies_tool(&self, tool: &str) -> bool {
-        self.rules.deny.iter().any(|rule| rule.matches_tool(tool))
+        self.rules.deny.iter().any(|rule| self.names_tool(rule, tool))
     }
 
     pub(crate) fn denies_reading(&self, path: &Path) -> bool {
@@ -112,7 +150,7 @@ impl Policy {
 
     /// A pure function of the policy and the needs.
     fn decide(&self, tool: &str, needs: &[Need]) -> Verdict {
-        if let Some(rule) = self.rules.deny.iter().find(|rule| rule.matches_tool(tool)) {
+        if let Some(rule) = self.rules.deny.iter().find(|rule| self.names_tool(rule, tool)) {
             return denied_by(rule);
         }
         let spellings = needs.iter().find_map(|need| match need {
@@ -146,9 +184,13 @@ impl Policy {
             Need::Path(access, place) => self.decide_path(*access, place),
             Need::Run(invocation) => self.decide_run(invocation, script_rule),
             Need::Script(spellings) => {
-                let spelled_out =
-                    |rule: &&Rule| spellings.iter().any(|script| rule.spells_out(script));
-                self.rules.deny.iter().find(spelled_out).map_or(Verdict::Allow, denied_by)
+                let denies =
+                    |rule: &&Rule| spellings.iter().any(|script| rule.denies_script(script));
+                self.rules.deny.iter().find(denies).map_or(Verdict::Allow, denied_by)
+            }
+            Need::Named(subject, name) => {
+                let denies = |rule: &&Rule| rule.matches_name(*subject, name);
+                self.rules.deny.iter().find(denies).map_or(Verdict::Allow, denied_by)
             }
             Need::Unknown(subject, reason) => {
                 let might_be_denied = self.rules.deny.iter().any(|rule| rule.is_about(*subject));
@@ -176,7 +218,7 @@ impl Policy {
             ),
             Need::Other(tool) => {
                 if self.runs_commands()
-                    || self.rules.allow.iter().any(|rule| rule.matches_tool(tool))
+                    || self.rules.allow.iter().any(|rule| self.names_tool(rule, tool))
                 {
                     return Verdict::Allow;
                 }
@@ -189,11 +231,12 @@ impl Policy {
     }
 
     fn decide_run(&self, invocation: &Invocation, script_rule: Option<&Rule>) -> Verdict {
-        let Rules { allow, deny } = &self.rules;
-        let forms = &invocation.plain_forms;
-        if let Some(rule) =
-            deny.iter().find(|rule| forms.iter().any(|form| rule.denies_command(form)))
-        {
+        let Rules { allow, deny, .. } = &self.rules;
+        let denies = |rule: &&Rule| {
+            rule.allows_command(&invocation.text)
+                || invocation.plain_forms.iter().any(|form| rule.denies_command(form))
+        };
+        if let Some(rule) = deny.iter().find(denies) {
             return denied_by(rule);
         }
         let command = one_line(&invocation.text, 80);
@@ -274,7 +317,8 @@ impl Policy {
         {
             return Verdict::Allow;
         }
-        let is_inside = place.real.starts_with(&host.workspace);
+        let is_inside = place.real.starts_with(&host.workspace)
+            || self.rules.folders.iter().any(|folder| place.real.starts_with(folder));
         let rule = Some(Rule::exact(subject, &shown));
         match access {
             Access::Mention => Verdict::Allow,

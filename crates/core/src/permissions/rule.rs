@@ -18,6 +18,9 @@ pub(crate) enum Subject {
     Read,
     /// `domain:HOST`, or `private:HOST` for one on the user's own network.
     Web,
+    Skill,
+    /// A subagent, by its name.
+    Agent,
     /// A rule with no name before it: a tool's name, or a command.
     ToolOrCommand,
     Anything,
@@ -27,13 +30,23 @@ impl Subject {
     fn named(name: &str) -> Option<Self> {
         match name.to_lowercase().replace('_', "").as_str() {
             "bash" | "command" | "runcommand" => Some(Self::Command),
-            "edit" | "write" | "modify" | "editfile" | "writefile" | "modifyfile" | "patchfile" => {
-                Some(Self::Edit)
-            }
+            "edit" | "write" | "modify" | "multiedit" | "editfile" | "writefile" | "modifyfile"
+            | "patchfile" => Some(Self::Edit),
             "read" | "readfile" => Some(Self::Read),
             "webfetch" => Some(Self::Web),
             "*" => Some(Self::Anything),
             _ => None,
+        }
+    }
+
+    /// Without brackets, some of these names stand for their tool alone.
+    fn before_bracket(name: &str) -> Option<Self> {
+        match name.to_lowercase().as_str() {
+            "grep" | "glob" | "ls" => Some(Self::Read),
+            "notebookedit" => Some(Self::Edit),
+            "skill" | "slashcommand" => Some(Self::Skill),
+            "agent" | "task" => Some(Self::Agent),
+            _ => Self::named(name),
         }
     }
 }
@@ -85,6 +98,75 @@ impl Rule {
 
     pub(super) fn matches_tool(&self, name: &str) -> bool {
         self.is_about(Subject::ToolOrCommand) && glob_matches(&self.glob(), name)
+    }
+
+    /// Whether it can only be meant for a tool, as `Grep` and `mcp__db__drop` are, and not for a command.
+    pub(super) fn names_tool(&self) -> bool {
+        let pattern = &self.pattern;
+        self.subject == Subject::ToolOrCommand
+            && !pattern.contains(' ')
+            && (pattern.starts_with(char::is_uppercase) || pattern.starts_with("mcp_"))
+    }
+
+    /// Rules on paths know no `{a,b}` and no `!`, so one with those matches nothing.
+    pub(super) fn has_unknown_wildcards(&self) -> bool {
+        let has_choice = self.pattern.split_once('{').is_some_and(|(_, rest)| rest.contains(','));
+        self.is_about_paths() && (has_choice || self.pattern.starts_with('!'))
+    }
+
+    fn is_about_paths(&self) -> bool {
+        matches!(self.subject, Subject::Read | Subject::Edit)
+    }
+
+    /// What the rule means in Claude Code's settings, whose paths are those of a `.gitignore` in `root`.
+    /// People write absolute paths there too, so a denial keeps that meaning as well.
+    pub(crate) fn as_gitignore_in(self, root: &Path, is_denial: bool) -> Vec<Self> {
+        let (subject, pattern) = (self.subject, &self.pattern);
+        let is_anchored =
+            ["/", "~", "./", "../", "*"].iter().any(|start| pattern.starts_with(start));
+        if self.is_about_paths() && pattern.starts_with('/') && !pattern.starts_with("//") {
+            let pattern = Self::exact(subject, &with_slashes(root)).pattern + pattern;
+            [Self { subject, pattern }].into_iter().chain(is_denial.then_some(self)).collect()
+        } else if self.is_about_paths()
+            && is_denial
+            && !is_anchored
+            && !self.has_unknown_wildcards()
+        {
+            vec![Self { subject, pattern: format!("**/{pattern}") }, self]
+        } else {
+            vec![self]
+        }
+    }
+
+    /// Of a skill or a subagent. Arguments after the name do not count.
+    pub(super) fn matches_name(&self, subject: Subject, name: &str) -> bool {
+        let glob = self.command_glob().to_lowercase();
+        let glob = glob.trim_start_matches('/').split(' ').next().unwrap_or_default();
+        let name = name.trim().to_lowercase();
+        self.is_about(subject)
+            && (glob_matches(glob, &name) || glob_matches(&self.glob().to_lowercase(), &name))
+    }
+
+    /// A rule such as `Bash(curl * | sh)` is about how commands are joined, so no one of them matches it.
+    pub(super) fn denies_script(&self, script: &str) -> bool {
+        const OPERATORS: [char; 5] = ['|', '&', ';', '<', '>'];
+        let spaced = |text: &str| {
+            let text = OPERATORS.iter().fold(text.to_owned(), |text, operator| {
+                text.replace(*operator, &format!(" {operator} "))
+            });
+            Vec::from_iter(text.split_whitespace())
+                .join(" ")
+                .replace("& &", "&&")
+                .replace("| |", "||")
+                .replace("> &", ">&")
+        };
+        self.spells_out(script)
+            || (self.is_about(Subject::Command)
+                && self.pattern.contains(OPERATORS)
+                && glob_matches(
+                    &format!("{MANY} {} {MANY}", spaced(&self.command_glob())),
+                    &format!("  {}  ", spaced(script)),
+                ))
     }
 
     /// `host` has its `domain:` or `private:`. A rule without either is about a domain.
@@ -142,6 +224,17 @@ impl Rule {
             return false;
         }
         let glob = self.glob().replace('\\', "/");
+        // `/gen/**` may be meant from the project. That is certain only if there is no such `/gen`.
+        if let Some(inside) = self.pattern.strip_prefix('/').filter(|rest| !rest.starts_with('/')) {
+            let top = inside.split('/').next().unwrap_or_default();
+            let in_project = Self { subject: self.subject, pattern: format!("./{inside}") };
+            if path.starts_with(&host.workspace)
+                && (as_denial || !Path::new("/").join(top).exists())
+                && in_project.matches_path(subject, path, host, as_denial)
+            {
+                return true;
+            }
+        }
         let glob = glob
             .strip_prefix("./")
             .or(glob.strip_prefix('/').filter(|rest| rest.starts_with('/')))
@@ -208,7 +301,11 @@ impl FromStr for Rule {
         };
         match text.split_once('(').filter(|(name, _)| !name.trim_end().contains(' ')) {
             Some((name, rest)) => {
-                match (Subject::named(name.trim_end()), rest.strip_suffix(')').map(str::trim)) {
+                match (
+                    Subject::before_bracket(name.trim_end()),
+                    rest.strip_suffix(')').map(str::trim),
+                ) {
+                    (None, Some("*")) => name.parse(),
                     (None, _) => wrong("has an unknown name"),
                     (_, None) => wrong("lacks its closing bracket"),
                     (_, Some("")) => wrong("is empty"),
@@ -241,6 +338,8 @@ impl fmt::Display for Rule {
             Subject::Edit => "Edit",
             Subject::Read => "Read",
             Subject::Web => "WebFetch",
+            Subject::Skill => "Skill",
+            Subject::Agent => "Agent",
             Subject::Anything => "*",
             Subject::ToolOrCommand => return f.write_str(&self.pattern),
         };
@@ -256,11 +355,19 @@ pub(crate) struct Rules {
     pub(crate) allow: Vec<Rule>,
     #[serde(alias = "Deny", alias = "DENY")]
     pub(crate) deny: Vec<Rule>,
+    /// These ask in every mode, whatever is allowed.
+    #[serde(alias = "Ask", alias = "ASK")]
+    pub(crate) ask: Vec<Rule>,
+    /// Folders that count as a part of the workspace.
+    #[serde(skip)]
+    pub(crate) folders: Vec<PathBuf>,
 }
 
 impl Rules {
     pub(crate) fn extend(&mut self, more: Self) {
         self.allow.extend(more.allow);
         self.deny.extend(more.deny);
+        self.ask.extend(more.ask);
+        self.folders.extend(more.folders);
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use crate::base::Host;
 
 const SECRET_NAMES: &[&str] = &[
+    ".credentials.json",
     ".env",
     ".envrc",
     ".git-credentials",
@@ -27,6 +28,8 @@ pub(crate) const OUR_SECRETS: &[&str] =
     &["mcp-oauth.json", "mcp-tokens.json", "mcp.json", "settings.json"];
 /// Whoever writes these decides what runs later.
 const CONTROLLING_NAMES: &[&str] = &[".codeauto", ".git", ".gitconfig", ".mcp.json"];
+/// What does so in a folder `.claude`.
+pub(crate) const CLAUDE_CONTROLS: &[&str] = &["hooks", "settings.json", "settings.local.json"];
 
 /// Whether the file probably holds keys or passwords.
 pub(super) fn is_secret(path: &Path, host: &Host) -> bool {
@@ -49,6 +52,17 @@ pub(super) fn is_controlling(path: &Path, host: &Host) -> bool {
         && path.starts_with(&host.workspace);
     (path.starts_with(&host.home) && !in_workspace_below_home)
         || passes_through(path, CONTROLLING_NAMES, host)
+        || path.ancestors().any(|part| is_claude_control(part, host))
+}
+
+fn is_claude_control(path: &Path, host: &Host) -> bool {
+    let is_named = |path: &Path, name: &str| {
+        path.file_name().is_some_and(|own| own.eq_ignore_ascii_case(name))
+    };
+    let is_claudes = |folder: &Path| {
+        is_named(folder, ".claude") || Some(folder) == host.claude_home().as_deref()
+    };
+    CLAUDE_CONTROLS.iter().any(|name| is_named(path, name)) && path.parent().is_some_and(is_claudes)
 }
 
 /// Folders above the workspace do not count for files in it.

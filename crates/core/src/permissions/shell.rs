@@ -142,8 +142,11 @@ impl Reading<'_> {
         for inner in inner {
             match inner {
                 Inner::Command(inner) => self.add_command(inner, depth + 1),
-                Inner::Script(script) => self
-                    .add_pieces(syntax::parse(&script, self.host.user_home.as_deref()), depth + 1),
+                Inner::Script(script) => {
+                    let pieces = syntax::parse(&script, self.host.user_home.as_deref());
+                    self.needs.push(Need::Script(vec![script]));
+                    self.add_pieces(pieces, depth + 1);
+                }
                 Inner::Hidden => self.add_unknown_command(format!(
                     "what `{name}` will run is only known when it runs"
                 )),

@@ -47,7 +47,13 @@ fn judge(mode: Mode, rules: &[&str], effect: Effect) -> Verdict {
     Policy {
         host,
         mode,
-        rules: Rules { allow: marked('+'), deny: marked('-') },
+        rules: Rules {
+            allow: marked('+'),
+            deny: marked('-'),
+            ask: marked('?'),
+            folders: Vec::new(),
+        },
+        tool_names: Default::default(),
         trusted: false,
         is_sandboxed,
     }

@@ -1,4 +1,4 @@
-//! Where settings come from, and which source wins: defaults < environment < project < user < flags.
+//! Where settings come from, and which source wins: defaults < Claude Code < environment < project < user < flags.
 
 use std::fmt::{self, Display};
 use std::path::PathBuf;
@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use strum::VariantNames;
 
+use super::claude::{self, Translation};
 use crate::base::{Error, Host, config_file};
 
 /// A setting.
@@ -54,6 +55,8 @@ pub static KEYS: &[Key] = &[
     open("stripThinking", Some("CODEAUTO_STRIP_THINKING")),
     guarded("permissionMode", None),
     guarded("permissions", None),
+    guarded("additionalDirectories", None),
+    open("appendSystemPrompt", None),
     guarded("sandbox", Some("CODEAUTO_SANDBOX")),
     guarded("sandboxWritable", None),
     guarded("network", None),
@@ -81,9 +84,21 @@ const HARMLESS_FLAGS: [&str; 14] = [
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Source {
     Default,
+    /// `root` is the folder that a project's file is about.
+    Claude {
+        path: PathBuf,
+        line: usize,
+        root: Option<PathBuf>,
+    },
     Variable(&'static str),
-    Project { path: PathBuf, line: usize },
-    User { path: PathBuf, line: usize },
+    Project {
+        path: PathBuf,
+        line: usize,
+    },
+    User {
+        path: PathBuf,
+        line: usize,
+    },
     Flag,
     Chat,
 }
@@ -98,6 +113,7 @@ impl Display for Source {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Default => f.write_str("default"),
+            Self::Claude { path, line, .. } => write!(f, "{}:{line}", path.display()),
             Self::Variable(name) => write!(f, "environment {name}"),
             Self::Project { path, line } => write!(f, "project {}:{line}", path.display()),
             Self::User { path, line } => write!(f, "user {}:{line}", path.display()),
@@ -141,11 +157,21 @@ impl fmt::Debug for Given {
     }
 }
 
+/// A file that has been read, and what of it has no effect.
+#[derive(Debug, Clone, Default)]
+pub struct FileReport {
+    pub path: PathBuf,
+    /// The keys that count only once the project is trusted.
+    pub held_back: Vec<String>,
+    /// What it sets for Claude Code, and means nothing here.
+    pub unused: Vec<String>,
+}
+
 /// All given values, the weakest first.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Layers {
     given: Vec<Given>,
-    pub(super) held_back: Vec<String>,
+    pub(super) files: Vec<FileReport>,
 }
 
 impl Layers {
@@ -155,6 +181,7 @@ impl Layers {
         trusted: bool,
     ) -> Result<Self, Error> {
         let mut layers = Self::default();
+        layers.add_claudes_files(host, trusted)?;
         for key in KEYS {
             if let Some(name) = key.variable
                 && let Some(value) = host.variable(name)
@@ -164,27 +191,75 @@ impl Layers {
         }
         // In the home folder, the project's file is the user's own.
         if host.project_settings() != host.user_settings() {
-            for (key, entry) in known_entries(host.project_settings())? {
-                let source = Source::Project { path: entry.path, line: entry.line };
-                let value = if key.needs_trust && !trusted {
-                    narrowing_part(key, &entry.value)
-                } else {
-                    entry.value.clone()
-                };
-                if value != entry.value && !is_unset(&entry.value) {
-                    layers.held_back.push(key.name.to_owned());
-                }
-                layers.push(key.name, value, source)?;
-            }
+            let source = |path, line| Source::Project { path, line };
+            layers.add_our_file(host.project_settings(), trusted, source)?;
         }
-        for (key, entry) in known_entries(host.user_settings())? {
-            let source = Source::User { path: entry.path, line: entry.line };
-            layers.push(key.name, entry.value, source)?;
-        }
+        layers
+            .add_our_file(host.user_settings(), true, |path, line| Source::User { path, line })?;
         for (key, value) in flags {
             layers.push(key, value.clone(), Source::Flag)?;
         }
         Ok(layers)
+    }
+
+    /// Unknown keys are passed over: they may belong to a later release.
+    fn add_our_file(
+        &mut self,
+        path: PathBuf,
+        trusted: bool,
+        source: fn(PathBuf, usize) -> Source,
+    ) -> Result<(), Error> {
+        let mut report = FileReport { path, ..FileReport::default() };
+        for entry in config_file::entries(&report.path)? {
+            if let Some(key) = key_of(&entry) {
+                let translation = Translation::of_ours(key.name, entry.value);
+                self.add(translation, &source(entry.path, entry.line), trusted, &mut report)?;
+            }
+        }
+        if report.path.exists() {
+            self.files.push(report);
+        }
+        Ok(())
+    }
+
+    fn add_claudes_files(&mut self, host: &Host, trusted: bool) -> Result<(), Error> {
+        for claude::File { path, root } in claude::files(host) {
+            let (trusted, entries) = (trusted || root.is_none(), config_file::entries(&path)?);
+            let mut report = FileReport { path: path.clone(), ..FileReport::default() };
+            let folder = root.as_deref().or(path.parent()).unwrap_or(&path);
+            for entry in &entries {
+                let source =
+                    Source::Claude { path: path.clone(), line: entry.line, root: root.clone() };
+                self.add(Translation::of(entry, folder)?, &source, trusted, &mut report)?;
+            }
+            if trusted
+                && entries.iter().any(|entry| entry.is("disableAllHooks") && entry.value == true)
+            {
+                self.remove("hooks");
+            }
+            self.files.push(report);
+        }
+        Ok(())
+    }
+
+    fn add(
+        &mut self,
+        translation: Translation,
+        source: &Source,
+        trusted: bool,
+        report: &mut FileReport,
+    ) -> Result<(), Error> {
+        report.unused.extend(translation.unused);
+        for (name, value) in translation.values {
+            let needs_trust = KEYS.iter().any(|key| key.name == name && key.needs_trust);
+            let in_force =
+                if needs_trust && !trusted { narrowing_part(name, &value) } else { value.clone() };
+            if in_force != value && !is_unset(&value) && value != json!([]) {
+                report.held_back.push(name.to_owned());
+            }
+            self.push(name, in_force, source.clone())?;
+        }
+        Ok(())
     }
 
     pub(super) fn push(&mut self, name: &str, value: Value, source: Source) -> Result<(), Error> {
@@ -222,12 +297,6 @@ fn key_of(entry: &config_file::Entry) -> Option<&'static Key> {
     KEYS.iter().find(|key| entry.is(key.name))
 }
 
-/// Unknown keys are passed over: they may belong to a later release.
-fn known_entries(path: PathBuf) -> Result<Vec<(&'static Key, config_file::Entry)>, Error> {
-    let entries = config_file::entries(&path)?.into_iter();
-    Ok(entries.filter_map(|entry| Some((key_of(&entry)?, entry))).collect())
-}
-
 /// Where the files have keys that mean nothing here, and so may be typos.
 pub fn unknown_keys(host: &Host) -> Result<Vec<String>, Error> {
     let mut files = vec![host.project_settings(), host.user_settings()];
@@ -261,8 +330,8 @@ fn is_unset(value: &Value) -> bool {
 }
 
 /// What is left of a guarded value in a project that is not trusted: whatever takes rights away.
-fn narrowing_part(key: &Key, value: &Value) -> Value {
-    match (key.name, value.as_object()) {
+fn narrowing_part(key: &str, value: &Value) -> Value {
+    match (key, value.as_object()) {
         ("permissionMode", _) if value == "plan" => value.clone(),
         ("network", _) if *value == false => value.clone(),
         ("autodev", Some(flags)) => {

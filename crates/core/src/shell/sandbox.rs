@@ -11,7 +11,7 @@ use codeauto_sys::sandbox::{Backend, Limits};
 use crate::base::Host;
 use crate::base::host::{checkout_of, git_folders, with_slashes};
 use crate::base::text::digest;
-use crate::permissions::OUR_SECRETS;
+use crate::permissions::{CLAUDE_CONTROLS, OUR_SECRETS};
 use crate::settings::SandboxChoice;
 
 /// Each with the variable that moves it, and the project file for which it is made if missing.
@@ -86,9 +86,12 @@ pub(super) fn limits(host: &Host, workspace: &Path, extra: &[String]) -> Limits 
         checkout.join(".mcp.json"),
         host.absolute("~/.gitconfig"),
     ];
+    let claudes = CLAUDE_CONTROLS
+        .iter()
+        .flat_map(|name| [workspace, checkout].map(|root| root.join(".claude").join(name)));
     Limits {
         writable: resolved(writable.chain(extra.iter().map(|path| host.absolute(path)))),
-        read_only: resolved(git_controls.chain(pointer).chain(ours)),
+        read_only: resolved(git_controls.chain(pointer).chain(ours).chain(claudes)),
         unreadable: our_secrets(host),
         ..Limits::default()
     }

@@ -10,6 +10,9 @@ pub(super) struct AskUser;
 pub(super) struct Args {
     #[serde(alias = "message")]
     question: String,
+    /// Answers to choose from. The user may give another.
+    #[serde(default, alias = "choices")]
+    options: Vec<String>,
 }
 
 impl Tool for AskUser {
@@ -29,6 +32,6 @@ impl Tool for AskUser {
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
         let unanswered = "Nobody is there to answer. Go on with a stated assumption if that is safe; otherwise end with your question.";
-        Ok(context.env.events.ask(args.question).await.ok_or(unanswered)?.into())
+        Ok(context.env.events.offer(args.question, args.options).await.ok_or(unanswered)?.into())
     }
 }

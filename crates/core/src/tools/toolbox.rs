@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Tool, ToolContext, ToolError, ToolOutput, arguments};
 use crate::base::text::digest;
-use crate::permissions::Effect;
+use crate::permissions::{Effect, ToolNames};
 
 /// A call whose arguments are in order.
 pub(crate) trait Prepared: Send + Sync {
@@ -24,6 +24,8 @@ type Prepare = dyn Fn(&Value) -> Result<Box<dyn Prepared>, ToolError> + Send + S
 pub(crate) struct Toolbox {
     /// A later entry hides an earlier one with its name.
     entries: Vec<Entry>,
+    /// Of a toolbox that holds the tools of MCP servers.
+    pub(crate) remote_names: ToolNames,
     /// These are left out of the listing for now.
     withheld: BTreeSet<String>,
     /// Made on demand, because hashing all the definitions for every request would be slow.
@@ -94,6 +96,11 @@ impl Toolbox {
             self.listing.take();
             self.withheld = names;
         }
+    }
+
+    /// Listed or not.
+    pub(crate) fn all_names(&self) -> Vec<&str> {
+        self.entries.iter().map(|entry| entry.spec.name.as_str()).collect()
     }
 
     pub(crate) fn has(&self, name: &str) -> bool {
