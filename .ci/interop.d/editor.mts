@@ -48,14 +48,14 @@ const all = <K extends Kind>(kind: K) =>
 const words = (kind: "agent_message_chunk" | "agent_thought_chunk" | "user_message_chunk"): string[] =>
   all(kind).map(({ content }) => (content.type === "text" ? content.text : ""));
 
-async function withAgent(work: (agent: acp.ClientContext) => Promise<void>): Promise<void> {
+async function withAgent(work: (agent: acp.ClientContext) => Promise<void>, hasModel = true): Promise<void> {
   const env = {
     PATH: process.env.PATH,
     HOME: root,
     CODEAUTO_BASE_URL: `http://127.0.0.1:${(model.address() as AddressInfo).port}`,
     CODEAUTO_REFLECTION: "false",
   };
-  const flags = ["acp", "--provider=openai", "--model=scripted"];
+  const flags = ["acp", ...(hasModel ? ["--provider=openai", "--model=scripted"] : ["--provider=ollama"])];
   const child = spawn(process.env.CODEAUTO!, flags, { cwd: root, env, stdio: ["pipe", "pipe", "inherit"] });
   await acp
     .client({ name: "test" })
@@ -67,8 +67,8 @@ async function withAgent(work: (agent: acp.ClientContext) => Promise<void>): Pro
       return { outcome: optionId ? { outcome: "selected", optionId } : { outcome: "cancelled" } };
     })
     .connectWith(acp.ndJsonStream(Writable.toWeb(child.stdin), Readable.toWeb(child.stdout)), async (agent) => {
-      const { protocolVersion, agentCapabilities } = await agent.request("initialize", { protocolVersion: 1 });
-      assert.deepEqual([protocolVersion, agentCapabilities?.loadSession], [1, true]);
+      const { protocolVersion, agentCapabilities, authMethods } = await agent.request("initialize", { protocolVersion: 1 });
+      assert.deepEqual([protocolVersion, agentCapabilities?.loadSession, authMethods?.[0].id], [1, true, "api-key"]);
       await work(agent);
       child.stdin.end();
     });
@@ -168,6 +168,14 @@ await withAgent((agent) =>
     await turn(agent, "again", say("ok"));
     assert.match(lastRequest, /one two/);
   }),
+);
+
+await withAgent(
+  (agent) =>
+    check("without a model, the editor is told to set one up", () =>
+      assert.rejects(agent.request("session/new", { cwd, mcpServers: [] }), { code: -32000 }),
+    ),
+  false,
 );
 
 model.close();

@@ -1,5 +1,6 @@
-"""The reference MCP servers, over stdio and HTTP."""
+"""The reference MCP servers, over stdio, HTTP and SSE."""
 
+import json
 import os
 import socket
 import subprocess
@@ -50,16 +51,19 @@ def main(scratch: Scratch) -> None:
         (("mcp_fs_read_text_file", {"path": str(scratch.root / "script.json")}), "ERROR"),
     ])
 
-    with socket.create_server(("127.0.0.1", 0)) as reserved:
-        port = reserved.getsockname()[1]
-    variables = {"PATH": os.environ["PATH"], "PORT": str(port)}
-    with subprocess.Popen(["mcp-server-everything", "streamableHttp"], env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            wait_for(port)
-            scratch.run("mcp", "add", "all", "--url", f"http://127.0.0.1:{port}/mcp").check_returncode()
-            check(scratch, "server-everything over HTTP", everything("all"))
-        finally:
-            server.kill()
+    for transport, path in [("streamableHttp", "mcp"), ("sse", "sse")]:
+        with socket.create_server(("127.0.0.1", 0)) as reserved:
+            port = reserved.getsockname()[1]
+        variables = {"PATH": os.environ["PATH"], "PORT": str(port)}
+        with subprocess.Popen(["mcp-server-everything", transport], env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+            try:
+                wait_for(port)
+                scratch.run("mcp", "add", "all", "--url", f"http://127.0.0.1:{port}/{path}").check_returncode()
+                check(scratch, f"server-everything over {transport}", everything("all"))
+                (scratch.root / "home/.codeauto/mcp.json").write_text(json.dumps({"all": {"type": transport, "url": f"http://127.0.0.1:{port}/{path}"}}))
+                check(scratch, f"the same with the type {transport}", everything("all")[:1])
+            finally:
+                server.kill()
 
 
 with tempfile.TemporaryDirectory() as folder:

@@ -72,6 +72,18 @@ impl Display for Weakening {
     }
 }
 
+/// Each item's coder reads these files anew, and obeys their rules and hooks.
+fn is_agent_setting(path: &str) -> bool {
+    const FILES: [&str; 4] = [
+        "/.claude/settings.json",
+        "/.claude/settings.local.json",
+        "/.codeauto/settings.json",
+        "/.mcp.json",
+    ];
+    let path = format!("/{}", path.to_lowercase());
+    FILES.iter().any(|file| path.ends_with(file)) || path.contains("/.claude/hooks/")
+}
+
 /// Two versions of a project.
 struct Comparison<'a> {
     changes: &'a [Change],
@@ -101,6 +113,9 @@ impl Comparison<'_> {
         for change in self.changes {
             found.extend(config::weakening(change, self));
             found.extend(hooks::weakening(change, self));
+            for path in change.paths().filter(|path| is_agent_setting(path)) {
+                found.push(Weakening::of_check(path, "it sets what later coders may do and run."));
+            }
         }
         found
     }

@@ -13,7 +13,8 @@ use std::path::Path;
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
-    self, AgentCapabilities, CancelNotification, ErrorCode, Implementation, InitializeRequest,
+    self, AgentCapabilities, AuthMethod, AuthMethodAgent, AuthenticateRequest,
+    AuthenticateResponse, CancelNotification, ErrorCode, Implementation, InitializeRequest,
     InitializeResponse, LoadSessionRequest, LoadSessionResponse, McpCapabilities, McpServer,
     NewSessionRequest, NewSessionResponse, PromptCapabilities, PromptRequest, PromptResponse,
     SessionId, SetSessionModeRequest, SetSessionModeResponse,
@@ -28,12 +29,15 @@ use tokio::task::LocalSet;
 use self::session::{Handle, Session};
 use crate::failure::{Exit, Failure};
 
+const HOW_TO_LOG_IN: &str = "Set your vendor's key variable, such as ANTHROPIC_API_KEY, or run codeauto --tui once in a terminal.";
+
 /// What the editor wants. Requests are carried out in the order of their arrival.
 enum Request {
     New(NewSessionRequest, Responder<NewSessionResponse>),
     Load(LoadSessionRequest, Responder<LoadSessionResponse>),
     Prompt(PromptRequest, Responder<PromptResponse>),
     SetMode(SetSessionModeRequest, Responder<SetSessionModeResponse>),
+    Authenticate(Responder<AuthenticateResponse>),
     Cancel(CancelNotification),
 }
 
@@ -68,6 +72,10 @@ pub async fn run(agents: AgentBuilder) -> Result<Exit, Failure> {
             async |request, responder, _| pass_on(Request::SetMode(request, responder)),
             on_receive_request!(),
         )
+        .on_receive_request(
+            async |_: AuthenticateRequest, responder, _| pass_on(Request::Authenticate(responder)),
+            on_receive_request!(),
+        )
         .on_receive_notification(
             async |notification, _| pass_on(Request::Cancel(notification)),
             on_receive_notification!(),
@@ -83,9 +91,12 @@ fn introduction() -> InitializeResponse {
     let capabilities = AgentCapabilities::new()
         .load_session(true)
         .prompt_capabilities(PromptCapabilities::new().embedded_context(true))
-        .mcp_capabilities(McpCapabilities::new().http(true));
+        .mcp_capabilities(McpCapabilities::new().http(true).sse(true));
     InitializeResponse::new(ProtocolVersion::V1)
         .agent_capabilities(capabilities)
+        .auth_methods(vec![AuthMethod::Agent(
+            AuthMethodAgent::new("api-key", "API key").description(HOW_TO_LOG_IN),
+        )])
         .agent_info(Implementation::new("codeauto", env!("CARGO_PKG_VERSION")))
 }
 
@@ -137,6 +148,11 @@ impl Server {
                     self.session(&session_id).and_then(|session| session.set_mode(&mode_id.0));
                 responder.respond_with_result(set.map(|()| SetSessionModeResponse::new()))?;
             }
+            // The user sets the key outside the editor, so this can only look whether it is there now.
+            Request::Authenticate(responder) => {
+                let agent = self.agents.clone().build().map_err(|error| refusal(error.into()));
+                responder.respond_with_result(agent.map(|_| AuthenticateResponse::new()))?;
+            }
             Request::Cancel(notification) => {
                 if let Some(session) = self.sessions.get_mut(&notification.session_id) {
                     session.cancel();
@@ -162,7 +178,11 @@ impl Server {
                     let headers = server.headers.into_iter().map(|pair| (pair.name, pair.value.into()));
                     agents.server(&server.name, json!({"url": server.url, "headers": Map::from_iter(headers)}))
                 }
-                _ => return Err(invalid("an MCP server must use stdio or HTTP")),
+                McpServer::Sse(server) => {
+                    let headers = server.headers.into_iter().map(|pair| (pair.name, pair.value.into()));
+                    agents.server(&server.name, json!({"type": "sse", "url": server.url, "headers": Map::from_iter(headers)}))
+                }
+                _ => return Err(invalid("an MCP server must use stdio, HTTP or SSE")),
             })
         })
     }
@@ -171,4 +191,14 @@ impl Server {
 /// Editors show an error's message, and seldom its data.
 fn invalid(message: impl ToString) -> Error {
     Error::new(ErrorCode::InvalidParams, message.to_string())
+}
+
+/// An editor offers its ways to log in only after this one code.
+fn refusal(failure: Failure) -> Error {
+    match failure {
+        Failure::Setup(error @ codeauto_core::Error::NoModel { .. }) => {
+            Error::new(ErrorCode::AuthRequired, error.to_string())
+        }
+        failure => invalid(failure),
+    }
 }

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use clap::{Parser, ValueEnum};
+use clap::{CommandFactory, Parser, ValueEnum};
 use codeauto_core::internal::host::Host;
+use codeauto_core::internal::text::{nearest_word, split_list};
 use codeauto_core::internal::{SessionChoice, config_file};
 use codeauto_core::{Agent, AgentBuilder};
 use codeauto_llm::Scripted;
@@ -14,19 +15,23 @@ use crate::failure::Failure;
 
 const EXAMPLES: &str = "\
 Examples:
-  codeauto                                   chat about the project in this folder
+  codeauto 'fix the bug'                     chat about this folder's project
   codeauto autodev run --prd PRD.md          work through a checklist
-  codeauto --resume                          go on with the last session
+  codeauto --continue                        go on with the last session
   git diff | codeauto -p 'Review this'       one answer, on stdout
   codeauto --provider ollama --model qwen3   use a local model
 
-Exit codes: 0 done, 1 failed, 2 usage or settings, 3 stopped by a limit, 130 interrupted.";
+Exit codes: 0 done, 1 failed, 2 usage or settings, 3 stopped by a limit,
+130 interrupted.";
 
 const COMPLETION_EXAMPLES: &str = "\
 Add the line for your shell to its start-up file:
-  ~/.bashrc                    source <(codeauto completions bash)
-  ~/.zshrc                     autoload -U compinit && compinit && source <(codeauto completions zsh)
-  ~/.config/fish/config.fish   codeauto completions fish | source";
+  ~/.bashrc
+    source <(codeauto completions bash)
+  ~/.zshrc
+    autoload -U compinit && compinit && source <(codeauto completions zsh)
+  ~/.config/fish/config.fish
+    codeauto completions fish | source";
 
 const MCP_EXAMPLES: &str = "\
 Examples:
@@ -36,10 +41,13 @@ Examples:
 
 /// A terminal coding agent that you can leave alone overnight.
 #[derive(Parser)]
-#[command(name = "codeauto", version, after_help = EXAMPLES, args_override_self = true)]
+#[command(name = "codeauto", version, after_help = EXAMPLES, args_override_self = true, max_term_width = 80)]
 pub struct Args {
     #[command(subcommand)]
     pub subcommand: Option<Subcommand>,
+
+    /// The first message of the chat, or the prompt for --print
+    pub prompt: Option<String>,
 
     /// Answer one prompt and exit. Piped input is appended, and whatever would ask is denied
     #[arg(short, long, value_name = "PROMPT", num_args = 0..=1, default_missing_value = "", conflicts_with = "tui")]
@@ -49,13 +57,21 @@ pub struct Args {
     #[arg(long, value_enum, value_name = "FORMAT", default_value_t, requires = "print")]
     pub output_format: OutputFormat,
 
+    /// With --print, name each tool call on stderr
+    #[arg(long)]
+    pub verbose: bool,
+
     /// Use the full screen
     #[arg(long, global = true)]
     pub tui: bool,
 
     /// Go on with a session; without an id, the newest
-    #[arg(long, value_name = "ID", num_args = 0..=1, default_missing_value = "")]
+    #[arg(short, long, value_name = "ID", num_args = 0..=1, default_missing_value = "")]
     resume: Option<String>,
+
+    /// Go on with the newest session
+    #[arg(short, long, conflicts_with_all = ["resume", "fork"])]
+    r#continue: bool,
 
     /// Go on in a copy of a session
     #[arg(long, value_name = "ID")]
@@ -156,8 +172,18 @@ pub struct AgentFlags {
     context_window: Option<i64>,
 
     /// The most model replies in one turn [default: 128]
-    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Model")]
+    #[arg(long, global = true, visible_alias = "max-turns", value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Model")]
     max_steps: Option<u32>,
+
+    /// Add this to the system prompt
+    #[arg(
+        long,
+        global = true,
+        value_name = "TEXT",
+        allow_hyphen_values = true,
+        help_heading = "Model"
+    )]
+    append_system_prompt: Option<String>,
 
     /// Use an offline stand-in that knows `list`, `read FILE`, `grep TEXT` and `run COMMAND`
     #[arg(long, global = true, help_heading = "Model")]
@@ -179,6 +205,18 @@ pub struct AgentFlags {
     #[arg(long, global = true, value_name = "RULE", help_heading = "Permissions")]
     deny: Vec<String>,
 
+    /// As --allow, for rules with commas or spaces between them
+    #[arg(long = "allowedTools", alias = "allowed-tools", global = true, value_name = "RULES", num_args = 1.., help_heading = "Permissions")]
+    allowed_tools: Vec<String>,
+
+    /// As --deny, for such a list
+    #[arg(long = "disallowedTools", alias = "disallowed-tools", global = true, value_name = "RULES", num_args = 1.., help_heading = "Permissions")]
+    disallowed_tools: Vec<String>,
+
+    /// Treat another folder as a part of the workspace. Repeatable
+    #[arg(long, global = true, value_name = "DIR", value_parser = existing_folder, help_heading = "Permissions")]
+    add_dir: Vec<String>,
+
     /// Keep commands and the web tools off the network
     #[arg(long, global = true, help_heading = "Permissions")]
     no_network: bool,
@@ -190,9 +228,21 @@ impl Args {
             (Some(id), _) => SessionChoice::Fork(id.clone()),
             (None, Some(id)) if id.is_empty() => SessionChoice::Latest,
             (None, Some(id)) => SessionChoice::Resume(id.clone()),
+            (None, None) if self.r#continue => SessionChoice::Latest,
             (None, None) => SessionChoice::New,
         };
         Ok(self.agent.builder()?.session(session))
+    }
+
+    /// A misspelt subcommand must not start a chat, and be sent to the model.
+    pub fn first_line(&self) -> Result<Option<String>, Failure> {
+        let (command, word) = (Self::command(), self.prompt.as_deref().unwrap_or_default());
+        match nearest_word(word, command.get_subcommands().map(clap::Command::get_name)) {
+            Some(name) => {
+                Err(Failure::Usage(format!("there is no command {word}. Did you mean {name}?")))
+            }
+            None => Ok(self.prompt.clone()),
+        }
     }
 }
 
@@ -207,7 +257,15 @@ impl AgentFlags {
 
     pub fn builder(&self) -> Result<AgentBuilder, Failure> {
         let is_mock = self.mock || self.mock_script.is_some();
-        let settings: [(&str, Value); 12] = [
+        let rules = |single: &[String], lists: &[String]| {
+            let listed = lists.iter().flat_map(|list| split_list(list, &[',', ' ']));
+            Vec::from_iter(single.iter().cloned().chain(listed))
+        };
+        let (allow, deny) =
+            (rules(&self.allow, &self.allowed_tools), rules(&self.deny, &self.disallowed_tools));
+        let settings: [(&str, Value); 14] = [
+            ("additionalDirectories", json!((!self.add_dir.is_empty()).then_some(&self.add_dir))),
+            ("appendSystemPrompt", json!(self.append_system_prompt)),
             ("fallbackModel", json!(self.fallback_model)),
             ("network", json!(self.no_network.then_some(false))),
             ("provider", json!(self.provider)),
@@ -219,7 +277,7 @@ impl AgentFlags {
             ("contextWindow", json!(self.context_window)),
             ("maxSteps", json!(self.max_steps)),
             ("permissionMode", json!(self.permission_mode)),
-            ("permissions", json!({"allow": self.allow, "deny": self.deny})),
+            ("permissions", json!({"allow": allow, "deny": deny})),
         ];
         let builder = Agent::builder(self.workspace()?, std::env::vars_os());
         let builder =
@@ -242,4 +300,11 @@ impl AgentFlags {
         std::env::current_dir()
             .map_err(|error| Failure::Usage(format!("the current folder cannot be used: {error}")))
     }
+}
+
+fn existing_folder(path: &str) -> Result<String, String> {
+    let folder = std::path::absolute(path).ok().filter(|folder| folder.is_dir());
+    folder
+        .map(|folder| folder.to_string_lossy().into_owned())
+        .ok_or("it is not a folder".to_owned())
 }

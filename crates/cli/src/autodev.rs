@@ -98,7 +98,7 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
     };
     let options = Options { model: flags.model.clone(), ..options };
     if in_tui {
-        return crate::tui::run(flags.builder()?, Some(options)).await;
+        return crate::tui::run(flags.builder()?, Some(options), None).await;
     }
     let (report, exit) = work(flags.builder()?, options, &mut Input::open(&host)?).await?;
     print(as_json, &json!(report), &report.to_string()).and(Ok(exit))

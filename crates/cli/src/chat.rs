@@ -55,6 +55,18 @@ pub async fn submit<F: FrontEnd>(
     })
 }
 
+/// Returns the user's next line, if they are idle and have been asked for one.
+pub async fn after_turn<F: FrontEnd>(
+    front_end: &mut F,
+    agent: &mut Agent,
+    turn: &Turn,
+    is_idle: bool,
+) -> Result<Option<String>, F::Error> {
+    let cancel = CancellationToken::new();
+    let asking = cancel.run_until_cancelled(commands::after_turn(agent, turn, is_idle));
+    Ok(front_end.watch(asking, &cancel).await?.flatten())
+}
+
 /// Waits for the reflections that are under way, and returns what they cost.
 pub async fn reflect(agent: &mut Agent, wait: Duration, cancel: &CancellationToken) -> Spend {
     cancel.run_until_cancelled(agent.finish_reflecting(wait)).await.unwrap_or_default()

@@ -1,5 +1,7 @@
 //! The only way to stdout and stderr. Text that passes here cannot control the terminal.
 
+pub mod live;
+
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
@@ -10,6 +12,7 @@ use serde_json::Value;
 use crate::render::{Span, style};
 
 pub fn print(spans: &[Span]) -> io::Result<()> {
+    live::erase()?;
     write(AutoStream::auto(io::stdout().lock()), spans)
 }
 
@@ -41,14 +44,17 @@ pub fn error(error: &str) {
 
 /// Prints to stderr. If that fails, there is nowhere left to say so.
 pub fn remark(spans: &[Span]) {
-    let _ = write(AutoStream::auto(io::stderr().lock()), spans);
+    let _ = live::erase().and_then(|()| write(AutoStream::auto(io::stderr().lock()), spans));
 }
 
 fn write(mut stream: impl Write, spans: &[Span]) -> io::Result<()> {
-    let text: String = spans
+    let mut text: String = spans
         .iter()
         .map(|Span { text, style }| format!("{style}{}{style:#}", harmless(text)))
         .collect();
+    if crossterm::terminal::is_raw_mode_enabled()? {
+        text = text.replace('\n', "\r\n");
+    }
     stream.write_all(text.as_bytes())?;
     stream.flush()
 }

@@ -1,13 +1,15 @@
 //! `codeauto doctor`: tries each thing that codeauto depends on, and says how to mend what fails.
 
+use std::collections::BTreeSet;
 use std::process::Command;
 use std::time::Duration;
 
 use anstyle::Style;
 use codeauto_core::internal::ToolSupport;
 use codeauto_core::internal::mcp::{ServerState, ServerStatus};
-use codeauto_core::internal::settings::unknown_keys;
-use codeauto_core::{Agent, AgentBuilder, Ending};
+use codeauto_core::internal::settings::{FileReport, unknown_keys};
+use codeauto_core::internal::skills::Kind;
+use codeauto_core::{Agent, AgentBuilder, Ending, Event};
 
 use crate::console;
 use crate::drive::listen;
@@ -15,6 +17,15 @@ use crate::failure::{Exit, Failure};
 use crate::render::{Span, style};
 
 const PING_TIMEOUT: Duration = Duration::from_secs(60);
+const UNREAD_FILES: [(&str, &str); 7] = [
+    ("~/.claude.json", "Add its MCP servers with codeauto mcp add."),
+    ("~/.claude/plugins", "Add a plugin's skills with codeauto skills add."),
+    (".claude/output-styles", "Use appendSystemPrompt."),
+    ("~/.codex/config.toml", "Set its model and MCP servers in codeauto."),
+    (".codex/config.toml", "Set its model and MCP servers in codeauto."),
+    ("~/.codex/rules", "Write its rules under permissions."),
+    ("/etc/claude-code/managed-settings.json", "Copy its rules and hooks into your settings."),
+];
 
 enum Finding {
     Fine(String),
@@ -48,7 +59,13 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
         Err(error) => report("settings", Finding::Broken(error.to_string()))?,
     }
     report("git", git())?;
-    if let Ok((mut agent, _)) = offline {
+    if let Ok((mut agent, mut events)) = offline {
+        for (name, finding) in set_up(&mut agent) {
+            report(&name, finding)?;
+        }
+        while let Ok(Event::Warning(warning)) = events.try_recv() {
+            report("not read", Finding::Lacking(warning))?;
+        }
         agent.start_servers();
         match try_model(builder).await {
             Ok((model, support)) => {
@@ -64,6 +81,10 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
                 if state == ServerState::Connected { Finding::Fine } else { Finding::Broken };
             report(&format!("MCP server {name}"), finding(detail))?;
         }
+        agent.refresh_tools().await;
+        if let Some(idle) = agent.idle_rules() {
+            report("rules", Finding::Lacking(idle))?;
+        }
         agent.close().await;
     }
     Ok(exit)
@@ -78,6 +99,49 @@ fn settings(agent: &Agent) -> Finding {
         )),
         Err(error) => Finding::Broken(error.to_string()),
     }
+}
+
+/// What has been read of the files that the user has for codeauto and for other agents, and what has not.
+fn set_up(agent: &mut Agent) -> Vec<(String, Finding)> {
+    let (skills, host, mut findings) = (agent.skills(), agent.host(), Vec::new());
+    for FileReport { path, held_back, unused } in agent.settings().files() {
+        let lacks = [("until `codeauto trust`", held_back), ("in any case", unused)]
+            .into_iter()
+            .filter(|(_, keys)| !keys.is_empty());
+        let lacks = String::from_iter(
+            lacks.map(|(when, keys)| format!("\nnot used {when}: {}", keys.join(", "))),
+        );
+        let finding = if lacks.is_empty() { Finding::Fine } else { Finding::Lacking };
+        findings.push((host.show(path), finding(format!("read{lacks}"))));
+    }
+    let mut lists = vec![(
+        "instructions".to_owned(),
+        Vec::from_iter(agent.instruction_files().iter().map(|file| host.show(file))),
+    )];
+    for kind in [Kind::Skill, Kind::Command, Kind::Agent] {
+        let names =
+            skills.iter().filter(|skill| skill.kind == kind).map(|skill| skill.name.clone());
+        lists.push((format!("{kind}s"), names.collect()));
+    }
+    for (name, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
+        findings.push((name, Finding::Fine(list.join(", "))));
+    }
+    for key in BTreeSet::from_iter(skills.iter().flat_map(|skill| &skill.unused)) {
+        let names = Vec::from_iter(
+            skills
+                .iter()
+                .filter(|skill| skill.unused.contains(key))
+                .map(|skill| skill.name.as_str()),
+        );
+        findings.push((
+            format!("front matter {key}"),
+            Finding::Lacking(format!("not used in {}", names.join(", "))),
+        ));
+    }
+    for (path, cure) in UNREAD_FILES.iter().filter(|(path, _)| host.absolute(path).exists()) {
+        findings.push((path.to_string(), Finding::Lacking(format!("not read. {cure}"))));
+    }
+    findings
 }
 
 /// Makes one small request. Returns the model's name, and what it made of a tool.

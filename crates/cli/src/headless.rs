@@ -23,6 +23,7 @@ pub async fn run(
     builder: AgentBuilder,
     prompt: &str,
     format: OutputFormat,
+    is_verbose: bool,
 ) -> Result<Exit, Failure> {
     let (mut agent, mut events) = listen(builder.unattended())?;
     agent.start_servers();
@@ -32,7 +33,7 @@ pub async fn run(
 
     let cancel = CancellationToken::new();
     let mut on_event = async |event| {
-        mention(&event);
+        mention(&event, is_verbose);
         Ok(report.add(&event)?)
     };
     let mut turn = drive(agent.run(&prompt, &cancel), &cancel, &mut events, &mut on_event).await?;
@@ -53,8 +54,14 @@ pub async fn run(
 }
 
 /// Tells stderr what the user would otherwise wonder about.
-fn mention(event: &Event) {
+fn mention(event: &Event, is_verbose: bool) {
     match event {
+        Event::ToolStarted { call, .. } if is_verbose => {
+            console::remark(&[Span::line(
+                &format!("[tool] {} {}", call.name, describe_call(call)),
+                style::FAINT,
+            )]);
+        }
         Event::Notice(notice) => console::remark(&[Span::line(notice, style::FAINT)]),
         Event::Warning(warning) => console::warn(warning),
         Event::Retry { error, delay, .. } => console::warn(&describe_retry(error, *delay)),

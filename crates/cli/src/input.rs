@@ -1,15 +1,16 @@
 //! Lines from the user, typed or piped.
 
+pub mod complete;
+pub mod draft;
 mod editor;
 pub mod history;
+pub mod keyboard;
 
 use std::io::{self, IsTerminal};
 
 use codeauto_core::internal::host::Host;
-use crossterm::event::{self, KeyCode, KeyModifiers};
-use crossterm::terminal;
 
-use self::editor::Editor;
+pub use self::editor::{Action, Editor};
 use crate::failure::Failure;
 use crate::stdin::Stdin;
 
@@ -27,7 +28,7 @@ impl Entry {
 }
 
 pub enum Input {
-    Terminal(Editor),
+    Terminal(Box<Editor>),
     /// With a line that was read as an answer but is none.
     Pipe(Stdin, Option<String>),
 }
@@ -38,7 +39,7 @@ impl Input {
             && io::stdout().is_terminal()
             && host.variable("TERM") != Some("dumb");
         Ok(if can_edit {
-            Self::Terminal(Editor::new(host))
+            Self::Terminal(Box::new(Editor::new(host)))
         } else {
             Self::Pipe(Stdin::new(host)?, None)
         })
@@ -46,6 +47,13 @@ impl Input {
 
     pub fn is_terminal(&self) -> bool {
         matches!(self, Self::Terminal(_))
+    }
+
+    pub fn editor(&mut self) -> Option<&mut Editor> {
+        match self {
+            Self::Terminal(editor) => Some(editor),
+            Self::Pipe(..) => None,
+        }
     }
 
     /// The user's next request.
@@ -62,13 +70,10 @@ impl Input {
 
     /// One key at a terminal, and otherwise a line.
     pub async fn key(&mut self) -> Result<Entry, Failure> {
-        if !self.is_terminal() {
-            return self.prompt().await;
+        match self {
+            Self::Terminal(editor) => Ok(editor.key().await?),
+            Self::Pipe(..) => self.prompt().await,
         }
-        terminal::enable_raw_mode()?;
-        let entry = read_key();
-        terminal::disable_raw_mode()?;
-        Ok(entry?)
     }
 
     /// The answer to a question. A piped line was written before the question was known, so one
@@ -86,16 +91,5 @@ impl Input {
             }
             (entry, _) => entry,
         })
-    }
-}
-
-fn read_key() -> std::io::Result<Entry> {
-    loop {
-        let Some(key) = event::read()?.as_key_press_event() else { continue };
-        return Ok(match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
-            (KeyCode::Char('c'), true) => Entry::Interrupt,
-            (KeyCode::Char('d'), true) | (KeyCode::Esc, _) => Entry::End,
-            (code, _) => Entry::Line(String::from_iter(code.as_char())),
-        });
     }
 }

@@ -57,15 +57,28 @@ fn run(args: Args) -> Result<Exit, Failure> {
             (Some(Subcommand::Man { folder }), _) => manual::write_pages(folder),
             (Some(Subcommand::Demo), _) => demo::run().await,
             (None, Some(prompt)) => {
-                headless::run(args.builder()?, prompt, args.output_format).await
+                let prompt = Vec::from_iter(
+                    [prompt]
+                        .into_iter()
+                        .chain(&args.prompt)
+                        .map(String::as_str)
+                        .filter(|part| !part.is_empty()),
+                );
+                headless::run(
+                    args.builder()?,
+                    &prompt.join("\n\n"),
+                    args.output_format,
+                    args.verbose,
+                )
+                .await
             }
             (None, None) => {
-                let builder = args.builder()?;
+                let (builder, first_line) = (args.builder()?, args.first_line()?);
                 let is_terminal = std::io::stdin().is_terminal() && std::io::stdout().is_terminal();
                 if args.tui || (is_terminal && builder.wants_tui()?) {
-                    tui::run(builder, None).await
+                    tui::run(builder, None, first_line).await
                 } else {
-                    repl::run(builder).await
+                    repl::run(builder, first_line).await
                 }
             }
         }

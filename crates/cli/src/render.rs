@@ -1,20 +1,25 @@
 //! Turns the agent's text into styled spans, for whichever front end shows them.
 
+mod approval;
 mod diff;
 mod highlight;
 mod inline;
 mod markdown;
 mod table;
+mod wrap;
 
 use std::time::Duration;
 
 use anstyle::Style;
 use codeauto_autodev::Tone;
 use codeauto_core::internal::text::{clip, count, one_line};
-use codeauto_core::{Approval, Choice, ProviderError, ToolCall, ToolResult};
+use codeauto_core::internal::todos::{Status, Todo};
+use codeauto_core::{ProviderError, ToolCall, ToolResult};
 
-pub use self::diff::diff;
+pub use self::approval::{approval_options, approval_preview, approval_reasons};
+pub use self::diff::{diff, numbered_diff};
 pub use self::markdown::Markdown;
+pub use self::wrap::{menu, paragraphs, row, wrap};
 
 /// Only the terminal's own sixteen colours, which suit its theme, light or dark.
 pub mod style {
@@ -108,30 +113,54 @@ pub fn result_digest(call: &ToolCall, result: &ToolResult) -> Vec<Line> {
             vec![brief(&count(lines.len(), "line").as_str())]
         }
         // The call's own line names the file, unless it is a patch.
-        name if lines.get(2).is_some_and(|line| line.starts_with("+++ ")) => diff(&result.text)
-            .into_iter()
-            .take(MAX_DIFF_LINES)
-            .skip(if name == "patch_file" { 1 } else { 3 })
-            .chain(more(MAX_DIFF_LINES))
-            .collect(),
+        name if lines.get(2).is_some_and(|line| line.starts_with("+++ ")) => {
+            let mut diff =
+                numbered_diff(&result.text).split_off(if name == "patch_file" { 1 } else { 2 });
+            if diff.len() > MAX_DIFF_LINES {
+                let more = format!("… {} more", count(diff.len() - MAX_DIFF_LINES, "line"));
+                diff.splice(MAX_DIFF_LINES.., [vec![Span::new(more, style::FAINT)]]);
+            }
+            diff
+        }
         _ => lines.iter().take(MAX_LINES).map(brief).chain(more(MAX_LINES)).collect(),
     })
 }
 
-/// Each answer that an approval can have, with its key and its label.
-pub fn approval_options(approval: &Approval) -> Vec<(char, Choice, String)> {
-    let with_rules = |label: &str, rules: &[String]| {
-        (!rules.is_empty()).then(|| format!("{label}: {}", rules.join(", ")))
+/// What the user has said. A long paste is folded.
+pub fn request(text: &str, label: &str) -> Vec<Line> {
+    const MAX_LINES: usize = 12;
+    let (mut lines, total) = (Vec::new(), text.trim_end().split('\n').count());
+    for (index, line) in text.trim_end().split('\n').take(MAX_LINES).enumerate() {
+        let label = if index == 0 { label } else { "  " };
+        lines.push(vec![
+            Span::new(label, style::ACCENT.bold()),
+            Span::new(clip(line, 2_000), style::STRONG),
+        ]);
+    }
+    if total > MAX_LINES {
+        lines.push(vec![Span::new(
+            format!("  … {} more", count(total - MAX_LINES, "line")),
+            style::FAINT,
+        )]);
+    }
+    lines
+}
+
+/// The todos around the first that is open, or nothing if none is.
+pub fn todo_rows(todos: &[Todo], most_rows: usize, width: usize) -> Vec<Line> {
+    let Some(open) = todos.iter().position(|todo| todo.status != Status::Completed) else {
+        return Vec::new();
     };
-    let options = [
-        ('y', Choice::AllowOnce, Some("yes, once".to_owned())),
-        ('t', Choice::AllowTurn, with_rules("yes, for this turn", &approval.turn_rules)),
-        ('a', Choice::AllowAlways, with_rules("always", &approval.rules)),
-        ('n', Choice::DenyOnce, Some("no".to_owned())),
-        ('f', Choice::DenyWithFeedback(String::new()), Some("no, and say why".to_owned())),
-        ('d', Choice::DenyAlways, with_rules("deny always", &approval.rules)),
-    ];
-    options.into_iter().filter_map(|(key, choice, label)| Some((key, choice, label?))).collect()
+    let todo_row = |todo: &Todo| {
+        let (mark, look) = match todo.status {
+            Status::Completed => ("✓", style::FAINT),
+            Status::InProgress => ("▸", style::ACCENT),
+            Status::Pending => ("○", Style::new()),
+        };
+        row(&format!("  {mark} {}", todo.content), look, width)
+    };
+    let first = open.saturating_sub(1).min(todos.len().saturating_sub(most_rows));
+    todos.iter().skip(first).take(most_rows).map(todo_row).collect()
 }
 
 /// For one of autodev's notes.

@@ -3,28 +3,55 @@
 mod approval;
 mod transcript;
 
+use std::collections::VecDeque;
+use std::pin::pin;
+use std::time::{Duration, Instant};
+
+use codeauto_core::internal::Steering;
+use codeauto_core::internal::overview::Overview;
 use codeauto_core::internal::text::count;
 use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Event, Turn};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use self::transcript::Transcript;
 use crate::chat::{self, FrontEnd, Response};
-use crate::drive::{drive, listen};
+use crate::drive::listen;
 use crate::failure::{Exit, Failure};
-use crate::input::{Entry, Input};
+use crate::input::{Action, Entry, Input};
 use crate::render::{self, Span, style};
 use crate::{autodev, console};
 
-pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
+const SPINNER_FRAME: Duration = Duration::from_millis(100);
+
+/// `first_line` is taken as if it had been typed.
+pub async fn run(builder: AgentBuilder, first_line: Option<String>) -> Result<Exit, Failure> {
     let (mut agent, events) = listen(builder.clone())?;
-    let mut repl =
-        Repl { input: Input::open(agent.host())?, transcript: Transcript::new(), events };
+    let input = Input::open(agent.host())?;
+    let (transcript, queue) =
+        (Transcript::new(input.is_terminal()), first_line.into_iter().collect());
+    let mut repl = Repl {
+        input,
+        transcript,
+        events,
+        queue,
+        steering: agent.steering(),
+        takes_steering: false,
+    };
     agent.start_servers();
-    if repl.input.is_terminal() {
+    if let Some(editor) = repl.input.editor() {
+        editor.set_raw(true)?;
         greet(&agent)?;
+        repl.transcript.replay(agent.messages())?;
+        for line in &repl.queue {
+            console::print(&render::joined(render::request(line, "> ")))?;
+        }
     }
     loop {
-        let line = match repl.input.prompt().await? {
+        let entry = match repl.queue.pop_front() {
+            Some(line) => Entry::Line(line),
+            None => repl.input.prompt().await?,
+        };
+        let line = match entry {
             Entry::Line(line) if line.trim().is_empty() => continue,
             Entry::Line(line) => line,
             Entry::Interrupt => {
@@ -33,41 +60,122 @@ pub async fn run(builder: AgentBuilder) -> Result<Exit, Failure> {
             }
             Entry::End => return repl.leave(&mut agent).await,
         };
+        let session = agent.session_id().to_owned();
+        if repl.input.is_terminal() {
+            repl.transcript.overview = Overview::of(&agent);
+        }
         match chat::submit(&mut repl, &mut agent, &line, "", &CancellationToken::new()).await? {
             Response::Output(text) => console::print(&render::joined(render::diff(&text)))?,
             Response::Failed(error) => console::error(&error),
-            Response::Turn(turn) => repl.show_ending(&turn)?,
-            Response::Goal(text) => {
-                match autodev::goal(&text, &mut agent, builder.clone(), &mut repl.input).await {
-                    Err(Failure::Autodev(error)) => console::error(&error.to_string()),
-                    done => done?,
-                }
-            }
+            Response::Turn(turn) => repl.end_turn(&mut agent, &turn).await?,
+            Response::Goal(text) => repl.pursue(&text, &mut agent, builder.clone()).await?,
             Response::Exit => return repl.leave(&mut agent).await,
+        }
+        if agent.session_id() != session && repl.input.is_terminal() {
+            repl.transcript.replay(agent.messages())?;
         }
     }
 }
 
 fn greet(agent: &Agent) -> Result<(), Failure> {
     let (workspace, settings) = (agent.host().workspace.display(), agent.settings());
-    let mut facts = format!(" {workspace}\n{} · mode {}", settings.model, settings.mode);
+    let mut facts = format!(
+        " {workspace}\n{} · mode {} · /help · Ctrl+D leaves",
+        settings.model, settings.mode
+    );
     if !agent.messages().is_empty() {
         let messages = count(agent.messages().len(), "message");
-        facts += &format!(" · session {} ({messages})", agent.session_id());
+        facts += &format!("\nsession {} ({messages})", agent.session_id());
     }
-    Ok(console::print(&[
-        Span::new("codeauto", style::STRONG),
-        Span::line(&format!("{facts} · /help · Ctrl+D leaves"), style::FAINT),
-    ])?)
+    Ok(console::print(&[Span::new("codeauto", style::STRONG), Span::line(&facts, style::FAINT)])?)
 }
 
 struct Repl {
     input: Input,
     transcript: Transcript,
     events: UnboundedReceiver<Event>,
+    /// Lines that were sent, and wait for the agent to be free.
+    queue: VecDeque<String>,
+    steering: Steering,
+    /// A turn is running, which can be steered.
+    takes_steering: bool,
 }
 
 impl Repl {
+    async fn end_turn(&mut self, agent: &mut Agent, turn: &Turn) -> Result<(), Failure> {
+        self.takes_steering = false;
+        self.show_ending(turn)?;
+        let unheard = self.steering.take();
+        let mut is_idle = false;
+        if let Some(editor) = self.input.editor() {
+            // Words that came too late go on as a request, unless the turn went wrong.
+            if turn.ending == Ending::Answered {
+                self.queue.extend(unheard);
+            } else if !unheard.is_empty() {
+                let draft = editor.draft.take();
+                editor.draft.set([unheard, vec![draft]].concat().join("\n").trim_end());
+            }
+            is_idle = self.queue.is_empty() && editor.draft.text().is_empty();
+        }
+        let next = chat::after_turn(self, agent, turn, is_idle).await?;
+        self.queue.extend(next);
+        Ok(())
+    }
+
+    /// A run is paused by the signal of Ctrl+C, so it gets the terminal as a shell leaves it.
+    async fn pursue(
+        &mut self,
+        text: &str,
+        agent: &mut Agent,
+        agents: AgentBuilder,
+    ) -> Result<(), Failure> {
+        self.set_raw(false)?;
+        match autodev::goal(text, agent, agents, &mut self.input).await {
+            Err(Failure::Autodev(error)) => console::error(&error.to_string()),
+            done => done?,
+        }
+        self.set_raw(true)
+    }
+
+    fn set_raw(&mut self, is_raw: bool) -> Result<(), Failure> {
+        Ok(self.input.editor().map_or(Ok(()), |editor| editor.set_raw(is_raw))?)
+    }
+
+    /// Of a key that was pressed while the agent works.
+    fn act(&mut self, action: Action, cancel: &CancellationToken) {
+        match action {
+            Action::Send(line) if line.is_empty() => {}
+            Action::Send(line) if self.takes_steering && !line.starts_with(['/', '!']) => {
+                self.steering.send(line)
+            }
+            Action::Send(line) => self.queue.push_back(line),
+            Action::Escape | Action::Interrupt => cancel.cancel(),
+            Action::End => {}
+        }
+    }
+
+    async fn show(&mut self, event: Event, cancel: &CancellationToken) -> Result<(), Failure> {
+        if let (Event::Approval(_) | Event::Question(_), Some(editor)) =
+            (&event, self.input.editor())
+        {
+            for action in editor.wait_for_pause().await? {
+                self.act(action, cancel);
+            }
+        }
+        self.transcript.show(&event)?;
+        match event {
+            _ if cancel.is_cancelled() => {}
+            Event::Approval(approval) => approval::ask(approval, &mut self.input, cancel).await?,
+            Event::Question(question) => match self.input.answer(|_| true).await? {
+                Entry::Line(answer) => question.answer(answer),
+                Entry::Interrupt => cancel.cancel(),
+                Entry::End => {}
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+
     fn show_ending(&self, turn: &Turn) -> Result<(), Failure> {
         match &turn.ending {
             Ending::Answered => {}
@@ -85,6 +193,7 @@ impl Repl {
         let wait = if self.input.is_terminal() { chat::PERSON_WAIT } else { chat::SCRIPT_WAIT };
         let cancel = CancellationToken::new();
         self.watch(chat::reflect(agent, wait, &cancel), &cancel).await?;
+        self.set_raw(false)?;
         agent.close().await;
         Ok(Exit::Done)
     }
@@ -94,7 +203,7 @@ impl FrontEnd for Repl {
     type Error = Failure;
 
     fn begin_turn(&mut self, _: &str) {
-        self.transcript.spin("Working");
+        self.takes_steering = true;
     }
 
     async fn watch<T>(
@@ -102,23 +211,34 @@ impl FrontEnd for Repl {
         work: impl Future<Output = T>,
         cancel: &CancellationToken,
     ) -> Result<T, Failure> {
-        let Self { input, transcript, events } = self;
-        let done = drive(work, cancel, events, async |event| {
-            transcript.show(&event)?;
-            match event {
-                Event::Approval(approval) => approval::ask(approval, input, cancel).await?,
-                Event::Question(question) => match input.answer(|_| true).await? {
-                    Entry::Line(answer) => question.answer(answer),
-                    Entry::Interrupt => cancel.cancel(),
-                    Entry::End => {}
-                },
-                _ => return Ok(()),
+        let (mut work, mut interrupt, since) =
+            (pin!(work), pin!(tokio::signal::ctrl_c()), Instant::now());
+        let hint =
+            if self.takes_steering { "Esc interrupts · type to steer" } else { "Esc interrupts" };
+        let done = loop {
+            let is_terminal = self.input.is_terminal();
+            let next_action = async {
+                match self.input.editor() {
+                    Some(editor) => editor.next_action().await,
+                    None => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                biased;
+                Ok(()) = &mut interrupt, if !cancel.is_cancelled() => cancel.cancel(),
+                Some(event) = self.events.recv() => self.show(event, cancel).await?,
+                done = &mut work => break done,
+                action = next_action => action?.into_iter().for_each(|action| self.act(action, cancel)),
+                () = tokio::time::sleep(SPINNER_FRAME), if is_terminal => {}
             }
-            transcript.spin("Working");
-            Ok(())
-        });
-        let done = done.await;
-        transcript.settle()?;
-        done
+            if let Some(editor) = self.input.editor().filter(|_| self.events.is_empty()) {
+                editor.draw(self.transcript.status(since, hint))?;
+            }
+        };
+        while let Ok(event) = self.events.try_recv() {
+            self.show(event, cancel).await?;
+        }
+        self.transcript.settle()?;
+        Ok(done)
     }
 }

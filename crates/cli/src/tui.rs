@@ -4,9 +4,7 @@
 //! touches the terminal. [`screen`] does, and this file joins them to the agent.
 
 mod app;
-mod complete;
 mod dialog;
-mod draft;
 mod draw;
 mod events;
 mod keys;
@@ -15,7 +13,6 @@ mod setup;
 #[cfg(test)]
 mod tests;
 mod transcript;
-mod wrap;
 
 use codeauto_autodev::{GoalCommand, Options};
 use codeauto_core::internal::Restores;
@@ -31,9 +28,15 @@ use crate::chat::{self, FrontEnd, Response};
 use crate::failure::{Exit, Failure};
 use crate::render::style;
 
-/// With `goal`, it starts on that, and ends with the exit code of the last run.
-pub async fn run(builder: AgentBuilder, goal: Option<Options>) -> Result<Exit, Failure> {
+/// With `goal`, it starts on that, and ends with the exit code of the last run. `first_line` is taken
+/// as if it had been typed.
+pub async fn run(
+    builder: AgentBuilder,
+    goal: Option<Options>,
+    first_line: Option<String>,
+) -> Result<Exit, Failure> {
     let mut screen = Screen::open(&builder.host()?)?;
+    screen.app.queue.extend(first_line);
     let updates = screen.sender();
     let builder = builder.on_event(move |event| drop(updates.send(Update::Agent(Box::new(event)))));
     let agent = loop {
@@ -161,6 +164,10 @@ impl Tui {
                     ending @ Ending::Failed(_) => app.show_remark(&ending.to_string(), style::BAD),
                     ending => app.show_remark(&ending.to_string(), style::WARNING),
                 }
+                let is_idle = app.queue.is_empty() && app.draft.text().is_empty();
+                app.overview = Overview::of(agent);
+                let next = chat::after_turn(screen, agent, &turn, is_idle).await?;
+                screen.app.queue.extend(next);
             }
             Response::Goal(text) => self.control_goal(&text).await?,
             Response::Exit => return Err(Closed::ByUser),

@@ -2,6 +2,7 @@
 
 mod builder;
 mod inbox;
+mod mentions;
 mod prompt;
 mod repeats;
 mod subagent;
@@ -22,12 +23,15 @@ use tokio_util::sync::CancellationToken;
 pub use self::builder::AgentBuilder;
 use self::inbox::Inbox;
 pub use self::inbox::Steering;
+pub use self::tags::as_shown;
 use self::tool_runner::ToolRunner;
 pub use self::trial::ToolSupport;
 use crate::base::{Error, Host, Spend, Turn};
 use crate::context::{self, ContextUsage};
 use crate::env::Env;
 use crate::hooks::Hooks;
+use crate::knowledge::instructions::Instructions;
+use crate::knowledge::skills::Skill;
 use crate::learning::Learning;
 use crate::mcp::ServerStatus;
 use crate::model::{Model, Models};
@@ -48,7 +52,7 @@ pub struct Agent {
     pub(crate) undo: Undo,
     pub(crate) learning: Learning,
     hooks: Hooks,
-    inbox: Inbox,
+    pub(crate) inbox: Inbox,
     /// A subagent changes nothing, and runs no hooks but those around its tool calls.
     is_subagent: bool,
 }
@@ -128,6 +132,7 @@ impl Agent {
     pub(crate) fn open_session(&mut self, choice: &SessionChoice) -> Result<(), Error> {
         self.session = Session::open(&self.env.host, choice, &self.env.events)?;
         self.tools.load_seen_files(&self.session);
+        self.inbox.take_notes();
         Ok(())
     }
 
@@ -177,6 +182,16 @@ impl Agent {
         self.session.conversation.turns.iter().map(|(_, label)| label.clone()).collect()
     }
 
+    /// The skills, the commands and the agents.
+    pub fn skills(&mut self) -> Vec<Skill> {
+        self.tools.discover_skills(&self.env).0.clone()
+    }
+
+    pub fn instruction_files(&self) -> Vec<PathBuf> {
+        Instructions::gather(&self.tools.gate.policy(self.env.settings.mode), &self.env.events)
+            .files
+    }
+
     /// A sentence that names the rules and matchers which can match no call, if there are any.
     pub fn idle_rules(&self) -> Option<String> {
         let (policy, tools) =
@@ -224,7 +239,7 @@ impl Agent {
     /// The next turn has the files that `prompt` names as `@path` or `@"a path"`. Only for what a
     /// person typed: in piped text, an `@` is not meant that way.
     pub fn attach_mentions(&mut self, prompt: &str) {
-        self.inbox.set_mentions(prompt, &self.env.host);
+        self.inbox.set_mentions(prompt, &self.env);
     }
 
     /// Returns at once. The first turn does this if nobody has.

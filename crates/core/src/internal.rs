@@ -1,6 +1,6 @@
 //! What codeauto's own crates need beyond the stable API. Any of it may change.
 
-pub use crate::agent::{Steering, ToolSupport};
+pub use crate::agent::{Steering, ToolSupport, as_shown};
 pub use crate::base::{FileChange, config_file, host, text, user_file};
 pub use crate::commands::overview;
 pub use crate::editing::TextFile;
@@ -11,7 +11,7 @@ pub use crate::session::SessionChoice;
 pub use crate::undo::Restores;
 
 pub mod commands {
-    pub use crate::commands::{COMMANDS, Command, Outcome, interpret};
+    pub use crate::commands::{COMMANDS, Command, Outcome, after_turn, interpret};
 }
 
 pub mod mcp {
@@ -23,7 +23,7 @@ pub mod session {
 }
 
 pub mod settings {
-    pub use crate::settings::{KEYS, NamedModel, NamedModels, Settings, unknown_keys};
+    pub use crate::settings::{FileReport, KEYS, NamedModel, NamedModels, Settings, unknown_keys};
 }
 
 pub mod shell {

@@ -3,6 +3,7 @@
 //! A [`journal`] notes what happens in a turn. After trouble, a [`reflection`] draws a lesson, and
 //! the [`curator`] works it into the [`playbook`], whose bullets later conversations are shown.
 
+mod citations;
 mod curator;
 mod journal;
 mod playbook;
@@ -14,6 +15,7 @@ use std::time::Duration;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 
+pub(crate) use self::citations::{CitationFilter, without_marks};
 pub(crate) use self::curator::Delta;
 pub(crate) use self::journal::Journal;
 use self::journal::Trouble;
@@ -48,7 +50,9 @@ impl Learning {
         let reflector = Reflector::new(env, models);
         match (trouble, &reflector) {
             (Some(trouble), Some(reflector)) => reflector.queue(trouble, journal),
-            (Some(trouble), None) if trouble.blames_citations() => score(env, &mut journal, false),
+            (Some(trouble), None) if trouble.verdict() == Some(false) => {
+                score(env, &mut journal, false)
+            }
             (None, _) if *ending == Ending::Answered => score(env, &mut journal, true),
             _ => {}
         }
@@ -109,7 +113,7 @@ fn report(env: &Env, session: &mut Session, reflections: Vec<Reflected>) {
         session.record(Record::aside(spend));
         match lesson {
             Ok(Some(line)) => {
-                env.events.notify(format!("[reflection] {line} ({spend})"));
+                env.events.notify(format!("[reflection] {} ({spend})", without_marks(&line)));
                 session.record(Record::note(format!("{}\n- {line}", playbook::INTRODUCTION)));
             }
             Ok(None) => env.events.notify(format!("[reflection] No lesson ({spend})")),

@@ -7,8 +7,10 @@ mod connect;
 mod elicit;
 mod naming;
 pub mod oauth;
+mod pages;
 mod resources;
 mod server;
+mod sse;
 mod stdio;
 mod tools;
 

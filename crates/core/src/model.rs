@@ -4,7 +4,6 @@
 mod supervisor;
 mod text_tools;
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use codeauto_llm::{
@@ -30,6 +29,8 @@ pub(crate) struct Models {
     fallback: Option<Model>,
     /// The window that the provider named when it refused a request as too large.
     reported_window: Option<u64>,
+    /// `/model` has chosen the main one, by a name that has yet to prove right.
+    pub(crate) is_choice_unsaved: bool,
 }
 
 /// Our estimate of a request, in tokens.
@@ -41,7 +42,7 @@ pub(crate) struct PromptSize {
 
 impl Models {
     pub(crate) fn new(main: Model) -> Self {
-        Self { main, fallback: None, reported_window: None }
+        Self { main, fallback: None, reported_window: None, is_choice_unsaved: false }
     }
 
     pub(crate) fn current(&self) -> &Model {
@@ -209,9 +210,10 @@ impl Model {
             (request.max_output_tokens, reservation) =
                 (permit.max_output_tokens, Some(permit.reservation));
         }
-        let has_begun = AtomicBool::new(false);
+        let streamed = Mutex::new(None::<String>);
         let on_delta = |delta: Delta<'_>| {
-            has_begun.store(true, Ordering::Relaxed);
+            let (Delta::Text(text) | Delta::Thinking(text)) = delta else { return };
+            lock(&streamed).get_or_insert_default().push_str(text);
             on_delta(delta);
         };
         let mut reply = match self.has_tools_as_text && !request.tools.is_empty() {
@@ -226,11 +228,12 @@ impl Model {
                 Some((usage, reply.cost))
             }
             // A stream that broke off is billed all the same.
-            Err(_) if has_begun.load(Ordering::Relaxed) => {
-                let usage = Usage::estimate(&request, &[]);
-                Some((usage, self.facts.cost(usage)))
+            Err(error) => {
+                let estimate = |text| Usage::estimate(&request, &[Block::text(text)]);
+                let usage =
+                    error.usage.as_deref().copied().or(lock(&streamed).take().map(estimate));
+                usage.map(|usage| (usage, self.facts.cost(usage)))
             }
-            Err(_) => None,
         };
         if let Err(error) = &reply {
             // Only the kind, because a server's message may quote the request.

@@ -19,6 +19,9 @@ pub struct ProviderError {
     /// It may pass, but we do not know that it does, so waiting for it needs an end.
     #[doc(hidden)]
     pub is_unexplained: bool,
+    /// What the provider has counted for the attempt all the same.
+    #[doc(hidden)]
+    pub usage: Option<Box<crate::Usage>>,
 }
 
 /// The cause of a [`ProviderError`]. It comes from the status and the error body, never from
@@ -70,7 +73,13 @@ impl ErrorKind {
 
 impl ProviderError {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None, is_unexplained: false }
+        Self {
+            kind,
+            message: message.into(),
+            retry_after: None,
+            is_unexplained: false,
+            usage: None,
+        }
     }
 
     /// A failure that another try may or may not cure.
@@ -118,6 +127,8 @@ struct Rule {
 /// These say more than the status does, since vendors send lasting errors as 429 and 500. The first
 /// that matches decides.
 const RULES: &[Rule] = &[
+    // Qwen's limit for a minute has the code of OpenAI's empty balance.
+    Rule { kind: ErrorKind::RateLimit, codes: &[], phrases: &["please increase your quota limit"] },
     Rule {
         kind: ErrorKind::Billing,
         codes: &[
@@ -173,7 +184,7 @@ const RULES: &[Rule] = &[
     Rule {
         kind: ErrorKind::ImageRejected,
         codes: &[],
-        phrases: &["image input", "support image", "support vision"],
+        phrases: &["image input", "support image", "support vision", "not a multimodal model"],
     },
     Rule {
         kind: ErrorKind::Rejected,
@@ -267,7 +278,13 @@ fn classify(status: Option<u16>, body: &Value) -> ProviderError {
         _ => ErrorKind::Rejected,
     };
     let message = message.chars().take(MAX_MESSAGE_CHARS).collect();
-    ProviderError { kind, message, retry_after: wait_in_details(&error["details"]), is_unexplained }
+    ProviderError {
+        kind,
+        message,
+        retry_after: wait_in_details(&error["details"]),
+        is_unexplained,
+        usage: None,
+    }
 }
 
 /// Gemini states its wait in the body. It states a short one for a daily cap too, which would be hammered.

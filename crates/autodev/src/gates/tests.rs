@@ -284,6 +284,11 @@ fn leave_to_change_tests_covers_those_that_it_names_and_never_the_check() {
         (&[weakened, settings], |case| may_change(case, &[]), "Held: pytest.ini: `addopts`"),
         (&[settings], |case| may_change(case, &["pytest.ini"]), "Held: pytest.ini: `addopts`"),
         (&[settings], |case| case.rules.may_change = MayChange::Anything, "checked after verify"),
+        (
+            &[(".claude/settings.json", "{}")],
+            |case| may_change(case, &[]),
+            "Held: .claude/settings",
+        ),
     ]);
 }
 

@@ -28,7 +28,8 @@ const MODES: [(Mode, &str, &str); 5] = [
     (Mode::Bypass, "Bypass", "Does all that no rule denies"),
 ];
 /// The editor decides which session is open, and a goal needs a terminal.
-const TERMINAL_COMMANDS: [&str; 5] = ["/exit", "/fork", "/goal", "/new", "/resume"];
+const TERMINAL_COMMANDS: [&str; 7] =
+    ["/clear", "/exit", "/fork", "/goal", "/new", "/quit", "/resume"];
 
 pub(super) struct Session {
     agent: Agent,
@@ -58,7 +59,7 @@ struct Job {
 
 impl Session {
     pub(super) fn open(agents: AgentBuilder, editor: &ConnectionTo<Client>) -> Result<Self, Error> {
-        let (agent, events) = listen(agents).map_err(invalid)?;
+        let (agent, events) = listen(agents).map_err(super::refusal)?;
         Ok(Self { relay: Relay { events, updates: Updates::new(editor, &agent) }, agent })
     }
 
@@ -116,15 +117,19 @@ impl Session {
         } else {
             chat::submit(relay, agent, &words, &context, cancel).await?
         };
-        relay.updates.remark(&match response {
-            Response::Output(text) | Response::Failed(text) => text,
-            Response::Exit | Response::Goal(_) => format!("{name} works only in a terminal."),
-            Response::Turn(turn) => return self.report(turn.ending),
-        });
         if agent.settings().mode != mode {
             let mode = CurrentModeUpdate::new(agent.settings().mode.to_string());
             relay.updates.send(SessionUpdate::CurrentModeUpdate(mode));
         }
+        let remark = match response {
+            Response::Output(text) | Response::Failed(text) => text,
+            Response::Exit | Response::Goal(_) => format!("{name} works only in a terminal."),
+            Response::Turn(turn) => {
+                chat::after_turn(relay, agent, &turn, false).await?;
+                return self.report(turn.ending);
+            }
+        };
+        relay.updates.remark(&remark);
         Ok(StopReason::EndTurn)
     }
 

@@ -138,7 +138,7 @@ impl Updates {
             };
             PlanEntry::new(todo.content, PlanEntryPriority::Medium, status)
         };
-        match Todos::of(&self.host).all() {
+        match Todos::of(&self.host, &self.session.0).own() {
             Ok(todos) => {
                 self.send(SessionUpdate::Plan(Plan::new(todos.into_iter().map(entry).collect())))
             }

@@ -60,7 +60,7 @@ impl JsonReport {
                 if *denied {
                     self.denials.push(json!({"tool_name": call.name, "tool_use_id": call.id, "tool_input": call.input}));
                 }
-self.stream(|| {
+                self.stream(|| {
                     let result = json!({"type": "tool_result", "tool_use_id": call.id, "content": result.text, "is_error": result.is_error});
                     json!({"type": "user", "message": {"role": "user", "content": [result]}, "parent_tool_use_id": null})
                 })
@@ -111,7 +111,10 @@ self.stream(|| {
 fn block(block: &Block) -> Option<Value> {
     match block {
         Block::Text { text, .. } => Some(json!({"type": "text", "text": text})),
-        Block::Thinking { text, .. } => Some(json!({"type": "thinking", "thinking": text})),
+        Block::Thinking { text, echo, .. } => {
+            let signature = echo["signature"].as_str().unwrap_or_default();
+            Some(json!({"type": "thinking", "thinking": text, "signature": signature}))
+        }
         Block::ToolCall(call) => {
             Some(json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.input}))
         }

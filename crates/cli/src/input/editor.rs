@@ -1,158 +1,290 @@
-//! The line editor: history, completion, and pastes that stay one draft.
+//! The line editor. It keeps its draft while the agent works, and draws it below the scrollback.
 
-use std::borrow::Cow;
-use std::io;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::collections::VecDeque;
+use std::io::{self, stdout};
+use std::time::{Duration, Instant};
 
-use codeauto_core::internal::commands::COMMANDS;
+use anstyle::Style;
 use codeauto_core::internal::host::Host;
-use codeauto_sys::lock;
-use crossterm::{event, terminal};
-use reedline::{
-    ColumnarMenu, Completer, CompletionResult, EditCommand, Emacs, KeyCode, KeyModifiers,
-    MenuBuilder, Prompt, PromptEditMode, PromptHistorySearch, Reedline, ReedlineEvent,
-    ReedlineMenu, Signal, Span, Suggestion, default_emacs_keybindings,
+use crossterm::event::{
+    DisableBracketedPaste, EnableBracketedPaste, Event, KeyCode, KeyEvent, KeyModifiers,
 };
+use crossterm::{execute, terminal};
 
 use super::Entry;
-use crate::console;
+use super::complete::Completion;
+use super::draft::Draft;
+use super::history::History;
+use super::keyboard::{Keyboard, Pastes};
+use crate::console::{self, live};
+use crate::render::{self, Line, Span, style};
 
-const MENU: &str = "completions";
+const MAX_MENU_ROWS: usize = 6;
+/// A question waits for this long a pause in a sentence, whose last letters would otherwise answer it.
+const TYPING_PAUSE: Duration = Duration::from_millis(1_000);
+/// Long enough to get the keys that are waiting to be read.
+const KEY_DELAY: Duration = Duration::from_millis(10);
 
-pub struct Editor(Arc<Mutex<Reedline>>);
+pub struct Editor {
+    keyboard: Keyboard,
+    pastes: Pastes,
+    events: VecDeque<Event>,
+    pub draft: Draft,
+    completion: Completion,
+    history: History,
+    /// After Ctrl+R: what is searched for, and how many matches have been passed over.
+    search: Option<(Draft, usize)>,
+    /// The draft is the answer to a question, so it has no menu and no history.
+    is_answering: bool,
+    is_raw: bool,
+    last_typed: Instant,
+}
+
+/// What a key has come to, beyond a change of the draft.
+pub enum Action {
+    Send(String),
+    Escape,
+    /// Ctrl+C.
+    Interrupt,
+    End,
+}
 
 impl Editor {
     pub(super) fn new(host: &Host) -> Self {
-        let mut keys = default_emacs_keybindings();
-        let complete = vec![ReedlineEvent::Menu(MENU.to_owned()), ReedlineEvent::MenuNext];
-        keys.add_binding(KeyModifiers::NONE, KeyCode::Tab, ReedlineEvent::UntilFound(complete));
-        let new_line = ReedlineEvent::Edit(vec![EditCommand::InsertNewline]);
-        keys.add_binding(KeyModifiers::ALT, KeyCode::Enter, new_line);
-        let menu = Box::new(ColumnarMenu::default().with_name(MENU));
-        let editor = Reedline::create()
-            .use_bracketed_paste(true)
-            .with_ansi_colors(host.variable("NO_COLOR").is_none())
-            .with_edit_mode(Box::new(Emacs::new(keys)))
-            .with_completer(Box::new(Completions { workspace: host.workspace.clone() }))
-            .with_quick_completions(true)
-            .with_menu(ReedlineMenu::EngineCompleter(menu))
-            .with_history(Box::new(super::history::file(host)));
-        Self(Arc::new(Mutex::new(editor)))
-    }
-
-    pub(super) async fn prompt(&self) -> io::Result<Entry> {
-        let editor = self.0.clone();
-        in_thread(move || {
-            let mut editor = lock(&editor);
-            // Here Ctrl+C only clears the line, so that one too many does not end the session.
-            loop {
-                match entry(editor.read_line(&Label("> "))?) {
-                    Entry::Interrupt => {}
-                    entry => {
-                        if let Err(error) = editor.sync_history() {
-                            console::warn(&format!("the input history cannot be saved: {error}"));
-                        }
-                        return Ok(entry);
-                    }
-                }
-            }
-        })
-        .await
-    }
-
-    /// Keys that were typed before the question was on the screen cannot answer it. They wait at the
-    /// next prompt.
-    pub(super) async fn answer(&self) -> io::Result<Entry> {
-        let editor = self.0.clone();
-        in_thread(move || {
-            terminal::enable_raw_mode()?;
-            let mut typed = String::new();
-            while event::poll(Duration::ZERO)? {
-                if let Some(key) = event::read()?.as_key_press_event() {
-                    let is_text = !key.modifiers.contains(KeyModifiers::CONTROL);
-                    typed.push(key.code.as_char().filter(|_| is_text).unwrap_or(' '));
-                }
-            }
-            if !typed.trim().is_empty() {
-                lock(&editor)
-                    .run_edit_commands(&[EditCommand::InsertString(typed.trim().to_owned())]);
-            }
-            terminal::disable_raw_mode()?;
-            Ok(entry(Reedline::create().use_bracketed_paste(true).read_line(&Label("? "))?))
-        })
-        .await
-    }
-}
-
-async fn in_thread(read: impl FnOnce() -> io::Result<Entry> + Send + 'static) -> io::Result<Entry> {
-    tokio::task::spawn_blocking(read).await.map_err(io::Error::other)?
-}
-
-fn entry(signal: Signal) -> Entry {
-    match signal {
-        Signal::Success(line) => Entry::Line(line),
-        Signal::CtrlD => Entry::End,
-        _ => Entry::Interrupt,
-    }
-}
-
-struct Label(&'static str);
-
-impl Prompt for Label {
-    fn render_prompt_left(&self) -> Cow<'_, str> {
-        "".into()
-    }
-
-    fn render_prompt_right(&self) -> Cow<'_, str> {
-        "".into()
-    }
-
-    fn render_prompt_indicator(&self, _: PromptEditMode) -> Cow<'_, str> {
-        self.0.into()
-    }
-
-    fn render_prompt_multiline_indicator(&self) -> Cow<'_, str> {
-        "  ".into()
-    }
-
-    fn render_prompt_history_search_indicator(&self, search: PromptHistorySearch) -> Cow<'_, str> {
-        format!("(search: {}) ", search.term).into()
-    }
-}
-
-/// Completes a command at the start of the line, and a path anywhere else.
-struct Completions {
-    workspace: PathBuf,
-}
-
-impl Completer for Completions {
-    fn complete(&mut self, line: &str, position: usize) -> CompletionResult {
-        let typed = line.get(..position).unwrap_or(line);
-        let word = typed.rsplit(char::is_whitespace).next().unwrap_or(typed);
-        let suggest = |value: String, description: Option<&str>| Suggestion {
-            append_whitespace: !value.ends_with('/'),
-            value: console::harmless(&value),
-            description: description.map(str::to_owned),
-            span: Span::new(typed.len() - word.len(), typed.len()),
-            ..Suggestion::default()
-        };
-        if typed == word && word.starts_with('/') {
-            let commands = COMMANDS.iter().filter(|command| command.name.starts_with(word));
-            let found = commands.map(|command| suggest(command.name.into(), Some(command.summary)));
-            return CompletionResult::fresh(Vec::from_iter(found));
+        let mut completion = Completion::new(host.workspace.clone());
+        completion.host = Some(host.clone());
+        Self {
+            keyboard: Keyboard::default(),
+            pastes: Pastes::default(),
+            events: VecDeque::new(),
+            draft: Draft::default(),
+            completion,
+            history: History::open(host),
+            search: None,
+            is_answering: false,
+            is_raw: false,
+            last_typed: Instant::now(),
         }
-        let (folder, beginning) = word.split_at(word.rfind('/').map_or(0, |slash| slash + 1));
-        let entries =
-            std::fs::read_dir(self.workspace.join(folder)).into_iter().flatten().flatten();
-        let names = entries.map(|entry| {
-            entry.file_name().to_string_lossy().into_owned()
-                + if entry.path().is_dir() { "/" } else { "" }
-        });
-        let mut names: Vec<_> = names.filter(|name| name.starts_with(beginning)).collect();
-        names.sort();
-        let found = names.into_iter().map(|name| suggest(format!("{folder}{name}"), None));
-        CompletionResult::fresh(Vec::from_iter(found))
+    }
+
+    /// In raw mode nothing is echoed, and Ctrl+C is a key like any other.
+    pub fn set_raw(&mut self, is_raw: bool) -> io::Result<()> {
+        match (std::mem::replace(&mut self.is_raw, is_raw), is_raw) {
+            (false, true) => {
+                terminal::enable_raw_mode().and_then(|()| execute!(stdout(), EnableBracketedPaste))
+            }
+            (true, false) => {
+                self.keyboard.release();
+                live::erase()?;
+                terminal::disable_raw_mode()
+                    .and_then(|()| execute!(stdout(), DisableBracketedPaste))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Leaves the terminal in raw mode. Ctrl+C only clears the line, so that one too many does not end the session.
+    pub(super) async fn prompt(&mut self) -> io::Result<Entry> {
+        self.set_raw(true)?;
+        self.completion.forget_files();
+        loop {
+            match self.read().await? {
+                Action::Send(line) => return Ok(Entry::Line(line)),
+                Action::End => return Ok(Entry::End),
+                Action::Interrupt => drop(self.draft.take()),
+                Action::Escape => {}
+            }
+        }
+    }
+
+    /// What was typed before a question cannot answer it. Returns what the keys have come to meanwhile.
+    pub async fn wait_for_pause(&mut self) -> io::Result<Vec<Action>> {
+        let mut actions = Vec::new();
+        loop {
+            let is_typing = !self.draft.text().is_empty();
+            let pause = if is_typing {
+                TYPING_PAUSE.saturating_sub(self.last_typed.elapsed())
+            } else {
+                Duration::ZERO
+            };
+            match tokio::time::timeout(pause.max(KEY_DELAY), self.next_action()).await {
+                Ok(action) => actions.extend(action?),
+                Err(_) => return Ok(actions),
+            }
+            self.draw(Vec::new())?;
+        }
+    }
+
+    /// Esc gives an empty answer. The draft waits at the next prompt.
+    pub(super) async fn answer(&mut self) -> io::Result<Entry> {
+        let was_raw = self.is_raw;
+        if !was_raw {
+            self.set_raw(true)?;
+            self.wait_for_pause().await?;
+        }
+        let draft = std::mem::take(&mut self.draft);
+        self.is_answering = true;
+        let action = self.read().await;
+        (self.draft, self.is_answering) = (draft, false);
+        self.set_raw(was_raw)?;
+        Ok(match action? {
+            Action::Send(line) => Entry::Line(line),
+            Action::Escape => Entry::Line(String::new()),
+            Action::Interrupt => Entry::Interrupt,
+            Action::End => Entry::End,
+        })
+    }
+
+    pub(super) async fn key(&mut self) -> io::Result<Entry> {
+        self.set_raw(true)?;
+        let entry = loop {
+            let Some(event) = self.next_event().await? else { break Entry::End };
+            let Some(key) = event.as_key_press_event() else { continue };
+            break match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
+                (KeyCode::Char('c'), true) => Entry::Interrupt,
+                (KeyCode::Char('d'), true) | (KeyCode::Esc, _) => Entry::End,
+                (code, _) => Entry::Line(String::from_iter(code.as_char())),
+            };
+        };
+        self.set_raw(false).map(|()| entry)
+    }
+
+    async fn read(&mut self) -> io::Result<Action> {
+        loop {
+            if self.events.is_empty() {
+                self.draw(Vec::new())?;
+            }
+            if let Some(action) = self.next_action().await? {
+                return Ok(action);
+            }
+        }
+    }
+
+    /// Handles one key or paste. Nothing is lost if this is cancelled.
+    pub async fn next_action(&mut self) -> io::Result<Option<Action>> {
+        let Some(event) = self.next_event().await? else {
+            return Err(io::ErrorKind::UnexpectedEof.into());
+        };
+        self.last_typed = Instant::now();
+        let action = match event {
+            Event::Key(key) => self.press(key)?,
+            Event::Paste(text) => {
+                self.draft.paste(&text);
+                None
+            }
+            _ => None,
+        };
+        if !self.is_answering {
+            self.completion.follow(&self.draft);
+        }
+        Ok(action)
+    }
+
+    async fn next_event(&mut self) -> io::Result<Option<Event>> {
+        while self.events.is_empty() {
+            let Some(burst) = self.keyboard.next_burst().await? else { return Ok(None) };
+            self.events.extend(self.pastes.recognise(burst, Instant::now()));
+        }
+        Ok(self.events.pop_front())
+    }
+
+    fn press(&mut self, key: KeyEvent) -> io::Result<Option<Action>> {
+        let control = key.modifiers.contains(KeyModifiers::CONTROL);
+        let is_request = !self.is_answering;
+        match (key.code, control) {
+            (KeyCode::Char('z'), true) => {
+                self.set_raw(false)?;
+                codeauto_sys::signals::suspend()?;
+                self.set_raw(true)?;
+            }
+            _ if self.search.is_some() => self.press_in_search(key),
+            (KeyCode::Char('c'), true) => return Ok(Some(Action::Interrupt)),
+            (KeyCode::Char('d'), true) if self.draft.text().is_empty() => {
+                return Ok(Some(Action::End));
+            }
+            _ if is_request && self.completion.press(key.code, &mut self.draft) => {}
+            (KeyCode::Esc, _) => return Ok(Some(Action::Escape)),
+            (KeyCode::Char('j'), true) => self.draft.insert("\n"),
+            (KeyCode::Enter, _) if !key.modifiers.is_empty() => self.draft.insert("\n"),
+            (KeyCode::Enter, _)
+                if !is_request || self.completion.is_sent_by_enter(&mut self.draft) =>
+            {
+                return self.send().map(Some);
+            }
+            (KeyCode::Char('r'), true) if is_request => self.search = Some(Default::default()),
+            _ if self.draft.edit(key) || !is_request => {}
+            (KeyCode::Up, _) | (KeyCode::Char('p'), true) => self.recall(true),
+            (KeyCode::Down, _) | (KeyCode::Char('n'), true) => self.recall(false),
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    fn send(&mut self) -> io::Result<Action> {
+        console::print(&render::joined(render::request(self.draft.text(), self.label())))?;
+        let line = self.draft.take().trim().to_owned();
+        if !self.is_answering
+            && let Err(error) = self.history.add(&line)
+        {
+            console::warn(&format!("the input history cannot be saved: {error}"));
+        }
+        Ok(Action::Send(line))
+    }
+
+    fn recall(&mut self, older: bool) {
+        if let Some(line) = self.history.step(older, &self.draft.unfolded()) {
+            self.draft.set(&line);
+            // A menu would take the arrows that go on through the history.
+            self.completion.follow(&self.draft);
+            self.completion.suggestions.clear();
+        }
+    }
+
+    /// The match is the draft, and any key that does not change the search ends it.
+    fn press_in_search(&mut self, key: KeyEvent) {
+        let Some((mut query, mut passed)) = self.search.take() else { return };
+        match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
+            (KeyCode::Char('r'), true) => passed += 1,
+            (KeyCode::Char(_) | KeyCode::Backspace, false) if query.edit(key) => passed = 0,
+            _ => return,
+        }
+        let mut matches =
+            self.history.newest_first().into_iter().filter(|line| line.contains(query.text()));
+        if let Some(line) = matches.nth(passed) {
+            self.draft.set(&line);
+        }
+        self.search = Some((query, passed));
+    }
+
+    fn label(&self) -> &'static str {
+        if self.is_answering { "? " } else { "> " }
+    }
+
+    /// Draws the draft below the `status` of some work. With a status, an empty draft takes no row.
+    pub fn draw(&self, status: Vec<Line>) -> io::Result<()> {
+        let (width, mut rows) = (live::size().0, status);
+        if !rows.is_empty() && self.draft.text().is_empty() && self.search.is_none() {
+            let last = rows.len() - 1;
+            return live::draw(rows, (last, 0));
+        }
+        let (text, (row, column)) = self.draft.lay_out(width - 2);
+        let caret = (rows.len() + row, column + 2);
+        for (index, text) in text.into_iter().enumerate() {
+            let label = if index == 0 { self.label() } else { "  " };
+            rows.push(vec![Span::new(label, style::ACCENT.bold()), Span::new(text, Style::new())]);
+        }
+        if let Some((query, _)) = &self.search {
+            rows.push(render::row(&format!("(search: {})", query.text()), style::FAINT, width));
+        } else if !self.is_answering {
+            rows.extend(self.completion.menu(MAX_MENU_ROWS, width));
+        }
+        live::draw(rows, caret)
+    }
+}
+
+impl Drop for Editor {
+    fn drop(&mut self) {
+        // If this fails, the terminal is gone.
+        let _ = self.set_raw(false);
     }
 }

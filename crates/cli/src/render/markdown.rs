@@ -33,6 +33,10 @@ impl Markdown {
         spans
     }
 
+    pub fn is_in_code(&self) -> bool {
+        self.fence.is_some()
+    }
+
     /// Gives out all that is held, and starts afresh.
     pub fn finish(&mut self) -> Vec<Span> {
         let mut spans = if self.held.is_empty() && self.line_style.is_none() {

@@ -2,11 +2,14 @@
 
 use anstyle::Style;
 use codeauto_core::{Approval, CancellationToken, Choice};
+use unicode_width::UnicodeWidthStr;
 
 use crate::console;
 use crate::failure::Failure;
 use crate::input::{Entry, Input};
-use crate::render::{Span, approval_options, style};
+use crate::render::{Span, approval_options, approval_reasons, style};
+
+const MENU_WIDTH: usize = 79;
 
 pub(super) async fn ask(
     approval: Approval,
@@ -26,7 +29,10 @@ pub(super) async fn ask(
         // Anything but a choice is a sentence for the model, even one that begins with "yes".
         Entry::Line(line) => {
             let feedback = Choice::DenyWithFeedback(line.trim().to_owned());
-            approval.answer(choice(&line).unwrap_or(feedback));
+            let is_offered =
+                |choice: &Choice| *choice != Choice::AcceptEdits || approval.is_routine_edit;
+            let choice = choice(&line).filter(is_offered).unwrap_or(feedback);
+            approval.answer(choice);
         }
         Entry::Interrupt => cancel.cancel(),
         Entry::End => {}
@@ -34,15 +40,25 @@ pub(super) async fn ask(
     Ok(())
 }
 
+/// The options share rows, which leaves the screen to the diff.
 fn menu(approval: &Approval) -> Vec<Span> {
-    let question = [
-        Span::new("Allow? ", style::WARNING),
-        Span::line(&format!("({})", approval.reasons.join("; ")), Style::new()),
-    ];
-    let options = approval_options(approval).into_iter().flat_map(|(key, _, label)| {
-        [Span::new(format!("  {key}  "), style::ACCENT), Span::line(&label, Style::new())]
-    });
-    question.into_iter().chain(options).collect()
+    let reasons = format!("({})", approval_reasons(approval));
+    let mut spans = vec![Span::new("Allow? ", style::WARNING), Span::line(&reasons, Style::new())];
+    let mut used = 0;
+    for (key, _, label) in approval_options(approval) {
+        let width = label.width() + 5;
+        if used > 0 && used + width > MENU_WIDTH {
+            spans.push(Span::new("\n", Style::new()));
+            used = 0;
+        }
+        spans.extend([
+            Span::new(format!("  {key}  "), style::ACCENT),
+            Span::new(label, Style::new()),
+        ]);
+        used += width;
+    }
+    spans.push(Span::new("\n", Style::new()));
+    spans
 }
 
 fn choice(line: &str) -> Option<Choice> {
@@ -50,6 +66,7 @@ fn choice(line: &str) -> Option<Choice> {
     match (word.to_lowercase().as_str(), rest) {
         ("y" | "yes" | "o" | "once", "") => Some(Choice::AllowOnce),
         ("t" | "turn", "") => Some(Choice::AllowTurn),
+        ("s" | "session", "") => Some(Choice::AcceptEdits),
         ("a" | "always", "") => Some(Choice::AllowAlways),
         ("n" | "no" | "deny", "") => Some(Choice::DenyOnce),
         ("d" | "never", "") | ("deny", "always") => Some(Choice::DenyAlways),

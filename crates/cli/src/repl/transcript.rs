@@ -1,14 +1,21 @@
-//! Prints events into the scrollback.
+//! Prints events into the scrollback, and keeps what is still changing for the rows below it.
 
-use std::io::{self, IsTerminal};
-use std::time::Duration;
+use std::io;
+use std::time::Instant;
 
 use anstyle::Style;
-use codeauto_core::Event;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use codeauto_core::internal::as_shown;
+use codeauto_core::internal::overview::Overview;
+use codeauto_core::internal::text::{count, is_reminder};
+use codeauto_core::{Block, Event, Message, Role, ToolCall};
 
-use crate::console;
-use crate::render::{self, Markdown, Span, style};
+use crate::console::{self, live};
+use crate::render::{self, Line, Markdown, Span, style};
+
+const LIVE_OUTPUT_ROWS: usize = 5;
+const MAX_TODO_ROWS: usize = 6;
+const REPLAYED_REQUESTS: usize = 2;
+const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 
 #[derive(Default)]
 pub(super) struct Transcript {
@@ -17,60 +24,128 @@ pub(super) struct Transcript {
     /// The text of the reply that is streaming, and how much of it came in this attempt.
     said: String,
     said_again: usize,
+    /// On a terminal, the last row of a line that has not ended. More words may move its last word down.
+    open_row: Line,
     is_mid_line: bool,
     /// The user has just seen the running call's diff.
     was_previewed: bool,
-    spinner: Option<ProgressBar>,
+    /// The end of what the running command has printed.
+    output: String,
+    activity: &'static str,
+    pub(super) overview: Overview,
 }
 
 impl Transcript {
-    pub(super) fn new() -> Self {
-        Self { markdown: io::stdout().is_terminal().then(Markdown::default), ..Self::default() }
+    pub(super) fn new(is_terminal: bool) -> Self {
+        Self {
+            markdown: is_terminal.then(Markdown::default),
+            activity: "Working",
+            ..Self::default()
+        }
     }
 
     pub(super) fn show(&mut self, event: &Event) -> io::Result<()> {
         match event {
-            Event::Text(text) => return self.say(text),
-            Event::Thinking(_) if !self.is_mid_line => self.spin("Thinking"),
+            Event::Text(text) => {
+                self.activity = "Writing";
+                self.say(text)?;
+            }
+            Event::Thinking(_) => self.activity = "Thinking",
             Event::Retry { error, delay, .. } => {
                 self.said_again = 0;
                 self.warn(&render::describe_retry(error, *delay));
             }
             Event::Reply { .. } => self.settle()?,
             Event::ToolStarted { call, .. } => {
-                let mark = if self.markdown.is_some() { "● " } else { "[tool] " };
-                let subject = format!(" {}", render::describe_call(call));
-                self.print(&[
-                    Span::new(mark, style::ACCENT),
-                    Span::new(&call.name, style::STRONG),
-                    Span::line(subject.trim_end(), Style::new()),
-                ])?;
-                self.spin("Running");
+                self.activity = "Running";
+                self.show_call(call)?;
             }
+            Event::ToolOutput { tail, .. } => tail.clone_into(&mut self.output),
             Event::ToolFinished { call, result, .. } => {
+                (self.activity, self.output) = ("Working", String::new());
+                self.overview.look_again();
                 let is_known = std::mem::take(&mut self.was_previewed)
                     && !result.is_error
                     && call.name != "run_command";
                 if !is_known {
                     self.print(&render::joined(render::result_digest(call, result)))?;
                 }
-                self.spin("Working");
             }
             Event::Approval(approval) => {
                 self.was_previewed = true;
-                self.print(&render::joined(render::diff(
-                    approval.preview.as_deref().unwrap_or(&approval.call.input.to_string()),
-                )))?;
+                // The call's own line has a short command whole.
+                if approval.preview != Some(render::describe_call(&approval.call)) {
+                    self.print(&render::joined(render::approval_preview(approval)))?;
+                }
             }
             Event::Question(question) => {
                 self.was_previewed = true;
-                self.print(&[Span::line(&question.text, style::STRONG)])?;
+                self.print_prose(vec![Span::line(&question.text, style::STRONG)])?;
             }
             Event::Notice(notice) => self.print(&[Span::line(notice, style::FAINT)])?,
             Event::Warning(warning) => self.warn(warning),
             _ => {}
         }
         Ok(())
+    }
+
+    /// Shows where a conversation stands: its last requests, and what the model said to them.
+    pub(super) fn replay(&mut self, messages: &[Message]) -> io::Result<()> {
+        let blocks = Vec::from_iter(
+            messages
+                .iter()
+                .flat_map(|message| message.blocks.iter().map(|block| (message.role, block))),
+        );
+        let is_request = |index: &usize| matches!(blocks[*index], (Role::User, Block::Text { text, .. }) if !is_reminder(text));
+        let requests = Vec::from_iter((0..blocks.len()).filter(is_request));
+        let earlier = requests.len().saturating_sub(REPLAYED_REQUESTS);
+        if earlier > 0 {
+            self.print(&[Span::line(
+                &format!("… {}", count(earlier, "earlier request")),
+                style::FAINT,
+            )])?;
+        }
+        for (role, block) in &blocks[requests.get(earlier).copied().unwrap_or(0)..] {
+            match block {
+                Block::Text { text, .. } if *role == Role::Assistant => {
+                    self.say(&as_shown(text)).and_then(|()| self.settle())?
+                }
+                Block::Text { text, .. } if !is_reminder(text) => {
+                    self.print(&render::joined(render::request(text, "> ")))?
+                }
+                Block::ToolCall(call) => self.show_call(call)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// What stands below the scrollback while the agent works.
+    pub(super) fn status(&self, since: Instant, hint: &str) -> Vec<Line> {
+        let (width, elapsed) = (live::size().0, since.elapsed());
+        let mut rows = Vec::from_iter(
+            (!self.open_row.is_empty()).then(|| render::wrap(&self.open_row, width).swap_remove(0)),
+        );
+        let output = Vec::from_iter(self.output.lines());
+        let output = &output[output.len().saturating_sub(LIVE_OUTPUT_ROWS)..];
+        rows.extend(
+            output.iter().map(|line| render::row(&format!("  {line}"), style::FAINT, width)),
+        );
+        rows.extend(render::todo_rows(&self.overview.todos, MAX_TODO_ROWS, width));
+        let frame = SPINNER[(elapsed.as_millis() / 100) as usize % SPINNER.len()];
+        let status = format!("{frame} {} {}s · {hint}", self.activity, elapsed.as_secs());
+        rows.push(render::row(&status, style::FAINT, width));
+        rows
+    }
+
+    fn show_call(&mut self, call: &ToolCall) -> io::Result<()> {
+        let mark = if self.markdown.is_some() { "● " } else { "[tool] " };
+        let subject = format!(" {}", render::describe_call(call));
+        self.print(&[
+            Span::new(mark, style::ACCENT),
+            Span::new(&call.name, style::STRONG),
+            Span::line(subject.trim_end(), Style::new()),
+        ])
     }
 
     /// A scrollback cannot be rewritten, so after a retry only what is new is printed.
@@ -89,39 +164,48 @@ impl Transcript {
         };
         self.said.push_str(&new);
         self.said_again += text.len();
-        let spans = self
-            .markdown
-            .as_mut()
-            .map_or_else(|| vec![Span::new(&new, Style::new())], |markdown| markdown.push(&new));
-        self.print(&spans)
+        for piece in new.split_inclusive('\n') {
+            match &mut self.markdown {
+                None => self.print(&[Span::new(piece, Style::new())])?,
+                // Code is left for the terminal to wrap, so that it can be copied.
+                Some(markdown) if markdown.is_in_code() => console::print(&markdown.push(piece))?,
+                Some(markdown) => {
+                    let spans = markdown.push(piece);
+                    self.print_prose(spans)?;
+                }
+            }
+        }
+        Ok(())
     }
 
-    /// Prints what is held back, ends the line and stops the spinner.
+    /// Prints what is held back, and ends the line.
     pub(super) fn settle(&mut self) -> io::Result<()> {
-        (self.said, self.said_again, self.spinner) = (String::new(), 0, None);
+        (self.said, self.said_again, self.output) = (String::new(), 0, String::new());
+        self.activity = "Working";
         let rest = self.markdown.as_mut().map(Markdown::finish).unwrap_or_default();
-        self.print(&rest)?;
+        self.print_prose(rest)?;
         if self.is_mid_line { self.print(&[Span::new("\n", Style::new())]) } else { Ok(()) }
     }
 
-    pub(super) fn spin(&mut self, activity: &'static str) {
-        if self.markdown.is_some() {
-            let spinner = self.spinner.get_or_insert_with(|| {
-                let look =
-                    ProgressStyle::with_template("{spinner:.cyan} {msg:.dim} {elapsed:.dim}")
-                        .unwrap_or_else(|_| ProgressStyle::default_spinner());
-                let spinner = ProgressBar::new_spinner()
-                    .with_style(look)
-                    .with_finish(ProgressFinish::AndClear);
-                spinner.enable_steady_tick(Duration::from_millis(100));
-                spinner
-            });
-            spinner.set_message(activity);
+    /// On a terminal, lines are wrapped at words.
+    pub(super) fn print_prose(&mut self, spans: Vec<Span>) -> io::Result<()> {
+        if self.markdown.is_none() {
+            return self.print(&spans);
         }
+        let (width, mut whole_rows) = (live::size().0, Vec::new());
+        for Span { text, style } in spans {
+            for piece in text.split_inclusive('\n') {
+                self.open_row.push(Span::new(piece.trim_end_matches('\n'), style));
+                whole_rows.extend(render::wrap(&std::mem::take(&mut self.open_row), width));
+                if !piece.ends_with('\n') {
+                    self.open_row = whole_rows.pop().unwrap_or_default();
+                }
+            }
+        }
+        self.print(&render::joined(whole_rows))
     }
 
     fn warn(&mut self, warning: &str) {
-        self.spinner = None;
         if self.is_mid_line {
             console::remark(&[Span::new("\n", Style::new())]);
         }
@@ -130,7 +214,7 @@ impl Transcript {
 
     fn print(&mut self, spans: &[Span]) -> io::Result<()> {
         let Some(last) = spans.iter().rfind(|span| !span.text.is_empty()) else { return Ok(()) };
-        (self.spinner, self.is_mid_line) = (None, !last.text.ends_with('\n'));
+        self.is_mid_line = !last.text.ends_with('\n');
         console::print(spans)
     }
 }

@@ -10,12 +10,13 @@ use codeauto_core::CancellationToken;
 use codeauto_core::internal::Steering;
 use codeauto_core::internal::overview::Overview;
 
-use super::complete::Completion;
 use super::dialog::Dialog;
-use super::draft::Draft;
 use super::transcript::{Cell, Transcript};
+use crate::input::complete::Completion;
+use crate::input::draft::Draft;
 use crate::input::history::History;
-use crate::render::{self, Markdown, Span, style};
+use crate::input::keyboard::Pastes;
+use crate::render::{self, Markdown, Span};
 
 /// After this long, the user has probably looked away.
 const LONG_WORK: Duration = Duration::from_secs(15);
@@ -40,7 +41,7 @@ pub(super) struct App {
     /// Stands in the footer until the next key.
     pub(super) hint: Option<&'static str>,
     pub(super) last_typed: Option<Instant>,
-    pub(super) last_pasted: Option<Instant>,
+    pub(super) pastes: Pastes,
     pub(super) has_colour: bool,
     pub(super) has_mouse: bool,
 }
@@ -99,20 +100,14 @@ impl App {
             wishes: VecDeque::new(),
             hint: None,
             last_typed: None,
-            last_pasted: None,
+            pastes: Pastes::default(),
             has_colour: true,
             has_mouse: true,
         }
     }
 
     pub(super) fn show_request(&mut self, text: &str) {
-        let lines = text.lines().enumerate().map(|(index, line)| {
-            vec![
-                Span::new(if index == 0 { "› " } else { "  " }, style::ACCENT.bold()),
-                Span::new(line, style::STRONG),
-            ]
-        });
-        self.transcript.add(Cell::new(lines.collect()));
+        self.transcript.add(Cell::new(render::request(text, "› ")));
     }
 
     pub(super) fn show_output(&mut self, text: &str) {
@@ -154,8 +149,7 @@ impl App {
         self.takes_steering = false;
         let unheard = self.steering.take();
         if !unheard.is_empty() {
-            self.draft
-                .set([unheard, vec![self.draft.text().to_owned()]].concat().join("\n").trim_end());
+            self.draft.set([unheard, vec![self.draft.unfolded()]].concat().join("\n").trim_end());
         }
     }
 }

@@ -7,8 +7,8 @@ use codeauto_core::{Approval, Choice, Question};
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use tokio::sync::oneshot;
 
-use super::complete::fuzzy;
-use super::draft::Draft;
+use crate::input::complete::{fuzzy, step};
+use crate::input::draft::Draft;
 use crate::render::{self, Line};
 
 /// A key answers an approval only with this long of no other key before it and after it. Otherwise
@@ -67,9 +67,7 @@ pub(super) struct Picker {
 
 impl Dialog {
     pub(super) fn approval(approval: Approval) -> Self {
-        let preview = render::diff(
-            approval.preview.as_deref().unwrap_or(&format!("{:#}", approval.call.input)),
-        );
+        let preview = render::approval_preview(&approval);
         let options = render::approval_options(&approval);
         Self::Approval(Box::new(Review {
             approval,
@@ -232,14 +230,5 @@ impl Picker {
             _ => {}
         }
         None
-    }
-}
-
-/// The selection after a key, in a list that wraps around.
-pub(super) fn step(selected: usize, key: KeyCode, length: usize) -> usize {
-    match key {
-        KeyCode::Up | KeyCode::Left => (selected + length.max(1) - 1) % length.max(1),
-        KeyCode::Down | KeyCode::Right | KeyCode::Tab => (selected + 1) % length.max(1),
-        _ => selected,
     }
 }

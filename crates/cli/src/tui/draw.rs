@@ -11,7 +11,8 @@ use ratatui::widgets::{Block, BorderType, Padding};
 
 use self::panels::Panel;
 use super::app::App;
-use super::wrap::wrap;
+use super::dialog::Dialog;
+use crate::render::wrap;
 use crate::render::{Line, Span, style};
 
 const WELCOME: [&str; 5] = [
@@ -39,6 +40,10 @@ pub(super) fn draw(frame: &mut Frame<'_>, app: &mut App) {
 
     let mut painter = Painter { frame, has_colour: app.has_colour };
     painter.rows(header, &[bars::header(&app.overview, width)]);
+    app.transcript.hidden_call = match app.dialogs.front() {
+        Some(Dialog::Approval(review)) => Some(review.approval.call.id.clone()),
+        _ => None,
+    };
     let mut transcript = app.transcript.visible_rows(width, middle.height.into());
     if app.transcript.is_empty() {
         let rows_of = |line| wrap(&[Span::new(format!("  {line}"), style::FAINT)], width);

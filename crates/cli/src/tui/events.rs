@@ -2,6 +2,7 @@
 
 use anstyle::Style;
 use codeauto_autodev::{Progress, Report};
+use codeauto_core::internal::as_shown;
 use codeauto_core::internal::text::is_reminder;
 use codeauto_core::{Block, Event, Message, Role, ToolCall, ToolResult};
 
@@ -120,7 +121,7 @@ impl App {
             for block in &message.blocks {
                 match block {
                     Block::Text { text, .. } if message.role == Role::Assistant => {
-                        self.transcript.add(Cell::markdown(text));
+                        self.transcript.add(Cell::markdown(&as_shown(text)));
                         self.remember_answer(message);
                     }
                     Block::Text { text, .. } if !is_reminder(text) => self.show_request(text),

@@ -1,53 +1,36 @@
 //! What the user's keys do.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use codeauto_core::internal::Mode;
 use crossterm::event::MouseEventKind::{ScrollDown, ScrollUp};
-use crossterm::event::{Event, KeyCode, KeyEvent, KeyEventKind, KeyModifiers, MouseEvent};
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseEvent};
 
 use super::app::{App, Wish};
-use super::dialog::{Asker, Dialog, Picker, step};
-use super::draft::Draft;
+use super::dialog::{Asker, Dialog, Picker};
+use crate::input::draft::Draft;
 use crate::render::style;
 
 /// With its two spaces, it tells Shift+Tab's command from one that was typed.
 pub(super) const CYCLE_MODE: &str = "/permissions  ";
 const LEAVING: &str = "Ctrl+C again leaves";
-/// A long paste comes in several bursts.
-const PASTE_PAUSE: Duration = Duration::from_millis(100);
 const WHEEL_ROWS: isize = 3;
 
 const KEYS: &str = "\
-Enter            send; during a turn, steer it    Alt+Enter, Ctrl+J  new line
-Esc, Ctrl+C      interrupt                        Ctrl+D             leave
-Up, Ctrl+P/N     history                          Ctrl+R             search the history
-/  @  !          commands, files, a shell command Tab                complete
-PageUp/Down      scroll; also wheel, Alt+arrows   Ctrl+F             search the transcript
-Ctrl+O           expand the tool calls            Shift+Tab          permission mode
-Ctrl+Y, Alt+Y    copy the answer, its last code   F2                 let the mouse select
-Ctrl+G           edit the draft in $EDITOR        Ctrl+Z             suspend";
-
-/// In raw mode, LF comes as Ctrl+J.
-pub(super) fn is_line_break(event: &Event) -> bool {
-    matches!(event, Event::Key(key) if key.code == KeyCode::Enter || *key == KeyEvent::new(KeyCode::Char('j'), KeyModifiers::CONTROL))
-}
+Enter          send, or steer a turn        Alt+Enter, Ctrl+J  new line
+Esc, Ctrl+C    interrupt                    Ctrl+D             leave
+Up, Ctrl+P/N   history                      Ctrl+R             search history
+/  @  !        commands, files, the shell   Tab                complete
+PageUp/Down    scroll; also the wheel       Ctrl+F             search the text
+Ctrl+O         expand the tool calls        Shift+Tab          permission mode
+Ctrl+Y, Alt+Y  copy the answer, its code    F2                 mouse selects
+Ctrl+G         edit the draft in $EDITOR    Ctrl+Z             suspend";
 
 impl App {
-    /// Input that came all at once. With a line break before its end, it was pasted.
-    pub(super) fn take_burst(&mut self, mut burst: Vec<Event>, now: Instant) {
+    /// Input that came all at once.
+    pub(super) fn take_burst(&mut self, burst: Vec<Event>, now: Instant) {
         self.pass_time(now);
-        burst
-            .retain(|event| !matches!(event, Event::Key(key) if key.kind == KeyEventKind::Release));
-        let is_paste = burst.iter().rev().skip(1).any(is_line_break)
-            || self.last_pasted.is_some_and(|last| now - last < PASTE_PAUSE);
-        if is_paste
-            && let Some(text) = burst.iter().map(pasted_character).collect::<Option<String>>()
-        {
-            self.last_pasted = Some(now);
-            burst = vec![Event::Paste(text)];
-        }
-        for event in burst {
+        for event in self.pastes.recognise(burst, now) {
             match event {
                 Event::Key(key) => self.press(key, now),
                 Event::Paste(text) => {
@@ -56,7 +39,7 @@ impl App {
                     }
                     self.last_typed = Some(now);
                     let field = self.dialogs.front_mut().and_then(Dialog::field);
-                    field.unwrap_or(&mut self.draft).insert(&text);
+                    field.unwrap_or(&mut self.draft).paste(&text);
                 }
                 Event::Mouse(MouseEvent { kind: ScrollUp, .. }) => self.scroll(-WHEEL_ROWS),
                 Event::Mouse(MouseEvent { kind: ScrollDown, .. }) => self.scroll(WHEEL_ROWS),
@@ -183,15 +166,9 @@ impl App {
     fn press_in_draft(&mut self, key: KeyEvent) {
         let control = key.modifiers.contains(KeyModifiers::CONTROL);
         let alt = key.modifiers.contains(KeyModifiers::ALT);
-        let (has_menu, is_empty) =
-            (!self.completion.suggestions.is_empty(), self.draft.text().is_empty());
+        let is_empty = self.draft.text().is_empty();
         match (key.code, control) {
-            (KeyCode::Up | KeyCode::Down, _) if has_menu => {
-                self.completion.selected =
-                    step(self.completion.selected, key.code, self.completion.suggestions.len())
-            }
-            (KeyCode::Tab, _) => self.completion.accept(&mut self.draft),
-            (KeyCode::Esc, _) if has_menu => self.completion.suggestions.clear(),
+            _ if self.completion.press(key.code, &mut self.draft) => {}
             (KeyCode::Esc, _) => match &self.busy {
                 Some(busy) => busy.cancel.cancel(),
                 None => self.transcript.follow(),
@@ -200,14 +177,8 @@ impl App {
                 self.draft.insert("\n")
             }
             (KeyCode::Char('j'), true) => self.draft.insert("\n"),
-            (KeyCode::Enter, _) => {
-                self.completion.accept(&mut self.draft);
-                // A command is sent at once. After a file, the sentence goes on.
-                if !has_menu
-                    || self.draft.text().starts_with('/') && !self.draft.text().contains('@')
-                {
-                    self.submit();
-                }
+            (KeyCode::Enter, _) if self.completion.is_sent_by_enter(&mut self.draft) => {
+                self.submit()
             }
             (KeyCode::BackTab, _) => self.cycle_mode(),
             (KeyCode::F(1), _) => self.show_output(KEYS),
@@ -231,7 +202,7 @@ impl App {
     }
 
     fn recall(&mut self, older: bool) {
-        if let Some(line) = self.history.step(older, self.draft.text()) {
+        if let Some(line) = self.history.step(older, &self.draft.unfolded()) {
             self.draft.set(&line);
             // A menu would take the arrows that go on through the history.
             self.completion.follow(&self.draft);
@@ -290,18 +261,4 @@ impl App {
 fn last_code_block(markdown: &str) -> Option<&str> {
     let block = markdown.split("```").skip(1).step_by(2).last()?;
     block.split_once('\n').map(|(_language, code)| code.trim_end())
-}
-
-fn pasted_character(event: &Event) -> Option<char> {
-    match event.as_key_event()? {
-        KeyEvent { code: KeyCode::Enter, .. } => Some('\r'),
-        KeyEvent { code: KeyCode::Tab, .. } => Some('\t'),
-        _ if is_line_break(event) => Some('\n'),
-        KeyEvent { code: KeyCode::Char(c), modifiers, .. }
-            if (modifiers - KeyModifiers::SHIFT).is_empty() =>
-        {
-            Some(c)
-        }
-        _ => None,
-    }
 }

@@ -8,23 +8,22 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use codeauto_autodev::{Progress, Reporter};
 use codeauto_core::CancellationToken;
 use codeauto_core::internal::host::Host;
-use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste, Event, EventStream};
+use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
 use crossterm::terminal::{
     self, BeginSynchronizedUpdate, EndSynchronizedUpdate, EnterAlternateScreen,
     LeaveAlternateScreen,
 };
 use crossterm::{cursor, execute, queue};
-use futures_util::future::{Either, select};
-use futures_util::{FutureExt, StreamExt};
 use ratatui::Terminal;
 use ratatui::backend::CrosstermBackend;
 use tokio::sync::{mpsc, oneshot};
 
 use super::app::{App, Busy, Wish};
 use super::dialog::{Dialog, Picker};
-use super::{draw, keys};
+use super::draw;
 use crate::failure::Failure;
 use crate::input::history::History;
+use crate::input::keyboard::Keyboard;
 use crate::render::style;
 
 /// Buttons and the wheel. Reports of every movement would keep us awake.
@@ -32,8 +31,6 @@ const MOUSE_ON: &str = "\x1b[?1000h\x1b[?1006h";
 const MOUSE_OFF: &str = "\x1b[?1000l\x1b[?1006l";
 const MIN_FRAME_TIME: Duration = Duration::from_millis(16);
 const SPINNER_FRAME: Duration = Duration::from_millis(100);
-/// If more input follows an Enter this soon, nobody typed it.
-const PASTE_GAP: Duration = Duration::from_millis(8);
 
 pub(super) enum Update {
     Agent(Box<codeauto_core::Event>),
@@ -55,8 +52,7 @@ impl From<io::Error> for Closed {
 pub(super) struct Screen {
     pub(super) app: App,
     terminal: Terminal<CrosstermBackend<io::BufWriter<Stdout>>>,
-    /// `None` while another program has the terminal.
-    input: Option<EventStream>,
+    keyboard: Keyboard,
     updates: (mpsc::UnboundedSender<Update>, mpsc::UnboundedReceiver<Update>),
     termination: Pin<Box<dyn Future<Output = ()>>>,
     editor: String,
@@ -76,6 +72,7 @@ impl Screen {
             report_panic(panic);
         }));
         let mut app = App::new(host.workspace.clone(), History::open(host));
+        app.completion.host = Some(host.clone());
         app.has_colour = host.variable("NO_COLOR").is_none();
         let screen = Self {
             app,
@@ -83,7 +80,7 @@ impl Screen {
                 1 << 16,
                 stdout(),
             )))?,
-            input: Some(EventStream::new()),
+            keyboard: Keyboard::default(),
             updates: mpsc::unbounded_channel(),
             termination: Box::pin(codeauto_sys::signals::termination()),
             editor: host.variable("VISUAL").or(host.variable("EDITOR")).unwrap_or("vi").to_owned(),
@@ -186,11 +183,10 @@ impl Screen {
         work: &mut Pin<&mut impl Future<Output = T>>,
         timeout: Duration,
     ) -> Result<Option<T>, Closed> {
-        let input = self.input.get_or_insert_with(EventStream::new);
         tokio::select! {
             biased;
             () = &mut self.termination => return Err(Closed::BySignal),
-            event = input.next() => self.take_input(event.ok_or(Closed::BySignal)??).await?,
+            burst = self.keyboard.next_burst() => self.app.take_burst(burst?.ok_or(Closed::BySignal)?, Instant::now()),
             Some(update) = self.updates.1.recv() => {
                 self.app.apply(update);
                 self.take_updates();
@@ -210,33 +206,6 @@ impl Screen {
         }
     }
 
-    /// Takes all input that has arrived together, since only that tells a paste from typing.
-    async fn take_input(&mut self, first: Event) -> io::Result<()> {
-        let mut burst = vec![first];
-        let input = self.input.get_or_insert_with(EventStream::new);
-        loop {
-            let next =
-                match burst.last().is_some_and(keys::is_line_break) {
-                    true => tokio::time::timeout(PASTE_GAP, input.next()).await.ok(),
-                    false => {
-                        select(input.next(), std::future::ready(()))
-                            .map(|first| {
-                                if let Either::Left((event, _)) = first {
-                                    Some(event)
-                                } else {
-                                    None
-                                }
-                            })
-                            .await
-                    }
-                };
-            let Some(Some(event)) = next else { break };
-            burst.push(event?);
-        }
-        self.app.take_burst(burst, Instant::now());
-        Ok(())
-    }
-
     fn grant(&mut self, wish: Wish) -> Result<(), Closed> {
         match wish {
             Wish::Leave => return Err(Closed::ByUser),
@@ -251,7 +220,7 @@ impl Screen {
             }
             Wish::Suspend => self.step_aside(codeauto_sys::signals::suspend)??,
             Wish::Editor => {
-                let (editor, draft) = (self.editor.clone(), self.app.draft.text().to_owned());
+                let (editor, draft) = (self.editor.clone(), self.app.draft.unfolded());
                 match self.step_aside(|| edit(&editor, &draft))? {
                     Ok(text) => self.app.draft.set(text.trim_end()),
                     Err(error) => self.app.show_remark(&format!("{editor}: {error}"), style::BAD),
@@ -263,7 +232,7 @@ impl Screen {
     }
 
     fn step_aside<T>(&mut self, other: impl FnOnce() -> T) -> io::Result<T> {
-        self.input = None;
+        self.keyboard.release();
         give_back();
         let done = other();
         take_over(self.app.has_mouse)?;

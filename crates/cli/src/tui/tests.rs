@@ -1,6 +1,6 @@
 //! Screens as snapshots, from a real agent with a scripted model. `INSTA_UPDATE=always` rewrites them.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use codeauto_autodev::{ItemRow, RunView, Standing};
 use codeauto_core::internal::overview::Overview;
@@ -25,7 +25,9 @@ fn app() -> App {
     let overview = &mut app.overview;
     (overview.workspace, overview.branch, overview.model) =
         ("~/app".into(), Some("main".into()), "some-model".into());
-    (overview.context_tokens, overview.window, overview.todos) = (62, 200, (1, 3));
+    (overview.context_tokens, overview.window) = (62, 200);
+    let done = serde_json::json!([{"id": "1", "content": "Read", "status": "completed"}]);
+    overview.todos = serde_json::from_value(done).unwrap();
     app
 }
 
@@ -176,7 +178,7 @@ fn a_paste_is_one_draft_and_committed_ime_text_is_no_paste() {
     let mut app = app();
     burst(&mut app, "one\r\ntwo\r\nthree\r\n");
     assert_eq!((app.draft.take().as_str(), app.queue.len()), ("one\ntwo\nthree\n", 0));
-    app.last_pasted = Some(Instant::now() - Duration::from_secs(1));
+    app.pastes = Default::default();
     burst(&mut app, "a你好\r");
     assert_eq!(app.queue, ["a你好"]);
 }

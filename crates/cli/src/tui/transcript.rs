@@ -3,7 +3,7 @@
 //! The view is a place in the text, not a number of rows. So only what is visible is ever wrapped,
 //! and neither new text nor a resize moves it.
 
-use super::wrap::wrap;
+use crate::render::wrap;
 use crate::render::{Line, Markdown, Span, style};
 
 /// A message, a tool call, or some output.
@@ -70,6 +70,8 @@ pub(super) struct Transcript {
     width: usize,
     pub(super) height: usize,
     pub(super) is_expanded: bool,
+    /// An approval shows this call, so the transcript does not.
+    pub(super) hidden_call: Option<String>,
     /// What is being searched for, in lower case.
     pub(super) query: String,
 }
@@ -222,6 +224,9 @@ impl Transcript {
         let is_call = |cell: usize| self.cells.get(cell).is_some_and(|cell| cell.call_id.is_some());
         let has_no_gap = place.cell == 0 || (is_call(place.cell) && is_call(place.cell - 1));
         if place.line == 0 && (has_no_gap || self.cells[place.cell].lines(false).is_empty()) {
+            return Vec::new();
+        }
+        if self.hidden_call.is_some() && self.cells[place.cell].call_id == self.hidden_call {
             return Vec::new();
         }
         let width = self.width;

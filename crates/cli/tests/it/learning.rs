@@ -41,7 +41,7 @@ fn an_error_becomes_a_lesson_that_worktrees_share_and_git_does_not_see() {
     let server = learner(&mut project, miss(), "Sorry.", say(REFLECTION));
     let output = project.run(&["-p", "go", "--cwd=../tree", "--output-format=json"]).exited(0);
     assert_eq!(output.json_lines()[0]["usage"]["output_tokens"], 3 * 20);
-    assert_has(&output.stderr, &["[reflection] [bullet:ref-", "tokens, $"]);
+    assert_has(&output.stderr, &["[reflection] 先列出", "tokens, $"]);
     assert_has(
         &project.sh("cat .codeauto/reflections/*.md"),
         &["type: feedback", "title: Reflection on tool errors", "### Root Cause"],
@@ -169,4 +169,23 @@ fn a_memory_and_a_waiting_reflection_of_format_1_are_taken_up() {
     );
     project.run(&["-p", "hi"]).succeeded();
     assert_has(&reflections(&server)[0].text(), &["The stored turn."]);
+}
+
+#[test]
+fn a_tools_error_does_not_count_against_a_lesson_and_no_citation_is_shown() {
+    let mut project = project();
+    project.write(".codeauto/bullets/check-9f8e7d6c.md", BULLET);
+    let _server = learner(
+        &mut project,
+        miss(),
+        "Done [bullet:ref-a1b2c3] +2/-1.",
+        say("**Reusable Lesson:** Nothing."),
+    );
+    for reflection in ["true", "false"] {
+        assert_eq!(
+            project.set("CODEAUTO_REFLECTION", reflection).run(&["-p", "go"]).stdout,
+            "Done.\n"
+        );
+    }
+    assert_has(&project.pipe(&[], "/playbook\n").succeeded(), &["+2/-1 Check"]);
 }

@@ -9,6 +9,8 @@
 )]
 
 mod autodev;
+mod chat;
+mod claude_code;
 mod commands;
 mod context;
 mod edits;

@@ -183,3 +183,9 @@ fn the_commands_keep_the_java_files_and_an_http_server_gets_its_token() {
     project.run(&["mcp", "logout", "web"]).succeeded();
     assert_lacks(&project.read("~/.codeauto/mcp-tokens.json"), &["t0k"]);
 }
+
+#[test]
+fn a_server_whose_cursor_never_advances_keeps_its_tools() {
+    let project = with_servers(json!({"s": mock("stuck")}));
+    assert_has(&project.run(&["doctor", "--mock"]).succeeded(), &["MCP server s: 1 tool,"]);
+}

@@ -16,7 +16,7 @@ fn the_diff_comes_before_the_question_and_feedback_reaches_the_model() {
     project.write("a", "old\n");
     let server = project.serve([call("read_file", json!({"path": "a"})), write("a"), say("ok")]);
     let output = project.pipe(&[], "go\nf\nuse b instead\n").succeeded();
-    assert_has(&output, &["-old\n+new\nAllow?"]);
+    assert_has(&output, &["   1 -old\n   1 +new\nAllow?"]);
     assert_has(&server.last_request().last_result(), &["User feedback: use b instead"]);
     assert_eq!(project.read("a"), "old\n");
 }

@@ -38,8 +38,8 @@ fn a_user_types_approves_denies_scrolls_resizes_interrupts_and_undoes() {
     let mut terminal = start(&project, &[]);
 
     terminal.press("你好x\x7f 안녕").wait_for("› 你好 안녕").press("\r");
-    answer(&terminal, "Allow write_file a.txt?", "y");
-    answer(&terminal, "Allow write_file b.txt?", "f");
+    answer(&terminal, "it changes a.txt", "y");
+    answer(&terminal, "it changes b.txt", "f");
     terminal.wait_for("instead?").press("필요 없어\r").wait_for("<199>").wait_for(IDLE);
     assert_has(&server.last_request().text(), &["你好 안녕\n", "User feedback: 필요 없어"]);
     assert_eq!((project.has("a.txt"), project.has("b.txt")), (true, false));

@@ -116,6 +116,14 @@ fn half_a_sentence_that_ends_in_a_failure_is_asked_for_again() {
 }
 
 #[test]
+fn a_failed_reply_is_paid_for() {
+    let mut project = project();
+    let usage = json!({"usage": {"prompt_tokens": 2500, "completion_tokens": 9000}});
+    let _server = project.serve([Reply::of_events([chunk(json!({}), "error"), usage]), say("ok")]);
+    assert_eq!(result_of(&project, &["--provider=openai"])["usage"]["output_tokens"], 9_020);
+}
+
+#[test]
 fn the_output_limit_and_the_price_are_the_models_own_unless_settings_change_them() {
     let mut project = project();
     let server = project.use_server(Server::answering(|_| say("ok")));

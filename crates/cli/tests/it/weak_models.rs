@@ -103,6 +103,9 @@ fn a_begin_patch_is_applied_however_it_comes() {
         ("patch_file", json!({"patch": patch})),
         ("apply_patch", json!({"input": patch})),
         ("run_command", json!({"command": format!("apply_patch '{patch}'")})),
+        ("run_command", json!({"command": format!("bash -lc 'apply_patch <<EOF\n{patch}\nEOF'")})),
+        ("patch_file", json!({"patch": patch.replace("def two():", "def two @@")})),
+        ("patch_file", json!({"patch": patch.replace("def two():", "-4,1 +4,1 @@")})),
         (
             "run_command",
             json!({"command": format!("cd src && apply_patch <<'EOF'\n{in_src}\nEOF\n")}),
@@ -144,8 +147,8 @@ fn the_model_hears_of_broken_syntax_and_of_the_nearest_names() {
             ("list_files", json!({"path": "scr"})),
         ],
     );
-    assert_lacks(&sound, &["parses"]);
-    assert_has(&broken, &["src/parser.py no longer parses: see line 2"]);
+    assert_lacks(&sound, &["parse:"]);
+    assert_has(&broken, &["src/parser.py does not seem to parse: see line 2"]);
     assert_has(&misplaced, &["nearest names are: src/parser.py"]);
     assert_has(&mistyped, &["nearest names are: src"]);
 }

@@ -4,43 +4,54 @@ use std::sync::{Arc, Mutex};
 
 use codeauto_sys::lock;
 
-use crate::base::Host;
+use super::mentions::{self, Mention};
+use crate::base::text::one_line;
+use crate::env::Env;
 use crate::permissions::Mode;
 
 const MAX_MENTIONS: usize = 10;
 
 #[derive(Default)]
-pub(super) struct Inbox {
+pub(crate) struct Inbox {
     pub(super) steering: Steering,
     /// The files to attach to the next prompt.
-    mentions: Vec<String>,
+    mentions: Vec<Mention>,
+    /// What the user has done since the last turn.
+    notes: Vec<String>,
 }
 
 impl Inbox {
-    pub(super) fn set_mentions(&mut self, prompt: &str, host: &Host) {
-        let signs = prompt.match_indices('@');
-        let paths =
-            signs.filter_map(|(at, _)| mentioned_file(&prompt[..at], &prompt[at + 1..], host));
-        self.mentions = paths.take(MAX_MENTIONS).map(str::to_owned).collect();
+    pub(super) fn set_mentions(&mut self, message: &str, env: &Env) {
+        self.mentions = mentions::find(message, &env.host);
+        let missing =
+            self.mentions.extract_if(.., |mention| !env.host.absolute(&mention.path).exists());
+        let missing = Vec::from_iter(missing.map(|mention| mention.path));
+        let extra = self.mentions.split_off(self.mentions.len().min(MAX_MENTIONS));
+        let extra = Vec::from_iter(extra.into_iter().map(|mention| mention.path));
+        for (paths, reason) in [
+            (missing, "there is no such file".to_owned()),
+            (extra, format!("a message can have {MAX_MENTIONS} files")),
+        ] {
+            if !paths.is_empty() {
+                env.events.warn(format!(
+                    "{} is not attached: {reason}.",
+                    one_line(&paths.join(", "), 200)
+                ));
+            }
+        }
     }
 
-    pub(super) fn take_mentions(&mut self) -> Vec<String> {
+    pub(super) fn take_mentions(&mut self) -> Vec<Mention> {
         std::mem::take(&mut self.mentions)
     }
-}
 
-/// The file that an `@` between `before` and `after` names, if it exists.
-fn mentioned_file<'a>(before: &str, after: &'a str, host: &Host) -> Option<&'a str> {
-    let is_email_address = before.ends_with(|c: char| c.is_ascii_alphanumeric());
-    if is_email_address {
-        return None;
+    pub(crate) fn add_note(&mut self, note: String) {
+        self.notes.push(note);
     }
-    let word = match after.strip_prefix('"') {
-        Some(quoted) => quoted.split('"').next()?,
-        None => after.split_whitespace().next()?,
-    };
-    let without_punctuation = word.trim_end_matches(|c| ".,;:!?)。，".contains(c));
-    [word, without_punctuation].into_iter().find(|path| host.absolute(path).is_file())
+
+    pub(super) fn take_notes(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.notes)
+    }
 }
 
 /// Reaches the running turn at its next step.

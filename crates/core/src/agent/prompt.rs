@@ -6,15 +6,14 @@
 use super::surroundings;
 use super::tool_runner::ToolRunner;
 use crate::env::Env;
-use crate::knowledge::instructions;
+use crate::knowledge::instructions::Instructions;
 use crate::knowledge::memory::Memories;
-use crate::knowledge::todos::Todos;
 use crate::learning::Playbook;
 use crate::permissions::Mode;
 use crate::session::{Record, Session};
 
 const ON_MEMORY: &str = "- When the user states a lasting preference or decision, keep it with save_memory. First look for contradictions with list_memory, and ask where to save it unless they said.\n";
-const PLAN_MODE: &str = "Plan mode is on: edits and commands that change anything are denied. If the task needs changes, investigate and answer with a plan.";
+const PLAN_MODE: &str = "Plan mode is on: edits and commands that change anything are denied. If the task needs changes, investigate and answer with a plan, which the user can then approve.";
 const PLAN_MODE_OVER: &str = "Plan mode is off: you may make changes.";
 
 /// Records whatever the model has to know before the user's next words. `place` is for a conversation
@@ -29,10 +28,13 @@ pub(super) fn brief(
     let skills = tools.discover_skills(env);
     let policy = tools.gate.policy(env.settings.mode);
     tools.choose_offer(env, session);
+    tools.instructions = Instructions::gather(&policy, &env.events);
     let sections = [
         ("permissions", surroundings::permissions(env)),
-        ("instructions", instructions::gather(&policy, &env.events)),
+        ("instructions", tools.instructions.text.clone()),
         ("skills", if tools.offers("load_skill") { skills.index() } else { String::new() }),
+        ("agents", if tools.offers("task") { skills.index_of_agents() } else { String::new() }),
+        ("addendum", env.settings.appended_prompt.clone()),
     ];
     if session.conversation.system.is_none() {
         session.record(Record::System { text: system_prompt(tools, place, &sections) });
@@ -84,7 +86,7 @@ fn update_section(session: &mut Session, name: &str, text: &str) {
     }
 }
 
-/// Tells a new conversation the memories, lessons and todos that earlier ones have left.
+/// Tells a new conversation the memories and lessons that earlier ones have left.
 fn recall(env: &Env, session: &mut Session, request: &str) {
     let memories = Memories::of(env).recall(request);
     let lessons = Playbook::of(env).recall(request);
@@ -92,11 +94,6 @@ fn recall(env: &Env, session: &mut Session, request: &str) {
         if !text.is_empty() {
             session.record(Record::standing_note(topic, text));
         }
-    }
-    match Todos::of(&env.host).reminder() {
-        Ok(todos) if todos.is_empty() => {}
-        Ok(todos) => session.record(Record::note(todos)),
-        Err(error) => env.events.warn_once(format!("The todos are left out: {error}")),
     }
 }
 

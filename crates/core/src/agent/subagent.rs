@@ -13,11 +13,15 @@ use super::turn::TurnLoop;
 use crate::base::text::one_line;
 use crate::base::{Ending, Event, Events};
 use crate::env::Env;
+use crate::knowledge::instructions::Instructions;
+use crate::knowledge::skills::Skill;
 use crate::mcp::Servers;
 use crate::permissions::Effect;
 use crate::session::{Record, Session, SessionChoice};
 use crate::tools::{self, Outbox, Tool, ToolContext, ToolError, ToolOutput};
 
+/// What Claude Code calls subagents like ours, for rules and for models that know those names.
+const PLAIN_AGENTS: [&str; 2] = ["general-purpose", "Explore"];
 const ROLE: &str = "You answer one question about the user's project for another agent, which sees only your last message. \
     You can read and search, but change nothing. Make independent calls in one reply. \
     Answer briefly, with paths and line numbers, and say what you could not find out. \
@@ -30,6 +34,18 @@ pub(super) struct Args {
     /// The whole question: the subagent sees nothing else.
     #[serde(alias = "question", alias = "task")]
     prompt: String,
+    /// One of the listed agents, if any fits.
+    #[serde(alias = "subagent_type")]
+    agent: Option<String>,
+}
+
+impl Args {
+    fn role(&self) -> Option<&str> {
+        self.agent
+            .as_deref()
+            .map(str::trim)
+            .filter(|name| !name.is_empty() && !PLAIN_AGENTS.contains(name))
+    }
 }
 
 impl Tool for AskSubagent {
@@ -44,17 +60,31 @@ impl Tool for AskSubagent {
     }
 
     /// Each of the subagent's own calls passes the gate.
-    fn effects(&self, _: &Args) -> Vec<Effect> {
-        Vec::new()
+    fn effects(&self, args: &Args) -> Vec<Effect> {
+        let names = args.role().map_or(PLAIN_AGENTS.to_vec(), |name| vec![name]);
+        names.into_iter().map(|name| Effect::Agent(name.to_owned())).collect()
     }
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
         if args.prompt.trim().is_empty() {
             return Err("The prompt is empty.".into());
         }
-        let mut subagent = Subagent::new(context)?;
+        let role = args.role().map(|name| {
+            let role = context.skills.agents().find(|role| role.name.eq_ignore_ascii_case(name));
+            role.ok_or_else(|| {
+                format!("There is no agent called \"{name}\". Leave the argument out.")
+            })
+        });
+        let role = role.transpose()?;
+        let mut subagent = Subagent::new(context, role)?;
         let (agent, workspace) = (&mut subagent.agent, context.workspace().display());
-        agent.session.record(Record::System { text: format!("{ROLE}\nWorkspace: {workspace}") });
+        agent.tools.instructions = Instructions::gather(&context.policy, &Events::new(drop));
+        let (own, instructions) = (
+            role.map(|role| role.expanded(None)).unwrap_or_default(),
+            &agent.tools.instructions.text,
+        );
+        let text = format!("{ROLE}\nWorkspace: {workspace}\n\n{own}\n\n{instructions}");
+        agent.session.record(Record::System { text: text.trim_end().to_owned() });
         agent.session.record(Record::user(args.prompt));
         let mut turn = TurnLoop::new(agent);
         match turn.run().await {
@@ -71,7 +101,7 @@ struct Subagent {
 }
 
 impl Subagent {
-    fn new(parent: &ToolContext) -> Result<Self, ToolError> {
+    fn new(parent: &ToolContext, role: Option<&Skill>) -> Result<Self, ToolError> {
         let model = match &parent.env.settings.task_model {
             Some(name) => parent.model.sibling(&parent.env, name)?.muted(),
             None => parent.model.muted(),
@@ -79,7 +109,21 @@ impl Subagent {
         let env = Env { events: progress_events(parent), ..parent.env.clone() };
         let folder = env.host.data_of(&env.host.project).join("tasks");
         let session = Session::open(&env.host, &SessionChoice::Unlisted(folder), &env.events)?;
-        let tools = ToolRunner::new(tools::for_reading(), Servers::default(), parent.gate.clone());
+        let mut toolbox = tools::for_reading();
+        if let Some(role) = role {
+            role.warn_of_hooks(&parent.env.events);
+            let lists = |list: &[String], tool: &str| {
+                let names = parent.policy.tool_names.of(tool);
+                list.iter().any(|entry| {
+                    entry == "*" || names.iter().any(|name| entry.split('(').next() == Some(name))
+                })
+            };
+            toolbox.retain(|tool| {
+                (role.tools.is_empty() || lists(&role.tools, tool))
+                    && !lists(&role.disallowed_tools, tool)
+            });
+        }
+        let tools = ToolRunner::new(toolbox, Servers::default(), parent.gate.clone());
         let agent = Agent { is_subagent: true, ..Agent::new(env, session, model, tools) };
         Ok(Self { agent, parents_outbox: parent.outbox.clone() })
     }

@@ -74,5 +74,13 @@ pub(super) fn permissions(env: &Env) -> String {
         Mode::Auto => "edits and commands are allowed, but for dangerous ones",
         Mode::Bypass => "nothing needs approval",
     };
-    format!("Mode {}: {meaning}.\nSandbox: {}", env.settings.mode, env.shell.describe_sandbox())
+    let mut text = format!(
+        "Mode {}: {meaning}.\nSandbox: {}",
+        env.settings.mode,
+        env.shell.describe_sandbox()
+    );
+    for folder in &env.settings.rules.folders {
+        text.push_str(&format!("\n{} counts as a part of the workspace.", folder.display()));
+    }
+    text
 }

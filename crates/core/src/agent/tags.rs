@@ -1,4 +1,7 @@
-//! The `<progress>` and `<final>` tags that some models put around a reply. Users never see them.
+//! The `<progress>` and `<final>` tags that some models put around a reply. Users never see them, nor
+//! the citations of lessons.
+
+use crate::learning::CitationFilter;
 
 const PROGRESS: (&str, &str) = ("<progress>", "</progress>");
 const FINAL: (&str, &str) = ("<final>", "</final>");
@@ -6,6 +9,11 @@ const FINAL: (&str, &str) = ("<final>", "</final>");
 pub(super) struct Untagged {
     pub(super) text: String,
     pub(super) is_progress: bool,
+}
+
+/// What users see of a reply in a stored conversation.
+pub fn as_shown(reply: &str) -> String {
+    untag(reply).text
 }
 
 pub(super) fn untag(reply: &str) -> Untagged {
@@ -19,6 +27,7 @@ pub(super) fn untag(reply: &str) -> Untagged {
 pub(super) struct TagFilter {
     state: State,
     held: String,
+    citations: CitationFilter,
 }
 
 #[derive(Default, PartialEq)]
@@ -53,16 +62,13 @@ impl TagFilter {
                 .filter(|start| closing.starts_with(self.held[*start..].trim_end()))
                 .unwrap_or(self.held.len()),
         };
-        self.held.drain(..ready).collect()
+        self.citations.push(self.held.drain(..ready).as_str())
     }
 
     pub(super) fn finish(&mut self) -> String {
         let held = std::mem::take(&mut self.held);
-        if matches!(self.state, State::Within(closing) if held.trim_end() == closing) {
-            String::new()
-        } else {
-            held
-        }
+        let is_tag = matches!(self.state, State::Within(closing) if held.trim_end() == closing);
+        self.citations.push(if is_tag { "" } else { &held }) + &self.citations.finish()
     }
 }
 

@@ -10,6 +10,7 @@ use tracing::{Instrument, info_span};
 use crate::context::page_size;
 use crate::env::Env;
 use crate::hooks::{CallReview, HookDecision};
+use crate::knowledge::instructions::Instructions;
 use crate::knowledge::skills::Skills;
 use crate::mcp::Servers;
 use crate::model::Models;
@@ -32,8 +33,10 @@ pub(crate) struct ToolRunner {
     pub(crate) servers: Servers,
     pub(crate) gate: Arc<Gate>,
     skills: Arc<Skills>,
+    pub(super) instructions: Instructions,
     outbox: Outbox,
     seen: Seen,
+    session_id: String,
     pub(super) tasks: Tasks,
     /// The model gets only the tools that any task needs, because it has them as text.
     pub(super) has_few: bool,
@@ -43,9 +46,21 @@ pub(crate) struct ToolRunner {
 
 impl ToolRunner {
     pub(super) fn new(toolbox: Toolbox, servers: Servers, gate: Arc<Gate>) -> Self {
-        let (skills, outbox, seen, tasks) = Default::default();
+        let (skills, instructions, outbox, seen, session_id, tasks) = Default::default();
         let (has_few, is_unattended) = (false, false);
-        Self { toolbox, servers, gate, skills, outbox, seen, tasks, has_few, is_unattended }
+        Self {
+            toolbox,
+            servers,
+            gate,
+            skills,
+            instructions,
+            outbox,
+            seen,
+            session_id,
+            tasks,
+            has_few,
+            is_unattended,
+        }
     }
 
     /// Withholds the tools that could only fail. A model that calls one all the same is told why.
@@ -59,7 +74,7 @@ impl ToolRunner {
                 _ if policy.denies_tool(name) => true,
                 _ if origin != Origin::BuiltIn => false,
                 "ask_user" => self.is_unattended,
-                "load_skill" => self.skills.0.is_empty(),
+                "load_skill" => self.skills.for_model().next().is_none(),
                 "web_fetch" | "web_search" => !env.shell.has_network(),
                 _ => env.settings.mode == Mode::Plan && WRITING_TOOLS.contains(&name),
             };
@@ -77,6 +92,7 @@ impl ToolRunner {
 
     /// Takes from the session which version of each file the model has seen.
     pub(crate) fn load_seen_files(&mut self, session: &Session) {
+        session.id.clone_into(&mut self.session_id);
         self.seen = Seen::new(session.conversation.seen.clone(), self.outbox.clone());
     }
 
@@ -101,6 +117,30 @@ impl ToolRunner {
             session.record(Record::Tools { fingerprint: fingerprint.clone(), names });
         }
         has_changed
+    }
+
+    /// Tells the model the instructions for the place where `call` has worked, unless it has them.
+    pub(super) fn record_instructions(
+        &mut self,
+        env: &Env,
+        session: &mut Session,
+        call: &ToolCall,
+    ) {
+        for effect in self.toolbox.prepare(call).iter().flat_map(|prepared| prepared.effects()) {
+            let (Effect::Read(path) | Effect::Write(path) | Effect::Run { directory: path, .. }) =
+                effect
+            else {
+                continue;
+            };
+            let Ok(path) = codeauto_sys::fs::resolve(&env.host.absolute(path)) else { continue };
+            for (topic, text) in
+                self.instructions.for_path(&path, &self.gate.policy(env.settings.mode), &env.events)
+            {
+                if session.conversation.standing_notes.get(&topic) != Some(&text) {
+                    session.record(Record::standing_note(&topic, text));
+                }
+            }
+        }
     }
 
     pub(super) fn flush_outbox(&self, session: &mut Session) {
@@ -148,6 +188,16 @@ impl ToolRunner {
         JudgedCall::new(context, prepared).run().await.outcome
     }
 
+    /// Runs a call that a file of the user's or the project's asks for. It is judged as the model's would be.
+    pub(crate) async fn run_for_file(
+        &self,
+        env: &Env,
+        models: &Models,
+        call: ToolCall,
+    ) -> Result<ToolOutput, ToolError> {
+        self.judge(env, models, call, &[]).run().await.outcome
+    }
+
     /// Runs a call that the user typed. The files that it reads do not count as seen by the model.
     pub(crate) async fn run_for_user(
         &self,
@@ -166,6 +216,7 @@ impl ToolRunner {
     fn context(&self, env: &Env, models: &Models, call: ToolCall, mode: Mode) -> ToolContext {
         ToolContext {
             env: env.clone(),
+            session_id: self.session_id.clone(),
             model: models.current().clone(),
             call,
             gate: self.gate.clone(),

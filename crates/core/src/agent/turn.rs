@@ -10,7 +10,6 @@ use codeauto_llm::{
 use codeauto_sys::{lock, short_id};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::repeats::{Advice, Repeats};
@@ -38,7 +37,7 @@ const REPLY_EMPTY: &str = "Your last response was empty. Call a tool, or give yo
 const CALL_AS_TEXT: &str = "Nothing was run: you wrote a tool call as text, and it could not be read. \
     Call the tool in the way that you were told to, with valid JSON, or give your answer.";
 const REPEATING: &str = "You are repeating yourself, and getting the same result each time. \
-    Do something else, or say what stands in your way. If you go on like this, the turn is ended.";
+    Do something else, or say what stands in your way. To wait for something, run sleep before you look. If you go on like this, the turn is ended.";
 const REPLY_UNFINISHED: &str = "Continue from your progress update.";
 
 pub(super) async fn run(agent: &mut Agent, prompt: &str, cancel: &CancellationToken) -> Turn {
@@ -61,7 +60,7 @@ pub(super) async fn run(agent: &mut Agent, prompt: &str, cancel: &CancellationTo
 
 /// The error is how the turn ends if a hook blocks the prompt. If this is cancelled, no turn has begun.
 async fn begin(agent: &mut Agent, prompt: &str) -> Result<(), Ending> {
-    let Agent { env, session, models, tools, hooks, undo, learning, .. } = agent;
+    let Agent { env, session, models, tools, hooks, undo, learning, inbox, .. } = agent;
     let hook_note = hooks.before_prompt(env, session, prompt).await?;
     models.ask_llama_cpp(env).await;
     tools.has_few = models.current().has_tools_as_text;
@@ -73,7 +72,7 @@ async fn begin(agent: &mut Agent, prompt: &str) -> Result<(), Ending> {
     undo.close_checkpoint(env, session);
     session.record(Record::Turn { id: short_id(), label: one_line(prompt, 70) });
     prompt::brief(env, session, tools, &place, prompt);
-    if let Some(note) = hook_note {
+    for note in inbox.take_notes().into_iter().map(Record::note).chain(hook_note) {
         session.record(note);
     }
     session.record(Record::user(prompt));
@@ -207,21 +206,28 @@ impl<'a> TurnLoop<'a> {
         if !*is_subagent {
             prompt::update_mode(env, session);
         }
-        for path in inbox.take_mentions() {
-            // A mention is read as the model would read it, so the gate and the limits hold.
-            let call = ToolCall::new("", "read_file", json!({"path": path}));
-            match tools.run_for_model(env, models, call).await {
+        let steering = inbox.steering.take();
+        if !steering.is_empty() {
+            self.repeats.note_news();
+        }
+        let mut mentions = inbox.take_mentions();
+        for words in steering {
+            inbox.set_mentions(&words, env);
+            mentions.extend(inbox.take_mentions());
+            session.record(Record::user(words));
+        }
+        for mention in mentions {
+            let (path, call) = (&mention.path, mention.call(&env.host));
+            match tools.run_for_model(env, models, call.clone()).await {
                 Ok(output) => {
                     let text =
                         format!("The user attached {path}:\n{}", env.shell.redact(output.text));
                     session.record(Record::Attachment { text, images: output.images });
+                    tools.record_instructions(env, session, &call);
+                    env.events.notify(format!("Attached {path}"));
                 }
                 Err(error) => env.events.warn(format!("{path} is not attached: {error}")),
             }
-        }
-        for words in inbox.steering.take() {
-            session.record(Record::user(words));
-            self.repeats.note_news();
         }
     }
 
@@ -240,6 +246,12 @@ impl<'a> TurnLoop<'a> {
                 Err(error) => error,
             };
             let Agent { env, session, models, .. } = self.agent;
+            if let Some(&usage) = error.usage.as_deref() {
+                session.record(Record::aside(Spend {
+                    usage,
+                    cost: models.current().facts.cost(usage),
+                }));
+            }
             if error.kind == ErrorKind::Overflow && overflows < MAX_OVERFLOW_RETRIES {
                 overflows += 1;
                 // The provider counts more than we did, so compact even if there seems to be room.
@@ -415,8 +427,10 @@ impl<'a> TurnLoop<'a> {
             result.text.push_str(&format!("\n[The user's hook says: {remark}]"));
         }
         let is_silent = result.text.trim().is_empty();
-        // Whoever has raised the limit on steps may well have the model wait, as with `sleep`.
-        if !(is_silent && env.settings.max_steps > USUAL_MAX_STEPS) {
+        // A model that waits gets the same result many times. Whoever has raised the limit on steps may ask for that.
+        let sleeps =
+            call.input["command"].as_str().is_some_and(|command| command.contains("sleep "));
+        if !(sleeps || (is_silent && env.settings.max_steps > USUAL_MAX_STEPS)) {
             self.repeats.note_call(&call, &result.text);
         }
         if is_silent {
@@ -427,6 +441,9 @@ impl<'a> TurnLoop<'a> {
         learning.journal.note_result(&call, &result.text, failure);
         session.record(Record::ToolResult(result.clone()));
         tools.flush_outbox(session);
+        if failure != Some(Cause::Denied) {
+            tools.record_instructions(env, session, &call);
+        }
         env.events.emit(Event::ToolFinished {
             call,
             result,

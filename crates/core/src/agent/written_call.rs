@@ -3,6 +3,8 @@
 use codeauto_llm::ToolSpec;
 use serde_json::Value;
 
+use crate::editing::BEGIN_PATCH;
+
 /// How the families of models begin a call. A server that does not know the family passes it on as text.
 const MARKERS: [&str; 12] = [
     "<tool_call>",
@@ -22,6 +24,10 @@ const MARKERS: [&str; 12] = [
 /// An answer may well be about such calls, so what it quotes as code does not count.
 pub(super) fn is_written_call(text: &str, tools: &[ToolSpec]) -> bool {
     let is_tool = |name: &str| tools.iter().any(|tool| tool.name == name);
+    let text = text.split_once("</think>").map_or(text, |(_, answer)| answer);
+    if text.trim_start().starts_with(BEGIN_PATCH) {
+        return true;
+    }
     let bare = text.trim().trim_start_matches("```json").trim_matches('`');
     if let Ok(call) = serde_json::from_str::<Value>(bare) {
         let call = call.get(0).unwrap_or(&call);
@@ -60,6 +66,8 @@ mod tests {
             ("好的。<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>read_file", true),
             ("[TOOL_CALLS]read_file[ARGS]{}", true),
             ("```json\n{\"name\": \"read_file\", \"arguments\": {}}\n```", true),
+            ("*** Begin Patch\n*** Delete File: a\n*** End Patch", true),
+            ("<think>\n<tool_call>{}</think>No.", false),
             ("Qwen writes a <tool_call> tag.", false),
             ("It looks like `<tool_call>{}`, or:\n```\n<tool_call>{}\n```", false),
             ("{\"name\": \"other\", \"arguments\": {}}", false),

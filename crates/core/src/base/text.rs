@@ -1,7 +1,11 @@
 //! Small helpers for text that is shown to people and models.
 
-/// A longer cell sticks out.
-const MAX_COLUMN_CHARS: usize = 200;
+use textwrap::core::display_width;
+use textwrap::{Options, WordSplitter};
+
+const TABLE_WIDTH: usize = 80;
+/// A longer cell gets a line of its own.
+const MAX_COLUMN_CHARS: usize = 28;
 
 /// The first `limit` characters, with `…` in place of the rest.
 pub fn clip(text: &str, limit: usize) -> String {
@@ -21,14 +25,43 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// Rows of two columns, with the second aligned.
+/// Rows of two columns, with the second aligned and wrapped. Only a very long word sticks out.
 pub fn table(rows: impl IntoIterator<Item = (String, String)>) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
-    let width =
-        rows.iter().map(|(left, _)| left.chars().count()).max().unwrap_or(0).min(MAX_COLUMN_CHARS);
-    let lines: Vec<_> =
-        rows.iter().map(|(left, right)| format!("{left:width$}  {right}")).collect();
+    let widths = rows.iter().map(|(left, _)| display_width(left));
+    let width = widths.filter(|width| *width <= MAX_COLUMN_CHARS).max().unwrap_or(0) + 2;
+    let (margin, mut lines) = (" ".repeat(width), Vec::new());
+    for (left, right) in &rows {
+        let mut first = format!("{left}{}", &margin[display_width(left).min(width)..]);
+        if display_width(left) > MAX_COLUMN_CHARS {
+            lines.push(std::mem::replace(&mut first, margin.clone()));
+        }
+        let options =
+            Options::new(TABLE_WIDTH).break_words(false).word_splitter(WordSplitter::NoHyphenation);
+        lines
+            .push(textwrap::fill(right, options.initial_indent(&first).subsequent_indent(&margin)));
+    }
     lines.join("\n")
+}
+
+/// The items of a list such as `Bash(git add *), Read`. Separators in brackets do not count.
+pub fn split_list(text: &str, separators: &[char]) -> Vec<String> {
+    let mut depth = 0;
+    let items = text.split(|c| {
+        depth += i32::from("({".contains(c)) - i32::from(")}".contains(c));
+        depth <= 0 && separators.contains(&c)
+    });
+    items.map(|item| item.trim().to_owned()).filter(|item| !item.is_empty()).collect()
+}
+
+/// The one of `names` that `word` is most likely a slip for.
+pub fn nearest_word<'a>(word: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let distances =
+        names.into_iter().map(|name| (strsim::osa_distance(&word.to_lowercase(), name), name));
+    distances
+        .filter(|(distance, name)| *distance <= (name.len() / 4).clamp(1, 2))
+        .min()
+        .map(|(_, name)| name)
 }
 
 /// `text` as a Markdown code block, which nothing in it can end.

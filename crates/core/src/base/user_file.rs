@@ -58,3 +58,20 @@ pub fn find_in_any_case(folder: &Path, name: &str) -> Option<PathBuf> {
     let matches = entries.filter(|entry| entry.file_name().eq_ignore_ascii_case(name));
     Some(matches.min_by_key(|entry| (entry.file_name() != name, entry.file_name()))?.path())
 }
+
+/// The Markdown files in `folder` and below it, in order.
+pub(crate) fn markdown_files(folder: &Path) -> Vec<PathBuf> {
+    if !folder.is_dir() {
+        return Vec::new();
+    }
+    let mut walk = ignore::WalkBuilder::new(folder);
+    let walk = walk
+        .standard_filters(false)
+        .follow_links(true)
+        .max_depth(Some(8))
+        .sort_by_file_name(Ord::cmp)
+        .build();
+    let is_markdown =
+        |path: &PathBuf| path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md"));
+    walk.flatten().map(ignore::DirEntry::into_path).filter(is_markdown).collect()
+}

@@ -4,12 +4,16 @@ use codeauto_llm::{Block, Message, Role};
 
 use crate::agent::Agent;
 use crate::base::Error;
-use crate::base::text::{clip, is_reminder, table};
+use crate::base::text::{is_reminder, table};
 use crate::context::ContextUsage;
 
 pub(super) const INIT: &str = "Study this project, and write a CLAUDE.md at its root for coding agents: how to build it, run all tests and \
     one test, how it is laid out, and the conventions that the code does not make obvious. Include only what you have checked, and keep it \
     under 60 lines. If there is a CLAUDE.md or an AGENTS.md already, improve that file instead.";
+
+pub(super) const REVIEW: &str = "Review a change, and edit nothing. Unless another is named below, it is the uncommitted changes, or if there \
+    are none, this branch against its base. Read the code around it too. Report real faults, the worst first, each with its file and line, \
+    and what goes wrong. Say so if you find none.";
 
 pub(super) fn context(agent: &mut Agent, _: &str) -> Result<String, Error> {
     let kind_of = |message: &Message, block: &Block| match block {
@@ -46,21 +50,4 @@ pub(super) async fn compact(agent: &mut Agent, focus: &str) -> String {
     let target_tokens = agent.models.window().min(agent.session.conversation.size().estimated * 3);
     agent.compact(Some(focus), target_tokens).await;
     String::new()
-}
-
-pub(super) fn skills(agent: &mut Agent, _: &str) -> Result<String, Error> {
-    let skills = agent.tools.discover_skills(&agent.env);
-    let rows = skills.0.iter().map(|skill| {
-        let is_loaded = agent.session.conversation.standing_notes.contains_key(&skill.topic());
-        let mark = if is_loaded { " [loaded]" } else { "" };
-        (format!("{}{mark}", skill.name), clip(&skill.description, 100))
-    });
-    Ok(if skills.0.is_empty() { "(no skills)".to_owned() } else { table(rows) })
-}
-
-/// Loads the skill that `/NAME` stands for, if there is one.
-pub(super) fn load_skill(agent: &mut Agent, name: &str, arguments: &str) {
-    if let Some(skill) = agent.tools.discover_skills(&agent.env).named(name) {
-        agent.inform(&skill.topic(), &skill.loaded(arguments));
-    }
 }

@@ -4,7 +4,7 @@ use crate::agent::Agent;
 use crate::base::Error;
 use crate::base::text::count;
 use crate::knowledge::memory::{Kind, Memories};
-use crate::knowledge::todos::{Status, Todos};
+use crate::knowledge::todos::{Status, Todos, listing};
 use crate::learning::{Delta, Playbook};
 
 pub(super) const TODO: &str = "[list | add TEXT | done ID | undo ID | delete ID | clear]";
@@ -23,10 +23,15 @@ fn usage(command: &str, arguments: &str) -> Error {
 }
 
 pub(super) fn todo(agent: &mut Agent, arguments: &str) -> Result<String, Error> {
-    let (todos, (verb, rest)) = (Todos::of(&agent.env.host), verb_and_rest(arguments));
+    let (todos, (verb, rest)) =
+        (Todos::of(&agent.env.host, &agent.session.id), verb_and_rest(arguments));
     match verb.as_str() {
-        "" | "list" => todos.listing(None),
-        "add" => Ok(todos.add(rest, None)?.to_string()),
+        "" | "list" => Ok(listing(&todos.all()?)),
+        "add" => {
+            let todo = todos.add(rest, None)?.to_string();
+            agent.inbox.add_note(format!("The user has added a todo: {todo}"));
+            Ok(todo)
+        }
         "done" => Ok(todos.update(rest, Some(Status::Completed), None)?.to_string()),
         "undo" => Ok(todos.update(rest, Some(Status::Pending), None)?.to_string()),
         "delete" => Ok(format!("Deleted {}", todos.delete(rest)?)),

@@ -7,7 +7,7 @@ use codeauto_llm::{ModelFacts, Usage};
 use crate::agent::Agent;
 use crate::base::host::git_folders;
 use crate::base::{Host, Spend};
-use crate::knowledge::todos::{Status, Todos};
+use crate::knowledge::todos::{Todo, Todos};
 use crate::permissions::Mode;
 
 #[derive(Debug, Clone, Default)]
@@ -20,8 +20,8 @@ pub struct Overview {
     pub context_tokens: u64,
     pub window: u64,
     pub spend: Spend,
-    /// How many are completed, and how many there are.
-    pub todos: (usize, usize),
+    pub todos: Vec<Todo>,
+    session: String,
     facts: Option<ModelFacts>,
     host: Option<Arc<Host>>,
 }
@@ -43,6 +43,7 @@ impl Overview {
             spend: agent.spend(),
             facts: Some(agent.env.settings.facts),
             host: Some(host.clone()),
+            session: agent.session.id.clone(),
             ..Self::default()
         };
         overview.look_again();
@@ -59,9 +60,7 @@ impl Overview {
     pub fn look_again(&mut self) {
         let Some(host) = &self.host else { return };
         self.branch = branch(host);
-        let todos = Todos::of(host).all().unwrap_or_default();
-        self.todos =
-            (todos.iter().filter(|todo| todo.status == Status::Completed).count(), todos.len());
+        self.todos = Todos::of(host, &self.session).own().unwrap_or_default();
     }
 }
 

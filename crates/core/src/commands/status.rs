@@ -2,22 +2,21 @@
 
 use std::path::Path;
 
-use codeauto_llm::Usage;
+use codeauto_llm::{ModelFacts, Usage};
 
 use crate::agent::Agent;
 use crate::base::Error;
-use crate::base::text::table;
+use crate::base::text::{nearest_word, table};
+use crate::env::Env;
 use crate::mcp::ServerStatus;
 use crate::settings::Settings;
 
 pub(super) fn status(agent: &mut Agent, _: &str) -> Result<String, Error> {
-    let usage @ Usage { cache_read, output, .. } = agent.spend().usage;
-    let tokens = format!("{} in ({cache_read} of them cached), {output} out", usage.prompt());
     let facts = [
         ("workspace", agent.env.host.workspace.display().to_string()),
         ("session", agent.session.id.clone()),
         ("enforced", agent.shell().describe_sandbox()),
-        ("used", format!("{}: {tokens}", agent.spend())),
+        ("used", cost(agent, "")?),
     ];
     let facts = facts.map(|(name, value)| (name.to_owned(), value));
     Ok(table([&facts, &agent.env.settings.report[..]].concat()))
@@ -38,7 +37,9 @@ pub(super) fn config_paths(agent: &mut Agent, _: &str) -> Result<String, Error> 
         row("session", &agent.session.path()),
     ]);
     let settings = table(agent.env.settings.report.clone());
-    Ok(format!("{files}\n\ndefaults < environment < project < user < flags\n{settings}"))
+    Ok(format!(
+        "{files}\n\ndefaults < Claude Code < environment < project < user < flags\n{settings}"
+    ))
 }
 
 /// The model in use, and below it what else there is.
@@ -59,17 +60,50 @@ pub(super) async fn models(agent: &Agent) -> String {
     text
 }
 
-/// The choice is saved even if it cannot be used yet, since its key may be the next thing to set.
-pub(super) fn model(agent: &mut Agent, name: &str) -> Result<String, Error> {
+/// The choice holds for every project, so a name that may be wrong is saved only once it has answered.
+/// A known one is saved even if it cannot be used yet, since its key may be the next thing to set.
+pub(super) async fn model(agent: &mut Agent, name: &str) -> Result<String, Error> {
+    let switched = agent.set("model", name);
+    let is_in = |names: &[String]| names.iter().any(|other| other.eq_ignore_ascii_case(name));
+    let is_known =
+        ModelFacts::of(name).price.is_some() || is_in(&agent.env.settings.models.names());
+    let offered = if is_known { Vec::new() } else { agent.list_models().await.unwrap_or_default() };
+    if !is_known && !is_in(&offered) {
+        switched?;
+        agent.models.is_choice_unsaved = true;
+        let nearest = nearest_word(name, offered.iter().map(String::as_str));
+        let hint = nearest.map(|nearest| format!(" Did you mean {nearest}?")).unwrap_or_default();
+        return Ok(format!(
+            "The model is now {name}. That name is unknown, so it is saved only once it has answered.{hint}"
+        ));
+    }
     Settings::save(&agent.env.host, "model", name)?;
     let saved = format!("saved in {}", agent.env.host.user_settings().display());
-    Ok(match agent.set("model", name) {
+    Ok(match switched {
         Ok(()) => format!("The model is now {name}, {saved}."),
         Err(error) => format!(
             "{name} is {saved}, but this session stays with {}: {error}",
             agent.env.settings.model
         ),
     })
+}
+
+pub(super) fn save_proven_model(agent: &mut Agent) {
+    let Env { host, settings, events, .. } = &agent.env;
+    if std::mem::take(&mut agent.models.is_choice_unsaved)
+        && let Err(error) = Settings::save(host, "model", &settings.model_as_named)
+    {
+        events.warn(format!("The choice of the model cannot be saved: {error}"));
+    }
+}
+
+pub(super) fn cost(agent: &mut Agent, _: &str) -> Result<String, Error> {
+    let usage @ Usage { cache_read, output, .. } = agent.spend().usage;
+    Ok(format!(
+        "{}: {} in ({cache_read} of them cached), {output} out",
+        agent.spend(),
+        usage.prompt()
+    ))
 }
 
 pub(super) fn effort(agent: &mut Agent, level: &str) -> Result<String, Error> {
@@ -87,7 +121,8 @@ pub(super) fn permissions(agent: &mut Agent, mode: &str) -> Result<String, Error
     ];
     let denied = policy.rules.deny.iter().map(|rule| ("deny", rule.to_string()));
     let allowed = policy.rules.allow.iter().map(|rule| ("allow", rule.to_string()));
-    let rows = facts.into_iter().chain(denied).chain(allowed);
+    let asking = policy.rules.ask.iter().map(|rule| ("ask", rule.to_string()));
+    let rows = facts.into_iter().chain(denied).chain(asking).chain(allowed);
     Ok(table(rows.map(|(name, value)| (name.to_owned(), value))))
 }
 

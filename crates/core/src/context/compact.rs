@@ -44,7 +44,7 @@ pub(crate) async fn compact(
     let parts = [
         "The earlier conversation is compacted. Go on from where it stands, and redo nothing that is finished.",
         &quote_requests(&session.conversation.requests, window / 8),
-        &Todos::of(&env.host).reminder().unwrap_or_default(),
+        &Todos::of(&env.host, &session.id).reminder().unwrap_or_default(),
         &format!("Summary:\n{summary}"),
         &location,
     ];

@@ -74,16 +74,24 @@ fn add_line(file: &mut FilePatch, line: &str, blanks: usize) -> Result<(), Strin
             lines: Vec::new(),
         });
     }
-    let Some(Hunk { anchor: Anchor::Text { headings, is_at_end }, lines }) = file.hunks.last_mut()
-    else {
-        return Ok(());
-    };
+    let Some(Hunk { anchor, lines }) = file.hunks.last_mut() else { return Ok(()) };
     if is_header {
+        let heading = line.trim().trim_matches('@').trim();
         // Some models write a unified diff's line numbers there.
-        let heading = line.rsplit("@@").next().unwrap_or_default().trim();
-        headings.extend((!heading.is_empty()).then(|| heading.to_owned()));
+        let number =
+            heading.strip_prefix('-').and_then(|rest| rest.split([',', ' ']).next()?.parse().ok());
+        match anchor {
+            _ if number.is_some() => *anchor = Anchor::Line(number),
+            Anchor::Text { headings, .. } if !heading.is_empty() => {
+                headings.push(heading.to_owned())
+            }
+            _ => {}
+        }
     } else if line.trim() == "*** End of File" {
-        *is_at_end = true;
+        match anchor {
+            Anchor::Text { is_at_end, .. } => *is_at_end = true,
+            Anchor::Line(_) => *anchor = Anchor::Text { headings: Vec::new(), is_at_end: true },
+        }
     } else {
         let sign = line
             .chars()

@@ -26,7 +26,11 @@ pub(crate) fn apply_hunks(text: &[u8], hunks: &[Hunk]) -> Result<Vec<u8>, String
                 start.map_err(|places| why_not(text, &old, places))
             }
             Anchor::Text { headings, is_at_end } => seek(&lines, &old, done, headings, *is_at_end)
-                .map_err(|sought| why_not(text, &sought, Vec::new())),
+                .map_err(|sought| match first_match(&lines, &sought, 0) {
+                    Some(_) => "stands before its @@ line or the hunk before it. Put the hunks in the file's order.".to_owned(),
+                    None if sought != old => format!("has an @@ line that is not in the file. {}", nearest(text, &sought)),
+                    None => why_not(text, &sought, Vec::new()),
+                }),
         };
         let start = start.map_err(|problem| format!("hunk {} {problem}", index + 1))?;
         patched.extend(&lines[done..start]);
@@ -97,7 +101,7 @@ fn seek<'a>(
     let mut last_heading = None;
     for heading in headings {
         // Several chunks may name the same function, which the first has passed.
-        match (first_match(lines, &[heading], from), first_match(lines, &[heading], 0)) {
+        match (find_heading(lines, heading, from), find_heading(lines, heading, 0)) {
             (Some(index), _) => (from, last_heading) = (index + 1, Some(index)),
             (None, Some(_)) if !old.is_empty() => {}
             (None, _) => return Err(vec![heading]),
@@ -117,6 +121,17 @@ fn seek<'a>(
         .filter(|_| !is_at_end)
         .or_else(|| first_match(lines, old, from))
         .ok_or_else(|| old.to_vec())
+}
+
+/// A heading may be only the first words of its line, as `def b` is of `def b(self):`.
+fn find_heading(lines: &[&[u8]], heading: &str, from: usize) -> Option<usize> {
+    let begins = |index: &usize| {
+        let rest = lines[*index].trim_start().strip_prefix(heading.as_bytes());
+        rest.is_some_and(|rest| {
+            !rest.first().is_some_and(|next| next.is_ascii_alphanumeric() || *next == b'_')
+        })
+    };
+    first_match(lines, &[heading], from).or_else(|| (from..lines.len()).find(begins))
 }
 
 /// A looser way to compare lines is tried only where a stricter one finds nothing.
@@ -207,7 +222,7 @@ mod tests {
         for (rest, problem) in [
             ("-a\n+b", "does not end with"),
             ("a\n*** End Patch", "must begin with a space, - or +: a"),
-            ("@@ absent\n+b\n*** End Patch", "hunk 1 does not fit"),
+            ("@@ absent\n+b\n*** End Patch", "hunk 1 has an @@ line that is not in the file"),
             ("-a\n*** End Patch\nEOF\nmake test", "any command by itself"),
         ] {
             let error =

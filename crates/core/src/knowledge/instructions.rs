@@ -1,56 +1,188 @@
-//! `CLAUDE.md` and `AGENTS.md`: what the user and the project want every conversation to know.
+//! `CLAUDE.md`, `AGENTS.md` and `.claude/rules`: what the user and the project want the model to know.
+//! Some of it holds everywhere, and some is read once the model works on the files that it is about.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use globset::{GlobBuilder, GlobMatcher};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use crate::base::Events;
-use crate::base::user_file::{find_in_any_case, read_note};
+use crate::base::front_matter::{self, Yaml};
+use crate::base::user_file::{find_in_any_case, markdown_files, read_note};
 use crate::permissions::Policy;
 
 /// In each folder, the weakest first.
-const NAMES: [(&str, &str); 4] =
-    [("", "AGENTS.md"), (".claude", "CLAUDE.md"), ("", "CLAUDE.md"), ("", "CLAUDE.local.md")];
+const NAMES: [(&str, &str); 5] = [
+    ("", "AGENTS.md"),
+    ("", "AGENTS.override.md"),
+    (".claude", "CLAUDE.md"),
+    ("", "CLAUDE.md"),
+    ("", "CLAUDE.local.md"),
+];
 const MAX_IMPORT_DEPTH: usize = 4;
 
-/// The text of all instruction files, the weakest first.
-pub(crate) fn gather(policy: &Policy, events: &Events) -> String {
-    let host = &policy.host;
-    let mut reader = Reader { policy, events, read: HashSet::new(), text: String::new() };
-    let users = host.user_home.iter().map(|home| home.join(".claude")).chain([host.home.clone()]);
-    for path in users.filter_map(|folder| find_in_any_case(&folder, "CLAUDE.md")) {
-        reader.add(&path, true, 0);
-    }
-    let folders =
-        host.workspace.ancestors().take_while(|folder| folder.starts_with(host.checkout()));
-    for folder in Vec::from_iter(folders).into_iter().rev() {
-        for (below, name) in NAMES {
-            if let Some(path) = find_in_any_case(&folder.join(below), name) {
-                reader.add(&path, false, 0);
+#[derive(Default, Clone)]
+pub(crate) struct Instructions {
+    /// Of the files that hold everywhere, the weakest first.
+    pub(crate) text: String,
+    /// Those files, and the rules that hold for some paths.
+    pub(crate) files: Vec<PathBuf>,
+    rules: Vec<PathRule>,
+    /// The folders below the workspace that have been searched.
+    searched: HashSet<PathBuf>,
+}
+
+#[derive(Clone)]
+struct PathRule {
+    /// Where its patterns start.
+    root: PathBuf,
+    patterns: Vec<GlobMatcher>,
+    file: PathBuf,
+    is_users: bool,
+}
+
+impl Instructions {
+    pub(crate) fn gather(policy: &Policy, events: &Events) -> Self {
+        let host = &policy.host;
+        let (mut reader, mut rules) = (Reader::new(policy, events), Vec::new());
+        let codex = host.user_home.as_ref().map(|home| (home.join(".codex"), "AGENTS.md"));
+        let claude = host.claude_home().map(|folder| (folder, "CLAUDE.md"));
+        for (folder, name) in
+            codex.into_iter().chain(claude).chain([(host.home.clone(), "CLAUDE.md")])
+        {
+            if let Some(path) = find_in_any_case(&folder, name) {
+                reader.add(&path, true, 0);
             }
         }
+        if let Some(folder) = host.claude_home() {
+            rules.extend(reader.add_rules(&folder, host.checkout(), true));
+        }
+        let folders =
+            host.workspace.ancestors().take_while(|folder| folder.starts_with(host.checkout()));
+        for folder in Vec::from_iter(folders).into_iter().rev() {
+            rules.extend(reader.add_folder(folder));
+        }
+        let text = match reader.text.trim_end() {
+            "" => String::new(),
+            text => {
+                format!("Follow these instructions. Where they differ, the later one wins.\n{text}")
+            }
+        };
+        let files =
+            reader.read.into_iter().chain(rules.iter().map(|rule| rule.file.clone())).collect();
+        Self { text, files, rules, searched: HashSet::new() }
     }
-    if reader.text.is_empty() {
-        return String::new();
+
+    /// What holds for `path` besides, as notes with their topics. Each is returned once.
+    pub(crate) fn for_path(
+        &mut self,
+        path: &Path,
+        policy: &Policy,
+        events: &Events,
+    ) -> Vec<(String, String)> {
+        let (host, mut notes) = (&policy.host, Vec::new());
+        let mut note = |subject: &Path, heading: String, reader: Reader<'_>| {
+            if !reader.text.is_empty() {
+                let topic = format!("instructions {}", host.show(subject));
+                notes.push((topic, format!("{heading}\n{}", reader.text.trim_end())));
+            }
+        };
+        // Those of a dependency are for its own authors.
+        let is_own = !host
+            .show(path)
+            .split('/')
+            .any(|part| ["node_modules", "site-packages"].contains(&part));
+        let folders = path.ancestors().take_while(|folder| {
+            is_own && folder.starts_with(&host.workspace) && *folder != host.workspace
+        });
+        for folder in Vec::from_iter(folders).into_iter().rev() {
+            if folder.is_dir() && self.searched.insert(folder.to_owned()) {
+                let mut reader = Reader { read: self.files.clone(), ..Reader::new(policy, events) };
+                self.rules.extend(reader.add_folder(folder));
+                note(
+                    folder,
+                    format!("In {}/, follow these instructions too.", host.show(folder)),
+                    reader,
+                );
+            }
+        }
+        for rule in self.rules.extract_if(.., |rule| rule.matches(path)) {
+            let mut reader = Reader::new(policy, events);
+            reader.add(&rule.file, rule.is_users, 0);
+            let patterns =
+                Vec::from_iter(rule.patterns.iter().map(|pattern| pattern.glob().glob()));
+            note(
+                &rule.file,
+                format!("For {}, follow these instructions too.", patterns.join(", ")),
+                reader,
+            );
+        }
+        notes
     }
-    let text = reader.text.trim_end();
-    format!("Follow these instructions. Where they differ, the later one wins.\n{text}")
+}
+
+impl PathRule {
+    fn matches(&self, path: &Path) -> bool {
+        let Ok(path) = path.strip_prefix(&self.root) else { return false };
+        // A pattern may name a folder around the file, or only the file's name.
+        let mut names = path.ancestors().chain(path.file_name().map(Path::new));
+        names.any(|name| self.patterns.iter().any(|pattern| pattern.is_match(name)))
+    }
 }
 
 struct Reader<'a> {
     policy: &'a Policy,
     events: &'a Events,
-    read: HashSet<PathBuf>,
+    read: Vec<PathBuf>,
     text: String,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(policy: &'a Policy, events: &'a Events) -> Self {
+        Self { policy, events, read: Vec::new(), text: String::new() }
+    }
+
+    /// Returns the folder's rules that hold only for some paths.
+    fn add_folder(&mut self, folder: &Path) -> Vec<PathRule> {
+        for (below, name) in NAMES {
+            if let Some(path) = find_in_any_case(&folder.join(below), name) {
+                self.add(&path, false, 0);
+            }
+        }
+        self.add_rules(&folder.join(".claude"), folder, false)
+    }
+
+    /// A rule whose paths cannot be read holds everywhere.
+    fn add_rules(&mut self, claude: &Path, root: &Path, is_users: bool) -> Vec<PathRule> {
+        let mut rules = Vec::new();
+        for file in markdown_files(&claude.join("rules")) {
+            // `add` reports a file that cannot be read.
+            let text = read_note(&file).unwrap_or_default();
+            let paths = Yaml::parse(front_matter::split(&text).0).list("paths");
+            let compile = |path: &String| {
+                let path = path.trim_start_matches("./").trim_matches('/');
+                GlobBuilder::new(path)
+                    .literal_separator(true)
+                    .build()
+                    .map(|glob| glob.compile_matcher())
+            };
+            match paths.iter().map(compile).collect() {
+                Ok(patterns) if !paths.is_empty() => {
+                    rules.push(PathRule { root: root.to_owned(), patterns, file, is_users })
+                }
+                _ => self.add(&file, is_users, 0),
+            }
+        }
+        rules
+    }
+
     fn add(&mut self, named: &Path, is_users: bool, depth: usize) {
         let Ok(path) = named.canonicalize() else { return };
-        if !path.is_file() || !self.read.insert(path.clone()) {
+        if !path.is_file() || self.read.contains(&path) {
             return;
         }
+        self.read.push(path.clone());
         let text = if is_users { Ok(()) } else { self.policy.check_project_may_use(&path) }
             .and_then(|()| read_note(&path).map_err(|error| error.to_string()));
         let text = match text {

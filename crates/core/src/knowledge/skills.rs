@@ -1,14 +1,17 @@
 //! Skills: folders with a `SKILL.md`. The model sees their descriptions, and a body once it is loaded.
+//! Claude Code's commands and agents are single files of the same form.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-use serde_json::Value;
+use regex::{Captures, Regex};
 
+use crate::base::front_matter::{self, Yaml};
+use crate::base::host::with_slashes;
 use crate::base::text::one_line;
-use crate::base::user_file::{find_in_any_case, read_note};
-use crate::base::{Error, Event, Events, Host, config_file, front_matter};
+use crate::base::user_file::{find_in_any_case, markdown_files, read_note};
+use crate::base::{Error, Event, Events, Host, config_file};
 use crate::permissions::{Mode, PermissionFile, Policy};
 
 /// In the workspace and in the user's home. The first skill of a name wins.
@@ -16,14 +19,30 @@ const FOLDERS: [&str; 4] =
     [".codeauto/skills", ".code-auto/skills", ".claude/skills", ".agents/skills"];
 const MAX_DESCRIPTION_CHARS: usize = 1_024;
 
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Kind {
+    Skill,
+    /// A prompt that the user sends as `/NAME`.
+    Command,
+    /// A role for a subagent.
+    Agent,
+}
+
 #[derive(Debug, Clone)]
 pub struct Skill {
+    pub kind: Kind,
     pub name: String,
     pub description: String,
     /// With links resolved.
     pub file: PathBuf,
     /// Only the user may load it.
     is_manual: bool,
+    /// An agent has only these tools, if it names any, and none of those.
+    pub(crate) tools: Vec<String>,
+    pub(crate) disallowed_tools: Vec<String>,
+    /// What its front matter sets for Claude Code, and means nothing here.
+    pub unused: Vec<&'static str>,
     body: String,
 }
 
@@ -37,64 +56,97 @@ impl Skills {
         let in_folders = |root: &Path| {
             FOLDERS.iter().flat_map(|folder| subfolders(&root.join(folder))).collect::<Vec<_>>()
         };
-        let projects = [host.workspace.as_path(), host.checkout()]
-            .into_iter()
-            .filter(|root| Some(*root) != host.user_home.as_deref())
-            .flat_map(in_folders);
+        let mut projects = Vec::new();
+        for root in [host.workspace.as_path(), host.checkout()] {
+            if Some(root) != host.user_home.as_deref() {
+                projects.extend(in_folders(root));
+                projects.extend(single_files(&root.join(".claude")));
+            }
+        }
         let registered = registered(host)
             .inspect_err(|error| events.warn_once(format!("Skills are left out: {error}")))
             .unwrap_or_default();
-        let users = registered
-            .into_iter()
+        let users = (registered.into_iter().map(|(name, path)| (Kind::Skill, name, path)))
             .chain(subfolders(&host.home.join("skills")))
-            .chain(host.user_home.iter().flat_map(|home| in_folders(home)));
+            .chain(host.user_home.iter().flat_map(|home| in_folders(home)))
+            .chain(
+                host.claude_home()
+                    .iter()
+                    .flat_map(|folder| single_files(folder))
+                    .collect::<Vec<_>>(),
+            );
 
         let mut skills: Vec<Skill> = Vec::new();
-        for ((name, path), is_projects) in
-            projects.map(|place| (place, true)).chain(users.map(|place| (place, false)))
+        for ((kind, name, path), is_projects) in
+            projects.into_iter().map(|place| (place, true)).chain(users.map(|place| (place, false)))
         {
-            if skills.iter().any(|skill| skill.name == name) {
+            let is_same = |skill: &Skill, name: &str| {
+                skill.name == name && (skill.kind == Kind::Agent) == (kind == Kind::Agent)
+            };
+            if skills.iter().any(|skill| is_same(skill, &name)) {
                 continue;
             }
             let read = || {
-                let skill = Skill::read(&name, &path).map_err(|error| error.to_string())?;
+                let skill = Skill::read(kind, &name, &path).map_err(|error| error.to_string())?;
                 if is_projects {
                     policy.check_project_may_use(&skill.file)?;
                 }
                 Ok::<_, String>(skill)
             };
             match read() {
+                Ok(skill) if skills.iter().any(|other| is_same(other, &skill.name)) => {}
                 Ok(skill) => skills.push(skill),
                 Err(problem) => {
-                    events.warn_once(format!("The skill {name} is left out: {problem}"))
+                    events.warn_once(format!("The {kind} {name} is left out: {problem}"))
                 }
             }
         }
         Self(skills)
     }
 
+    /// Those that `/NAME` runs.
+    pub(crate) fn for_user(&self) -> impl Iterator<Item = &Skill> {
+        self.0.iter().filter(|skill| skill.kind != Kind::Agent)
+    }
+
+    /// A command in a folder is `FOLDER:NAME`, and also answers to its name alone.
     pub(crate) fn named(&self, name: &str) -> Option<&Skill> {
-        self.0.iter().find(|skill| skill.name.eq_ignore_ascii_case(name.trim()))
+        let is_it = |other: &str| other.eq_ignore_ascii_case(name.trim());
+        let by_file =
+            || self.for_user().find(|skill| skill.name.rsplit(':').next().is_some_and(is_it));
+        self.for_user().find(|skill| is_it(&skill.name)).or_else(by_file)
     }
 
     pub(crate) fn for_model(&self) -> impl Iterator<Item = &Skill> {
-        self.0.iter().filter(|skill| !skill.is_manual)
+        self.for_user().filter(|skill| !skill.is_manual)
+    }
+
+    pub(crate) fn agents(&self) -> impl Iterator<Item = &Skill> {
+        self.0.iter().filter(|skill| skill.kind == Kind::Agent)
     }
 
     /// What the system prompt says about them.
     pub(crate) fn index(&self) -> String {
-        let line = |skill: &Skill| format!("\n- {}: {}", skill.name, skill.description);
-        let lines: String = self.for_model().map(line).collect();
-        if lines.is_empty() {
-            return lines;
-        }
-        format!("When a task fits one of these skills, call load_skill first.{lines}")
+        index("When a task fits one of these skills, call load_skill first.", self.for_model())
     }
+
+    pub(crate) fn index_of_agents(&self) -> String {
+        index(
+            "Give task one of these as its agent when the question fits. They can only read.",
+            self.agents(),
+        )
+    }
+}
+
+fn index<'a>(heading: &str, skills: impl Iterator<Item = &'a Skill>) -> String {
+    let lines: String =
+        skills.map(|skill| format!("\n- {}: {}", skill.name, skill.description)).collect();
+    if lines.is_empty() { lines } else { format!("{heading}{lines}") }
 }
 
 impl Skill {
     /// `path` is the skill's folder, or its file.
-    fn read(name: &str, path: &Path) -> Result<Self, Error> {
+    fn read(kind: Kind, name: &str, path: &Path) -> Result<Self, Error> {
         let file =
             if path.is_dir() { find_in_any_case(path, "SKILL.md") } else { Some(path.to_owned()) };
         let file = file
@@ -102,34 +154,39 @@ impl Skill {
             .ok_or_else(|| Error::in_file(path, "there is no SKILL.md"))?;
         let text = read_note(&file)?;
         let (front_matter, body) = front_matter::split(&text);
-        // Many real skills have a colon in an unquoted description, which is no valid YAML.
-        let as_lines = |_| {
-            front_matter::fields(front_matter)
-                .map(|(key, value)| (key.to_owned(), value.into()))
-                .collect()
-        };
-        let fields: BTreeMap<String, Value> =
-            serde_saphyr::from_str(front_matter).unwrap_or_else(as_lines);
-        let field = |name: &str| {
-            fields.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
-        };
+        let fields = Yaml::parse(front_matter);
         let first_line = || {
             body.lines()
                 .map(|line| line.trim_start_matches(['#', ' ']))
                 .find(|line| !line.trim().is_empty())
         };
-        let description = field("description")
-            .and_then(Value::as_str)
-            .or_else(first_line)
-            .ok_or_else(|| Error::in_file(&file, "it is empty"))?;
+        let description = fields.text("description").or_else(first_line);
+        let description = description.ok_or_else(|| Error::in_file(&file, "it is empty"))?;
         Ok(Self {
-            name: name.to_owned(),
+            kind,
+            name: fields.text("name").filter(|_| kind == Kind::Agent).unwrap_or(name).to_owned(),
             description: one_line(description, MAX_DESCRIPTION_CHARS),
-            is_manual: field("disable-model-invocation")
-                .is_some_and(|value| *value == true || *value == "true"),
+            is_manual: fields.is_true("disable-model-invocation")
+                || (kind == Kind::Command && !fields.has("description")),
+            tools: fields.list("tools"),
+            disallowed_tools: fields.list("disallowedtools"),
+            unused: ["hooks", "allowed-tools", "model", "context"]
+                .into_iter()
+                .filter(|key| fields.has(key))
+                .collect(),
             body: body.trim().to_owned(),
             file,
         })
+    }
+
+    /// They may be guards, so the user has to hear of it when the skill is used.
+    pub(crate) fn warn_of_hooks(&self, events: &Events) {
+        if self.unused.contains(&"hooks") {
+            events.warn_once(format!(
+                "The hooks of the {} {} are not supported, and never run.",
+                self.kind, self.name
+            ));
+        }
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -141,21 +198,72 @@ impl Skill {
         format!("skill {}", self.name)
     }
 
-    pub(crate) fn loaded(&self, arguments: &str) -> String {
-        let (folder, body) = (self.folder().display(), self.body.replace("$ARGUMENTS", arguments));
-        format!("Skill {} [loaded]. Its files are in {folder}\n\n{body}", self.name)
+    /// `body` is the result of [`Self::expanded`].
+    pub(crate) fn loaded(&self, body: &str) -> String {
+        format!(
+            "Skill {} [loaded]. Its files are in {}\n\n{body}",
+            self.name,
+            self.folder().display()
+        )
+    }
+
+    /// The body with its placeholders filled in. The model gives no `arguments`. A `$5` for which there
+    /// is none stays, since it may be a price or a part of a script.
+    pub(crate) fn expanded(&self, arguments: Option<&str>) -> String {
+        static PLACEHOLDER: LazyLock<Result<Regex, regex::Error>> = LazyLock::new(|| {
+            Regex::new(r"\$ARGUMENTS\[([0-9]+)\]|\$([0-9]+)|\$ARGUMENTS|\$\{CLAUDE_SKILL_DIR\}")
+        });
+        let Ok(placeholder) = &*PLACEHOLDER else { return self.body.clone() };
+        let all = arguments.unwrap_or_default();
+        let words = shlex::split(&all.replace('#', "\\#")).filter(|_| all.contains(['"', '\'']));
+        let words = words.unwrap_or_else(|| all.split_whitespace().map(str::to_owned).collect());
+        let mut has_used_arguments = false;
+        let body = placeholder.replace_all(&self.body, |found: &Captures<'_>| {
+            let argument = match (found.get(1).or(found.get(2)), &found[0]) {
+                (Some(index), _) => index
+                    .as_str()
+                    .parse()
+                    .ok()
+                    .and_then(|index: usize| words.get(index))
+                    .map(String::as_str),
+                (None, "$ARGUMENTS") => arguments.or(Some("(what the user asked for)")),
+                (None, _) => return self.folder().display().to_string(),
+            };
+            has_used_arguments |= argument.is_some();
+            argument.unwrap_or(&found[0]).to_owned()
+        });
+        if has_used_arguments || all.is_empty() {
+            body.into_owned()
+        } else {
+            format!("{body}\n\nARGUMENTS: {all}")
+        }
     }
 }
 
-fn subfolders(folder: &Path) -> Vec<(String, PathBuf)> {
+/// The commands and the agents in a folder `.claude`.
+fn single_files(claude: &Path) -> Vec<(Kind, String, PathBuf)> {
+    let mut found = Vec::new();
+    for (kind, folder) in
+        [(Kind::Command, claude.join("commands")), (Kind::Agent, claude.join("agents"))]
+    {
+        for file in markdown_files(&folder) {
+            let name =
+                with_slashes(&file.strip_prefix(&folder).unwrap_or(&file).with_extension(""));
+            found.push((kind, name.replace('/', ":"), file));
+        }
+    }
+    found
+}
+
+fn subfolders(folder: &Path) -> Vec<(Kind, String, PathBuf)> {
     let mut found = Vec::new();
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
         let name = entry.file_name().to_string_lossy().into_owned();
         if entry.path().is_dir() && !name.starts_with('.') {
-            found.push((name, entry.path()));
+            found.push((Kind::Skill, name, entry.path()));
         }
     }
-    found.sort();
+    found.sort_by(|one, other| one.1.cmp(&other.1));
     found
 }
 
@@ -178,7 +286,7 @@ pub fn register(host: &Host, name: &str, path: &Path) -> Result<(), Error> {
         return Err(Error::Command("a skill's name must be one word".to_owned()));
     }
     let path: PathBuf = host.absolute(path).components().collect();
-    Skill::read(name, &path)?;
+    Skill::read(Kind::Skill, name, &path)?;
     config_file::update(&registry(host), |root| {
         config_file::set(root, name, path.to_string_lossy().into_owned())
     })
@@ -213,5 +321,5 @@ pub fn list(
             on_warning(warning)
         }
     });
-    Ok(Skills::discover(&policy, &events).0)
+    Ok(Skills::discover(&policy, &events).for_user().cloned().collect())
 }

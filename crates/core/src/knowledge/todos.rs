@@ -1,4 +1,5 @@
-//! A workspace's todo list, in the Java CodeAuto's file and format.
+//! A workspace's todo list, in the Java CodeAuto's file and format. Each todo belongs to the session
+//! that has last changed it, and only the user sees those of other sessions.
 
 use std::path::PathBuf;
 
@@ -28,6 +29,8 @@ pub struct Todo {
     pub content: String,
     #[serde(default)]
     pub status: Status,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    session: Option<String>,
     /// Times, `activeForm`, and whatever another release has added.
     #[serde(flatten)]
     rest: Map<String, Value>,
@@ -44,33 +47,38 @@ impl std::fmt::Display for Todo {
     }
 }
 
-pub struct Todos(PathBuf);
+pub struct Todos {
+    file: PathBuf,
+    session: String,
+}
 
 impl Todos {
-    pub fn of(host: &Host) -> Self {
-        Self(host.home.join("todos").join(format!("{}.json", java::slug(&host.workspace_as_given))))
+    pub fn of(host: &Host, session: &str) -> Self {
+        let file =
+            host.home.join("todos").join(format!("{}.json", java::slug(&host.workspace_as_given)));
+        Self { file, session: session.to_owned() }
     }
 
-    pub fn all(&self) -> Result<Vec<Todo>, Error> {
-        if self.0.exists() {
-            Ok(config_file::parse::<Option<_>>(&self.0)?.unwrap_or_default())
+    /// Of all sessions.
+    pub(crate) fn all(&self) -> Result<Vec<Todo>, Error> {
+        if self.file.exists() {
+            Ok(config_file::parse::<Option<_>>(&self.file)?.unwrap_or_default())
         } else {
             Ok(Vec::new())
         }
     }
 
-    pub(crate) fn listing(&self, status: Option<Status>) -> Result<String, Error> {
+    pub fn own(&self) -> Result<Vec<Todo>, Error> {
         let mut todos = self.all()?;
-        todos.retain(|todo| status.is_none_or(|status| todo.status == status));
-        let lines: Vec<_> = todos.iter().map(Todo::to_string).collect();
-        Ok(if lines.is_empty() { "(no todos)".to_owned() } else { lines.join("\n") })
+        todos.retain(|todo| todo.session.as_ref() == Some(&self.session));
+        Ok(todos)
     }
 
     /// The open todos, for the model; empty if there are none.
     pub(crate) fn reminder(&self) -> Result<String, Error> {
-        let open = self.all()?.into_iter().filter(|todo| todo.status != Status::Completed);
+        let open = self.own()?.into_iter().filter(|todo| todo.status != Status::Completed);
         let lines: String = open.take(MAX_REMINDED_TODOS).map(|todo| format!("\n{todo}")).collect();
-        Ok(if lines.is_empty() { lines } else { format!("Open todos in this workspace:{lines}") })
+        Ok(if lines.is_empty() { lines } else { format!("Open todos:{lines}") })
     }
 
     pub(crate) fn add(&self, content: &str, active_form: Option<&str>) -> Result<Todo, Error> {
@@ -86,6 +94,7 @@ impl Todos {
             id: short_id(),
             content: content.trim().to_owned(),
             status: Status::Pending,
+            session: Some(self.session.clone()),
             rest: rest.into_iter().map(|(key, value)| (key.to_owned(), value)).collect(),
         };
         self.change(|todos| {
@@ -104,6 +113,7 @@ impl Todos {
             let index = position(todos, id)?;
             let todo = &mut todos[index];
             todo.status = status.unwrap_or(todo.status);
+            todo.session = Some(self.session.clone());
             if let Some(content) = content.filter(|content| !content.trim().is_empty()) {
                 todo.content = content.to_owned();
             }
@@ -128,13 +138,18 @@ impl Todos {
         &self,
         change: impl FnOnce(&mut Vec<Todo>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let _lock = Lock::acquire(&self.0).map_err(|error| Error::in_file(&self.0, error))?;
+        let _lock = Lock::acquire(&self.file).map_err(|error| Error::in_file(&self.file, error))?;
         let mut todos = self.all()?;
         let result = change(&mut todos)?;
-        write_private(&self.0, format!("{:#}\n", json!(todos)).as_bytes())
-            .map_err(|error| Error::in_file(&self.0, error))?;
+        write_private(&self.file, format!("{:#}\n", json!(todos)).as_bytes())
+            .map_err(|error| Error::in_file(&self.file, error))?;
         Ok(result)
     }
+}
+
+pub(crate) fn listing(todos: &[Todo]) -> String {
+    let lines: Vec<_> = todos.iter().map(Todo::to_string).collect();
+    if lines.is_empty() { "(no todos)".to_owned() } else { lines.join("\n") }
 }
 
 fn position(todos: &[Todo], id: &str) -> Result<usize, Error> {

@@ -103,9 +103,13 @@ pub(super) enum Trouble {
 }
 
 impl Trouble {
-    /// Whether it speaks against the bullets that the turn followed.
-    pub(super) fn blames_citations(self) -> bool {
-        matches!(self, Self::ToolError | Self::Dissatisfied)
+    /// Whether it shows by itself that the bullets which the turn followed were helpful. A tool's
+    /// error shows nothing: it may have had any cause.
+    pub(super) fn verdict(self) -> Option<bool> {
+        match self {
+            Self::ToolError => None,
+            trouble => Some(trouble != Self::Dissatisfied),
+        }
     }
 }
 

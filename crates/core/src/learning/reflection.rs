@@ -28,7 +28,7 @@ const INSTRUCTIONS: &str = "You review one turn of a coding agent that ran into 
     in the user's language, under exactly these English headings:\n### What Went Wrong\n### Root Cause\n\
     ### What Should Have Been Done Differently\n### Reusable Lesson\nOne specific sentence that would help with another task in this \
     project, or \"Nothing.\" if the trouble was expected or a one-off.\n### Bullet Tags\nFor each [bullet:ID] that the agent cited, a line \
-    \"[bullet:ID]: helpful\" or \"[bullet:ID]: harmful\". Otherwise \"None.\"";
+    \"[bullet:ID]: helpful\" or \"[bullet:ID]: harmful\". It is harmful only if following it caused the trouble. Otherwise \"None.\"";
 
 #[derive(Serialize, Deserialize)]
 struct Reflection {
@@ -62,12 +62,11 @@ impl Reflection {
         for id in &self.cited {
             let citation = format!("[bullet:{}]", id.to_lowercase());
             let helpful = match tags.lines().find(|line| line.contains(&citation)) {
-                Some(line) => !line.contains("harmful"),
+                Some(line) => Some(!line.contains("harmful")),
                 // Only a lone bullet can be credited or blamed without the model's word.
-                None if self.cited.len() == 1 => !self.trouble.blames_citations(),
-                None => continue,
+                None => self.trouble.verdict().filter(|_| self.cited.len() == 1),
             };
-            deltas.push(Delta::Tag { id: id.clone(), helpful });
+            deltas.extend(helpful.map(|helpful| Delta::Tag { id: id.clone(), helpful }));
         }
         let lesson = section(answer, "reusable lesson");
         let lesson = one_line(lesson.trim_start_matches(['-', '*', ' ']), MAX_LESSON_CHARS);

@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::future::{Either, select};
-use reqwest::header::{HeaderName, HeaderValue};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use rmcp::RoleClient;
 use rmcp::model::ProtocolVersion;
 use rmcp::service::{
@@ -18,9 +18,9 @@ use rmcp::transport::auth::AuthClient;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 
 use super::config::ServerConfig;
-use super::oauth;
 use super::server::Client;
 use super::stdio::{self, Framing, Program};
+use super::{oauth, sse};
 use crate::base::Host;
 use crate::base::text::digest;
 use crate::shell::Shell;
@@ -66,11 +66,11 @@ pub(super) async fn connect(
     host: &Host,
     shell: &Shell,
 ) -> Result<Connection, String> {
-    if ["sse", "ws"].contains(&config.kind.to_lowercase().as_str()) {
-        return Err(format!(
-            "the type {} is not supported. Use its Streamable HTTP address, often ending in /mcp, with the type http.",
-            config.kind
-        ));
+    if config.kind.eq_ignore_ascii_case("ws") {
+        return Err("the type ws is not supported. Use its HTTP address, often ending in /mcp, with the type http.".to_owned());
+    }
+    if config.kind.eq_ignore_ascii_case("sse") {
+        return over_sse(config, client).await.map_err(|error| codeauto_llm::root_cause(&*error));
     }
     if !config.url.is_empty() {
         let probing = ClientLifecycleMode::Auto {
@@ -80,9 +80,15 @@ pub(super) async fn connect(
         return match over_http(config, client, host, probing).await {
             Ok(connection) => Ok(connection),
             // Some old servers answer the probe with nonsense instead of an error.
-            Err(first) => over_http(config, client, host, ClientLifecycleMode::Initialize)
+            Err(first) => match over_http(config, client, host, ClientLifecycleMode::Initialize)
                 .await
-                .map_err(|_| first.to_string()),
+            {
+                Ok(connection) => Ok(connection),
+                Err(_) => match tokio::time::timeout(HEAD_START, over_sse(config, client)).await {
+                    Ok(Ok(connection)) => Ok(connection),
+                    _ => Err(first.to_string()),
+                },
+            },
         };
     }
     if config.command.is_empty() {
@@ -157,6 +163,23 @@ async fn over_stdio(
 pub(super) fn http_client(url: &str) -> Result<reqwest::Client, Box<dyn Error + Send + Sync>> {
     let url = url.parse().map_err(|error| format!("its url is invalid: {error}"))?;
     Ok(codeauto_llm::http_client(&url).build()?)
+}
+
+async fn over_sse(
+    config: &ServerConfig,
+    client: &Client,
+) -> Result<Connection, Box<dyn Error + Send + Sync>> {
+    let bearer =
+        config.token.as_ref().map(|token| ("authorization".to_owned(), format!("Bearer {token}")));
+    let mut headers = HeaderMap::new();
+    for (name, value) in bearer.into_iter().chain(config.headers.clone()) {
+        headers.insert(HeaderName::try_from(name)?, HeaderValue::try_from(value)?);
+    }
+    let transport = sse::open(http_client(&config.url)?, &config.url, headers).await?;
+    let service =
+        serve_client_with_lifecycle(client.clone(), transport, ClientLifecycleMode::Initialize)
+            .await?;
+    Ok(Connection::new(service, "sse", None))
 }
 
 async fn over_http(

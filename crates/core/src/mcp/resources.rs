@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::connect::Connection;
+use super::pages;
 use super::server::{Server, State};
 use super::tools::{items, output_of};
 use crate::base::text::one_line;
@@ -79,9 +80,23 @@ impl Tool for List {
                 let offers = service.peer_info().map(|server| server.capabilities.clone());
                 let offers = offers.unwrap_or_default();
                 Ok(match self.prompts {
-                    true if offers.prompts.is_some() => json!(service.list_all_prompts().await?),
+                    true if offers.prompts.is_some() => {
+                        let page = |cursor| async {
+                            service
+                                .list_prompts(cursor)
+                                .await
+                                .map(|page| (page.prompts, page.next_cursor))
+                        };
+                        json!(pages::all(page).await?)
+                    }
                     false if offers.resources.is_some() => {
-                        json!(service.list_all_resources().await?)
+                        let page = |cursor| async {
+                            service
+                                .list_resources(cursor)
+                                .await
+                                .map(|page| (page.resources, page.next_cursor))
+                        };
+                        json!(pages::all(page).await?)
                     }
                     _ => Value::Null,
                 })

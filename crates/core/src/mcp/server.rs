@@ -12,7 +12,7 @@ use tokio::time::timeout;
 
 use super::config::ServerConfig;
 use super::connect::{Connection, connect};
-use super::elicit;
+use super::{elicit, pages};
 use crate::base::{Events, Host};
 use crate::shell::Shell;
 
@@ -153,7 +153,10 @@ impl Server {
 
 impl Client {
     async fn fetch_tools(&self, peer: &Peer<RoleClient>) -> Result<(), ServiceError> {
-        let tools = match peer.list_all_tools().await {
+        let page = |cursor| async {
+            peer.list_tools(cursor).await.map(|page| (page.tools, page.next_cursor))
+        };
+        let tools = match pages::all(page).await {
             Err(ServiceError::McpError(_))
                 if peer.peer_info().is_some_and(|server| server.capabilities.tools.is_none()) =>
             {

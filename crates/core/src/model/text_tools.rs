@@ -66,7 +66,13 @@ fn shape(schema: &Value) -> String {
 /// weak model goes on to make up their results. A call that cannot be read stays text.
 pub(super) fn read_calls(mut blocks: Vec<Block>) -> Vec<Block> {
     let text = Block::join_text(&blocks);
-    let (words, mut rest) = text.split_at(text.find(OPENING).unwrap_or(0));
+    // A call that the model only thinks about is none.
+    let after_thought = match text.trim_start().starts_with("<think>") {
+        true => text.find("</think>").map_or(text.len(), |end| end + "</think>".len()),
+        false => 0,
+    };
+    let (words, mut rest) =
+        text.split_at(after_thought + text[after_thought..].find(OPENING).unwrap_or(0));
     let mut calls = Vec::new();
     loop {
         rest = ["</tool_call>", OPENING, "```json", "```"]
@@ -134,6 +140,11 @@ mod tests {
             ("<tool_call>{broken}</tool_call>", "<tool_call>{broken}</tool_call>", 0),
             (r#"{"name": "a package"}"#, r#"{"name": "a package"}"#, 0),
             ("[]", "[]", 0),
+            (
+                "<think><tool_call>CALL</think>No.",
+                &format!("<think><tool_call>{CALL}</think>No."),
+                0,
+            ),
         ] {
             let blocks = read_calls(vec![Block::text(reply.replace("CALL", CALL))]);
             let call = Block::tool_call("", "t", json!({"a": "</tool_call> 中"}));

@@ -120,7 +120,7 @@ impl Rule {
 
     /// What the rule means in Claude Code's settings, whose paths are those of a `.gitignore` in `root`.
     /// People write absolute paths there too, so a denial keeps that meaning as well.
-    pub(crate) fn as_gitignore_in(self, root: &Path, is_denial: bool) -> Vec<Self> {
+    pub(crate) fn into_gitignore_rules(self, root: &Path, is_denial: bool) -> Vec<Self> {
         let (subject, pattern) = (self.subject, &self.pattern);
         let is_anchored =
             ["/", "~", "./", "../", "*"].iter().any(|start| pattern.starts_with(start));

@@ -118,7 +118,7 @@ impl Translation {
             let mut rules = Vec::new();
             for text in texts.unwrap_or_default() {
                 match text.parse::<Rule>() {
-                    Ok(rule) => rules.extend(rule.as_gitignore_in(root, list != "allow")),
+                    Ok(rule) => rules.extend(rule.into_gitignore_rules(root, list != "allow")),
                     Err(_) => self.unused.push(format!("{list} {text}")),
                 }
             }

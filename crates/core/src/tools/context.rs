@@ -23,6 +23,7 @@ use crate::session::{Record, SeenFile};
 #[derive(Clone)]
 pub struct ToolContext {
     pub(crate) env: Env,
+    pub(crate) session_id: String,
     pub(crate) model: Model,
     pub(crate) call: ToolCall,
     pub(crate) gate: Arc<Gate>,

@@ -138,7 +138,7 @@ impl<'a> Edit<'a> {
             {
                 let name = self.context.env.host.show(&path);
                 shown.push_str(&format!(
-                    "\n[It was written, but {name} no longer parses: see line {line}.]"
+                    "\n[It was written, but {name} does not seem to parse: see line {line}.]"
                 ));
             }
         }

@@ -23,8 +23,8 @@ impl Tool for LoadSkill {
         "Load the instructions of a listed skill. They stay in force."
     }
 
-    fn effects(&self, _: &Args) -> Vec<Effect> {
-        Vec::new()
+    fn effects(&self, args: &Args) -> Vec<Effect> {
+        vec![Effect::Skill(args.name.clone())]
     }
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
@@ -35,7 +35,8 @@ impl Tool for LoadSkill {
             let error = format!("There is no skill called \"{name}\". The skills are: [{names}]");
             return Err(error.into());
         };
-        let text = skill.loaded("(what the user asked for)");
+        skill.warn_of_hooks(&context.env.events);
+        let text = skill.loaded(&skill.expanded(None));
         context.outbox.post(Record::Pin { topic: skill.topic(), text: text.clone() });
         Ok(text.into())
     }

@@ -76,6 +76,15 @@ pub(crate) fn as_patch_call(call: &ToolCall, toolbox: &Toolbox) -> Option<ToolCa
 /// The folder and the patch of `cd FOLDER && apply_patch <<'EOF' …`, or of a quoted argument.
 fn patch_in_command(command: &str) -> Option<(String, String)> {
     let (opening, _) = command.split_once(BEGIN_PATCH)?;
+    if let Some([shell, flag, script]) = shlex::split(command).as_deref()
+        && shell.ends_with("sh")
+        && flag.ends_with('c')
+    {
+        return patch_in_command(script);
+    }
+    if opening.split_once("<<").is_some_and(|(_, rest)| rest.contains(['&', '|', ';'])) {
+        return None;
+    }
     let (program, here_document) = match opening.split_once("<<") {
         Some((program, _)) => (program, Some(command[program.len()..].to_owned())),
         None => (command, None),

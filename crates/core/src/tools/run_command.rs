@@ -128,7 +128,10 @@ async fn execute(
     }
     let cause =
         if status.code() == Some(NOT_FOUND) { Cause::CommandNotFound } else { Cause::Other };
-    let message = format!("{}\n[{}]", text.trim_end(), describe(status));
+    let mut message = format!("{}\n[{}]", text.trim_end(), describe(status));
+    if cause == Cause::CommandNotFound && text.contains("apply_patch") {
+        message.push_str("\n[There is no such program. Send the patch alone, with patch_file.]");
+    }
     Err(ToolError::new(cause, message.trim_start().to_owned()))
 }
 

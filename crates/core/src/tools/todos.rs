@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::knowledge::todos::{Status, Todos};
+use crate::knowledge::todos::{Status, Todos, listing};
 use crate::permissions::Effect;
 
 pub(super) struct TodoCreate;
@@ -33,7 +33,8 @@ impl Tool for TodoCreate {
     }
 
     async fn run(&self, args: CreateArgs, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let todo = Todos::of(&context.env.host).add(&args.content, args.active_form.as_deref())?;
+        let todo = Todos::of(&context.env.host, &context.session_id)
+            .add(&args.content, args.active_form.as_deref())?;
         Ok(todo.to_string().into())
     }
 }
@@ -63,7 +64,7 @@ impl Tool for TodoUpdate {
     }
 
     async fn run(&self, args: UpdateArgs, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let todos = Todos::of(&context.env.host);
+        let todos = Todos::of(&context.env.host, &context.session_id);
         Ok(todos.update(&args.id, args.status, args.content.as_deref())?.to_string().into())
     }
 }
@@ -91,6 +92,8 @@ impl Tool for TodoList {
     }
 
     async fn run(&self, args: ListArgs, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        Ok(Todos::of(&context.env.host).listing(args.status)?.into())
+        let mut todos = Todos::of(&context.env.host, &context.session_id).own()?;
+        todos.retain(|todo| args.status.is_none_or(|status| todo.status == status));
+        Ok(listing(&todos).into())
     }
 }

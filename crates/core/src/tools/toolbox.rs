@@ -113,6 +113,10 @@ impl Toolbox {
         self.extend(remote.marked(Origin::Remote));
     }
 
+    pub(crate) fn retain(&mut self, keeps: impl Fn(&str) -> bool) {
+        self.entries_mut().retain(|entry| keeps(&entry.spec.name));
+    }
+
     pub(crate) fn unlist_all(&mut self) {
         for entry in self.entries_mut() {
             entry.is_listed = false;

@@ -127,6 +127,8 @@ pub(super) struct Stream {
     usage: Option<Usage>,
     cost: Option<f64>,
     stop: Option<StopReason>,
+    /// The reply has ended in this, and its usage may yet follow.
+    failure: Option<ProviderError>,
 }
 
 #[derive(Default)]
@@ -223,7 +225,7 @@ impl Decoder for Stream {
     fn accept(&mut self, data: &str, on_delta: &OnDelta<'_>) -> Result<Progress, ProviderError> {
         if data.trim() == "[DONE]" {
             self.stop.get_or_insert_default();
-            return Ok(Progress::End);
+            return self.failure.take().map_or(Ok(Progress::End), Err);
         }
         let chunk = parse_event(data)?;
         let choice = &chunk["choices"][0];
@@ -239,7 +241,13 @@ impl Decoder for Stream {
         }
         match text(&choice["finish_reason"]) {
             "" => {}
-            reason => self.stop = Some(stop_reason(reason)?),
+            reason => match stop_reason(reason) {
+                Ok(stop) => self.stop = Some(stop),
+                Err(failure) => self.failure = Some(failure),
+            },
+        }
+        if let Some(failure) = self.failure.take_if(|_| self.usage.is_some()) {
+            return Err(ProviderError { usage: self.usage.map(Box::new), ..failure });
         }
         let had_content = self.add_delta(&choice["delta"], on_delta);
         Ok(if had_content { Progress::Content } else { Progress::KeepAlive })
@@ -260,7 +268,12 @@ impl Decoder for Stream {
             let input = parse_arguments(&call.arguments);
             Block::ToolCall(ToolCall { id: call.id, name: call.name, input, echo: call.echo })
         }));
-        Some(Reply { blocks, stop: self.stop?, usage: self.usage, cost: self.cost })
+        Some(Reply {
+            blocks,
+            stop: self.stop.filter(|_| self.failure.is_none())?,
+            usage: self.usage,
+            cost: self.cost,
+        })
     }
 }
 

@@ -4,12 +4,13 @@ use anstyle::Style;
 use codeauto_core::internal::Mode;
 use codeauto_core::internal::overview::Overview;
 use codeauto_core::internal::text::one_line;
+use codeauto_core::internal::todos::Status;
 use unicode_width::UnicodeWidthStr;
 
+use crate::render::wrap;
 use crate::render::{Line, Span, style};
 use crate::tui::app::App;
 use crate::tui::dialog::Dialog;
-use crate::tui::wrap::wrap;
 
 const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const GAUGE_CELLS: u64 = 6;
@@ -37,8 +38,9 @@ pub(super) fn header(overview: &Overview, width: usize) -> Line {
         (2, Span::new(workspace, style::STRONG)),
         (5, Span::new(overview.branch.clone().unwrap_or_default(), style::ACCENT)),
     ];
-    let todos = if overview.todos.1 > 0 {
-        format!("todo {}/{}", overview.todos.0, overview.todos.1)
+    let done = overview.todos.iter().filter(|todo| todo.status == Status::Completed).count();
+    let todos = if !overview.todos.is_empty() {
+        format!("todo {done}/{}", overview.todos.len())
     } else {
         String::new()
     };

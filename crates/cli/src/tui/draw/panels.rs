@@ -6,13 +6,14 @@ use std::time::Instant;
 use anstyle::{AnsiColor, Style};
 use codeauto_core::internal::text::one_line;
 
-use crate::render::{Line, Span, describe_call, style};
+use crate::input::draft::Draft;
+use crate::render::wrap;
+use crate::render::{Line, Span, approval_reasons, menu, paragraphs, row, style, todo_rows};
 use crate::tui::app::{App, Goal};
 use crate::tui::dialog::{Dialog, Picker, Review};
-use crate::tui::draft::Draft;
-use crate::tui::wrap::wrap;
 
 const MAX_MENU_ROWS: usize = 8;
+const MAX_TODO_ROWS: usize = 6;
 const MAX_DRAFT_ROWS: usize = 10;
 const THINKING: Style = AnsiColor::Yellow.on_default().dimmed().italic();
 
@@ -69,24 +70,35 @@ pub(super) fn input(app: &mut App, width: usize, most_rows: usize) -> Panel {
 
 fn approval(review: &mut Review, draft: &str, width: usize, most_rows: usize) -> Panel {
     review.shown.get_or_insert_with(Instant::now);
-    let call = &review.approval.call;
-    let mut panel = Panel::titled(
-        &format!("Allow {} {}?", call.name, one_line(&describe_call(call), 40)),
-        style::WARNING,
-        width,
-    );
-    let mut below = paragraphs(&review.approval.reasons.join("; "), style::WARNING, width);
+    let mut panel =
+        Panel::titled(&format!("Allow {}?", review.approval.call.name), style::WARNING, width);
+    let mut below = paragraphs(&approval_reasons(&review.approval), style::WARNING, width);
     below.truncate((most_rows / 6).max(1));
     let options: Vec<_> =
         review.options.iter().map(|(key, _, label)| format!("{key}  {label}")).collect();
     match &review.feedback {
         Some(_) => below.push(row("What should it do instead?", Style::new(), width)),
-        None if most_rows >= 2 * options.len() + 2 => {
+        None if most_rows
+            >= (2 * options.len() + 2).max(review.preview.len().min(30) + options.len() + 2) =>
+        {
             below.extend(menu(&options, review.selected, options.len(), width))
         }
         None => {
             below.extend(menu(&options, review.selected, 1, width));
-            below.push(row("↑↓ for the others, or y t a n f d", style::FAINT, width));
+            let others = review.options.iter().map(|(key, ..)| match key {
+                'y' => "y yes",
+                't' => "t this turn",
+                's' => "s this session",
+                'a' => "a always",
+                'n' => "n no",
+                'f' => "f say why",
+                _ => "d never",
+            });
+            below.extend(paragraphs(
+                &format!("↑↓ {}", Vec::from_iter(others).join("  ")),
+                style::FAINT,
+                width,
+            ));
         }
     }
     if !draft.is_empty() && review.feedback.is_none() {
@@ -151,18 +163,8 @@ pub(super) fn live(app: &App, width: usize, most_rows: usize) -> Vec<Line> {
             .map(|line| row(&format!("  next: {}", one_line(line, width)), style::FAINT, width)),
     );
     if app.dialogs.is_empty() {
-        let suggestions: Vec<_> = app
-            .completion
-            .suggestions
-            .iter()
-            .map(|(word, remark)| format!("{word:14} {remark}"))
-            .collect();
-        rows.extend(menu(
-            &suggestions,
-            app.completion.selected,
-            MAX_MENU_ROWS.min(most_rows),
-            width,
-        ));
+        rows.splice(..0, todo_rows(&app.overview.todos, MAX_TODO_ROWS.min(most_rows / 3), width));
+        rows.extend(app.completion.menu(MAX_MENU_ROWS.min(most_rows), width));
     }
     last(rows, most_rows)
 }
@@ -203,26 +205,6 @@ fn goal_rows(Goal { run, spend, output }: &Goal, width: usize, most_rows: usize)
             .swap_remove(0)
         });
     [row(&title, style::ACCENT, width)].into_iter().chain(items).chain(output).collect()
-}
-
-/// At most `most_rows` of the entries, with the selected one among them.
-fn menu(entries: &[impl AsRef<str>], selected: usize, most_rows: usize, width: usize) -> Vec<Line> {
-    let visible =
-        entries.iter().enumerate().skip((selected + 1).saturating_sub(most_rows)).take(most_rows);
-    let entry = |(index, entry): (usize, &_)| match index == selected {
-        true => row(&format!("▸ {}", AsRef::<str>::as_ref(entry)), style::ACCENT.bold(), width),
-        false => row(&format!("  {}", AsRef::<str>::as_ref(entry)), Style::new(), width),
-    };
-    visible.map(entry).collect()
-}
-
-/// As much of `text` as fits in one row.
-fn row(text: &str, style: Style, width: usize) -> Line {
-    wrap(&[Span::new(text, style)], width).swap_remove(0)
-}
-
-fn paragraphs(text: &str, style: Style, width: usize) -> Vec<Line> {
-    text.lines().flat_map(|line| wrap(&[Span::new(line, style)], width)).collect()
 }
 
 fn last(mut rows: Vec<Line>, count: usize) -> Vec<Line> {

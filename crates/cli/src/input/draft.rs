@@ -1,50 +1,84 @@
 //! The text being typed. It is edited by what looks like one character, and laid out by cell width.
 
+use codeauto_core::internal::text::count;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use crate::console::harmless;
 
+/// A longer paste is folded.
+const MAX_PASTED_LINES: usize = 10;
+const MAX_PASTED_BYTES: usize = 2_000;
+
 #[derive(Default)]
-pub(super) struct Draft {
+pub struct Draft {
+    /// Each long paste, and the label that stands for it in `text`.
+    pastes: Vec<(String, String)>,
     text: String,
     /// In bytes.
     caret: usize,
 }
 
 impl Draft {
-    pub(super) fn text(&self) -> &str {
+    pub fn text(&self) -> &str {
         &self.text
     }
 
-    pub(super) fn before_caret(&self) -> &str {
+    pub fn before_caret(&self) -> &str {
         &self.text[..self.caret]
     }
 
-    pub(super) fn set(&mut self, text: &str) {
+    pub fn set(&mut self, text: &str) {
         self.take();
         self.insert(text);
     }
 
-    pub(super) fn take(&mut self) -> String {
-        std::mem::take(self).text
+    pub fn take(&mut self) -> String {
+        std::mem::take(self).unfolded()
     }
 
-    pub(super) fn insert(&mut self, text: &str) {
+    /// The text with each paste in the place of its label.
+    pub fn unfolded(&self) -> String {
+        self.pastes
+            .iter()
+            .rev()
+            .fold(self.text.clone(), |text, (label, paste)| text.replace(label, paste))
+    }
+
+    pub fn paste(&mut self, text: &str) {
+        // A long paste without markers comes in pieces.
+        let continued = self.pastes.pop_if(|(label, _)| self.text[..self.caret].ends_with(&*label));
+        let (label, earlier) = continued.unwrap_or_default();
+        let text = earlier + &text.replace("\r\n", "\n").replace('\r', "\n");
+        let lines = text.lines().count();
+        if lines <= MAX_PASTED_LINES && text.len() <= MAX_PASTED_BYTES {
+            return self.insert(&text);
+        }
+        let new_label = format!("[paste {}: {}]", self.pastes.len() + 1, count(lines, "line"));
+        self.replace_back(label.len(), &new_label);
+        self.pastes.push((new_label, text));
+    }
+
+    pub fn insert(&mut self, text: &str) {
         self.replace_back(0, &text.replace("\r\n", "\n").replace('\r', "\n"));
     }
 
     /// Replaces the `length` bytes before the caret.
-    pub(super) fn replace_back(&mut self, length: usize, text: &str) {
+    pub fn replace_back(&mut self, length: usize, text: &str) {
         self.text.replace_range(self.caret - length..self.caret, text);
         self.caret = self.caret - length + text.len();
     }
 
     /// Returns false if the key means nothing here.
-    pub(super) fn edit(&mut self, key: KeyEvent) -> bool {
+    pub fn edit(&mut self, key: KeyEvent) -> bool {
         let (before, after) = self.text.split_at(self.caret);
-        let left = self.caret - before.graphemes(true).next_back().map_or(0, str::len);
+        let label = self
+            .pastes
+            .iter()
+            .map(|(label, _)| label.as_str())
+            .find(|label| before.ends_with(label));
+        let left = self.caret - label.or(before.graphemes(true).next_back()).map_or(0, str::len);
         let right = self.caret + after.graphemes(true).next().map_or(0, str::len);
         let word_left = before
             .split_word_bound_indices()
@@ -113,7 +147,7 @@ impl Draft {
     }
 
     /// The rows, and the caret's row and column.
-    pub(super) fn lay_out(&self, width: usize) -> (Vec<String>, (usize, usize)) {
+    pub fn lay_out(&self, width: usize) -> (Vec<String>, (usize, usize)) {
         let (mut rows, mut row, mut used, mut caret) = (Vec::new(), String::new(), 0, (0, 0));
         for (index, grapheme) in self.text.grapheme_indices(true).chain([(self.text.len(), "\n")]) {
             let shown = if grapheme == "\n" {

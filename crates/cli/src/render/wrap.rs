@@ -4,12 +4,12 @@ use anstyle::Style;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
+use super::{Line, Span, style};
 use crate::console::harmless;
-use crate::render::{Line, Span};
 
 /// Rows break after a space or a wide character, and go on below the text, not below its bullet.
 /// Control characters become symbols here, so nothing on the screen can hold one.
-pub(super) fn wrap(line: &[Span], width: usize) -> Vec<Line> {
+pub fn wrap(line: &[Span], width: usize) -> Vec<Line> {
     let spans: Vec<_> = line
         .iter()
         .map(|span| (harmless(&span.text).replace('\t', "    ").replace('\n', " "), span.style))
@@ -46,4 +46,29 @@ pub(super) fn wrap(line: &[Span], width: usize) -> Vec<Line> {
             return rows;
         }
     }
+}
+
+/// At most `most_rows` of the entries, with the selected one among them.
+pub fn menu(
+    entries: &[impl AsRef<str>],
+    selected: usize,
+    most_rows: usize,
+    width: usize,
+) -> Vec<Line> {
+    let visible =
+        entries.iter().enumerate().skip((selected + 1).saturating_sub(most_rows)).take(most_rows);
+    let entry = |(index, entry): (usize, &_)| match index == selected {
+        true => row(&format!("▸ {}", AsRef::<str>::as_ref(entry)), style::ACCENT.bold(), width),
+        false => row(&format!("  {}", AsRef::<str>::as_ref(entry)), Style::new(), width),
+    };
+    visible.map(entry).collect()
+}
+
+/// As much of `text` as fits in one row.
+pub fn row(text: &str, style: Style, width: usize) -> Line {
+    wrap(&[Span::new(text, style)], width).swap_remove(0)
+}
+
+pub fn paragraphs(text: &str, style: Style, width: usize) -> Vec<Line> {
+    text.lines().flat_map(|line| wrap(&[Span::new(line, style)], width)).collect()
 }
