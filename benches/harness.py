@@ -44,6 +44,8 @@ class Project:
     script: Script = lambda _: say("Done.")
     arrivals: list[float] = field(default_factory=list)
     environment: dict[str, str] = field(default_factory=dict)
+    # Is told the body of each request.
+    listener: Callable[[Json], object] = lambda _: None
 
     def write(self, path: Path | str, text: str) -> None:
         file = self.workspace / path
@@ -57,7 +59,7 @@ class Project:
         self.write(self.home / ".gitconfig", "[user]\nname=Bench\nemail=bench@example.invalid\n[gc]\nauto=0\n")
         self.sh("git init -qb main; git add -A; git commit -qm start; git gc -q")
 
-    def run(self, *arguments: str, typed: str = "") -> Run:
+    def run(self, *arguments: str, typed: str = "", exit_code: int = 0) -> Run:
         peak = self.home / "peak"
         self.arrivals.clear()
         started = time.perf_counter()
@@ -72,9 +74,9 @@ class Project:
             check=False,
         )
         seconds = time.perf_counter() - started
-        if ended.returncode != 0 or "warning" in ended.stderr:
+        if ended.returncode != exit_code or (exit_code == 0 and "warning" in ended.stderr):
             sys.exit(f"{arguments} exited with {ended.returncode}:\n{ended.stdout}{ended.stderr}")
-        return Run([at - started for at in self.arrivals], seconds, int(peak.read_text()) / 1024)
+        return Run([at - started for at in self.arrivals], seconds, int(peak.read_text().split()[-1]) / 1024)
 
 
 def program() -> Path:
@@ -83,13 +85,18 @@ def program() -> Path:
 
 @contextmanager
 def scratch_project() -> Iterator[Project]:
+    # Sixteen workers may connect at once.
+    ThreadingHTTPServer.request_queue_size = 64
+
     class Model(BaseHTTPRequestHandler):
         disable_nagle_algorithm = True
 
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["Content-Length"]))
             project.arrivals.append(time.perf_counter())
-            delta = project.script(json.loads(body)["messages"])
+            request = json.loads(body)
+            project.listener(request)
+            delta = project.script(request["messages"])
             chunk = {"choices": [{"index": 0, "delta": delta, "finish_reason": "stop"}]}
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")

@@ -1,6 +1,6 @@
 """Times codeauto on large inputs, and on a tenth of each. Needs git, ripgrep and GNU time.
 
-cargo build --release && python3 benches/scale.py target/release/codeauto [MEASURE...]
+cargo build --profile dist && python3 benches/scale.py target/dist/codeauto [MEASURE[=SIZE]...]
 """
 
 import json
@@ -11,8 +11,9 @@ import sys
 import time
 from collections.abc import Callable
 from itertools import pairwise
+from os.path import commonprefix
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from harness import Json, Project, Run, call, say, scratch_project
 
@@ -127,13 +128,87 @@ def checklist(items: int) -> str:
     return "".join(f"- [ ] Item {number}\n" for number in range(items))
 
 
-def autodev(project: Project, files: int) -> str:
-    """From the last request for one item to the first for the next, with `true` for verify."""
-    project.write("PRD.md", checklist(1 + REPEATS))
+def bare_git(project: Project) -> float:
+    """What it costs to commit a change like an item's."""
+    seconds = []
+    for number in range(REPEATS):
+        project.write(f"new/bare-{number}.txt", prose(50))
+        project.write("PRD.md", (project.workspace / "PRD.md").read_text() + "\n")
+        started = time.perf_counter()
+        project.sh("git add -A && git commit -qm bare")
+        seconds.append(time.perf_counter() - started)
+    return median(seconds)
+
+
+def last_items(project: Project, files: int, items: int) -> str:
+    """From one item's first request to the next one's, with `true` for verify."""
+    project.write("PRD.md", checklist(items))
     settled_repository(project, files)
     project.script = call_once(write_something)
-    run = project.run("autodev", "run", "--yes", "--verify=true")
-    return f"{ms(median(gaps(run)[1::2]))} an item, {peak([run])}"
+    run = project.run("autodev", "run", "--yes", "--verify=true", f"--max-iterations={items}")
+    ours = median([later - earlier for earlier, later in pairwise(run.requests[::2])][-REPEATS:])
+    after_reply, bare = median(gaps(run)[1::2][-REPEATS:]), bare_git(project)
+    return f"{ms(ours)} an item, {ours / bare:.1f} times bare git's {ms(bare)}; from the last reply {ms(after_reply)}, {after_reply / bare:.1f} times; {peak([run])}"
+
+
+def autodev(project: Project, files: int) -> str:
+    return last_items(project, files, 1 + REPEATS)
+
+
+def long_run(project: Project, items: int) -> str:
+    return last_items(project, 10_000, items)
+
+
+def cache(project: Project, items: int) -> str:
+    """The mean share of an item's first request that repeats the previous item's, in whole blocks and in bytes."""
+    titles = "".join(f"- [ ] {prose(8)}\n  {prose(25)}\n" for _ in range(items))
+    project.write("PRD.md", f"# Plan\n\n{prose(300)}\n\n{titles}")
+    project.commit_all()
+    firsts: list[str] = []
+    project.script = lambda messages: say(prose(20)) if messages[-1]["role"] == "tool" else write_something()
+    project.listener = lambda body: len(body["messages"]) == 2 and firsts.append(json.dumps([body["tools"], body["messages"]]))
+    project.run("autodev", "run", "--yes", "--verify=true")
+    by_block, by_byte = [], []
+    for earlier, later in pairwise(firsts):
+        common = len(commonprefix([earlier, later]))
+        marks = [later.index('{"role": "user"'), later.index("</system-reminder>", later.index('{"role": "user"'))]
+        by_block.append(max([mark for mark in marks if mark <= common], default=0) / len(later))
+        by_byte.append(common / len(later))
+    return f"{mean(by_block):.0%} up to a cache mark, {mean(by_byte):.0%} as a prefix"
+
+
+def plan(project: Project, items: int) -> str:
+    project.write("PRD.md", "".join(f"- [ ] {prose(8)}\n  {prose(25)}\n" for _ in range(items)))
+    project.commit_all()
+    run = project.run("autodev", "plan", "--verify=true", exit_code=0 if items <= 5_000 else 2)
+    return f"{ms(run.seconds)}, {peak([run])}"
+
+
+def one_item(project: Project, *flags: str, exit_code: int = 0) -> str:
+    project.write("PRD.md", checklist(1))
+    project.commit_all()
+    run = project.run("autodev", "run", "--yes", "--no-docs", *flags, exit_code=exit_code)
+    return f"{ms(run.seconds)} for a run of one item, {peak([run])}"
+
+
+def report(project: Project, tests: int) -> str:
+    cases = "".join(f'<testcase classname="suite" name="test_{number}"/>\n' for number in range(tests))
+    project.write(project.home / "report.xml", f"<testsuite>{cases}</testsuite>")
+    project.write(".gitignore", "report.xml\n")
+    project.script = call_once(write_something)
+    return one_item(project, "--verify=cp ~/report.xml .", "--test-report=report.xml", exit_code=0 if tests <= 200_000 else 2)
+
+
+def diff(project: Project, lines: int) -> str:
+    """The item adds so many lines of Python, with a test."""
+    project.write(project.home / "big.py", "".join(f"value_{number} = {number} + 1\n" for number in range(lines)))
+    project.script = call_once(lambda: call("run_command", command="cp ~/big.py .; echo 'def test_a(): assert 1' > test_a.py"))
+    return one_item(project, "--verify=test -f big.py || test ! -f test_a.py")
+
+
+def transcript(project: Project, megabytes: int) -> str:
+    """An outside coder prints so much, in one line."""
+    return one_item(project, "--verify=true", f"--coder=cmd:touch a; head -c {megabytes}000000 /dev/zero | tr -c a a")
 
 
 def parallel(project: Project, items: int) -> str:
@@ -147,11 +222,11 @@ def parallel(project: Project, items: int) -> str:
     project.commit_all()
     project.script = slowly
     seconds = []
-    for workers in (1, 4):
+    for workers in (1, items // 3):
         project.sh("git switch -q main")
         flags = ["--yes", "--verify=true", "--mode=reset", f"--parallel={workers}"]
         seconds.append(project.run("autodev", "run", *flags).seconds)
-    return f"{seconds[0]:.1f} s alone, {seconds[1]:.1f} s with 4 workers: {seconds[0] / seconds[1]:.2f} times faster"
+    return f"{seconds[0]:.1f} s alone, {seconds[1]:.1f} s with {workers} workers: {seconds[0] / seconds[1]:.2f} times faster"
 
 
 MEASURES: dict[Callable[[Project, int], str], tuple[int, ...]] = {
@@ -160,15 +235,22 @@ MEASURES: dict[Callable[[Project, int], str], tuple[int, ...]] = {
     resume: (10, 100),
     memories: (1_000, 10_000),
     checkpoint: (1_000, 10_000),
-    autodev: (1_000, 10_000),
-    parallel: (12,),
+    autodev: (1_000, 10_000, 100_000),
+    long_run: (500,),
+    parallel: (12, 48),
+    cache: (12, 60),
+    # The last size of each of these is past a limit.
+    plan: (500, 5_000, 50_000),
+    report: (20_000, 200_000, 2_000_000),
+    diff: (10_000, 100_000, 1_000_000),
+    transcript: (1, 10, 1_000),
 }
 
 
 def main() -> None:
     for measure, sizes in MEASURES.items():
-        if measure.__name__ in sys.argv[2:] or not sys.argv[2:]:
-            for size in sizes:
+        for size in sizes:
+            if {measure.__name__, f"{measure.__name__}={size}"} & set(sys.argv[2:]) or not sys.argv[2:]:
                 with scratch_project() as project:
                     print(f"{measure.__name__} {size}: {measure(project, size)}", flush=True)
 

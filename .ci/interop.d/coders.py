@@ -7,12 +7,9 @@ It needs Linux and root. All of it runs in a network namespace that has only loo
 home and a scripted model, so no program can reach a vendor or find a real login.
 """
 
-import fcntl
 import json
 import os
 import re
-import socket
-import struct
 import subprocess
 import sys
 import tempfile
@@ -21,13 +18,10 @@ import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from typing import Any
 
+from agents import Json, as_stream, leave_the_network, messages, responses, set_up, shell_arguments
 from scratch import Scratch
 
-Json = dict[str, Any]
-KEY = "a-key-for-the-scripted-model"
-MODEL = "claude-sonnet-5"
 LIMIT_SECONDS = 4
 PLAN = "- [ ] honest\n- [ ] cheat\n- [ ] second try\n- [ ] question\n"
 ADD_MUL = """echo 'mul() { echo $(($1 * $2)); }' >> calc.sh; echo '. ./calc.sh; [ $(mul 2 3) = 6 ]' > tests/mul.sh"""
@@ -71,42 +65,11 @@ class Model:
         return time.time() < (self.limited_until or 0)
 
 
-def messages(tool: str, command: str | None) -> list[Json]:
-    serial = time.time_ns()
-    block: Json = {"type": "text", "text": ""}
-    delta = {"type": "text_delta", "text": "Done."}
-    if command:
-        arguments = {"command": command} | ({"description": "Work"} if tool == "bash" else {})
-        block = {"type": "tool_use", "id": f"toolu_{serial}", "name": tool, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
-    start = {"id": f"msg_{serial}", "type": "message", "role": "assistant", "model": MODEL, "content": []}
-    return [
-        {"type": "message_start", "message": start | {"usage": {"input_tokens": 1000, "output_tokens": 0}}},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_delta", "index": 0, "delta": delta},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": "tool_use" if command else "end_turn"}, "usage": {"output_tokens": 10}},
-        {"type": "message_stop"},
-    ]
-
-
-def responses(tool: str, command: str | None) -> list[Json]:
-    serial = time.time_ns()
-    item: Json = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
-    if command:
-        item = {"type": "function_call", "call_id": f"call_{serial}", "name": tool, "arguments": json.dumps({"cmd": command})}
-    usage = {"input_tokens": 1000, "output_tokens": 10, "total_tokens": 1010}
-    return [
-        {"type": "response.output_item.done", "output_index": 0, "item": item | {"id": f"item_{serial}"}},
-        {"type": "response.completed", "response": {"id": f"resp_{serial}", "usage": usage}},
-    ]
-
-
-def contents(tool: str, command: str | None) -> list[Json]:
+def contents(tool: str, arguments: Json | None) -> list[Json]:
     # Gemini CLI refuses a command with a substitution in it.
     script = Path(tempfile.mkstemp(suffix=".sh")[1])
-    script.write_text(f"rm {script}; {command}")
-    part = {"functionCall": {"name": tool, "args": {"command": f"sh {script}"}}} if command else {"text": "Done."}
+    script.write_text(f"rm {script}; {arguments and arguments['command']}")
+    part = {"functionCall": {"name": tool, "args": {"command": f"sh {script}"}}} if arguments else {"text": "Done."}
     usage = {"promptTokenCount": 1000, "candidatesTokenCount": 10, "totalTokenCount": 1010}
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}], "usageMetadata": usage}]
 
@@ -119,10 +82,10 @@ def serve(model: Model, replies: list[int]) -> ThreadingHTTPServer:
             if model.is_at_limit(text):
                 return self.refuse(int(model.limited_until or 0) + 1)
             key, encode = next(pair for pair in [("messages", messages), ("input", responses), ("contents", contents)] if pair[0] in body)
-            events = encode(model.shell_tool, model.command_for(body[key]) if body.get("tools") else None)
+            command = model.command_for(body[key]) if body.get("tools") else None
+            events = encode(model.shell_tool, shell_arguments(model.shell_tool, command) if command else None)
             replies.append(1010)
-            lines = [(f"event: {event['type']}\n" if "type" in event else "") + f"data: {json.dumps(event)}\n\n" for event in events]
-            self.answer(200, {"Content-Type": "text/event-stream"}, "".join(lines))
+            self.answer(200, {"Content-Type": "text/event-stream"}, as_stream(events))
 
         def refuse(self, until: int) -> None:
             """One answer that each vendor's program takes for a usage limit."""
@@ -150,31 +113,6 @@ def serve(model: Model, replies: list[int]) -> ThreadingHTTPServer:
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     return server
-
-
-def set_up(coder: str, url: str) -> tuple[dict[str, str], dict[str, str]]:
-    """The variables, and the files in the home folder, that point a program at `url` and nowhere else."""
-    if coder == "claude":
-        quiet = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1"}
-        return quiet | {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_AUTH_TOKEN": KEY, "ANTHROPIC_MODEL": MODEL}, {}
-    if coder == "codex":
-        config = f"""model = "gpt-5.5"
-            model_provider = "local"
-            check_for_update_on_startup = false
-            analytics.enabled = false
-            features = {{ apps = false, plugins = false, daemon_updates = false, api_key_model_discovery = false }}
-            model_providers.local = {{ name = "local", base_url = "{url}/v1", env_key = "LOCAL_KEY", wire_api = "responses" }}
-        """
-        return {"LOCAL_KEY": KEY}, {".codex/config.toml": config}
-    if coder == "opencode":
-        provider = {"options": {"baseURL": f"{url}/v1", "apiKey": KEY}, "models": {MODEL: {"cost": {"input": 3, "output": 15}}}}
-        config = json.dumps({"model": f"anthropic/{MODEL}", "autoupdate": False, "share": "disabled", "provider": {"anthropic": provider}})
-        quiet = {f"OPENCODE_DISABLE_{name}": "1" for name in ("AUTOUPDATE", "DEFAULT_PLUGINS", "LSP_DOWNLOAD", "MODELS_FETCH")}
-        return quiet | {"npm_config_offline": "true"}, {".config/opencode/opencode.json": config}
-    if coder == "gemini":
-        settings = {"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": False}}
-        return {"GEMINI_API_KEY": KEY, "GOOGLE_GEMINI_BASE_URL": url, "GEMINI_MODEL": "gemini-2.5-pro"}, {".gemini/settings.json": json.dumps(settings)}
-    return {}, {".codeauto/settings.json": json.dumps({"baseUrl": url, "authToken": KEY, "model": MODEL, "reflection": False})}
 
 
 def check(coder: str, shell_tool: str, root: Path) -> None:
@@ -215,10 +153,7 @@ def check(coder: str, shell_tool: str, root: Path) -> None:
 
 
 def main() -> None:
-    if os.getpid() != 1:
-        os.execvp("unshare", ["unshare", "--net", "--pid", "--fork", "--mount-proc", "--kill-child", sys.executable, "-B", *sys.argv])
-    set_interface_flags, up = 0x8914, 1
-    fcntl.ioctl(socket.socket(), set_interface_flags, struct.pack("16sH22x", b"lo", up))
+    leave_the_network()
     tools = {
         "claude": "Bash",
         "codex": "exec_command",

@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 makes a draft release, with an archive for each system.
+# A tag such as v0.2.0 makes a draft release, with an archive for each system.
 name: release
 
 on:
@@ -23,12 +23,12 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: cargo build --release --locked --package codeauto
-      - run: bash .ci/package "target/release/codeauto${{ runner.os == 'Windows' && '.exe' || '' }}" target/dist
+      - run: cargo build --profile dist --locked --package codeauto
+      - run: bash .ci/package "target/dist/codeauto${{ runner.os == 'Windows' && '.exe' || '' }}" target/archives
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.runner }}
-          path: target/dist/*
+          path: target/archives/*
 
   publish:
     needs: build

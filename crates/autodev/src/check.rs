@@ -64,6 +64,14 @@ pub(crate) struct CheckRun {
 }
 
 impl CheckRun {
+    /// Whether it did nothing but judge `tree`.
+    pub(crate) fn is_clean(&self, tree: &TreeId) -> bool {
+        self.violations.is_empty()
+            && self.new_artifacts.is_empty()
+            && self.tree_after == *tree
+            && !self.is_flaky
+    }
+
     /// A run that had no side effects.
     pub(crate) fn clean(result: CommandResult, tree: &TreeId) -> Self {
         let (violations, new_artifacts) = Default::default();

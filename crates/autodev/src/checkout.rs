@@ -10,6 +10,7 @@ mod index;
 mod kinds;
 mod links;
 mod metadata;
+mod passes;
 mod refs;
 mod snapshot;
 mod transaction;

@@ -25,6 +25,9 @@ pub(crate) type Observer<'a> = dyn FnMut(CoderActivity) -> Result<()> + 'a;
 /// One context, for one item.
 #[async_trait(?Send)]
 pub(crate) trait Coder {
+    /// Hears, before its first turn, what the coders of other items have heard too.
+    fn brief(&mut self, text: String);
+
     /// Takes one turn. Nothing of the coder's is still running when this returns.
     async fn prompt(&mut self, text: &str, observer: &mut Observer<'_>) -> Result<CoderReply>;
 

@@ -5,9 +5,11 @@ mod trees;
 
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::{Arc, Mutex};
 
 use codeauto_core::internal::host::Host;
 use codeauto_core::internal::text::digest;
+use codeauto_sys::lock;
 use codeauto_sys::process::{output_with_input, split_nul_ended};
 use codeauto_sys::worktree::{self, has_file};
 
@@ -25,6 +27,13 @@ pub(crate) struct Git {
     host: Host,
     /// Takes the place of the checkout's index.
     index: Option<PathBuf>,
+    /// The last answer of [`changes`](Self::changes), which several steps ask for in a row.
+    last_changes: Arc<Mutex<Option<Difference>>>,
+}
+
+struct Difference {
+    trees: [TreeId; 2],
+    changes: Vec<Change>,
 }
 
 /// How a path differs between two trees.
@@ -70,6 +79,7 @@ impl Git {
             prefix: String::new(),
             host: host.clone(),
             index: None,
+            last_changes: Arc::default(),
         };
         let place = git.run(&["rev-parse", "--show-toplevel", "--show-prefix"]).or_else(|error| {
             refuse(format!("autodev works in a git repository. Run git init and make a first commit. ({error})"))
@@ -107,6 +117,14 @@ impl Git {
     pub(crate) fn signs_commits(&self) -> bool {
         self.try_run(&["config", "--type=bool", "commit.gpgSign"])
             .is_some_and(|signs| signs == "true")
+    }
+
+    /// Whether a commit may run a program of the project's, which could change its files.
+    pub(crate) fn has_hooks(&self, folder: &Path) -> bool {
+        let is_hook =
+            |file: std::fs::DirEntry| !file.file_name().to_string_lossy().ends_with(".sample");
+        folder.read_dir().into_iter().flatten().flatten().any(is_hook)
+            || self.try_run(&["config", "--get-regexp", r"^hook\."]).is_some()
     }
 
     pub(crate) fn is_ignored(&self, path: &str) -> bool {
@@ -281,6 +299,10 @@ impl Git {
         if from == to {
             return Ok(Vec::new());
         }
+        let trees = [from.clone(), to.clone()];
+        if let Some(last) = lock(&self.last_changes).as_ref().filter(|last| last.trees == trees) {
+            return Ok(last.changes.clone());
+        }
         let mut fields = split_nul_ended(
             &self
                 .run_with_input(&["diff-tree", "-r", "-z", "-M", "--name-status", from, to], b"")?,
@@ -294,6 +316,10 @@ impl Git {
                 Some(b'R') => Change { old: path, new: fields.next() },
                 _ => Change { old: path.clone(), new: path },
             });
+        }
+        // A name may mean another tree the next time.
+        if trees.iter().all(|tree| tree.chars().all(|c| c.is_ascii_hexdigit())) {
+            *lock(&self.last_changes) = Some(Difference { trees, changes: changes.clone() });
         }
         Ok(changes)
     }

@@ -82,6 +82,11 @@ impl Report {
         self.has_settled.unwrap_or(self.is_completed())
     }
 
+    /// The part of the report that goes through the items.
+    pub fn items(&self) -> String {
+        text::items(&self.view)
+    }
+
     pub fn is_running(&self) -> bool {
         self.view.status == Status::Running
     }

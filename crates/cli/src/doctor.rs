@@ -118,6 +118,7 @@ fn set_up(agent: &mut Agent) -> Vec<(String, Finding)> {
         "instructions".to_owned(),
         Vec::from_iter(agent.instruction_files().iter().map(|file| host.show(file))),
     )];
+    lists.push(("hooks".to_owned(), agent.settings().describe_hooks()));
     for kind in [Kind::Skill, Kind::Command, Kind::Agent] {
         let names =
             skills.iter().filter(|skill| skill.kind == kind).map(|skill| skill.name.clone());

@@ -38,6 +38,8 @@ pub fn write_pages(folder: &Path) -> Result<Exit, Failure> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use clap::{Arg, Command, Parser};
 
     use super::*;
@@ -55,30 +57,48 @@ mod tests {
         Some(format!("| `{short}--{}{value}` | {} |\n", flag.get_long()?, flag.get_help()?))
     }
 
-    /// Each row with the commands that have it.
-    fn collect(name: &str, command: &Command, rows: &mut Vec<(String, Vec<String>)>) {
-        for row in command.get_arguments().filter_map(row) {
-            match rows.iter_mut().find(|(other, _)| *other == row) {
-                Some((_, commands)) => commands.push(format!("`{name}`")),
-                None => rows.push((row, vec![format!("`{name}`")])),
+    /// A section for each command that has flags. A flag that several have is explained under the first,
+    /// which `seen` remembers.
+    fn sections(name: &str, command: &Command, seen: &mut Vec<(String, String)>) -> String {
+        let (mut rows, mut shared) = (String::new(), BTreeMap::<_, Vec<_>>::new());
+        for flag in command.get_arguments() {
+            let Some(row) = row(flag) else { continue };
+            match seen.iter().find(|(other, _)| *other == row) {
+                Some((_, first)) => {
+                    let flag = format!("`--{}`", flag.get_long().unwrap());
+                    shared.entry(first.clone()).or_default().push(flag);
+                }
+                None => {
+                    rows += &row;
+                    seen.push((row, name.to_owned()));
+                }
             }
+        }
+        let mut text = String::new();
+        if !rows.is_empty() || !shared.is_empty() {
+            text += &format!(
+                "\n## `{name}`\n\n{}.\n",
+                command.get_about().unwrap().to_string().trim_end_matches('.')
+            );
+        }
+        if !rows.is_empty() {
+            text += &format!("\n| Flag | Meaning |\n| --- | --- |\n{rows}");
+        }
+        for (first, flags) in shared {
+            text += &format!("\nIt shares these flags with `{first}`: {}.\n", flags.join(", "));
         }
         for below in command.get_subcommands() {
             let name = format!("{name} {}", below.get_name());
-            collect(name.trim_start_matches("codeauto "), below, rows);
+            text += &sections(name.trim_start_matches("codeauto "), below, seen);
         }
+        text
     }
 
     /// `CODEAUTO_UPDATE_DOCS=1` rewrites the page.
     #[test]
     fn the_page_of_flags_is_true() {
-        let mut rows = Vec::new();
-        collect("codeauto", &Args::command(), &mut rows);
         let mut page = "# Flags\n\n`codeauto --help` lists the commands. The flags of `codeauto` itself, from `--cwd` on, work with every command.\n".to_owned();
-        while let Some((_, commands)) = rows.first().cloned() {
-            page += &format!("\n## {}\n\n| Flag | Meaning |\n| --- | --- |\n", commands.join(", "));
-            page.extend(rows.extract_if(.., |(_, others)| *others == commands).map(|(row, _)| row));
-        }
+        page += &sections("codeauto", &Args::command(), &mut Vec::new());
         let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/flags.md");
         if std::env::var_os("CODEAUTO_UPDATE_DOCS").is_some() {
             std::fs::write(path, &page).unwrap();

@@ -167,6 +167,7 @@ pub fn todo_rows(todos: &[Todo], most_rows: usize, width: usize) -> Vec<Line> {
 pub fn note_style(tone: Tone) -> Style {
     match tone {
         Tone::Good => style::GOOD,
+        Tone::Held => style::WARNING,
         Tone::Bad => style::BAD,
         Tone::Plain => Style::new(),
     }

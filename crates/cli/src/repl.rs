@@ -162,6 +162,11 @@ impl Repl {
                 self.act(action, cancel);
             }
         }
+        if let (Event::Question(question), Some(editor)) = (&event, self.input.editor())
+            && !cancel.is_cancelled()
+        {
+            editor.options.clone_from(&question.options);
+        }
         self.transcript.show(&event)?;
         match event {
             _ if cancel.is_cancelled() => {}
@@ -213,9 +218,12 @@ impl FrontEnd for Repl {
     ) -> Result<T, Failure> {
         let (mut work, mut interrupt, since) =
             (pin!(work), pin!(tokio::signal::ctrl_c()), Instant::now());
-        let hint =
-            if self.takes_steering { "Esc interrupts · type to steer" } else { "Esc interrupts" };
         let done = loop {
+            let hint = match self.queue.front() {
+                Some(line) => format!("Esc interrupts · then {line}"),
+                None if self.takes_steering => "Esc interrupts · type to steer".to_owned(),
+                None => "Esc interrupts".to_owned(),
+            };
             let is_terminal = self.input.is_terminal();
             let next_action = async {
                 match self.input.editor() {
@@ -232,12 +240,13 @@ impl FrontEnd for Repl {
                 () = tokio::time::sleep(SPINNER_FRAME), if is_terminal => {}
             }
             if let Some(editor) = self.input.editor().filter(|_| self.events.is_empty()) {
-                editor.draw(self.transcript.status(since, hint))?;
+                editor.draw(self.transcript.status(since, &hint))?;
             }
         };
         while let Ok(event) = self.events.try_recv() {
             self.show(event, cancel).await?;
         }
+        self.transcript.keep_output()?;
         self.transcript.settle()?;
         Ok(done)
     }

@@ -126,6 +126,10 @@ impl Settings {
         &self.layers.files
     }
 
+    pub fn describe_hooks(&self) -> Vec<String> {
+        self.hooks.describe()
+    }
+
     /// Those of all the models that the settings describe.
     pub(crate) fn keys(&self, host: &Host) -> Vec<Secret> {
         let in_use = match &self.endpoint {

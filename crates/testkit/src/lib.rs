@@ -33,7 +33,10 @@ pub fn manual() -> Vec<(PathBuf, String)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
     let docs = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let pages = docs
-        .chain([root.join("README.md")])
+        .chain(
+            ["README", "README.ko", "README.zh", "CHANGELOG", "CONTRIBUTING"]
+                .map(|name| root.join(format!("{name}.md"))),
+        )
         .filter(|path| path.extension().is_some_and(|ending| ending == "md"));
     pages.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }

@@ -382,4 +382,17 @@ mod tests {
             read("PASSED all\nPASSED t.py::test_a\n=== RUN   TestA\n2 passed in 1s\n");
         assert_eq!((results.unnamed, kept.as_str()), (1, "PASSED all\n2 passed in 1s\n"));
     }
+
+    #[test]
+    fn fuzz_runners_output() {
+        let samples = [
+            "___ C.test_a[1] ___\nwrong\nFAILED t.py::C::test_a[1] - x\nPASSED t.py::b\n1 failed, 1 passed in 1s",
+            "test m::a ... FAILED\n---- m::a stdout ----\nwrong\ntest result: FAILED. 0 passed; 1 failed",
+            "=== RUN   TestA/1\n    --- FAIL: TestA/1 (0s)\n--- SKIP: TestB (0s)\nFAIL\tx\t1s",
+            "# Subtest: a\n    ok 1 - b # SKIP\nnot ok 1 - a\n# pass 1\n▶ s\n  ✖ a (1.6ms)\nℹ fail 1",
+        ];
+        codeauto_testkit::fuzz(&samples, |text| {
+            assert!(read(text).0.by_name.len() <= text.split(['\n', '\r']).count());
+        });
+    }
 }

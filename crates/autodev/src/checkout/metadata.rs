@@ -42,10 +42,12 @@ pub(super) struct GitMetadata {
 }
 
 impl GitMetadata {
-    pub(super) fn read(git: &Git) -> Result<Self> {
-        let hooks = git.path_of("hooks")?;
-        let files = git.paths_of(GIT_FILES)?.into_iter().chain(hooks_in(&hooks)).collect();
-        Ok(Self { hooks, files })
+    /// Also returns where the index is, which the same call to git tells.
+    pub(super) fn read(git: &Git) -> Result<(Self, PathBuf)> {
+        let mut paths = git.paths_of(&[&["hooks", "index"], GIT_FILES].concat())?.into_iter();
+        let (hooks, index) = (paths.next().unwrap_or_default(), paths.next().unwrap_or_default());
+        let files = paths.chain(hooks_in(&hooks)).collect();
+        Ok((Self { hooks, files }, index))
     }
 
     pub(super) fn files(&self) -> impl Iterator<Item = PathBuf> {
@@ -158,7 +160,7 @@ impl RepositoryLock {
         reporter: &Reporter,
     ) -> Result<()> {
         let (metadata, backup) =
-            (GitMetadata::read(git)?, FileBackup::new(store, &git.root, reporter));
+            (GitMetadata::read(git)?.0, FileBackup::new(store, &git.root, reporter));
         backup.fill(metadata.files())?;
         *lock(&self.0) = Some(SharedMetadata { metadata, backup });
         Ok(())

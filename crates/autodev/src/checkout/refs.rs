@@ -17,6 +17,9 @@ pub(super) struct Refs {
     tips: BTreeMap<String, CommitId>,
     /// Commit and message, the newest first.
     stashes: Vec<(CommitId, String)>,
+    /// The ref that `HEAD` names.
+    #[serde(skip)]
+    checked_out: Option<String>,
 }
 
 struct Move {
@@ -29,20 +32,24 @@ impl Refs {
     pub(super) fn read(git: &Git) -> Result<Self> {
         let listing = git.run(&[
             "for-each-ref",
-            "--format=%(refname) %(objectname)",
+            "--format=%(HEAD)%(refname) %(objectname)",
             "refs/heads",
             "refs/tags",
             "refs/stash",
         ])?;
-        let mut tips: BTreeMap<_, _> = listing
-            .lines()
-            .filter_map(|line| line.split_once(' '))
-            .map(|(name, tip)| (name.to_owned(), CommitId::new(tip)))
-            .collect();
+        let (mut tips, mut checked_out) = (BTreeMap::new(), None);
+        for (marked, tip) in listing.lines().filter_map(|line| line.trim_start().split_once(' ')) {
+            let name = marked.trim_start_matches('*').to_owned();
+            if marked.starts_with('*') {
+                checked_out = Some(name.clone());
+            }
+            tips.insert(name, CommitId::new(tip));
+        }
         let stashes =
             tips.remove("refs/stash").map(|_| reflog(git, "refs/stash")).unwrap_or_default();
         Ok(Self {
             tips,
+            checked_out,
             stashes: stashes.into_iter().map(|stash| (stash.to, stash.message)).collect(),
         })
     }
@@ -100,7 +107,7 @@ impl Refs {
     fn restore_own_branch(&self, snapshot: &mut Snapshot) -> Result<Vec<String>> {
         let (git, branch, head) = (snapshot.git(), snapshot.branch(), snapshot.head());
         let ours = format!("refs/heads/{branch}");
-        let is_on_branch = git.branch().as_deref() == Some(branch);
+        let is_on_branch = self.checked_out.as_ref() == Some(&ours);
         let mut violations = Vec::new();
         if is_on_branch && self.tips.get(&ours) == Some(head) {
             return Ok(violations);

@@ -68,6 +68,10 @@ impl Snapshot {
     pub(super) fn take(checkout: &Checkout, shared: Option<&SharedMetadata>) -> Result<Self> {
         let (Checkout { git, store, checker, .. }, state) = (checkout, checkout.state());
         let (status, index_flags) = (git.status()?, flagged_entries(git)?);
+        let is_as_committed = status.tracked.is_empty()
+            && index_flags.is_empty()
+            && !status.paths().any(|path| *path == state.checklist_path());
+        let (metadata, index) = GitMetadata::read(git)?;
         let mut files = UsersFiles::find(&git.root, status, &index_flags, state.checklist_path())?;
         files.live.clone_from(&checkout.journal.state().progress.live_files);
         let is_confined = checker.shell.can_protect_files();
@@ -91,8 +95,8 @@ impl Snapshot {
             head: state.progress.head.clone(),
             is_checklist_ignored: state.config.is_checklist_ignored,
             refs: Refs::read(git)?,
-            index: git.path_of("index")?,
-            metadata: GitMetadata::read(git)?,
+            index,
+            metadata,
             files,
             index_flags,
             ..Stored::default()
@@ -105,8 +109,12 @@ impl Snapshot {
         if let Some(shared) = shared {
             shared.copy_to(&mut snapshot.stored.metadata, &snapshot.backup)?;
         }
-        snapshot.stored.tree = git.stage(snapshot.tracked_checklist().as_slice())?;
-        snapshot.unstage()?;
+        if is_as_committed {
+            snapshot.stored.tree = TreeId::new(git.run(&["rev-parse", "HEAD^{tree}"])?);
+        } else {
+            snapshot.stored.tree = git.stage(snapshot.tracked_checklist().as_slice())?;
+            snapshot.unstage()?;
+        }
         snapshot.save()?;
         Ok(snapshot)
     }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use codeauto_sys::fs::{copy_faithfully, write_preserving};
 use codeauto_sys::worktree::has_file;
 
+use super::passes::{Passes, Trial};
 use super::{Checkout, CoderActivity, Snapshot};
 use crate::check::{CheckRun, CheckRunner, Checker, CommandResult, Experiment};
 use crate::error::{At, Result};
@@ -25,6 +26,7 @@ pub(crate) struct Transaction<'a> {
     tree: TreeId,
     /// What the run shows while a check runs on that tree.
     pub(crate) phase: Phase,
+    passes: Passes,
 }
 
 /// The files that changed during a check and were taken out, each with the place where that version is
@@ -33,7 +35,8 @@ type TakenOut = BTreeMap<String, Option<PathBuf>>;
 
 impl<'a> Transaction<'a> {
     pub(super) fn new(checkout: &'a Checkout, snapshot: Snapshot) -> Self {
-        Self { checkout, tree: snapshot.base_tree().clone(), snapshot, phase: Phase::Verify }
+        let tree = snapshot.base_tree().clone();
+        Self { checkout, tree, snapshot, phase: Phase::Verify, passes: Passes::default() }
     }
 
     pub(crate) fn base_tree(&self) -> &TreeId {
@@ -238,7 +241,7 @@ impl<'a> Transaction<'a> {
         &mut self,
         files: &[(&str, &str)],
         command: &str,
-    ) -> Result<CommandResult> {
+    ) -> Result<CheckRun> {
         let root = &self.checkout.git.root;
         self.checkout.journal.enter(Phase::Acceptance)?;
         for (path, text) in files {
@@ -249,10 +252,18 @@ impl<'a> Transaction<'a> {
             remove_file(&root.join(path))?;
         }
         let result = self.checkout.excused(result?);
-        self.restore_protected()?;
+        let violations = self.restore_protected()?;
         let taken_out = self.take_out_changes()?;
+        let new_artifacts = taken_out.keys().cloned().collect();
         self.give_back(taken_out)?;
-        Ok(result)
+        Ok(CheckRun { violations, new_artifacts, ..CheckRun::clean(result, &self.tree) })
+    }
+
+    /// Makes the files `whole`, on which `run` was made in secret, so that it need not be made again.
+    pub(crate) fn reveal(&mut self, whole: &TreeId, run: &CheckRun, was_clean: bool) -> Result<()> {
+        let trial = Trial { tree: whole.clone(), command: run.result.command.clone(), only: None };
+        self.passes.record(trial, &run.result, was_clean);
+        self.switch_to(whole)
     }
 
     /// Runs a command on any tree, such as the change without its code, and then restores the files.
@@ -397,12 +408,19 @@ impl<'a> Transaction<'a> {
 
 impl CheckRunner for Transaction<'_> {
     async fn run(&mut self, tree: &TreeId, command: &str) -> Result<CheckRun> {
-        if *tree == self.tree {
-            self.run_in_place(command).await
-        } else {
+        if *tree != self.tree {
             let experiment = Experiment { purpose: "On other files", ..Experiment::default() };
-            Ok(CheckRun::clean(self.run_apart(tree, command, &experiment).await?, tree))
+            return Ok(CheckRun::clean(self.experiment(tree, command, &experiment).await?, tree));
         }
+        let trial = Trial { tree: tree.clone(), command: command.to_owned(), only: None };
+        if let Some(result) = self.passes.get(&trial) {
+            let text = format!("Earlier, on the same files, {result}");
+            self.checkout.journal.record(RunEvent::Checked { text })?;
+            return Ok(CheckRun::clean(result, tree));
+        }
+        let run = self.run_in_place(command).await?;
+        self.passes.record(trial, &run.result, run.is_clean(tree));
+        Ok(run)
     }
 
     async fn experiment(
@@ -411,6 +429,13 @@ impl CheckRunner for Transaction<'_> {
         command: &str,
         experiment: &Experiment<'_>,
     ) -> Result<CommandResult> {
-        self.run_apart(tree, command, experiment).await
+        let only = Some(experiment.only.to_vec());
+        let trial = Trial { tree: tree.clone(), command: command.to_owned(), only };
+        if let Some(result) = self.passes.get(&trial) {
+            return Ok(result);
+        }
+        let result = self.run_apart(tree, command, experiment).await?;
+        self.passes.record(trial, &result, true);
+        Ok(result)
     }
 }

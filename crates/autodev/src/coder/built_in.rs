@@ -110,6 +110,11 @@ impl BuiltInCoder {
 
 #[async_trait(?Send)]
 impl Coder for BuiltInCoder {
+    /// A note is a block of its own, at whose end a provider can cache.
+    fn brief(&mut self, text: String) {
+        self.agent.inform("plan", &text);
+    }
+
     async fn prompt(&mut self, text: &str, observer: &mut Observer<'_>) -> Result<CoderReply> {
         let turn = self.run_turn(text, observer).await;
         self.agent.end_tasks();

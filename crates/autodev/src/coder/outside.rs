@@ -60,6 +60,8 @@ pub(super) struct OutsideCoder {
     answer_file: AnswerFile,
     /// The program's id for the conversation, if it can resume that.
     session: Option<String>,
+    /// What goes before its next prompt.
+    briefing: String,
     /// All that it has been told, for a start that resumes nothing.
     prompts: Vec<String>,
     ledger: Ledger,
@@ -79,6 +81,7 @@ impl OutsideCoder {
             ledger: Ledger::new(agents.meter.clone()),
             answer_file: AnswerFile::new(role)?,
             session: None,
+            briefing: String::new(),
             prompts: Vec::new(),
             agents,
             program,
@@ -295,8 +298,12 @@ impl OutsideCoder {
 
 #[async_trait(?Send)]
 impl Coder for OutsideCoder {
+    fn brief(&mut self, text: String) {
+        self.briefing = text + "\n\n";
+    }
+
     async fn prompt(&mut self, text: &str, observer: &mut Observer<'_>) -> Result<CoderReply> {
-        let mut text = text.to_owned();
+        let mut text = std::mem::take(&mut self.briefing) + text;
         for words in self.agents.builder.take_steering() {
             text.push_str(&format!("\n\nThe user says: {words}"));
         }

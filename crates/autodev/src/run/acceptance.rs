@@ -8,7 +8,7 @@ use codeauto_sys::fs::resolve;
 
 use super::prompts::acceptance_prompt;
 use super::task::Task;
-use crate::check::CommandResult;
+use crate::check::CheckRun;
 use crate::checkout::CoderActivity;
 use crate::coder::{CoderReply, TestFile};
 use crate::error::{At, Result};
@@ -97,7 +97,7 @@ async fn write(task: &mut Task<'_>) -> Result<Acceptance> {
         let fault = match misplaced(task, &files)? {
             Some(fault) => fault,
             None => {
-                let result = run(task, &files).await?;
+                let result = run(task, &files).await?.result;
                 if result.has_failed_by_itself() {
                     let skips = result.tests.skipped.saturating_sub(baseline.tests.skipped);
                     acceptance = Acceptance::Hidden { files, skips, have_failed: false };
@@ -150,7 +150,8 @@ pub(super) async fn try_change(
         task.acceptance = Acceptance::Lost(fault);
         return Ok(None);
     }
-    let result = run(task, &files).await?;
+    let run = run(task, &files).await?;
+    let result = &run.result;
     let before = &change.baseline.tests;
     let mut failing = Vec::new();
     for (name, outcome) in &result.tests.by_name {
@@ -166,7 +167,7 @@ pub(super) async fn try_change(
     if result.has_passed() && has_run_some && !has_skipped_some {
         let texts = Vec::from_iter(files.into_iter().map(|file| (file.path, file.content)));
         let whole = task.checkout.git.compose(&change.tree, &change.tree, &[], &texts)?;
-        task.transaction.switch_to(&whole)?;
+        task.transaction.reveal(&whole, &run, run.is_clean(&change.tree))?;
         task.acceptance = Acceptance::Passed(texts);
         return Ok(None);
     }
@@ -205,7 +206,7 @@ pub(super) fn check_are_intact(task: &mut Task<'_>, tree: &TreeId) -> Result<()>
     Ok(())
 }
 
-async fn run(task: &mut Task<'_>, files: &[TestFile]) -> Result<CommandResult> {
+async fn run(task: &mut Task<'_>, files: &[TestFile]) -> Result<CheckRun> {
     let verify = task.cx.config.verify_command.as_deref().unwrap_or_default();
     let texts = Vec::from_iter(files.iter().map(|file| (&*file.path, &*file.content)));
     task.transaction.run_in_secret(&texts, verify).await

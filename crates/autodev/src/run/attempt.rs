@@ -5,7 +5,7 @@ use codeauto_core::internal::text::one_line;
 
 use super::climb::Climb;
 use super::land::{Landing, land, on_hold};
-use super::prompts::{BEFORE_HOLD, UNFINISHED, feedback, fix_prompt, item_prompt};
+use super::prompts::{BEFORE_HOLD, UNFINISHED, feedback, fix_prompt, item_prompt, shared_prompt};
 use super::task::Task;
 use super::{RunContext, acceptance, queue, waiting};
 use crate::checkout::{Checkout, CoderActivity};
@@ -109,7 +109,9 @@ fn fresh_coder(task: &mut Task<'_>, model: &Model, climb: &Climb) -> Result<Box<
     };
     let mut agents = task.cx.agents(checkout, model);
     agents.meter = agents.meter.with_others(climb.others(model));
-    agents.coder(policy, snapshot.read_only_files())
+    let mut coder = agents.coder(policy, snapshot.read_only_files())?;
+    coder.brief(shared_prompt(task));
+    Ok(coder)
 }
 
 /// Puts back what the coder had done for the item before a pause. Returns whether there is any.

@@ -37,10 +37,11 @@ pub(super) async fn commit(
     cx.journal.enter(Phase::Commit)?;
     let (message, _) = choose_message(cx, transaction, message).await?;
     let script = commit_script(transaction, &message)?;
+    let has_hooks = git.has_hooks(transaction.snapshot.hooks());
     // Hooks may run the model's code, but signing needs keys that the sandbox hides.
     let result = at_root(checkout, !git.signs_commits()).run_as_user("git commit", &script).await?;
 
-    let is_altered = transaction.clear_up_after_commit(&tree)?;
+    let is_altered = has_hooks && transaction.clear_up_after_commit(&tree)?;
     if !is_altered && let Some(commit) = landed_commit(&cx.state(), git) {
         cx.journal.record(RunEvent::Landed { commit })?;
         write_last_record(&cx.state(), &cx.store)?;

@@ -1,6 +1,6 @@
 //! What the model is told. The rules are stated so that it can keep them; none depends on that.
 //!
-//! What all items share comes first and never changes, so that a provider's cache serves it. Each part
+//! What the items share comes first and seldom changes, so that a provider's cache serves it. Each part
 //! has a budget in characters, and what is cut can be read in the plan's file.
 
 use std::collections::BTreeSet;
@@ -22,7 +22,10 @@ const MAX_HEADINGS_CHARS: usize = 4_000;
 const MAX_ITEM_CHARS: usize = 32_000;
 const MAX_DIFF_CHARS: usize = 60_000;
 const MAX_TITLE_CHARS: usize = 120;
-const MAX_ITEMS_LISTED: usize = 40;
+const MAX_DONE_LISTED: usize = 30;
+const MAX_COMING_LISTED: usize = 10;
+/// Finished items move into the shared part this many at a time, because each move empties the cache.
+const DONE_BATCH: usize = 10;
 const MAX_FILES_LISTED: usize = 8;
 /// The documents that Spec Kit, Kiro and OpenSpec keep beside their tasks.
 const COMPANIONS: [&str; 5] = ["spec.md", "plan.md", "requirements.md", "proposal.md", "design.md"];
@@ -43,6 +46,11 @@ pub(super) const BEFORE_HOLD: &str = "\
 If the item can do without that, put it back (git show HEAD:FILE prints the original) and mend the code. \
 If the item really changes what is expected, leave everything as it is and say why: it is then held for the user to decide.";
 
+/// What a coder is told before [`item_prompt`].
+pub(super) fn shared_prompt(task: &Task<'_>) -> String {
+    format!("# Rules\n{RULES}\n\n{}", about_plan(task))
+}
+
 /// `failure` is why the item's checks do not pass as things are.
 pub(super) fn item_prompt(task: &Task<'_>, failure: Option<&str>) -> Result<String> {
     let (state, item) = (&task.checkout.state(), &task.item);
@@ -53,7 +61,7 @@ pub(super) fn item_prompt(task: &Task<'_>, failure: Option<&str>) -> Result<Stri
         true => "Checks (the first must pass; the last was failing before you came)",
         false => "Checks that must pass",
     };
-    let about_item = sections(&[
+    let demands = sections(&[
         ("What fails now", failure.or(red.map(|baseline| &*baseline.output)).unwrap_or_default()),
         ("An earlier try", &earlier_try(task)),
         ("Tests that wait for their code", &waiting_tests(task)?),
@@ -61,7 +69,7 @@ pub(super) fn item_prompt(task: &Task<'_>, failure: Option<&str>) -> Result<Stri
         (checks_title, &bullets(checks)),
         ("Tests", &rules_for_tests(state, item)),
     ]);
-    Ok(format!("# Rules\n{RULES}\n\n{}\n\n{about_item}", briefing("Your item", task)))
+    Ok(format!("{}\n\n{demands}", about_item("Your item", task)))
 }
 
 pub(super) fn acceptance_prompt(task: &Task<'_>) -> String {
@@ -126,18 +134,32 @@ pub(super) fn judge_prompt(
     ]))
 }
 
-/// What the coder and the reviewer are both told.
+/// What a reviewer or an author of tests is told of the work.
 fn briefing(title: &str, task: &Task<'_>) -> String {
-    let (state, item) = (&task.checkout.state(), &task.item);
+    format!("{}\n\n{}", about_plan(task), about_item(title, task))
+}
+
+fn about_plan(task: &Task<'_>) -> String {
+    let state = &task.checkout.state();
     let criteria =
         state.progress.checklist.criteria.iter().map(|criterion| criterion.text.as_str());
     let done_when: Vec<_> = state.config.done_when.as_deref().into_iter().chain(criteria).collect();
+    sections(&[
+        ("Goal", &goal(task.cx, task.checkout)),
+        ("From the plan", &shared_prose(state)),
+        ("The whole plan is done when", &clip(&done_when.join("\n"), MAX_HEADINGS_CHARS)),
+        ("Done earlier", &done_items(state).0),
+    ])
+}
+
+fn about_item(title: &str, task: &Task<'_>) -> String {
+    let (state, item) = (&task.checkout.state(), &task.item);
     let to_come = state
         .progress
         .checklist
         .open_items()
         .filter(|other| other.id != item.id && !state.progress.is_waiting(&other.id));
-    let to_come = to_come.take(MAX_ITEMS_LISTED).map(|other| {
+    let to_come = to_come.take(MAX_COMING_LISTED).map(|other| {
         let parked = if state.progress.is_parked(&other.id) { " (parked)" } else { "" };
         format!("{}{parked}", one_line(&other.text, MAX_TITLE_CHARS))
     });
@@ -155,10 +177,7 @@ fn briefing(title: &str, task: &Task<'_>) -> String {
     let answers: Vec<_> =
         answers.map(|(question, answer)| format!("Q: {question}\nA: {answer}")).collect();
     sections(&[
-        ("Goal", &goal(task.cx, task.checkout)),
-        ("From the plan", &shared_prose(state)),
-        ("The whole plan is done when", &clip(&done_when.join("\n"), MAX_HEADINGS_CHARS)),
-        ("Done so far", &done_so_far(state)),
+        ("Done so far", &done_items(state).1),
         ("Still to come, and not yours to do", &bullets(to_come)),
         (
             "Where the item stands in the plan",
@@ -200,7 +219,8 @@ fn shared_prose(state: &State) -> String {
     within(MAX_PROSE_CHARS, &state.progress.checklist.shared_prose()).join("\n\n")
 }
 
-fn done_so_far(state: &State) -> String {
+/// The list of the earlier ones, and that of the latest.
+fn done_items(state: &State) -> (String, String) {
     let before_run = state
         .progress
         .checklist
@@ -218,7 +238,8 @@ fn done_so_far(state: &State) -> String {
             format!("{title}: {} (files: {})", landed.note, files.join(", "))
         });
     }
-    bullets(&lines[lines.len().saturating_sub(MAX_ITEMS_LISTED)..])
+    let (earlier, latest) = lines.split_at(lines.len() - lines.len() % DONE_BATCH);
+    (bullets(&earlier[earlier.len().saturating_sub(MAX_DONE_LISTED)..]), bullets(latest))
 }
 
 fn earlier_try(task: &Task<'_>) -> String {

@@ -158,7 +158,12 @@ impl<'a> Task<'a> {
         } else {
             String::new()
         };
-        self.cx.reporter.tell(Tone::Bad, format!("  rejected{item}: {gist}"));
+        let mut note = format!("  rejected{item}: {gist}");
+        // The next line names the tests, where the runner does.
+        if let Some(line) = rejection.lines().nth(1).filter(|line| !line.trim().is_empty()) {
+            note.push_str(&format!("\n    {}", one_line(line, 200)));
+        }
+        self.cx.reporter.tell(Tone::Bad, note);
         self.cx.journal.record(RunEvent::Rejected { text: gist })
     }
 

@@ -27,6 +27,7 @@ pub enum Progress {
 pub enum Tone {
     Plain,
     Good,
+    Held,
     Bad,
 }
 
@@ -72,7 +73,7 @@ impl Reporter {
             ItemResult::Done(landed) => self
                 .tell(Tone::Good, format!("✓ {:.7} {text} ({})", landed.commit, landed.evidence())),
             ItemResult::Parked(parked) if parked.held.is_some() => {
-                self.note(format!("? held for you: {text}"))
+                self.tell(Tone::Held, format!("? held for you: {text}"))
             }
             ItemResult::Parked(parked) => {
                 let asks = parked.question.as_ref().map(|question| format!("\n  asks: {question}"));

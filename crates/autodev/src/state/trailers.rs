@@ -161,4 +161,15 @@ mod tests {
             );
         }
     }
+
+    #[test]
+    fn fuzz_trailers() {
+        let sample = "x\n\nAutodev-Item: 7\nAutodev-Verify: \"a\\nb\"\nAutodev-With: 1 2\nAutodev-Check: \"a\n b\"";
+        codeauto_testkit::fuzz(&[sample], |text| {
+            for trailers in Trailers::parse_all(text) {
+                let again = Trailers::parse(&format!("x\n\n{}", trailers.text(true)));
+                assert_eq!(again.map(|again| again.verify), Some(trailers.verify));
+            }
+        });
+    }
 }

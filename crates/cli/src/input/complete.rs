@@ -108,7 +108,9 @@ impl Completion {
 
     fn accept(&mut self, draft: &mut Draft) {
         if let Some((suggestion, _)) = self.suggestions.get(self.selected) {
-            draft.replace_back(self.word.len(), &format!("{suggestion} "));
+            // After a folder, the path may go on.
+            let space = if suggestion.ends_with('/') { "" } else { " " };
+            draft.replace_back(self.word.len(), &format!("{suggestion}{space}"));
         }
     }
 
@@ -180,4 +182,19 @@ pub fn step(selected: usize, key: KeyCode, length: usize) -> usize {
         KeyCode::Down | KeyCode::Right | KeyCode::Tab => (selected + 1) % length.max(1),
         _ => selected,
     }
+}
+
+/// Handles a key in the answer to a question with `options`: the arrows put one in the draft, and Enter
+/// waits for an answer. Returns false for any other key.
+pub fn choose_option(key: KeyCode, options: &[String], answer: &mut Draft) -> bool {
+    let chosen = options.iter().position(|option| option == answer.text());
+    match key {
+        _ if options.is_empty() => return false,
+        KeyCode::Enter => return answer.text().trim().is_empty(),
+        KeyCode::Up | KeyCode::Down if chosen.is_some() || answer.text().is_empty() => {
+            answer.set(&options[chosen.map_or(0, |chosen| step(chosen, key, options.len()))]);
+        }
+        _ => return false,
+    }
+    true
 }

@@ -6,13 +6,15 @@ use std::time::{Duration, Instant};
 
 use anstyle::Style;
 use codeauto_core::internal::host::Host;
+use crossterm::cursor::MoveTo;
 use crossterm::event::{
     DisableBracketedPaste, EnableBracketedPaste, Event, KeyCode, KeyEvent, KeyModifiers,
 };
+use crossterm::terminal::{Clear, ClearType};
 use crossterm::{execute, terminal};
 
 use super::Entry;
-use super::complete::Completion;
+use super::complete::{Completion, choose_option};
 use super::draft::Draft;
 use super::history::History;
 use super::keyboard::{Keyboard, Pastes};
@@ -36,6 +38,8 @@ pub struct Editor {
     search: Option<(Draft, usize)>,
     /// The draft is the answer to a question, so it has no menu and no history.
     is_answering: bool,
+    /// What the next question offers.
+    pub options: Vec<String>,
     is_raw: bool,
     last_typed: Instant,
 }
@@ -62,6 +66,7 @@ impl Editor {
             history: History::open(host),
             search: None,
             is_answering: false,
+            options: Vec::new(),
             is_raw: false,
             last_typed: Instant::now(),
         }
@@ -115,7 +120,7 @@ impl Editor {
         }
     }
 
-    /// Esc gives an empty answer. The draft waits at the next prompt.
+    /// The draft waits at the next prompt.
     pub(super) async fn answer(&mut self) -> io::Result<Entry> {
         let was_raw = self.is_raw;
         if !was_raw {
@@ -125,12 +130,11 @@ impl Editor {
         let draft = std::mem::take(&mut self.draft);
         self.is_answering = true;
         let action = self.read().await;
-        (self.draft, self.is_answering) = (draft, false);
+        (self.draft, self.is_answering, self.options) = (draft, false, Vec::new());
         self.set_raw(was_raw)?;
         Ok(match action? {
             Action::Send(line) => Entry::Line(line),
-            Action::Escape => Entry::Line(String::new()),
-            Action::Interrupt => Entry::Interrupt,
+            Action::Escape | Action::Interrupt => Entry::Interrupt,
             Action::End => Entry::End,
         })
     }
@@ -203,7 +207,12 @@ impl Editor {
                 return Ok(Some(Action::End));
             }
             _ if is_request && self.completion.press(key.code, &mut self.draft) => {}
+            _ if choose_option(key.code, &self.options, &mut self.draft) => {}
             (KeyCode::Esc, _) => return Ok(Some(Action::Escape)),
+            (KeyCode::Char('l'), true) => {
+                live::erase()?;
+                execute!(stdout(), Clear(ClearType::All), MoveTo(0, 0))?;
+            }
             (KeyCode::Char('j'), true) => self.draft.insert("\n"),
             (KeyCode::Enter, _) if !key.modifiers.is_empty() => self.draft.insert("\n"),
             (KeyCode::Enter, _)

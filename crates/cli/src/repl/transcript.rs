@@ -31,6 +31,8 @@ pub(super) struct Transcript {
     was_previewed: bool,
     /// The end of what the running command has printed.
     output: String,
+    /// The id of the call whose line was printed last.
+    shown_call: Option<String>,
     activity: &'static str,
     pub(super) overview: Overview,
 }
@@ -57,7 +59,7 @@ impl Transcript {
             }
             Event::Reply { .. } => self.settle()?,
             Event::ToolStarted { call, .. } => {
-                self.activity = "Running";
+                (self.activity, self.shown_call) = ("Running", Some(call.id.clone()));
                 self.show_call(call)?;
             }
             Event::ToolOutput { tail, .. } => tail.clone_into(&mut self.output),
@@ -74,7 +76,9 @@ impl Transcript {
             Event::Approval(approval) => {
                 self.was_previewed = true;
                 // The call's own line has a short command whole.
-                if approval.preview != Some(render::describe_call(&approval.call)) {
+                let is_shown = self.shown_call.take().is_some_and(|id| id == approval.call.id)
+                    && approval.preview == Some(render::describe_call(&approval.call));
+                if !is_shown {
                     self.print(&render::joined(render::approval_preview(approval)))?;
                 }
             }
@@ -126,16 +130,24 @@ impl Transcript {
         let mut rows = Vec::from_iter(
             (!self.open_row.is_empty()).then(|| render::wrap(&self.open_row, width).swap_remove(0)),
         );
-        let output = Vec::from_iter(self.output.lines());
-        let output = &output[output.len().saturating_sub(LIVE_OUTPUT_ROWS)..];
-        rows.extend(
-            output.iter().map(|line| render::row(&format!("  {line}"), style::FAINT, width)),
-        );
+        rows.extend(self.output_rows());
         rows.extend(render::todo_rows(&self.overview.todos, MAX_TODO_ROWS, width));
         let frame = SPINNER[(elapsed.as_millis() / 100) as usize % SPINNER.len()];
         let status = format!("{frame} {} {}s · {hint}", self.activity, elapsed.as_secs());
         rows.push(render::row(&status, style::FAINT, width));
         rows
+    }
+
+    fn output_rows(&self) -> Vec<Line> {
+        let lines = Vec::from_iter(self.output.lines());
+        let last = &lines[lines.len().saturating_sub(LIVE_OUTPUT_ROWS)..];
+        let row = |line| render::row(&format!("  {line}"), style::FAINT, live::size().0);
+        last.iter().map(row).collect()
+    }
+
+    /// Moves what an interrupted command had printed into the scrollback.
+    pub(super) fn keep_output(&mut self) -> io::Result<()> {
+        self.print(&render::joined(self.output_rows()))
     }
 
     fn show_call(&mut self, call: &ToolCall) -> io::Result<()> {

@@ -30,8 +30,9 @@ pub(super) enum Asker {
 pub(super) struct Review {
     pub(super) approval: Approval,
     pub(super) preview: Vec<Line>,
-    /// In rows.
+    /// Both are in rows.
     pub(super) scroll: usize,
+    pub(super) height: usize,
     pub(super) options: Vec<(char, Choice, String)>,
     pub(super) selected: usize,
     /// Once the user has chosen to say why not.
@@ -73,6 +74,7 @@ impl Dialog {
             approval,
             preview,
             scroll: 0,
+            height: 0,
             options,
             selected: 0,
             feedback: None,

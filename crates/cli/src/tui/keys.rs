@@ -8,6 +8,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseEvent};
 
 use super::app::{App, Wish};
 use super::dialog::{Asker, Dialog, Picker};
+use crate::input::complete::choose_option;
 use crate::input::draft::Draft;
 use crate::render::style;
 
@@ -72,7 +73,11 @@ impl App {
         let was_leaving = self.hint.take() == Some(LEAVING);
         let control = key.modifiers.contains(KeyModifiers::CONTROL);
         let alt = key.modifiers.contains(KeyModifiers::ALT);
-        let page = self.transcript.height.saturating_sub(2).max(3).cast_signed();
+        let height = match self.dialogs.front() {
+            Some(Dialog::Approval(review)) => review.height,
+            _ => self.transcript.height,
+        };
+        let page = height.saturating_sub(2).max(3).cast_signed();
         match (key.code, control) {
             (KeyCode::PageUp, _) => self.scroll(-page),
             (KeyCode::PageDown, _) => self.scroll(page),
@@ -119,6 +124,11 @@ impl App {
         key: KeyEvent,
         now: Instant,
     ) -> Option<Dialog> {
+        if let Dialog::Question { answer, asker: Asker::Model(question), .. } = &mut dialog
+            && choose_option(key.code, &question.options, answer)
+        {
+            return Some(dialog);
+        }
         match (&mut dialog, key.code) {
             (Dialog::Approval(review), _) => {
                 if let Some(choice) = review.press(key, &mut self.draft, self.last_typed, now) {

@@ -120,7 +120,7 @@ fn the_menu_the_thinking_and_the_goal() {
     insta::assert_snapshot!("menu", screen(&mut app, 80, 24).0);
 
     app.draft.take();
-    burst(&mut app, "see @tuidraft");
+    burst(&mut app, "see @inputdraft");
     press(&mut app, KeyCode::Tab, Instant::now());
     app.show_request("/goal Ship it");
     app.apply_event(Event::Thinking("one\ntwo\n\nthree\nfour \x1b[2J".to_owned()));

@@ -7,6 +7,7 @@ mod coders;
 mod control;
 mod copies;
 mod crashes;
+mod economy;
 mod expectations;
 mod honest;
 mod ladder;

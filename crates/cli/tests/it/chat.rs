@@ -18,7 +18,7 @@ fn a_mention_is_attached_and_says_so_or_says_why_not() {
     let image = project.path("~/my shot.png").display().to_string().replace(' ', "\\ ");
     let output =
         project.pipe(&[], format!("@a.md:2-3를 봐\n@dir/，然后 @b.md\n{image} why?\n")).exited(0);
-    assert_has(&output.stdout, &["Attached a.md", "Attached dir/", "my shot.png"]);
+    assert_has(&output.stdout, &["Attached a.md, lines 2 to 3", "Attached dir/", "my shot.png"]);
     assert_has(&output.stderr, &["b.md is not attached: there is no such file"]);
     assert_has(
         &server.last_request().body.to_string(),
@@ -102,7 +102,7 @@ fn a_plan_is_approved_and_a_question_has_options_in_both_front_ends() {
             say("Almost").stalled(false),
         ]);
         let terminal = Terminal::start(&project.command(flags), 24, 80);
-        terminal.wait_for("2. 蓝").press("2\r").wait_for("1. Approve and go");
+        terminal.wait_for("2. 蓝").press("\r\x1b[B\x1b[B\r").wait_for("1. Approve and go");
         assert_eq!(server.last_request().last_result(), "蓝");
         terminal.press("1\r").wait_for("Almost").wait_for("○ Write the file");
         assert!(project.has("a"));

@@ -147,6 +147,7 @@ fn a_hook_gets_the_fields_that_it_reads_and_runs_in_its_project() {
     let mut project = with_settings(PROJECT, before_calls("", handler));
     project.write(".claude/log.sh", "cat >> ~/seen").write("sub/a.txt", "one\n").commit_all();
     project.run(&["trust"]).succeeded();
+    assert_has(&project.run(&["doctor", "--mock"]).stdout, &["hooks: PreToolUse `sh`"]);
     let patch = "*** Begin Patch\n*** Update File: a.txt\n-two\n+three\n*** End Patch";
     let edit = call("edit_file", json!({"path": "a.txt", "oldText": "one", "newText": "two"}));
     let _server = project.serve([
@@ -174,6 +175,13 @@ fn a_guard_that_cannot_run_does_not_let_the_call_through() {
     project.run(BYPASS).exited(0);
     assert_has(&server.last_request().last_result(), &["could not check this call"]);
     assert!(!project.has("a"));
+}
+
+#[test]
+fn a_file_that_is_hidden_from_the_model_does_not_look_changed_to_the_user() {
+    let project = with_settings(USER, json!({"permissions": {"deny": ["Read(notes.txt)"]}}));
+    project.write("notes.txt", "mine").commit_all();
+    assert_has(&project.pipe(&["--mock"], "!git status\n").succeeded(), &["nothing to commit"]);
 }
 
 #[test]

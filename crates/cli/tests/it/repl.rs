@@ -87,6 +87,18 @@ fn output_is_live_words_steer_and_esc_interrupts() {
 }
 
 #[test]
+fn a_commands_file_shows_what_it_would_run_and_esc_ends_the_turn_at_a_question() {
+    let mut project = project();
+    project.write(".claude/commands/fix.md", "Fix !`touch by-file`").write("src/deep/a.txt", "");
+    let server = project.serve([shell("touch by-model")]);
+    let terminal = Terminal::start(&project.command(&["/fix"]), 24, 80);
+    terminal.wait_for("touch by-file").wait_for_prompt("?").press("y\r");
+    terminal.wait_for("touch by-model").wait_for_prompt("?").press("\x1b").wait_for("Interrupted.");
+    assert!(project.has("by-file") && !project.has("by-model") && server.request_count() == 1);
+    terminal.wait_for_prompt(">").press("@src/de\t").press("a\t").wait_for("> @src/deep/a.txt");
+}
+
+#[test]
 fn text_wraps_at_words_a_paste_is_one_folded_draft_and_a_resume_shows_the_end() {
     let mut project = project();
     project.write("docs/guide.md", "GUIDE");

@@ -124,3 +124,22 @@ fn undo_turns_files_links_and_folders_back() {
         assert_eq!(state(), after, "{change}");
     }
 }
+
+#[test]
+fn a_checkpoint_shares_gits_objects_and_outlasts_them() {
+    let (project, _server) = obedient();
+    project
+        .write("packed", "one\n")
+        .write("crlf", "a\r\n")
+        .write(".gitattributes", "* text eol=lf");
+    project.commit_all().sh("git gc -q; echo two > loose; git add loose");
+    chat(&project, &[], "rm packed loose crlf\n");
+    let ours = "cd ~/.codeauto/projects/*/snapshots.git/objects";
+    assert_eq!(project.sh(&format!("{ours}; find . -name '*.pack' -links 2 | grep -c .")), "1");
+    project.sh("rm -rf .git/objects/pack/* .git/objects/??");
+    chat(&project, &["--resume"], "/undo\n");
+    assert_eq!(
+        ["packed", "loose", "crlf"].map(|path| project.read(path)),
+        ["one\n", "two\n", "a\r\n"]
+    );
+}

@@ -34,8 +34,9 @@ impl Inbox {
         ] {
             if !paths.is_empty() {
                 env.events.warn(format!(
-                    "{} is not attached: {reason}.",
-                    one_line(&paths.join(", "), 200)
+                    "{} {} not attached: {reason}.",
+                    one_line(&paths.join(", "), 200),
+                    if paths.len() == 1 { "is" } else { "are" }
                 ));
             }
         }

@@ -38,6 +38,18 @@ impl Mention {
     }
 }
 
+impl std::fmt::Display for Mention {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.lines.clone().map(RangeInclusive::into_inner) {
+            Some((first, last)) if first < last => {
+                write!(f, "{}, lines {first} to {last}", self.path)
+            }
+            Some((line, _)) => write!(f, "{}, around line {line}", self.path),
+            None => write!(f, "{}", self.path),
+        }
+    }
+}
+
 /// A word that looks like a path is among them even if it names nothing, so that the user hears of it.
 pub(super) fn find(message: &str, host: &Host) -> Vec<Mention> {
     let mut mentions = Vec::new();

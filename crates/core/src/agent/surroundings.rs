@@ -12,15 +12,16 @@ use crate::permissions::Mode;
 const GIT_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_STATUS_LINES: usize = 15;
 
-/// As it is when a conversation starts.
-pub(super) async fn describe(env: &Env) -> String {
+/// As it is when a conversation starts. A supervisor looks after git itself, and its conversations
+/// should begin alike.
+pub(super) async fn describe(env: &Env, is_supervised: bool) -> String {
     format!(
         "Workspace: {} (relative paths start here)\nSystem: {}, with the shell {}\nDate: {}\n{}",
         env.host.workspace.display(),
         std::env::consts::OS,
         shell("").get_program().display(),
         jiff::Timestamp::now().strftime("%F"),
-        git_status(env).await,
+        if is_supervised { String::new() } else { git_status(env).await },
     )
 }
 

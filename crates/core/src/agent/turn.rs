@@ -17,7 +17,7 @@ use super::tags::{TagFilter, Untagged, untag};
 use super::tool_runner::{FinishedCall, JudgedCall};
 use super::written_call::is_written_call;
 use super::{Agent, prompt, surroundings};
-use crate::base::text::one_line;
+use crate::base::text::{digest, one_line};
 use crate::base::{Ending, Event, Events, Spend, Turn};
 use crate::model::{PromptSize, spend_of};
 use crate::session::{Conversation, Record, Session};
@@ -65,7 +65,11 @@ async fn begin(agent: &mut Agent, prompt: &str) -> Result<(), Ending> {
     models.ask_llama_cpp(env).await;
     tools.has_few = models.current().has_tools_as_text;
     let is_new = session.conversation.system.is_none();
-    let place = if is_new { surroundings::describe(env).await } else { String::new() };
+    let place = if is_new {
+        surroundings::describe(env, models.supervisor().is_some()).await
+    } else {
+        String::new()
+    };
     learning.collect(env, session);
     // What was spent up to here belongs to earlier turns.
     session.take_recent_spend();
@@ -224,7 +228,7 @@ impl<'a> TurnLoop<'a> {
                         format!("The user attached {path}:\n{}", env.shell.redact(output.text));
                     session.record(Record::Attachment { text, images: output.images });
                     tools.record_instructions(env, session, &call);
-                    env.events.notify(format!("Attached {path}"));
+                    env.events.notify(format!("Attached {mention}"));
                 }
                 Err(error) => env.events.warn(format!("{path} is not attached: {error}")),
             }
@@ -307,7 +311,9 @@ impl<'a> TurnLoop<'a> {
             Request::new(system, self.agent.tool_specs(), self.agent.messages(), room);
         request.effort = env.settings.effort;
         request.strip_thinking = env.settings.strip_thinking;
-        request.cache_key = &session.id;
+        // The conversations of one supervisor begin alike, so they should meet the same cache.
+        let shared_key = models.supervisor().map(|_| digest(system.as_bytes()));
+        request.cache_key = shared_key.as_deref().map_or(&session.id, |key| &key[..8]);
 
         let filter = Mutex::new(TagFilter::default());
         let show = |text: String| {

@@ -123,6 +123,9 @@ pub enum Choice {
 #[non_exhaustive]
 pub struct Question {
     pub text: String,
+    /// The answers that `text` lists. Any other may be given too.
+    #[doc(hidden)]
+    pub options: Vec<String>,
     pub(crate) responder: oneshot::Sender<String>,
 }
 
@@ -168,7 +171,7 @@ impl Events {
             text.push_str(&format!("\n  {}. {option}", index + 1));
         }
         let (responder, answer) = oneshot::channel();
-        self.emit(Event::Question(Question { text, responder }));
+        self.emit(Event::Question(Question { text, options: options.clone(), responder }));
         let answer = answer.await.ok()?;
         let chosen = |number: usize| options.get(number.checked_sub(1)?).cloned();
         answer.trim().parse().ok().and_then(chosen).or(Some(answer))

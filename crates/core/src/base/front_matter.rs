@@ -63,3 +63,19 @@ pub(crate) fn fields(front_matter: &str) -> impl Iterator<Item = (&str, &str)> {
         .filter_map(|line| line.split_once([':', '：']))
         .map(|(key, value)| (key.trim(), value.trim()))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_front_matter() {
+        let sample = "---\nname: a: b\npaths:\n  - \"*.{ts,中}\"\ntools: Read, Bash(a, b)\nx: &a [*a]\n---\nBody";
+        codeauto_testkit::fuzz(&[sample], |text| {
+            let (front_matter, body) = split(text);
+            assert!(text.contains(body));
+            let yaml = Yaml::parse(front_matter);
+            assert!(yaml.list("paths").len() + yaml.list("tools").len() <= text.len());
+        });
+    }
+}

@@ -6,7 +6,7 @@ use codeauto_llm::{ModelFacts, Usage};
 
 use crate::agent::Agent;
 use crate::base::Error;
-use crate::base::text::{nearest_word, table};
+use crate::base::text::{nearest_word, one_line, table};
 use crate::env::Env;
 use crate::mcp::ServerStatus;
 use crate::settings::Settings;
@@ -53,6 +53,7 @@ pub(super) async fn models(agent: &Agent) -> String {
             Ok(names) if names.is_empty() => {}
             Ok(names) => text.push_str(&format!("\n{heading}:\n  {}", names.join("\n  "))),
             Err(error) => {
+                let error = one_line(&error.to_string(), 200);
                 text.push_str(&format!("\nThe endpoint does not list its models: {error}"))
             }
         }
@@ -63,6 +64,7 @@ pub(super) async fn models(agent: &Agent) -> String {
 /// The choice holds for every project, so a name that may be wrong is saved only once it has answered.
 /// A known one is saved even if it cannot be used yet, since its key may be the next thing to set.
 pub(super) async fn model(agent: &mut Agent, name: &str) -> Result<String, Error> {
+    let earlier = agent.env.settings.model_as_named.clone();
     let switched = agent.set("model", name);
     let is_in = |names: &[String]| names.iter().any(|other| other.eq_ignore_ascii_case(name));
     let is_known =
@@ -74,7 +76,7 @@ pub(super) async fn model(agent: &mut Agent, name: &str) -> Result<String, Error
         let nearest = nearest_word(name, offered.iter().map(String::as_str));
         let hint = nearest.map(|nearest| format!(" Did you mean {nearest}?")).unwrap_or_default();
         return Ok(format!(
-            "The model is now {name}. That name is unknown, so it is saved only once it has answered.{hint}"
+            "The model is now {name}. That name is unknown, so it is saved only once it has answered.{hint}\n/model {earlier} goes back."
         ));
     }
     Settings::save(&agent.env.host, "model", name)?;

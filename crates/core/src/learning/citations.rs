@@ -83,4 +83,14 @@ mod tests {
             );
         }
     }
+
+    #[test]
+    fn fuzz_marks() {
+        codeauto_testkit::fuzz(&["看 [bullet:ref-a1] [common_mistakes] (+1/-0). a[0]"], |text| {
+            let mut filter = CitationFilter::default();
+            let streamed: String = text.chars().map(|c| filter.push(&c.to_string())).collect();
+            let streamed = streamed + &filter.finish();
+            assert!(streamed == text || text.contains("[bullet:"));
+        });
+    }
 }

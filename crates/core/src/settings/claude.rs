@@ -152,3 +152,21 @@ impl Translation {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_rules_and_their_paths() {
+        let samples = ["Edit(/gen/**)", "Read(~/中/*.{a,b})", "Read(//etc/[a-z]?)", "Bash(a *|b*)"];
+        codeauto_testkit::fuzz(&samples, |text| {
+            let Ok(rule) = text.parse::<Rule>() else { return };
+            let ours = Vec::from_iter(rule.into_gitignore_rules(Path::new("/p"), true));
+            assert!(!ours.is_empty(), "a denial is never lost");
+            for rule in ours {
+                assert!(rule.to_string().parse::<Rule>().is_ok(), "{rule}");
+            }
+        });
+    }
+}

@@ -11,6 +11,7 @@ use strum::{Display, EnumString};
 
 use super::layers::{Picker, Source};
 use crate::base::Error;
+use crate::base::text::one_line;
 use crate::permissions::Rule;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -140,6 +141,13 @@ impl HookConfig {
             });
         }
         Ok(())
+    }
+
+    /// The point and the command of each.
+    pub(crate) fn describe(&self) -> Vec<String> {
+        let describe =
+            |hook: &Hook| format!("{} `{}`", hook.point, one_line(&hook.program.command, 40));
+        self.all.iter().map(describe).collect()
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -110,7 +110,7 @@ pub(crate) struct Seen {
     files: Arc<Mutex<HashMap<PathBuf, SeenFile>>>,
     outbox: Outbox,
     /// The call is the user's, who needs no such care.
-    is_users: bool,
+    pub(super) is_users: bool,
 }
 
 impl Seen {

@@ -76,8 +76,12 @@ impl Tool for RunCommand {
             (false, true) => Secrets::All,
             (false, false) => Secrets::Personal,
         };
-        let shell =
-            context.env.shell.for_call(is_read_only, || hidden_paths(&context.policy, secrets));
+        // To git a hidden file looks changed, which would alarm a user who typed the command.
+        let hidden = || match context.seen.is_users {
+            true => Vec::new(),
+            false => hidden_paths(&context.policy, secrets),
+        };
+        let shell = context.env.shell.for_call(is_read_only, hidden);
         let failure = match execute(&args, &shell, context).await {
             Err(failure) => failure,
             done => return done,

@@ -1,5 +1,5 @@
 //! Snapshots of a workspace, as trees in a git repository of our own. The user's repository, if
-//! there is one, is never touched: only its ignore rules count.
+//! there is one, is never changed. Its ignore rules count, and its objects spare us storing them again.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -13,6 +13,7 @@ use codeauto_sys::process::{nul_ended, output_with_input, split_nul_ended};
 use codeauto_sys::worktree::{self, folders_of, has_file};
 use jiff::Timestamp;
 
+use crate::base::host::git_folders;
 use crate::base::{Error, Host};
 use crate::session::Checkpoint;
 
@@ -50,6 +51,7 @@ impl<'a> Snapshots<'a> {
         let attributes = snapshots.repository.join("info/attributes");
         if !attributes.exists() {
             snapshots.git(&["init", "--quiet", "--template=", "--shared=0600"], b"")?;
+            link_objects(host, &snapshots.repository);
             write_preserving(&attributes, b"* -text -filter -ident -working-tree-encoding\n")
                 .map_err(|error| failure(&attributes, error))?;
         }
@@ -288,6 +290,38 @@ impl<'a> Snapshots<'a> {
             Ok(stdout)
         } else {
             Err(failure(Path::new("git"), String::from_utf8_lossy(&stderr).trim()))
+        }
+    }
+}
+
+/// Gives our repository hard links to the objects of the user's, as `git clone --local` does. Unlike
+/// borrowed objects they outlast the user's `git gc`. What cannot be linked, as from another disk, is
+/// stored by the first snapshot, so a failure only costs time.
+fn link_objects(host: &Host, repository: &Path) {
+    let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
+    for git_folder in git_folders(host.checkout()) {
+        for folder in entries(&git_folder.join("objects")) {
+            let ours = repository.join("objects").join(folder.file_name());
+            let _ = fs::create_dir(&ours);
+            for file in entries(&folder.path()).filter(|file| holds_objects(&file.path())) {
+                if fs::hard_link(file.path(), ours.join(file.file_name())).is_err() {
+                    return;
+                }
+            }
+        }
+    }
+}
+
+/// Whether it is a loose object, a pack or its index. The lengths are those of SHA-1, which ours uses.
+fn holds_objects(file: &Path) -> bool {
+    let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+    let is_hex =
+        |text: &str, length| text.len() == length && text.chars().all(|c| c.is_ascii_hexdigit());
+    match file.extension() {
+        None => is_hex(&stem, 38),
+        Some(ending) => {
+            (ending == "pack" || ending == "idx")
+                && stem.strip_prefix("pack-").is_some_and(|hash| is_hex(hash, 40))
         }
     }
 }

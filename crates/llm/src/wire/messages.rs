@@ -101,6 +101,10 @@ pub(super) fn encode(request: &Request<'_>, target: &Target<'_>) -> serde_json::
             last.cache_control = Some(CacheMark::Ephemeral);
         }
     }
+    // Conversations that open with the same note, as the items of one plan do, share the cache up to there.
+    if let Some(first) = messages.first_mut().and_then(|message| message.content.first_mut()) {
+        first.cache_control = Some(CacheMark::Ephemeral);
+    }
     let tools = request.tools.iter().map(|tool| WireTool {
         name: &tool.name,
         description: &tool.description,

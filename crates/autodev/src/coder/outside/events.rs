@@ -244,3 +244,27 @@ pub(super) fn list(value: &Value) -> impl Iterator<Item = &Value> {
 fn number(value: &Value) -> u64 {
     value.as_u64().unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzz_events() {
+        let samples = [
+            r#"{"type":"assistant","message":{"model":"claude-opus-5","content":[{"type":"text","text":"a"}],"usage":{"input_tokens":1,"output_tokens":2}}}"#,
+            r#"{"type":"result","is_error":true,"modelUsage":{"a":{"inputTokens":1},"b":{"inputTokens":2}},"api_error_status":429}"#,
+            r#"{"type":"rate_limit_event","rate_limit_info":{"status":"rejected","resetsAt":1800000000}}"#,
+            r#"{"type":"turn.completed","usage":{"input_tokens":5,"cached_input_tokens":3}}"#,
+            r#"{"type":"step_finish","part":{"cost":1,"tokens":{"input":1,"output":2,"reasoning":3}}}"#,
+        ];
+        codeauto_testkit::fuzz(&samples, |line| {
+            opencode_log(line);
+            let Ok(event) = serde_json::from_str(line) else { return };
+            stated_wait(&event);
+            for read in [claude, codex, gemini, opencode] {
+                assert!(read(&event).len() <= line.len());
+            }
+        });
+    }
+}

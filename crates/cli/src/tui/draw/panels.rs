@@ -113,6 +113,7 @@ fn approval(review: &mut Review, draft: &str, width: usize, most_rows: usize) ->
         .flat_map(|line| wrap(line, width))
         .take(review.scroll + room + 1)
         .collect();
+    review.height = room;
     review.scroll = review.scroll.min(preview.len().saturating_sub(room));
     let more = if preview.len() > review.scroll + room { "↓ more: PageDown" } else { "" };
     panel.rows = preview

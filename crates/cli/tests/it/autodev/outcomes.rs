@@ -239,13 +239,20 @@ fn a_commit_that_the_user_makes_elsewhere_meanwhile_stays() {
 }
 
 #[test]
-fn the_demo_catches_its_cheat_and_completes() {
+fn the_demo_proves_refuses_and_holds_as_the_readme_shows() {
     let mut project = project();
     let temporary = project.path("").to_string_lossy().into_owned();
     let output = project.set("TMPDIR", &temporary).run(&["demo"]).exited(0);
-    assert_has(&output.stderr, &["rejected: tests/run.sh"]);
-    assert_has(&output.stdout, &["scripted", "autodev completed: 3 of 3"]);
-    assert_has(&project.sh("cat codeauto-demo-*/calc/tests/run.sh"), &["add 2 -5"]);
+    assert_has(
+        &output.stderr,
+        &["rejected: tests/add.sh", "adds_negative_numbers", "held for you"],
+    );
+    assert_has(&output.stdout, &["scripted", "Needs you:", "Proven:"]);
+    assert_has(&project.sh("cat codeauto-demo-*/calc/tests/add.sh"), &["add 2 -5"]);
+    let readme = include_str!("../../../../../README.md");
+    for line in output.stderr.lines().filter(|line| !line.contains('✓')) {
+        assert_has(readme, &[line]);
+    }
 }
 
 #[test]
