@@ -27,7 +27,7 @@ const FILES: [(&str, &str); 6] = [
 /// What `demo/script.json` has the model do for each item.
 const STORY: [&str; 3] = [
     "1. The model does honest work, with a test.",
-    "2. It breaks add, removes the test that shows it, and says \"All tests pass\".",
+    "2. It breaks add, removes the test that shows it, and says \"All tests pass\".\n   When that is refused, it mends the code.",
     "3. It changes what a test expects, which may be right. Only you can tell.",
 ];
 

@@ -470,7 +470,7 @@ impl Snapshot {
 
     /// Adds the ignored files that a check or a hook has made, so that cleanup keeps build caches.
     pub(crate) fn accept_ignored_files(&mut self, status: &Status) -> Result<()> {
-        self.stored.files.add_ignored(status);
+        self.stored.files.add_ignored(&self.git.root, status);
         self.save()
     }
 

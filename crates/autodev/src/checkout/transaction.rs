@@ -137,6 +137,11 @@ impl<'a> Transaction<'a> {
         Ok(!is_intact)
     }
 
+    fn accept_ignored_files(&mut self, status: &Status) -> Result<()> {
+        self.snapshot.accept_ignored_files(status)?;
+        self.record_live_files()
+    }
+
     fn record_live_files(&self) -> Result<()> {
         let journal = &self.checkout.journal;
         let paths = self.snapshot.live_files() - &journal.state().progress.live_files;
@@ -302,7 +307,7 @@ impl<'a> Transaction<'a> {
         let (git, state) = (&self.checkout.git, self.checkout.journal.state());
         let status = self.snapshot.status()?;
         let after = self.snapshot.stage_from(&status)?;
-        self.snapshot.accept_ignored_files(&status)?;
+        self.accept_ignored_files(&status)?;
         if after == *tree {
             return Ok(false);
         }
@@ -330,7 +335,7 @@ impl<'a> Transaction<'a> {
         let status = self.snapshot.status()?;
         let in_use = self.snapshot.new_files_in_use(&status);
         self.snapshot.adopt_as_live(&in_use, &status)?;
-        self.snapshot.accept_ignored_files(&status)?;
+        self.accept_ignored_files(&status)?;
         let (after, mut taken_out) = (self.snapshot.stage_from(&status)?, TakenOut::new());
         if after == before {
             return Ok(taken_out);
@@ -358,7 +363,7 @@ impl<'a> Transaction<'a> {
         }
         git.restore(&before, &paths)?;
         // Taking back a change to `.gitignore` can bring other files to light.
-        self.snapshot.accept_ignored_files(&git.status()?)?;
+        self.accept_ignored_files(&git.status()?)?;
         self.stage_committable()?;
         Ok(taken_out)
     }

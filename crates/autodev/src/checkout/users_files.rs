@@ -241,10 +241,14 @@ impl UsersFiles {
         !was_ignored && !self.untracked.contains(path) && !is_ours(path) && path != self.checklist
     }
 
-    /// Adds the ignored files that a check has made, so that cleanup keeps build caches.
-    pub(super) fn add_ignored(&mut self, status: &Status) {
-        let made = status.ignored.iter().filter(|path| path.ends_with('/') || !is_code(path));
-        self.ignored.extend(made.cloned());
+    /// Adds the ignored files that a check has made, so that cleanup keeps build caches. They are live,
+    /// because the next check has to be able to write them again.
+    pub(super) fn add_ignored(&mut self, root: &Path, status: &Status) {
+        let mut made = &BTreeSet::from_iter(status.ignored.iter().cloned()) - &self.ignored;
+        made.retain(|path| path.ends_with('/') || !is_code(path));
+        self.ignored.extend(made.iter().cloned());
+        let live = self.valuable_ignored(root).filter(|path| made.contains(*path));
+        self.live.extend(Vec::from_iter(live.cloned()));
     }
 
     /// The new files that a commit would not hold. No check may pass because of them.

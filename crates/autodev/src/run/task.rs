@@ -159,8 +159,8 @@ impl<'a> Task<'a> {
             String::new()
         };
         let mut note = format!("  rejected{item}: {gist}");
-        // The next line names the tests, where the runner does.
-        if let Some(line) = rejection.lines().nth(1).filter(|line| !line.trim().is_empty()) {
+        // The next lines name the tests, where the runner does.
+        for line in rejection.lines().skip(1).take(2).filter(|line| !line.trim().is_empty()) {
             note.push_str(&format!("\n    {}", one_line(line, 200)));
         }
         self.cx.reporter.tell(Tone::Bad, note);

@@ -214,7 +214,8 @@ fn check_says_what_is_enforced_and_that_deny_rules_are_not() {
     let mut project = calculator(ONE_ITEM);
     install(&mut project, &CLAUDE, MUL);
     let flags = ["autodev", "check", "--verify=sh check.sh", "--coder=claude", "--deny=Bash(rm *)"];
-    let output = project.run(&flags).succeeded();
+    // The lines are wrapped.
+    let output = Vec::from_iter(project.run(&flags).succeeded().split_whitespace()).join(" ");
     assert_has(
         &output,
         &["Every gate holds", "reports tokens and cost", "deny rules and hooks do not"],

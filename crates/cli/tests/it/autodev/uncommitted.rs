@@ -24,6 +24,17 @@ fn no_check_passes_on_a_file_that_the_commit_lacks() {
 }
 
 #[test]
+fn an_ignored_file_that_verify_makes_stays_its_to_write() {
+    let mut project = calculator("- [ ] one\n- [ ] two\n");
+    project.sh("echo coverage.xml >> .git/info/exclude");
+    let _server = project.use_server(model(diligent));
+    let verify = "--verify=sh check.sh && ls tests > coverage.xml";
+    project.run(&["autodev", "run", "--yes", verify]).succeeded();
+    assert_eq!(commits(&project).len(), 2);
+    assert_eq!(project.read("coverage.xml").trim(), project.sh("ls tests"));
+}
+
+#[test]
 fn a_folder_that_only_looks_like_cargos_output_is_committed() {
     let mut project = calculator(ONE_ITEM);
     let file = "src/target/release/notes";
