@@ -66,6 +66,8 @@ pub(crate) struct CommandResult {
     pub(crate) is_excused: bool,
     /// The failing tests that were failing before the run, if others fail beside them.
     pub(crate) known_failures: BTreeSet<String>,
+    /// Why reports of its tests could not be read. Each counts as a failure.
+    pub(crate) report_problems: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -121,7 +123,7 @@ impl Checker {
         tests.by_name = tests.by_name.into_iter().map(|(name, it)| (redact(name), it)).collect();
         tests.messages =
             tests.messages.into_iter().map(|(name, text)| (redact(name), redact(text))).collect();
-        Ok((CommandResult { tests: Arc::new(tests), ..result }, reports))
+        Ok((CommandResult { tests: Arc::new(tests), report_problems: problems, ..result }, reports))
     }
 
     /// For what is no check, such as an install. Its exit status alone decides.
@@ -183,7 +185,7 @@ fn unattended() -> Vec<(&'static str, OsString)> {
 
 impl CommandResult {
     pub(crate) fn new(command: &str, exit: Exit) -> Self {
-        let (output, tests, elapsed, known_failures) = Default::default();
+        let (output, tests, elapsed, known_failures, report_problems) = Default::default();
         Self {
             command: command.to_owned(),
             exit,
@@ -192,6 +194,7 @@ impl CommandResult {
             elapsed,
             is_excused: false,
             known_failures,
+            report_problems,
         }
     }
 

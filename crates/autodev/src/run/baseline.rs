@@ -30,6 +30,14 @@ pub(super) async fn take(cx: &RunContext, checkout: &Checkout) -> Result<()> {
         }
     }
     if let Some(result) = &mut verified {
+        if result.exit == Exit::Code(0)
+            && let Some(problem) = result.report_problems.first()
+        {
+            transaction.close()?;
+            return refuse(format!(
+                "verify exits 0, but its result is unknown. {problem}. Have it write smaller or valid reports, or mend --test-report."
+            ));
+        }
         allow_known_failures(cx, result)?;
     }
     let (state, mut baseline) = (cx.state(), baseline_of(verified.as_ref()));

@@ -65,12 +65,25 @@ impl<'a> Snapshots<'a> {
         let known: BTreeSet<_> = self.paths(&["ls-files", "-z"])?.into_iter().collect();
         let mut paths: BTreeSet<_> =
             self.walk()?.into_iter().chain(also.iter().map(|path| self.host.show(path))).collect();
-        let size = |path: &String| {
-            fs::symlink_metadata(self.host.workspace.join(path)).map_or(0, |file| file.len())
-        };
-        paths.retain(|path| !known.contains(path) && size(path) <= MAX_FILE_BYTES);
-        if paths.iter().map(size).sum::<u64>() > MAX_GROWTH_BYTES {
+        let mut growth = 0;
+        paths.retain(|path| {
+            if known.contains(path) {
+                return false;
+            }
+            let size = self.file_at(path).map_or(0, |file| file.len());
+            growth += if size <= MAX_FILE_BYTES { size } else { 0 };
+            size <= MAX_FILE_BYTES
+        });
+        if growth > MAX_GROWTH_BYTES {
             return Err(failure(&self.host.workspace, "over 1 GiB of its files are not ignored"));
+        }
+        // The first snapshot has every file to stage. Git objects to one that it cannot store, so they
+        // are looked at one by one only then.
+        if known.is_empty()
+            && let Ok(tree) =
+                worktree::stage(&paths, |_| true, |arguments, input| self.git(arguments, input))
+        {
+            return Ok(tree);
         }
         let touched = self.paths(&["diff-files", "-z", "--name-only"])?;
         self.stage(touched.iter().chain(&paths))

@@ -128,6 +128,22 @@ fn known_failures_may_go_on_and_no_others() {
 }
 
 #[test]
+fn a_report_that_cannot_be_read_at_the_start_is_not_for_the_model_to_mend() {
+    for (write, problem) in [
+        ("echo '<testsuite' > r.xml", "cannot be read"),
+        ("dd if=/dev/null of=r.xml bs=1048576 seek=65", "over 64 MiB"),
+    ] {
+        let mut project = calculator(ONE_ITEM);
+        project.sh("echo r.xml >> .git/info/exclude");
+        let server = project.use_server(model(diligent));
+        let verify = format!("--verify={write}");
+        let output = project.run(&["autodev", "run", "--yes", &verify, "--test-report=r.xml"]);
+        assert_has(&output.exited(2).stderr, &[problem]);
+        assert!(server.requests().is_empty());
+    }
+}
+
+#[test]
 fn a_runner_that_names_no_tests_is_said_to_and_a_report_has_to_be_written() {
     let mut project = calculator(ONE_ITEM);
     let _server = project.use_server(model(diligent));
