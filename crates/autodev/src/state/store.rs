@@ -197,13 +197,15 @@ impl Store {
     }
 
     pub(crate) fn save(&self, state: &State) -> Result<()> {
-        self.write("state.json", state)?;
-        self.publish(state, "autodev/state.json", &to_json(state)?)
+        let (path, json) = (self.path("state.json"), to_json(state)?);
+        write_private(&path, &json).at(&path)?;
+        self.publish(state, "autodev/state.json", &json)
     }
 
     /// Whether both files still say what `state` says.
     pub(crate) fn holds(&self, state: &State) -> bool {
-        let is_intact = |path: PathBuf| fs::read(path).ok() == to_json(state).ok();
+        let json = to_json(state).ok();
+        let is_intact = |path: PathBuf| fs::read(path).ok() == json;
         is_intact(self.path("state.json"))
             && is_intact(self.public_path(state, "autodev/state.json"))
     }
