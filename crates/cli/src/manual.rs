@@ -75,9 +75,14 @@ mod tests {
             }
         }
         let mut text = String::new();
+        let arguments: String = command
+            .get_positionals()
+            .filter(|argument| argument.is_required_set())
+            .filter_map(|argument| Some(format!(" {}", argument.get_value_names()?[0])))
+            .collect();
         if !rows.is_empty() || !shared.is_empty() {
             text += &format!(
-                "\n## `{name}`\n\n{}.\n",
+                "\n## `{name}{arguments}`\n\n{}.\n",
                 command.get_about().unwrap().to_string().trim_end_matches('.')
             );
         }
@@ -85,7 +90,7 @@ mod tests {
             text += &format!("\n| Flag | Meaning |\n| --- | --- |\n{rows}");
         }
         for (first, flags) in shared {
-            text += &format!("\nIt shares these flags with `{first}`: {}.\n", flags.join(", "));
+            text += &format!("\nLike `{first}`, it also takes {}.\n", flags.join(", "));
         }
         for below in command.get_subcommands() {
             let name = format!("{name} {}", below.get_name());

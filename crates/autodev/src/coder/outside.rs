@@ -116,7 +116,7 @@ impl OutsideCoder {
         if self.agents.meter.budget().usd.is_some() && self.agents.meter.used().spend.cost.is_none()
         {
             return refuse(format!(
-                "--budget-usd needs a price for every token, and {name} has or had none. Use --budget-tokens."
+                "--budget-usd needs a price for every token, and none is known for {name}. Use --budget-tokens."
             ));
         }
         let confinement = match self.shell.is_sandboxed() {

@@ -170,7 +170,7 @@ async fn try_programs(cx: &RunContext, checkout: &Checkout) -> Result<String> {
     if !problems.is_empty() {
         return refuse(problems.join("\n"));
     }
-    Ok("the items' checks have theirs".to_owned())
+    Ok("all that the items' checks need are installed".to_owned())
 }
 
 async fn try_verify(cx: &RunContext, checkout: &Checkout) -> Result<String> {

@@ -263,7 +263,7 @@ pub struct Common {
     /// Send weaker evidence back to the model: checked, proven or confirmed
     #[arg(long, value_name = "EVIDENCE", value_parser = parse_evidence)]
     require: Option<Evidence>,
-    /// Do not run an item's checks without its change, or with faults in it
+    /// Skip the extra runs of the checks that prove an item. Items are then only checked
     #[arg(long)]
     no_prove: bool,
     /// Have a fresh, read-only context judge each diff. It can only reject [default: the run's model]

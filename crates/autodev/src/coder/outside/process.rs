@@ -30,7 +30,7 @@ pub(super) struct Process {
 }
 
 enum Life {
-    Running(ServerProcess),
+    Running(Box<ServerProcess>),
     Exited(ExitStatus, Instant),
 }
 
@@ -47,7 +47,7 @@ impl Process {
         let (sender, output) = mpsc::channel(8);
         tokio::spawn(read_lines(stdout, Output::Line, sender.clone()));
         tokio::spawn(read_lines(stderr, Output::Log, sender));
-        Ok(Self { life: Life::Running(running), input: Some(input), output })
+        Ok(Self { life: Life::Running(Box::new(running)), input: Some(input), output })
     }
 
     pub(super) fn send(&self, text: String) {

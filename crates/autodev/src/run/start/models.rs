@@ -82,7 +82,7 @@ fn check_prices(state: &State, model: &Model, agents: &AgentBuilder) -> Result<(
         let settings = agents.clone().setting("model", name.as_str()).survey()?.0;
         if settings.facts.price.is_none() || state.progress.used.spend.cost.is_none() {
             return refuse(format!(
-                "--budget-usd needs a price for every token, and {} has or had none. Add it to the prices setting, or use --budget-tokens.",
+                "--budget-usd needs a price for every token, and none is known for what {} uses or has used. Add it to the prices setting, or use --budget-tokens.",
                 settings.model
             ));
         }

@@ -120,6 +120,8 @@ fn each_verb_settles_its_own_item_and_the_audit_is_right() {
         &["3 true", "reverts"],
     );
     autodev(&project, &["drop", "Stumble"]).succeeded();
+    let body = autodev(&project, &["report", "--markdown"]).succeeded();
+    assert_has(&body, &["## Passed over", "Give up"]);
     assert_has(&autodev(&project, &["audit", "HEAD", "--trust-accepted"]).succeeded(), &["3 true"]);
     assert_users_work_is_safe(&project);
 }
