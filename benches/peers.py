@@ -19,7 +19,16 @@ from pathlib import Path
 from statistics import median
 
 sys.path.append(str(Path(__file__).parent.parent / ".ci/interop.d"))
-from agents import MODEL, Json, as_stream, leave_the_network, messages, responses, set_up, shell_arguments
+from agents import (
+    MODEL,
+    Json,
+    as_stream,
+    leave_the_network,
+    messages,
+    responses,
+    set_up,
+    shell_arguments,
+)
 
 RUNS = 5
 STEPS = 200

@@ -164,10 +164,11 @@ def cache(project: Project, items: int) -> str:
     titles = "".join(f"- [ ] {prose(8)}\n  {prose(25)}\n" for _ in range(items))
     project.write("PRD.md", f"# Plan\n\n{prose(300)}\n\n{titles}")
     project.commit_all()
-    firsts: list[str] = []
+    bodies: list[Json] = []
     project.script = lambda messages: say(prose(20)) if messages[-1]["role"] == "tool" else write_something()
-    project.listener = lambda body: len(body["messages"]) == 2 and firsts.append(json.dumps([body["tools"], body["messages"]]))
+    project.listener = bodies.append
     project.run("autodev", "run", "--yes", "--verify=true")
+    firsts = [json.dumps([body["tools"], body["messages"]]) for body in bodies if len(body["messages"]) == 2]
     by_block, by_byte = [], []
     for earlier, later in pairwise(firsts):
         common = len(commonprefix([earlier, later]))

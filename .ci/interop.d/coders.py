@@ -19,7 +19,15 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from agents import Json, as_stream, leave_the_network, messages, responses, set_up, shell_arguments
+from agents import (
+    Json,
+    as_stream,
+    leave_the_network,
+    messages,
+    responses,
+    set_up,
+    shell_arguments,
+)
 from scratch import Scratch
 
 LIMIT_SECONDS = 4

@@ -97,7 +97,8 @@ await withAgent(async (agent) => {
     const link: acp.ContentBlock = { type: "resource_link", name: "greeting", uri: pathToFileURL(file).href };
     const reply = [{ reasoning_content: "hm" }, { content: "one " }, { content: "two" }];
     assert.equal(await turn(agent, [{ type: "text", text: "first" }, link], reply), "end_turn");
-    assert.deepEqual([words("agent_thought_chunk"), words("agent_message_chunk")], [["hm"], ["one ", "two"]]);
+    // A space at the end of a piece waits, because the citation of a lesson would take it along.
+    assert.deepEqual([words("agent_thought_chunk"), words("agent_message_chunk")], [["hm"], ["one", " two"]]);
     assert.match(lastRequest, /hello/);
   });
 

@@ -62,7 +62,9 @@ fn mention(event: &Event, is_verbose: bool) {
                 style::FAINT,
             )]);
         }
-        Event::Notice(notice) => console::remark(&[Span::line(notice, style::FAINT)]),
+        Event::Notice(notice) | Event::Attached(notice) => {
+            console::remark(&[Span::line(notice, style::FAINT)])
+        }
         Event::Warning(warning) => console::warn(warning),
         Event::Retry { error, delay, .. } => console::warn(&describe_retry(error, *delay)),
         Event::Approval(approval) => {

@@ -86,7 +86,9 @@ impl Transcript {
                 self.was_previewed = true;
                 self.print_prose(vec![Span::line(&question.text, style::STRONG)])?;
             }
-            Event::Notice(notice) => self.print(&[Span::line(notice, style::FAINT)])?,
+            Event::Notice(notice) | Event::Attached(notice) => {
+                self.print(&[Span::line(notice, style::FAINT)])?
+            }
             Event::Warning(warning) => self.warn(warning),
             _ => {}
         }

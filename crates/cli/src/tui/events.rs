@@ -86,7 +86,9 @@ impl App {
             Event::Question(question) => {
                 self.open(Dialog::question(question.text.clone(), Asker::Model(question)))
             }
-            Event::Notice(notice) => self.show_remark(&notice, style::FAINT),
+            Event::Notice(notice) | Event::Attached(notice) => {
+                self.show_remark(&notice, style::FAINT)
+            }
             Event::Warning(warning) => self.show_remark(&warning, style::WARNING),
             _ => {}
         }

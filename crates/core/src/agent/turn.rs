@@ -228,7 +228,7 @@ impl<'a> TurnLoop<'a> {
                         format!("The user attached {path}:\n{}", env.shell.redact(output.text));
                     session.record(Record::Attachment { text, images: output.images });
                     tools.record_instructions(env, session, &call);
-                    env.events.notify(format!("Attached {mention}"));
+                    env.events.emit(Event::Attached(format!("Attached {mention}")));
                 }
                 Err(error) => env.events.warn(format!("{path} is not attached: {error}")),
             }

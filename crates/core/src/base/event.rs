@@ -62,6 +62,9 @@ pub enum Event {
     Question(Question),
     /// Something that the agent did on the side, such as compacting the conversation.
     Notice(String),
+    /// Says that a file which the prompt mentions was attached. An editor shows its attachments itself.
+    #[doc(hidden)]
+    Attached(String),
     /// Something went wrong that does not stop the turn.
     Warning(String),
 }
