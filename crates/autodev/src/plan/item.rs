@@ -235,9 +235,14 @@ impl Item {
             }
         }
         let are_all_checks = has_steps && steps.iter().all(|step| step.role == Role::Check);
+        let has_box_to_tick =
+            title.has_box() || steps.iter().any(|step| step.reason_for_person().is_none());
         if only_names_steps && are_all_checks {
             (title.role, title.commands) = (Role::Check, Vec::new());
-        } else if title.role == Role::Statement || only_names_steps {
+        } else if title.role == Role::Statement
+            || only_names_steps
+            || (has_steps && !has_box_to_tick)
+        {
             title.role = Role::Person("no command settles it".to_owned());
         }
     }

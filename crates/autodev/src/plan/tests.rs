@@ -197,6 +197,12 @@ fn fuzz_checklists() {
 }
 
 #[test]
+fn a_heading_that_checks_is_for_a_person_if_a_run_could_tick_none_of_its_boxes() {
+    let plan = parse("### Task 1: Run the linter\n- [ ] verify that all of it works\n");
+    assert_eq!((plan.items[0].kind, plan.open_items().count()), (Kind::Manual, 0));
+}
+
+#[test]
 fn ticks_that_nobody_earned_are_cleared_in_the_definition_of_done_too() {
     let text = "## Done when\n- [ ] a\n- [x] b\n## Items\n- [x] c\n- [ ] d\n";
     let ticked = parse(&format!("{}- [x] new\n", text.replace("[ ]", "[X]")));
