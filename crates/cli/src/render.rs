@@ -21,6 +21,8 @@ pub use self::diff::{diff, numbered_diff};
 pub use self::markdown::Markdown;
 pub use self::wrap::{menu, paragraphs, row, wrap};
 
+pub const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+
 /// Only the terminal's own sixteen colours, which suit its theme, light or dark.
 pub mod style {
     use anstyle::{AnsiColor, Style};

@@ -111,9 +111,8 @@ impl Repl {
             // Words that came too late go on as a request, unless the turn went wrong.
             if turn.ending == Ending::Answered {
                 self.queue.extend(unheard);
-            } else if !unheard.is_empty() {
-                let draft = editor.draft.take();
-                editor.draft.set([unheard, vec![draft]].concat().join("\n").trim_end());
+            } else {
+                editor.draft.put_back(unheard);
             }
             is_idle = self.queue.is_empty() && editor.draft.text().is_empty();
         }

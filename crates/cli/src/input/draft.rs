@@ -34,6 +34,13 @@ impl Draft {
         self.insert(text);
     }
 
+    /// Puts lines that the agent never heard back in front of the draft.
+    pub fn put_back(&mut self, lines: Vec<String>) {
+        if !lines.is_empty() {
+            self.set([lines, vec![self.unfolded()]].concat().join("\n").trim_end());
+        }
+    }
+
     pub fn take(&mut self) -> String {
         std::mem::take(self).unfolded()
     }

@@ -10,12 +10,11 @@ use codeauto_core::internal::text::{count, is_reminder};
 use codeauto_core::{Block, Event, Message, Role, ToolCall};
 
 use crate::console::{self, live};
-use crate::render::{self, Line, Markdown, Span, style};
+use crate::render::{self, Line, Markdown, SPINNER, Span, style};
 
 const LIVE_OUTPUT_ROWS: usize = 5;
 const MAX_TODO_ROWS: usize = 6;
 const REPLAYED_REQUESTS: usize = 2;
-const SPINNER: [char; 10] = ['⠋', '⠙', '⠹', '⠸', '⠼', '⠴', '⠦', '⠧', '⠇', '⠏'];
 
 #[derive(Default)]
 pub(super) struct Transcript {

@@ -147,9 +147,6 @@ impl App {
         self.end_reply();
         self.transcript.abandon_running_calls();
         self.takes_steering = false;
-        let unheard = self.steering.take();
-        if !unheard.is_empty() {
-            self.draft.set([unheard, vec![self.draft.unfolded()]].concat().join("\n").trim_end());
-        }
+        self.draft.put_back(self.steering.take());
     }
 }

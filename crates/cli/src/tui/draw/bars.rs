@@ -7,12 +7,10 @@ use codeauto_core::internal::text::one_line;
 use codeauto_core::internal::todos::Status;
 use unicode_width::UnicodeWidthStr;
 
-use crate::render::wrap;
-use crate::render::{Line, Span, style};
+use crate::render::{Line, SPINNER, Span, style, wrap};
 use crate::tui::app::App;
 use crate::tui::dialog::Dialog;
 
-const SPINNER: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
 const GAUGE_CELLS: u64 = 6;
 
 /// With its rank: 0 is the last to go.
