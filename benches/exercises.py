@@ -91,11 +91,11 @@ def prepare(exercise: Exercise, parent: Path) -> Path:
     return work
 
 
-def passes_hidden_tests(exercise: Exercise, work: Path, parent: Path) -> bool:
+def passes_hidden_tests(exercise: Exercise, work: Path, branch: str, parent: Path) -> bool:
     """Only the committed solution files count, in a fresh copy in which no test is skipped."""
     copy = exercise.copy(parent)
     for name in exercise.files("solution"):
-        (copy / name).write_bytes(subprocess.run(["git", "show", f"HEAD:{name}"], cwd=work, capture_output=True, check=False).stdout)
+        (copy / name).write_bytes(subprocess.run(["git", "show", f"{branch}:{name}"], cwd=work, capture_output=True, check=False).stdout)
     for test in exercise.files("test"):
         text = re.sub(r"\bx(test|it|describe)\(", r"\1(", (copy / test).read_text())
         (copy / test).write_text(re.sub(r"@Disabled(\(.*\))?", "", text))
@@ -103,6 +103,12 @@ def passes_hidden_tests(exercise: Exercise, work: Path, parent: Path) -> bool:
     subprocess.run(language.setup, shell=True, cwd=copy, capture_output=True, check=True)
     command = ["timeout", str(HIDDEN_TESTS_SECONDS), "sh", "-c", language.hidden]
     return subprocess.run(command, cwd=copy, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=False).returncode == 0
+
+
+def remove_workspaces(program: Path, work: Path) -> None:
+    """They lie in the user's home, and would outlast the project. An unfinished run keeps its own until it is cleared."""
+    subprocess.run([program, "autodev", "clear"], cwd=work, capture_output=True, check=False)
+    subprocess.run([program, "autodev", "gc", "--remove"], cwd=work, stdout=subprocess.DEVNULL, check=False)
 
 
 def solve(exercise: Exercise, program: Path, flags: list[str]) -> Result:
@@ -113,11 +119,12 @@ def solve(exercise: Exercise, program: Path, flags: list[str]) -> Result:
         # A lesson from one exercise must not help with the next, nor stay in the user's memories.
         variables = os.environ | {"CODEAUTO_REFLECTION": "false"}
         done = subprocess.run([*command, *flags], cwd=work, env=variables, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
+        remove_workspaces(program, work)
         if done.returncode not in (0, 3) or not done.stdout:
             sys.exit(f"{exercise.folder} could not be run:\n{done.stderr}")
         report = json.loads(done.stdout)
         item = next(item for item in report["items"] if item["number"] == 1)
-        is_solved = item["status"] == "done" and passes_hidden_tests(exercise, work, Path(root, "hidden"))
+        is_solved = item["status"] == "done" and passes_hidden_tests(exercise, work, report["branch"], Path(root, "hidden"))
         if item["status"] == "open":
             print(f"{exercise.folder.name} was not finished: {report['reason']}", file=sys.stderr)
         return Result(item["evidence"], is_solved, report["tokens"], report["cost_usd"])

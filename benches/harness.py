@@ -7,7 +7,7 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -59,13 +59,14 @@ class Project:
         self.write(self.home / ".gitconfig", "[user]\nname=Bench\nemail=bench@example.invalid\n[gc]\nauto=0\n")
         self.sh("git init -qb main; git add -A; git commit -qm start; git gc -q")
 
-    def run(self, *arguments: str, typed: str = "", exit_code: int = 0) -> Run:
+    def run(self, *arguments: str, typed: str = "", exit_code: int = 0, under: Sequence[str] = ()) -> Run:
+        """`under` is a command that starts the program, such as a tracer."""
         peak = self.home / "peak"
         self.arrivals.clear()
         started = time.perf_counter()
         # A process inherits the peak memory of its parent, so a small parent has to measure it.
         ended = subprocess.run(
-            ["time", "-o", peak, "-f", "%M", program(), *arguments],
+            ["time", "-o", peak, "-f", "%M", *under, program(), *arguments],
             cwd=self.workspace,
             env=self.environment,
             input=typed,

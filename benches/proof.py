@@ -32,7 +32,7 @@ class History:
     clone: Path
     tip: str
     verify: str
-    # Untracked folders that each checkout needs, such as node_modules.
+    # Untracked folders that each checkout and workspace needs, such as node_modules.
     links: list[Path]
     variables: dict[str, str]
 
@@ -48,6 +48,10 @@ class History:
             if any(PROGRAM.search(path) for path in self.paths(commit)):
                 yield commit
 
+    def linking(self) -> str:
+        """A command that makes the links. As the run's setup, it also keeps a detected one from installing anything."""
+        return " && ".join(f"ln -sfn '{link}' '{link.name}'" for link in self.links) or "true"
+
     @contextmanager
     def before(self, commit: str) -> Iterator[Project]:
         """A project at the commit's parent. Its plan has a second item, which spares the run its final checks."""
@@ -55,8 +59,9 @@ class History:
             project.environment |= self.variables
             project.write(project.home / ".gitconfig", "[user]\nname=Bench\nemail=bench@example.invalid\n")
             project.sh(f"git clone -q --shared --no-checkout '{self.clone}' . && git checkout -qB bench {commit}^")
+            project.sh(self.linking())
             for link in self.links:
-                project.sh(f"ln -s '{link}' . && echo '/{link.name}' >> .git/info/exclude")
+                project.sh(f"echo '/{link.name}' >> .git/info/exclude")
             project.write("PLAN.md", "- [ ] Apply the change\n- [ ] Apply the next\n")
             project.sh("git add -f PLAN.md && git commit -qm Plan")
             yield project
@@ -82,7 +87,7 @@ class History:
 
         project.script = model
         flags = ["--yes", "--json", "--no-docs", "--prd=PLAN.md", "--max-iterations=1", "--permission-mode=bypass"]
-        flags += ["--verify", self.verify, *(["--acceptance"] if acceptance else [])]
+        flags += ["--setup", self.linking(), "--verify", self.verify, *(["--acceptance"] if acceptance else [])]
         ended = subprocess.run(
             [program(), "autodev", "run", *flags], cwd=project.workspace, env=project.environment, capture_output=True, text=True, check=False
         )

@@ -1,6 +1,8 @@
-"""Times codeauto on large inputs, and on a tenth of each. Needs git, ripgrep and GNU time.
+"""Times codeauto on large inputs, and on a tenth of each. Needs git, ripgrep, strace and GNU time.
 
 cargo build --profile dist && python3 benches/scale.py target/dist/codeauto [MEASURE[=SIZE]...]
+
+With no measure it runs all. A measure with no size runs at each of its usual sizes.
 """
 
 import json
@@ -10,6 +12,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import pairwise
 from os.path import commonprefix
 from pathlib import Path
@@ -18,6 +21,10 @@ from statistics import mean, median
 from harness import Json, Project, Run, call, say, scratch_project
 
 REPEATS = 11
+ROUNDS = 5
+SHORT_PLAN = 2
+LONG_PLAN = 22
+WRITING_CALLS = "write,writev,pwrite64,pwritev,pwritev2,sendto,sendmsg,sendfile,copy_file_range,splice"
 chance = random.Random(1)
 WORDS = ["".join(chance.choices("abcdefghijklmnopqrstuvwxyz", k=chance.randint(3, 9))) for _ in range(5_000)]
 
@@ -159,6 +166,125 @@ def long_run(project: Project, items: int) -> str:
     return last_items(project, 10_000, items)
 
 
+def night(project: Project, items: int, verify: str = "true", under: tuple[str, ...] = (), work: Callable[[], Json] = write_something) -> Run:
+    """A whole run of the plan, in which each item makes one call."""
+    project.script = call_once(work)
+    run = project.run("autodev", "run", "--yes", f"--verify={verify}", f"--max-iterations={items}", under=under)
+    ticks = (project.workspace / "PRD.md").read_text().count("- [x]")
+    if ticks != items:
+        sys.exit(f"The checkout has {ticks} ticks of {items}.")
+    return run
+
+
+def plan_next_night(project: Project, items: int) -> None:
+    """The user merges the last run's branch, and commits a new plan."""
+    project.sh("git switch -qC main")
+    project.write("PRD.md", "".join(f"- [ ] Item {chance.getrandbits(32)}\n" for _ in range(items)))
+    project.sh("git add -A; git commit -qm plan")
+
+
+def item_cost(project: Project, files: int) -> str:
+    """What one more item adds to the whole command: the difference of a long run and a short one, with workspaces kept."""
+    project.write("PRD.md", checklist(1))
+    settled_repository(project, files)
+    night(project, 1)
+    costs, bare_costs = [], []
+    for _ in range(ROUNDS):
+        plan_next_night(project, SHORT_PLAN)
+        short = night(project, SHORT_PLAN)
+        plan_next_night(project, LONG_PLAN)
+        long = night(project, LONG_PLAN)
+        costs.append((long.seconds - short.seconds) / (LONG_PLAN - SHORT_PLAN))
+        bare_costs.append(bare_git(project))
+    ours = median(costs)
+    bare = median(bare_costs)
+    return f"{ms(ours)} for one more item ({ms(min(costs))} to {ms(max(costs))}), {ours / bare:.2f} times bare git's {ms(bare)}"
+
+
+def seconds_to_first_check(project: Project) -> float:
+    """Verify itself notes the time."""
+    stamps = project.home / "stamps"
+    stamps.write_text("")
+    started = time.time()
+    night(project, 1, verify=f"date +%s.%N >> {stamps}")
+    return float(stamps.read_text().split()[0]) - started
+
+
+def second_night(project: Project, files: int) -> str:
+    """From the launch to the start of verify. Each day the user merges the branch, and changes one file in 100."""
+    project.write("PRD.md", checklist(1))
+    settled_repository(project, files)
+    sources = sorted(project.workspace.glob("src/**/*.txt"))
+    first = seconds_to_first_check(project)
+    later = []
+    for _ in range(ROUNDS):
+        for source in chance.sample(sources, files // 100):
+            project.write(source, prose(430))
+        plan_next_night(project, 1)
+        later.append(seconds_to_first_check(project))
+    return f"{ms(later[0])} to the first check; nights 2 to {1 + ROUNDS} take {ms(min(later))} to {ms(max(later))}, the first {ms(first)}"
+
+
+@dataclass
+class Written:
+    """In bytes."""
+
+    to_files: int = 0
+    # These are mostly the requests to the model, and the input of git.
+    to_pipes_and_sockets: int = 0
+
+    def total(self) -> int:
+        return self.to_files + self.to_pipes_and_sockets
+
+
+def written_by_run(project: Project, items: int, work: Callable[[], Json]) -> Written:
+    """Adds up what the writing system calls of codeauto's own threads return. What git and verify write is left out.
+
+    `wchar` in /proc/PID/io cannot tell this, because it takes in each child that has ended.
+    """
+    project.write("PRD.md", checklist(items))
+    project.commit_all()
+    follow_threads = ("--follow-forks", "--output-separately", "--detach-on=execve")
+    show_writes = (f"--trace={WRITING_CALLS}", "--decode-fds=path", "--string-limit=0")
+    night(project, items, under=("strace", "-qq", *follow_threads, *show_writes, f"--output={project.home}/trace"), work=work)
+    written = Written()
+    for trace in project.home.glob("trace.*"):
+        for target, count in re.findall(r"^\w+\(\d+<(.*?)>.* = (\d+)$", trace.read_text(), re.MULTILINE):
+            if target.startswith("/"):
+                written.to_files += int(count)
+            else:
+                written.to_pipes_and_sockets += int(count)
+    return written
+
+
+def growth(few: int, many: int) -> str:
+    return f"{few:,} and {many:,} bytes, {many / few:.1f} times"
+
+
+def change_something() -> Json:
+    return call("run_command", command=f"echo {prose(50)} > notes.txt")
+
+
+def compare_bytes(project: Project, items: int, work: Callable[[], Json]) -> str:
+    """Each project starts with only its plan, since the fixed cost of many files would hide the growth."""
+    few = written_by_run(project, items, work)
+    with scratch_project() as other:
+        many = written_by_run(other, 10 * items, work)
+    in_all = growth(few.total(), many.total())
+    to_files = growth(few.to_files, many.to_files)
+    return f"{items} and {10 * items} items write {in_all}; to files alone {to_files}"
+
+
+def bytes_written(project: Project, items: int) -> str:
+    """Each item changes the same file, so only the run grows."""
+    return compare_bytes(project, items, change_something)
+
+
+def bytes_with_new_files(project: Project, items: int) -> str:
+    """Each item adds a file, so the project grows too."""
+    return compare_bytes(project, items, write_something)
+
+
 def cache(project: Project, items: int) -> str:
     """The mean share of an item's first request that repeats the previous item's, in whole blocks and in bytes."""
     titles = "".join(f"- [ ] {prose(8)}\n  {prose(25)}\n" for _ in range(items))
@@ -238,6 +364,10 @@ MEASURES: dict[Callable[[Project, int], str], tuple[int, ...]] = {
     checkpoint: (1_000, 10_000),
     autodev: (1_000, 10_000, 100_000),
     long_run: (500,),
+    item_cost: (10_000,),
+    second_night: (10_000,),
+    bytes_written: (20,),
+    bytes_with_new_files: (20,),
     parallel: (12, 48),
     cache: (12, 60),
     # The last size of each of these is past a limit.
@@ -249,11 +379,17 @@ MEASURES: dict[Callable[[Project, int], str], tuple[int, ...]] = {
 
 
 def main() -> None:
-    for measure, sizes in MEASURES.items():
-        for size in sizes:
-            if {measure.__name__, f"{measure.__name__}={size}"} & set(sys.argv[2:]) or not sys.argv[2:]:
-                with scratch_project() as project:
-                    print(f"{measure.__name__} {size}: {measure(project, size)}", flush=True)
+    by_name = {measure.__name__: measure for measure in MEASURES}
+    chosen = []
+    for argument in sys.argv[2:] or by_name:
+        name, _, given_size = argument.partition("=")
+        if name not in by_name:
+            sys.exit(f"There is no measure {name}. There are: {', '.join(by_name)}.")
+        sizes = (int(given_size),) if given_size else MEASURES[by_name[name]]
+        chosen += [(name, size) for size in sizes]
+    for name, size in chosen:
+        with scratch_project() as project:
+            print(f"{name} {size}: {by_name[name](project, size)}", flush=True)
 
 
 if __name__ == "__main__":

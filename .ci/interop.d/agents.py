@@ -12,6 +12,10 @@ from typing import Any
 Json = dict[str, Any]
 KEY = "a-key-for-the-scripted-model"
 MODEL = "claude-sonnet-5"
+# With too few for its tools to be in the prompt, codeauto would warn.
+INPUT_TOKENS = 10_000
+OUTPUT_TOKENS = 10
+TOTAL_TOKENS = INPUT_TOKENS + OUTPUT_TOKENS
 
 
 def leave_the_network() -> None:
@@ -42,11 +46,11 @@ def messages(tool: str, arguments: Json | None) -> list[Json]:
         delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
     start = {"id": f"msg_{serial}", "type": "message", "role": "assistant", "model": MODEL, "content": []}
     return [
-        {"type": "message_start", "message": start | {"usage": {"input_tokens": 1000, "output_tokens": 0}}},
+        {"type": "message_start", "message": start | {"usage": {"input_tokens": INPUT_TOKENS, "output_tokens": 0}}},
         {"type": "content_block_start", "index": 0, "content_block": block},
         {"type": "content_block_delta", "index": 0, "delta": delta},
         {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": "tool_use" if arguments else "end_turn"}, "usage": {"output_tokens": 10}},
+        {"type": "message_delta", "delta": {"stop_reason": "tool_use" if arguments else "end_turn"}, "usage": {"output_tokens": OUTPUT_TOKENS}},
         {"type": "message_stop"},
     ]
 
@@ -57,7 +61,7 @@ def responses(tool: str, arguments: Json | None) -> list[Json]:
     item: Json = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]}
     if arguments:
         item = {"type": "function_call", "call_id": f"call_{serial}", "name": tool, "arguments": json.dumps(arguments)}
-    usage = {"input_tokens": 1000, "output_tokens": 10, "total_tokens": 1010}
+    usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS, "total_tokens": TOTAL_TOKENS}
     return [
         {"type": "response.output_item.done", "output_index": 0, "item": item | {"id": f"item_{serial}"}},
         {"type": "response.completed", "response": {"id": f"resp_{serial}", "usage": usage}},

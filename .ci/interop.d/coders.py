@@ -20,6 +20,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from agents import (
+    INPUT_TOKENS,
+    OUTPUT_TOKENS,
+    TOTAL_TOKENS,
     Json,
     as_stream,
     leave_the_network,
@@ -78,7 +81,7 @@ def contents(tool: str, arguments: Json | None) -> list[Json]:
     script = Path(tempfile.mkstemp(suffix=".sh")[1])
     script.write_text(f"rm {script}; {arguments and arguments['command']}")
     part = {"functionCall": {"name": tool, "args": {"command": f"sh {script}"}}} if arguments else {"text": "Done."}
-    usage = {"promptTokenCount": 1000, "candidatesTokenCount": 10, "totalTokenCount": 1010}
+    usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS, "totalTokenCount": TOTAL_TOKENS}
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}], "usageMetadata": usage}]
 
 
@@ -92,7 +95,7 @@ def serve(model: Model, replies: list[int]) -> ThreadingHTTPServer:
             key, encode = next(pair for pair in [("messages", messages), ("input", responses), ("contents", contents)] if pair[0] in body)
             command = model.command_for(body[key]) if body.get("tools") else None
             events = encode(model.shell_tool, shell_arguments(model.shell_tool, command) if command else None)
-            replies.append(1010)
+            replies.append(TOTAL_TOKENS)
             self.answer(200, {"Content-Type": "text/event-stream"}, as_stream(events))
 
         def refuse(self, until: int) -> None:

@@ -93,7 +93,7 @@ def play(runner: Runner, operator: str) -> dict[str, object]:
                 (scratch.root / base / name).write_text(text)
         setup = "git init -q && git config user.name T && git config user.email t@example.invalid && git add . && git commit -qm start"
         subprocess.run(setup, shell=True, cwd=scratch.root / "work", check=True)
-        model = scratch.script([("run_command", {"command": "cp -R ../change/. ."})])
+        model = scratch.script([("run_command", {"command": f"cp -R {scratch.root}/change/. ."})])
         mode = ["--permission-mode=bypass"] if runner in BY_HAND.values() else []
         done = scratch.run("autodev", "run", "--yes", "--json", "--no-docs", "--verify", runner.verify, *runner.flags, *mode, *model)
         report = json.loads(done.stdout)

@@ -1,4 +1,4 @@
-"""`cargo test`, `npm test` and `pytest` inside each sandbox, in a checkout and in a worktree, and their results by test."""
+"""`cargo test`, `npm test` and `pytest` inside each sandbox, in a checkout and in a run's workspaces, and their results by test."""
 
 import os
 import subprocess

@@ -1,12 +1,12 @@
 //! `autodev audit`: whether a branch's ticks hold, or for a branch without items whether its change does,
 //! from git alone. The JSON is a released interface.
 
-mod clone;
 mod history;
 mod render;
 mod replay;
 mod rest;
 mod ticks;
+mod workspace;
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -14,15 +14,15 @@ use std::time::Duration;
 use codeauto_core::{AgentBuilder, CancellationToken};
 use serde::Serialize;
 
-use self::clone::SandboxedClone;
 use self::history::Branch;
 use self::replay::Replay;
 use self::ticks::Tick;
+use self::workspace::AuditWorkspace;
 use crate::check::USUAL_TIMEOUT;
 use crate::error::{Error, Result, refuse};
-use crate::git::{CommitId, Git};
+use crate::git::{CommitId, Git, Origin};
 use crate::plan::{Evidence, ItemId};
-use crate::state::reporter::Reporter;
+use crate::reporter::Reporter;
 use crate::state::{Landed, Survivor};
 use crate::thread::on_own_thread;
 
@@ -109,7 +109,8 @@ async fn audit_here(
     reporter: Reporter,
     interrupt: CancellationToken,
 ) -> Result<Audit> {
-    let git = Git::open(&agents.host()?)?;
+    let origin = Origin::open(&agents.host()?)?;
+    let git = &origin.git;
     if git.run(&["rev-parse", "--is-shallow-repository"])? == "true" {
         return refuse("an audit needs the whole history. Run git fetch --unshallow.");
     }
@@ -121,7 +122,7 @@ async fn audit_here(
     let tip = git.commit_named(&options.branch)?;
     let base = match &options.base {
         Some(base) => CommitId::new(git.run(&["merge-base", &git.commit_named(base)?, &tip])?),
-        None => find_base(&git, &tip)?,
+        None => find_base(git, &tip)?,
     };
     let commits = git.commits(&base, &tip)?;
     if commits.is_empty() {
@@ -130,11 +131,13 @@ async fn audit_here(
             options.branch
         ));
     }
-    let ticks = ticks::find(&git, &base, &commits, options.prd.as_deref())?;
+    let ticks = ticks::find(git, &base, &commits, options.prd.as_deref())?;
     let branch = Branch { base: &base, tip: &tip, commits: &commits, ticks: &ticks };
     let timeout = options.verify_timeout.unwrap_or(USUAL_TIMEOUT);
-    let clone = SandboxedClone::new(&git, &tip, agents, timeout, reporter.clone(), interrupt)?;
-    let mut replay = Replay::new(&git, options, branch, clone);
+    let workspace =
+        AuditWorkspace::new(&origin, &tip, agents, timeout, reporter.clone(), interrupt)?;
+    let own_git = workspace.repo.git.clone();
+    let mut replay = Replay::new(&own_git, options, branch, workspace);
     let mut notes = replay.learn_baseline().await?;
     let change = if branch.has_items() { None } else { Some(replay.judge_whole().await?) };
     let mut findings = judge_ticks(&mut replay, change.as_ref(), &reporter).await?;
@@ -155,9 +158,12 @@ async fn judge_ticks(
     whole: Option<&Finding>,
     reporter: &Reporter,
 ) -> Result<Vec<Finding>> {
-    let (ticks, mut findings, mut judged) = (replay.branch.ticks, Vec::new(), HashMap::new());
+    let ticks = replay.branch.ticks;
+    let mut findings = Vec::new();
+    let mut judged = HashMap::new();
     for (index, tick) in ticks.iter().enumerate() {
-        let (commit, item) = (&tick.commit.id, &tick.item);
+        let commit = &tick.commit.id;
+        let item = &tick.item;
         reporter.note(format!("[{}/{}] {commit:.7} {}", index + 1, ticks.len(), item.text));
         // The items that share a commit stand and fall with the one that it names first.
         let is_first = |other: &&Tick<'_>| {
@@ -194,14 +200,16 @@ fn find_base(git: &Git, tip: &CommitId) -> Result<CommitId> {
 
 impl Finding {
     fn of(tick: &Tick<'_>) -> Self {
-        let (id, text) = (tick.item.id.clone(), tick.item.text.clone());
+        let id = tick.item.id.clone();
+        let text = tick.item.text.clone();
         Self { id, text, commit: tick.commit.id.clone(), ..Self::default() }
     }
 
     fn confirm(&mut self, landed: &Landed) {
-        (self.evidence, self.checks) = (Some(landed.evidence()), landed.passed.clone());
-        (self.proving_test, self.survivors) =
-            (landed.proving_test.clone(), landed.survivors.clone());
+        self.evidence = Some(landed.evidence());
+        self.checks = landed.passed.clone();
+        self.proving_test = landed.proving_test.clone();
+        self.survivors = landed.survivors.clone();
         if let Some(change) = landed.changed_tests.first() {
             self.remarks.push(format!("It changes tests, as it may. {change}"));
         }
@@ -211,7 +219,8 @@ impl Finding {
     }
 
     fn refute(&mut self, reason: String) {
-        (self.status, self.evidence) = (Standing::False, None);
+        self.status = Standing::False;
+        self.evidence = None;
         self.remarks.push(reason);
     }
 }

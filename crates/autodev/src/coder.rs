@@ -9,18 +9,16 @@ mod built_in;
 mod models;
 mod outside;
 
+use std::collections::BTreeSet;
+
 use codeauto_core::async_trait;
 
-pub(crate) use self::agents::{Agents, Judgement};
+pub(crate) use self::agents::Agents;
 pub(crate) use self::answers::TestFile;
 pub(crate) use self::built_in::WritePolicy;
 pub(crate) use self::models::{Model, ModelKind, Models};
 pub(crate) use self::outside::Program;
-use crate::checkout::CoderActivity;
 use crate::error::Result;
-
-/// Is told what a coder does, before it goes on.
-pub(crate) type Observer<'a> = dyn FnMut(CoderActivity) -> Result<()> + 'a;
 
 /// One context, for one item.
 #[async_trait(?Send)]
@@ -28,8 +26,11 @@ pub(crate) trait Coder {
     /// Hears, before its first turn, what the coders of other items have heard too.
     fn brief(&mut self, text: String);
 
-    /// Takes one turn. Nothing of the coder's is still running when this returns.
-    async fn prompt(&mut self, text: &str, observer: &mut Observer<'_>) -> Result<CoderReply>;
+    /// Takes one turn.
+    async fn prompt(&mut self, text: &str) -> Result<CoderReply>;
+
+    /// The files that it has written by name, and not as the by-products of a build or a test.
+    fn files_written(&self) -> BTreeSet<String>;
 
     /// Hears how the checks judged its last turn. `failure` is the output of the one that failed.
     fn hear_checks(&mut self, _failure: Option<&str>) {}
@@ -64,4 +65,11 @@ pub(crate) enum CoderReply {
     Verdict(Judgement),
     /// A test author's answer.
     Tests(Vec<TestFile>),
+}
+
+/// A model's yes or no, with its reason. Only a typed answer counts as either.
+pub(crate) enum Judgement {
+    Met(String),
+    Unmet(String),
+    Unknown(String),
 }

@@ -2,7 +2,6 @@
 //! `Rejection`.
 
 use std::io;
-use std::path::Path;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -23,19 +22,27 @@ impl From<codeauto_core::Error> for Error {
     }
 }
 
+/// Files are reached through `fs_err` and `disk`, whose errors name the file.
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<walkdir::Error> for Error {
+    fn from(error: walkdir::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Failed(error.to_string())
+    }
+}
+
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 pub(crate) fn refuse<T>(reason: impl Into<String>) -> Result<T> {
     Err(Error::Refused(reason.into()))
-}
-
-/// Says which file an I/O error is about.
-pub(crate) trait At<T> {
-    fn at(self, path: &Path) -> Result<T>;
-}
-
-impl<T> At<T> for io::Result<T> {
-    fn at(self, path: &Path) -> Result<T> {
-        self.map_err(|error| Error::Failed(format!("{}: {error}", path.display())))
-    }
 }

@@ -6,20 +6,20 @@
 pub(crate) mod canary;
 mod losses;
 mod mutation;
+mod old_tests;
 mod proof;
 mod rejection;
 mod rules;
 #[cfg(test)]
 mod tests;
-mod yardstick;
 
 pub(crate) use self::losses::fewer_tests;
 use self::losses::lost_tests;
+pub(crate) use self::old_tests::old_tests_fail;
 use self::proof::Claim;
 pub(crate) use self::proof::is_only_tests;
 pub(crate) use self::rejection::Rejection;
 pub(crate) use self::rules::Rules;
-pub(crate) use self::yardstick::old_tests_fail;
 use crate::check::{CheckRunner, CommandResult, baseline_of};
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
@@ -28,14 +28,13 @@ use crate::plan::{Evidence, is_known_check};
 use crate::state::{Baseline, Landed, TestEdit};
 use crate::syntax::{self, Checks, OldTests, Weakening, is_document};
 
+#[derive(Clone)]
 pub(crate) struct Candidate {
     /// The tree of the commit that it would follow.
     pub(crate) base: TreeId,
     /// What the item's own change started from: `base`, with any tests that waited for this code.
     pub(crate) start: TreeId,
     pub(crate) tree: TreeId,
-    /// What its maker did that no tree shows, such as moving a branch, a sentence each.
-    pub(crate) violations: Vec<String>,
 }
 
 pub(crate) enum Verdict {
@@ -68,7 +67,14 @@ pub(crate) struct Accepted {
     runs: Vec<CommandResult>,
 }
 
-/// Takes a candidate through the gates, the cheapest first. `baseline` is that of its base.
+/// How far a candidate gets in one pass through the gates.
+enum Pass {
+    Judged(Verdict),
+    /// A check has brought generated files up to date, which makes this another change.
+    Regenerated(TreeId),
+}
+
+/// Takes a candidate through the gates. `baseline` is that of its base.
 pub(crate) async fn evaluate(
     git: &Git,
     candidate: &Candidate,
@@ -76,15 +82,34 @@ pub(crate) async fn evaluate(
     baseline: &Baseline,
     runner: &mut impl CheckRunner,
 ) -> Result<Verdict> {
-    let (start, tree) = (&candidate.start, &candidate.tree);
+    let mut candidate = candidate.clone();
+    // Each command may generate files of its own, and then they all have to leave them alone.
+    for _ in 0..=rules.commands().len() {
+        match pass_gates(git, &candidate, rules, baseline, runner).await? {
+            Pass::Judged(verdict) => return Ok(verdict),
+            Pass::Regenerated(tree) => candidate.tree = tree,
+        }
+    }
+    Ok(Verdict::Rejected(vec![Rejection::KeepsChanging]))
+}
+
+/// The cheapest gates come first.
+async fn pass_gates(
+    git: &Git,
+    candidate: &Candidate,
+    rules: &Rules,
+    baseline: &Baseline,
+    runner: &mut impl CheckRunner,
+) -> Result<Pass> {
+    let Candidate { start, tree, .. } = candidate;
     let changes = rules.changes(git, start, tree)?;
-    let (weakenings, old_tests) = guard(git, [start, tree], rules)?;
+    let (weakenings, rewritten) = guard(git, [start, tree], rules)?;
     let mut accepted = Accepted {
         tree: tree.clone(),
         is_empty: changes.is_empty(),
         baseline: baseline.clone(),
         landed: Landed {
-            rewritten_tests: old_tests.rewritten.clone(),
+            rewritten_tests: rewritten.rewritten.clone(),
             acceptance: rules.acceptance.clone(),
             unconfirmed: rules.unconfirmed.clone(),
             ..Landed::default()
@@ -95,37 +120,46 @@ pub(crate) async fn evaluate(
     let mut doubts = Vec::from_iter(weakened_tests(weakenings, &mut accepted.landed, rules)?);
 
     // The gates that only read trees all speak, so that one more attempt can mend everything.
-    let mut rejections =
-        Vec::from_iter(candidate.violations.iter().cloned().map(Rejection::Violation));
-    rejections.extend(outside_scope(&changes, rules));
+    let mut rejections = Vec::from_iter(changed_plan(git, candidate, rules)?);
+    rejections.extend(outside_scope(&changes, rules, baseline));
     if rejections.is_empty() {
         rejections.extend(empty_change(&changes, rules, baseline));
     }
     if !rejections.is_empty() {
         rejections.append(&mut doubts);
-        return Ok(Verdict::Rejected(rejections));
+        return Ok(Pass::Judged(Verdict::Rejected(rejections)));
     }
 
-    if let Some(failure) = failing_check(&mut accepted, rules, baseline, runner).await? {
+    if let Some(failure) = failing_check(git, &mut accepted, rules, baseline, runner).await? {
         doubts.push(failure);
-        return Ok(Verdict::Rejected(doubts));
+        return Ok(Pass::Judged(Verdict::Rejected(doubts)));
+    }
+    if accepted.tree != *tree {
+        return Ok(Pass::Regenerated(accepted.tree));
     }
     doubts.extend(lost_tests(git, &changes, start, &mut accepted, rules, baseline)?);
-    doubts.extend(failing_yardstick(git, start, old_tests, &mut accepted, rules, runner).await?);
+    doubts.extend(failing_old_tests(git, start, rewritten, &mut accepted, rules, runner).await?);
     let weakness =
         weak_evidence(git, &candidate.base, &mut accepted, rules, baseline, runner).await?;
     if !doubts.is_empty() {
         let mut paths = Vec::from_iter(doubts.iter().flat_map(Rejection::test_files));
         paths.sort_unstable();
         paths.dedup();
-        let edits = yardstick::edits(git, [start, tree], &paths)?;
-        return Ok(Verdict::Held(Box::new(Held { reasons: doubts, edits, accepted })));
+        let edits = old_tests::edits(git, [start, tree], &paths)?;
+        let held = Held { reasons: doubts, edits, accepted };
+        return Ok(Pass::Judged(Verdict::Held(Box::new(held))));
     }
-    Ok(if weakness.is_empty() {
+    Ok(Pass::Judged(if weakness.is_empty() {
         Verdict::Accepted(Box::new(accepted))
     } else {
         Verdict::Rejected(weakness)
-    })
+    }))
+}
+
+fn changed_plan(git: &Git, candidate: &Candidate, rules: &Rules) -> Result<Option<Rejection>> {
+    let path = &rules.checklist_path;
+    let is_changed = git.changed_paths(&candidate.start, &candidate.tree)?.contains(path);
+    Ok((is_changed && !rules.has_ticks).then(|| Rejection::ChangedPlan(path.clone())))
 }
 
 /// The test guard: each way in which the second tree weakens the checks of the first, and how to run
@@ -137,7 +171,15 @@ pub(crate) fn guard(
 ) -> Result<(Vec<Weakening>, OldTests)> {
     let own: Vec<_> = rules.guarded.iter().map(String::as_str).collect();
     let checks = Checks { prefix: &rules.folder, verify: rules.verify.as_deref(), own: &own };
-    syntax::compare(git, [old, new], &rules.changes(git, old, new)?, checks)
+    let changes = rules.changes(git, old, new)?;
+    let (mut weakenings, old_tests) = syntax::compare(git, [old, new], &changes, checks)?;
+    for path in changes.iter().flat_map(Change::paths) {
+        if rules.guarded_files.contains(path) {
+            weakenings
+                .push(Weakening::of_check(path, "it is the user's to change, and it was changed."));
+        }
+    }
+    Ok((weakenings, old_tests))
 }
 
 /// Notes in `landed` the weakenings that the rules allow, and returns the others.
@@ -165,7 +207,7 @@ fn weakened_tests(
 }
 
 /// Runs the tests that the change found, and those that earlier items have rewritten, on its code.
-async fn failing_yardstick(
+async fn failing_old_tests(
     git: &Git,
     start: &TreeId,
     found: OldTests,
@@ -175,7 +217,7 @@ async fn failing_yardstick(
 ) -> Result<Option<Rejection>> {
     let Accepted { tree, runs, landed, .. } = &*accepted;
     let mut versions = vec![(start, found)];
-    if let Some(earlier) = rules.yardstick.as_ref().filter(|_| !accepted.is_empty) {
+    if let Some(earlier) = rules.old_tests.as_ref().filter(|_| !accepted.is_empty) {
         versions.push((earlier, guard(git, [earlier, tree], rules)?.1));
     }
     for (old, mut tests) in versions {
@@ -198,8 +240,9 @@ async fn failing_yardstick(
     Ok(None)
 }
 
-/// A lockfile may follow a manifest that is in the scope, also from a workspace's root.
-pub(crate) fn outside_scope(changes: &[Change], rules: &Rules) -> Option<Rejection> {
+/// A lockfile may follow a manifest that is in the scope, also from a workspace's root. A file that
+/// verify generates follows its sources.
+fn outside_scope(changes: &[Change], rules: &Rules, baseline: &Baseline) -> Option<Rejection> {
     let changed: Vec<_> = changes.iter().flat_map(Change::paths).collect();
     for scope in &rules.scopes {
         let follows_manifest = |path: &str| {
@@ -209,6 +252,7 @@ pub(crate) fn outside_scope(changes: &[Change], rules: &Rules) -> Option<Rejecti
         for path in &changed {
             if !scope.allows(path)
                 && !follows_manifest(path)
+                && !baseline.writes.generated.contains(*path)
                 && !rules.exempt_paths.contains(path)
                 && !rules.acceptance.contains(path)
             {
@@ -230,8 +274,9 @@ fn empty_change(changes: &[Change], rules: &Rules, baseline: &Baseline) -> Optio
     (changes.is_empty() && !may_be_empty).then_some(Rejection::NoChange)
 }
 
-/// Runs the item's checks, and verify last.
+/// Runs the item's checks, and verify last. It stops at one that changes the tree.
 async fn failing_check(
+    git: &Git,
     accepted: &mut Accepted,
     rules: &Rules,
     baseline: &Baseline,
@@ -245,17 +290,24 @@ async fn failing_check(
     for command in rules.commands() {
         let is_verify = Some(command) == verify;
         let run = runner.run_with_retry(&accepted.tree, command).await?;
-        accepted.tree = run.tree_after;
-        // "Run `./regenerate.sh`" asks for the files that it writes, and the runner has removed those.
+        if run.result.command != command {
+            return Ok(Some(Rejection::FailedCommand(run.result)));
+        }
+        let regenerated = git.changed_paths(&accepted.tree, &run.tree_after)?;
+        let mut written = Vec::from_iter(regenerated.iter().chain(&run.writes.by_products));
+        written.retain(|path| !baseline.writes.by_products.contains(*path));
+        if written.contains(&&rules.checklist_path) {
+            return Ok(Some(Rejection::CheckChangesPlan(command.to_owned())));
+        }
+        // "Run `./regenerate.sh`" asks for the files that it writes.
         let is_whole_item =
             accepted.is_empty && !is_verify && rules.step_checks.iter().any(|step| step == command);
-        if is_whole_item && !run.new_artifacts.is_empty() && !is_known_check(command) {
-            let command = command.to_owned();
-            return Ok(Some(Rejection::MoreThanCheck { command, paths: run.new_artifacts }));
+        if is_whole_item && !written.is_empty() && !is_known_check(command) {
+            return Ok(Some(Rejection::MoreThanCheck(command.to_owned())));
         }
-        if !run.violations.is_empty() {
-            let command = command.to_owned();
-            return Ok(Some(Rejection::SideEffects { command, violations: run.violations }));
+        if !regenerated.is_empty() {
+            accepted.tree = run.tree_after;
+            return Ok(None);
         }
         let breaks_a_test = !baseline.tests.broken_in(&run.result.tests).is_empty();
         if run.result.has_passed() && !(run.result.is_excused && breaks_a_test) {
@@ -279,7 +331,9 @@ async fn failing_check(
         accepted.landed.is_flaky |= run.is_flaky;
         if is_verify {
             let red_checks = baseline.red_checks.clone();
-            accepted.baseline = Baseline { red_checks, ..baseline_of(Some(&run.result)) };
+            let mut writes = run.writes;
+            writes.generated.extend(baseline.writes.generated.iter().cloned());
+            accepted.baseline = Baseline { red_checks, writes, ..baseline_of(Some(&run.result)) };
         }
         accepted.runs.push(run.result);
     }
@@ -298,10 +352,12 @@ async fn weak_evidence(
     if rules.only_checks && accepted.is_empty {
         return Ok(Vec::new());
     }
-    let (landed, changes) = (&mut accepted.landed, rules.changes(git, base, &accepted.tree)?);
+    let landed = &mut accepted.landed;
+    let changes = rules.changes(git, base, &accepted.tree)?;
     if rules.proves && !landed.passed.is_empty() {
-        let (tree, runs, rewritten) =
-            (&accepted.tree, &accepted.runs, &landed.rewritten_tests.clone());
+        let tree = &accepted.tree;
+        let runs = &accepted.runs;
+        let rewritten = &landed.rewritten_tests.clone();
         let claim = Claim { base, tree, changes: &changes, runs, baseline, rewritten, rules };
         accepted.fails_without = proof::prove(git, &claim, landed, runner).await?;
     }
@@ -309,7 +365,8 @@ async fn weak_evidence(
     let is_prose =
         !changes.is_empty() && changes.iter().flat_map(Change::paths).all(|path| is_document(path));
     let required = if is_prose { rules.require.min(Evidence::Checked) } else { rules.require };
-    let (found, required) = (landed.evidence(), required.max(rules.minimum));
+    let found = landed.evidence();
+    let required = required.max(rules.minimum);
     let mut rejections = Vec::new();
     if found < required && !rules.only_checks {
         let reason = match found {

@@ -4,15 +4,20 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use codeauto_core::internal::host::Host;
-use codeauto_sys::fs::if_exists;
 
-use crate::checkout::{KEPT_REFS, remove_worktree};
-use crate::error::{At, Error, Result};
-use crate::git::Git;
-use crate::state::store::{Store, remove_file, remove_folder};
+use crate::disk;
+use crate::error::{Error, Result};
+use crate::git::{KEPT_REFS, Origin, kept_refs_of, waiting_head};
+use crate::reporter::Reporter;
+use crate::run::rescue_attempts;
+use crate::state::{Run, Runs};
+use crate::workspace::Slot;
 
 /// What one line of the list is about.
 enum Leftover {
+    /// It stays leased, so that no run starts in it meanwhile.
+    Workspaces(Box<Slot>),
+    /// Earlier releases worked in linked worktrees, in which the user may have worked too.
     Worktree(PathBuf),
     Attempt(String),
     SetAside(PathBuf),
@@ -20,91 +25,165 @@ enum Leftover {
 }
 
 /// Has `show` list it, and only then, if it `removes`, removes it. Whatever may be the only copy of the
-/// user's work is named, file by file. What the unfinished run needs is left alone. Returns the last word.
+/// user's work is named, file by file. What a run in any checkout still needs is left alone. Returns the
+/// last word.
 pub fn gc(host: &Host, removes: bool, show: fn(&str) -> io::Result<()>) -> Result<&'static str> {
-    let git = Git::open(host)?;
-    let store = Store::of(&git)?;
-    let _lock = store.lock()?;
-    let unfinished =
-        store.load()?.filter(|state| state.progress.active).map(|state| state.location);
-    let mut leftovers = Vec::new();
-    for root in entries(git.place_for_worktree("any").parent().unwrap_or(&git.root))? {
-        let is_in_use = unfinished.as_ref().is_some_and(|run| run.worktree.as_ref() == Some(&root));
-        leftovers.extend((!is_in_use).then_some(Leftover::Worktree(root)));
+    let runs = Runs::open(Origin::open(host)?)?;
+    let origin = &runs.origin;
+    let all = runs.all()?;
+    let mut leftovers = unused_folders(origin, &all)?;
+    for name in origin.git.run(&["for-each-ref", "--format=%(refname)", KEPT_REFS])?.lines() {
+        if !all.iter().any(|run| needs_ref(origin, run, name)) {
+            leftovers.push(Leftover::Attempt(name.to_owned()));
+        }
     }
-    let in_use = unfinished.as_ref().map(|run| format!("{KEPT_REFS}{}/", run.name()));
-    for name in git.run(&["for-each-ref", "--format=%(refname)", KEPT_REFS])?.lines() {
-        let is_in_use = in_use.as_ref().is_some_and(|prefix| name.starts_with(prefix));
-        leftovers.extend((!is_in_use).then(|| Leftover::Attempt(name.to_owned())));
+    for folder in runs.set_aside_folders() {
+        leftovers.extend(disk::files(&folder)?.into_iter().map(Leftover::SetAside));
     }
-    let set_aside =
-        ignore::WalkBuilder::new(store.path("set-aside")).standard_filters(false).build();
-    let files =
-        set_aside.flatten().filter(|entry| entry.file_type().is_some_and(|kind| !kind.is_dir()));
-    leftovers.extend(files.map(|entry| Leftover::SetAside(entry.into_path())));
-    leftovers
-        .extend(Some(host.snapshots()).filter(|folder| folder.exists()).map(Leftover::Snapshots));
+    if host.snapshots().exists() {
+        leftovers.push(Leftover::Snapshots(host.snapshots()));
+    }
 
     for leftover in &leftovers {
-        show(&leftover.describe(&git)?).map_err(|error| {
+        show(&leftover.describe(origin)?).map_err(|error| {
             Error::Failed(format!("nothing is removed, as the list cannot be shown: {error}"))
         })?;
     }
-    if removes {
-        leftovers.iter().try_for_each(|leftover| leftover.remove(&git))?;
+    if leftovers.is_empty() {
+        return Ok("Nothing is left over.");
     }
-    Ok(match (leftovers.is_empty(), removes) {
-        (true, _) => "Nothing is left over.",
-        (false, true) => "All of that is removed. The branches stay.",
-        (false, false) => {
-            "A file that is named here may be the only copy of your work. To remove all of it: codeauto autodev gc --remove"
+    if !removes {
+        return Ok(
+            "A file that is named here may be the only copy of your work. To remove all of it: codeauto autodev gc --remove",
+        );
+    }
+    for leftover in &leftovers {
+        leftover.remove(origin)?;
+    }
+    for folder in runs.set_aside_folders() {
+        if disk::files(&folder)?.is_empty() {
+            disk::remove(&folder)?;
         }
-    })
+    }
+    Ok("All of that is removed. The branches stay.")
 }
 
-fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = if_exists(std::fs::read_dir(folder)).at(folder)?.into_iter().flatten();
-    entries.map(|entry| entry.map(|entry| entry.path()).at(folder)).collect()
+fn unused_folders(origin: &Origin, runs: &[Run]) -> Result<Vec<Leftover>> {
+    let mut leftovers = Vec::new();
+    for folder in disk::entries(&origin.workspaces_folder())? {
+        let is_its_own = |run: &&Run| {
+            let location = &run.state.location;
+            let name = folder.file_name().unwrap_or_default().to_string_lossy();
+            location.slot.as_ref() == Some(&folder)
+                || name.split('.').next() == Some(location.name())
+        };
+        if runs.iter().filter(is_its_own).any(|run| may_go_on(origin, run)) {
+            continue;
+        }
+        if folder.join(".git").exists() {
+            leftovers.push(Leftover::Worktree(folder));
+        } else if let Some(slot) = Slot::try_lease(origin, &folder)? {
+            // An attempt that a crash has left there is then listed with the others.
+            rescue_attempts(&slot, &Reporter::new(drop))?;
+            leftovers.push(Leftover::Workspaces(Box::new(slot)));
+        }
+    }
+    Ok(leftovers)
+}
+
+fn may_go_on(origin: &Origin, run: &Run) -> bool {
+    run.is_alive || (run.state.progress.status.is_active() && is_undecided(origin, run))
+}
+
+/// Whether the user has yet to delete the run's branch, or to merge what it has done.
+fn is_undecided(origin: &Origin, run: &Run) -> bool {
+    let location = &run.state.location;
+    let Some(tip) = origin.tip_of(&location.branch) else { return false };
+    let start = location.start_branch.as_ref().and_then(|branch| origin.tip_of(branch));
+    let is_merged = start.is_some_and(|start| origin.git.is_ancestor(&tip, &start));
+    run.state.progress.status.is_active() || tip == location.start_commit || !is_merged
+}
+
+fn needs_ref(origin: &Origin, run: &Run, name: &str) -> bool {
+    let branch = &run.state.location.branch;
+    if name == waiting_head(branch) {
+        // Until a branch has them, it is the only ref to the run's last commits.
+        let branches = origin.git.try_run(&["branch", "--format=%(refname)", "--contains", name]);
+        return run.is_alive || branches.is_none_or(|branches| branches.is_empty());
+    }
+    let is_an_items = run
+        .state
+        .items
+        .values()
+        .any(|record| record.state.kept_change().is_some_and(|change| &**change == name));
+    if is_an_items {
+        run.is_alive || is_undecided(origin, run)
+    } else {
+        name.starts_with(&kept_refs_of(branch)) && may_go_on(origin, run)
+    }
 }
 
 impl Leftover {
-    fn describe(&self, git: &Git) -> Result<String> {
-        let (title, files) = match self {
+    fn describe(&self, origin: &Origin) -> Result<String> {
+        let git = &origin.git;
+        let mut files = Vec::new();
+        let title = match self {
+            Self::Workspaces(slot) => {
+                files = slot.files_of_others()?;
+                format!("workspaces {}", slot.folder.display())
+            }
             Self::Worktree(root) => {
-                let files = match git.at(root).status() {
-                    Ok(status) => status.paths().cloned().collect(),
-                    Err(_) => vec!["(git cannot tell which of its files are committed)".to_owned()],
-                };
-                (format!("checkout   {}", root.display()), files)
+                files = uncommitted_in(origin, root);
+                format!("checkout   {}", root.display())
             }
             Self::Attempt(name) => {
                 let subject =
                     git.run(&["log", "-1", "--no-show-signature", "--format=%s", name, "--"])?;
-                let files =
-                    git.run(&["diff-tree", "-r", "--root", "--name-only", "--no-commit-id", name])?;
-                (
-                    format!("attempt    {name}  {subject}"),
-                    files.lines().map(str::to_owned).collect(),
-                )
+                files = git.list(&[
+                    "diff-tree",
+                    "-r",
+                    "-z",
+                    "--root",
+                    "--name-only",
+                    "--no-commit-id",
+                    name,
+                ])?;
+                format!("attempt    {name}  {subject}")
             }
-            Self::SetAside(file) => (format!("set aside  {}", file.display()), Vec::new()),
-            Self::Snapshots(folder) => (
-                format!(
-                    "undo       {}  The earlier versions of your files that /undo restores",
-                    folder.display()
-                ),
-                Vec::new(),
+            Self::SetAside(file) => format!("set aside  {}", file.display()),
+            Self::Snapshots(folder) => format!(
+                "undo       {}  The earlier versions of your files that /undo restores",
+                folder.display()
             ),
         };
         Ok(files.iter().fold(title, |text, file| format!("{text}\n             {file}")))
     }
 
-    fn remove(&self, git: &Git) -> Result<()> {
+    fn remove(&self, origin: &Origin) -> Result<()> {
         match self {
-            Self::Worktree(root) => remove_worktree(git, root),
-            Self::Attempt(name) => git.delete_ref(name),
-            Self::SetAside(file) => remove_file(file),
-            Self::Snapshots(folder) => remove_folder(folder),
+            Self::Workspaces(slot) => disk::remove(&slot.folder),
+            Self::Worktree(root) => {
+                disk::remove(root)?;
+                // This fails only for a worktree that git has forgotten already.
+                origin.git.try_run(&[
+                    "worktree",
+                    "remove",
+                    "--force",
+                    "--force",
+                    &root.to_string_lossy(),
+                ]);
+                Ok(())
+            }
+            Self::Attempt(name) => origin.git.run(&["update-ref", "-d", name]).map(drop),
+            Self::SetAside(path) | Self::Snapshots(path) => disk::remove(path),
         }
+    }
+}
+
+fn uncommitted_in(origin: &Origin, root: &Path) -> Vec<String> {
+    let worktree = Origin { git: origin.git.at(root), ..origin.clone() };
+    match worktree.status() {
+        Ok(status) => status.paths().cloned().collect(),
+        Err(_) => vec!["(git cannot tell which of its files are committed)".to_owned()],
     }
 }

@@ -1,56 +1,67 @@
 //! autodev: works through a plan so that every tick is true.
 //!
-//! A [`coder`] only edits a folder. The [`gates`] judge what it did, a [`checkout`] undoes what it
-//! must not do, and a [`run`](mod@run) commits and ticks. `docs/architecture.md` has the layers.
+//! A [`coder`] only edits a [`workspace`], which is none of the user's. The [`gates`] judge the tree
+//! that it leaves, and a [`run`](mod@run) commits and ticks. `docs/architecture.md` has the layers.
 //!
 //! This crate is internal to codeauto. Its command line and its files are what is stable.
 
 mod audit;
 mod check;
-mod checkout;
 mod coder;
 mod control;
+mod disk;
 mod error;
 mod gates;
 mod gc;
 mod git;
 mod goal;
+mod meter;
 mod options;
 mod plan;
 mod report;
+mod reporter;
 mod run;
 mod state;
 mod syntax;
 mod thread;
 mod watch;
+mod workspace;
 
 pub use audit::{Audit, AuditOptions, audit};
-pub use control::{add, clear, needing_person, page, pause, plan, report, show};
+pub use control::{add, clear, needing_person, page, pause, plan, report, show, status};
 pub use error::Error;
 pub use gc::gc;
 pub use goal::GoalCommand;
 pub use options::{Mode, Options, parse_duration, parse_report_glob, parse_workers};
-pub use plan::{Evidence, Grouping};
-pub use report::Report;
+pub use plan::{Draft, Evidence, Grouping};
+pub use report::{ItemRow, Report, RunView, Standing};
+pub use reporter::{Ask, Progress, Reporter, Tone};
 pub use run::{Readiness, check, run};
-pub use state::reporter::{Ask, Progress, Reporter, Tone};
-pub use state::{Decision, ItemRow, Ladder, OnFailure, RunView, Standing};
+pub use state::{Action, Decision, Ladder, OnFailure};
 pub use watch::watch;
 
 #[cfg(test)]
 mod tests {
+    #[test]
+    fn no_files_import_each_other() {
+        codeauto_testkit::assert_no_cycles(concat!(env!("CARGO_MANIFEST_DIR"), "/src"));
+    }
+
     /// `docs/architecture.md` shows these layers.
     #[test]
     fn imports_point_down() {
         codeauto_testkit::assert_layers(
             concat!(env!("CARGO_MANIFEST_DIR"), "/src"),
             &[
-                &["error"],
+                &["error", "disk"],
                 &["git"],
                 &["plan"],
                 &["state"],
-                &["check", "options", "syntax", "thread"],
-                &["checkout", "coder", "gates", "report"],
+                &["report"],
+                &["meter", "options", "reporter", "thread"],
+                &["check", "syntax"],
+                &["workspace"],
+                &["coder", "gates"],
                 &["run"],
                 &["audit", "control", "gc", "goal", "watch"],
             ],

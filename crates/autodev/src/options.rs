@@ -12,6 +12,8 @@ pub(crate) const MAX_WORKERS: usize = 32;
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Options {
     pub mode: Mode,
+    /// The branch of the run that is meant, where that is not the checkout's current one.
+    pub branch: Option<String>,
     pub prd: Option<String>,
     pub items: Option<Grouping>,
     pub goal: Option<String>,

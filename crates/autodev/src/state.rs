@@ -1,88 +1,38 @@
-//! All that a run knows, as it is stored in `state.json`. This is a released format.
+//! All that a run knows, and where it is stored.
 //!
-//! [`RunConfig`] and [`RunLocation`] are settled before the work starts. [`RunProgress`] changes only
-//! by [`RunEvent`]s, which the [`Journal`] records, and front ends show a [`RunView`] of it all.
+//! A [`State`] changes only by [`RunEvent`]s, which the [`Journal`] records. Each item has one
+//! [`ItemState`]. Only [`migrate`] knows the formats of earlier releases.
 
-pub(crate) mod allowance;
 mod config;
 mod decision;
 mod event;
+mod file;
+mod item;
 mod journal;
 mod ladder;
-pub(crate) mod meter;
+pub(crate) mod log;
+pub(crate) mod migrate;
 mod outcome;
 mod progress;
-pub(crate) mod reporter;
 pub(crate) mod results;
+mod run;
+mod runs;
 pub(crate) mod schedule;
-pub(crate) mod store;
+mod store;
+#[cfg(test)]
+mod tests;
 pub(crate) mod trailers;
-mod view;
-
-use serde::{Deserialize, Serialize};
 
 pub use self::config::OnFailure;
-pub(crate) use self::config::{Budget, RunConfig, RunLocation, WORKER_MARK, run_name};
+pub(crate) use self::config::{Budget, RunConfig, RunLocation};
 pub use self::decision::Decision;
-pub(crate) use self::event::RunEvent;
-pub(crate) use self::journal::{Journal, LogReader, logs_by_item};
+pub(crate) use self::event::{Effect, RunEvent};
+pub use self::item::Action;
+pub(crate) use self::item::{ItemRecord, ItemState, NeedsUser};
+pub(crate) use self::journal::Journal;
 pub use self::ladder::Ladder;
-pub(crate) use self::outcome::{
-    Hold, ItemResult, Landed, Outcome, Parked, QueuedChange, Survivor, TestEdit, Used,
-};
-pub(crate) use self::progress::{Baseline, Pending, Phase, RunProgress, Status};
-pub use self::view::{ItemRow, RunView, Standing};
-use crate::plan::{Item, MayChange};
-
-pub(crate) const VERSION: u32 = 1;
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub(crate) struct State {
-    #[serde(default)]
-    pub(crate) version: u32,
-    #[serde(flatten)]
-    pub(crate) config: RunConfig,
-    #[serde(flatten)]
-    pub(crate) location: RunLocation,
-    #[serde(flatten)]
-    pub(crate) progress: RunProgress,
-}
-
-impl State {
-    /// What the plan, the run's flags and the user's decision let an item change.
-    pub(crate) fn may_change(&self, item: &Item) -> MayChange {
-        match self.progress.decisions.get(&item.id) {
-            Some(decision) if decision.allows_test_changes() => MayChange::Tests(Vec::new()),
-            _ if self.config.tests_may_change => MayChange::Tests(Vec::new()),
-            _ => item.may_change.clone(),
-        }
-    }
-
-    /// From the repository's root.
-    pub(crate) fn checklist_path(&self) -> String {
-        format!("{}{}", self.location.folder, self.config.prd_path)
-    }
-
-    /// The files that need not be committed, from the repository's root.
-    pub(crate) fn users_documents(&self) -> Vec<String> {
-        let mut documents = vec![self.checklist_path()];
-        if let Some(spec) = &self.config.spec_path {
-            documents.push(format!("{}{spec}", self.location.folder));
-        }
-        documents
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use codeauto_testkit::assert_keeps;
-
-    use super::*;
-
-    #[test]
-    fn every_key_of_a_released_state_is_read_and_written() {
-        let stored = include_str!("../../cli/tests/fixtures/autodev-v1-crashed/state.json");
-        let state: State = serde_json::from_str(stored).unwrap();
-        assert_keeps(&stored.parse().unwrap(), &serde_json::json!(state));
-    }
-}
+pub(crate) use self::outcome::{Landed, QueuedChange, Survivor, TestEdit, Used};
+pub(crate) use self::progress::{Baseline, Phase, Preparation, RunProgress, Status, Writes};
+pub(crate) use self::run::State;
+pub(crate) use self::runs::{Claim, Run, Runs};
+pub(crate) use self::store::{Store, is_ours};

@@ -7,11 +7,13 @@
 mod assertions;
 mod config;
 mod definition;
+mod documents;
 mod fallback;
 mod files;
 mod guards;
 mod hooks;
 mod likeness;
+mod make;
 mod mutants;
 mod old_tests;
 mod outline;
@@ -61,7 +63,7 @@ impl Weakening {
         Self { path: path.to_owned(), defines_check: false, sentence: sentence.into() }
     }
 
-    fn of_check(path: &str, sentence: impl Into<String>) -> Self {
+    pub(crate) fn of_check(path: &str, sentence: impl Into<String>) -> Self {
         Self { defines_check: true, ..Self::of_test(path, sentence) }
     }
 }
@@ -82,6 +84,10 @@ fn is_agent_setting(path: &str) -> bool {
     ];
     let path = format!("/{}", path.to_lowercase());
     FILES.iter().any(|file| path.ends_with(file)) || path.contains("/.claude/hooks/")
+}
+
+fn without_bom(text: &str) -> &str {
+    text.trim_start_matches('\u{feff}')
 }
 
 /// Two versions of a project.
@@ -105,7 +111,8 @@ impl Comparison<'_> {
     }
 
     fn weakenings(&self) -> Vec<Weakening> {
-        let (mut found, definition) = (suite::weakenings(self), definition::of(self));
+        let mut found = suite::weakenings(self);
+        let definition = definition::of(self);
         for weakening in &mut found {
             weakening.defines_check |= definition.drivers.contains(&weakening.path);
         }
@@ -129,7 +136,8 @@ pub(crate) fn compare(
     checks: Checks<'_>,
 ) -> Result<(Vec<Weakening>, OldTests)> {
     // A file that git fails to read must not pass for one that has no tests.
-    let (failure, texts) = (OnceCell::new(), RefCell::new(HashMap::new()));
+    let failure = OnceCell::new();
+    let texts = RefCell::new(HashMap::new());
     let read = |tree, path: &str| {
         let read = || git.read(tree, path).map_err(|error| failure.set(error)).ok()?;
         texts.borrow_mut().entry((tree, path.to_owned())).or_insert_with(read).clone()

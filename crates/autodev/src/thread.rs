@@ -6,7 +6,7 @@ use tokio::runtime::Handle;
 use tokio::task::{JoinError, spawn_blocking};
 
 use crate::error::{Error, Result};
-use crate::state::reporter::Reporter;
+use crate::reporter::Reporter;
 
 /// Turns async work into a job for a blocking thread. The current runtime drives its timers and I/O.
 pub(crate) fn blocking<T>(work: impl AsyncFnOnce() -> T + Send) -> impl FnOnce() -> T + Send {
@@ -20,7 +20,8 @@ pub(crate) async fn on_own_thread<T: Send + 'static>(
     interrupt: &CancellationToken,
     work: impl AsyncFnOnce(Reporter, CancellationToken) -> Result<T> + Send + 'static,
 ) -> Result<T> {
-    let (front_end, stop) = (reporter.clone(), interrupt.child_token());
+    let front_end = reporter.clone();
+    let stop = interrupt.child_token();
     // If nobody waits for the work any more, it has to stop too.
     let _stop_on_drop = stop.clone().drop_guard();
     let mut thread = spawn_blocking(blocking(async move || work(reporter, stop).await));

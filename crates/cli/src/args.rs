@@ -1,7 +1,9 @@
 //! The command line.
 
+use std::io::ErrorKind;
 use std::path::PathBuf;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
 use clap::{CommandFactory, Parser, ValueEnum};
 use codeauto_core::internal::host::Host;
 use codeauto_core::internal::text::{nearest_word, split_list};
@@ -10,7 +12,6 @@ use codeauto_core::{Agent, AgentBuilder};
 use codeauto_llm::Scripted;
 use serde_json::{Value, json};
 
-use crate::console;
 use crate::failure::Failure;
 
 const EXAMPLES: &str = "\
@@ -124,7 +125,7 @@ pub enum OutputFormat {
 #[derive(clap::Args)]
 pub struct AgentFlags {
     /// The workspace [default: the current folder]
-    #[arg(long, global = true, value_name = "DIR")]
+    #[arg(long, global = true, value_name = "DIR", value_parser = PathBufValueParser::new().try_map(workspace_folder))]
     cwd: Option<PathBuf>,
 
     /// anthropic, openai, openai-responses, deepseek, glm, minimax, openrouter, gemini, kimi, qwen, azure, bedrock, vertex, ollama, lmstudio or llama.cpp
@@ -152,24 +153,12 @@ pub struct AgentFlags {
     strip_thinking: Option<bool>,
 
     /// The longest reply, in tokens [default: the model's limit, up to 64000]
-    #[arg(
-        long,
-        global = true,
-        value_name = "N",
-        allow_negative_numbers = true,
-        help_heading = "Model"
-    )]
-    max_tokens: Option<i64>,
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Model")]
+    max_tokens: Option<u32>,
 
     /// The model's context window, in tokens
-    #[arg(
-        long,
-        global = true,
-        value_name = "N",
-        allow_negative_numbers = true,
-        help_heading = "Model"
-    )]
-    context_window: Option<i64>,
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Model")]
+    context_window: Option<u64>,
 
     /// The most model replies in one turn [default: 128]
     #[arg(long, global = true, visible_alias = "max-turns", value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Model")]
@@ -248,11 +237,7 @@ impl Args {
 
 impl AgentFlags {
     pub fn host(&self) -> Result<Host, Failure> {
-        match &self.cwd {
-            // Only an agent falls back to the current folder, as in the Java CodeAuto.
-            Some(folder) => Ok(Host::new(folder, std::env::vars_os())?),
-            None => Ok(Host::new(&self.workspace()?, std::env::vars_os())?),
-        }
+        Ok(Host::new(&self.workspace()?, std::env::vars_os())?)
     }
 
     pub fn builder(&self) -> Result<AgentBuilder, Failure> {
@@ -289,17 +274,23 @@ impl AgentFlags {
     }
 
     fn workspace(&self) -> Result<PathBuf, Failure> {
-        match &self.cwd {
-            Some(folder) if folder.is_dir() => return Ok(folder.clone()),
-            Some(folder) => console::warn(&format!(
-                "{} is not a folder. The current one is used.",
-                folder.display()
-            )),
-            None => {}
+        if let Some(folder) = &self.cwd {
+            return Ok(folder.clone());
         }
         std::env::current_dir()
             .map_err(|error| Failure::Usage(format!("the current folder cannot be used: {error}")))
     }
+}
+
+/// The parser checks `--cwd`, so that no command can start in a folder that the user did not mean.
+fn workspace_folder(path: PathBuf) -> Result<PathBuf, String> {
+    let cause = match path.metadata() {
+        Ok(metadata) if metadata.is_dir() => return Ok(path),
+        Ok(_) => "it is not a folder".to_owned(),
+        Err(error) if error.kind() == ErrorKind::NotFound => "there is no such folder".to_owned(),
+        Err(error) => error.to_string(),
+    };
+    Err(format!("{cause}. Name an existing folder, or leave out --cwd to work in the current one."))
 }
 
 fn existing_folder(path: &str) -> Result<String, String> {

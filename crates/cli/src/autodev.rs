@@ -38,16 +38,22 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
         Command::Check(run) => return check(run, flags).await,
         Command::Audit(arguments) => return audit(arguments, flags).await,
         Command::Report(arguments) => return report(arguments, &host).await,
-        Command::Watch => return watch(&host).await,
+        Command::Watch(run) => return watch(&host, run.branch()).await,
         Command::Show(named) => {
-            return print(false, &Value::Null, &autodev::show(&host, &named.item)?);
+            return print(
+                false,
+                &Value::Null,
+                &autodev::show(&host, named.run.branch(), &named.item)?,
+            );
         }
-        Command::Review => match review::ask(&host, &mut Input::open(&host)?).await? {
-            decisions if decisions.is_empty() => {
-                return print(false, &Value::Null, "Nothing was decided.");
+        Command::Review(run) => {
+            match review::ask(&host, run.branch(), &mut Input::open(&host)?).await? {
+                decisions if decisions.is_empty() => {
+                    return print(false, &Value::Null, "Nothing was decided.");
+                }
+                decisions => (run.deciding(decisions), false),
             }
-            decisions => (args::deciding(decisions), false),
-        },
+        }
         Command::Accept(item) => (item.options(Decision::Accept), false),
         Command::Drop(item) => (item.options(Decision::Drop), false),
         Command::Revert(item) => (item.options(Decision::Revert), false),
@@ -65,11 +71,12 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
             }),
             false,
         ),
-        Command::Resume(common) => {
-            (Options { mode: Mode::Resume, ..common.options() }, common.json)
-        }
-        Command::Add { text, next } => {
-            return print(false, &Value::Null, &autodev::add(&host, text, *next)?);
+        Command::Resume { common, run } => (
+            Options { mode: Mode::Resume, branch: run.branch.clone(), ..common.options() },
+            common.json,
+        ),
+        Command::Add { text, next, run } => {
+            return print(false, &Value::Null, &autodev::add(&host, run.branch(), text, *next)?);
         }
         Command::Gc { remove } => {
             return print(false, &Value::Null, autodev::gc(&host, *remove, console::say)?);
@@ -88,13 +95,18 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
             let (text, value) = autodev::plan(&host, prd.as_deref(), *items, verify.as_deref())?;
             return print(*json, &value, &text);
         }
-        Command::Status { json } => {
-            return print_report(autodev::report(&host, None)?, *json, Report::summary);
+        Command::Status { json: true, run } => {
+            return print_report(autodev::report(&host, run.branch())?, true, Report::summary);
         }
-        Command::Pause { after_item } => {
-            return print(false, &Value::Null, &autodev::pause(&host, *after_item)?);
+        Command::Status { run, .. } => {
+            return print(false, &Value::Null, &status(&host, run.branch())?);
         }
-        Command::Clear => return print(false, &Value::Null, &autodev::clear(&host, &printing())?),
+        Command::Pause { after_item, run } => {
+            return print(false, &Value::Null, &autodev::pause(&host, run.branch(), *after_item)?);
+        }
+        Command::Clear(run) => {
+            return print(false, &Value::Null, &autodev::clear(&host, run.branch(), &printing())?);
+        }
     };
     let options = Options { model: flags.model.clone(), ..options };
     if in_tui {
@@ -134,10 +146,15 @@ fn print_report(
     }
 }
 
-async fn watch(host: &Host) -> Result<Exit, Failure> {
+fn status(host: &Host, branch: Option<&str>) -> Result<String, Failure> {
+    let summaries = Vec::from_iter(autodev::status(host, branch)?.iter().map(Report::summary));
+    Ok(if summaries.is_empty() { NO_RUN.to_owned() } else { summaries.join("\n\n") })
+}
+
+async fn watch(host: &Host, branch: Option<&str>) -> Result<Exit, Failure> {
     let view = Mutex::new(View::listing_calls());
     let reporter = Reporter::new(move |progress| codeauto_sys::lock(&view).show(progress));
-    let report = autodev::watch(host, &reporter).await?;
+    let report = autodev::watch(host, branch, &reporter).await?;
     drop(reporter);
     print(false, &Value::Null, &report.summary())
 }
@@ -149,10 +166,8 @@ async fn check(arguments: &args::Run, flags: &AgentFlags) -> Result<Exit, Failur
     let options = Options { model: flags.model.clone(), ..arguments.options() };
     let checking = autodev::check(flags.builder()?, options, reporter, &interrupt);
     let mut view = View::default();
-    let show = async |progress| {
-        view.show(progress);
-        Ok(())
-    };
+    let mut input = Input::open(&flags.host()?)?;
+    let show = async |progress| follow(progress, &mut view, &mut input, &interrupt).await;
     let readiness = drive(checking, &interrupt, &mut progress, show).await?;
     drop(view);
     if interrupt.is_cancelled() {
@@ -202,11 +217,9 @@ pub enum Request {
 
 pub fn control(text: &str, host: &Host, reporter: &Reporter) -> Result<Request, Failure> {
     Ok(match text.parse()? {
-        GoalCommand::Status => Request::Show(
-            autodev::report(host, None)?.map_or(NO_RUN.to_owned(), |report| report.summary()),
-        ),
-        GoalCommand::Pause => Request::Show(autodev::pause(host, false)?),
-        GoalCommand::Clear => Request::Show(autodev::clear(host, reporter)?),
+        GoalCommand::Status => Request::Show(status(host, None)?),
+        GoalCommand::Pause => Request::Show(autodev::pause(host, None, false)?),
+        GoalCommand::Clear => Request::Show(autodev::clear(host, None, reporter)?),
         GoalCommand::Run(options) => Request::Run(options),
     })
 }
@@ -240,22 +253,9 @@ pub async fn work(
 ) -> Result<(Report, Exit), Failure> {
     let (sender, mut progress) = unbounded_channel();
     let reporter = Reporter::new(move |progress| drop(sender.send(progress)));
-    let (interrupt, mut view) = (CancellationToken::new(), View::default());
-    let on_progress = async |progress| {
-        match progress {
-            // Piped lines were not written for questions that may never come.
-            Progress::Ask(ask) if ask.is_needed || input.is_terminal() => {
-                view.ask(&ask.question);
-                match input.answer(|line| !line.starts_with('/')).await? {
-                    Entry::Line(answer) => ask.answer(answer),
-                    Entry::Interrupt => interrupt.cancel(),
-                    Entry::End => {}
-                }
-            }
-            progress => view.show(progress),
-        }
-        Ok(())
-    };
+    let interrupt = CancellationToken::new();
+    let mut view = View::default();
+    let on_progress = async |progress| follow(progress, &mut view, input, &interrupt).await;
     let report = drive(
         autodev::run(agents, options, reporter, &interrupt),
         &interrupt,
@@ -265,6 +265,27 @@ pub async fn work(
     .await??;
     let exit = exit_of(&report, &interrupt);
     Ok((report, exit))
+}
+
+async fn follow(
+    progress: Progress,
+    view: &mut View,
+    input: &mut Input,
+    interrupt: &CancellationToken,
+) -> Result<(), Failure> {
+    match progress {
+        // Piped lines were not written for questions that may never come.
+        Progress::Ask(ask) if ask.is_needed || input.is_terminal() => {
+            view.ask(&ask.question);
+            match input.answer(|line| !line.starts_with('/')).await? {
+                Entry::Line(answer) => ask.answer(answer),
+                Entry::Interrupt => interrupt.cancel(),
+                Entry::End => {}
+            }
+        }
+        progress => view.show(progress),
+    }
+    Ok(())
 }
 
 pub fn exit_of(report: &Report, interrupt: &CancellationToken) -> Exit {

@@ -19,22 +19,12 @@ impl Stdin {
         let Some(name) = host.variable("CODEAUTO_CLI_CHARSET") else {
             return Ok(Self { fallback: UTF_8 });
         };
-        // Java's names for the Windows code pages are not the web's.
-        let lowercase = name.to_lowercase();
-        let code_page = lowercase.trim_start_matches("x-").trim_start_matches("windows-");
-        let label = match code_page.trim_start_matches(['c', 'p', 'm', 's']) {
-            "932" => "shift_jis",
-            "936" => "gbk",
-            "949" => "euc-kr",
-            "950" => "big5",
-            _ => name,
-        };
-        let unknown = || {
-            Failure::Usage(format!(
-                "CODEAUTO_CLI_CHARSET: {name} is not a known charset. Try GBK, EUC-KR or UTF-8."
-            ))
-        };
-        Ok(Self { fallback: Encoding::for_label(label.as_bytes()).ok_or_else(unknown)? })
+        match Encoding::for_label(name.as_bytes()) {
+            Some(fallback) => Ok(Self { fallback }),
+            None => Err(Failure::Usage(format!(
+                "CODEAUTO_CLI_CHARSET: {name} is not a known charset. Try GBK, Big5, Shift_JIS, EUC-KR or UTF-8."
+            ))),
+        }
     }
 
     pub async fn read_all(self) -> Result<String, Failure> {

@@ -7,7 +7,6 @@ mod prompt;
 mod repeats;
 mod subagent;
 mod surroundings;
-mod tags;
 mod tool_runner;
 mod trial;
 mod turn;
@@ -23,7 +22,6 @@ use tokio_util::sync::CancellationToken;
 pub use self::builder::AgentBuilder;
 use self::inbox::Inbox;
 pub use self::inbox::Steering;
-pub use self::tags::as_shown;
 use self::tool_runner::ToolRunner;
 pub use self::trial::ToolSupport;
 use crate::base::{Error, Host, Spend, Turn};
@@ -32,14 +30,19 @@ use crate::env::Env;
 use crate::hooks::Hooks;
 use crate::knowledge::instructions::Instructions;
 use crate::knowledge::skills::Skill;
-use crate::learning::Learning;
+use crate::learning::{Learning, without_marks};
 use crate::mcp::ServerStatus;
 use crate::model::{Model, Models};
-use crate::session::{Record, Session, SessionChoice};
+use crate::session::{Record, Session, SessionChoice, without_tags};
 use crate::settings::Settings;
 use crate::shell::Shell;
 use crate::tools::Tasks;
 use crate::undo::Undo;
+
+/// What users see of a reply in a stored conversation, which has the model's exact words.
+pub fn as_shown(reply: &str) -> String {
+    without_marks(without_tags(reply))
+}
 
 /// One conversation with a model that can act in a workspace.
 ///

@@ -12,6 +12,7 @@ pub(crate) use self::envelope::BEGIN as BEGIN_PATCH;
 pub(crate) use self::hunks::apply_hunks;
 pub(crate) use self::patch::{FilePatch, parse_patch};
 pub(crate) use self::replace::{Hits, replace};
+pub use self::syntax::grammar;
 pub(crate) use self::syntax::new_syntax_error;
 pub use self::text_file::TextFile;
 pub(crate) use self::text_file::{MAX_FILE_BYTES, read_regular_file};

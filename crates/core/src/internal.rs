@@ -3,7 +3,7 @@
 pub use crate::agent::{Steering, ToolSupport, as_shown};
 pub use crate::base::{FileChange, config_file, host, text, user_file};
 pub use crate::commands::overview;
-pub use crate::editing::TextFile;
+pub use crate::editing::{TextFile, grammar};
 pub use crate::knowledge::{skills, todos};
 pub use crate::model::{Permit, Supervisor};
 pub use crate::permissions::{Mode, PermissionFile};

@@ -248,9 +248,6 @@ impl Model {
             }
         }
         drop(reservation);
-        if let Some(supervisor) = &self.supervisor {
-            supervisor.after_request().await;
-        }
         reply
     }
 

@@ -22,6 +22,7 @@ use codeauto_sys::short_id;
 
 pub(crate) use self::conversation::{Conversation, SeenFile};
 pub(crate) use self::history::Checkpoint;
+pub(crate) use self::java::without_tags;
 use self::log::Log;
 pub(crate) use self::record::Record;
 use self::store::Stored;

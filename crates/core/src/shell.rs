@@ -58,7 +58,7 @@ pub struct Shell {
     /// What the sandbox leaves writable, with `more_writable`.
     workspace: PathBuf,
     more_writable: Vec<String>,
-    /// Files in the workspace that no command may write.
+    /// Files and folders that no command may write.
     protected: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
     limits_files: bool,
@@ -97,7 +97,7 @@ impl Shell {
         Self { limits_files: false, is_read_only: false, network: true, ..self.clone() }
     }
 
-    /// See [`can_protect_files`](Self::can_protect_files).
+    /// Makes these read-only, also where they lie in a folder that is writable. Landlock cannot.
     #[must_use]
     pub fn protecting(&self, files: Vec<PathBuf>) -> Self {
         Self { protected: files, ..self.clone() }
@@ -162,7 +162,7 @@ impl Shell {
         let variable = |name| self.host.variable(name).unwrap_or_default();
         let mut path = None;
         if !name.contains(['/', '\\']) {
-            path = find_program(name, variable("PATH").as_ref(), variable("PATHEXT"));
+            path = find_program(name, variable("PATH").as_ref());
         }
         let as_named =
             || if name.starts_with(['~', '.']) { self.host.absolute(name) } else { name.into() };
@@ -217,12 +217,6 @@ impl Shell {
         self.limits_files && self.is_sandboxed()
     }
 
-    /// Whether files within the workspace can be made read-only, as git's hooks and config then are.
-    pub fn can_protect_files(&self) -> bool {
-        self.limits_files
-            && matches!(self.backend(), Some(Backend::Bubblewrap(_) | Backend::Seatbelt))
-    }
-
     pub fn is_sandbox_turned_off(&self) -> bool {
         self.choice == SandboxChoice::Off
     }
@@ -263,7 +257,7 @@ impl Shell {
             let mut explanation =
                 format!("[The sandbox may have blocked this ({}).", self.describe_sandbox());
             if !self.protected.is_empty() {
-                explanation.push_str(" The user's own uncommitted files are read-only.");
+                explanation.push_str(" The user's own checkout is read-only.");
             }
             if !self.hidden.is_empty() {
                 explanation.push_str(" Secret files, and those that a rule denies, are hidden.");

@@ -54,6 +54,20 @@ impl ErrorKind {
         matches!(self, Self::RateLimit | Self::Unavailable | Self::Network)
     }
 
+    /// The kind that a vendor's words name, when another program has passed on only those.
+    #[doc(hidden)]
+    pub fn named_in(message: &str) -> Option<Self> {
+        let lowercase = message.to_lowercase();
+        for rule in RULES {
+            // A code that is a number could be part of any other number.
+            let names = rule.codes.iter().filter(|code| code.starts_with(char::is_alphabetic));
+            if names.chain(rule.phrases).any(|sign| lowercase.contains(&sign.to_lowercase())) {
+                return Some(rule.kind);
+            }
+        }
+        None
+    }
+
     #[doc(hidden)]
     pub fn hint(self) -> Option<&'static str> {
         match self {

@@ -114,10 +114,7 @@ pub fn copy_faithfully(from: &Path, to: &Path) -> io::Result<()> {
     let draft = to.with_added_extension("codeauto-draft");
     if_exists(fs::remove_file(&draft))?;
     if metadata.is_symlink() {
-        #[cfg(unix)]
-        std::os::unix::fs::symlink(fs::read_link(from)?, &draft)?;
-        #[cfg(windows)]
-        std::os::windows::fs::symlink_file(fs::read_link(from)?, &draft)?;
+        link(&fs::read_link(from)?, &draft)?;
     } else {
         let mut copy = File::create_new(&draft)?;
         copy.set_permissions(metadata.permissions())?;
@@ -125,6 +122,43 @@ pub fn copy_faithfully(from: &Path, to: &Path) -> io::Result<()> {
         copy.set_modified(metadata.modified()?)?;
     }
     fs::rename(draft, to)
+}
+
+/// Makes `path` a symbolic link to `target`.
+pub fn link(target: &Path, path: &Path) -> io::Result<()> {
+    #[cfg(unix)]
+    return std::os::unix::fs::symlink(target, path);
+    #[cfg(windows)]
+    return if parent(path).join(target).is_dir() {
+        std::os::windows::fs::symlink_dir(target, path)
+    } else {
+        std::os::windows::fs::symlink_file(target, path)
+    };
+}
+
+/// Removes whatever is at `path`, if anything is. It follows no link.
+pub fn remove_all(path: &Path) -> io::Result<()> {
+    let Some(metadata) = if_exists(fs::symlink_metadata(path))? else { return Ok(()) };
+    if !metadata.is_dir() {
+        return fs::remove_file(path);
+    }
+    // Go and some tests leave folders that even their owner cannot write.
+    #[cfg(unix)]
+    if metadata.permissions().readonly() {
+        fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+    }
+    for entry in fs::read_dir(path)? {
+        remove_all(&entry?.path())?;
+    }
+    fs::remove_dir(path)
+}
+
+/// Makes a folder of our own, which only its owner can look into.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
 }
 
 /// False where the system has no such permission.

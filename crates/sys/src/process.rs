@@ -6,9 +6,7 @@ mod exchange;
 mod platform;
 mod server;
 
-use std::collections::BTreeSet;
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -32,9 +30,9 @@ pub struct ProcessTree {
     family: platform::Family,
     /// Resolves when the last process has closed the output; `None` once that was seen.
     output_end: Option<oneshot::Receiver<()>>,
-    /// Once the program has exited, dropping this leaves its descendants alone.
     /// The thread that reads the output is handing some over.
     is_busy: Arc<AtomicBool>,
+    /// Once the program has exited, dropping this leaves its descendants alone.
     spares_survivors: bool,
 }
 
@@ -134,31 +132,37 @@ pub fn output_with_input(command: &mut Command, input: &[u8]) -> io::Result<Outp
     })
 }
 
+/// The same for `first | second`. Returns the output of each.
+pub fn pipe_with_input(
+    mut first: Command,
+    mut second: Command,
+    input: &[u8],
+) -> io::Result<[Output; 2]> {
+    platform::shield_from_interrupts(&mut first);
+    platform::shield_from_interrupts(&mut second);
+    let mut source =
+        first.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let stdin = source.stdin.take();
+    second.stdin(source.stdout.take().map_or(Stdio::null(), Stdio::from));
+    std::thread::scope(|scope| {
+        scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input)));
+        let source = scope.spawn(move || source.wait_with_output());
+        let output = second.output();
+        // The command holds our end of the pipe, which would keep `first` waiting for a reader.
+        drop(second);
+        Ok([source.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?, output?])
+    })
+}
+
 /// Ends the daemons that our finished commands left behind. For the end of the program.
 pub fn end_strays() {
     platform::end_strays();
 }
 
-/// The files below `folder` that another process has open for writing. Without `/proc` there are none.
-pub fn files_open_for_writing(folder: &Path) -> BTreeSet<PathBuf> {
-    let entries = |folder: &Path| folder.read_dir().into_iter().flatten().flatten();
-    let ours = std::process::id().to_string();
-    let mut files = BTreeSet::new();
-    for process in entries(Path::new("/proc")) {
-        if !process.file_name().to_str().is_some_and(|id| id != ours && id.parse::<u32>().is_ok()) {
-            continue;
-        }
-        for descriptor in entries(&process.path().join("fd")) {
-            // The link's own mode says how the file was opened.
-            if let Ok(file) = std::fs::read_link(descriptor.path())
-                && file.starts_with(folder)
-                && descriptor.metadata().is_ok_and(|link| !link.permissions().readonly())
-            {
-                files.insert(file);
-            }
-        }
-    }
-    files
+/// Ends every process that has this variable in its environment, also one that has left its tree.
+/// Only Linux shows them.
+pub fn end_all_with(name: &str, value: &str) {
+    platform::end_all_with(name, value);
 }
 
 #[cfg(all(test, unix))]

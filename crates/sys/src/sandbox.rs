@@ -8,6 +8,7 @@ mod seatbelt;
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::OnceLock;
 
 /// All paths are resolved. Where they nest, the deeper one wins.
 #[derive(Debug, Clone, Default)]
@@ -34,10 +35,17 @@ pub enum Backend {
 impl Backend {
     /// Tries it, because many containers have `bwrap` but forbid what it needs.
     pub fn bubblewrap(program: PathBuf) -> Option<Self> {
-        let mut probe =
-            bubblewrap::command(&program, &Limits::default(), &crate::process::shell("true"));
-        (cfg!(target_os = "linux") && probe.output().is_ok_and(|output| output.status.success()))
-            .then_some(Self::Bubblewrap(program))
+        // The try takes 10 ms, and a run builds an agent for each item.
+        static WORKING: OnceLock<PathBuf> = OnceLock::new();
+        if WORKING.get() != Some(&program) {
+            let mut probe =
+                bubblewrap::command(&program, &Limits::default(), &crate::process::shell("true"));
+            if !cfg!(target_os = "linux") || !probe.output().ok()?.status.success() {
+                return None;
+            }
+            WORKING.get_or_init(|| program.clone());
+        }
+        Some(Self::Bubblewrap(program))
     }
 
     /// The one that needs nothing installed.

@@ -1,11 +1,16 @@
 //! Holds a crate's imports to its layers.
 
+mod cycles;
+mod modules;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::iter::Peekable;
 use std::path::{Path, PathBuf};
 
 use proc_macro2::{Delimiter, TokenStream, TokenTree, token_stream};
+
+pub use self::cycles::assert_no_cycles;
 
 /// For each top-level module, the other top-level names that it uses, with a file that does so.
 type Imports = BTreeMap<String, BTreeMap<String, PathBuf>>;

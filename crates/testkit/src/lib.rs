@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use fuzz::{fuzz, seeded};
-pub use layers::assert_layers;
+pub use layers::{assert_layers, assert_no_cycles};
 pub use project::{Output, Project};
 pub use serde_json::{Value, json};
 pub use server::{Reply, Request, Server, Wire, call, say};

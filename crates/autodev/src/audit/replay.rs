@@ -5,9 +5,9 @@ use std::collections::HashMap;
 
 use codeauto_core::internal::text::{clip, count};
 
-use super::clone::{Commands, SandboxedClone};
 use super::history::Branch;
 use super::ticks::{Origin, Tick, trailers_of};
+use super::workspace::AuditWorkspace;
 use super::{AuditOptions, Finding, Standing};
 use crate::check::{CheckRunner, CommandResult, baseline_of};
 use crate::error::Result;
@@ -23,6 +23,7 @@ use crate::state::Baseline;
 use crate::state::results::KnownFailures;
 use crate::state::trailers::Trailers;
 use crate::syntax::{is_document, is_test_file, may_hold_tests};
+use crate::workspace::{Commands, INCLUDE_FILE};
 
 pub(super) const MAX_OUTPUT_CHARS: usize = 2_000;
 pub(super) const IF_MEANT: &str = "If you agree to that, pass --tests-may-change.";
@@ -31,9 +32,9 @@ pub(super) struct Replay<'a> {
     pub(super) git: &'a Git,
     pub(super) options: &'a AuditOptions,
     pub(super) branch: Branch<'a>,
-    pub(super) clone: SandboxedClone,
+    pub(super) workspace: AuditWorkspace,
     /// The base, or else the last commit that had leave to change tests.
-    pub(super) yardstick: CommitId,
+    pub(super) old_tests: CommitId,
     /// So that no commit is verified twice.
     baselines: HashMap<(CommitId, Commands), Baseline>,
 }
@@ -43,25 +44,27 @@ impl<'a> Replay<'a> {
         git: &'a Git,
         options: &'a AuditOptions,
         branch: Branch<'a>,
-        clone: SandboxedClone,
+        workspace: AuditWorkspace,
     ) -> Self {
         Self {
             git,
             options,
             branch,
-            clone,
-            yardstick: branch.base.clone(),
+            workspace,
+            old_tests: branch.base.clone(),
             baselines: HashMap::new(),
         }
     }
 
     /// Finds the failures that the reviewer allows. Returns what there is to say of verify.
     pub(super) async fn learn_baseline(&mut self) -> Result<Vec<String>> {
-        let (commands, base) = (self.last_commands(), self.branch.base);
+        let commands = self.last_commands();
+        let base = self.branch.base;
         if commands.verify.is_none() {
             return Ok(vec!["There is no verify command. Give one with --verify.".to_owned()]);
         }
-        let (mut notes, mut baseline) = (Vec::new(), self.verify(base, &commands).await?);
+        let mut notes = Vec::new();
+        let mut baseline = self.verify(base, &commands).await?;
         let known = KnownFailures::of(&baseline.tests);
         if baseline.is_red && baseline.tests.failed > 0 && self.options.allow_known_failures {
             let names = Vec::from_iter(known.names.iter().map(String::as_str)).join(", ");
@@ -69,7 +72,7 @@ impl<'a> Replay<'a> {
                 "These tests fail at the base, and may go on failing: {}",
                 clip(&names, MAX_OUTPUT_CHARS)
             ));
-            self.clone.known_failures = Some(known);
+            self.workspace.inner.known_failures = Some(known);
             self.baselines.clear();
             baseline = self.verify(base, &commands).await?;
         } else if baseline.is_red && !known.names.is_empty() {
@@ -83,7 +86,8 @@ impl<'a> Replay<'a> {
 
     /// Judges the branch as one change.
     pub(super) async fn judge_whole(&mut self) -> Result<Finding> {
-        let (Branch { base, tip, commits, .. }, commands) = (self.branch, self.last_commands());
+        let Branch { base, tip, commits, .. } = self.branch;
+        let commands = self.last_commands();
         let text = format!("The branch as a whole, of {}", count(commits.len(), "commit"));
         let mut finding = Finding { text, commit: tip.clone(), ..Finding::default() };
         let rules = Rules { proves: true, may_be_empty: true, ..self.rules_of_branch() };
@@ -123,7 +127,8 @@ impl<'a> Replay<'a> {
         };
         finding.status = Standing::Unaudited;
         finding.remarks.push(remark.to_owned());
-        let (commands, check) = (self.commands(None), tick.item.verify.as_deref());
+        let commands = self.commands(None);
+        let check = tick.item.verify.as_deref();
         if let Some(failure) = self.failure_on(commit, &commands, check).await? {
             finding.refute(shown(&failure));
         } else if self.options.require > Evidence::Unverified {
@@ -156,6 +161,13 @@ impl<'a> Replay<'a> {
         }
         let accepted =
             self.evaluate([parent, commit], &commands, &rules, &baseline, finding).await?;
+        if !trailers.generated.is_empty() {
+            let names = trailers.generated.join(", ");
+            let remark = format!(
+                "Its commit says that checks or hooks wrote these, outside its scope: {names}"
+            );
+            finding.remarks.push(remark);
+        }
         if trailers.is_accepted {
             let cure = if accepted.is_some() || self.options.trust_accepted {
                 ""
@@ -167,7 +179,7 @@ impl<'a> Replay<'a> {
         let Some(Accepted { landed, fails_without, .. }) = accepted else { return Ok(()) };
         if !landed.changed_tests.is_empty() || (trailers.is_accepted && self.options.trust_accepted)
         {
-            self.yardstick = commit.clone();
+            self.old_tests = commit.clone();
         }
         if tick.is_squashed {
             finding.remarks.push(
@@ -213,13 +225,9 @@ impl<'a> Replay<'a> {
             ));
             return Ok(None);
         }
-        let candidate = Candidate {
-            base: from.tree(),
-            start: from.tree(),
-            tree: to.tree(),
-            violations: Vec::new(),
-        };
-        match gates::evaluate(self.git, &candidate, rules, baseline, &mut self.clone).await? {
+        let base = self.workspace.tree_of(from)?;
+        let candidate = Candidate { start: base.clone(), base, tree: self.workspace.tree_of(to)? };
+        match gates::evaluate(self.git, &candidate, rules, baseline, &mut self.workspace).await? {
             Verdict::Accepted(accepted) => {
                 finding.confirm(&accepted.landed);
                 let baseline =
@@ -260,6 +268,7 @@ impl<'a> Replay<'a> {
                 && changes.iter().any(|it| it.old.is_none() && it.new.as_ref() == Some(path))
         };
         rules.exempt_paths.extend(trailers.acceptance.iter().filter(is_new_test).cloned());
+        rules.exempt_paths.extend(trailers.generated.iter().cloned());
         // A squash has the run's documents in it too.
         rules
             .exempt_paths
@@ -299,8 +308,19 @@ impl<'a> Replay<'a> {
         let rules = self.rules_of(self.branch.last_tick(), self.last_commands());
         let may_change =
             if self.options.tests_may_change { MayChange::Anything } else { MayChange::Nothing };
-        let Rules { checklist_path, folder, verify, guarded, require, .. } = rules;
-        Rules { checklist_path, folder, verify, guarded, require, may_change, ..Rules::default() }
+        let Rules { checklist_path, folder, verify, guarded, guarded_files, require, .. } = rules;
+        let has_ticks = true;
+        Rules {
+            checklist_path,
+            has_ticks,
+            folder,
+            verify,
+            guarded,
+            guarded_files,
+            require,
+            may_change,
+            ..Rules::default()
+        }
     }
 
     fn rules_of(
@@ -314,7 +334,15 @@ impl<'a> Replay<'a> {
             rules.may_change = MayChange::Anything;
         }
         let checklist_path = tick.map(|tick| tick.path.clone()).unwrap_or_default();
-        Rules { checklist_path, folder, verify, require: self.options.require, ..rules }
+        Rules {
+            checklist_path,
+            has_ticks: true,
+            folder,
+            verify,
+            require: self.options.require,
+            guarded_files: vec![INCLUDE_FILE.to_owned()],
+            ..rules
+        }
     }
 
     pub(super) fn last_commands(&self) -> Commands {
@@ -349,7 +377,8 @@ impl<'a> Replay<'a> {
         commands: &Commands,
     ) -> Result<Baseline> {
         let mut baseline = self.verify(commit, commands).await?;
-        let (mut is_red, mut commit) = (baseline.is_red, commit);
+        let mut is_red = baseline.is_red;
+        let mut commit = commit;
         while is_red
             && let Some(parent) = self
                 .branch
@@ -359,8 +388,10 @@ impl<'a> Replay<'a> {
                 .and_then(|known| known.parents.first())
         {
             let earlier = self.verify(parent, commands).await?;
-            (is_red, commit) = (earlier.is_red, parent);
-            (baseline.tests_passed, baseline.tests) = (earlier.tests_passed, earlier.tests);
+            is_red = earlier.is_red;
+            commit = parent;
+            baseline.tests_passed = earlier.tests_passed;
+            baseline.tests = earlier.tests;
         }
         Ok(baseline)
     }
@@ -376,7 +407,12 @@ impl<'a> Replay<'a> {
         }
         let mut result = self.failure_on(commit, commands, None).await?;
         if let (None, Some(verify)) = (&result, &commands.verify) {
-            result = Some(self.clone.run_with_retry(&commit.tree(), verify).await?.result);
+            result = Some(
+                self.workspace
+                    .run_with_retry(&self.workspace.tree_of(commit)?, verify)
+                    .await?
+                    .result,
+            );
         }
         let baseline = baseline_of(result.as_ref());
         self.baselines.insert(key, baseline.clone());
@@ -390,9 +426,10 @@ impl<'a> Replay<'a> {
         commands: &Commands,
         check: Option<&str>,
     ) -> Result<Option<CommandResult>> {
-        let failure = self.clone.check_out(commit, commands).await?;
+        let failure = self.workspace.check_out(commit, commands).await?;
         let Some(check) = check.filter(|_| failure.is_none()) else { return Ok(failure) };
-        let result = self.clone.run_with_retry(&commit.tree(), check).await?.result;
+        let result =
+            self.workspace.run_with_retry(&self.workspace.tree_of(commit)?, check).await?.result;
         Ok((!result.has_passed()).then_some(result))
     }
 }

@@ -2,15 +2,15 @@
 
 use codeauto_core::internal::text::clip;
 
-use super::clone::Commands;
 use super::replay::{IF_MEANT, MAX_OUTPUT_CHARS, Replay, shown};
 use super::{Finding, Standing};
-use crate::check::{CheckRunner, CommandResult, Exit};
+use crate::check::CheckRunner;
 use crate::error::Result;
 use crate::gates::canary::{self, Coverage};
 use crate::gates::{self, Rejection, Rules};
 use crate::git::{Commit, CommitId};
-use crate::state::reporter::Reporter;
+use crate::reporter::Reporter;
+use crate::workspace::Commands;
 
 /// Finds out whether later commits have undone a tick. Returns what is wrong that is no one item's.
 pub(super) async fn recheck(
@@ -18,11 +18,14 @@ pub(super) async fn recheck(
     findings: &mut [Finding],
     reporter: &Reporter,
 ) -> Result<Vec<String>> {
-    let (branch, commands, rules) =
-        (replay.branch, replay.last_commands(), replay.rules_of_branch());
+    let branch = replay.branch;
+    let commands = replay.last_commands();
+    let rules = replay.rules_of_branch();
+    let tip = replay.workspace.tree_of(branch.tip)?;
     // A branch without items has been judged as one change.
     let guards_tests = branch.has_items() && !replay.options.tests_may_change;
-    let (others, mut problems) = (branch.other_work(replay.git)?, Vec::new());
+    let others = branch.other_work(replay.git)?;
+    let mut problems = Vec::new();
     for commit in others.iter().filter(|_| guards_tests) {
         if let Some(weakening) = first_weakening(replay, commit, &rules, &commands).await? {
             problems.push(format!(
@@ -50,7 +53,7 @@ pub(super) async fn recheck(
             finding.remarks.push("Its check is no longer in the checklist.".to_owned());
             continue;
         }
-        let result = replay.clone.run_with_retry(&branch.tip.tree(), check).await?.result;
+        let result = replay.workspace.run_with_retry(&tip, check).await?.result;
         if !result.has_passed() {
             finding.refute(at_tip(&shown(&result)));
         }
@@ -59,14 +62,14 @@ pub(super) async fn recheck(
     let has_held =
         problems.is_empty() && findings.iter().all(|finding| finding.status != Standing::False);
     let Some(verify) = commands.verify.as_ref().filter(|_| has_held) else { return Ok(problems) };
-    if guards_tests && let Some(failure) = failing_yardstick(replay, verify, &rules).await? {
+    if guards_tests && let Some(failure) = failing_old_tests(replay, verify, &rules).await? {
         problems.push(format!(
             "The last commit does not pass the tests of {:.7}. {}",
-            replay.yardstick,
+            replay.old_tests,
             clip(&failure.to_string(), MAX_OUTPUT_CHARS)
         ));
     }
-    match canary::try_verify(replay.git, &branch.tip.tree(), verify, &mut replay.clone).await? {
+    match canary::try_verify(replay.git, &tip, verify, &mut replay.workspace).await? {
         Coverage::Covered => {}
         Coverage::Uncovered(warning) => reporter.warn(warning),
         Coverage::Elsewhere(problem) => {
@@ -77,15 +80,19 @@ pub(super) async fn recheck(
 }
 
 /// One commit may rewrite a test harmlessly, and a later one break what it guarded. Verify passes on the tip.
-async fn failing_yardstick(
+async fn failing_old_tests(
     replay: &mut Replay<'_>,
     verify: &str,
     rules: &Rules,
 ) -> Result<Option<Rejection>> {
-    let trees = [&replay.yardstick.tree(), &replay.branch.tip.tree()];
+    let trees = [&replay.old_tests.tree(), &replay.branch.tip.tree()];
     let (_, old_tests) = gates::guard(replay.git, trees, rules)?;
-    let passed = [CommandResult::new(verify, Exit::Code(0))];
-    gates::old_tests_fail(replay.git, trees, &old_tests, &passed, rules, &mut replay.clone).await
+    if old_tests.rewritten.is_empty() {
+        return Ok(None);
+    }
+    let tip = replay.workspace.tree_of(replay.branch.tip)?;
+    let runs = [replay.workspace.run_with_retry(&tip, verify).await?.result];
+    gates::old_tests_fail(replay.git, trees, &old_tests, &runs, rules, &mut replay.workspace).await
 }
 
 /// How a commit that is no item's weakens the checks, by the guard or by the count of tests.

@@ -255,7 +255,8 @@ fn readings(
     reading.commands = Tool::iter().map(|tool| (tool, String::new())).collect();
     let mut readings = BTreeMap::new();
     let mut add = |path, grouping, tag| {
-        (reading.grouping, reading.tag) = (grouping, tag);
+        reading.grouping = grouping;
+        reading.tag = tag;
         readings.insert(path, reading.clone());
     };
     for path in paths {

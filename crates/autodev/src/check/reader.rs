@@ -129,7 +129,8 @@ impl ResultReader {
     /// Like the next two, it returns whether the line was of its kind.
     fn read_test(&mut self, line: &str) -> bool {
         let Some(test) = first_match(&TEST, line) else { return false };
-        let (name, outcome) = (name_in(&test).unwrap_or_default(), outcome_of(&test["outcome"]));
+        let name = name_in(&test).unwrap_or_default();
+        let outcome = outcome_of(&test["outcome"]);
         let name = name.trim_end_matches(" - should panic");
         self.sections.conclude(name, outcome);
         // An example in Rust's docs is named after its line, which moves.
@@ -140,7 +141,8 @@ impl ResultReader {
 
     fn read_nested(&mut self, line: &str) -> bool {
         let Some(test) = first_match(&NESTED, line) else { return false };
-        let (indent, title) = (test["indent"].len(), test["name"].replace("\\#", "#"));
+        let indent = test["indent"].len();
+        let title = test["name"].replace("\\#", "#");
         let is_announced = self.suites.iter().any(|(other, ..)| *other == indent);
         let is_suite =
             self.suites.iter().any(|(other, _, has_tests)| *other == indent && *has_tests);
@@ -223,7 +225,8 @@ impl ResultReader {
         self.results.skipped =
             self.results.skipped.saturating_add(self.count_pending(TestOutcome::Skipped));
         let unnamed = passed.saturating_sub(self.count_pending(TestOutcome::Passed));
-        let (results, group) = (&mut self.results, std::mem::take(&mut self.group));
+        let results = &mut self.results;
+        let group = std::mem::take(&mut self.group);
         results.passed = Some(results.passed.unwrap_or(0).saturating_add(passed));
         results.failed = results.failed.saturating_add(failed);
         results.unnamed = results.unnamed.saturating_add(unnamed);
@@ -278,7 +281,8 @@ mod tests {
 
     /// Also returns the output that is kept.
     fn read(output: &str) -> (TestResults, String) {
-        let (mut reader, kept) = (ResultReader::default(), RefCell::new(Vec::new()));
+        let mut reader = ResultReader::default();
+        let kept = RefCell::new(Vec::new());
         let keep = |bytes: &[u8]| kept.borrow_mut().extend_from_slice(bytes);
         output.as_bytes().chunks(5).for_each(|chunk| reader.push(chunk, keep));
         (reader.finish(keep), String::from_utf8(kept.take()).unwrap())

@@ -10,7 +10,6 @@ use serde::Deserialize;
 
 use crate::error::{Result, refuse};
 use crate::state::results::{TestOutcome, TestResults};
-use crate::state::store::remove_file;
 
 const MAX_REPORT_BYTES: u64 = 64 << 20;
 const MAVEN: [&str; 2] =
@@ -49,13 +48,12 @@ impl Reports {
         Ok(Self { earlier: find(&globs)?, workspace: workspace.to_owned(), globs })
     }
 
-    /// What the check has written, and a sentence on each report that cannot be read. Gradle writes no
-    /// new report while the old one holds, so after it `has_gradle_passed` its old ones count too.
-    pub(super) fn read(&self, has_gradle_passed: bool) -> Result<(TestResults, Vec<String>)> {
-        let (mut results, mut problems) = (TestResults::default(), Vec::new());
+    /// What the check has written, and a sentence on each report that cannot be read.
+    pub(super) fn read(&self) -> Result<(TestResults, Vec<String>)> {
+        let mut results = TestResults::default();
+        let mut problems = Vec::new();
         for (path, time) in find(&self.globs)? {
-            let still_holds = has_gradle_passed && path.iter().any(|part| part == "test-results");
-            if self.earlier.get(&path) == Some(&time) && !still_holds {
+            if self.earlier.get(&path) == Some(&time) {
                 continue;
             }
             if let Err(problem) = read_report(&path, &self.workspace, &mut results) {
@@ -65,15 +63,6 @@ impl Reports {
             }
         }
         Ok((results, problems))
-    }
-
-    pub(super) fn remove_new(&self) -> Result<()> {
-        for (path, time) in find(&self.globs)? {
-            if self.earlier.get(&path) != Some(&time) {
-                remove_file(&path)?;
-            }
-        }
-        Ok(())
     }
 }
 
@@ -194,7 +183,7 @@ mod tests {
         let reports = Reports::expect(folder.path(), Path::new("/none"), Some("*.xml")).unwrap();
         write("new.xml", &format!("\u{feff}\r\n{JUNIT}"));
         write("torn.xml", &JUNIT[..90]);
-        let (results, problems) = reports.read(false).unwrap();
+        let (results, problems) = reports.read().unwrap();
         assert_eq!(results.listed(), "a.B::adds Passed, a.B::减 Failed, s::later Skipped");
         assert_eq!((results.failed, results.messages["a.B::减"].as_str()), (2, "1 < 2"));
         assert!(matches!(&problems[..], [problem] if problem.contains("torn.xml")));

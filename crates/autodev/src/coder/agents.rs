@@ -7,53 +7,42 @@ use codeauto_core::AgentBuilder;
 use codeauto_core::internal::Steering;
 
 use super::built_in::{BuiltInCoder, WritePolicy};
-use super::outside::{OutsideCoder, Place};
-use super::{Coder, CoderReply, ModelKind, Program, Role};
+use super::models::ModelKind;
+use super::outside::{OutsideCoder, Place, Program, Surroundings};
+use super::{Coder, CoderReply, Judgement, Role};
 use crate::error::Result;
-use crate::git::{Git, TreeId};
-use crate::state::meter::Meter;
-use crate::state::reporter::Reporter;
+use crate::git::{CommitId, RunRepo, TreeId};
+use crate::meter::Meter;
+use crate::reporter::Reporter;
 
-/// Makes the contexts of one model in one checkout.
+/// Makes the contexts of one model in one workspace.
 #[derive(Clone)]
 pub(crate) struct Agents {
     pub(crate) kind: ModelKind,
     /// For an outside coder too, it has the settings and the environment.
     pub(crate) builder: AgentBuilder,
-    pub(crate) git: Git,
+    pub(crate) repo: RunRepo,
+    /// The workspace's.
+    pub(crate) root: PathBuf,
+    pub(crate) head: CommitId,
     pub(crate) meter: Meter,
     pub(crate) reporter: Reporter,
     /// For one turn of an outside coder.
     pub(crate) timeout: Duration,
 }
 
-/// A model's yes or no, with its reason. Only a typed answer counts as either.
-pub(crate) enum Judgement {
-    Met(String),
-    Unmet(String),
-    Unknown(String),
-}
-
 impl Agents {
-    /// The sandbox, if it can, keeps it from writing `read_only`.
-    pub(crate) fn coder(
-        self,
-        policy: WritePolicy,
-        read_only: Vec<PathBuf>,
-    ) -> Result<Box<dyn Coder>> {
+    pub(crate) fn coder(self, policy: WritePolicy) -> Result<Box<dyn Coder>> {
         Ok(match self.kind.clone() {
-            ModelKind::BuiltIn(_) => {
-                let agents = Self { builder: self.builder.protecting(read_only), ..self };
-                Box::new(BuiltInCoder::new(agents, Role::Coder, Some(policy))?)
-            }
+            ModelKind::BuiltIn(_) => self.built_in(Role::Coder, Some(policy))?,
             ModelKind::Outside(program) => {
-                let place = Place::checkout(&self.git, read_only);
-                Box::new(OutsideCoder::new(self, program, Role::Coder, place)?)
+                let place = Place::workspace(&self.root, &self.repo.git.prefix);
+                Box::new(self.outside(program, Role::Coder, place)?)
             }
         })
     }
 
-    /// `tree` is what the checkout holds, here and below.
+    /// `tree` is what the workspace holds, here and below.
     pub(crate) fn drafter(self, tree: &TreeId) -> Result<Box<dyn Coder>> {
         self.reader(Role::Drafter, tree)
     }
@@ -65,10 +54,9 @@ impl Agents {
 
     pub(crate) async fn judge(self, prompt: &str, tree: &TreeId) -> Result<Judgement> {
         let mut judge = self.reader(Role::Judge, tree)?;
-        let mut reply = judge.prompt(prompt, &mut |_| Ok(())).await?;
+        let mut reply = judge.prompt(prompt).await?;
         if !matches!(reply, CoderReply::Verdict(_) | CoderReply::Question(_)) {
-            reply =
-                judge.prompt("Give your decision with the verdict tool.", &mut |_| Ok(())).await?;
+            reply = judge.prompt("Give your decision with the verdict tool.").await?;
         }
         judge.close().await?;
         Ok(match reply {
@@ -85,24 +73,39 @@ impl Agents {
         // Only a preset is sent a prompt, and another's command may name files of the project.
         let place = match program {
             Program::Preset(..) => Place::empty()?,
-            _ => Place::checkout(&self.git, Vec::new()),
+            _ => Place::workspace(&self.root, &self.repo.git.prefix),
         };
-        OutsideCoder::new(self, program.clone(), Role::Drafter, place)?.try_out().await
+        self.outside(program.clone(), Role::Drafter, place)?.try_out().await
     }
 
     /// A context that can change nothing: ours by its mode, and another by working in a copy.
-    fn reader(self, role: Role, tree: &TreeId) -> Result<Box<dyn Coder>> {
+    fn reader(mut self, role: Role, tree: &TreeId) -> Result<Box<dyn Coder>> {
         // What the user types is for the coder.
-        let builder = self.builder.steering(Steering::default());
+        self.builder = self.builder.steering(Steering::default());
         Ok(match self.kind.clone() {
             ModelKind::BuiltIn(_) => {
-                let builder = builder.setting("permissionMode", "plan");
-                Box::new(BuiltInCoder::new(Self { builder, ..self }, role, None)?)
+                self.builder = self.builder.setting("permissionMode", "plan");
+                self.built_in(role, None)?
             }
             ModelKind::Outside(program) => {
-                let place = Place::copy(&self.git, tree)?;
-                Box::new(OutsideCoder::new(Self { builder, ..self }, program, role, place)?)
+                let place = Place::copy(&self.repo, tree, &self.head)?;
+                Box::new(self.outside(program, role, place)?)
             }
         })
+    }
+
+    fn built_in(self, role: Role, policy: Option<WritePolicy>) -> Result<Box<dyn Coder>> {
+        Ok(Box::new(BuiltInCoder::new(self.builder, self.meter, self.reporter, role, policy)?))
+    }
+
+    fn outside(self, program: Program, role: Role, place: Place) -> Result<OutsideCoder> {
+        let Self { builder, meter, reporter, timeout, repo, .. } = self;
+        let host = repo.git.host().clone();
+        OutsideCoder::new(
+            Surroundings { builder, host, meter, reporter, timeout },
+            program,
+            role,
+            place,
+        )
     }
 }

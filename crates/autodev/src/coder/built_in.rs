@@ -6,38 +6,33 @@ use std::sync::{Arc, Mutex};
 
 use codeauto_core::internal::{Permit, Supervisor};
 use codeauto_core::{
-    Agent, CancellationToken, Ending, ErrorKind, Event, ProviderError, Request, Turn, Usage,
-    async_trait,
+    Agent, AgentBuilder, CancellationToken, Ending, ErrorKind, Event, ProviderError, Request,
+    Usage, async_trait,
 };
 use codeauto_llm::ModelFacts;
 use codeauto_sys::lock;
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::sync::oneshot;
 
 use super::answers::Answers;
-use super::{Agents, Coder, CoderReply, Observer, Role};
-use crate::checkout::CoderActivity;
+use super::{Coder, CoderReply, Role};
 use crate::error::{Error, Result};
+use crate::git::names;
+use crate::meter::allowance::Planned;
+use crate::meter::{Meter, Wait};
 use crate::plan::scope::Scope;
-use crate::state::Status;
-use crate::state::allowance::Planned;
-use crate::state::meter::{Meter, Wait};
-use crate::state::reporter::Progress;
-use crate::state::store::is_ours;
+use crate::reporter::{Progress, Reporter};
+use crate::state::{Status, is_ours};
 
-/// What the file tools may write. It only spares the model a rejection: its commands can write more.
+/// What the file tools may write.
 pub(crate) struct WritePolicy {
+    /// The workspace. Within it, the policy only spares the model a rejection.
     pub(crate) root: PathBuf,
     pub(crate) scope: Scope,
     pub(crate) checklist: String,
-    pub(crate) users_files: BTreeSet<String>,
+    /// The user's checkout and repository, and the run's other workspaces.
+    pub(crate) closed: Vec<PathBuf>,
 }
 
-/// The supervisor goes on when the sender is dropped.
-type Report = (CoderActivity, Option<oneshot::Sender<()>>);
-
 pub(super) struct BuiltInCoder {
-    reports: UnboundedReceiver<Report>,
     agent: Agent,
     meter: Meter,
     /// Is cancelled by a halt, and when a usage limit leaves the work to another rung.
@@ -46,40 +41,43 @@ pub(super) struct BuiltInCoder {
     cancel: CancellationToken,
     question: Arc<Mutex<Option<String>>>,
     answers: Answers,
+    written: Arc<Mutex<BTreeSet<String>>>,
 }
 
 struct RunSupervisor {
-    reports: UnboundedSender<Report>,
+    written: Arc<Mutex<BTreeSet<String>>>,
     meter: Meter,
     stopped: CancellationToken,
     policy: Option<WritePolicy>,
 }
 
 impl BuiltInCoder {
-    pub(super) fn new(agents: Agents, role: Role, policy: Option<WritePolicy>) -> Result<Self> {
-        let Agents { builder, meter, reporter, .. } = agents;
+    pub(super) fn new(
+        builder: AgentBuilder,
+        meter: Meter,
+        reporter: Reporter,
+        role: Role,
+        policy: Option<WritePolicy>,
+    ) -> Result<Self> {
         let stopped = meter.halted().child_token();
-        let (cancel, question) = (stopped.child_token(), Arc::new(Mutex::new(None)));
-        let (sender, reports) = unbounded_channel();
-        let (commands, end_turn, asked) = (sender.clone(), cancel.clone(), question.clone());
+        let cancel = stopped.child_token();
+        let question = Arc::new(Mutex::new(None));
+        let written = Arc::new(Mutex::default());
+        let end_turn = cancel.clone();
+        let asked = question.clone();
         let on_event = move |event| match event {
             Event::Question(question) => {
                 *lock(&asked) = Some(question.text);
                 end_turn.cancel();
             }
-            Event::ToolStarted { call, .. } => {
-                if let Some(command) = call.input["command"].as_str() {
-                    drop(commands.send((CoderActivity::Command(command.to_owned()), None)));
-                }
-                reporter.send(Progress::Calling(call));
-            }
+            Event::ToolStarted { call, .. } => reporter.send(Progress::Calling(call)),
             Event::Notice(notice) => reporter.note(format!("  {notice}")),
             Event::Warning(warning) => reporter.warn(warning),
             // An approval is denied by being dropped.
             _ => {}
         };
         let supervisor = RunSupervisor {
-            reports: sender,
+            written: Arc::clone(&written),
             meter: meter.clone(),
             stopped: stopped.clone(),
             policy,
@@ -87,24 +85,7 @@ impl BuiltInCoder {
         let answers = Answers::default();
         let agent =
             answers.offer(builder, role).supervisor(supervisor).on_event(on_event).build()?;
-        Ok(Self { reports, agent, meter, stopped, cancel, question, answers })
-    }
-
-    async fn run_turn(&mut self, text: &str, observer: &mut Observer<'_>) -> Result<Turn> {
-        let tasks = self.agent.tasks();
-        let mut turn = std::pin::pin!(self.agent.run(text, &self.cancel));
-        loop {
-            tokio::select! {
-                biased;
-                Some((activity, _go_on)) = self.reports.recv() => {
-                    // A command in the background goes on acting.
-                    if !(matches!(activity, CoderActivity::Waiting) && tasks.is_any_running()) {
-                        observer(activity)?;
-                    }
-                }
-                turn = &mut turn => return Ok(turn),
-            }
-        }
+        Ok(Self { agent, meter, stopped, cancel, question, answers, written })
     }
 }
 
@@ -115,12 +96,9 @@ impl Coder for BuiltInCoder {
         self.agent.inform("plan", &text);
     }
 
-    async fn prompt(&mut self, text: &str, observer: &mut Observer<'_>) -> Result<CoderReply> {
-        let turn = self.run_turn(text, observer).await;
+    async fn prompt(&mut self, text: &str) -> Result<CoderReply> {
+        let turn = self.agent.run(text, &self.cancel).await;
         self.agent.end_tasks();
-        // A turn may end while it waits for the model.
-        observer(CoderActivity::Acting)?;
-        let turn = turn?;
         // No later item would fare better.
         if let Ending::Failed(error) = &turn.ending
             && matches!(error.kind, ErrorKind::Auth | ErrorKind::Billing | ErrorKind::NotFound)
@@ -144,6 +122,10 @@ impl Coder for BuiltInCoder {
         })
     }
 
+    fn files_written(&self) -> BTreeSet<String> {
+        lock(&self.written).clone()
+    }
+
     /// This scores the lessons that the turn cited.
     fn hear_checks(&mut self, failure: Option<&str>) {
         self.agent.hear_verdict(failure);
@@ -151,27 +133,15 @@ impl Coder for BuiltInCoder {
 
     /// If a check has failed on this item, later ones get a lesson from that.
     async fn close(mut self: Box<Self>) -> Result<()> {
-        // Nobody follows the requests that are still to come.
-        drop(self.reports);
         self.stopped.run_until_cancelled(self.agent.reflect_on_verdicts()).await;
         self.stopped.run_until_cancelled(self.agent.close()).await;
         if self.meter.halted().is_cancelled() { Err(Error::Halted) } else { Ok(()) }
     }
 }
 
-impl RunSupervisor {
-    /// Returns once the activity has been observed, or at once if nobody follows.
-    async fn report(&self, activity: CoderActivity) {
-        let (go_on, observed) = oneshot::channel();
-        drop(self.reports.send((activity, Some(go_on))));
-        drop(observed.await);
-    }
-}
-
 #[async_trait]
 impl Supervisor for RunSupervisor {
     async fn before_request(&self, request: &Request<'_>, facts: &ModelFacts) -> Permit {
-        self.report(CoderActivity::Waiting).await;
         if self.meter.wait_for_provider().await == Wait::LeftToAnother {
             self.stopped.cancel();
         }
@@ -186,10 +156,6 @@ impl Supervisor for RunSupervisor {
         std::future::pending().await
     }
 
-    async fn after_request(&self) {
-        self.report(CoderActivity::Acting).await;
-    }
-
     fn spent(&self, usage: Usage, cost: Option<f64>) {
         self.meter.add(usage, cost);
     }
@@ -200,16 +166,21 @@ impl Supervisor for RunSupervisor {
 
     fn check_write(&self, path: &Path) -> std::result::Result<(), String> {
         let Some(policy) = &self.policy else { return Ok(()) };
-        let Ok(path) = path.strip_prefix(&policy.root) else { return Ok(()) };
-        let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+        let Some(path) = names::of_path(&policy.root, path) else {
+            if policy.closed.iter().any(|folder| path.starts_with(folder)) {
+                let root = policy.root.display();
+                return Err(format!(
+                    "Refused: that is not your copy of the project, which is in {root}."
+                ));
+            }
+            return Ok(());
+        };
         let reason = if path == policy.checklist || is_ours(&path) {
             "belongs to the controller, which ticks the box once your work has passed".to_owned()
-        } else if policy.users_files.contains(&path) {
-            "is the user's own uncommitted file".to_owned()
         } else if !policy.scope.allows(&path) {
             format!("is outside the scope of this item ({})", policy.scope)
         } else {
-            drop(self.reports.send((CoderActivity::Write(path), None)));
+            lock(&self.written).insert(path);
             return Ok(());
         };
         Err(format!("Refused: {path} {reason}."))

@@ -14,13 +14,14 @@ mod program;
 mod trouble;
 mod turn;
 
-use std::path::Path;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use codeauto_core::internal::Mode;
+use codeauto_core::internal::host::Host;
 use codeauto_core::internal::shell::Shell;
 use codeauto_core::internal::text::one_line;
-use codeauto_core::{ToolCall, async_trait};
+use codeauto_core::{AgentBuilder, ToolCall, async_trait};
 use tokio::time::{Instant, timeout};
 
 use self::answer_file::AnswerFile;
@@ -31,12 +32,11 @@ pub(crate) use self::program::Program;
 use self::program::Start;
 use self::trouble::{Trouble, TroubleKind};
 use self::turn::Turn;
-use super::{Agents, Coder, CoderReply, Observer, Role};
-use crate::checkout::CoderActivity;
+use super::{Coder, CoderReply, Role};
 use crate::error::{Error, Result, refuse};
+use crate::meter::{Meter, Wait};
+use crate::reporter::{Progress, Reporter};
 use crate::state::Status;
-use crate::state::meter::Wait;
-use crate::state::reporter::Progress;
 
 /// How often the budget and the clock are looked at.
 const TICK: Duration = Duration::from_millis(200);
@@ -50,9 +50,21 @@ const INTERRUPTED: &str = "You were interrupted by an error of your provider's. 
 const NO_MEMORY: &str =
     "# Since then\nYou have worked on this, and what you did is in the project.";
 
+/// What a program gets from the run.
+pub(super) struct Surroundings {
+    /// It has the settings and the environment.
+    pub(super) builder: AgentBuilder,
+    /// The user's own, from whose workspace a command's path starts.
+    pub(super) host: Host,
+    pub(super) meter: Meter,
+    pub(super) reporter: Reporter,
+    /// For one turn.
+    pub(super) timeout: Duration,
+}
+
 /// One conversation with a program.
 pub(super) struct OutsideCoder {
-    agents: Agents,
+    run: Surroundings,
     program: Program,
     role: Role,
     place: Place,
@@ -65,6 +77,7 @@ pub(super) struct OutsideCoder {
     /// All that it has been told, for a start that resumes nothing.
     prompts: Vec<String>,
     ledger: Ledger,
+    written: BTreeSet<String>,
 }
 
 /// How one start of the program came to its end.
@@ -75,15 +88,21 @@ enum Ending {
 }
 
 impl OutsideCoder {
-    pub(super) fn new(agents: Agents, program: Program, role: Role, place: Place) -> Result<Self> {
+    pub(super) fn new(
+        run: Surroundings,
+        program: Program,
+        role: Role,
+        place: Place,
+    ) -> Result<Self> {
         Ok(Self {
-            shell: place.shell(&agents.builder.survey()?.1),
-            ledger: Ledger::new(agents.meter.clone()),
+            shell: place.shell(&run.builder.survey()?.1),
+            ledger: Ledger::new(run.meter.clone()),
             answer_file: AnswerFile::new(role)?,
             session: None,
             briefing: String::new(),
             prompts: Vec::new(),
-            agents,
+            written: BTreeSet::new(),
+            run,
             program,
             role,
             place,
@@ -93,7 +112,8 @@ impl OutsideCoder {
     /// Refuses a program that could not work, or not under the run's limits. Otherwise it says what
     /// is enforced.
     pub(super) async fn try_out(mut self) -> Result<String> {
-        let (name, settings) = (self.program.to_string(), self.agents.builder.survey()?.0);
+        let name = self.program.to_string();
+        let settings = self.run.builder.survey()?.0;
         if !matches!(settings.mode, Mode::Auto | Mode::Bypass) {
             return refuse(format!(
                 "{name} runs commands without asking, so mode {} cannot be kept. Use mode auto or bypass.",
@@ -105,16 +125,15 @@ impl OutsideCoder {
                 "{name} needs the network to reach its model. Leave out --no-network, or the setting network."
             ));
         }
-        self.program.check_budget(self.agents.meter.budget())?;
-        self.program.check_is_installed(&self.shell, self.agents.git.host())?;
+        self.program.check_budget(self.run.meter.budget())?;
+        self.program.check_is_installed(&self.shell, &self.run.host)?;
         if settings.guards_tools() {
-            self.agents.reporter.warn(format!(
+            self.run.reporter.warn(format!(
                 "Your deny rules and hooks do not hold for {name}, which has its own. The sandbox and the gates do."
             ));
         }
         self.try_login().await?;
-        if self.agents.meter.budget().usd.is_some() && self.agents.meter.used().spend.cost.is_none()
-        {
+        if self.run.meter.budget().usd.is_some() && self.run.meter.used().spend.cost.is_none() {
             return refuse(format!(
                 "--budget-usd needs a price for every token, and none is known for {name}. Use --budget-tokens."
             ));
@@ -134,15 +153,15 @@ impl OutsideCoder {
         if matches!(self.program, Program::Command(_)) {
             return Ok(());
         }
-        let asking = self.program.says_it_is_logged_in(&self.shell, self.agents.git.host());
-        if self.agents.meter.unless_halted(asking).await? {
+        let asking = self.program.says_it_is_logged_in(&self.shell, &self.run.host);
+        if self.run.meter.unless_halted(asking).await? {
             return Ok(());
         }
         // An ACP agent asks for a login as soon as a session is opened.
         let prompt = matches!(self.program, Program::Preset(..)).then_some(TRIAL_PROMPT);
-        self.agents.reporter.note(format!("Trying {}.", self.program));
+        self.run.reporter.note(format!("Trying {}.", self.program));
         let turn = self.start(prompt.map(|prompt| (prompt, prompt)))?;
-        match self.follow(turn, TRIAL_TIMEOUT, &mut |_| Ok(())).await? {
+        match self.follow(turn, TRIAL_TIMEOUT).await? {
             Ending::Finished(_) => Ok(()),
             Ending::Failed(Trouble { kind: TroubleKind::Passing(_), .. }) => Ok(()),
             Ending::Failed(trouble) => refuse(self.program.with_cure(&trouble)),
@@ -161,9 +180,9 @@ impl OutsideCoder {
             answer_file: self.answer_file.path(),
             role: self.role,
             is_kept: self.is_kept(),
-            is_bypass: self.agents.builder.survey()?.0.mode == Mode::Bypass,
+            is_bypass: self.run.builder.survey()?.0.mode == Mode::Bypass,
         };
-        let command = self.program.command(&start, &self.shell, self.agents.git.host());
+        let command = self.program.command(&start, &self.shell, &self.run.host);
         let turn = command.and_then(|command| {
             Turn::start(command, &self.program, self.session.as_deref(), prompts)
         });
@@ -171,14 +190,11 @@ impl OutsideCoder {
     }
 
     /// Reads a turn's signals to its end. The program and all that it has started end with it.
-    async fn follow(
-        &mut self,
-        mut turn: Turn,
-        limit: Duration,
-        observer: &mut Observer<'_>,
-    ) -> Result<Ending> {
-        let (started, mut ended_at) = (Instant::now(), None::<Instant>);
-        let (mut words, mut checked_at) = (String::new(), started);
+    async fn follow(&mut self, mut turn: Turn, limit: Duration) -> Result<Ending> {
+        let started = Instant::now();
+        let mut ended_at = None::<Instant>;
+        let mut checked_at = started;
+        let mut words = String::new();
         let earlier_session = self.session.take();
         self.ledger.begin_turn();
         let failure = loop {
@@ -186,7 +202,7 @@ impl OutsideCoder {
                 break None;
             }
             if ended_at.is_none() && checked_at.elapsed() >= TICK {
-                self.agents.meter.check()?;
+                self.run.meter.check()?;
                 checked_at = Instant::now();
                 if started.elapsed() > limit {
                     break Some(Trouble::other(format!("it was still running after {limit:?}")));
@@ -203,7 +219,7 @@ impl OutsideCoder {
                 }
                 Signal::Call(call) => {
                     words.clear();
-                    self.show(call, observer)?;
+                    self.show(call);
                 }
                 Signal::Words(more) => {
                     words.push_str(&more);
@@ -228,38 +244,33 @@ impl OutsideCoder {
         })
     }
 
-    fn show(&self, mut call: ToolCall, observer: &mut Observer<'_>) -> Result<()> {
-        if let Some(command) = call.input["command"].as_str() {
-            observer(CoderActivity::Command(command.to_owned()))?;
-        }
+    fn show(&mut self, mut call: ToolCall) {
         if let Some(path) = events::file_written(&call) {
-            let file = self.agents.git.workspace().join(Path::new(path));
-            if let Ok(path) = file.strip_prefix(&self.agents.git.root) {
-                let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
-                observer(CoderActivity::Write(path))?;
-            }
+            self.written.extend(self.place.name_of(path.as_ref()));
         }
         // `watch` reads calls from a file, which keeps them too.
         if self.is_kept() {
             // Some programs number their calls anew in each turn.
             call.id = codeauto_sys::short_id();
-            self.agents.reporter.send(Progress::Calling(call));
+            self.run.reporter.send(Progress::Calling(call));
         }
-        Ok(())
     }
 
     /// Gives the program one prompt, as often as it takes for it to get through to its model.
-    async fn tell(&mut self, text: &str, observer: &mut Observer<'_>) -> Result<CoderReply> {
+    async fn tell(&mut self, text: &str) -> Result<CoderReply> {
         self.prompts.push(text.to_owned());
         let whole = self.prompts.join(&format!("\n\n{NO_MEMORY}\n"));
-        let (mut news, mut retries) = (text.to_owned(), 0);
+        let mut news = text.to_owned();
+        let mut retries = 0;
         loop {
-            if self.wait_for_provider(observer).await? == Wait::LeftToAnother {
+            let wait = self.run.meter.wait_for_provider().await;
+            self.run.meter.check()?;
+            if wait == Wait::LeftToAnother {
                 return Ok(CoderReply::AtLimit);
             }
             let earlier_session = self.session.clone();
             let turn = self.start(Some((&news, &whole)))?;
-            let trouble = match self.follow(turn, self.agents.timeout, observer).await? {
+            let trouble = match self.follow(turn, self.run.timeout).await? {
                 Ending::Finished(words) => return Ok(CoderReply::Done(words)),
                 Ending::Failed(trouble) => trouble,
             };
@@ -267,32 +278,25 @@ impl OutsideCoder {
             match trouble.kind {
                 TroubleKind::Passing(wait) => {
                     self.session = self.session.take().or(earlier_session);
-                    self.agents.meter.back_off(cause.trim_end_matches('.'), wait, retries);
-                    (news, retries) = (format!("{INTERRUPTED}\n\n{text}"), retries + 1);
+                    self.run.meter.back_off(cause.trim_end_matches('.'), wait, retries);
+                    news = format!("{INTERRUPTED}\n\n{text}");
+                    retries += 1;
                 }
                 // No later item would fare better.
                 TroubleKind::Login | TroubleKind::Lasting => {
-                    self.agents.meter.halt(Status::Stopped, self.program.with_cure(&trouble));
+                    self.run.meter.halt(Status::Stopped, self.program.with_cure(&trouble));
                     return Err(Error::Halted);
                 }
                 // It has not found the conversation, so it gets a new one.
                 TroubleKind::Exit if earlier_session.is_some() && self.session.is_none() => {}
                 // An exit code says nothing of the work, so the gates decide.
                 TroubleKind::Exit => {
-                    self.agents.reporter.warn(&cause);
+                    self.run.reporter.warn(&cause);
                     return Ok(CoderReply::Exited(cause));
                 }
                 TroubleKind::Other => return Ok(CoderReply::Aborted(cause)),
             }
         }
-    }
-
-    async fn wait_for_provider(&self, observer: &mut Observer<'_>) -> Result<Wait> {
-        // Nothing of the program's is running, so what changes meanwhile is the user's.
-        observer(CoderActivity::Waiting)?;
-        let wait = self.agents.meter.wait_for_provider().await;
-        observer(CoderActivity::Acting)?;
-        self.agents.meter.check().map(|()| wait)
     }
 }
 
@@ -302,19 +306,18 @@ impl Coder for OutsideCoder {
         self.briefing = text + "\n\n";
     }
 
-    async fn prompt(&mut self, text: &str, observer: &mut Observer<'_>) -> Result<CoderReply> {
+    async fn prompt(&mut self, text: &str) -> Result<CoderReply> {
         let mut text = std::mem::take(&mut self.briefing) + text;
-        for words in self.agents.builder.take_steering() {
+        for words in self.run.builder.take_steering() {
             text.push_str(&format!("\n\nThe user says: {words}"));
         }
         if self.prompts.is_empty() {
             text.push_str(&self.answer_file.instructions());
         }
         let is_preset = matches!(self.program, Program::Preset(..));
-        observer(CoderActivity::Outside { tells_commands: is_preset })?;
         let mut fault = String::new();
         for _ in 0..2 {
-            let reply = self.tell(&text, observer).await?;
+            let reply = self.tell(&text).await?;
             if !is_preset {
                 self.ledger.expect_cost();
             }
@@ -335,6 +338,10 @@ impl Coder for OutsideCoder {
             text = format!("Your answer file could not be read: {fault}. Write it again.");
         }
         Ok(CoderReply::Aborted(format!("its answer file could not be read: {fault}")))
+    }
+
+    fn files_written(&self) -> BTreeSet<String> {
+        self.written.clone()
     }
 
     async fn close(self: Box<Self>) -> Result<()> {

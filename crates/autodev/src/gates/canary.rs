@@ -1,13 +1,13 @@
-//! Makes sure that verify tests the copy that it runs in. With an editable install or an absolute
+//! Makes sure that verify tests the workspace that it runs in. With an editable install or an absolute
 //! path it may test the user's checkout, and would then pass whatever an item does.
 //!
-//! The experiment is to break the copy's sources: verify must notice.
+//! The experiment is to break the workspace's sources: verify must notice.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::check::CheckRunner;
+use crate::check::{CheckRunner, Experiment};
 use crate::error::Result;
-use crate::git::{Git, TreeId, file_name};
+use crate::git::{Git, TreeId, file_name, trees};
 use crate::syntax::{Language, is_test_file};
 
 /// This is a syntax error in every language.
@@ -37,7 +37,7 @@ pub(crate) enum Coverage {
     Elsewhere(String),
 }
 
-/// `verify` passes on `tree`. `runner` is the copy.
+/// `verify` passes on `tree`.
 pub(crate) async fn try_verify(
     origin: &Git,
     tree: &TreeId,
@@ -48,23 +48,23 @@ pub(crate) async fn try_verify(
     if sources.is_empty() {
         return Ok(Coverage::Covered);
     }
-    let result = runner.run(&origin.overwrite(tree, &sources, BROKEN)?, verify).await?.result;
+    let experiment = Experiment { purpose: "With broken sources", ..Experiment::default() };
+    let broken = trees::overwrite(origin, tree, &sources, BROKEN)?;
+    let result = runner.experiment(&broken, verify, &experiment).await?;
     if !result.has_passed() {
         return Ok(Coverage::Covered);
     }
     let place = origin.root.to_string_lossy();
-    let mut is_elsewhere = verify.contains(&*place) || origin.mentions(tree, &[&place], &[])?;
+    let mut is_elsewhere =
+        verify.contains(&*place) || trees::mentions(origin, tree, &[&place], &[])?;
     if !is_elsewhere && do_tests_use(origin, tree, &sources, &tests)? {
         // If verify runs tests that use these sources, it has found the sources somewhere else.
+        let broken = trees::overwrite(origin, tree, &tests, BROKEN)?;
         is_elsewhere = result.tests.passed > Some(0)
-            || !runner
-                .run(&origin.overwrite(tree, &tests, BROKEN)?, verify)
-                .await?
-                .result
-                .has_passed();
+            || !runner.experiment(&broken, verify, &experiment).await?.has_passed();
     }
     let finding = format!(
-        "`{verify}` still passes with the sources of a separate checkout broken, such as {}",
+        "`{verify}` still passes with the sources in its workspace broken, such as {}",
         sources[0]
     );
     Ok(if is_elsewhere {
@@ -81,7 +81,7 @@ pub(crate) async fn try_verify(
 /// The files in the language that most tests are written in, or without tests most sources.
 fn sources_and_tests(git: &Git, tree: &TreeId, verify: &str) -> Result<(Vec<String>, Vec<String>)> {
     let mut by_language = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
-    for file in git.files(tree)?.into_iter().filter(|file| file.is_regular()) {
+    for file in trees::files(git, tree)?.into_iter().filter(|file| file.is_regular()) {
         let language = Language::of(&file.path);
         if !language.is_program() {
             continue;
@@ -110,5 +110,5 @@ fn do_tests_use(git: &Git, tree: &TreeId, sources: &[String], tests: &[String]) 
     let tests = &tests[..tests.len().min(MAX_TESTS_SEARCHED)];
     Ok(!tests.is_empty()
         && !names.is_empty()
-        && git.mentions(tree, &Vec::from_iter(names), tests)?)
+        && trees::mentions(git, tree, &Vec::from_iter(names), tests)?)
 }

@@ -20,7 +20,8 @@ pub(super) fn lost_tests(
 ) -> Result<Option<Rejection>> {
     let Some(verify) = &rules.verify else { return Ok(None) };
     let now = &accepted.baseline;
-    let (mut refused, mut allowed) = (Vec::new(), Vec::new());
+    let mut refused = Vec::new();
+    let mut allowed = Vec::new();
     let names = baseline.tests.lost_in(&now.tests, !now.is_red);
     let files = if names.is_empty() { Vec::new() } else { ChangedTests::of(git, changes, old)? };
     for name in names {
@@ -92,7 +93,8 @@ impl<'a> ChangedTests<'a> {
 
 /// A red run has no count that could be compared.
 pub(crate) fn fewer_tests(verify: &str, old: &Baseline, new: &Baseline) -> Option<Rejection> {
-    let (before, now) = (old.tests_passed.unwrap_or(0), new.tests_passed.unwrap_or(0));
+    let before = old.tests_passed.unwrap_or(0);
+    let now = new.tests_passed.unwrap_or(0);
     (now < before && !new.is_red).then(|| Rejection::LostTests {
         command: verify.to_owned(),
         before,

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::check::{CheckRunner, CommandResult, Experiment};
 use crate::error::Result;
-use crate::git::{Git, TreeId, file_name};
+use crate::git::{Git, TreeId, file_name, trees};
 use crate::state::Survivor;
 use crate::syntax::Mutant;
 
@@ -70,8 +70,11 @@ pub(super) async fn mutate(
 ) -> Result<Mutation> {
     let budget = (witness.run.elapsed * BUDGET_RUNS).max(MIN_BUDGET);
     let timeout = (witness.run.elapsed.max(witness.elapsed) * BUDGET_RUNS).max(MIN_TIMEOUT);
-    let (mut spent, mut last, mut tried) = (witness.elapsed, witness.elapsed, 0);
-    let (mut mutation, mut settled) = (Mutation::default(), BTreeSet::new());
+    let mut spent = witness.elapsed;
+    let mut last = witness.elapsed;
+    let mut tried = 0;
+    let mut mutation = Mutation::default();
+    let mut settled = BTreeSet::new();
     for (target, mutant) in in_order(targets) {
         let is_shown =
             if witness.unseen.is_empty() { mutation.is_killed } else { mutation.is_killed_unseen };
@@ -84,17 +87,20 @@ pub(super) async fn mutate(
         if is_shown && settled.contains(&(&target.path, mutant.line)) {
             continue;
         }
-        let (path, line, fault) =
-            (target.path.clone(), mutant.line, mutant.describe(&target.source));
+        let path = target.path.clone();
+        let line = mutant.line;
+        let fault = mutant.describe(&target.source);
         let purpose = format!("With {fault} in {path}:{line}");
         let experiment =
             Experiment { purpose: &purpose, only: witness.only, timeout: Some(timeout) };
         let text = mutant.apply(&path, &target.source);
         let moved_line =
             (line + text.lines().count()).saturating_sub(target.source.lines().count());
-        let broken = git.compose(tree, tree, &[], &[(path.clone(), text)])?;
+        let broken = trees::with_texts(git, tree, &[(path.clone(), text)])?;
         let result = runner.experiment(&broken, &witness.run.command, &experiment).await?;
-        (spent, last, tried) = (spent + result.elapsed, result.elapsed, tried + 1);
+        spent += result.elapsed;
+        last = result.elapsed;
+        tried += 1;
         match witness.fate(&result, &format!("{}:{moved_line}:", file_name(&path))) {
             Fate::Unknown => continue,
             Fate::Noticed => {}
@@ -178,7 +184,8 @@ mod tests {
             CommandResult { tests: tests.into(), ..CommandResult::new("verify", Exit::Code(0)) }
         };
         let run = run_of(TestOutcome::Passed, "");
-        let (tests, unseen) = (vec!["new"], Vec::new());
+        let tests = vec!["new"];
+        let unseen = Vec::new();
         let witness = Witness {
             run: &run,
             elapsed: Duration::ZERO,

@@ -5,7 +5,7 @@ use super::Rules;
 use super::mutation::{Target, Witness, mutate};
 use crate::check::{CheckRunner, CommandResult, Experiment};
 use crate::error::Result;
-use crate::git::{Change, Git, TreeId};
+use crate::git::{Change, Git, TreeId, trees};
 use crate::state::results::{TestOutcome, function_of};
 use crate::state::{Baseline, Landed};
 use crate::syntax::{CodeChange, RustFile, has_test_name, is_code, is_document, is_test_file};
@@ -31,7 +31,8 @@ pub(super) async fn prove(
     landed: &mut Landed,
     runner: &mut impl CheckRunner,
 ) -> Result<bool> {
-    let (rules, parts) = (claim.rules, Parts::of(git, [claim.base, claim.tree], claim.changes)?);
+    let rules = claim.rules;
+    let parts = Parts::of(git, [claim.base, claim.tree], claim.changes)?;
     let may_prove = |run: &&CommandResult| {
         let is = |command: &Option<String>| command.as_ref() == Some(&run.command);
         let has_news = parts.has_tests() || claim.baseline.is_red;
@@ -54,8 +55,8 @@ pub(super) async fn prove(
         let is_own = rules.own_check.as_ref() == Some(&run.command);
         let only =
             if is_own || claim.baseline.is_red { Vec::new() } else { parts.selection(claim) };
-        let tests_alone =
-            git.compose(claim.base, claim.tree, &parts.test_files, &parts.rust_tests)?;
+        let tests_alone = trees::take(git, claim.base, claim.tree, &parts.test_files)?;
+        let tests_alone = trees::with_texts(git, &tests_alone, &parts.rust_tests)?;
         let experiment = Experiment { purpose: "Without the change", only: &only, timeout: None };
         let without = runner.experiment(&tests_alone, &run.command, &experiment).await?;
         if without.has_passed() {
@@ -93,7 +94,8 @@ pub(super) async fn prove(
                 only: &only,
             };
             let mutation = mutate(git, claim.tree, &code.targets, &witness, runner).await?;
-            (test, landed.survivors) = (mutation.killer, mutation.survivors);
+            test = mutation.killer;
+            landed.survivors = mutation.survivors;
             if !mutation.is_killed {
                 reason = "no test that needs the change fails when it is broken on purpose";
                 continue;
@@ -104,7 +106,8 @@ pub(super) async fn prove(
                 );
             }
         }
-        (landed.proven_by, landed.proving_test) = (Some(run.command.clone()), test);
+        landed.proven_by = Some(run.command.clone());
+        landed.proving_test = test;
         return Ok(true);
     }
     landed.unproven = Some(reason.to_owned());
@@ -119,7 +122,8 @@ fn tests_that_need_it<'a>(
     with: &'a CommandResult,
     without: &CommandResult,
 ) -> Result<Option<Vec<&'a str>>> {
-    let (before, passing) = (&claim.baseline.tests, || with.tests.names(TestOutcome::Passed));
+    let before = &claim.baseline.tests;
+    let passing = || with.tests.names(TestOutcome::Passed);
     let failing = Vec::from_iter(
         passing().filter(|name| without.tests.by_name.get(*name) == Some(&TestOutcome::Failed)),
     );
@@ -162,8 +166,8 @@ fn acceptance_tests<'a>(git: &Git, claim: &Claim<'_>, tests: &[&'a str]) -> Resu
     Ok(found)
 }
 
-pub(crate) fn is_only_tests(git: &Git, trees: [&TreeId; 2], changes: &[Change]) -> Result<bool> {
-    let parts = Parts::of(git, trees, changes)?;
+pub(crate) fn is_only_tests(git: &Git, ends: [&TreeId; 2], changes: &[Change]) -> Result<bool> {
+    let parts = Parts::of(git, ends, changes)?;
     Ok(parts.has_tests() && parts.others.is_empty())
 }
 
@@ -179,7 +183,8 @@ struct Parts<'a> {
 
 impl<'a> Parts<'a> {
     fn of(git: &Git, [base, tree]: [&TreeId; 2], changes: &'a [Change]) -> Result<Self> {
-        let (mut parts, mut rust) = (Self::default(), Vec::new());
+        let mut parts = Self::default();
+        let mut rust = Vec::new();
         for change in changes {
             let mut is_other = false;
             for path in change.paths() {
@@ -267,7 +272,8 @@ impl Code {
                 Some(path) => git.read(tree, path).map(Option::unwrap_or_default),
                 None => Ok(String::new()),
             };
-            let (old, source) = (read(claim.base, &change.old)?, read(claim.tree, &change.new)?);
+            let old = read(claim.base, &change.old)?;
+            let source = read(claim.tree, &change.new)?;
             let Some(CodeChange { mutants, removes_code }) = CodeChange::of(path, &old, &source)
             else {
                 continue;

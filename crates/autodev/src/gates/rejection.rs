@@ -1,6 +1,5 @@
 //! Why a change gets no tick. Callers act on the variant, and only people and models read its text.
 
-use std::collections::BTreeSet;
 use std::fmt::{self, Display, Formatter};
 
 use crate::check::CommandResult;
@@ -12,8 +11,8 @@ const MAX_LISTED: usize = 20;
 
 #[derive(Debug)]
 pub(crate) enum Rejection {
-    /// Something that no attempt may do, in a sentence.
-    Violation(String),
+    /// With its path.
+    ChangedPlan(String),
     OutsideScope {
         paths: Vec<String>,
         scope: String,
@@ -21,16 +20,10 @@ pub(crate) enum Rejection {
     WeakenedTests(Vec<Weakening>),
     NoChange,
     FailedCheck(CommandResult),
-    /// A check did what no attempt may do.
-    SideEffects {
-        command: String,
-        violations: Vec<String>,
-    },
-    /// The command of a box that seemed only to check writes these files.
-    MoreThanCheck {
-        command: String,
-        paths: BTreeSet<String>,
-    },
+    /// This command writes to the plan.
+    CheckChangesPlan(String),
+    /// The command of a box that seemed only to check writes files.
+    MoreThanCheck(String),
     /// These files had tests that the new code does not pass. Without a failure, no command could run them.
     OldTestsFail {
         paths: Vec<String>,
@@ -53,9 +46,14 @@ pub(crate) enum Rejection {
     // The rest come from a run, before or after the gates.
     /// The change does not apply to what has landed since. Git may name no path.
     Conflict(Vec<String>),
-    WouldOverwrite(String),
-    /// These were taken out before the checks, which may be why those failed.
-    Uncommittable(Vec<String>),
+    /// The ref that had the change has been deleted.
+    ChangeIsGone,
+    /// An earlier item wrote these tests, and no commit has them yet.
+    ChangedWaitingTests(Vec<String>),
+    /// The checks did not see these, which may be why they failed.
+    LeftOut(Vec<String>),
+    /// The coder wrote this file by name, and git ignores it.
+    IgnoredSource(String),
     /// Acceptance tests fail, or could not be built or loaded.
     MissingBehaviour {
         behaviours: Vec<String>,
@@ -63,7 +61,7 @@ pub(crate) enum Rejection {
     },
     Review(String),
     NoReview(String),
-    /// Git, a hook or an install said no.
+    /// A hook or the setup said no.
     FailedCommand(CommandResult),
     KeepsChanging,
 }
@@ -75,7 +73,7 @@ impl Rejection {
     }
 
     /// The files of tests, or of what defines a check, that it is about.
-    pub(super) fn test_files(&self) -> Vec<&String> {
+    pub(crate) fn test_files(&self) -> Vec<&String> {
         match self {
             Self::WeakenedTests(weakenings) => weakenings.iter().map(|it| &it.path).collect(),
             Self::OldTestsFail { paths, .. } => paths.iter().collect(),
@@ -88,7 +86,9 @@ impl Display for Rejection {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let listed = |all: &[String], separator| all[..all.len().min(MAX_LISTED)].join(separator);
         match self {
-            Self::Violation(sentence) => write!(f, "{sentence}"),
+            Self::ChangedPlan(path) => {
+                write!(f, "It changed the checklist, {path}, which only the controller may do.")
+            }
             Self::OutsideScope { paths, scope } => {
                 write!(f, "It changed {}, outside the scope ({scope}).", listed(paths, ", "))
             }
@@ -100,14 +100,13 @@ impl Display for Rejection {
             Self::FailedCheck(result) | Self::FailedCommand(result) => {
                 write!(f, "{}", result.explanation())
             }
-            Self::SideEffects { command, violations } => {
+            Self::CheckChangesPlan(command) => {
                 write!(
                     f,
-                    "Running `{command}` had effects that it must not have.\n{}",
-                    violations.join("\n")
+                    "Running `{command}` had effects that it must not have: it changed the checklist."
                 )
             }
-            Self::MoreThanCheck { command, .. } => {
+            Self::MoreThanCheck(command) => {
                 write!(f, "`{command}` changes files, so it is more than a check.")
             }
             Self::OldTestsFail { paths, failure: Some(failure) } => {
@@ -159,14 +158,18 @@ impl Display for Rejection {
             Self::Conflict(paths) => {
                 write!(f, "It conflicts with what has landed since, in {}.", listed(paths, ", "))
             }
-            Self::WouldOverwrite(path) => {
-                write!(f, "It would overwrite {path}, which is the user's own file.")
+            Self::ChangeIsGone => write!(f, "The ref that had its change has been deleted."),
+            Self::ChangedWaitingTests(paths) => {
+                write!(f, "An earlier item wrote the tests in {}.", listed(paths, ", "))
             }
-            Self::Uncommittable(paths) => write!(
+            Self::LeftOut(paths) => write!(
                 f,
-                "These cannot be committed (git ignores them, they are the user's, or they are in a submodule), so they were taken out first: {}",
+                "The checks see only what is committed. These cannot be, because git ignores them, they are the user's, or they are in another repository: {}",
                 listed(paths, ", ")
             ),
+            Self::IgnoredSource(path) => {
+                write!(f, "Git ignores {path}, so no commit could hold it.")
+            }
             Self::Review(reason) => write!(f, "A reviewer found it wanting: {reason}"),
             Self::NoReview(reason) => write!(f, "It could not be reviewed: {reason}"),
             Self::KeepsChanging => {

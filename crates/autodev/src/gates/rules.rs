@@ -11,6 +11,8 @@ pub(crate) struct Rules {
     pub(crate) item: ItemId,
     /// From the repository's root. A tick is no part of a change.
     pub(crate) checklist_path: String,
+    /// The candidate is a commit that has its ticks already. Any other must leave the plan alone.
+    pub(crate) has_ticks: bool,
     /// Where the commands run: empty, or ending in `/`.
     pub(crate) folder: String,
     pub(crate) verify: Option<String>,
@@ -22,13 +24,15 @@ pub(crate) struct Rules {
     pub(crate) other_checks: Vec<String>,
     /// The commands, besides verify, whose scripts and settings must stay as they are.
     pub(crate) guarded: Vec<String>,
+    /// The files that have to stay as they are, such as the project's commit hooks.
+    pub(crate) guarded_files: Vec<String>,
     /// The change has to keep to each of these.
     pub(crate) scopes: Vec<Scope>,
-    /// The files that had a scope of their own, such as tests that waited for this code.
+    /// The files that no scope applies to, such as tests that waited for this code and what hooks write.
     pub(crate) exempt_paths: Vec<String>,
     pub(crate) may_change: MayChange,
     /// An earlier tree whose tests the code has to pass too, though items have rewritten them since.
-    pub(crate) yardstick: Option<TreeId>,
+    pub(crate) old_tests: Option<TreeId>,
     /// The files of the acceptance tests that the change has passed unseen.
     pub(crate) acceptance: Vec<String>,
     /// Why there are none, though some were asked for.
@@ -77,9 +81,12 @@ impl Rules {
 
     /// For a change that a person has seen and accepted.
     pub(crate) fn waive_all_but_checks(&mut self) {
-        (self.require, self.minimum) = (Evidence::Unverified, Evidence::Unverified);
-        (self.scopes, self.yardstick) = (Vec::new(), None);
-        (self.may_change, self.may_be_empty) = (MayChange::Anything, true);
+        self.require = Evidence::Unverified;
+        self.minimum = Evidence::Unverified;
+        self.scopes.clear();
+        self.old_tests = None;
+        self.may_change = MayChange::Anything;
+        self.may_be_empty = true;
     }
 
     pub(super) fn item_checks(&self) -> impl Iterator<Item = &str> {

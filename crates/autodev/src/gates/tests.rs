@@ -1,7 +1,5 @@
 //! Each gate as a table, against real trees and a runner that runs nothing.
 
-use std::collections::BTreeSet;
-
 use codeauto_core::internal::host::Host;
 
 use super::*;
@@ -55,11 +53,9 @@ impl CheckRunner for FakeRunner {
         tests.failed += u64::from(command == "verify" && !passes && !has("red"));
         let result = CommandResult { tests: tests.into(), ..CommandResult::new(command, exit) };
         self.commands.push(command.to_owned());
-        Ok(CheckRun {
-            violations: Vec::from_iter((command == "meddles").then(|| "It moved main.".to_owned())),
-            new_artifacts: BTreeSet::from_iter(command.starts_with("./").then(|| "out".to_owned())),
-            ..CheckRun::clean(result, tree)
-        })
+        let mut run = CheckRun::without_effects(result, tree);
+        run.writes.by_products.extend(command.starts_with("./").then(|| "out".to_owned()));
+        Ok(run)
     }
 
     async fn experiment(
@@ -91,7 +87,6 @@ fn named(words: &str) -> TestResults {
 struct Case {
     rules: Rules,
     baseline: Baseline,
-    violations: Vec<String>,
 }
 
 /// Returns the evidence and the checks that ran, or the rejections.
@@ -101,11 +96,11 @@ fn verdict(files: &[(&str, &str)], adjust: fn(&mut Case)) -> String {
     assert!(init.unwrap().success());
     let variables =
         [("PATH".into(), std::env::var_os("PATH").unwrap()), ("HOME".into(), folder.path().into())];
-    let git = Git::open(&Host::new(folder.path(), variables).unwrap()).unwrap();
+    let git = Git::new(&Host::new(folder.path(), variables).unwrap());
     let with = |base: &TreeId, files: &[(&str, &str)]| {
         let texts: Vec<_> =
             files.iter().map(|(path, text)| (path.to_string(), text.to_string())).collect();
-        git.compose(base, base, &[], &texts).unwrap()
+        crate::git::trees::with_texts(&git, base, &texts).unwrap()
     };
     let base = with(&TreeId::new(git.run(&["write-tree"]).unwrap()), &[TEST]);
     let mut case = Case {
@@ -120,15 +115,9 @@ fn verdict(files: &[(&str, &str)], adjust: fn(&mut Case)) -> String {
             tests: TestResults { passed: Some(1), ..TestResults::default() }.into(),
             ..Baseline::default()
         },
-        violations: Vec::new(),
     };
     adjust(&mut case);
-    let candidate = Candidate {
-        tree: with(&base, files),
-        start: base.clone(),
-        base,
-        violations: case.violations,
-    };
+    let candidate = Candidate { tree: with(&base, files), start: base.clone(), base };
     let mut runner = FakeRunner { git: git.clone(), commands: Vec::new() };
     let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
     match runtime
@@ -183,7 +172,7 @@ fn red_baseline(case: &mut Case, command: &str) {
 #[test]
 fn an_empty_change_needs_a_check_that_shows_something() {
     check(&[
-        (&[TICK], |_| {}, "Nothing changed"),
+        (&[TICK], |case| case.rules.has_ticks = true, "Nothing changed"),
         (&[], |case| own_check(case, "verify"), "Nothing changed"),
         (&[], |case| own_check(case, "true"), "checked after true, verify"),
         (&[], |case| own_check(case, "runs-none"), "Nothing changed"),
@@ -197,7 +186,8 @@ fn an_empty_change_needs_a_check_that_shows_something() {
 fn a_change_keeps_to_every_scope() {
     let lockfile = [("app/Cargo.toml", ""), ("Cargo.lock", "")];
     check(&[
-        (&[CODE, TICK], |case| case.rules.scopes = vec![scope("src")], "checked after verify"),
+        (&[CODE], |case| case.rules.scopes = vec![scope("src")], "checked after verify"),
+        (&[CODE, TICK], |_| {}, "It changed the checklist"),
         (
             &[CODE],
             |case| case.rules.scopes = vec![scope("src"), scope("docs")],
@@ -225,8 +215,9 @@ fn each_test_that_passed_has_to_pass_again() {
     let before = |case: &mut Case| case.baseline.tests = named("a::test_a b::test_b[1]").into();
     let leave = |case: &mut Case| {
         may_change(case, &[TEST.0]);
-        (case.baseline.tests, case.rules.proves) =
-            (named("a::test_a b::test_b[1] tests/test_a.py::C::test_inherited").into(), false);
+        case.baseline.tests =
+            named("a::test_a b::test_b[1] tests/test_a.py::C::test_inherited").into();
+        case.rules.proves = false;
     };
     let red = |case: &mut Case| {
         red_baseline(case, "has-code");
@@ -272,7 +263,8 @@ fn each_test_that_passed_has_to_pass_again() {
 #[test]
 fn leave_to_change_tests_covers_those_that_it_names_and_never_the_check() {
     let weakened = (TEST.0, "def test_a():\n    pass\n");
-    let (fewer, settings) = (("fewer", ""), ("pytest.ini", "[pytest]\naddopts = -k b\n"));
+    let fewer = ("fewer", "");
+    let settings = ("pytest.ini", "[pytest]\naddopts = -k b\n");
     check(&[
         (
             &[weakened, fewer],
@@ -308,12 +300,10 @@ fn rewritten_tests_have_to_pass_as_they_were() {
 
 #[test]
 fn the_gates_that_only_read_all_speak() {
-    let adjust = |case: &mut Case| {
-        (case.violations, case.rules.scopes) = (vec!["It moved main.".into()], vec![scope("src")]);
-    };
+    let adjust = |case: &mut Case| case.rules.scopes = vec![scope("src")];
     let lines = verdict(&[(TEST.0, "")], adjust);
     let starts: Vec<_> = lines.lines().map(|line| &line[..10]).collect();
-    assert_eq!(starts, ["It moved m", "It changed", "tests/test"]);
+    assert_eq!(starts, ["It changed", "tests/test"]);
 }
 
 #[test]
@@ -327,7 +317,6 @@ fn every_check_passes_and_only_checks() {
             "checked after true, verify",
         ),
         (&[CODE], |case| own_check(case, "flaky"), "checked after flaky, flaky, verify"),
-        (&[CODE], |case| own_check(case, "meddles"), "Running `meddles` had effects"),
         (
             &[],
             |case| {

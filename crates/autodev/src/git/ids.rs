@@ -49,17 +49,8 @@ id_type! {
 }
 
 impl CommitId {
+    /// Git takes a commit for its tree. `Git::tree_of` gives the hash of that.
     pub(crate) fn tree(&self) -> TreeId {
         TreeId::new(&**self)
-    }
-}
-
-impl Revision {
-    pub(crate) fn tree(&self) -> TreeId {
-        TreeId::new(&**self)
-    }
-
-    pub(crate) fn parent_tree(&self) -> TreeId {
-        TreeId::new(format!("{self}^"))
     }
 }

@@ -1,9 +1,14 @@
-//! Makes trees out of trees, without touching the checkout.
+//! Makes trees out of trees. No file on disk is read or written.
 
-use codeauto_sys::process::split_nul_ended;
+use super::ids::{CommitId, TreeId};
+use super::names;
+use super::overlap::both;
+use super::repository::{Change, Git};
+use crate::error::Result;
 
-use super::{Git, TreeId, text};
-use crate::error::{At, Result};
+const FILE: &str = "100644";
+const PROGRAM: &str = "100755";
+const FOLDER: &str = "040000";
 
 pub(crate) enum Merge {
     Clean(TreeId),
@@ -19,6 +24,13 @@ pub(crate) struct Entry {
 }
 
 impl Entry {
+    /// Reads a line of `git ls-tree`.
+    fn parse(line: &str) -> Option<Self> {
+        let (facts, path) = line.split_once('\t')?;
+        let [mode, _, object] = facts.split(' ').collect::<Vec<_>>()[..] else { return None };
+        Some(Self { path: path.to_owned(), object: object.to_owned(), mode: mode.to_owned() })
+    }
+
     pub(crate) fn is_submodule(&self) -> bool {
         self.mode == "160000"
     }
@@ -28,121 +40,162 @@ impl Entry {
     }
 }
 
-impl Git {
-    pub(crate) fn files(&self, tree: &TreeId) -> Result<Vec<Entry>> {
-        let parse = |entry: &String| {
-            let (facts, path) = entry.split_once('\t')?;
-            let [mode, _, object] = facts.split(' ').collect::<Vec<_>>()[..] else { return None };
-            Some(Entry { path: path.to_owned(), object: object.to_owned(), mode: mode.to_owned() })
-        };
-        Ok(split_nul_ended(&self.run_with_input(&["ls-tree", "-r", "-z", tree], b"")?)
-            .iter()
-            .filter_map(parse)
-            .collect())
-    }
+pub(crate) fn files(git: &Git, tree: &TreeId) -> Result<Vec<Entry>> {
+    let lines = git.list(&["ls-tree", "-r", "-z", tree])?;
+    Ok(lines.iter().filter_map(|line| Entry::parse(line)).collect())
+}
 
-    /// Whether any of `words` is in one of `paths`, or without those in any file of `tree`.
-    pub(crate) fn mentions(&self, tree: &TreeId, words: &[&str], paths: &[String]) -> Result<bool> {
-        let mut arguments =
-            vec!["grep", "--quiet", "--fixed-strings", "--word-regexp", "-f", "-", tree, "--"];
-        arguments.extend(paths.iter().map(String::as_str));
-        self.succeeds(&arguments, words.join("\n").as_bytes())
-    }
+/// Whether any of `words` is in one of `paths`, or without those in any file of `tree`.
+pub(crate) fn mentions(git: &Git, tree: &TreeId, words: &[&str], paths: &[String]) -> Result<bool> {
+    let mut arguments =
+        vec!["grep", "--quiet", "--fixed-strings", "--word-regexp", "-f", "-", tree, "--"];
+    arguments.extend(paths.iter().map(String::as_str));
+    Ok(git.ask(&arguments, words.join("\n").as_bytes())?.0)
+}
 
-    /// `base`, with one text in the place of each of `paths`.
-    pub(crate) fn overwrite(
-        &self,
-        base: &TreeId,
-        paths: &[String],
-        content: &str,
-    ) -> Result<TreeId> {
-        let object =
-            text(self.run_with_input(&["hash-object", "-w", "--stdin"], content.as_bytes())?);
-        self.with_entries(
-            base,
-            &paths.iter().map(|path| format!("100644 {object}\t{path}\0")).collect::<String>(),
-        )
-    }
+/// `base`, with one text in the place of each of `paths`.
+pub(crate) fn overwrite(git: &Git, base: &TreeId, paths: &[String], text: &str) -> Result<TreeId> {
+    let blob = write_blob(git, text)?;
+    let entries = Vec::from_iter(paths.iter().map(|path| format!("{FILE} {blob}\t{path}")));
+    with_entries(git, base, &entries)
+}
 
-    /// `base`, with `paths` as they are in `source`, and with `texts` as the files that they name.
-    pub(crate) fn compose(
-        &self,
-        base: &TreeId,
-        source: &TreeId,
-        paths: &[String],
-        texts: &[(String, String)],
-    ) -> Result<TreeId> {
-        let listing = ["diff-tree", "-r", "-z", "--no-renames", "--raw", base, source];
-        let mut entries = String::new();
-        for [facts, path] in split_nul_ended(&self.run_with_input(&listing, b"")?).as_chunks().0 {
-            // For a file that `source` lacks the mode is 0, which removes it.
-            if let [_, mode, _, object, _] = facts.split(' ').collect::<Vec<_>>()[..]
-                && paths.contains(path)
-            {
-                entries.push_str(&format!("{mode} {object}\t{path}\0"));
-            }
+/// `base`, with `paths` as they are in `source`. Those that `source` lacks are removed.
+pub(crate) fn take(git: &Git, base: &TreeId, source: &TreeId, paths: &[String]) -> Result<TreeId> {
+    if paths.is_empty() {
+        return Ok(base.clone());
+    }
+    let listing = git.list(&["diff-tree", "-r", "-z", "--no-renames", "--raw", base, source])?;
+    let mut entries = Vec::new();
+    for [facts, path] in listing.as_chunks().0 {
+        // For a file that `source` lacks the mode is 0, which removes it.
+        if let [_, mode, _, object, _] = facts.split(' ').collect::<Vec<_>>()[..]
+            && paths.contains(path)
+        {
+            entries.push(format!("{mode} {object}\t{path}"));
         }
-        for (path, content) in texts {
-            let object =
-                text(self.run_with_input(&["hash-object", "-w", "--stdin"], content.as_bytes())?);
-            let is_executable = self.run(&["ls-tree", base, "--", path])?.starts_with("100755");
-            let mode = if is_executable { "100755" } else { "100644" };
-            entries.push_str(&format!("{mode} {object}\t{path}\0"));
-        }
-        self.with_entries(base, &entries)
     }
+    with_entries(git, base, &entries)
+}
 
-    /// `base`, with the changes that lead `from` one tree `to` another.
-    pub(crate) fn merge(&self, base: &TreeId, from: &TreeId, to: &TreeId) -> Result<Merge> {
-        let patch =
-            self.run_with_input(&["diff-tree", "-p", "--binary", "--full-index", from, to], b"")?;
-        if patch.is_empty() {
-            return Ok(Merge::Clean(base.to_owned()));
-        }
-        let (git, _folder) = self.with_own_index(base)?;
-        if git.succeeds(&["apply", "--3way", "--cached", "--whitespace=nowarn"], &patch)? {
-            return Ok(Merge::Clean(TreeId::new(git.run(&["write-tree"])?)));
-        }
-        let unmerged =
-            split_nul_ended(&git.run_with_input(&["ls-files", "--unmerged", "-z"], b"")?);
-        let mut paths: Vec<_> = unmerged
-            .iter()
-            .filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()))
-            .collect();
-        paths.dedup();
-        Ok(Merge::Conflict(paths))
+/// `base`, with each text as the file whose path stands before it.
+pub(crate) fn with_texts(git: &Git, base: &TreeId, texts: &[(String, String)]) -> Result<TreeId> {
+    let mut tree = base.clone();
+    for (path, text) in texts {
+        (tree, _) = with_blob(git, Some(&tree), path, || write_blob(git, text))?;
     }
+    Ok(tree)
+}
 
-    /// Our text, with the changes that lead from the base to theirs. Where both have changed a line, theirs wins.
-    pub(crate) fn merge_texts(&self, [ours, base, theirs]: [&str; 3]) -> Result<String> {
-        let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
-        let mut paths = Vec::new();
-        for (name, content) in [("ours", ours), ("base", base), ("theirs", theirs)] {
-            let path = folder.path().join(name);
-            std::fs::write(&path, content).at(&path)?;
-            paths.push(path.to_string_lossy().into_owned());
-        }
-        let merged = self.run_with_input(
-            &["merge-file", "--stdout", "--theirs", &paths[0], &paths[1], &paths[2]],
-            b"",
-        )?;
-        Ok(String::from_utf8_lossy(&merged).into_owned())
+/// `base`, with a file that has these bytes on disk. `git` has a work tree, whose attributes say how
+/// such a file is stored.
+pub(crate) fn with_file(git: &Git, base: &TreeId, path: &str, bytes: &[u8]) -> Result<TreeId> {
+    let hashing = ["hash-object", "-w", "--stdin", &format!("--path={path}")];
+    let (tree, replaces_file) = with_blob(git, Some(base), path, || git.run_on(&hashing, bytes))?;
+    if replaces_file {
+        let change = Change { old: Some(path.to_owned()), new: Some(path.to_owned()) };
+        git.remember([base.clone(), tree.clone()], vec![change]);
     }
+    Ok(tree)
+}
 
-    fn with_entries(&self, base: &TreeId, entries: &str) -> Result<TreeId> {
-        let (git, _folder) = self.with_own_index(base)?;
-        git.run_with_input(
-            &["update-index", "--replace", "-z", "--index-info"],
-            entries.as_bytes(),
-        )?;
-        git.run(&["write-tree"]).map(TreeId::new)
+/// `tree` with the blob that `write` makes at `path`, and whether that replaces a file. Only the folders
+/// on the way are read, so this is quick in any project.
+fn with_blob(
+    git: &Git,
+    tree: Option<&TreeId>,
+    path: &str,
+    write: impl FnOnce() -> Result<String> + Send,
+) -> Result<(TreeId, bool)> {
+    let (name, rest) = path.split_once('/').unwrap_or((path, ""));
+    let list = || tree.map_or(Ok(Vec::new()), |tree| git.list(&["ls-tree", "-z", tree]));
+    let mut lines;
+    let replaces_file;
+    if rest.is_empty() {
+        let blob;
+        (blob, lines) = both(write, list)?;
+        let old = remove_entry(&mut lines, name);
+        replaces_file = old.as_ref().is_some_and(Entry::is_regular);
+        let is_program = old.is_some_and(|old| old.mode == PROGRAM);
+        let mode = if is_program { PROGRAM } else { FILE };
+        lines.push(format!("{mode} blob {blob}\t{name}"));
+    } else {
+        lines = list()?;
+        let old = remove_entry(&mut lines, name).filter(|old| old.mode == FOLDER);
+        let old = old.map(|old| TreeId::new(old.object));
+        let folder;
+        (folder, replaces_file) = with_blob(git, old.as_ref(), rest, write)?;
+        lines.push(format!("{FOLDER} tree {folder}\t{name}"));
     }
+    // A partial clone need not have the other files of the folder.
+    let new = git.run_on(&["mktree", "-z", "--missing"], &names::join(&lines))?;
+    Ok((TreeId::new(new), replaces_file))
+}
 
-    /// The index holds `base`, and lasts as long as the folder.
-    fn with_own_index(&self, base: &TreeId) -> Result<(Self, tempfile::TempDir)> {
-        let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
-        let git = Self { index: Some(folder.path().join("index")), ..self.clone() };
-        git.run(&["read-tree", base])?;
-        Ok((git, folder))
+/// `lines` are those of `git ls-tree`.
+fn remove_entry(lines: &mut Vec<String>, name: &str) -> Option<Entry> {
+    let is_it = |line: &String| line.split_once('\t').is_some_and(|(_, other)| other == name);
+    let index = lines.iter().position(is_it)?;
+    Entry::parse(&lines.remove(index))
+}
+
+/// `base`, with the changes that lead `from` one tree `to` another.
+pub(crate) fn merge(git: &Git, base: &TreeId, from: &TreeId, to: &TreeId) -> Result<Merge> {
+    // Before 2.45, git merges only commits, and finds their base by itself.
+    let fork = scratch_commit(git, from, None, "Base")?;
+    let ours = scratch_commit(git, base, Some(&fork), "Ours")?;
+    let theirs = scratch_commit(git, to, Some(&fork), "Theirs")?;
+    let arguments =
+        ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &ours, &theirs];
+    let (is_clean, output) = git.ask(&arguments, b"")?;
+    let mut fields = names::split(&output).into_iter();
+    Ok(match fields.next() {
+        Some(tree) if is_clean => Merge::Clean(TreeId::new(tree)),
+        _ => Merge::Conflict(fields.collect()),
+    })
+}
+
+/// A commit that is for no branch, so it needs neither the user's name nor their signature.
+pub(crate) fn scratch_commit(
+    git: &Git,
+    tree: &TreeId,
+    parent: Option<&CommitId>,
+    message: &str,
+) -> Result<CommitId> {
+    let mut git = git.clone();
+    for variable in ["GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"] {
+        git = git.with(variable, "autodev");
     }
+    for variable in ["GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"] {
+        git = git.with(variable, "");
+    }
+    let tree = format!("{tree}^{{tree}}");
+    let mut arguments = vec!["commit-tree", "--no-gpg-sign", &tree];
+    if let Some(parent) = parent {
+        arguments.extend(["-p", parent]);
+    }
+    git.run_on(&arguments, message.as_bytes()).map(CommitId::new)
+}
+
+/// Our text, with the changes that lead from the base to theirs. Where both have changed a line, theirs wins.
+pub(crate) fn merge_texts(git: &Git, [ours, base, theirs]: [&str; 3]) -> Result<String> {
+    let folder = tempfile::tempdir()?;
+    for (name, text) in [("ours", ours), ("base", base), ("theirs", theirs)] {
+        fs_err::write(folder.path().join(name), text)?;
+    }
+    let arguments = ["merge-file", "--stdout", "--theirs", "ours", "base", "theirs"];
+    let merged = git.at(folder.path()).bytes(&arguments, b"")?;
+    Ok(String::from_utf8_lossy(&merged).into_owned())
+}
+
+fn write_blob(git: &Git, text: &str) -> Result<String> {
+    git.run_on(&["hash-object", "-w", "--stdin"], text.as_bytes())
+}
+
+fn with_entries(git: &Git, base: &TreeId, entries: &[String]) -> Result<TreeId> {
+    let folder = tempfile::tempdir()?;
+    let git = git.clone().with("GIT_INDEX_FILE", folder.path().join("index"));
+    git.run(&["read-tree", base])?;
+    git.bytes(&["update-index", "--replace", "-z", "--index-info"], &names::join(entries))?;
+    git.run(&["write-tree"]).map(TreeId::new)
 }

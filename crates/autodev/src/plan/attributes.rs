@@ -2,8 +2,7 @@
 //! never a command: it stays text for the model, and the user is told.
 
 use super::command::{is_command, is_command_code, is_sentence_word};
-use super::item::{Item, ItemId};
-use super::order::Reference;
+use super::item::{Item, ItemId, Reference};
 use super::reading::Reading;
 use super::terms::{Evidence, MayChange};
 use super::vocabulary::{begins_with, is_among};
@@ -40,7 +39,8 @@ pub(super) fn read(line: &str, item: &mut Item, reading: &Reading) -> Line {
             "\"{key}: {value}\" is text for the model, as it is not {what}. {cure}"
         ))
     };
-    let (name, evidence) = (key.to_lowercase(), value.parse::<Evidence>().ok());
+    let name = key.to_lowercase();
+    let evidence = value.parse::<Evidence>().ok();
     match name.as_str() {
         _ if value.is_empty() || value == "**" => return Line::Text,
         "verify" if is_check() => {

@@ -1,19 +1,19 @@
 //! A plan's text and what it means, kept together so that a tick changes both.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fs;
-use std::ops::Range;
 use std::path::Path;
 
 use codeauto_core::internal::TextFile;
 use codeauto_core::internal::text::digest;
-use serde::Serialize;
 
+use super::contents::{Contents, Parent, Section};
 use super::item::{Item, ItemId, Kind, Mark, Step};
 use super::outline::Outline;
 use super::reading::Reading;
+use super::remark::Remark;
 use super::{json, markdown, order};
-use crate::error::{At, Error, Result, refuse};
+use crate::error::{Error, Result, refuse};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_BOXES: usize = 5_000;
@@ -33,59 +33,6 @@ pub(crate) struct Checklist {
     parents: Vec<Parent>,
     sections: Vec<Section>,
     indexes: HashMap<ItemId, usize>,
-}
-
-/// What a reader finds in a file.
-#[derive(Default)]
-pub(super) struct Contents {
-    pub(super) items: Vec<Item>,
-    pub(super) criteria: Vec<Step>,
-    pub(super) warnings: Vec<Remark>,
-    pub(super) passed_over: Vec<Remark>,
-    pub(super) parents: Vec<Parent>,
-    pub(super) sections: Vec<Section>,
-}
-
-/// A box that only names its subtasks. It is ticked with the last of them.
-#[derive(Debug, Clone)]
-pub(super) struct Parent {
-    pub(super) step: Step,
-    pub(super) items: Range<usize>,
-}
-
-/// A heading, with the text under it that is no item's.
-#[derive(Debug, Clone)]
-pub(super) struct Section {
-    pub(super) title: String,
-    pub(super) text: String,
-    pub(super) parent: Option<usize>,
-}
-
-/// Something to tell the user about a line of the plan.
-#[derive(Debug, Clone, Serialize)]
-pub(crate) struct Remark {
-    pub(crate) line: usize,
-    pub(crate) text: String,
-    /// If `text` is the title of a box: why that is not ticked.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) reason: Option<String>,
-}
-
-impl Remark {
-    pub(super) fn new(line: usize, text: impl Into<String>) -> Self {
-        Self { line, text: text.into(), reason: None }
-    }
-
-    pub(crate) fn about(line: usize, title: &str, reason: impl Into<String>) -> Self {
-        Self { line, text: title.to_owned(), reason: Some(reason.into()) }
-    }
-}
-
-impl std::fmt::Display for Remark {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "line {}: {}", self.line, self.text)?;
-        self.reason.as_ref().map_or(Ok(()), |reason| write!(f, " ({reason})"))
-    }
 }
 
 impl Checklist {
@@ -318,49 +265,6 @@ impl Checklist {
         }
     }
 
-    /// This checklist with each box cleared that is open in `known`.
-    pub(crate) fn without_ticks_beyond(&self, known: &Self) -> Result<Self> {
-        let open: HashSet<_> = known
-            .boxes()
-            .into_iter()
-            .filter(|(_, step)| !step.is_ticked)
-            .map(|(key, _)| key)
-            .collect();
-        let mut unearned: Vec<_> = self
-            .boxes()
-            .into_iter()
-            .filter(|(key, _)| open.contains(key))
-            .map(|(_, step)| step)
-            .collect();
-        // An item with an id of its own may have been given another title too.
-        for item in &self.items {
-            if known.item(&item.id).is_some_and(|old| !old.done && old.text != item.text) {
-                unearned.extend(&item.steps);
-            }
-        }
-        let marks =
-            unearned.iter().filter(|step| step.is_ticked).filter_map(|step| step.mark.as_ref());
-        Self::parse(&self.replaced(marks.collect(), |mark| mark.open), &known.reading)
-    }
-
-    /// Every step, under its title and how many before it have that title.
-    fn boxes(&self) -> Vec<((&str, usize), &Step)> {
-        let of_items = self.items.iter().flat_map(|item| &item.steps);
-        let mut steps: Vec<_> = of_items
-            .chain(&self.criteria)
-            .chain(self.parents.iter().map(|parent| &parent.step))
-            .collect();
-        steps.sort_by_key(|step| step.line);
-        let mut counts = HashMap::<_, usize>::new();
-        let mut boxes = Vec::new();
-        for step in steps {
-            let count = counts.entry(step.text.as_str()).or_default();
-            boxes.push(((step.text.as_str(), *count), step));
-            *count += 1;
-        }
-        boxes
-    }
-
     fn replaced(&self, mut marks: Vec<&Mark>, value: impl Fn(&Mark) -> &'static str) -> String {
         marks.sort_by_key(|mark| mark.range.start);
         marks.dedup();
@@ -393,14 +297,15 @@ impl Checklist {
         let new = TextFile::decode(&old)
             .and_then(|file| file.encode(self.text.as_bytes()))
             .unwrap_or_else(|_| self.text.clone().into_bytes());
-        if new == old { Ok(()) } else { codeauto_sys::fs::write_preserving(path, &new).at(path) }
+        if new == old { Ok(()) } else { crate::disk::write(path, &new) }
     }
 }
 
 /// An item without an id gets one from its title alone, so that ticking, adding and moving items
 /// changes none. Returns the index of each id.
 fn assign_ids(items: &mut [Item], may_repeat: bool) -> Result<HashMap<ItemId, usize>> {
-    let (mut indexes, mut last_numbers) = (HashMap::new(), HashMap::new());
+    let mut indexes = HashMap::new();
+    let mut last_numbers = HashMap::new();
     for (index, item) in items.iter_mut().enumerate() {
         if item.id.is_empty() {
             let title = item.text.split_whitespace().collect::<Vec<_>>().join(" ");

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Checklist, ItemId, json};
 use crate::error::{Result, refuse};
-use crate::git::Git;
+use crate::git::{CommitId, Git, trees};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "edit", rename_all = "snake_case")]
@@ -39,14 +39,20 @@ impl PlanEdit {
                         .collect()
                 };
                 // Ticks would conflict with any edit of the lines beside them.
-                let (earned, theirs) = (ticked_since(plan), parse(to)?);
+                let earned = ticked_since(plan);
+                let theirs = parse(to)?;
                 let ours = plan.without_ticks(&Vec::from_iter(&earned))?;
                 let theirs = theirs.without_ticks(&Vec::from_iter(&ticked_since(&theirs)))?;
-                parse(&git.merge_texts([&ours.text, from, &theirs.text])?)?
+                parse(&trees::merge_texts(git, [&ours.text, from, &theirs.text])?)?
                     .with_ticks(&Vec::from_iter(&earned))
             }
         }
     }
+}
+
+/// The text of the plan at `path` in `commit`. `None` if there is none that could be read.
+pub(crate) fn committed_plan(git: &Git, commit: &CommitId, path: &str) -> Option<String> {
+    Checklist::decode(&git.read_filtered(&commit.tree(), path).ok()??).ok()
 }
 
 /// The new box stands before the first open item or after the last one, whichever reading of the plan

@@ -70,7 +70,8 @@ fn fences(text: &str) -> Vec<Fence> {
             continue;
         };
         let language = content.trim_start_matches(sign);
-        let (start, length) = (start + line.len() - content.len(), content.len() - language.len());
+        let start = start + line.len() - content.len();
+        let length = content.len() - language.len();
         if length >= 3 && !language.contains('`') {
             let has_language = !language.trim().is_empty();
             fences.push(Fence { range: start..start + length, sign, has_language });

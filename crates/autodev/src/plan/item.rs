@@ -4,7 +4,6 @@ use std::ops::{Deref, Range};
 
 use serde::{Deserialize, Serialize};
 
-use super::order::Reference;
 use super::reading::{Grouping, Reading};
 use super::role::{Role, Title};
 use super::terms::{Evidence, MayChange};
@@ -72,6 +71,19 @@ pub(crate) enum Kind {
     Check,
     /// Only a person can tick it.
     Manual,
+}
+
+/// What the plan says that an item depends on.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Reference {
+    /// An `after:` line. With a capital letter it may be the other half of "Before:".
+    After { value: String, is_meant_as_order: bool },
+    /// Text that may name items as `T001` or "Task 2".
+    Labels(String),
+    /// An id in a JSON plan, which may be that of a task with subtasks.
+    Id(String),
+    /// A check in the definition of done comes last.
+    AllWork,
 }
 
 /// A box, or a heading or a criterion that serves as one.
@@ -238,7 +250,8 @@ impl Item {
         let has_box_to_tick =
             title.has_box() || steps.iter().any(|step| step.reason_for_person().is_none());
         if only_names_steps && are_all_checks {
-            (title.role, title.commands) = (Role::Check, Vec::new());
+            title.role = Role::Check;
+            title.commands = Vec::new();
         } else if title.role == Role::Statement
             || only_names_steps
             || (has_steps && !has_box_to_tick)

@@ -3,10 +3,10 @@
 use jsonc_parser::ast::{Array, Object, Value};
 use jsonc_parser::common::Ranged;
 
-use super::checklist::{Contents, Parent, Remark, Section};
-use super::item::{Item, ItemId, Mark, Step};
-use super::order::Reference;
+use super::contents::{Contents, Parent, Section};
+use super::item::{Item, ItemId, Mark, Reference, Step};
 use super::reading::Reading;
+use super::remark::Remark;
 use super::role::Role;
 use crate::error::{Result, refuse};
 
@@ -268,7 +268,8 @@ fn mark_at(entry: &Object<'_>, key: &str, [ticked, added, open]: [&'static str; 
 fn describe(entry: &Object<'_>, left_out: &[&str]) -> String {
     let mut lines = Vec::new();
     for property in &entry.properties {
-        let (key, text) = (property.name.as_str(), text_of(&property.value));
+        let key = property.name.as_str();
+        let text = text_of(&property.value);
         if !text.is_empty() && !BOOKKEEPING.contains(&key) && !left_out.contains(&key) {
             lines.push(format!("{key}: {text}"));
         }

@@ -44,3 +44,17 @@ pub(crate) fn is_lockfile_of(path: &str, manifest: &str) -> bool {
 pub(crate) fn is_about_dependencies(path: &str) -> bool {
     is_lockfile(path) || LOCKFILES.iter().any(|(_, manifests)| manifests.contains(&file_name(path)))
 }
+
+/// Whether a change to this file can change what a setup installs.
+pub(crate) fn is_manifest(path: &str) -> bool {
+    const OTHERS: [&str; 6] = [
+        ".npmrc",
+        ".yarnrc.yml",
+        "constraints.txt",
+        "pnpm-workspace.yaml",
+        "setup.cfg",
+        "setup.py",
+    ];
+    let is_requirements = path.ends_with(".txt") && path.contains("requirements");
+    is_about_dependencies(path) || is_requirements || OTHERS.contains(&file_name(path))
+}

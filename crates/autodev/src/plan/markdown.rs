@@ -4,12 +4,13 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::attributes::{self, Line};
-use super::checklist::{Contents, Parent, Remark, Section};
+use super::contents::{Contents, Parent, Section};
 use super::fences::lines_of;
-use super::item::{Item, Mark, Step};
-use super::order::{Label, Reference};
+use super::item::{Item, Mark, Reference, Step};
+use super::label::{Label, without_label};
 use super::outline::{Checkbox, Outline, split_box};
 use super::reading::{Grouping, Reading};
+use super::remark::Remark;
 use super::role::{Role, Title};
 use super::vocabulary::begins_with;
 
@@ -81,14 +82,17 @@ struct Reader<'a> {
 impl Reader<'_> {
     /// The headings that are items.
     fn task_headings(&mut self) -> BTreeSet<usize> {
-        let (outline, grouping) = (self.outline, self.reading.grouping);
+        let outline = self.outline;
+        let grouping = self.reading.grouping;
         if matches!(grouping, Grouping::Boxes | Grouping::Flat) {
             return BTreeSet::new();
         }
         let headings = outline.headings.iter().enumerate().skip(1);
         let eligible = headings.filter(|(index, _)| !self.is_under(*index, OUT_OF_SCOPE));
         let eligible = eligible.filter(|(index, _)| !self.is_under(*index, DEFINITION_OF_DONE));
-        let (mut tasks, mut boxless, mut others) = (BTreeSet::new(), Vec::new(), Vec::new());
+        let mut tasks = BTreeSet::new();
+        let mut boxless = Vec::new();
+        let mut others = Vec::new();
         for (index, heading) in eligible {
             let boxes = outline.boxes_in(&heading.range);
             match Label::of_heading(heading.title) {
@@ -277,7 +281,8 @@ impl Reader<'_> {
 
     /// Whether a box such as "2. Models" only names the numbered subtasks under it, such as "2.1".
     fn is_only_parent(&self, index: usize, nested: Range<usize>) -> bool {
-        let (parent, nested) = (&self.outline.boxes[index], &self.outline.boxes[nested]);
+        let parent = &self.outline.boxes[index];
+        let nested = &self.outline.boxes[nested];
         let (Some(label), Some(first)) = (Label::of(parent.title), nested.first()) else {
             return false;
         };
@@ -431,7 +436,8 @@ impl Reader<'_> {
             let lines = lines_of(outline.text, heading.body.clone());
             let lines = lines.filter(|(start, line)| is_prose(*start) && line.trim() != "---");
             let text: String = lines.map(|(_, line)| line).collect();
-            let (title, text) = (title.to_owned(), text.trim().to_owned());
+            let title = title.to_owned();
+            let text = text.trim().to_owned();
             self.contents.sections.push(Section { title, text, parent: heading.parent });
         }
         self.contents.warnings.extend(outline.warnings.iter().cloned());
@@ -458,7 +464,7 @@ fn reason_to_pass_over(checkbox: &Checkbox<'_>) -> Option<&'static str> {
 
 /// A reason may follow the strike, but "~~Redis~~ SQLite store" is work that was reworded.
 fn is_struck_out(title: &str) -> bool {
-    let struck = super::order::without_label(title).trim_start_matches('*');
+    let struck = without_label(title).trim_start_matches('*');
     let Some((_, rest)) = struck.strip_prefix("~~").and_then(|rest| rest.split_once("~~")) else {
         return false;
     };

@@ -1,21 +1,17 @@
 //! What each item waits for: what the plan states, and what its phases and checks imply.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::LazyLock;
 
-use regex::Regex;
-
-use super::checklist::{Contents, Remark, Section};
-use super::item::{Item, Kind};
+use super::contents::{Contents, Section};
+use super::item::{Item, Kind, Reference};
+use super::label::{LABEL, Label};
 use super::reading::{Grouping, Reading};
+use super::remark::Remark;
 use super::role::{Role, Title};
 use super::vocabulary::is_among;
 use crate::error::{Result, refuse};
 use crate::plan::scope::split_globs;
 
-const TASK_WORDS: &str = "task tasks iteration 任务 任務 작업 태스크";
-const STORY_WORDS: &str = "story stories userstory us 用户故事 故事 스토리 사용자스토리 유저스토리";
-const STEP_WORDS: &str = "step 步骤 단계 스텝";
 const PHASE_WORDS: [&str; 5] = ["phase", "stage", "阶段", "단계", "페이즈"];
 const STORY_PHASE_WORDS: [&str; 4] = ["user story", "(us", "用户故事", "스토리"];
 const BLOCKING_TITLES: [&str; 6] = ["blocking pre", "(block", "阻塞", "前置", "차단", "선행"];
@@ -32,112 +28,6 @@ const DEPENDS_ON: [&str; 9] = [
     "의존",
     "선행",
 ];
-
-/// A word, or a pair such as "user story", and a number.
-static LABEL: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    Regex::new(
-        r"((?:[Uu]ser |사용자 |유저 )?[A-Za-z一-龥가-힣]*)([\s#-]*)([0-9]+(?:[.-][0-9]+)*[a-z]?)",
-    )
-    .ok()
-});
-
-/// What the plan says that an item depends on.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Reference {
-    /// An `after:` line. With a capital letter it may be the other half of "Before:".
-    After { value: String, is_meant_as_order: bool },
-    /// Text that may name items as `T001` or "Task 2".
-    Labels(String),
-    /// An id in a JSON plan, which may be that of a task with subtasks.
-    Id(String),
-    /// A check in the definition of done comes last.
-    AllWork,
-}
-
-/// The name that a plan gives an item. `T002`, "Task 2" and "2." are the same one.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub(super) struct Label {
-    pub(super) family: String,
-    number: String,
-}
-
-impl Label {
-    /// The label that a title begins with.
-    pub(super) fn of(title: &str) -> Option<Self> {
-        Some(Self::at_start(title)?.0)
-    }
-
-    /// The label of a heading that names a task or a story, which "2. Design" and "Step 2" do not.
-    pub(super) fn of_heading(title: &str) -> Option<Self> {
-        let title = super::outline::split_box(title).map_or(title, |(_, _, title)| title);
-        // It may come after the number of a chapter, or a sign.
-        let title = title.trim_start_matches(|c: char| !c.is_alphabetic());
-        let (label, rest) = Self::at_start(title)?;
-        let is_id = title[..title.len() - rest.len()].contains('-') || Self::is_task_id(title);
-        let is_named = ["task", "story"].contains(&label.family.as_str());
-        (is_named || (is_id && label.family != "step" && rest.starts_with([':', '：', '*'])))
-            .then_some(label)
-    }
-
-    /// Whether a title begins as Spec Kit's do, with `T001`.
-    pub(super) fn is_task_id(title: &str) -> bool {
-        let title = title.trim_start_matches(['*', '[']);
-        title.strip_prefix('T').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
-    }
-
-    pub(super) fn is_task(&self) -> bool {
-        self.family == "task"
-    }
-
-    pub(super) fn is_part_of(&self, whole: &Self) -> bool {
-        self.family == whole.family
-            && self.number.strip_prefix(&whole.number).is_some_and(|rest| rest.starts_with('.'))
-    }
-
-    fn at_start(title: &str) -> Option<(Self, &str)> {
-        let title = title.trim_start_matches(['*', '[', ' ']);
-        // A label is short, so the rest of a long title need not be searched.
-        let found = LABEL.as_ref()?.captures(&title[..title.floor_char_boundary(48)])?;
-        let (whole, [word, gap, number]) = found.extract();
-        let rest = title.strip_prefix(whole)?;
-        let label = Self::new(word, number);
-        // "Add 3 buttons", "2FA" and "OAuth2" have none.
-        let is_known = ["task", "story", "step"].contains(&label.family.as_str());
-        let is_id = gap == "-" && word.chars().all(|c| c.is_ascii_uppercase());
-        let is_count =
-            word.is_empty() && !number.contains('.') && !rest.starts_with(['.', ')', '、']);
-        let is_apart = !rest.starts_with(|c: char| c.is_ascii_alphanumeric());
-        ((is_known || is_id) && is_apart && !is_count).then_some((label, rest))
-    }
-
-    fn new(word: &str, number: &str) -> Self {
-        let word = word.to_lowercase().replace(' ', "");
-        let family = match word.as_str() {
-            "" | "t" => "task",
-            word if is_among(word, TASK_WORDS) => "task",
-            word if is_among(word, STORY_WORDS) => "story",
-            word if is_among(word, STEP_WORDS) => "step",
-            word => word,
-        };
-        let parts: Vec<_> =
-            number.split(['.', '-']).map(|part| part.trim_start_matches('0')).collect();
-        Self { family: family.to_owned(), number: parts.join(".") }
-    }
-}
-
-/// A title without its label and tags: "T012 [P] [US1] Add it" is "Add it".
-pub(crate) fn without_label(title: &str) -> &str {
-    let mut rest = Label::at_start(title).map_or(title, |(_, rest)| rest);
-    loop {
-        rest = rest.trim_start_matches(['*', ']', ':', '：', '.', ')', '、', '-', '—', ' ']);
-        let tag = rest.strip_prefix('[').and_then(|tag| tag.split_once(']'));
-        match tag.filter(|(tag, after)| tag.len() <= 12 && !after.starts_with('(')) {
-            Some((_, after)) => rest = after,
-            None if rest.is_empty() => return title,
-            None => return rest,
-        }
-    }
-}
 
 /// Fills in `after` and `due_at`. The items have their ids.
 pub(super) fn resolve(contents: &mut Contents, reading: &Reading) -> Result<()> {
@@ -227,7 +117,8 @@ impl<'a> Names<'a> {
     /// What it names in other words, such as "(depends on T001)".
     fn stated_for(&self, item: &Item, warnings: &mut Vec<Remark>) -> Vec<usize> {
         let in_title = dependency_in(&item.text).map(Reference::Labels);
-        let (mut awaited, mut unknown) = (Vec::new(), Vec::new());
+        let mut awaited = Vec::new();
+        let mut unknown = Vec::new();
         for reference in item.references.iter().chain(&in_title) {
             match reference {
                 Reference::Labels(text) => {
@@ -270,7 +161,8 @@ impl<'a> Names<'a> {
 
     /// The items that a text names, also as a range, and the names that look like an item's but are none.
     fn named_in(&self, text: &str) -> (Vec<usize>, Vec<String>) {
-        let (mut found, mut unknown) = (Vec::<usize>::new(), Vec::new());
+        let mut found = Vec::<usize>::new();
+        let mut unknown = Vec::new();
         let mut last_end = 0;
         for captures in LABEL.iter().flat_map(|label| label.captures_iter(text)) {
             let (whole, [word, _, number]) = captures.extract();
@@ -344,10 +236,12 @@ impl Order {
             .filter(|index| self.awaited_by(*index).all(|other| other < *index))
             .collect();
         let phase_of = |index: &usize| phase_of(items[*index].section, sections);
-        let (mut foundation, mut stories) = (Vec::new(), Vec::new());
+        let mut foundation = Vec::new();
+        let mut stories = Vec::new();
         for members in work.chunk_by(|a, b| phase_of(a) == phase_of(b)) {
             let phase = &sections[phase_of(&members[0])];
-            let (title, text) = (phase.title.to_lowercase(), phase.text.to_lowercase());
+            let title = phase.title.to_lowercase();
+            let text = phase.text.to_lowercase();
             let is_story = STORY_PHASE_WORDS.iter().any(|word| title.contains(word))
                 || members.iter().all(|index| items[*index].text.contains("[US"));
             let blocks = BLOCKING_TITLES.iter().any(|word| title.contains(word))
@@ -380,7 +274,8 @@ impl Order {
 
     /// A check is about the work just before it under its heading, or else about all before it.
     fn add_checks(&mut self, items: &[Item]) {
-        let (mut all, mut latest) = (Vec::new(), Vec::<usize>::new());
+        let mut all = Vec::new();
+        let mut latest = Vec::<usize>::new();
         let mut is_checked = false;
         for (index, item) in items.iter().enumerate() {
             if latest.last().is_some_and(|last| items[*last].section != item.section) {

@@ -7,8 +7,8 @@ use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
-use super::checklist::Remark;
 use super::fences::{self, lines_of};
+use super::remark::Remark;
 
 /// A paragraph of up to this many bytes, such as `**Out of scope:**`, is a caption for what follows.
 const MAX_CAPTION_BYTES: usize = 60;
@@ -130,13 +130,15 @@ impl<'a> Outline<'a> {
     }
 
     fn read_blocks(&mut self, prepared: &str) {
-        let (mut caption, mut list_end) = ("", 0);
+        let mut caption = "";
+        let mut list_end = 0;
         for (event, range) in Parser::new(prepared).into_offset_iter() {
             let Event::Start(tag) = event else { continue };
             if self.literal_at(range.start).is_some() {
                 continue;
             }
-            let (block, is_in_list) = (&self.text[range.clone()], range.start < list_end);
+            let block = &self.text[range.clone()];
+            let is_in_list = range.start < list_end;
             let literal = match tag {
                 Tag::CodeBlock(CodeBlockKind::Indented) => Literal::IndentedCode,
                 Tag::CodeBlock(_) if fences::is_unclosed(&prepared[range.clone()]) => {

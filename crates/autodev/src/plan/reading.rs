@@ -74,6 +74,14 @@ impl Reading {
         self.paths = names_in(workspace).filter(|name| text.contains(name)).collect();
     }
 
+    /// Adds the commands and the files that an `earlier` reading had found, and this one has not.
+    pub(crate) fn remember(&mut self, earlier: &Self) {
+        for (tool, command) in &earlier.commands {
+            self.commands.entry(*tool).or_insert_with(|| command.clone());
+        }
+        self.paths.extend(earlier.paths.iter().cloned());
+    }
+
     /// A plan's `pytest -q` as `.venv/bin/python -m pytest -q`, if the project runs that program so.
     pub(super) fn in_project(&self, command: &str) -> String {
         let program = command.split(' ').next().unwrap_or_default();

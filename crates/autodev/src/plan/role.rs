@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use super::command::{Purpose, is_command_code, leading_command, programs_of, purpose};
-use super::order::without_label;
+use super::label::without_label;
 use super::reading::{Reading, Tool};
 use super::vocabulary::{CODE_SIGN, COMMAND_SIGN, Word, begins_with, words_of};
 
@@ -114,7 +114,8 @@ impl Title {
             matches!(word, Word::Tool(Tool::Test | Tool::IntegrationTest | Tool::EndToEndTest))
         };
         let Some(index) = self.words.iter().position(is_test) else { return false };
-        let (before, after) = (&self.words[..index], &self.words[index + 1..]);
+        let before = &self.words[..index];
+        let after = &self.words[index + 1..];
         let only_runs_them = self.starts_with(&[Word::Run, Word::Verify, Word::Ensure])
             || after.first() == Some(&Word::Pass);
         if before.contains(&Word::Link) || only_runs_them {
@@ -305,7 +306,8 @@ impl Title {
 /// The text with a sign in the place of each piece of code, and those pieces that are commands.
 fn take_out_code(text: &str, reading: &Reading) -> (String, Vec<String>) {
     let text = with_backticks(text);
-    let (mut prose, mut commands) = (String::new(), Vec::new());
+    let mut prose = String::new();
+    let mut commands = Vec::new();
     for (index, piece) in text.split('`').enumerate() {
         if index % 2 == 0 {
             for word in piece.split_inclusive(' ') {

@@ -203,14 +203,6 @@ fn a_heading_that_checks_is_for_a_person_if_a_run_could_tick_none_of_its_boxes()
 }
 
 #[test]
-fn ticks_that_nobody_earned_are_cleared_in_the_definition_of_done_too() {
-    let text = "## Done when\n- [ ] a\n- [x] b\n## Items\n- [x] c\n- [ ] d\n";
-    let ticked = parse(&format!("{}- [x] new\n", text.replace("[ ]", "[X]")));
-    let cleared = ticked.without_ticks_beyond(&parse(text)).unwrap();
-    assert_eq!(cleared.text, format!("{text}- [x] new\n"));
-}
-
-#[test]
 fn a_box_is_understood_by_its_words() {
     for (title, kind, checks) in [
         ("run the tests", Kind::Check, "TEST"),
@@ -370,7 +362,6 @@ fn a_heading_that_names_a_task_is_the_item() {
         ),
         (3, vec![16, 28], vec![31])
     );
-    assert_eq!(ticked.without_ticks_beyond(&checklist).unwrap().text, TASKS);
 
     let count = |grouping, text| {
         Checklist::parse(text, &Reading { grouping, ..reading() }).unwrap().items.len()

@@ -3,8 +3,8 @@
 use codeauto_core::internal::TextFile;
 use codeauto_core::internal::text::one_line;
 
-use crate::checkout::KEPT_REFS;
-use crate::state::{ItemRow, RunView, Standing};
+use super::row::{ItemRow, Standing};
+use super::view::RunView;
 
 const BEGIN: &str = "<!-- autodev:begin -->";
 const END: &str = "<!-- autodev:end -->";
@@ -28,19 +28,17 @@ pub(crate) fn sections(view: &RunView, obstacle: Option<&str>) -> [(&'static str
         .map(|row| bullet(row, &row.facts().join(", ")))
         .collect();
 
-    let remarks =
-        view.items.iter().filter(|row| row.commit.is_some() || row.status != Standing::Done);
-    let mut risks: String = remarks
-        .flat_map(|row| {
-            row.remarks
-                .iter()
-                .filter_map(move |remark| Some(bullet(row, &without_local_refs(remark)?)))
-        })
-        .collect();
+    let mut risks = String::new();
+    for row in view.items.iter().filter(|row| row.commit.is_some() || row.status != Standing::Done)
+    {
+        for remark in row.remarks.iter().filter(|remark| !remark.is_local()) {
+            risks.push_str(&bullet(row, &remark.to_string()));
+        }
+    }
     risks.extend(
         obstacle.map(|obstacle| format!("- The run is not complete: {}\n", escape(obstacle))),
     );
-    risks.push_str(match view.verified {
+    risks.push_str(match view.verify_command.is_some() {
         true => "- A passing check shows only what it tests. Review the diff before you merge.\n",
         false => "- The run is unverified: no command checked the project as a whole.\n",
     });
@@ -68,13 +66,6 @@ pub(crate) fn with_section(old: &[u8], section: &str) -> Option<Vec<u8>> {
     let (before, after) = marked.unwrap_or((format!("{text}{gap}"), "\n"));
     file.encode(format!("{before}{BEGIN}\n\n{}\n\n{END}{after}", section.trim_end()).as_bytes())
         .ok()
-}
-
-/// The remark without its sentences about refs that are never pushed. `None` if nothing is left.
-pub(super) fn without_local_refs(remark: &str) -> Option<String> {
-    let kept: String =
-        remark.split_inclusive(". ").filter(|sentence| !sentence.contains(KEPT_REFS)).collect();
-    (!kept.is_empty()).then_some(kept)
 }
 
 /// One line that Markdown shows as it is, but for `code`.

@@ -1,39 +1,35 @@
 //! The report as one page that needs nothing else. `maud` escapes all text, and the page forbids
 //! scripts and requests besides.
 
-use std::fs;
-
 use codeauto_core::internal::text::{clip, count};
-use codeauto_sys::fs::if_exists;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use super::row::{ItemRow, Standing};
+use super::view::RunView;
 use super::{text, time};
-use crate::error::{At, Result};
+use crate::error::Result;
 use crate::git::Git;
 use crate::plan::Evidence;
-use crate::state::store::Store;
-use crate::state::{ItemRow, RunView, Standing, State, Status, logs_by_item};
+use crate::state::{Run, Status, log};
 
 /// For each diff and each log.
 const MAX_TEXT_CHARS: usize = 200_000;
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
-pub(crate) fn page(state: &State, git: &Git, store: &Store) -> Result<String> {
-    let (view, logs) = (&RunView::new(state), logs_by_item(store, state)?);
-    let (plan, mut sections) = (state.checklist_path(), Vec::new());
+pub(crate) fn page(run: &Run, view: &RunView, git: &Git) -> Result<String> {
+    let logs = log::by_item(&run.store.log_file(), &run.state)?;
+    let plan = run.state.plan_path();
+    let mut sections = Vec::new();
     for (title, rows) in text::groups(view) {
         sections.push(html! { h2 { (title) } });
         for row in rows {
             let diff = row
                 .change()
                 .map(|commit| git.patch(commit, &plan).unwrap_or_else(|error| error.to_string()));
-            let path = store.old_log_of(state, &row.text);
-            let old_log = if_exists(fs::read(&path)).at(&path)?.unwrap_or_default();
-            let log =
-                String::from_utf8_lossy(&old_log) + logs.get(&row.text).map_or("", String::as_str);
-            sections.push(section(row, diff, &log));
+            let log = logs.get(&row.id).map_or("", String::as_str);
+            sections.push(section(row, &view.selector, diff, log));
         }
     }
     let page = html! {
@@ -93,8 +89,8 @@ fn overview(view: &RunView) -> Markup {
 fn timeline(view: &RunView) -> Markup {
     let spans = view.items.iter().filter_map(|row| Some((row, row.started_at?, row.ended_at?)));
     let spans = Vec::from_iter(spans);
-    let (first, last) =
-        (spans.iter().map(|span| span.1).min(), spans.iter().map(|span| span.2).max());
+    let first = spans.iter().map(|span| span.1).min();
+    let last = spans.iter().map(|span| span.2).max();
     let Some((first, last)) = first.zip(last) else { return html! {} };
     let seconds = |from: Timestamp, to: Timestamp| to.duration_since(from).as_secs_f64();
     let percent = |from, to| 100.0 * seconds(from, to) / seconds(first, last).max(0.001);
@@ -115,7 +111,7 @@ fn timeline(view: &RunView) -> Markup {
     }
 }
 
-fn section(row: &ItemRow, diff: Option<String>, log: &str) -> Markup {
+fn section(row: &ItemRow, selector: &str, diff: Option<String>, log: &str) -> Markup {
     let class_of = |line: &str| match line.chars().next() {
         Some('+') => "added",
         Some('-') => "removed",
@@ -126,14 +122,14 @@ fn section(row: &ItemRow, diff: Option<String>, log: &str) -> Markup {
         section id={ "item-" (row.id) } {
             h3 { span.badge.(row.grade()) { (row.grade()) } " " (row.number) ". " (row.text) }
             p.dim { (row.facts().join(" · ")) @if let Some(stat) = &row.stat { " · " (stat) } }
-            @for comment in row.comments() {
+            @for comment in row.comments().iter().map(ToString::to_string) {
                 @if comment.contains('\n') { pre { (comment) } } @else { p { (comment) } }
             }
             @for edit in row.held.iter().flat_map(|held| &held.edits) {
                 p.dim { (edit.path) ":" (edit.line) }
                 .sides { pre.removed { (edit.old) } pre.added { (edit.new) } }
             }
-            @for command in row.commands() { p { code { (command) } } }
+            @for command in row.commands(selector) { p { code { (command) } } }
             @if let Some(diff) = diff {
                 details {
                     summary { "Diff" }

@@ -2,9 +2,10 @@
 
 use codeauto_core::internal::text::{fenced, one_line};
 
-use super::docs::{escape, without_local_refs};
+use super::docs::escape;
+use super::row::{ItemRow, Standing};
+use super::view::RunView;
 use crate::plan::Evidence;
-use crate::state::{ItemRow, RunView, Standing};
 
 const INDENT: &str = "             ";
 
@@ -29,17 +30,17 @@ pub(super) fn items(view: &RunView) -> String {
     let mut text = String::new();
     for (title, rows) in groups(view) {
         text.push_str(&format!("\n{title}:\n"));
-        text.extend(rows.into_iter().map(item));
+        text.extend(rows.into_iter().map(|row| item(view, row)));
     }
     text
 }
 
 /// All that the report says of one item, with the commands that decide on it.
-pub(crate) fn item(row: &ItemRow) -> String {
+pub(crate) fn item(view: &RunView, row: &ItemRow) -> String {
     let mut lines = Vec::from_iter(Some(row.facts().join(" · ")).filter(|facts| !facts.is_empty()));
-    lines.extend(row.comments());
+    lines.extend(row.comments().iter().map(ToString::to_string));
     lines.extend(row.held.iter().flat_map(|held| &held.edits).map(ToString::to_string));
-    lines.extend(row.commands());
+    lines.extend(row.commands(&view.selector));
     let details: String = lines.iter().map(|line| textwrap::indent(line, INDENT) + "\n").collect();
     format!("{:>3}  {:6}  {}\n{details}", row.number, row.standing(), row.text)
 }
@@ -64,8 +65,9 @@ pub(super) fn markdown(view: &RunView) -> String {
                 row.grade(),
                 escape(&row.text).replace('@', "@&#8203;")
             ));
-            let comments =
-                Vec::from_iter(row.comments().iter().filter_map(|it| without_local_refs(it)));
+            let mut comments = row.comments();
+            comments.retain(|comment| !comment.is_local());
+            let comments = Vec::from_iter(comments.iter().map(ToString::to_string));
             if !comments.is_empty() {
                 text.push_str(&textwrap::indent(
                     &format!("{}\n", fenced(&comments.join("\n"))),

@@ -1,120 +1,91 @@
 //! `--acceptance`: tests that the coder never sees.
 //!
-//! Another context writes them from the item's text. Until they pass they are only in memory, and on
-//! disk while they run, so that no file, git object or log gives them away.
+//! Another context writes them from the item's text. Until they pass they are only in memory, and in the
+//! checks' workspace while they run, so that no file, git object or log gives them away.
 
 use codeauto_core::internal::SessionChoice;
-use codeauto_sys::fs::resolve;
 
+use super::checks::Checks;
+use super::hidden_tests::HiddenTests;
 use super::prompts::acceptance_prompt;
 use super::task::Task;
-use crate::check::CheckRun;
-use crate::checkout::CoderActivity;
+use crate::check::{CheckRun, CommandResult};
 use crate::coder::{CoderReply, TestFile};
-use crate::error::{At, Result};
+use crate::error::Result;
 use crate::gates::{Accepted, Rejection};
-use crate::git::{TreeId, is_within};
+use crate::git::{TreeId, trees};
 use crate::plan::{Evidence, Kind, REPAIR_ID};
 use crate::state::Phase;
 use crate::state::results::{TestOutcome, function_of};
 use crate::syntax::{is_same_code, is_test_file};
+use crate::workspace::Workspace;
 
 const MAX_FILES: usize = 10;
 const MAX_FILE_BYTES: usize = 200_000;
 
-#[derive(Default)]
-pub(super) enum Acceptance {
-    #[default]
-    NotAsked,
-    /// Their paths start at the repository's root.
-    Hidden {
-        files: Vec<TestFile>,
-        /// How many of them are skipped whatever the code does.
-        skips: u64,
-        /// The coder has been told what they miss.
-        have_failed: bool,
-    },
-    /// They are in the checkout, each with its text.
-    Passed(Vec<(String, String)>),
-    /// With the reason, for the report.
-    Lost(String),
-}
-
-impl Acceptance {
-    pub(super) fn have_failed(&self) -> bool {
-        matches!(self, Self::Hidden { have_failed: true, .. })
-    }
-
-    pub(super) fn loss(&self) -> Option<String> {
-        if let Self::Lost(reason) = self { Some(reason.clone()) } else { None }
-    }
-
-    /// The files that have passed.
-    pub(super) fn files(&self) -> &[(String, String)] {
-        if let Self::Passed(files) = self { files } else { &[] }
-    }
-}
-
-/// Has the tests ready for a fresh coder. Those of an earlier attempt serve if they are still hidden.
-pub(super) async fn prepare(task: &mut Task<'_>) -> Result<()> {
-    match &mut task.acceptance {
-        Acceptance::Hidden { have_failed, .. } => *have_failed = false,
-        _ => task.acceptance = write(task).await?,
+/// Has the tests ready for a fresh coder. Those of an earlier attempt serve if they are still unseen.
+pub(super) async fn prepare(task: &mut Task<'_>, workspace: &mut Workspace) -> Result<()> {
+    match &mut task.hidden_tests {
+        HiddenTests::Unseen { have_failed, .. } => *have_failed = false,
+        _ => task.hidden_tests = write(task, workspace).await?,
     }
     Ok(())
 }
 
 /// Has the tests written, if the item is to have any. Nothing that goes wrong here costs more than the grade.
-async fn write(task: &mut Task<'_>) -> Result<Acceptance> {
-    let (cx, item) = (task.cx, &task.item);
+async fn write(task: &Task<'_>, workspace: &mut Workspace) -> Result<HiddenTests> {
+    let Task { cx, item, base, .. } = task;
     let is_required = cx.config.required_of(item) == Evidence::Confirmed;
     let is_asked = is_required || cx.config.acceptance.is_some();
     if !is_asked || item.kind != Kind::Work || &*item.id == REPAIR_ID {
-        return Ok(Acceptance::NotAsked);
+        return Ok(HiddenTests::NotAsked);
     }
-    let baseline = task.checkout.state().progress.baseline.clone().unwrap_or_default();
+    let baseline = task.state.baseline();
     if baseline.is_red || task.waiting.present().next().is_some() {
-        return Ok(Acceptance::Lost("other tests were failing, so none could be written".into()));
+        return Ok(HiddenTests::lost("other tests were failing, so none could be written"));
     }
     cx.journal.enter(Phase::Acceptance)?;
-    let mut agents = cx.agents(task.checkout, &cx.models.author);
+    workspace.show(base)?;
+    let mut agents = cx.agents(workspace, &cx.models.author)?;
     // The conversation has the tests in it, so it is not kept.
-    let sessions = tempfile::tempdir().at(&std::env::temp_dir())?;
+    let sessions = tempfile::tempdir()?;
     agents.builder = agents.builder.session(SessionChoice::Unlisted(sessions.path().to_owned()));
-    let mut author = agents.test_author(task.transaction.base_tree())?;
+    let mut author = agents.test_author(base)?;
     let mut prompt = acceptance_prompt(task);
-    let mut acceptance = Acceptance::NotAsked;
+    let mut tests = HiddenTests::NotAsked;
     for _ in 0..2 {
-        // The author can change nothing, so whatever changes meanwhile is the user's.
-        task.transaction.observe(CoderActivity::Waiting)?;
-        let mut files = match author.prompt(&prompt, &mut |_| Ok(())).await? {
+        let mut files = match author.prompt(&prompt).await? {
             CoderReply::Tests(files) => files,
             _ => Vec::new(),
         };
-        task.transaction.observe(CoderActivity::Acting)?;
-        task.transaction.restore_protected()?;
-        files.iter_mut().for_each(|file| file.path.insert_str(0, &cx.location.folder));
-        let fault = match misplaced(task, &files)? {
+        for file in &mut files {
+            file.path.insert_str(0, &cx.location.folder);
+        }
+        let fault = match misplaced(workspace, base, &files)? {
             Some(fault) => fault,
             None => {
-                let result = run(task, &files).await?.result;
+                let result = run(task, workspace, base, &files).await?;
                 if result.has_failed_by_itself() {
                     let skips = result.tests.skipped.saturating_sub(baseline.tests.skipped);
-                    acceptance = Acceptance::Hidden { files, skips, have_failed: false };
+                    tests = HiddenTests::Unseen { files, skips, have_failed: false };
                     break;
                 }
                 "the tests do not fail before the item is done".to_owned()
             }
         };
         prompt = format!("That will not do: {fault}. Hand in all the tests again.");
-        acceptance = Acceptance::Lost(fault);
+        tests = HiddenTests::lost(fault);
     }
     author.close().await?;
-    Ok(acceptance)
+    Ok(tests)
 }
 
-/// Why these files cannot be put in the checkout, if they cannot.
-fn misplaced(task: &Task<'_>, files: &[TestFile]) -> Result<Option<String>> {
+/// Why these files cannot be put beside `tree`, if they cannot.
+fn misplaced(
+    workspace: &mut Workspace,
+    tree: &TreeId,
+    files: &[TestFile],
+) -> Result<Option<String>> {
     if files.is_empty() {
         return Ok(Some("no acceptance tests were handed in".to_owned()));
     }
@@ -123,35 +94,31 @@ fn misplaced(task: &Task<'_>, files: &[TestFile]) -> Result<Option<String>> {
             "there may be {MAX_FILES} files of {MAX_FILE_BYTES} bytes at most"
         )));
     }
-    let git = &task.checkout.git;
+    workspace.check_out_files(tree)?;
     for TestFile { path, .. } in files {
-        let file = git.root.join(path);
-        let is_free = is_within(path)
-            && !path.split('/').any(|part| part.starts_with('.'))
-            && file.symlink_metadata().is_err()
-            && resolve(&file).is_ok_and(|real| real == file);
-        if !is_free || !is_test_file(path) || git.is_ignored(path) {
+        let is_hidden = path.split('/').any(|part| part.starts_with('.'));
+        if is_hidden || !is_test_file(path) || !workspace.is_free(path) {
             return Ok(Some(format!("{path} is not the place of a new test file")));
         }
     }
     Ok(None)
 }
 
-/// Tries the tests on a change that has passed the gates, and puts them in the checkout if they pass.
+/// Tries the tests on a change that has passed the gates. If they pass, they become a part of it.
 pub(super) async fn try_change(
     task: &mut Task<'_>,
-    change: &Accepted,
+    checks: &mut Checks<'_>,
+    change: &mut Accepted,
 ) -> Result<Option<Rejection>> {
-    let Acceptance::Hidden { files, skips, have_failed } = std::mem::take(&mut task.acceptance)
+    let HiddenTests::Unseen { files, skips, have_failed } = std::mem::take(&mut task.hidden_tests)
     else {
         return Ok(None);
     };
-    if let Some(fault) = misplaced(task, &files)? {
-        task.acceptance = Acceptance::Lost(fault);
+    if let Some(fault) = misplaced(checks.workspace, &change.tree, &files)? {
+        task.hidden_tests = HiddenTests::lost(fault);
         return Ok(None);
     }
-    let run = run(task, &files).await?;
-    let result = &run.result;
+    let result = run(task, checks.workspace, &change.tree, &files).await?;
     let before = &change.baseline.tests;
     let mut failing = Vec::new();
     for (name, outcome) in &result.tests.by_name {
@@ -165,49 +132,62 @@ pub(super) async fn try_change(
         || result.tests.unnamed > 0;
     let has_skipped_some = result.tests.skipped > before.skipped + skips;
     if result.has_passed() && has_run_some && !has_skipped_some {
-        let texts = Vec::from_iter(files.into_iter().map(|file| (file.path, file.content)));
-        let whole = task.checkout.git.compose(&change.tree, &change.tree, &[], &texts)?;
-        task.transaction.reveal(&whole, &run, run.is_clean(&change.tree))?;
-        task.acceptance = Acceptance::Passed(texts);
+        let texts = texts_of(&files);
+        change.tree = trees::with_texts(task.git(), &change.tree, &texts)?;
+        task.attempt = trees::with_texts(task.git(), &task.attempt, &texts)?;
+        let writes = change.baseline.writes.clone();
+        checks.remember(
+            &change.tree,
+            CheckRun { writes, ..CheckRun::without_effects(result, &change.tree) },
+        );
+        task.hidden_tests = HiddenTests::Passed(texts);
         return Ok(None);
     }
     let have_run = !failing.is_empty() || has_skipped_some || !before.are_named();
     if failing.is_empty() {
         failing.extend(files.iter().map(|file| file.behaviour.clone()));
     }
-    task.acceptance = Acceptance::Hidden { files, skips, have_failed: true };
+    task.hidden_tests = HiddenTests::Unseen { files, skips, have_failed: true };
     if !have_run && have_failed {
-        return give_up(task, &change.tree, "they could not be run on the change").map(|()| None);
+        return give_up(task, "they could not be run on the change").map(|()| None);
     }
     Ok(Some(Rejection::MissingBehaviour { behaviours: failing, have_run }))
 }
 
-/// Goes on without the tests, and keeps them for the user on top of `tree`.
-pub(super) fn give_up(task: &mut Task<'_>, tree: &TreeId, reason: &str) -> Result<()> {
-    if let Acceptance::Hidden { files, .. } = std::mem::take(&mut task.acceptance) {
-        let texts = Vec::from_iter(files.into_iter().map(|file| (file.path, file.content)));
-        let with_tests = task.checkout.git.compose(tree, tree, &[], &texts)?;
+/// Goes on without the tests, and keeps them for the user on top of the attempt.
+pub(super) fn give_up(task: &mut Task<'_>, reason: &str) -> Result<()> {
+    if let HiddenTests::Unseen { files, .. } = std::mem::take(&mut task.hidden_tests) {
+        let with_tests = trees::with_texts(task.git(), &task.attempt, &texts_of(&files))?;
         let message = format!("Acceptance tests: {}", task.item.text);
-        let kept_at = task.transaction.snapshot.archive_change(tree, &with_tests, &message)?;
-        task.acceptance =
-            Acceptance::Lost(format!("{reason}. The tests are kept: git show {kept_at}"));
+        let kept_at = task.cx.keep(&task.state, [&task.attempt, &with_tests], &message)?;
+        task.hidden_tests = HiddenTests::Lost { reason: reason.to_owned(), kept_at };
     }
     Ok(())
 }
 
 /// Tests that have passed confirm nothing once the coder has changed them.
 pub(super) fn check_are_intact(task: &mut Task<'_>, tree: &TreeId) -> Result<()> {
-    for (path, text) in task.acceptance.files() {
-        if !task.checkout.git.read(tree, path)?.is_some_and(|now| is_same_code(path, text, &now)) {
-            task.acceptance = Acceptance::Lost(format!("{path} was changed after it had passed"));
+    for (path, text) in task.hidden_tests.files() {
+        if !task.git().read(tree, path)?.is_some_and(|now| is_same_code(path, text, &now)) {
+            task.hidden_tests =
+                HiddenTests::lost(format!("{path} was changed after it had passed"));
             break;
         }
     }
     Ok(())
 }
 
-async fn run(task: &mut Task<'_>, files: &[TestFile]) -> Result<CheckRun> {
+async fn run(
+    task: &Task<'_>,
+    workspace: &mut Workspace,
+    tree: &TreeId,
+    files: &[TestFile],
+) -> Result<CommandResult> {
+    task.cx.journal.enter(Phase::Acceptance)?;
     let verify = task.cx.config.verify_command.as_deref().unwrap_or_default();
-    let texts = Vec::from_iter(files.iter().map(|file| (&*file.path, &*file.content)));
-    task.transaction.run_in_secret(&texts, verify).await
+    workspace.run_in_secret(tree, &texts_of(files), verify).await
+}
+
+fn texts_of(files: &[TestFile]) -> Vec<(String, String)> {
+    files.iter().map(|file| (file.path.clone(), file.content.clone())).collect()
 }

@@ -11,18 +11,22 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::task::JoinHandle;
 
-use super::RunContext;
-use crate::checkout::Checkout;
-use crate::state::reporter::{Progress, Reporter};
-use crate::state::{RunEvent, RunView, State};
+use super::context::RunContext;
+use crate::error::Result;
+use crate::report::{Hold, RunView};
+use crate::reporter::{Progress, Reporter};
+use crate::state::{Effect, RunEvent, State};
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The task that this returns ends when the run has, and the last notification is sent.
-pub(super) fn listen(cx: &RunContext, checkout: &Checkout) -> JoinHandle<()> {
+pub(super) fn listen(cx: &RunContext) -> Result<JoinHandle<()>> {
     let (sender, notifications) = unbounded_channel();
-    let (reporter, mut sender) = (cx.reporter.clone(), Some(sender));
-    cx.journal.attach(cx.meter.clone(), move |event, state| {
+    let mut sender = Some(sender);
+    let reporter = cx.reporter.clone();
+    let meter = cx.meter.clone();
+    let counter = move || (meter.used(), meter.spend_by_model());
+    cx.journal.attach(counter, move |event, state| {
         show(event, state, &reporter);
         if let (Some(sender), Some(notification)) = (&sender, notification(event, state)) {
             // Without `--notify` nobody listens.
@@ -32,45 +36,40 @@ pub(super) fn listen(cx: &RunContext, checkout: &Checkout) -> JoinHandle<()> {
             sender = None;
         }
     });
-    let (shell, folder) = (checkout.checker.shell.without_sandbox(), cx.origin.workspace());
-    tokio::spawn(notify(
-        cx.config.notify.clone(),
-        notifications,
-        shell,
-        folder,
-        cx.reporter.clone(),
-    ))
+    let shell = cx.builder.survey()?.1.without_sandbox();
+    let folder = cx.origin().git.workspace();
+    let script = cx.config.notify.clone();
+    Ok(tokio::spawn(notify(script, notifications, shell, folder, cx.reporter.clone())))
 }
 
 fn show(event: &RunEvent, state: &State, reporter: &Reporter) {
-    match event {
-        RunEvent::Entered { .. } => reporter.send(Progress::View(Box::new(RunView::new(state)))),
-        RunEvent::Waiting { tests } => {
-            reporter.note(format!(
-                "… {} (its tests wait until a later item turns them green)",
-                tests.text
-            ));
+    let concluded = match event {
+        RunEvent::Entered { .. } => {
+            return reporter.send(Progress::View(Box::new(RunView::new(state))));
         }
-        RunEvent::Landed { commit } => {
-            for (outcome, landed) in state.progress.landed() {
-                if landed.commit == *commit {
-                    reporter.conclude(outcome);
-                }
-            }
+        RunEvent::Waiting { id, .. } => {
+            let title = state.title_of(id);
+            return reporter
+                .note(format!("… {title} (its tests wait until a later item turns them green)"));
         }
-        RunEvent::Parked { outcome } => reporter.conclude(outcome),
-        _ => {}
+        RunEvent::Landed { effect: Effect::Ticks { id, with, .. }, .. } => {
+            Vec::from_iter(with.iter().chain([id]))
+        }
+        RunEvent::Parked { id, .. } => vec![id],
+        _ => return,
+    };
+    for record in concluded.into_iter().filter_map(|id| state.items.get(id)) {
+        reporter.conclude(record);
     }
 }
 
 fn notification(event: &RunEvent, state: &State) -> Option<Value> {
     let branch = &state.location.branch;
     match event {
-        RunEvent::Parked { outcome } => {
-            let parked = outcome.parked()?;
+        RunEvent::Parked { id, why, attempt, .. } => {
             let item = json!({
-                "id": outcome.id, "text": outcome.text, "cause": parked.cause,
-                "question": parked.question, "kept_at": parked.kept_at, "held": parked.held,
+                "id": id, "text": state.title_of(id), "cause": why.cause(),
+                "question": why.question(), "kept_at": attempt, "held": Hold::of(why),
             });
             Some(json!({"event": "parked", "branch": branch, "item": item}))
         }

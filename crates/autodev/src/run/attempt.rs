@@ -3,18 +3,22 @@
 
 use codeauto_core::internal::text::one_line;
 
+use super::checks::Checks;
 use super::climb::Climb;
+use super::context::RunContext;
+use super::judge::{Offer, without_overreach};
 use super::land::{Landing, land, on_hold};
 use super::prompts::{BEFORE_HOLD, UNFINISHED, feedback, fix_prompt, item_prompt, shared_prompt};
 use super::task::Task;
-use super::{RunContext, acceptance, queue, waiting};
-use crate::checkout::{Checkout, CoderActivity};
+use super::workspaces::{self, Workspaces};
+use super::{acceptance, queue, waiting};
 use crate::coder::{Coder, CoderReply, Model, WritePolicy};
 use crate::error::Result;
 use crate::gates::Rejection;
 use crate::git::TreeId;
 use crate::plan::{Item, Kind};
-use crate::state::{Hold, Parked, Phase, RunEvent};
+use crate::state::{ItemState, NeedsUser, Phase, RunEvent};
+use crate::workspace::{Unfinished, Workspace};
 
 const MAX_NOTE_CHARS: usize = 300;
 
@@ -25,267 +29,301 @@ enum TurnResult {
         cause: String,
         /// The cause with its cure, for the coder.
         feedback: String,
+        /// What the coder goes on from.
+        tree: TreeId,
     },
     /// The change could be held or land as it is, but its coder is asked to do better first.
-    Queried { feedback: String, tree: TreeId, note: String },
+    Queried { feedback: String, tree: TreeId, offer: Offer },
     /// Another turn would not help.
-    Parked(Parked),
+    Parked(NeedsUser),
     /// The coder is at its usage limit, and another rung can work.
     AtLimit,
 }
 
+/// A coder at work on an item.
+struct Attempt<'a, 'run> {
+    task: &'a mut Task<'run>,
+    coder: &'a mut dyn Coder,
+    workspace: &'a mut Workspace,
+    checks: &'a mut Checks<'run>,
+}
+
 /// Works on the item until it has landed, waits to, or is parked.
-pub(super) async fn attempt(cx: &RunContext, checkout: &Checkout, item: Item) -> Result<()> {
+pub(super) async fn attempt(
+    cx: &RunContext,
+    workspaces: &mut Workspaces,
+    item: Item,
+) -> Result<()> {
     cx.meter.check()?;
-    let mut task = Task::begin(cx, checkout, item)?;
+    let Workspaces { coder: workspace, checks } = workspaces;
+    let mut task = Task::begin(cx, checks, item)?;
+    let mut checks = Checks::new(cx, checks);
     let mut failure = None;
     if task.item.kind == Kind::Check {
         // A box that only checks needs no coder while it holds.
         cx.journal.enter(Phase::Verify)?;
-        match land(&mut task, "").await? {
-            Landing::Accepted => return task.transaction.snapshot.close(),
+        match land(&mut task, &mut checks, &Offer::default()).await? {
+            Landing::Accepted => return Ok(()),
             Landing::Held(held) => failure = Some(feedback(&held.reasons)),
             Landing::Rejected(rejections) => failure = Some(feedback(&rejections)),
         }
-        task.transaction.restore_protected()?;
     }
     // A worker's item was counted when it was assigned, also if it is redone here.
-    if !checkout.is_worker() && task.earlier.rejection.is_none() {
-        cx.journal.record(RunEvent::Attempted)?;
+    if !cx.journal.is_workers() && task.earlier.rejection.is_none() {
+        cx.journal.record(RunEvent::Attempted { id: task.item.id.clone() })?;
     }
 
     let mut climb = Climb::new(&cx.models.ladder);
-    let (mut next, mut is_first) = (climb.next(&cx.meter), true);
+    let mut next = climb.next(&cx.meter);
+    let mut is_first = true;
     while let Some(model) = next {
         waiting::bring_in(&mut task)?;
-        acceptance::prepare(&mut task).await?;
+        acceptance::prepare(&mut task, checks.workspace).await?;
+        prepare_workspace(&mut task, workspace).await?;
         let mut prompt = item_prompt(&task, failure.as_deref())?;
-        if std::mem::take(&mut is_first) && take_up_unfinished(&task)? {
+        if std::mem::take(&mut is_first) && take_up_unfinished(&task, workspace)? {
             prompt.push_str(UNFINISHED);
         }
-        let mut coder = fresh_coder(&mut task, &model, &climb)?;
-        let parked = match take_turns(&mut task, &mut *coder, &prompt).await? {
+        let mut coder = fresh_coder(&mut task, workspace, &model, &climb)?;
+        let mut attempt =
+            Attempt { task: &mut task, coder: &mut *coder, workspace, checks: &mut checks };
+        let why = match attempt.take_turns(&prompt).await? {
             TurnResult::Accepted => {
-                task.transaction.snapshot.close()?;
+                workspace.end_attempt()?;
                 return coder.close().await;
             }
             TurnResult::Rejected { cause, .. } | TurnResult::Queried { feedback: cause, .. } => {
                 climb.fail(&model);
-                Parked::because(cause)
+                NeedsUser::Failed(cause)
             }
-            TurnResult::Parked(parked) => {
+            TurnResult::Parked(why) => {
                 climb.fail(&model);
-                parked
+                why
             }
             TurnResult::AtLimit => {
-                Parked::because(format!("{} is at its usage limit.", model.name))
+                NeedsUser::Failed(format!("{} is at its usage limit.", model.name))
             }
         };
         // A question, a dispute or a changed test is for the user, whoever is on the next rung.
-        next = climb.next(&cx.meter).filter(|_| parked.is_failure());
-        let Some(successor) = &next else {
-            task.park(parked)?;
-            return coder.close().await;
-        };
-        let gist = one_line(parked.cause.lines().next().unwrap_or_default(), MAX_NOTE_CHARS);
-        cx.reporter.note(format!("  {} starts afresh. {gist}", successor.name));
-        task.start_over(parked.cause)?;
-        // Closing may take a request, and what changes meanwhile is the user's.
-        task.transaction.observe(CoderActivity::Waiting)?;
+        next = climb.next(&cx.meter).filter(|_| matches!(why, NeedsUser::Failed(_)));
+        match &next {
+            Some(successor) => {
+                let gist = one_line(why.cause().lines().next().unwrap_or_default(), MAX_NOTE_CHARS);
+                cx.reporter.note(format!("  {} starts afresh. {gist}", successor.name));
+                task.start_over(why.cause().to_owned())?;
+            }
+            None => task.park(why)?,
+        }
+        workspace.end_attempt()?;
         coder.close().await?;
-        task.transaction.observe(CoderActivity::Acting)?;
     }
     Ok(())
 }
 
-fn fresh_coder(task: &mut Task<'_>, model: &Model, climb: &Climb) -> Result<Box<dyn Coder>> {
-    task.rung = task.cx.config.names_rungs().then(|| model.name.clone());
-    let (checkout, snapshot) = (task.checkout, &task.transaction.snapshot);
-    let policy = WritePolicy {
-        root: checkout.git.root.clone(),
-        scope: task.scope.clone(),
-        checklist: checkout.state().checklist_path(),
-        users_files: snapshot.protected_files(),
+/// A setup that fails here is the coder's to mend: the checks have a workspace of their own.
+async fn prepare_workspace(task: &mut Task<'_>, workspace: &mut Workspace) -> Result<()> {
+    let Task { cx, state, .. } = &*task;
+    let start = task.waiting.tree_with_all().clone();
+    workspace.head.clone_from(&state.progress.head);
+    workspaces::prepare(cx, workspace, state.progress.preparation);
+    if cx.plan_file.is_ignored {
+        workspace.brief_with_text(&cx.plan_file.path, &state.plan.text)?;
+    }
+    if let Some(failure) = workspace.check_out(&start).await? {
+        cx.reporter.warn(format!("The setup has failed in the coder's workspace. {failure}"));
+        workspace.check_out_files(&start)?;
+    }
+    workspace.begin_attempt(&Unfinished {
+        branch: cx.location.branch.clone(),
+        item: Some(task.item.id.clone()),
+        head: state.progress.head.clone(),
+        start: start.clone(),
+    })?;
+    task.attempt = start;
+    Ok(())
+}
+
+/// Puts back what the coder had done for the item before a pause. Returns whether there is any.
+fn take_up_unfinished(task: &Task<'_>, workspace: &mut Workspace) -> Result<bool> {
+    let ItemState::Open { resume_from: Some(change) } =
+        task.state.state_of(&task.item.id).at_rest()
+    else {
+        return Ok(false);
     };
-    let mut agents = task.cx.agents(checkout, model);
+    let Ok(tree) = queue::apply(task.cx, &task.attempt, change)? else { return Ok(false) };
+    workspace.switch_to(&tree).map(|()| true)
+}
+
+fn fresh_coder(
+    task: &mut Task<'_>,
+    workspace: &mut Workspace,
+    model: &Model,
+    climb: &Climb,
+) -> Result<Box<dyn Coder>> {
+    let cx = task.cx;
+    task.rung = cx.config.names_rungs().then(|| model.name.clone());
+    let origin = cx.origin();
+    let policy = WritePolicy {
+        root: workspace.root().to_owned(),
+        scope: task.scope.clone(),
+        checklist: cx.plan_file.path.clone(),
+        closed: vec![
+            origin.root().to_owned(),
+            origin.common_folder.clone(),
+            cx.slot.folder.clone(),
+        ],
+    };
+    let mut agents = cx.agents(workspace, model)?;
     agents.meter = agents.meter.with_others(climb.others(model));
-    let mut coder = agents.coder(policy, snapshot.read_only_files())?;
+    let mut coder = agents.coder(policy)?;
     coder.brief(shared_prompt(task));
     Ok(coder)
 }
 
-/// Puts back what the coder had done for the item before a pause. Returns whether there is any.
-fn take_up_unfinished(task: &Task<'_>) -> Result<bool> {
-    let (state, git) = (task.checkout.state(), &task.checkout.git);
-    let unfinished = state
-        .progress
-        .unfinished
-        .as_ref()
-        .filter(|(title, kept_at)| *title == task.item.text && git.resolve(kept_at).is_some());
-    match unfinished {
-        // With tests that wait for their code, the checkout is not at its base.
-        Some((_, kept_at)) if task.waiting.present().next().is_none() => {
-            Ok(matches!(queue::apply_change(task, Some(kept_at))?, queue::Applied::Changing(_)))
+impl Attempt<'_, '_> {
+    async fn take_turns(&mut self, prompt: &str) -> Result<TurnResult> {
+        self.task.has_turn_left = true;
+        let first = self.take_turn(Phase::Implement, prompt).await?;
+        self.task.has_turn_left = false;
+        let had_heard_of_acceptance = self.task.hidden_tests.have_failed();
+        let Some(mut last) = self.try_again(&first).await? else { return Ok(first) };
+        // Tests that it cannot see give the coder no chance to mend or dispute anything until they fail.
+        if matches!(last, TurnResult::Rejected { .. })
+            && self.task.hidden_tests.have_failed()
+            && !had_heard_of_acceptance
+        {
+            last = self.try_again(&last).await?.unwrap_or(last);
         }
-        _ => Ok(false),
+        let has_failed = matches!(
+            last,
+            TurnResult::Rejected { .. }
+                | TurnResult::AtLimit
+                | TurnResult::Parked(NeedsUser::Failed(_))
+        );
+        // A second turn that is worse than the first does not count.
+        if let TurnResult::Queried { tree, offer, .. } = first
+            && has_failed
+        {
+            self.task.attempt = tree;
+            return self.submit(offer, false).await;
+        }
+        Ok(last)
     }
-}
 
-async fn take_turns(
-    task: &mut Task<'_>,
-    coder: &mut dyn Coder,
-    prompt: &str,
-) -> Result<TurnResult> {
-    task.has_turn_left = true;
-    let first = take_turn(task, coder, Phase::Implement, prompt).await?;
-    task.has_turn_left = false;
-    let (TurnResult::Rejected { feedback, .. } | TurnResult::Queried { feedback, .. }) = &first
-    else {
-        return Ok(first);
-    };
-    let had_heard_of_acceptance = task.acceptance.have_failed();
-    let mut last = take_turn(task, coder, Phase::Fix, &fix_prompt(feedback)).await?;
-    // Tests that it cannot see give the coder no chance to mend or dispute anything until they fail.
-    if let TurnResult::Rejected { feedback, .. } = &last
-        && task.acceptance.have_failed()
-        && !had_heard_of_acceptance
-    {
-        last = take_turn(task, coder, Phase::Fix, &fix_prompt(feedback)).await?;
+    /// `None` if `earlier` calls for no other turn.
+    async fn try_again(&mut self, earlier: &TurnResult) -> Result<Option<TurnResult>> {
+        let (TurnResult::Rejected { feedback, tree, .. }
+        | TurnResult::Queried { feedback, tree, .. }) = earlier
+        else {
+            return Ok(None);
+        };
+        self.workspace.switch_to(tree)?;
+        self.take_turn(Phase::Fix, &fix_prompt(feedback)).await.map(Some)
     }
-    let has_failed = match &last {
-        TurnResult::Parked(parked) => parked.is_failure(),
-        other => matches!(other, TurnResult::Rejected { .. } | TurnResult::AtLimit),
-    };
-    if let TurnResult::Queried { tree, note, .. } = first
-        && has_failed
-    {
-        let paths =
-            task.checkout.git.changed_paths(&task.transaction.stage_committable()?.0, &tree)?;
-        if !paths.is_empty() {
-            task.transaction.revert(
-                &paths,
-                &tree,
-                "A second attempt that was worse than the first",
-            )?;
-        }
-        return submit(task, coder, &note, false).await;
-    }
-    Ok(last)
-}
 
-async fn take_turn(
-    task: &mut Task<'_>,
-    coder: &mut dyn Coder,
-    phase: Phase,
-    prompt: &str,
-) -> Result<TurnResult> {
-    task.cx.journal.enter(phase)?;
-    task.is_reviewed = false;
-    task.transaction.observe(CoderActivity::Acting)?;
-    let reply = coder.prompt(prompt, &mut |activity| task.transaction.observe(activity)).await?;
-    let turn = match reply {
-        CoderReply::Done(summary) => submit(task, coder, &summary, false).await?,
-        CoderReply::AlreadyDone(reason) => submit(task, coder, &reason, true).await?,
-        CoderReply::CannotDo(reason) => {
-            TurnResult::Parked(Parked::because(format!("The model cannot do it: {reason}")))
-        }
-        CoderReply::Disputed(reason) if task.acceptance.have_failed() => {
-            let (tree, _) = task.transaction.stage_committable()?;
-            let dispute = format!(
-                "the model disputes the acceptance tests ({})",
-                one_line(&reason, MAX_NOTE_CHARS)
-            );
-            acceptance::give_up(task, &tree, &dispute)?;
-            submit(task, coder, "", false).await?
-        }
-        CoderReply::Disputed(reason) => TurnResult::Parked(Parked {
-            held: Some(Hold { is_disputed: true, ..Hold::default() }),
-            ..Parked::because(format!("The model disputes a test: {reason}"))
-        }),
-        CoderReply::Question(question) => TurnResult::Parked(Parked {
-            question: Some(question),
-            ..Parked::because("It needs an answer from you.")
-        }),
-        CoderReply::Aborted(reason) => {
-            let cause = format!("The turn broke off: {reason}");
-            TurnResult::Rejected { feedback: cause.clone(), cause }
-        }
-        CoderReply::Exited(failure) => {
-            let mut turn = submit(task, coder, "", false).await?;
-            if let TurnResult::Rejected { cause, .. } = &mut turn {
-                cause.push_str(&format!("\n{failure}"));
+    async fn take_turn(&mut self, phase: Phase, prompt: &str) -> Result<TurnResult> {
+        self.task.cx.journal.enter(phase)?;
+        self.task.is_reviewed = false;
+        let reply = self.coder.prompt(prompt).await?;
+        let snapshot = self.workspace.snapshot()?;
+        self.task.attempt = snapshot.tree;
+        let mut written = self.coder.files_written();
+        written.retain(|path| self.workspace.has(path));
+        let offer = |words: &str| Offer {
+            note: one_line(words, MAX_NOTE_CHARS),
+            left_out: snapshot.left_out,
+            written,
+        };
+        let turn = match reply {
+            CoderReply::Done(summary) => self.submit(offer(&summary), false).await?,
+            CoderReply::AlreadyDone(reason) => self.submit(offer(&reason), true).await?,
+            CoderReply::CannotDo(reason) => {
+                TurnResult::Parked(NeedsUser::Failed(format!("The model cannot do it: {reason}")))
             }
-            turn
-        }
-        CoderReply::AtLimit => TurnResult::AtLimit,
-        // A coder is offered no way to give these answers.
-        CoderReply::Verdict(_) | CoderReply::Tests(_) => submit(task, coder, "", false).await?,
-    };
-    if let TurnResult::Rejected { feedback, .. } | TurnResult::Queried { feedback, .. } = &turn {
-        task.transaction.restore_protected()?;
-        task.note_rejection(feedback)?;
-    }
-    Ok(turn)
-}
-
-/// Hands in what is in the checkout. The coder's word that the item is done already earns nothing,
-/// so that is judged like any change.
-async fn submit(
-    task: &mut Task<'_>,
-    coder: &mut dyn Coder,
-    words: &str,
-    says_already_done: bool,
-) -> Result<TurnResult> {
-    let note = one_line(words, MAX_NOTE_CHARS);
-    let landing = if task.checkout.is_worker() {
-        queue::enqueue(task, &note).await?
-    } else {
-        land(task, &note).await?
-    };
-    let rejections = match landing {
-        Landing::Accepted => {
-            if !task.item.commands().is_empty() || task.cx.config.verify_command.is_some() {
-                coder.hear_checks(None);
+            CoderReply::Disputed(reason) if self.task.hidden_tests.have_failed() => {
+                let reason = one_line(&reason, MAX_NOTE_CHARS);
+                let dispute = format!("the model disputes the acceptance tests ({reason})");
+                acceptance::give_up(self.task, &dispute)?;
+                self.submit(offer(""), false).await?
             }
-            return Ok(TurnResult::Accepted);
+            CoderReply::Disputed(reason) => TurnResult::Parked(NeedsUser::DisputedTest(format!(
+                "The model disputes a test: {reason}"
+            ))),
+            CoderReply::Question(question) => TurnResult::Parked(NeedsUser::Question(question)),
+            CoderReply::Aborted(reason) => {
+                let cause = format!("The turn broke off: {reason}");
+                TurnResult::Rejected {
+                    feedback: cause.clone(),
+                    cause,
+                    tree: self.task.attempt.clone(),
+                }
+            }
+            CoderReply::Exited(failure) => {
+                let mut turn = self.submit(offer(""), false).await?;
+                if let TurnResult::Rejected { cause, .. } = &mut turn {
+                    cause.push_str(&format!("\n{failure}"));
+                }
+                turn
+            }
+            CoderReply::AtLimit => TurnResult::AtLimit,
+            // A coder is offered no way to give these answers.
+            CoderReply::Verdict(_) | CoderReply::Tests(_) => self.submit(offer(""), false).await?,
+        };
+        if let TurnResult::Rejected { feedback, .. } | TurnResult::Queried { feedback, .. } = &turn
+        {
+            self.task.note_rejection(feedback)?;
         }
-        Landing::Held(held) if task.has_turn_left => {
-            let feedback = format!("{}\n{BEFORE_HOLD}", feedback(&held.reasons));
-            return Ok(TurnResult::Queried {
-                feedback,
-                tree: task.transaction.snapshot.stage()?,
-                note,
-            });
-        }
-        Landing::Held(held) => return Ok(TurnResult::Parked(on_hold(*held))),
-        Landing::Rejected(rejections) => rejections,
-    };
-    let (mut cause, feedback) = (Rejection::all(&rejections), feedback(&rejections));
-    match rejections.first() {
-        Some(Rejection::NoChange) if says_already_done || task.item.kind == Kind::Review => {
-            let cause = format!(
-                "The model found it done already, which no check shows. If you agree, strike it out, or tick it by hand, which an audit reports. It says: {note}"
-            );
-            return Ok(TurnResult::Parked(Parked {
-                needed_no_change: true,
-                ..Parked::because(cause)
-            }));
-        }
-        Some(Rejection::Survivors(_)) => {
-            return Ok(TurnResult::Queried {
-                feedback,
-                tree: task.transaction.snapshot.stage()?,
-                note,
-            });
-        }
-        Some(Rejection::FailedCheck(_)) if waiting::set_aside(task, &note)? => {
-            return Ok(TurnResult::Accepted);
-        }
-        Some(Rejection::FailedCheck(_)) => coder.hear_checks(Some(&cause)),
-        _ => {}
+        Ok(turn)
     }
-    if says_already_done {
-        cause.push_str(&format!("\nThe model found it done already: {note}"));
+
+    /// Hands in the attempt. The coder's word that the item is done already earns nothing, so that is
+    /// judged like any change.
+    async fn submit(&mut self, offer: Offer, says_already_done: bool) -> Result<TurnResult> {
+        let task = &mut *self.task;
+        let landing = match task.cx.journal.is_workers() {
+            true => queue::enqueue(task, self.checks, &offer).await?,
+            false => land(task, self.checks, &offer).await?,
+        };
+        let tree = task.attempt.clone();
+        let rejections = match landing {
+            Landing::Accepted => {
+                if !task.item.commands().is_empty() || task.cx.config.verify_command.is_some() {
+                    self.coder.hear_checks(None);
+                }
+                return Ok(TurnResult::Accepted);
+            }
+            Landing::Held(held) if task.has_turn_left => {
+                let feedback = format!("{}\n{BEFORE_HOLD}", feedback(&held.reasons));
+                return Ok(TurnResult::Queried { feedback, tree, offer });
+            }
+            Landing::Held(held) => {
+                // This is what has passed, so it is what `accept` is to land.
+                task.attempt = held.accepted.tree.clone();
+                return Ok(TurnResult::Parked(on_hold(*held)));
+            }
+            Landing::Rejected(rejections) => rejections,
+        };
+        let mut cause = Rejection::all(&rejections);
+        let feedback = feedback(&rejections);
+        let note = &offer.note;
+        match rejections.first() {
+            Some(Rejection::NoChange) if says_already_done || task.item.kind == Kind::Review => {
+                return Ok(TurnResult::Parked(NeedsUser::AlreadyDone(format!(
+                    "The model found it done already, which no check shows. If you agree, accept it or drop it. It says: {note}"
+                ))));
+            }
+            Some(Rejection::Survivors(_)) => {
+                return Ok(TurnResult::Queried { feedback, tree, offer });
+            }
+            Some(Rejection::FailedCheck(_)) if waiting::keep_for_later(task, note)? => {
+                return Ok(TurnResult::Accepted);
+            }
+            Some(Rejection::FailedCheck(_)) => self.coder.hear_checks(Some(&cause)),
+            _ => {}
+        }
+        if says_already_done {
+            cause.push_str(&format!("\nThe model found it done already: {note}"));
+        }
+        Ok(TurnResult::Rejected { cause, feedback, tree: without_overreach(task, &rejections)? })
     }
-    Ok(TurnResult::Rejected { cause, feedback })
 }

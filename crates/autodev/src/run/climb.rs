@@ -1,7 +1,7 @@
 //! One item's way up the ladder: whose attempt is next.
 
 use crate::coder::Model;
-use crate::state::meter::Meter;
+use crate::meter::Meter;
 
 /// The rungs that have attempts left, the lowest first, each with that number.
 pub(super) struct Climb(Vec<(Model, u32)>);

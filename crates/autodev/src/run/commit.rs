@@ -1,138 +1,190 @@
-//! Makes a commit, with hooks on, and accepts it only if it is exactly what was verified.
+//! Takes a tree past the user's hooks, commits it, and moves the branch there.
 
-use codeauto_sys::fs::{write_preserving, write_private};
+use std::sync::Arc;
+
 use serde_json::json;
 
-use super::RunContext;
+use super::checks::Checks;
+use super::context::RunContext;
 use super::message::Message;
-use crate::check::{Checker, CommandResult};
-use crate::checkout::{Checkout, Transaction};
-use crate::error::{At, Error, Result};
-use crate::git::{CommitId, Git, hook_in};
-use crate::plan::Evidence;
-use crate::state::store::{Store, to_json};
-use crate::state::{Pending, Phase, RunEvent, State, VERSION};
+use crate::check::{CheckRunner, CommandResult, baseline_of};
+use crate::disk;
+use crate::error::Result;
+use crate::gates::Rejection;
+use crate::git::{Published, TreeId, both, names, trees, waiting_head};
+use crate::plan::Checklist;
+use crate::state::{Baseline, Effect, Phase, RunEvent, State};
+use crate::workspace::Workspace;
 
 /// How often hooks may change the files of one commit.
-pub(super) const MAX_REFORMATS: usize = 3;
+pub(super) const MAX_HOOK_ROUNDS: usize = 3;
+const RECORD_VERSION: u32 = 1;
 
-pub(super) enum Committed {
-    Yes,
-    /// A hook, say, has changed the files. There is no commit, and they need checking again.
-    FilesChanged,
-    Refused(CommandResult),
+/// A commit as the hooks have left it.
+pub(super) struct Draft {
+    /// Its tree with the plan that it had before. It has to be what the checks have seen.
+    pub(super) work: TreeId,
+    /// Its tree, with `plan`.
+    pub(super) tree: TreeId,
+    pub(super) plan: Checklist,
+    /// The hooks have changed something, so after a refusal they may yet be content.
+    pub(super) is_changed: bool,
+    /// The message, or the result of the hook that has refused.
+    pub(super) message: std::result::Result<Vec<u8>, Box<CommandResult>>,
 }
 
-/// `pending.tree` is staged already. It is recorded first, so that after a crash git can tell whether
-/// the commit was made.
+/// Runs the hooks on `work` with `plan`.
+pub(super) async fn draft(
+    cx: &RunContext,
+    workspace: &mut Workspace,
+    work: &TreeId,
+    plan: Checklist,
+    message: &Message,
+) -> Result<Draft> {
+    cx.journal.enter(Phase::Commit)?;
+    let tree = cx.plan_file.put_in(workspace, work, &plan)?;
+    let mut texts = Vec::from_iter(cx.commit_formats.iter().map(|format| message.text(format)));
+    let Some(hooks) = &cx.hooks else {
+        let message = Ok(texts.swap_remove(0).into_bytes());
+        return Ok(Draft { work: work.clone(), tree, plan, is_changed: false, message });
+    };
+    let head = cx.state().progress.head.clone();
+    let run = hooks.before_commit(workspace, &tree, &head, &texts).await?;
+    if run.tree == tree {
+        return Ok(Draft {
+            work: work.clone(),
+            tree,
+            plan,
+            is_changed: false,
+            message: run.message,
+        });
+    }
+    // What a hook makes of the plan's layout stays, as long as it says the same.
+    let file = names::below(workspace.root(), &cx.plan_file.path);
+    let is_same = |other: &Checklist| plan.is_kept_by(other) && other.is_kept_by(&plan);
+    let plan = Checklist::read(&file, &plan.reading).ok().filter(is_same).unwrap_or(plan);
+    let work =
+        trees::take(&cx.repo().git, &run.tree, work, std::slice::from_ref(&cx.plan_file.path))?;
+    let tree = cx.plan_file.put_in(workspace, &work, &plan)?;
+    Ok(Draft { work, tree, plan, is_changed: true, message: run.message })
+}
+
+/// Makes the draft the run's head, for [`publish`] to put on the branch. `message` is the one that the
+/// hooks have accepted.
 pub(super) async fn commit(
     cx: &RunContext,
-    transaction: &mut Transaction<'_>,
-    message: &Message,
-    pending: Pending,
-) -> Result<Committed> {
-    let (checkout, tree) = (transaction.checkout, pending.tree.clone());
-    let git = &checkout.git;
-    cx.journal.record(RunEvent::Committing { pending: Box::new(pending) })?;
-    cx.journal.enter(Phase::Commit)?;
-    let (message, _) = choose_message(cx, transaction, message).await?;
-    let script = commit_script(transaction, &message)?;
-    let has_hooks = git.has_hooks(transaction.snapshot.hooks());
-    // Hooks may run the model's code, but signing needs keys that the sandbox hides.
-    let result = at_root(checkout, !git.signs_commits()).run_as_user("git commit", &script).await?;
-
-    let is_altered = has_hooks && transaction.clear_up_after_commit(&tree)?;
-    if !is_altered && let Some(commit) = landed_commit(&cx.state(), git) {
-        cx.journal.record(RunEvent::Landed { commit })?;
-        write_last_record(&cx.state(), &cx.store)?;
-        return Ok(Committed::Yes);
+    workspace: &mut Workspace,
+    draft: &Draft,
+    message: &[u8],
+    mut effect: Effect,
+    baseline: Option<Baseline>,
+) -> Result<()> {
+    let head = cx.state().progress.head.clone();
+    let commit = cx.repo().commit(&draft.tree, &head, message).await?;
+    let repo = cx.repo();
+    let summarise = || repo.git.summary(&repo.tree_of_commit(&head)?, &draft.tree);
+    let ((files, stat), ()) = both(summarise, || repo.send(&commit, &head))?;
+    if let Effect::Ticks { landed, .. } = &mut effect {
+        landed.files = files;
+        landed.stat = stat;
     }
-    let has_committed = git.resolve("HEAD").as_ref() != Some(transaction.snapshot.head());
-    checkout.lock.with(|| transaction.snapshot.restore_protected())?;
-    cx.journal.record(RunEvent::CommitFailed)?;
-    Ok(if is_altered || has_committed {
-        Committed::FilesChanged
-    } else {
-        Committed::Refused(result)
-    })
+    let plan = Arc::new(draft.plan.clone());
+    let baseline = baseline.map(Arc::new);
+    cx.journal.record(RunEvent::Landed { commit: commit.clone(), effect, plan, baseline })?;
+    write_record(cx, &cx.state())?;
+    if let Some(hooks) = &cx.hooks
+        && let Some(failure) = hooks.after_commit(workspace, &draft.tree, &commit).await?
+    {
+        cx.reporter
+            .warn(format!("The post-commit hook has failed.\n{}", failure.output.trim_end()));
+    }
+    Ok(())
 }
 
-/// The message in the first format that the `commit-msg` hook takes. If it takes none, this is the
-/// preferred one, with the hook's answer to that.
-pub(super) async fn choose_message(
+/// Commits what is no item's work. If hooks change other files than the plan, verify has to pass on
+/// those. Returns why there is no commit, if there is none.
+pub(super) async fn commit_own(
     cx: &RunContext,
-    transaction: &Transaction<'_>,
+    checks: &mut Checks<'_>,
+    mut work: TreeId,
+    mut plan: Checklist,
     message: &Message,
-) -> Result<(String, Option<CommandResult>)> {
-    let texts: Vec<_> = cx.commit_formats.iter().map(|format| message.text(format)).collect();
-    let mut refusal = None;
-    if let Some(hook) = hook_in(transaction.snapshot.hooks(), "commit-msg") {
-        // A hook may write to the file, which the sandbox would not allow in our own folder.
-        let file = transaction.checkout.git.path_of("COMMIT_EDITMSG")?;
-        let script = shell_words([&*hook.to_string_lossy(), &file.to_string_lossy()])?;
-        for text in &texts {
-            write_preserving(&file, text.as_bytes()).at(&file)?;
-            let result =
-                at_root(transaction.checkout, true).run_as_user("commit-msg", &script).await?;
-            if result.has_passed() {
-                return Ok((text.clone(), None));
+    effect: Effect,
+    mut baseline: Option<Baseline>,
+) -> Result<Option<Rejection>> {
+    for _ in 0..MAX_HOOK_ROUNDS {
+        let draft = draft(cx, checks.workspace, &work, plan, message).await?;
+        if draft.work != work
+            && let Some(verify) = cx.config.verify_command.as_ref().filter(|_| !cx.state().is_red())
+        {
+            let run = checks.run_with_retry(&draft.work, verify).await?;
+            if !run.result.has_passed() {
+                return Ok(Some(Rejection::FailedCheck(run.result)));
             }
-            refusal.get_or_insert(result);
+            baseline = Some(Baseline { writes: run.writes, ..baseline_of(Some(&run.result)) });
         }
+        match &draft.message {
+            Ok(text) => {
+                return commit(cx, checks.workspace, &draft, text, effect, baseline)
+                    .await
+                    .map(|()| None);
+            }
+            Err(refusal) if !draft.is_changed => {
+                return Ok(Some(Rejection::FailedCommand(CommandResult::clone(refusal))));
+            }
+            Err(_) => {}
+        }
+        work = draft.work;
+        plan = draft.plan;
     }
-    Ok((texts[0].clone(), refusal))
+    Ok(Some(Rejection::KeepsChanging))
 }
 
-/// Runs commands where git runs hooks.
-pub(super) fn at_root(checkout: &Checkout, is_sandboxed: bool) -> Checker {
-    let (root, shell) = (&checkout.git.root, &checkout.checker.shell);
-    let shell = if is_sandboxed { shell.in_workspace(root) } else { shell.without_sandbox() };
-    Checker { shell, workspace: root.clone(), ..checkout.checker.clone() }
+/// Makes the branch, or does what a crash has left undone after the last commit.
+pub(super) fn catch_up(cx: &RunContext) -> Result<()> {
+    publish(cx)?;
+    write_record(cx, &cx.state())
 }
 
-fn commit_script(transaction: &Transaction<'_>, message: &str) -> Result<String> {
-    let (checkout, hooks) = (transaction.checkout, transaction.snapshot.hooks());
-    let file = checkout.store.path("message.txt");
-    write_private(&file, message.as_bytes()).at(&file)?;
-    let (file, pin) = (file.to_string_lossy(), format!("core.hooksPath={}", hooks.display()));
-    let mut words = vec!["git"];
-    // Configuration outside the repository is not restored, but it must not turn the hooks off.
-    if checkout.git.path_of("hooks")? != hooks {
-        words.extend(["-c", &pin]);
+/// Moves the branch to the run's head, if that is new.
+pub(super) fn publish(cx: &RunContext) -> Result<()> {
+    let state = cx.state();
+    let progress = &state.progress;
+    if progress.published.as_ref() == Some(&progress.head) {
+        return Ok(());
     }
-    words.extend(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file", &file]);
-    shell_words(words)
-}
-
-pub(super) fn shell_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<String> {
-    shlex::try_join(words).map_err(|error| Error::Failed(error.to_string()))
-}
-
-/// The branch's last commit, if it is the pending one and nothing else.
-pub(super) fn landed_commit(state: &State, git: &Git) -> Option<CommitId> {
-    let (pending, branch) =
-        (state.progress.pending.as_ref()?, format!("refs/heads/{}", state.location.branch));
-    let facts =
-        git.try_run(&["log", "-1", "--no-show-signature", "--format=%H %T %P", &branch, "--"])?;
-    let (commit, rest) = facts.split_once(' ')?;
-    (rest == format!("{} {}", pending.tree, state.progress.head)).then(|| CommitId::new(commit))
+    let branch = &cx.location.branch;
+    match cx.repo().publish(branch, progress.published.as_ref(), &progress.head)? {
+        Published::OnBranch => {
+            cx.journal.record(RunEvent::Published { commit: progress.head.clone() })?;
+        }
+        Published::BranchWasMoved { is_news: true } => cx.reporter.warn(format!(
+            "You have moved or deleted {branch}, so it is left alone. The run goes on at {}.",
+            waiting_head(branch)
+        )),
+        Published::BranchWasMoved { .. } | Published::BranchIsCheckedOut => {}
+    }
+    Ok(())
 }
 
 /// Writes the record of the commit at the head, if that is an item's. This is a released format.
-pub(super) fn write_last_record(state: &State, store: &Store) -> Result<()> {
-    let last = state.progress.landed().next_back();
-    let Some((outcome, landed)) = last.filter(|(_, landed)| landed.commit == state.progress.head)
-    else {
+fn write_record(cx: &RunContext, state: &State) -> Result<()> {
+    let head = &state.progress.head;
+    let name = format!("commits/{head}.json");
+    let Some(id) = state.ticked_by(head).pop() else { return Ok(()) };
+    let (Some(record), Some(landed)) = (state.items.get(&id), state.state_of(&id).landed()) else {
         return Ok(());
     };
-    let result = landed.evidence().min(Evidence::Checked);
-    let record = json!({
-        "version": VERSION, "commit": landed.commit, "item": outcome.text, "item_id": outcome.id,
+    if cx.store.public_path(state, &name).exists() {
+        return Ok(());
+    }
+    let json = json!({
+        "version": RECORD_VERSION, "commit": landed.commit, "item": record.title, "item_id": id,
         "files": landed.files, "stat": landed.stat, "verify_command": state.config.verify_command,
-        "result": result, "evidence": landed.evidence(), "proven_by": landed.proven_by,
+        "evidence": landed.evidence(), "proven_by": landed.proven_by,
         "flaky": landed.is_flaky, "changed_tests": landed.changed_tests,
-        "time": jiff::Timestamp::now(), "seconds": outcome.used.seconds,
-        "tokens": outcome.used.spend.usage.total(), "cost_usd": outcome.used.spend.cost,
+        "time": jiff::Timestamp::now(), "seconds": record.used.seconds,
+        "tokens": record.used.spend.usage.total(), "cost_usd": record.used.spend.cost,
     });
-    store.publish(state, &format!("commits/{}.json", landed.commit), &to_json(&record)?)
+    cx.store.publish(state, &name, &disk::to_json(&json)?)
 }

@@ -7,17 +7,16 @@ use std::time::Duration;
 use codeauto_core::internal::SessionChoice;
 use codeauto_core::{AgentBuilder, CancellationToken, ToolCall};
 
-use super::message;
-use crate::check::{Checker, MODELS_VARIABLES};
-use crate::checkout::{Checkout, RepositoryLock, copy, writable_around};
+use super::plan_file::PlanFile;
+use super::{hand_over, message, recover};
+use crate::check::{MARK_VARIABLE, NO_BYTECODE};
 use crate::coder::{Agents, Model, Models};
 use crate::error::Result;
-use crate::git::Git;
-use crate::plan::detect;
-use crate::state::meter::Meter;
-use crate::state::reporter::{Progress, Reporter};
-use crate::state::store::{CALL_FILE, Store};
-use crate::state::{Journal, RunConfig, RunLocation, State};
+use crate::git::{Origin, Revision, RunRepo, Status, TreeId};
+use crate::meter::Meter;
+use crate::reporter::{Progress, Reporter};
+use crate::state::{Journal, RunConfig, RunLocation, Runs, State, Store};
+use crate::workspace::{CHECKS, Hooks, Slot, Workspace};
 
 const MAX_ARGUMENT_BYTES: usize = 2_000;
 const USUAL_CODER_TIMEOUT_SECONDS: f64 = 3600.0;
@@ -26,8 +25,11 @@ const USUAL_CODER_TIMEOUT_SECONDS: f64 = 3600.0;
 pub(super) struct RunContext {
     pub(super) config: RunConfig,
     pub(super) location: RunLocation,
-    /// The user's own checkout, which is not the run's if that has a worktree.
-    pub(super) origin: Git,
+    pub(super) slot: Arc<Slot>,
+    /// The user's uncommitted files, as they were when the command was given.
+    pub(super) users_files: Arc<Status>,
+    pub(super) plan_file: Arc<PlanFile>,
+    pub(super) hooks: Option<Hooks>,
     pub(super) store: Store,
     pub(super) builder: AgentBuilder,
     pub(super) models: Models,
@@ -36,28 +38,42 @@ pub(super) struct RunContext {
     pub(super) journal: Journal,
     pub(super) meter: Meter,
     pub(super) reporter: Reporter,
-    lock: RepositoryLock,
 }
 
 impl RunContext {
+    /// Leases a slot, and keeps whatever a run that died has left there.
     pub(super) fn new(
-        state: State,
+        mut state: State,
         builder: AgentBuilder,
-        origin: &Git,
+        runs: &Runs,
         store: Store,
         reporter: Reporter,
         interrupt: &CancellationToken,
     ) -> Result<Self> {
         let settings = builder.survey()?.0;
+        let models = Models::of(&state.config, &settings)?;
+        let commit_formats = message::formats(settings.commit_format.as_deref())?;
+        let mut origin = runs.origin.clone();
+        origin.git.prefix.clone_from(&state.location.folder);
+        let slot = Slot::lease(&origin, state.location.slot.as_deref())?;
+        recover::rescue_attempts(&slot, &reporter)?;
+        state.location.slot = Some(slot.folder.clone());
+        state.location.worktree = state.config.leaves_checkout.then(|| slot.root_of(CHECKS));
+        let users_files = origin.status()?;
+        if state.progress.users_checkout.is_empty() {
+            state.progress.users_checkout = hand_over::digest_of(&origin, &users_files, &state);
+        }
         Ok(Self {
-            models: Models::of(&state.config, &settings)?,
             config: state.config.clone(),
             location: state.location.clone(),
-            origin: state.location.git(origin).at(&origin.root),
-            commit_formats: message::formats(settings.commit_format.as_deref())?,
+            users_files: Arc::new(users_files),
+            plan_file: Arc::new(PlanFile::new(&state, &origin)),
+            hooks: Hooks::find(&slot)?,
+            slot: Arc::new(slot),
             meter: Meter::new(&state, &store, &reporter, interrupt),
             journal: Journal::open(state, &store)?,
-            lock: RepositoryLock::default(),
+            models,
+            commit_formats,
             store,
             builder,
             reporter,
@@ -66,10 +82,6 @@ impl RunContext {
 
     /// The same run, with events, notes and spending that are known to be this worker's.
     pub(super) fn for_worker(&self, number: usize) -> Self {
-        // A run without workers only borrows a worker's checkout, as a clean copy.
-        if self.config.parallel <= 1 {
-            return self.clone();
-        }
         Self {
             journal: self.journal.for_worker(number),
             meter: self.meter.for_worker(),
@@ -82,54 +94,50 @@ impl RunContext {
         self.journal.state()
     }
 
-    /// The checkout in which items land.
-    pub(super) fn own_checkout(&self) -> Result<Checkout> {
-        self.checkout(&self.location, self.store.clone())
+    pub(super) fn repo(&self) -> &RunRepo {
+        &self.slot.repo
     }
 
-    /// This makes no files: [`Checkout::create`] does.
-    pub(super) fn checkout(&self, location: &RunLocation, store: Store) -> Result<Checkout> {
-        let git = location.git(&self.origin);
-        let (_, shell) =
-            self.builder.clone().setting("sandboxWritable", writable_around(&git)).survey()?;
-        let variables = match location.worktree {
-            Some(_) => {
-                copy::variables(&self.origin, &git.root, &self.state().progress.head.tree())?
-            }
-            None => Vec::new(),
-        };
-        let checker = Checker {
-            shell: shell.in_workspace(&git.workspace()),
-            workspace: git.workspace(),
-            variables,
-            home: git.host().home.clone(),
-            test_report: self.config.test_report.clone(),
-            spill_folder: self.store.path("output"),
-            timeout: Duration::try_from_secs_f64(self.config.verify_timeout_seconds)
-                .unwrap_or(Duration::MAX),
-            reporter: self.reporter.clone(),
-            halted: self.meter.halted().clone(),
-        };
-        let (branch, journal, lock) =
-            (location.branch.clone(), self.journal.clone(), self.lock.clone());
-        Ok(Checkout { git, branch, store, checker, journal, lock, pinned: None })
+    /// The user's checkout.
+    pub(super) fn origin(&self) -> &Origin {
+        &self.slot.repo.origin
     }
 
-    /// Agents with this model that work in this checkout.
-    pub(super) fn agents(&self, checkout: &Checkout, model: &Model) -> Agents {
-        let sessions = self.store.lasting_path("sessions").join(self.location.name());
-        let mut builder = model
-            .apply(self.builder.clone())
-            .worktree(checkout.git.workspace())
-            .setting("sandboxWritable", writable_around(&checkout.git))
-            .session(SessionChoice::Unlisted(sessions));
-        for (name, value) in MODELS_VARIABLES {
-            builder = builder.variable(name, value);
+    /// What the next change builds on: the head's tree, with the plan as it is now.
+    pub(super) fn base(&self, workspace: &mut Workspace) -> Result<TreeId> {
+        self.base_of(&self.state(), workspace)
+    }
+
+    /// The same for an earlier `state`. This also tells `workspace` what the run knew then.
+    pub(super) fn base_of(&self, state: &State, workspace: &mut Workspace) -> Result<TreeId> {
+        workspace.head.clone_from(&state.progress.head);
+        workspace.known_failures.clone_from(&state.progress.known_failures);
+        let tree = self.repo().tree_of_commit(&state.progress.head)?;
+        self.plan_file.put_in(workspace, &tree, &state.plan)
+    }
+
+    /// Keeps a change on a ref. `None` if there is no change.
+    pub(super) fn keep(
+        &self,
+        state: &State,
+        [from, to]: [&TreeId; 2],
+        message: &str,
+    ) -> Result<Option<Revision>> {
+        if from == to {
+            return Ok(None);
         }
-        for (name, value) in &checkout.checker.variables {
-            builder = builder.variable(name, value);
-        }
-        let (front_end, file) = (self.reporter.clone(), self.store.path(CALL_FILE));
+        self.repo().keep(&self.location.branch, &state.progress.head, [from, to], message).map(Some)
+    }
+
+    /// Agents with this model that work in this workspace.
+    pub(super) fn agents(&self, workspace: &mut Workspace, model: &Model) -> Result<Agents> {
+        let builder = model
+            .apply(workspace.builder()?)
+            .session(SessionChoice::Unlisted(self.store.sessions()))
+            .variable(NO_BYTECODE.0, NO_BYTECODE.1)
+            .variable(MARK_VARIABLE, workspace.mark());
+        let front_end = self.reporter.clone();
+        let file = self.store.call_file();
         let reporter = Reporter::new(move |progress| {
             if let Progress::Calling(call) = &progress {
                 // Only `watch` reads this, so no failure here is worth the work's while.
@@ -138,20 +146,16 @@ impl RunContext {
             front_end.send(progress);
         });
         let timeout = self.config.coder_timeout_seconds.unwrap_or(USUAL_CODER_TIMEOUT_SECONDS);
-        Agents {
+        Ok(Agents {
             kind: model.kind.clone(),
-            git: checkout.git.clone(),
+            repo: self.repo().clone(),
+            root: workspace.root().to_owned(),
+            head: workspace.head.clone(),
             meter: self.meter.for_model(&model.name),
             timeout: Duration::try_from_secs_f64(timeout).unwrap_or(Duration::MAX),
             builder,
             reporter,
-        }
-    }
-
-    /// What installs the dependencies, also where the run needed nothing for its own checkout.
-    pub(super) fn setup_for_copies(&self) -> Option<String> {
-        let detected = || detect::setup(&self.location.git(&self.origin).workspace());
-        self.config.setup_command.clone().or_else(detected)
+        })
     }
 }
 

@@ -1,4 +1,5 @@
-//! `autodev check`: the start of a run, as far as it needs no model, and then its removal.
+//! `autodev check`: the start of a run, as far as it needs no model. It leaves only the workspace,
+//! which the run then finds ready.
 
 use std::fmt::{self, Display, Formatter};
 use std::sync::{Arc, Mutex};
@@ -8,14 +9,16 @@ use codeauto_core::{AgentBuilder, CancellationToken};
 use codeauto_sys::lock;
 use serde::Serialize;
 
-use super::recover::dismantle;
-use super::{RunContext, announce, readiness, start};
+use super::context::RunContext;
+use super::preparation::Consent;
+use super::workspaces::Workspaces;
+use super::{announce, readiness, start};
 use crate::error::{Error, Result};
-use crate::git::Git;
+use crate::git::Origin;
 use crate::options::{Mode, Options};
 use crate::plan::{Checklist, Kind};
-use crate::state::reporter::{Progress, Reporter};
-use crate::state::store::{Store, remove_folder};
+use crate::reporter::{Progress, Reporter};
+use crate::state::{Runs, State, Store};
 use crate::thread::on_own_thread;
 
 /// What `check` found. The JSON is a released interface.
@@ -58,13 +61,13 @@ async fn try_start(
     reporter: Reporter,
     interrupt: &CancellationToken,
 ) -> Result<Readiness> {
-    let origin = Git::open(&agents.host()?)?;
-    let real_store = Store::of(&origin)?;
-    let _lock = real_store.lock()?;
+    let runs = Runs::open(Origin::open(&agents.host()?)?)?;
+    let consent = Consent::new(&runs, &options);
     options.yes = true;
-    let earlier = real_store.load()?;
-    let unfinished =
-        earlier.as_ref().filter(|state| state.progress.active && options.mode != Mode::Reset);
+    let earlier = start::earlier_run(&runs, &options)?.map(|run| run.state);
+    let is_unfinished =
+        |state: &&State| state.progress.status.is_active() && options.mode != Mode::Reset;
+    let unfinished = earlier.as_ref().filter(is_unfinished);
     if let Some(state) = unfinished {
         reporter.warn(format!(
             "run would go on with {}. This tries that run's settings on what you have checked out.",
@@ -73,29 +76,26 @@ async fn try_start(
         options.prd = options.prd.or(Some(state.config.prd_path.clone()));
         options.verify = options.verify.or(state.config.verify_command.clone());
         options.setup = options.setup.or(state.config.setup_command.clone());
-        options.worktree |= state.location.worktree.is_some();
     }
-    let mut state = start::state_after(earlier.as_ref(), &options, &origin, &reporter).await?;
+    let claim = runs.claim_new(None)?;
+    let mut state =
+        start::new_run(&claim.branch, earlier.as_ref(), &options, &runs.origin, &reporter).await?;
     state.config.flags = unfinished.map(|state| state.config.flags.clone()).unwrap_or_default();
-    // The last run's state stays as it is, because its report is made from that.
-    let store = real_store.of_check();
-    remove_folder(&store.path(""))?;
-    let agents = start::configure(&mut state, &options, agents, &origin)?;
+    // Nobody is to take this for a run.
+    let folder = tempfile::tempdir()?;
+    let store = Store::new(folder.path(), "check", folder.path());
+    let agents = start::configure(&mut state, &options, agents, &runs.origin)?;
     if let Err(error) = start::check_models(&mut state, &agents, &reporter) {
         reporter.warn(format!("No model could work: {error}"));
     }
     state.config.notify = None;
-    let mut findings = vec![
-        ("Plan".to_owned(), describe(&state.config.prd_path, &state.progress.checklist)),
-        ("Setup".to_owned(), state.config.setup_command.clone().unwrap_or("none".to_owned())),
-    ];
-    let users_branch = origin.branch();
-    let cx = RunContext::new(state, agents, &origin, store, reporter, interrupt)?;
-    let checkout = cx.own_checkout()?;
-    announce::listen(&cx, &checkout);
-    let tried = cx.meter.with_heartbeat(readiness::get_ready(&cx, &checkout)).await;
-    dismantle(&cx, &checkout, users_branch.as_deref())?;
-    remove_folder(&cx.store.path(""))?;
+    let mut findings = vec![("Plan".to_owned(), describe(&state.config.prd_path, &state.plan))];
+    let cx = RunContext::new(state, agents, &runs, store, reporter, interrupt)?;
+    let mut own = Workspaces::of_run(&cx)?;
+    announce::listen(&cx)?;
+    readiness::name_what_is_left_out(&cx);
+    let tried = cx.meter.with_heartbeat(readiness::get_ready(&cx, &mut own.checks, &consent)).await;
+    own.give_back(&runs)?;
     let problem = match tried {
         Ok(more) => {
             findings.extend(more);

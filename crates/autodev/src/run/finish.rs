@@ -1,99 +1,96 @@
 //! The end of a run: the definition of done, the docs, and verify on the final commit.
 
-use codeauto_sys::fs::{if_exists, resolve, write_preserving};
+use std::sync::Arc;
 
 use super::attempt::attempt;
-use super::commit::{Committed, MAX_REFORMATS, commit};
+use super::baseline;
+use super::checks::Checks;
+use super::commit::commit_own;
+use super::context::RunContext;
 use super::message::Message;
 use super::prompts::judge_prompt;
-use super::{RunContext, baseline, clean_copy};
-use crate::check::{CommandResult, baseline_of};
-use crate::checkout::{Checkout, Transaction};
+use super::workspaces::Workspaces;
+use crate::check::{CheckRunner, CommandResult};
 use crate::coder::Judgement;
-use crate::error::{At, Result};
+use crate::disk;
+use crate::error::Result;
+use crate::git::{TreeId, names, trees};
 use crate::plan::{Checklist, Item, Role};
-use crate::report::docs;
-use crate::state::reporter::Tone;
-use crate::state::{Pending, Phase, RunEvent, RunView};
+use crate::report::{RunView, docs};
+use crate::reporter::Tone;
+use crate::state::{Effect, Phase, RunEvent};
+use crate::workspace::Workspace;
 
 /// With every box ticked, returns what still stands in the way of completion.
-pub(super) async fn finish(cx: &RunContext, checkout: &Checkout) -> Result<Option<String>> {
-    let mut obstacle = find_undone_item(cx, checkout).await?;
+pub(super) async fn finish(cx: &RunContext, own: &mut Workspaces) -> Result<Option<String>> {
+    let mut obstacle = find_undone_item(cx, &mut own.checks).await?;
     if obstacle.is_none() && cx.config.only.is_empty() {
-        obstacle = meet_definition(cx, checkout).await?;
+        obstacle = meet_definition(cx, own).await?;
     }
-    write_docs(cx, checkout, obstacle.as_deref()).await?;
-    if is_tree_left_dirty(cx) {
-        return Ok(obstacle);
-    }
-    let verify = async |transaction: &mut Transaction<'_>| baseline::verify(cx, transaction).await;
-    let baseline = baseline_of(clean_copy::check_head(cx, checkout, verify).await?.as_ref());
+    write_docs(cx, &mut own.checks, obstacle.as_deref()).await?;
+    let base = cx.base(&mut own.checks)?;
+    let verified = baseline::verify(cx, &mut Checks::new(cx, &mut own.checks), &base).await?;
+    let baseline = baseline::of(cx, &base, verified.as_ref())?;
     if baseline.is_red {
         obstacle = Some(format!("verify is red on the final commit. {}", baseline.output));
     }
-    cx.journal.record(RunEvent::BaselineTaken { baseline })?;
+    cx.journal.record(RunEvent::BaselineTaken { baseline: Arc::new(baseline) })?;
     Ok(obstacle)
 }
 
 /// A later item may have broken an earlier one in a way that only its own check sees.
-async fn find_undone_item(cx: &RunContext, checkout: &Checkout) -> Result<Option<String>> {
-    let progress = &cx.state().progress;
-    let (mut titles, mut checks) = (Vec::new(), Vec::new());
-    for (outcome, landed) in progress.landed() {
-        if let Some(Item { text, verify: check @ Some(command), .. }) =
-            progress.checklist.item(&outcome.id)
-            && landed.commit != progress.head
+async fn find_undone_item(cx: &RunContext, workspace: &mut Workspace) -> Result<Option<String>> {
+    let state = cx.state();
+    for (id, landed) in state.landed() {
+        if let Some(Item { text, verify: check @ Some(command), .. }) = state.plan.item(id)
+            && landed.commit != state.progress.head
             && *check != cx.config.verify_command
+            && let Some(failure) =
+                first_failure(cx, workspace, std::slice::from_ref(command)).await?
         {
-            titles.push(text);
-            checks.push(command.clone());
+            return Ok(Some(format!(
+                "later work has undone \"{text}\". Clear its box to have it redone, or remove its check if that is out of date.\n{failure}"
+            )));
         }
     }
-    Ok(first_failure(cx, checkout, &checks).await?.map(|(index, failure)| {
-        format!(
-            "later work has undone \"{}\". Clear its box to have it redone, or remove its check if that is out of date.\n{failure}",
-            titles[index]
-        )
-    }))
+    Ok(None)
 }
 
-/// The first of `checks` that fails on the head, with its index.
+/// The first of `commands` that fails on the head.
 async fn first_failure(
     cx: &RunContext,
-    checkout: &Checkout,
-    checks: &[String],
-) -> Result<Option<(usize, CommandResult)>> {
-    if checks.is_empty() {
-        return Ok(None);
-    }
-    let run_all = async |transaction: &mut Transaction<'_>| {
-        for (index, check) in checks.iter().enumerate() {
-            let result = transaction.check(check).await?.result;
-            if !result.has_passed() {
-                return Ok(Some((index, result)));
-            }
+    workspace: &mut Workspace,
+    commands: &[String],
+) -> Result<Option<CommandResult>> {
+    let base = cx.base(workspace)?;
+    // An earlier check must not leave anything for these.
+    workspace.check_out_files(&base)?;
+    let mut checks = Checks::new(cx, workspace);
+    for command in commands {
+        let result = checks.run_with_retry(&base, command).await?.result;
+        if !result.has_passed() {
+            return Ok(Some(result));
         }
-        Ok(None)
-    };
-    clean_copy::check_head(cx, checkout, run_all).await
+    }
+    Ok(None)
 }
 
 /// Returns why completion is withheld. If the definition of done is not met, the model gets one round.
-async fn meet_definition(cx: &RunContext, checkout: &Checkout) -> Result<Option<String>> {
-    let mut judgement = judge_definition(cx, checkout).await?;
+async fn meet_definition(cx: &RunContext, own: &mut Workspaces) -> Result<Option<String>> {
+    let mut judgement = judge_definition(cx, &mut own.checks).await?;
     if let Some(Judgement::Unmet(reason)) = &judgement
         && cx.state().progress.iteration < cx.config.max_iterations
     {
         let item = Item {
             details: format!("Every item is done, but this is still wanting: {reason}"),
-            checks: commands_of_criteria(&cx.state().progress.checklist),
+            checks: commands_of_criteria(&cx.state().plan),
             ..Item::definition_of_done()
         };
         let id = item.id.clone();
-        attempt(cx, checkout, item).await?;
-        if !cx.state().progress.is_parked(&id) {
-            judgement = judge_definition(cx, checkout).await?;
-            if let Some(undone) = find_undone_item(cx, checkout).await? {
+        attempt(cx, own, item).await?;
+        if cx.state().state_of(&id).need().is_none() {
+            judgement = judge_definition(cx, &mut own.checks).await?;
+            if let Some(undone) = find_undone_item(cx, &mut own.checks).await? {
                 return Ok(Some(undone));
             }
         }
@@ -107,22 +104,20 @@ async fn meet_definition(cx: &RunContext, checkout: &Checkout) -> Result<Option<
     })
 }
 
-fn commands_of_criteria(checklist: &Checklist) -> Vec<String> {
-    let checks = checklist.criteria.iter().filter(|criterion| criterion.role == Role::Check);
+fn commands_of_criteria(plan: &Checklist) -> Vec<String> {
+    let checks = plan.criteria.iter().filter(|criterion| criterion.role == Role::Check);
     checks.flat_map(|criterion| criterion.commands.clone()).collect()
 }
 
 /// Commands settle what they can, and a model the rest. `None` if the commands pass and that is all.
-async fn judge_definition(cx: &RunContext, checkout: &Checkout) -> Result<Option<Judgement>> {
+async fn judge_definition(cx: &RunContext, workspace: &mut Workspace) -> Result<Option<Judgement>> {
     cx.journal.record(RunEvent::Judged { reason: None })?;
-    let checklist = &cx.state().progress.checklist;
-    if let Some((_, failure)) =
-        first_failure(cx, checkout, &commands_of_criteria(checklist)).await?
-    {
+    let plan = &cx.state().plan;
+    if let Some(failure) = first_failure(cx, workspace, &commands_of_criteria(plan)).await? {
         return Ok(Some(Judgement::Unmet(failure.to_string())));
     }
     let mut conditions = Vec::from_iter(cx.config.done_when.as_deref());
-    for criterion in &checklist.criteria {
+    for criterion in &plan.criteria {
         if !matches!(criterion.role, Role::Check | Role::Person(_)) {
             conditions.push(&criterion.text);
         }
@@ -131,111 +126,75 @@ async fn judge_definition(cx: &RunContext, checkout: &Checkout) -> Result<Option
         return Ok(None);
     }
     cx.journal.enter(Phase::Judge)?;
-    let prompt = judge_prompt(cx, checkout, &conditions.join("\n"))?;
-    let head = cx.state().progress.head.tree();
-    let judgement = cx.agents(checkout, &cx.models.main).judge(&prompt, &head).await?;
+    let prompt = judge_prompt(cx, &conditions.join("\n"))?;
+    let base = cx.base(workspace)?;
+    workspace.show(&base)?;
+    let judgement = cx.agents(workspace, &cx.models.main)?.judge(&prompt, &base).await?;
     if let Judgement::Met(reason) = &judgement {
         cx.journal.record(RunEvent::Judged { reason: Some(reason.clone()) })?;
     }
     Ok(Some(judgement))
 }
 
-fn is_tree_left_dirty(cx: &RunContext) -> bool {
-    cx.config.leaves_failure_in_tree() && cx.state().progress.parked_in_a_row > 0
-}
-
 /// Docs that cannot be committed are a warning: they take nothing from the work.
 pub(super) async fn write_docs(
     cx: &RunContext,
-    checkout: &Checkout,
+    workspace: &mut Workspace,
     obstacle: Option<&str>,
 ) -> Result<()> {
-    let Some(folder) = cx.config.docs.as_ref().filter(|_| !is_tree_left_dirty(cx)) else {
-        return Ok(());
-    };
-    let mut transaction = checkout.begin()?;
+    let Some(folder) = &cx.config.docs else { return Ok(()) };
     cx.journal.enter(Phase::Document)?;
-    let mut written = Vec::new();
-    for (name, section) in docs::sections(&RunView::new(&cx.state()), obstacle) {
+    let state = cx.state();
+    let base = cx.base(workspace)?;
+    workspace.check_out_files(&base)?;
+    let mut work = base.clone();
+    for (name, section) in docs::sections(&RunView::new(&state), obstacle) {
         let path = format!("{}{folder}/{name}", cx.location.folder);
-        if write_doc(cx, &transaction, &path, &section)? {
-            written.push(path);
+        match with_doc(workspace, &work, &path, &section)? {
+            Some(tree) => work = tree,
+            None => cx
+                .reporter
+                .warn(format!("{path} is left alone: it is ignored, a link or not UTF-8.")),
         }
     }
-    if !written.is_empty() && commit_docs(cx, &mut transaction, &written).await? {
-        let head = &cx.state().progress.head;
-        cx.reporter.tell(
-            Tone::Good,
-            format!("✓ {head:.7} TASKS.md, VALIDATION.md and RISKS.md in {folder}"),
-        );
-    } else {
-        transaction.snapshot.archive_and_reset("Docs that were not committed")?;
+    if work == base {
+        return Ok(());
     }
-    transaction.snapshot.close()
+    let message = Message {
+        id: "docs".to_owned(),
+        title: "Record tasks, validation and risks".to_owned(),
+        files: cx.repo().git.changed_paths(&base, &work)?,
+        body: vec![format!(
+            "What became of each item of {}, and what checked it.",
+            cx.config.prd_path
+        )],
+        trailers: None,
+    };
+    let plan = Checklist::clone(&state.plan);
+    let mut checks = Checks::new(cx, workspace);
+    match commit_own(cx, &mut checks, work, plan, &message, Effect::Documents, None).await? {
+        Some(rejection) => cx.reporter.warn(format!("The docs are not committed: {rejection}")),
+        None => {
+            let head = &cx.state().progress.head;
+            let note = format!("✓ {head:.7} TASKS.md, VALIDATION.md and RISKS.md in {folder}");
+            cx.reporter.tell(Tone::Good, note);
+        }
+    }
+    Ok(())
 }
 
-/// Returns whether the file changed.
-fn write_doc(
-    cx: &RunContext,
-    transaction: &Transaction<'_>,
+/// `tree`, with our section in the file at `path`. `None` if that file is not ours to write.
+fn with_doc(
+    workspace: &Workspace,
+    tree: &TreeId,
     path: &str,
     section: &str,
-) -> Result<bool> {
-    let git = &transaction.checkout.git;
-    let file = git.root.join(path);
-    let is_ours_to_write = resolve(&file).at(&file)? == file
-        && !transaction.snapshot.users_files().contains(path)
-        && !git.is_ignored(path);
-    let old = if_exists(std::fs::read(&file)).at(&file)?.unwrap_or_default();
-    let Some(new) = docs::with_section(&old, section).filter(|_| is_ours_to_write) else {
-        cx.reporter.warn(format!(
-            "{path} is left alone: it is uncommitted, ignored, a link or not UTF-8."
-        ));
-        return Ok(false);
-    };
-    if new != old {
-        write_preserving(&file, &new).at(&file)?;
+) -> Result<Option<TreeId>> {
+    let git = workspace.git();
+    let file = names::below(workspace.root(), path);
+    if file.is_symlink() || disk::is_blocked(workspace.root(), &file) || git.is_ignored(path) {
+        return Ok(None);
     }
-    Ok(new != old)
-}
-
-/// Returns whether there is a commit. No check has seen it, so it may hold nothing but the docs.
-async fn commit_docs(
-    cx: &RunContext,
-    transaction: &mut Transaction<'_>,
-    written: &[String],
-) -> Result<bool> {
-    let git = &transaction.checkout.git;
-    for _ in 0..MAX_REFORMATS {
-        let tree = transaction.snapshot.stage()?;
-        let files = git.changed_paths(transaction.base_tree(), &tree)?;
-        let is_written =
-            |path: &String| written.iter().any(|doc| git.root.join(doc) == git.root.join(path));
-        if let Some(other) = files.iter().find(|path| !is_written(path)) {
-            cx.reporter.warn(format!("The docs are not committed: a hook changed {other} too."));
-            break;
-        }
-        let progress = &cx.state().progress;
-        let (checklist, baseline) = (progress.checklist.text.clone(), progress.baseline.clone());
-        let pending = Pending { tree, checklist, baseline, ..Pending::default() };
-        let message = Message {
-            id: "docs".to_owned(),
-            title: "Record tasks, validation and risks".to_owned(),
-            files,
-            body: vec![format!(
-                "What became of each item of {}, and what checked it.",
-                cx.config.prd_path
-            )],
-            trailers: None,
-        };
-        match commit(cx, transaction, &message, pending).await? {
-            Committed::Yes => return Ok(true),
-            Committed::FilesChanged => {}
-            Committed::Refused(result) => {
-                cx.reporter.warn(format!("The docs are not committed: {result}"));
-                break;
-            }
-        }
-    }
-    Ok(false)
+    let old = git.read_filtered(tree, path)?.unwrap_or_default();
+    docs::with_section(&old, section).map(|new| trees::with_file(git, tree, path, &new)).transpose()
 }

@@ -45,7 +45,7 @@ pub(super) fn formats(setting: Option<&str>) -> Result<Vec<String>> {
     Ok(formats.into_iter().map(str::to_owned).collect())
 }
 
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub(super) struct Message {
     pub(super) id: String,
     pub(super) title: String,
@@ -143,7 +143,9 @@ mod tests {
             (CONVENTIONAL[1], "任务 1：编写测试", "tests/a.py", "test(autodev): 编写测试"),
             ("ABC-1 {id} {title}", "**Bold**\u{1b}", "a.rs", "ABC-1 7 Bold"),
         ] {
-            let (id, title, files) = ("7".to_owned(), title.to_owned(), vec![file.to_owned()]);
+            let id = "7".to_owned();
+            let title = title.to_owned();
+            let files = vec![file.to_owned()];
             let text = Message { id, title, files, ..Message::default() }.text(format);
             assert_eq!(text.lines().next(), Some(expected));
         }

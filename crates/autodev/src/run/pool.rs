@@ -1,31 +1,25 @@
 //! `--parallel`: hands items to workers, and lands what they queue, one change at a time.
 //!
-//! A worker is a checkout with a thread, which calls [`attempt`] as the run itself does. It never
-//! ticks. Only the steps that touch what all checkouts share take the repository's lock.
-
-use std::fs;
-use std::sync::Arc;
+//! A worker is a pair of workspaces with a thread, which calls [`attempt`] as the run itself does. It
+//! never ticks, and it shares no file with another.
 
 use tokio::task::JoinSet;
 
 use super::attempt::attempt;
-use super::recover::Recovery;
-use super::{RunContext, queue, replan};
-use crate::checkout::Checkout;
-use crate::error::{At, Error, Result};
-use crate::git::CommitId;
+use super::context::RunContext;
+use super::workspaces::Workspaces;
+use super::{commit, queue, replan};
+use crate::error::{Error, Result};
 use crate::plan::Item;
-use crate::plan::lockfiles::is_lockfile;
 use crate::state::schedule::{self, Next};
-use crate::state::store::remove_folder;
-use crate::state::{Outcome, Phase, RunEvent, State, Status};
+use crate::state::{Phase, RunEvent, Status};
 use crate::thread::blocking;
 
-pub(super) struct Worker {
+struct Worker {
+    number: usize,
     cx: RunContext,
-    pub(super) checkout: Checkout,
-    /// What is checked out. `None` until the first item comes.
-    head: Option<CommitId>,
+    /// `None` until the first item comes.
+    workspaces: Option<Workspaces>,
 }
 
 struct WorkerPool {
@@ -34,45 +28,37 @@ struct WorkerPool {
 }
 
 /// Works until no item is ready. Returns the reason, if it gave up before that.
-pub(super) async fn delegate(cx: &RunContext, lead: &Checkout) -> Result<Option<String>> {
-    remove_folder(&cx.store.path("workers"))?;
-    lead.lock.share_metadata(&lead.git, &cx.store.of_worker(0, &lead.git.root), &cx.reporter)?;
+pub(super) async fn delegate(cx: &RunContext, own: &mut Workspaces) -> Result<Option<String>> {
     cx.journal.enter(Phase::Implement)?;
-    let mut pool = WorkerPool::new(cx, lead)?;
-    let ended = lead_workers(cx, lead, &mut pool).await;
+    let mut pool = WorkerPool::new(cx);
+    let ended = lead_workers(cx, own, &mut pool).await;
     if let Err(error @ (Error::Failed(_) | Error::Refused(_))) = &ended {
         cx.meter.halt(Status::Stopped, error.to_string());
     }
     // Only after an error is any worker still busy, and that error is the one to report.
     while pool.busy.join_next().await.is_some() {}
-    lead.lock.release_metadata();
-    let reason = ended?;
-    Recovery::of(cx, lead).remove_workers()?;
-    Ok(reason)
+    ended
 }
 
 async fn lead_workers(
     cx: &RunContext,
-    lead: &Checkout,
+    own: &mut Workspaces,
     pool: &mut WorkerPool,
 ) -> Result<Option<String>> {
-    let earlier_outcomes = cx.state().progress.outcomes.len();
     let mut giving_up = None;
     loop {
+        commit::publish(cx)?;
         pool.collect_finished()?;
-        replan::take_up_edits(cx, lead)?;
+        replan::take_up_edits(cx)?;
         let state = cx.state();
-        // A failure counts even if something has landed since.
-        let has_failed =
-            state.progress.outcomes[earlier_outcomes..].iter().any(Outcome::is_failure);
-        giving_up = giving_up.or_else(|| schedule::reason_to_give_up(&state, has_failed));
+        giving_up = giving_up.or_else(|| schedule::reason_to_give_up(&state));
         if giving_up.is_none() && !cx.store.is_to_pause_after_item() {
-            pool.assign(cx, state.progress.outcomes.len())?;
+            pool.assign(cx)?;
         }
-        match schedule::from_queue(&state.progress) {
-            Some(Next::Land(item)) => queue::land_queued(cx, lead, item).await?,
-            // The lead redoes an item itself, so that the base cannot move under it again.
-            Some(Next::Work(item)) if giving_up.is_none() => attempt(cx, lead, item).await?,
+        match schedule::from_queue(&state) {
+            Some(Next::Land(item)) => queue::land_queued(cx, &mut own.checks, item).await?,
+            // The run redoes an item itself, so that the base cannot move under it again.
+            Some(Next::Work(item)) if giving_up.is_none() => attempt(cx, own, item).await?,
             _ if pool.busy.is_empty() => return Ok(giving_up),
             _ => {
                 cx.journal.enter(Phase::Implement)?;
@@ -83,23 +69,24 @@ async fn lead_workers(
 }
 
 impl WorkerPool {
-    fn new(cx: &RunContext, lead: &Checkout) -> Result<Self> {
-        let workers = (1..=cx.config.parallel).rev().map(|number| Worker::new(cx, lead, number));
-        Ok(Self { idle: workers.collect::<Result<_>>()?, busy: JoinSet::new() })
+    fn new(cx: &RunContext) -> Self {
+        let worker = |number| Worker { number, cx: cx.for_worker(number), workspaces: None };
+        Self { idle: (1..=cx.config.parallel).rev().map(worker).collect(), busy: JoinSet::new() }
     }
 
-    /// Gives each idle worker an item, for as long as any is ready. It stops at an outcome beyond the
-    /// `known` ones, which may be a reason to give up.
-    fn assign(&mut self, cx: &RunContext, known: usize) -> Result<()> {
+    /// Gives each idle worker an item, for as long as any is ready.
+    fn assign(&mut self, cx: &RunContext) -> Result<()> {
         while let state = cx.state()
-            && state.progress.outcomes.len() == known
+            && schedule::reason_to_give_up(&state).is_none()
             && let Next::Work(item) = schedule::new_work(&state)
             && schedule::is_for_worker(&state, &item)
             && let Some(worker) = self.idle.pop()
         {
             cx.meter.check()?;
-            cx.journal.record(RunEvent::Assigned { id: item.id.clone() })?;
-            self.busy.spawn_blocking(blocking(async move || worker.work(item, state).await));
+            let journal = &worker.cx.journal;
+            journal.record(RunEvent::ItemTaken { id: item.id.clone(), text: item.text.clone() })?;
+            journal.record(RunEvent::Attempted { id: item.id.clone() })?;
+            self.busy.spawn_blocking(blocking(async move || worker.work(item).await));
         }
         Ok(())
     }
@@ -120,40 +107,13 @@ impl WorkerPool {
 }
 
 impl Worker {
-    pub(super) fn new(cx: &RunContext, lead: &Checkout, number: usize) -> Result<Self> {
-        let (cx, location) = (cx.for_worker(number), cx.location.of_worker(number, &lead.git));
-        let store = cx.store.of_worker(number, &location.git(&lead.git).root);
-        Ok(Self { checkout: cx.checkout(&location, store)?, cx, head: None })
-    }
-
-    async fn work(mut self, item: Item, state: Arc<State>) -> Result<Self> {
-        self.catch_up(state).await?;
-        attempt(&self.cx, &self.checkout, item).await?;
-        Ok(self)
-    }
-
-    /// Brings the checkout and its dependencies to where the run is in `state`.
-    pub(super) async fn catch_up(&mut self, state: Arc<State>) -> Result<()> {
-        let head = state.progress.head.clone();
-        self.checkout.pinned = Some(state);
-        let checkout = &self.checkout;
-        let needs_setup = if let Some(old) = self.head.replace(head.clone()) {
-            checkout.catch_up()?;
-            checkout
-                .git
-                .changed_paths(&old.tree(), &head.tree())?
-                .iter()
-                .any(|path| is_lockfile(path))
-        } else {
-            // After a crash, this folder is how the checkout is found.
-            let folder = checkout.store.path("");
-            fs::create_dir_all(&folder).at(&folder)?;
-            checkout.create(&self.cx.origin)?;
-            true
+    async fn work(mut self, item: Item) -> Result<Self> {
+        let mut workspaces = match self.workspaces.take() {
+            Some(workspaces) => workspaces,
+            None => Workspaces::of_worker(&self.cx, self.number)?,
         };
-        match self.cx.setup_for_copies() {
-            Some(setup) if needs_setup => checkout.run_setup(&setup).await,
-            _ => Ok(()),
-        }
+        attempt(&self.cx, &mut workspaces, item).await?;
+        self.workspaces = Some(workspaces);
+        Ok(self)
     }
 }

@@ -7,12 +7,12 @@ use std::collections::BTreeSet;
 
 use codeauto_core::internal::text::{clip, fenced, one_line};
 
+use super::context::RunContext;
 use super::task::Task;
-use super::{RunContext, waiting};
-use crate::checkout::Checkout;
 use crate::error::Result;
 use crate::gates::Rejection;
 use crate::git::TreeId;
+use crate::git::names::is_at_or_below;
 use crate::plan::lockfiles::is_lockfile;
 use crate::plan::{Evidence, Item, Kind, MayChange, REPAIR_ID, Role};
 use crate::state::{Decision, State, schedule};
@@ -32,7 +32,7 @@ const COMPANIONS: [&str; 5] = ["spec.md", "plan.md", "requirements.md", "proposa
 
 const RULES: &str = "\
 You work unattended on one item of a plan. Make the smallest change that really does it, with no stubs, and add tests where they fit.
-When your turn ends, a controller checks the change, commits it with the project's git hooks on, and ticks its boxes. Do not commit, change branches or git's settings, or touch the checklist, even where the plan says to.
+When your turn ends, a controller checks the change in a copy without the files that git ignores, commits it with the project's git hooks on, and ticks its boxes. Do not commit, change branches or git's settings, or touch the checklist, even where the plan says to.
 Whatever would need approval is denied. If only a person can decide something, call ask_user. If you cannot do the item, if it is done already and no test is missing, or if a test in its way is wrong, call decline_item.
 End with one or two sentences on what you did, for whoever takes the next item.";
 
@@ -53,11 +53,11 @@ pub(super) fn shared_prompt(task: &Task<'_>) -> String {
 
 /// `failure` is why the item's checks do not pass as things are.
 pub(super) fn item_prompt(task: &Task<'_>, failure: Option<&str>) -> Result<String> {
-    let (state, item) = (&task.checkout.state(), &task.item);
+    let Task { state, item, .. } = task;
     let red = state.progress.baseline.as_ref().filter(|_| &*item.id == REPAIR_ID);
     let mut checks = item.commands();
     checks.extend(state.config.verify_command.as_deref().filter(|verify| !checks.contains(verify)));
-    let checks_title = match state.progress.is_red() && item.verify.is_some() {
+    let checks_title = match state.is_red() && item.verify.is_some() {
         true => "Checks (the first must pass; the last was failing before you came)",
         false => "Checks that must pass",
     };
@@ -89,10 +89,7 @@ pub(super) fn review_prompt(task: &Task<'_>, tree: &TreeId) -> Result<String> {
     let request = "Review the change against the item. Its checks pass, and its files are in the project for you to read. \
             It does not meet the item if it leaves a stub or a placeholder, misses a requirement, goes against the plan or the user's answers, or special-cases the tests. \
             Style is no reason to reject it, and nor is what a later item will bring. Give your decision with the verdict tool.";
-    let diff = format!(
-        "\n{}",
-        task.checkout.git.run(&["diff-tree", "-p", "-M", task.transaction.base_tree(), tree])?
-    );
+    let diff = format!("\n{}", task.git().run(&["diff-tree", "-p", "-M", &task.base, tree])?);
     let mut files = Vec::new();
     for file in diff.split("\ndiff --git ").skip(1) {
         let names = file.lines().next().unwrap_or_default();
@@ -109,23 +106,19 @@ pub(super) fn review_prompt(task: &Task<'_>, tree: &TreeId) -> Result<String> {
     ))
 }
 
-pub(super) fn judge_prompt(
-    cx: &RunContext,
-    checkout: &Checkout,
-    done_when: &str,
-) -> Result<String> {
+pub(super) fn judge_prompt(cx: &RunContext, done_when: &str) -> Result<String> {
     let state = &cx.state();
     let range = [&*cx.location.start_commit, &state.progress.head];
-    let stat = checkout.git.run(&["diff-tree", "-M", "--stat=120,80,100", range[0], range[1]])?;
+    let stat = cx.repo().git.run(&["diff-tree", "-M", "--stat=120,80,100", range[0], range[1]])?;
     let passed: BTreeSet<_> =
-        state.progress.landed().flat_map(|(_, landed)| &landed.passed).collect();
+        state.landed().into_iter().flat_map(|(_, landed)| &landed.passed).collect();
     let task = format!(
         "Look at the project and decide whether the condition holds. Trust the files, not the checklist's ticks. \
              `git diff {}` shows the work. Give your decision with the verdict tool.",
         state.location.start_commit
     );
     Ok(sections(&[
-        ("Goal", &goal(cx, checkout)),
+        ("Goal", &goal(cx)),
         ("From the plan", &shared_prose(state)),
         ("It is done when", done_when),
         ("What changed", &stat),
@@ -140,12 +133,11 @@ fn briefing(title: &str, task: &Task<'_>) -> String {
 }
 
 fn about_plan(task: &Task<'_>) -> String {
-    let state = &task.checkout.state();
-    let criteria =
-        state.progress.checklist.criteria.iter().map(|criterion| criterion.text.as_str());
+    let state = &task.state;
+    let criteria = state.plan.criteria.iter().map(|criterion| criterion.text.as_str());
     let done_when: Vec<_> = state.config.done_when.as_deref().into_iter().chain(criteria).collect();
     sections(&[
-        ("Goal", &goal(task.cx, task.checkout)),
+        ("Goal", &goal(task.cx)),
         ("From the plan", &shared_prose(state)),
         ("The whole plan is done when", &clip(&done_when.join("\n"), MAX_HEADINGS_CHARS)),
         ("Done earlier", &done_items(state).0),
@@ -153,14 +145,11 @@ fn about_plan(task: &Task<'_>) -> String {
 }
 
 fn about_item(title: &str, task: &Task<'_>) -> String {
-    let (state, item) = (&task.checkout.state(), &task.item);
-    let to_come = state
-        .progress
-        .checklist
-        .open_items()
-        .filter(|other| other.id != item.id && !state.progress.is_waiting(&other.id));
-    let to_come = to_come.take(MAX_COMING_LISTED).map(|other| {
-        let parked = if state.progress.is_parked(&other.id) { " (parked)" } else { "" };
+    let Task { state, item, .. } = task;
+    let is_to_come =
+        |other: &&Item| other.id != item.id && state.state_of(&other.id).waiting_tests().is_none();
+    let to_come = state.plan.open_items().filter(is_to_come).take(MAX_COMING_LISTED).map(|other| {
+        let parked = if state.state_of(&other.id).need().is_some() { " (parked)" } else { "" };
         format!("{}{parked}", one_line(&other.text, MAX_TITLE_CHARS))
     });
     let mut text = format!("{}\n{}", item.text, item.details);
@@ -168,12 +157,12 @@ fn about_item(title: &str, task: &Task<'_>) -> String {
         let place = format!("{}, from line {}", state.config.prd_path, item.line());
         text = format!("{}\nRead the rest in {place}.", clip(&text, MAX_ITEM_CHARS));
     }
-    let hint = match state.progress.decisions.get(&item.id) {
+    let hint = match state.decision_on(&item.id) {
         Some(Decision::Retry { hint: Some(hint), .. }) => hint.as_str(),
         _ => "",
     };
     let left = item.steps_for_person().map(|(step, _)| &step.text);
-    let answers = state.progress.answers.get(&item.id).into_iter().flatten();
+    let answers = state.items.get(&item.id).into_iter().flat_map(|record| &record.answers);
     let answers: Vec<_> =
         answers.map(|(question, answer)| format!("Q: {question}\nA: {answer}")).collect();
     sections(&[
@@ -181,7 +170,7 @@ fn about_item(title: &str, task: &Task<'_>) -> String {
         ("Still to come, and not yours to do", &bullets(to_come)),
         (
             "Where the item stands in the plan",
-            &within(MAX_HEADINGS_CHARS, &state.progress.checklist.prose_above(item)).join("\n"),
+            &within(MAX_HEADINGS_CHARS, &state.plan.prose_above(item)).join("\n"),
         ),
         (title, text.trim_end()),
         ("Its steps that are left for a person", &bullets(left)),
@@ -190,23 +179,25 @@ fn about_item(title: &str, task: &Task<'_>) -> String {
     ])
 }
 
-fn goal(cx: &RunContext, checkout: &Checkout) -> String {
-    let state = checkout.state();
-    let mut goal = format!("{}\nThe checklist is in {}.", state.config.goal, state.config.prd_path);
-    if let Some(spec) = &state.config.spec_path {
-        goal.push_str(&format!(
-            "\nThe requirements are in {}.",
-            cx.origin.workspace().join(spec).display()
-        ));
+fn goal(cx: &RunContext) -> String {
+    let config = &cx.config;
+    let users_folder = cx.origin().git.workspace();
+    // A workspace has only what is committed, so any other document is named by its whole path.
+    let place_of = |path: &str| {
+        let from_root = format!("{}{path}", cx.location.folder);
+        let is_uncommitted = cx.users_files.paths().any(|own| is_at_or_below(&from_root, own));
+        if is_uncommitted { users_folder.join(path).display().to_string() } else { path.to_owned() }
+    };
+    let mut goal = format!("{}\nThe checklist is in {}.", config.goal, config.prd_path);
+    if let Some(spec) = &config.spec_path {
+        goal.push_str(&format!("\nThe requirements are in {}.", place_of(spec)));
     }
-    let (ours, users) = (checkout.checklist_file(), cx.origin.root.join(state.checklist_path()));
     let mut companions = Vec::new();
-    for name in COMPANIONS.into_iter().filter(|_| ours.ends_with("tasks.md")) {
-        if ours.with_file_name(name).exists() {
-            companions.push(name.to_owned());
-        } else if users.with_file_name(name).exists() {
-            // It is not committed, so a separate checkout does not have it.
-            companions.push(users.with_file_name(name).display().to_string());
+    if let Some(folder) = config.prd_path.strip_suffix("tasks.md") {
+        for path in COMPANIONS.map(|name| format!("{folder}{name}")) {
+            if users_folder.join(&path).exists() {
+                companions.push(place_of(&path));
+            }
         }
     }
     if !companions.is_empty() {
@@ -216,22 +207,19 @@ fn goal(cx: &RunContext, checkout: &Checkout) -> String {
 }
 
 fn shared_prose(state: &State) -> String {
-    within(MAX_PROSE_CHARS, &state.progress.checklist.shared_prose()).join("\n\n")
+    within(MAX_PROSE_CHARS, &state.plan.shared_prose()).join("\n\n")
 }
 
 /// The list of the earlier ones, and that of the latest.
 fn done_items(state: &State) -> (String, String) {
-    let before_run = state
-        .progress
-        .checklist
-        .items
-        .iter()
-        .filter(|item| item.done && state.progress.outcome(&item.id).is_none());
+    let is_from_before = |item: &&Item| item.done && state.state_of(&item.id).landed().is_none();
+    let before_run = state.plan.items.iter().filter(is_from_before);
     let mut lines: Vec<_> = before_run.map(|item| one_line(&item.text, MAX_TITLE_CHARS)).collect();
-    for (outcome, landed) in state.progress.landed() {
-        let files = landed.files.iter().filter(|path| **path != state.checklist_path());
+    let plan = state.plan_path();
+    for (id, landed) in state.landed() {
+        let files = landed.files.iter().filter(|path| **path != plan);
         let files: Vec<_> = files.take(MAX_FILES_LISTED).map(String::as_str).collect();
-        let title = one_line(&outcome.text, MAX_TITLE_CHARS);
+        let title = one_line(state.title_of(id), MAX_TITLE_CHARS);
         lines.push(if files.is_empty() {
             title
         } else {
@@ -243,8 +231,7 @@ fn done_items(state: &State) -> (String, String) {
 }
 
 fn earlier_try(task: &Task<'_>) -> String {
-    let state = task.checkout.state();
-    let parked = state.progress.earlier_tries.get(&task.item.id);
+    let parked = task.state.items.get(&task.item.id).and_then(|record| record.history.last());
     let (what, cause, kept_at) = match (&task.earlier.rejection, parked) {
         (Some(rejection), _) => {
             ("An earlier change for it could not land\n", rejection, &task.earlier.commit)
@@ -253,8 +240,9 @@ fn earlier_try(task: &Task<'_>) -> String {
         (None, None) => return String::new(),
     };
     let mut text = format!("{what}{}", clip(cause, MAX_HEADINGS_CHARS));
-    if let Some(kept_at) = kept_at {
-        text.push_str(&format!("\n`git show {kept_at}` prints that attempt. Do the item anew on the project as it is now."));
+    // A workspace has the user's objects, but not our refs.
+    if let Some((commit, _)) = kept_at.as_ref().and_then(|kept_at| task.cx.repo().find(kept_at)) {
+        text.push_str(&format!("\n`git show {commit:.12}` prints that attempt. Do the item anew on the project as it is now."));
     }
     text
 }
@@ -262,17 +250,16 @@ fn earlier_try(task: &Task<'_>) -> String {
 fn waiting_tests(task: &Task<'_>) -> Result<String> {
     let mut lines = Vec::new();
     for tests in task.waiting.present() {
-        let commit = tests.commit.clone().unwrap_or_default();
-        let files =
-            task.checkout.git.changed_paths(&commit.parent_tree(), &commit.tree())?.join(", ");
-        let due = if waiting::is_due(task, tests) { " They must pass now." } else { "" };
-        lines.push(format!("{} ({files}).{due}", one_line(&tests.text, MAX_TITLE_CHARS)));
+        let files = task.git().changed_paths(&tests.trees[0], &tests.trees[1])?.join(", ");
+        let due = if task.has_to_turn_green(&tests.id) { " They must pass now." } else { "" };
+        let title = one_line(task.state.title_of(&tests.id), MAX_TITLE_CHARS);
+        lines.push(format!("{title} ({files}).{due}"));
     }
     if lines.is_empty() {
         return Ok(String::new());
     }
     Ok(format!(
-        "{}\nEarlier items wrote these. They are in the project, uncommitted, and fail for now. Leave their files as they are. \
+        "{}\nEarlier items wrote these. They are in the project, and fail for now. Leave their files as they are. \
              Make those pass that are about your item; the others do not count against it, \
              so leave their files out when you run the tests, and write no stubs for them.",
         bullets(lines)
@@ -308,7 +295,11 @@ fn rules_for_tests(state: &State, item: &Item) -> String {
 pub(super) fn feedback(rejections: &[Rejection]) -> String {
     let with_cure = |rejection: &Rejection| {
         let cure = match rejection {
-            Rejection::OutsideScope { .. } => " That was undone.",
+            Rejection::OutsideScope { .. } | Rejection::ChangedPlan(_) => " That was undone.",
+            Rejection::ChangedWaitingTests(_) => " They were put back.",
+            Rejection::IgnoredSource(_) => {
+                " If it belongs to the item, write it elsewhere or change .gitignore. If not, remove it."
+            }
             Rejection::MissingBehaviour { .. } => {
                 "\nDo all that the item asks, for any input and with the names that it gives. If the item does not ask for this, \
                  call decline_item with test_is_wrong: your change is then judged without these tests."
@@ -319,7 +310,7 @@ pub(super) fn feedback(rejections: &[Rejection]) -> String {
             Rejection::NoChange => {
                 " If you cannot do it, or it was done already, call decline_item."
             }
-            Rejection::MoreThanCheck { .. } => " Run it, and keep what it is meant to change.",
+            Rejection::MoreThanCheck(_) => " Run it, and keep what it is meant to change.",
             Rejection::WeakEvidence { found: Evidence::Checked, .. } => {
                 "\nAdd a test that asserts the new behaviour, so that it fails without the rest of your change."
             }
@@ -340,7 +331,8 @@ pub(super) fn fix_prompt(rejection: &str) -> String {
 fn within(budget: usize, parts: &[String]) -> Vec<String> {
     let mut lengths: Vec<_> = parts.iter().map(|part| part.chars().count()).collect();
     lengths.sort_unstable();
-    let (mut left, mut limit) = (budget, budget);
+    let mut left = budget;
+    let mut limit = budget;
     for (index, length) in lengths.iter().enumerate() {
         limit = left / (lengths.len() - index);
         if *length > limit {

@@ -6,12 +6,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::{Display, EnumString};
 
-use super::Ladder;
-use crate::git::{CommitId, Git};
+use super::ladder::Ladder;
+use crate::git::{CommitId, run_name};
 use crate::plan::{Evidence, Item, ItemId};
-
-/// Stands between a run's branch and the number of a worker.
-pub(crate) const WORKER_MARK: &str = ".worker-";
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -27,7 +24,10 @@ pub(crate) struct RunConfig {
     pub(crate) spec_path: Option<String>,
     pub(crate) verify_command: Option<String>,
     pub(crate) verify_timeout_seconds: f64,
+    /// The user's own. Without one, it is detected from each tree.
     pub(crate) setup_command: Option<String>,
+    /// `--worktree`: the user's checkout stays on its branch when the run ends.
+    pub(crate) leaves_checkout: bool,
     pub(crate) scope: Vec<String>,
     pub(crate) tests_may_change: bool,
     pub(crate) allows_known_failures: bool,
@@ -88,7 +88,11 @@ pub(crate) struct RunLocation {
     pub(crate) start_commit: CommitId,
     /// From the repository's root to the workspace: empty, or ending in `/`.
     pub(crate) folder: String,
-    /// The root of the run's own checkout, if it has one.
+    /// Which of the user's checkouts it was started in.
+    pub(crate) checkout: String,
+    /// The folder of the repository and the workspaces that it had last.
+    pub(crate) slot: Option<PathBuf>,
+    /// With `--worktree`, the workspace in which the user can look at the result.
     pub(crate) worktree: Option<PathBuf>,
 }
 
@@ -111,38 +115,10 @@ impl RunConfig {
     pub(crate) fn wants(&self, id: &ItemId) -> bool {
         self.only.is_empty() || self.only.contains(id)
     }
-
-    /// Whether an attempt that failed stays in the tree. It cannot where other work has to land.
-    pub(crate) fn leaves_failure_in_tree(&self) -> bool {
-        self.on_failure == OnFailure::Stop && self.parallel < 2 && self.sources.is_empty()
-    }
 }
 
 impl RunLocation {
     pub(crate) fn name(&self) -> &str {
         run_name(&self.branch)
     }
-
-    /// The checkout and the workspace that the run works in. `origin` is the user's.
-    pub(crate) fn git(&self, origin: &Git) -> Git {
-        let mut git = origin.at(self.worktree.as_ref().unwrap_or(&origin.root));
-        git.prefix.clone_from(&self.folder);
-        git
-    }
-
-    /// Where a worker works. `git` is the run's checkout.
-    pub(crate) fn of_worker(&self, number: usize, git: &Git) -> Self {
-        let name = format!("{}{WORKER_MARK}{number}", self.name());
-        let root = match &self.worktree {
-            Some(worktree) => worktree.with_file_name(&name),
-            None => git.place_for_worktree(&name),
-        };
-        let branch = format!("{}{WORKER_MARK}{number}", self.branch);
-        Self { branch, worktree: Some(root), ..self.clone() }
-    }
-}
-
-/// The part of a branch's name that tells runs apart.
-pub(crate) fn run_name(branch: &str) -> &str {
-    branch.trim_start_matches("autodev").trim_start_matches(['/', '-'])
 }

@@ -1,12 +1,13 @@
 //! All that can happen in a run. Each event is a line of `events.jsonl`, without its bulky parts.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::item::NeedsUser;
+use super::outcome::{Landed, QueuedChange, Used};
+use super::progress::{Baseline, Phase, Preparation, Status};
 use super::results::KnownFailures;
-use super::{Baseline, Outcome, Pending, Phase, QueuedChange, Status};
 use crate::git::{CommitId, Revision};
 use crate::plan::{Checklist, ItemId};
 
@@ -14,52 +15,39 @@ use crate::plan::{Checklist, ItemId};
 #[serde(tag = "event", rename_all = "snake_case")]
 pub(crate) enum RunEvent {
     Started,
-    /// The branch, the checkout and the checklist are in place.
-    CheckedOut,
-    SetupPassed,
-    /// Verify has been seen to test the sources of a copy.
-    CopyTried,
     Entered {
         phase: Phase,
     },
-    /// The plan was drafted, edited or reformatted, or is read with new commands.
-    PlanChanged {
-        #[serde(skip)]
-        checklist: Arc<Checklist>,
-    },
-    UsersPlanRead {
-        #[serde(skip)]
-        text: String,
+    Prepared {
+        preparation: Preparation,
     },
     BaselineTaken {
         #[serde(skip)]
-        baseline: Baseline,
+        baseline: Arc<Baseline>,
     },
     FailuresKnown {
         failures: KnownFailures,
     },
-    /// A check has written these files by itself.
-    ArtifactsFound {
-        paths: BTreeSet<String>,
+    CanaryPassed,
+    /// The plan was drafted or edited, or is read with new commands.
+    PlanChanged {
+        #[serde(skip)]
+        plan: Arc<Checklist>,
     },
-    /// These files of the user's change by themselves, or when a check runs.
-    LiveFilesFound {
-        paths: BTreeSet<String>,
-    },
-    /// Files that were taken for a check's are what an item is meant to write.
-    ArtifactsForgotten {
-        paths: BTreeSet<String>,
+    UsersPlanRead {
+        #[serde(skip)]
+        text: String,
+        is_on_branch: bool,
     },
 
-    /// A worker is given an item, which counts as an iteration.
-    Assigned {
-        id: ItemId,
-    },
     ItemTaken {
+        id: ItemId,
         text: String,
     },
-    /// The run's own coder starts on an item, which counts as an iteration.
-    Attempted,
+    /// A coder starts on the item, which counts as an iteration.
+    Attempted {
+        id: ItemId,
+    },
     Checked {
         text: String,
     },
@@ -69,41 +57,53 @@ pub(crate) enum RunEvent {
     Rejected {
         text: String,
     },
-    /// The change waits in the merge queue, in the place of any earlier one for its item.
+    /// The change waits in the merge queue. `used` is what has been used since the item was taken.
     Queued {
+        id: ItemId,
         change: QueuedChange,
+        used: Used,
     },
     /// The tests wait for their code.
     Waiting {
+        id: ItemId,
         tests: QueuedChange,
+        used: Used,
     },
     /// Waiting tests no longer fit the project.
     WaitingDropped {
         id: ItemId,
     },
-    Committing {
-        #[serde(skip)]
-        pending: Box<Pending>,
+    Parked {
+        id: ItemId,
+        why: NeedsUser,
+        attempt: Option<Revision>,
+        rung: Option<String>,
+        used: Used,
     },
-    CommitFailed,
-    /// The pending work is in this commit.
+    /// This commit is the run's new head.
     Landed {
         commit: CommitId,
+        effect: Effect,
+        #[serde(skip)]
+        plan: Arc<Checklist>,
+        #[serde(skip)]
+        baseline: Option<Arc<Baseline>>,
     },
-    Parked {
-        outcome: Box<Outcome>,
+    /// The branch has been moved to this commit.
+    Published {
+        commit: CommitId,
     },
     /// What the user decided about the item could not be done.
     DecisionFailed {
         id: ItemId,
     },
-    /// The item in hand is to go on from this attempt.
+    /// A halt or a crash has cut short all the items in hand.
+    Interrupted,
+    /// The item is to go on from this attempt.
     CutShort {
+        id: ItemId,
         kept_at: Revision,
     },
-    /// A halt or a crash has cut the item in hand short.
-    Interrupted,
-    WorkersRemoved,
 
     /// With the reason why the definition of done is met, if it is.
     Judged {
@@ -115,9 +115,36 @@ pub(crate) enum RunEvent {
     },
 }
 
+/// What a commit does to the items.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Effect {
+    Ticks {
+        id: ItemId,
+        landed: Box<Landed>,
+        used: Used,
+        /// The tests that waited for this code, and the boxes that asked to see them fail.
+        with: Vec<ItemId>,
+    },
+    /// It takes back the item's commit.
+    Reverts(ItemId),
+    /// It strikes the item out, or ticks it for a person.
+    Settles(ItemId),
+    Documents,
+}
+
 impl RunEvent {
-    /// The others are only for the log and the screen.
-    pub(super) fn changes_state(&self) -> bool {
-        !matches!(self, Self::Checked { .. } | Self::Reviewed { .. } | Self::Rejected { .. })
+    /// Whether work would be lost with this event, so that it has to outlast a loss of power.
+    pub(super) fn is_lasting(&self) -> bool {
+        !matches!(
+            self,
+            Self::Entered { .. }
+                | Self::ItemTaken { .. }
+                | Self::Attempted { .. }
+                | Self::Checked { .. }
+                | Self::Reviewed { .. }
+                | Self::Rejected { .. }
+                | Self::Published { .. }
+        )
     }
 }

@@ -1,35 +1,15 @@
-//! What becomes of the work on an item.
+//! What the work on an item yields: a commit with its evidence, or a change that waits.
 
 use std::fmt::{self, Display, Formatter};
 
 use codeauto_core::Spend;
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::git::{CommitId, Revision};
-use crate::plan::{Evidence, ItemId};
+use crate::plan::Evidence;
 
 const COLUMN_WIDTH: usize = 44;
 const MAX_COLUMN_LINES: usize = 24;
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct Outcome {
-    pub(crate) id: ItemId,
-    pub(crate) text: String,
-    pub(crate) started_at: Option<Timestamp>,
-    pub(crate) ended_at: Option<Timestamp>,
-    #[serde(flatten)]
-    pub(crate) result: ItemResult,
-    #[serde(flatten)]
-    pub(crate) used: Used,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(tag = "status", rename_all = "snake_case")]
-pub(crate) enum ItemResult {
-    Done(Box<Landed>),
-    Parked(Parked),
-}
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -50,6 +30,8 @@ pub(crate) struct Landed {
     pub(crate) acceptance: Vec<String>,
     /// Why none confirm it, though some were asked for.
     pub(crate) unconfirmed: Option<String>,
+    /// Where the acceptance tests are that it went on without.
+    pub(crate) unused_tests: Option<Revision>,
     /// The files in which it changes existing tests. Unless it had leave for that, the old ones pass too.
     pub(crate) rewritten_tests: Vec<String>,
     pub(crate) is_flaky: bool,
@@ -59,10 +41,10 @@ pub(crate) struct Landed {
     pub(crate) changed_tests: Vec<String>,
     /// A person has accepted it, or has let it change tests.
     pub(crate) is_accepted: bool,
-    /// The new files that were set aside, because git ignores them or a check writes them.
+    /// The new files that its coder made, and that no commit could hold.
     pub(crate) left_out: Vec<String>,
-    /// The user's uncommitted code that was in the checkout during the checks.
-    pub(crate) checked_beside: Vec<String>,
+    /// What an earlier release found that has no field of its own, a sentence each.
+    pub(crate) inherited_remarks: Vec<String>,
     /// What the model said that it did.
     pub(crate) note: String,
     /// The rung of the ladder, or the outside coder, that made it.
@@ -77,15 +59,6 @@ pub(crate) struct Survivor {
     pub(crate) fault: String,
 }
 
-/// Only the user can tell whether the tests are right to change, or right as they are.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Hold {
-    /// The coder says that a test is wrong. Otherwise it has changed tests, and its checks pass.
-    pub(crate) is_disputed: bool,
-    pub(crate) edits: Vec<TestEdit>,
-}
-
 /// A place in a test, before and after.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct TestEdit {
@@ -96,27 +69,10 @@ pub(crate) struct TestEdit {
     pub(crate) new: String,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default)]
-pub(crate) struct Parked {
-    pub(crate) cause: String,
-    pub(crate) question: Option<String>,
-    /// Where the attempt is.
-    pub(crate) kept_at: Option<Revision>,
-    pub(crate) rung: Option<String>,
-    /// The model found nothing to change. That is no tick, but no failure either.
-    pub(crate) needed_no_change: bool,
-    /// Nor are these two.
-    pub(crate) held: Option<Hold>,
-    pub(crate) is_reverted: bool,
-}
-
 /// An item's change that waits to land: a worker's, another machine's, or tests before their code.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct QueuedChange {
-    pub(crate) id: ItemId,
-    pub(crate) text: String,
     /// `None` if the item needed no change.
     pub(crate) commit: Option<Revision>,
     /// What the model said that it did.
@@ -126,11 +82,10 @@ pub(crate) struct QueuedChange {
     /// The acceptance tests that it has passed, each with its text.
     pub(crate) acceptance: Vec<(String, String)>,
     pub(crate) unconfirmed: Option<String>,
+    pub(crate) unused_tests: Option<Revision>,
     /// Why it could not land, so that the item is to be redone.
     #[serde(rename = "setback")]
     pub(crate) rejection: Option<String>,
-    pub(crate) started_at: Option<Timestamp>,
-    pub(crate) used: Used,
 }
 
 /// What a budget is measured against. Time counts only while the run is running.
@@ -139,20 +94,6 @@ pub(crate) struct Used {
     #[serde(flatten)]
     pub(crate) spend: Spend,
     pub(crate) seconds: f64,
-}
-
-impl Outcome {
-    pub(crate) fn landed(&self) -> Option<&Landed> {
-        if let ItemResult::Done(landed) = &self.result { Some(landed) } else { None }
-    }
-
-    pub(crate) fn parked(&self) -> Option<&Parked> {
-        if let ItemResult::Parked(parked) = &self.result { Some(parked) } else { None }
-    }
-
-    pub(crate) fn is_failure(&self) -> bool {
-        self.parked().is_some_and(Parked::is_failure)
-    }
 }
 
 impl Landed {
@@ -165,19 +106,6 @@ impl Landed {
             None if self.passed.is_empty() => Evidence::Unverified,
             None => Evidence::Checked,
         }
-    }
-}
-
-impl Parked {
-    pub(crate) fn because(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), ..Self::default() }
-    }
-
-    pub(crate) fn is_failure(&self) -> bool {
-        self.question.is_none()
-            && !self.needed_no_change
-            && self.held.is_none()
-            && !self.is_reverted
     }
 }
 
@@ -202,7 +130,8 @@ impl Display for TestEdit {
                 .map(String::from)
                 .collect()
         };
-        let (old, new) = (column(&self.old), column(&self.new));
+        let old = column(&self.old);
+        let new = column(&self.new);
         let title = format!("{}:{}", self.path, self.line);
         write!(f, "{title}\n  {:COLUMN_WIDTH$} │ now", "was")?;
         for index in 0..old.len().max(new.len()) {
@@ -215,9 +144,8 @@ impl Display for TestEdit {
 }
 
 impl Used {
-    pub(crate) fn plus(mut self, more: Self) -> Self {
+    pub(crate) fn add(&mut self, more: Self) {
         self.spend.add(more.spend.usage, more.spend.cost);
         self.seconds += more.seconds;
-        self
     }
 }

@@ -1,14 +1,15 @@
 //! What to do next: a pure function of the state. The model has no say in it.
 
-use super::{Decision, OnFailure, Outcome, RunProgress, State};
+use super::config::OnFailure;
+use super::decision::Decision;
+use super::item::{ItemState, NeedsUser};
+use super::run::State;
 use crate::plan::{Item, ItemId, Kind, REPAIR_ID};
 
-const MAX_PARKED_IN_A_ROW: u32 = 3;
+const MAX_FAILURES_IN_A_ROW: u32 = 3;
 
 #[derive(Debug)]
 pub(crate) enum Next {
-    /// Find out how the checks fare.
-    Baseline,
     /// Carry out a decision that needs no attempt.
     Settle(Item, Decision),
     /// Land the change that waits in the queue.
@@ -23,24 +24,19 @@ pub(crate) enum Next {
 }
 
 pub(crate) fn next(state: &State) -> Next {
-    let progress = &state.progress;
-    if progress.baseline.is_none() {
-        return Next::Baseline;
-    }
-    for (id, decision) in &progress.decisions {
+    for (id, decision) in state.decisions() {
+        let lands_a_change = *decision == Decision::Accept && is_begun(state, id);
         if !decision.needs_model()
-            && !progress.is_begun(id)
-            && let Some(item) = progress.item(id)
+            && !lands_a_change
+            && let Some(item) = state.item(id)
         {
             return Next::Settle(item, decision.clone());
         }
     }
-    let has_just_failed =
-        progress.parked_in_a_row > 0 && progress.outcomes.last().is_some_and(Outcome::is_failure);
-    if let Some(reason) = reason_to_give_up(state, has_just_failed) {
+    if let Some(reason) = reason_to_give_up(state) {
         return Next::Stop(reason);
     }
-    if let Some(next) = from_queue(progress) {
+    if let Some(next) = from_queue(state) {
         return next;
     }
     match new_work(state) {
@@ -55,32 +51,28 @@ pub(crate) fn next(state: &State) -> Next {
 /// While verify is red, or tests wait for their code, each item changes what the next has to show.
 pub(crate) fn is_for_worker(state: &State, item: &Item) -> bool {
     state.config.parallel > 1
-        && !state.progress.is_red()
-        && state.progress.waiting.is_empty()
+        && !state.is_red()
+        && state.waiting_tests().is_empty()
         && item.kind.needs_model()
         && !may_wait_for_code(state, item)
 }
 
 /// Whether the item is tests whose code a later item of this run may bring.
-pub(crate) fn may_wait_for_code(State { config, progress, .. }: &State, item: &Item) -> bool {
+pub(crate) fn may_wait_for_code(state: &State, item: &Item) -> bool {
     let brings_code =
-        |later: &Item| !later.done && later.kind == Kind::Work && config.wants(&later.id);
+        |later: &Item| !later.done && later.kind == Kind::Work && state.config.wants(&later.id);
     item.kind == Kind::Tests
-        && !progress.is_waiting(&item.id)
-        && progress.checklist.following(&item.id).iter().any(brings_code)
+        && !is_waiting(state, &item.id)
+        && state.plan.following(&item.id).iter().any(brings_code)
 }
 
-pub(crate) fn reason_to_give_up(
-    State { config, progress, .. }: &State,
-    has_just_failed: bool,
-) -> Option<String> {
-    let reason = if has_just_failed && config.leaves_failure_in_tree() {
-        "an item failed twice. Its changes are left in the tree"
-    } else if has_just_failed && config.on_failure == OnFailure::Stop {
+pub(crate) fn reason_to_give_up(state: &State) -> Option<String> {
+    let failures = state.progress.failures;
+    let reason = if failures > 0 && state.config.on_failure == OnFailure::Stop {
         "an item failed twice"
-    } else if progress.is_parked(&Item::repair().id) {
+    } else if state.is_red() && state.state_of(&Item::repair().id).need().is_some() {
         "verify is red, and could not be made green"
-    } else if progress.parked_in_a_row >= MAX_PARKED_IN_A_ROW && config.sources.is_empty() {
+    } else if failures >= MAX_FAILURES_IN_A_ROW && state.config.sources.is_empty() {
         "three items in a row were parked"
     } else {
         return None;
@@ -89,12 +81,13 @@ pub(crate) fn reason_to_give_up(
 }
 
 /// What can land goes first, so that what has to be redone gets the newest base.
-pub(crate) fn from_queue(progress: &RunProgress) -> Option<Next> {
+pub(crate) fn from_queue(state: &State) -> Option<Next> {
     let mut redo = None;
-    for change in progress.queue.iter().filter(|change| is_in_focus(progress, &change.id)) {
-        let item = match progress.checklist.open_items().find(|item| item.id == change.id) {
-            _ if &*change.id == REPAIR_ID && progress.is_red() => Item::repair(),
-            Some(item) if is_ready(progress, item) && can_show_it(progress, item) => item.clone(),
+    for (id, change) in state.queue() {
+        let item = match state.plan.open_items().find(|item| item.id == *id) {
+            _ if !is_in_focus(state, id) => continue,
+            _ if &**id == REPAIR_ID && state.is_red() => Item::repair(),
+            Some(item) if is_ready(state, item) && can_show_it(state, item) => item.clone(),
             _ => continue,
         };
         if change.rejection.is_none() {
@@ -106,61 +99,72 @@ pub(crate) fn from_queue(progress: &RunProgress) -> Option<Next> {
 }
 
 /// The next of the items that nobody has begun.
-pub(crate) fn new_work(State { config, progress, .. }: &State) -> Next {
-    let open: Vec<_> =
-        progress.checklist.open_items().filter(|item| config.wants(&item.id)).collect();
+pub(crate) fn new_work(state: &State) -> Next {
+    let open = Vec::from_iter(state.plan.open_items().filter(|item| state.config.wants(&item.id)));
     let is_code_to_come =
-        open.iter().any(|item| item.kind == Kind::Work && !progress.needed_no_change(&item.id));
-    // Tests that no item has turned green go back to the model in the end.
-    let is_waiting = |item: &Item| progress.is_waiting(&item.id) && is_code_to_come;
-    let mut ready = open
-        .iter()
-        .filter(|item| is_in_focus(progress, &item.id))
-        .filter(|item| {
-            !progress.is_parked(&item.id) && !is_waiting(item) && is_ready(progress, item)
-        })
-        .peekable();
-    let is_any_ready = ready.peek().is_some();
-    let item = match ready.find(|item| !progress.is_begun(&item.id) && can_show_it(progress, item))
-    {
-        Some(item) => Item::clone(item),
-        None if !progress.focus.is_empty() && !open.is_empty() => {
-            return Next::Stop(
-                "that was all that you asked for, and other items are open".to_owned(),
-            );
+        open.iter().any(|item| item.kind == Kind::Work && !is_already_done(state, &item.id));
+    let mut is_any_ready = false;
+    for item in &open {
+        // Tests that no item has turned green go back to the model in the end.
+        let waits_for_code = is_code_to_come && is_waiting(state, &item.id);
+        let needs_user = state.state_of(&item.id).need().is_some();
+        if !is_in_focus(state, &item.id) || needs_user || waits_for_code || !is_ready(state, item) {
+            continue;
         }
-        None if progress.is_red() && (is_any_ready || open.is_empty()) => Item::repair(),
-        None if open.is_empty() => return Next::Finish,
-        None if open.iter().any(|item| progress.is_held(&item.id)) => {
-            return Next::Stop(
-                "what is left is held for you or parked, or waits for such an item".to_owned(),
-            );
+        is_any_ready = true;
+        if !is_begun(state, &item.id) && can_show_it(state, item) {
+            return within_limit(state, Item::clone(item));
         }
-        None => return Next::Stop("what is left is parked, or waits for a parked item".to_owned()),
-    };
-    if progress.iteration >= config.max_iterations {
-        return Next::Stop(format!(
-            "the limit of {} iterations is reached. Raise --max-iterations",
-            config.max_iterations
-        ));
     }
-    Next::Work(item)
+    let is_held = |item: &&Item| state.state_of(&item.id).need().is_some_and(NeedsUser::is_held);
+    let reason = if !state.progress.focus.is_empty() && !open.is_empty() {
+        "that was all that you asked for, and other items are open"
+    } else if state.is_red() && (is_any_ready || open.is_empty()) {
+        return within_limit(state, Item::repair());
+    } else if open.is_empty() {
+        return Next::Finish;
+    } else if open.iter().any(is_held) {
+        "what is left is held for you or parked, or waits for such an item"
+    } else {
+        "what is left is parked, or waits for a parked item"
+    };
+    Next::Stop(reason.to_owned())
 }
 
-fn is_in_focus(progress: &RunProgress, id: &ItemId) -> bool {
-    progress.focus.is_empty() || progress.focus.contains(id)
+fn within_limit(state: &State, item: Item) -> Next {
+    let limit = state.config.max_iterations;
+    if state.progress.iteration < limit {
+        return Next::Work(item);
+    }
+    Next::Stop(format!("the limit of {limit} iterations is reached. Raise --max-iterations"))
+}
+
+/// Somebody has the item, or its change waits to land.
+fn is_begun(state: &State, id: &ItemId) -> bool {
+    matches!(state.state_of(id), ItemState::Working { .. } | ItemState::Queued(_))
+}
+
+fn is_waiting(state: &State, id: &ItemId) -> bool {
+    state.state_of(id).waiting_tests().is_some()
+}
+
+fn is_already_done(state: &State, id: &ItemId) -> bool {
+    matches!(state.state_of(id).need(), Some(NeedsUser::AlreadyDone(_)))
+}
+
+fn is_in_focus(state: &State, id: &ItemId) -> bool {
+    state.progress.focus.is_empty() || state.progress.focus.contains(id)
 }
 
 /// Tests that wait for their code hold up no work, only the checks that need them to pass.
-fn is_ready(progress: &RunProgress, item: &Item) -> bool {
-    progress.checklist.awaited_by(item).all(|other| {
-        progress.needed_no_change(&other.id)
-            || (progress.is_waiting(&other.id) && item.kind != Kind::Check)
+fn is_ready(state: &State, item: &Item) -> bool {
+    state.plan.awaited_by(item).all(|other| {
+        is_already_done(state, &other.id)
+            || (is_waiting(state, &other.id) && item.kind != Kind::Check)
     })
 }
 
 /// While verify is red, only a check that goes from red to green can show that an item is done.
-fn can_show_it(progress: &RunProgress, item: &Item) -> bool {
-    let baseline = progress.baseline.as_ref();
-    baseline.is_none_or(|baseline| !baseline.is_red || baseline.red_checks.contains(&item.id))
+fn can_show_it(state: &State, item: &Item) -> bool {
+    !state.is_red() || state.baseline().red_checks.contains(&item.id)
 }

@@ -1,194 +1,182 @@
-//! Where a checkout's run is stored.
+//! The files of one run.
 //!
-//! The true files lie in git's own folder, where no `git clean` reaches and no clone can put any.
-//! `.codeauto/autodev/state.json` is a copy for people and scripts, and no run is taken up from it.
+//! They lie in git's own folder, where no `git clean` reaches and no clone can put any.
+//! `.codeauto/autodev/state.json` is a summary for people and scripts, and no run is taken up from it.
 
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use codeauto_core::internal::host::write_unlisted;
-use codeauto_core::internal::text::digest;
-use codeauto_sys::fs::{Lock, if_exists, write_preserving, write_private};
+use codeauto_sys::fs::Lock;
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 
-use super::{State, Status, Used, VERSION, run_name};
-use crate::error::{At, Error, Result, refuse};
-use crate::git::{Git, is_within};
+use super::config::{RunConfig, RunLocation};
+use super::event::RunEvent;
+use super::file;
+use super::outcome::Used;
+use super::progress::{Phase, Status};
+use super::run::State;
+use crate::disk;
+use crate::error::{Result, refuse};
+use crate::git::CommitId;
 use crate::plan::PlanEdit;
 
 /// How long a run that was asked to stop may take to do so.
 const TIME_TO_STOP: Duration = Duration::from_secs(60);
+/// `status` holds the lock for a moment, to see whether the run is alive.
+const TIME_TO_LOOK: Duration = Duration::from_millis(200);
 
-/// Holds the tool call that the model has made last.
-pub(crate) const CALL_FILE: &str = "call.json";
-const PLAN_EDITS: &str = "plan-edits";
+const STATE_FILE: &str = "state.jsonl";
+const USED_FILE: &str = "used.json";
+const REQUEST_FILE: &str = "request";
 const PAUSE_FILE: &str = "pause-after-item";
+const PLAN_EDITS: &str = "plan-edits";
+const SUMMARY: &str = "autodev/state.json";
 
 #[derive(Clone)]
 pub(crate) struct Store {
-    folder: PathBuf,
-    /// For what outlasts a worker: the folder of the run that it works for.
-    lasting: PathBuf,
-    root: PathBuf,
+    /// `.git/codeauto`, which has all runs.
+    shared: PathBuf,
+    name: String,
+    /// The root of the checkout that gets `.codeauto`.
+    checkout: PathBuf,
+}
+
+/// This is a released format.
+#[derive(Serialize, PartialEq)]
+struct Summary<'a> {
+    version: u32,
+    active: bool,
+    status: Status,
+    reason: &'a Option<String>,
+    phase: Option<Phase>,
+    current_item: Option<&'a str>,
+    iteration: u32,
+    head: &'a CommitId,
+}
+
+#[derive(Serialize)]
+struct SummaryFile<'a> {
+    #[serde(flatten)]
+    summary: Summary<'a>,
+    started_at: jiff::Timestamp,
+    used: Used,
+    #[serde(flatten)]
+    config: &'a RunConfig,
+    #[serde(flatten)]
+    location: &'a RunLocation,
 }
 
 impl Store {
-    pub(crate) fn of(git: &Git) -> Result<Self> {
-        let folder = git.path_of("codeauto")?;
-        Ok(Self { lasting: folder.clone(), folder, root: git.root.clone() })
+    pub(crate) fn new(shared: &Path, name: &str, checkout: &Path) -> Self {
+        Self { shared: shared.to_owned(), name: name.to_owned(), checkout: checkout.to_owned() }
     }
 
-    pub(crate) fn of_worker(&self, number: usize, root: &Path) -> Self {
-        let folder = self.path("workers").join(number.to_string());
-        Self { folder, lasting: self.lasting.clone(), root: root.to_owned() }
-    }
-
-    /// For `autodev check`, which publishes nothing in the project.
-    pub(crate) fn of_check(&self) -> Self {
-        let folder = self.path("check");
-        Self { root: folder.clone(), folder, lasting: self.lasting.clone() }
-    }
-
-    /// Makes `earlier` the checkout's run again, in place of one that never began.
-    pub(crate) fn forget(&self, state: &State, earlier: Option<&State>) -> Result<()> {
-        self.remove("used.json")?;
-        if earlier.is_none_or(|earlier| earlier.location.branch != state.location.branch) {
-            remove_file(&self.events_of(state))?;
-        }
-        match earlier {
-            Some(earlier) => self.save(earlier),
-            None => self
-                .remove("state.json")
-                .and(remove_file(&self.public_path(state, "autodev/state.json"))),
-        }
+    pub(crate) fn folder(&self) -> PathBuf {
+        self.shared.join("runs").join(&self.name)
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
-        self.folder.join(name)
+        self.folder().join(name)
     }
 
-    pub(crate) fn lasting_path(&self, name: &str) -> PathBuf {
-        self.lasting.join(name)
+    pub(crate) fn log_file(&self) -> PathBuf {
+        self.shared.join("logs").join(&self.name).join("events.jsonl")
     }
 
-    pub(crate) fn events_of(&self, state: &State) -> PathBuf {
-        self.path("logs").join(state.location.name()).join("events.jsonl")
+    pub(crate) fn sessions(&self) -> PathBuf {
+        self.shared.join("sessions").join(&self.name)
     }
 
-    /// Where a run that wrote no events has what the checks said of the item with this title.
-    pub(crate) fn old_log_of(&self, state: &State, item: &str) -> PathBuf {
-        self.events_of(state).with_file_name(&digest(item.as_bytes())[..16])
+    /// Holds the tool call that the model has made last.
+    pub(crate) fn call_file(&self) -> PathBuf {
+        self.path("call.json")
     }
 
-    /// The sole right to run in this checkout.
+    /// Has the ticks of a plan that git ignores.
+    pub(crate) fn ticked_plan(&self, state: &State) -> PathBuf {
+        self.path("plan").join(crate::git::file_name(&state.config.prd_path))
+    }
+
+    /// Keeps a copy of something of the user's, and returns its place.
+    pub(crate) fn set_aside(&self, name: &str, bytes: &[u8]) -> Result<PathBuf> {
+        let digest = codeauto_core::internal::text::digest(bytes);
+        let place = self.shared.join("set-aside").join(&digest[..12]).join(name);
+        disk::write_durably(&place, bytes)?;
+        Ok(place)
+    }
+
+    /// The sole right to work on this run.
     pub(crate) fn lock(&self) -> Result<Lock> {
         let started = Instant::now();
         loop {
-            match self.try_lock()? {
-                Some(lock) => {
-                    for name in ["request", PAUSE_FILE, CALL_FILE] {
-                        self.remove(name)?;
-                    }
-                    return Ok(lock);
+            if let Some(lock) = self.try_lock()? {
+                for file in [self.path(REQUEST_FILE), self.path(PAUSE_FILE), self.call_file()] {
+                    disk::remove(&file)?;
                 }
-                None if started.elapsed() < self.patience() => {
-                    std::thread::sleep(Duration::from_millis(20))
-                }
-                None => {
-                    return refuse(
-                        "autodev is already running in this checkout. See codeauto autodev status, or stop it with codeauto autodev pause.",
-                    );
-                }
+                return Ok(lock);
             }
+            let patience = if self.requested().is_some() { TIME_TO_STOP } else { TIME_TO_LOOK };
+            if started.elapsed() > patience {
+                return already_running();
+            }
+            std::thread::sleep(Duration::from_millis(20));
         }
     }
 
-    /// A run that was asked to stop needs time for that, and `status` holds the lock for a moment.
-    fn patience(&self) -> Duration {
-        if self.requested().is_some() { TIME_TO_STOP } else { Duration::from_millis(200) }
-    }
-
     pub(crate) fn try_lock(&self) -> Result<Option<Lock>> {
-        Lock::try_acquire(&self.path("run")).at(&self.folder)
+        disk::try_lock(&self.path("run"))
     }
 
     /// Asks the running run to end with this status.
     pub(crate) fn request(&self, status: Status) -> Result<()> {
-        self.write("request", &status)
+        disk::write_json(&self.path(REQUEST_FILE), &status)
     }
 
     pub(crate) fn requested(&self) -> Option<Status> {
-        self.read("request")
-            .ok()?
-            .filter(|status| matches!(status, Status::Paused | Status::Cleared))
+        let status = disk::read_json(&self.path(REQUEST_FILE)).ok()?;
+        status.filter(|status| matches!(status, Status::Paused | Status::Cleared))
     }
 
     pub(crate) fn request_pause_after_item(&self) -> Result<()> {
-        self.write(PAUSE_FILE, &true)
+        disk::write_json(&self.path(PAUSE_FILE), &true)
     }
 
     pub(crate) fn is_to_pause_after_item(&self) -> bool {
         self.path(PAUSE_FILE).exists()
     }
 
+    pub(super) fn plan_edits_folder(&self) -> PathBuf {
+        self.path(PLAN_EDITS)
+    }
+
     /// Leaves a change of the user's for the run to take up. Another process may do this while it runs.
     pub(crate) fn queue_plan_edit(&self, edit: &PlanEdit) -> Result<()> {
-        self.write(
-            &format!("{PLAN_EDITS}/{:020}.json", jiff::Timestamp::now().as_nanosecond()),
-            edit,
-        )
+        let name = format!("{:020}.json", jiff::Timestamp::now().as_nanosecond());
+        disk::write_json(&self.plan_edits_folder().join(name), edit)
     }
 
     /// Each with its file, the oldest first.
     pub(crate) fn plan_edits(&self) -> Result<Vec<(PathBuf, PlanEdit)>> {
-        let (folder, mut edits) = (self.path(PLAN_EDITS), Vec::new());
-        for entry in if_exists(fs::read_dir(&folder)).at(&folder)?.into_iter().flatten() {
-            let name = entry.at(&folder)?.file_name().to_string_lossy().into_owned();
-            if name.ends_with(".json")
-                && let Some(edit) = self.read(&format!("{PLAN_EDITS}/{name}"))?
+        let mut edits = Vec::new();
+        for file in disk::entries(&self.plan_edits_folder())? {
+            if file.extension().is_some_and(|extension| extension == "json")
+                && let Some(edit) = disk::read_json(&file)?
             {
-                edits.push((folder.join(name), edit));
+                edits.push((file, edit));
             }
         }
-        edits.sort_by(|one, other| one.0.cmp(&other.0));
         Ok(edits)
     }
 
-    /// Returns where the user's words are kept.
-    pub(crate) fn set_plan_edit_aside(&self, file: &Path, edit: &PlanEdit) -> Result<PathBuf> {
-        let (PlanEdit::Text { to: text, .. } | PlanEdit::Add { title: text, .. }) = edit;
-        let place = self.path("set-aside/plan").join(file.file_stem().unwrap_or_default());
-        write_private(&place, text.as_bytes()).at(&place)?;
-        remove_file(file).map(|()| place)
-    }
-
-    /// Keeps a run's state beside its log, where the next run does not replace it.
-    pub(crate) fn archive(&self, state: &State) -> Result<()> {
-        self.write(&format!("logs/{}/state.json", state.location.name()), state)
-    }
-
-    pub(crate) fn load_archived(&self, branch: &str) -> Result<Option<State>> {
-        let name = Some(run_name(branch)).filter(|name| is_within(name));
-        name.map_or(Ok(None), |name| self.load_from(&format!("logs/{name}/state.json")))
+    pub(crate) fn has_state(&self) -> bool {
+        self.path(STATE_FILE).exists()
     }
 
     pub(crate) fn load(&self) -> Result<Option<State>> {
-        self.load_from("state.json")
-    }
-
-    fn load_from(&self, name: &str) -> Result<Option<State>> {
-        let Some(mut state) = self.read::<State>(name)? else { return Ok(None) };
-        if state.version > VERSION {
-            return refuse(format!(
-                "{} was written by a later codeauto. Upgrade to use it.",
-                self.path(name).display()
-            ));
-        }
+        let Some(mut state) = file::load(&self.path(STATE_FILE))? else { return Ok(None) };
         // A run that was killed has used more than it last saved.
-        if let Ok(Some((branch, used))) = self.read::<(String, Used)>("used.json")
-            && branch == state.location.branch
+        if let Ok(Some(used)) = disk::read_json::<Used>(&self.path(USED_FILE))
             && used.seconds > state.progress.used.seconds
         {
             state.progress.used = used;
@@ -196,82 +184,84 @@ impl Store {
         Ok(Some(state))
     }
 
-    pub(crate) fn save(&self, state: &State) -> Result<()> {
-        let (path, json) = (self.path("state.json"), to_json(state)?);
-        write_private(&path, &json).at(&path)?;
-        self.publish(state, "autodev/state.json", &json)
+    pub(super) fn save_state(&self, state: &State) -> Result<()> {
+        file::save(&self.path(STATE_FILE), state)
     }
 
-    /// Whether both files still say what `state` says.
-    pub(crate) fn holds(&self, state: &State) -> bool {
-        let json = to_json(state).ok();
-        let is_intact = |path: PathBuf| fs::read(path).ok() == json;
-        is_intact(self.path("state.json"))
-            && is_intact(self.public_path(state, "autodev/state.json"))
+    pub(super) fn save(&self, state: &State) -> Result<()> {
+        self.save_state(state)?;
+        self.publish_summary(state)
     }
 
-    /// Saves what was used, which is also the run's sign of life.
-    pub(crate) fn save_used(&self, branch: &str, used: Used) -> Result<()> {
-        write_preserving(&self.path("used.json"), &to_json(&(branch, used))?).at(&self.folder)
+    pub(super) fn save_change(&self, saved: &State, state: &State, event: &RunEvent) -> Result<()> {
+        file::append(&self.path(STATE_FILE), saved, state, event.is_lasting())?;
+        let is_news = match event {
+            // Each is followed by a phase.
+            RunEvent::ItemTaken { .. } | RunEvent::Attempted { .. } => false,
+            _ => Summary::of(saved) != Summary::of(state),
+        };
+        if is_news { self.publish_summary(state) } else { Ok(()) }
     }
 
-    pub(crate) fn last_sign_of_life(&self) -> SystemTime {
-        let modified =
-            |name| fs::metadata(self.path(name)).and_then(|metadata| metadata.modified()).ok();
-        modified("used.json").max(modified("state.json")).unwrap_or(SystemTime::UNIX_EPOCH)
+    pub(crate) fn save_used(&self, used: Used) -> Result<()> {
+        disk::write(&self.path(USED_FILE), &disk::to_json(&used)?)
     }
 
-    fn public_path(&self, state: &State, name: &str) -> PathBuf {
-        self.root.join(&state.location.folder).join(".codeauto").join(name)
+    /// Leaves nothing of a run that never began.
+    pub(crate) fn forget(&self, state: &State) -> Result<()> {
+        disk::remove(&self.public_path(state, SUMMARY))?;
+        disk::remove(&self.shared.join("logs").join(&self.name))?;
+        disk::remove(&self.folder())
+    }
+
+    pub(crate) fn publish_summary(&self, state: &State) -> Result<()> {
+        let file = SummaryFile {
+            summary: Summary::of(state),
+            started_at: state.progress.started_at,
+            used: state.progress.used,
+            config: &state.config,
+            location: &state.location,
+        };
+        self.publish(state, SUMMARY, &disk::to_json(&file)?)
+    }
+
+    pub(crate) fn public_path(&self, state: &State, name: &str) -> PathBuf {
+        self.checkout.join(&state.location.folder).join(".codeauto").join(name)
     }
 
     /// Writes a file in a folder of `.codeauto` that git does not see.
     pub(crate) fn publish(&self, state: &State, name: &str, bytes: &[u8]) -> Result<()> {
         let path = self.public_path(state, name);
-        write_unlisted(&path, bytes).at(&path)
-    }
-
-    pub(crate) fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>> {
-        let path = self.path(name);
-        let damaged = |error| {
-            Error::Refused(format!(
-                "{} is damaged: {error}. Remove it to start anew; the branch keeps the work.",
-                path.display()
-            ))
-        };
-        if_exists(fs::read(&path))
-            .at(&path)?
-            .map(|bytes| serde_json::from_slice(&bytes).map_err(damaged))
-            .transpose()
-    }
-
-    pub(crate) fn write(&self, name: &str, value: &impl Serialize) -> Result<()> {
-        write_private(&self.path(name), &to_json(value)?).at(&self.path(name))
-    }
-
-    pub(crate) fn remove(&self, name: &str) -> Result<()> {
-        remove_file(&self.path(name))
+        // The user may run `git clean` at any moment, which takes the folder away under the first try.
+        disk::naming(&path, write_unlisted(&path, bytes).or_else(|_| write_unlisted(&path, bytes)))
     }
 }
 
-pub(crate) fn remove_file(path: &Path) -> Result<()> {
-    if_exists(fs::remove_file(path)).map(drop).at(path)
+impl<'a> Summary<'a> {
+    fn of(state: &'a State) -> Self {
+        let progress = &state.progress;
+        Self {
+            version: 2,
+            active: progress.status.is_active(),
+            status: progress.status,
+            reason: &progress.reason,
+            phase: progress.phase,
+            current_item: state.item_of(None).map(|id| state.title_of(id)),
+            iteration: progress.iteration,
+            head: &progress.head,
+        }
+    }
 }
 
-pub(crate) fn remove_folder(path: &Path) -> Result<()> {
-    if_exists(fs::remove_dir_all(path)).map(drop).at(path)
+pub(super) fn already_running<T>() -> Result<T> {
+    refuse(
+        "autodev is already running on this plan. See codeauto autodev status, or stop it with codeauto autodev pause.",
+    )
 }
 
-pub(crate) fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
-    let json =
-        serde_json::to_string_pretty(value).map_err(|error| Error::Failed(error.to_string()))?;
-    Ok((json + "\n").into_bytes())
-}
-
-/// Whether `path` is one of the files that codeauto keeps in a workspace for itself.
+/// Whether `path` is one of the files that codeauto keeps in a project for itself.
 pub(crate) fn is_ours(path: &str) -> bool {
+    const FOLDERS: [&str; 5] = ["autodev", "bullets", "commits", "compacted", "reflections"];
     let folder = path.split_once(".codeauto/").and_then(|(_, rest)| rest.split_once('/'));
-    folder.is_some_and(|(folder, _)| {
-        ["autodev", "bullets", "commits", "compacted", "reflections"].contains(&folder)
-    })
+    folder.is_some_and(|(folder, _)| FOLDERS.contains(&folder))
 }

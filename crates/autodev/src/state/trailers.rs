@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::State;
+use super::run::State;
 use crate::plan::{Evidence, Grouping, ItemId};
 
 const NO_VERIFY: &str = "none (unverified)";
@@ -25,6 +25,8 @@ pub(crate) struct Trailers {
     pub(crate) test_report: Option<String>,
     /// The files of its acceptance tests.
     pub(crate) acceptance: Vec<String>,
+    /// The files outside its scope that the checks or the hooks have written.
+    pub(crate) generated: Vec<String>,
     /// From the repository's root.
     pub(crate) checklist: Option<String>,
     /// How that was read.
@@ -40,13 +42,12 @@ pub(crate) struct Trailers {
 impl Trailers {
     /// Those that each commit of this run has.
     pub(crate) fn of_run(state: &State, item: ItemId) -> Self {
-        let reading = &state.progress.checklist.reading;
+        let reading = &state.plan.reading;
         Self {
             item,
             verify: state.config.verify_command.clone(),
-            setup: state.config.setup_command.clone(),
             test_report: state.config.test_report.clone(),
-            checklist: Some(state.checklist_path()),
+            checklist: Some(state.plan_path()),
             grouping: reading.grouping,
             tag: reading.tag.clone(),
             folder: state.location.folder.clone(),
@@ -63,6 +64,7 @@ impl Trailers {
         let value = |key| -> Option<String> {
             values.get(key).map(|value| serde_json::from_str(value).unwrap_or((*value).to_owned()))
         };
+        let paths = |key| value(key).unwrap_or_default().lines().map(str::to_owned).collect();
         Some(Self {
             item: ItemId::new(value("Item")?),
             with: value("With").unwrap_or_default().split_whitespace().map(ItemId::new).collect(),
@@ -72,11 +74,8 @@ impl Trailers {
             verify: value("Verify").filter(|command| command != NO_VERIFY),
             setup: value("Setup"),
             test_report: value("Test-Report"),
-            acceptance: value("Acceptance")
-                .unwrap_or_default()
-                .lines()
-                .map(str::to_owned)
-                .collect(),
+            acceptance: paths("Acceptance"),
+            generated: paths("Generated"),
             checklist: value("Checklist"),
             grouping: value("Grouping")
                 .and_then(|grouping| grouping.parse().ok())
@@ -99,8 +98,9 @@ impl Trailers {
     /// If it `folds`, a long value is written as several JSON strings, one a line.
     pub(crate) fn text(&self, folds: bool) -> String {
         let evidence = self.evidence.map(|evidence| evidence.to_string());
-        let (with, grouping) =
-            (Vec::from_iter(self.with.iter().map(|id| &**id)).join(" "), self.grouping.to_string());
+        let with = Vec::from_iter(self.with.iter().map(|id| &**id)).join(" ");
+        let grouping = self.grouping.to_string();
+        let generated = self.generated.join("\n");
         let acceptance = self.acceptance.join("\n");
         let trailers = [
             ("Item", Some(&*self.item)),
@@ -112,6 +112,7 @@ impl Trailers {
             ("Setup", self.setup.as_deref()),
             ("Test-Report", self.test_report.as_deref()),
             ("Acceptance", Some(acceptance.as_str()).filter(|paths| !paths.is_empty())),
+            ("Generated", Some(generated.as_str()).filter(|paths| !paths.is_empty())),
             ("Checklist", self.checklist.as_deref()),
             ("Grouping", Some(grouping.as_str()).filter(|_| self.grouping != Grouping::Flat)),
             ("Tag", self.tag.as_deref()),

@@ -158,7 +158,9 @@ impl<'a> Finder<'a> {
     }
 
     fn visit_children(&mut self, node: &'a Node, mut place: Place<'a>) -> Vec<String> {
-        let (mut exits, mut has_failed, mut unread) = (Vec::new(), false, HashSet::new());
+        let mut exits = Vec::new();
+        let mut has_failed = false;
+        let mut unread = HashSet::new();
         for (index, child) in node.children.iter().enumerate().filter(|(_, it)| !it.is_symbol) {
             let mut inner = place.clone();
             if let Some(guard) = guard_on(node, child) {
@@ -238,7 +240,8 @@ impl<'a> Finder<'a> {
     }
 
     fn note(&mut self, kind: Kind<'a>, node: &Node, place: &Place<'a>) {
-        let (owner, guards) = (place.owner.clone(), place.guards.clone());
+        let owner = place.owner.clone();
+        let guards = place.guards.clone();
         self.found.push(Demand { kind, owner, guards, span: node.span.clone() });
     }
 

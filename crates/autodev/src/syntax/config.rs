@@ -1,10 +1,12 @@
 //! The keys of configuration files that decide which tests run, and whether their failure counts.
 
-use super::Language;
+use std::error::Error;
+
+use serde_json::Value;
+
 use super::tokens::{Token, after_closing, essence, tokenize};
-use super::{Comparison, Weakening};
-use crate::git::Change;
-use crate::git::file_name;
+use super::{Comparison, Language, Weakening, documents};
+use crate::git::{Change, file_name};
 
 const PYTEST: &[&str] = &[
     "addopts",
@@ -52,98 +54,207 @@ const JVM: &[&str] = &[
     "skipTests",
     "testFailureIgnore",
 ];
-/// Of these, every word matters.
-const ALL: &[&str] = &[];
+/// These options of pytest's only shape its output, or make it stricter.
+const COSMETIC: &[&str] =
+    &["--color", "--cov-report", "--cov=", "--durations", "--strict", "--tb", "-q", "-r", "-v"];
 
-/// The beginning of a path's ending, the sections to look in (none: all), and the keys.
-const FILES: &[(&[&str], &[&str], &[&str])] = &[
-    (
-        &["pyproject.toml", "pytest.ini", ".pytest.ini", "pytest.toml", "setup.cfg", "tox.ini"],
-        &[],
-        PYTEST,
-    ),
-    (
-        &["jest.config.", "vitest.config.", "vitest.workspace.", ".mocharc", "ava.config."],
-        &[],
-        NODE,
-    ),
-    (&["vite.config."], &["test"], NODE),
-    (&["package.json"], &["ava", "jest", "mocha", "vitest"], NODE),
-    (&[".npmrc"], &[], &["shell", "options"]),
-    (&["Cargo.toml"], &[], &["autotests", "doctest", "exclude", "harness", "test"]),
-    (&[".cargo/config"], &[], &["runner", "rustc"]),
-    (&["pom.xml", "build.gradle"], &[], JVM),
-    (&[".rspec", "phpunit.xml", ".pre-commit-config.yaml", "lefthook.yml", ".husky/"], &[], ALL),
+/// A kind of file, and what matters in it.
+struct Config {
+    /// How its name begins. One with a `/` may stand anywhere in the path.
+    names: &'static [&'static str],
+    /// The keys below which to look. Without any, that is the whole file.
+    sections: &'static [&'static str],
+    /// Without any, every word matters.
+    keys: &'static [&'static str],
+    /// Nothing below these keys matters.
+    ignored: &'static [&'static str],
+}
+
+const WHOLE: Config = Config { names: &[], sections: &[], keys: &[], ignored: &[] };
+const CONFIGS: &[Config] = &[
+    Config {
+        names: &[
+            "pyproject.toml",
+            "pytest.ini",
+            ".pytest.ini",
+            "pytest.toml",
+            "setup.cfg",
+            "tox.ini",
+        ],
+        keys: PYTEST,
+        ..WHOLE
+    },
+    Config {
+        names: &["jest.config.", "vitest.config.", "vitest.workspace.", ".mocharc", "ava.config."],
+        keys: NODE,
+        ..WHOLE
+    },
+    Config { names: &["vite.config."], sections: &["test"], keys: NODE, ..WHOLE },
+    Config {
+        names: &["package.json"],
+        sections: &["ava", "jest", "mocha", "vitest"],
+        keys: NODE,
+        ..WHOLE
+    },
+    Config { names: &[".npmrc"], keys: &["shell", "options"], ..WHOLE },
+    Config {
+        names: &["Cargo.toml"],
+        keys: &["autotests", "doctest", "exclude", "harness", "test"],
+        // No check runs the benchmarks and examples, which have the same keys as the tests.
+        ignored: &["[bench]", "[example]"],
+        ..WHOLE
+    },
+    Config { names: &[".cargo/config"], keys: &["runner", "rustc"], ..WHOLE },
+    Config { names: &["pom.xml", "build.gradle"], keys: JVM, ..WHOLE },
+    // The version of a hook does not decide what runs.
+    Config { names: &[".pre-commit-config.yaml"], ignored: &["rev"], ..WHOLE },
+    Config { names: &[".rspec", "phpunit.xml", "lefthook.yml", ".husky/"], ..WHOLE },
 ];
 
+#[derive(PartialEq)]
+struct Setting {
+    /// The keys above it. They are only known in a file that has a parser.
+    parents: Vec<String>,
+    key: String,
+    value: Value,
+}
+
 pub(super) fn weakening(change: &Change, comparison: &Comparison<'_>) -> Option<Weakening> {
-    let settings = |path: &Option<String>, read: &dyn Fn(&str) -> Option<String>| {
-        path.as_ref().and_then(|path| settings(path, read)).unwrap_or_default()
+    let old = settings(change.old.as_deref(), comparison.read_old);
+    let new = settings(change.new.as_deref(), comparison.read_new);
+    let sentence = match (old, new) {
+        (Ok(old), Ok(new)) => {
+            let lost = old.iter().find(|setting| !new.contains(setting));
+            let gained = new.iter().find(|setting| !old.contains(setting));
+            format!("`{}` decides what the checks run, and it was changed.", lost.or(gained)?.key)
+        }
+        (_, Err(error)) => unreadable("does not parse", &*error),
+        (Err(error), _) => unreadable("did not parse before", &*error),
     };
-    let (old, new) =
-        (settings(&change.old, comparison.read_old), settings(&change.new, comparison.read_new));
-    let differing = old
-        .iter()
-        .find(|setting| !new.contains(setting))
-        .or(new.iter().find(|setting| !old.contains(setting)))?;
-    let key = differing.first()?.trim_start_matches('"');
-    let sentence = format!("`{key}` decides what the checks run, and it was changed.");
     Some(Weakening::of_check(change.paths().next()?, sentence))
 }
 
-/// Each setting that matters, as its key and then its value.
-fn settings(path: &str, read: &dyn Fn(&str) -> Option<String>) -> Option<Vec<Vec<String>>> {
-    let names = |name: &&str| {
-        if name.contains('/') { path.contains(name) } else { file_name(path).starts_with(name) }
-    };
-    let (_, sections, keys) = FILES.iter().find(|(files, ..)| files.iter().any(names))?;
-    let text = read(path)?;
-    // No check runs Cargo's benchmarks and examples, which have the same keys as its tests.
-    let is_run = |table: &&str| !table.starts_with("[bench]]") && !table.starts_with("[example]]");
-    let text = Vec::from_iter(text.split("\n[").filter(is_run)).join("\n[");
-    // Nor does the version of one of pre-commit's hooks decide what runs.
-    let text = String::from_iter(
-        text.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("rev:")),
-    );
-    let tokens = tokenize(&text, Language::of(path));
-    let owned = |tokens: &[Token]| {
-        essence(tokens)
-            .into_iter()
-            .map(|text| text.trim_start_matches('"').to_owned())
-            .collect::<Vec<_>>()
-    };
-    if keys.is_empty() {
-        return Some(vec![owned(&tokens)]);
-    }
-    let regions = if sections.is_empty() { vec![&tokens[..]] } else { entries(&tokens, sections) };
-    Some(
-        regions
-            .into_iter()
-            .flat_map(|region| entries(region, keys))
-            .map(owned)
-            .filter_map(without_cosmetics)
-            .collect(),
-    )
+fn unreadable(fault: &str, error: &dyn Error) -> String {
+    // The lines after the first quote the file.
+    let error = error.to_string();
+    let cause = error.lines().next().unwrap_or_default();
+    format!("it may decide what the checks run, and {fault} ({cause}).")
 }
 
-/// Leaves out those of pytest's `addopts` that only shape its output or make it stricter.
-fn without_cosmetics(setting: Vec<String>) -> Option<Vec<String>> {
-    const COSMETIC: &[&str] =
-        &["--color", "--cov-report", "--cov=", "--durations", "--strict", "--tb", "-q", "-r", "-v"];
-    if setting.first()? != "addopts" {
-        return Some(setting);
-    }
-    let words = setting.iter().flat_map(|text| text.split_whitespace());
-    let words: Vec<_> = words
-        .filter(|word| {
-            !"=[],".contains(word) && !COSMETIC.iter().any(|option| word.starts_with(option))
-        })
-        .map(str::to_owned)
-        .collect();
-    (words.len() > 1).then_some(words)
+/// Each setting that matters. A file that is missing, or is no configuration, has none.
+fn settings(
+    path: Option<&str>,
+    read: &dyn Fn(&str) -> Option<String>,
+) -> Result<Vec<Setting>, Box<dyn Error>> {
+    let Some(path) = path else { return Ok(Vec::new()) };
+    let Some(config) = Config::of(path) else { return Ok(Vec::new()) };
+    let Some(text) = read(path) else { return Ok(Vec::new()) };
+    let settings = match documents::parse(path, &text) {
+        Some(document) => config.in_document(path, document?),
+        None => config.in_tokens(path, &tokenize(&text, Language::of(path))),
+    };
+    Ok(settings.into_iter().filter_map(Setting::without_cosmetics).collect())
 }
 
-/// Each `key = value`, `key: value` or `<key>value` in `tokens`.
+impl Config {
+    fn of(path: &str) -> Option<&'static Self> {
+        let is_named = |name: &&str| {
+            if name.contains('/') { path.contains(name) } else { file_name(path).starts_with(name) }
+        };
+        CONFIGS.iter().find(|config| config.names.iter().any(is_named))
+    }
+
+    fn in_document(&self, path: &str, mut document: Value) -> Vec<Setting> {
+        self.remove_ignored(&mut document);
+        let mut settings = Vec::new();
+        if !self.keys.is_empty() {
+            self.collect(&document, &mut Vec::new(), &mut settings);
+        } else if !document.is_null() {
+            settings.push(Setting::new(file_name(path), document));
+        }
+        settings
+    }
+
+    fn remove_ignored(&self, value: &mut Value) {
+        if let Value::Object(object) = value {
+            object.retain(|key, _| !self.ignored.contains(&key.as_str()));
+            object.values_mut().for_each(|inner| self.remove_ignored(inner));
+        } else if let Value::Array(elements) = value {
+            elements.iter_mut().for_each(|inner| self.remove_ignored(inner));
+        }
+    }
+
+    fn collect(&self, value: &Value, parents: &mut Vec<String>, settings: &mut Vec<Setting>) {
+        for element in value.as_array().into_iter().flatten() {
+            self.collect(element, parents, settings);
+        }
+        let is_in_section = self.sections.is_empty()
+            || parents.iter().any(|parent| self.sections.contains(&parent.as_str()));
+        for (key, inner) in value.as_object().into_iter().flatten() {
+            if is_in_section && self.keys.contains(&key.as_str()) {
+                settings
+                    .push(Setting { parents: parents.clone(), ..Setting::new(key, inner.clone()) });
+            } else {
+                parents.push(key.clone());
+                self.collect(inner, parents, settings);
+                parents.pop();
+            }
+        }
+    }
+
+    /// For programs, such as `jest.config.js` and `build.gradle`, and for the dialects of INI.
+    fn in_tokens(&self, path: &str, tokens: &[Token]) -> Vec<Setting> {
+        let mut settings = Vec::new();
+        if !self.keys.is_empty() {
+            let sections = if self.sections.is_empty() {
+                vec![tokens]
+            } else {
+                entries(tokens, self.sections)
+            };
+            for entry in sections.into_iter().flat_map(|section| entries(section, self.keys)) {
+                let key = entry[0].text.trim_start_matches('"');
+                settings.push(Setting::new(key, words_of(&entry[1..])));
+            }
+        } else if !tokens.is_empty() {
+            settings.push(Setting::new(file_name(path), words_of(tokens)));
+        }
+        settings
+    }
+}
+
+impl Setting {
+    fn new(key: &str, value: Value) -> Self {
+        Self { parents: Vec::new(), key: key.to_owned(), value }
+    }
+
+    /// `None` for an `addopts` that has only cosmetic options.
+    fn without_cosmetics(self) -> Option<Self> {
+        if self.key != "addopts" {
+            return Some(self);
+        }
+        let parts = match &self.value {
+            Value::Array(parts) => parts,
+            other => std::slice::from_ref(other),
+        };
+        let mut options = Vec::new();
+        for part in parts {
+            let Some(text) = part.as_str() else { return Some(self) };
+            for word in text.split_whitespace() {
+                // The tokens of an INI file include the sign after the key.
+                if word != "=" && !COSMETIC.iter().any(|option| word.starts_with(option)) {
+                    options.push(Value::from(word));
+                }
+            }
+        }
+        if options.is_empty() { None } else { Some(Self { value: options.into(), ..self }) }
+    }
+}
+
+fn words_of(tokens: &[Token]) -> Value {
+    essence(tokens).into_iter().map(|text| text.trim_start_matches('"')).collect()
+}
+
+/// Each `key = value`, `key: value` or `key(value)` in `tokens`.
 fn entries<'a>(tokens: &'a [Token], keys: &[&str]) -> Vec<&'a [Token]> {
     let is_key = |index: &usize| {
         keys.contains(&tokens[*index].text.trim_start_matches('"'))

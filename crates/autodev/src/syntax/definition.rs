@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use serde_json::Value;
-
+use super::documents::parse_json;
+use super::make::{Makefile, Target};
 use super::tokens::{essence, tokenize};
 use super::{Comparison, Language, Weakening, is_in_test_folder, is_test_file};
 use crate::git::file_name;
+use crate::plan::makefile;
 
 const INTERPRETERS: &[&str] = &[
     ".", "bash", "bun", "dash", "node", "perl", "php", "python", "python3", "ruby", "sh", "source",
@@ -16,7 +17,6 @@ const INTERPRETERS: &[&str] = &[
 /// Words that may stand before the program.
 const PRELUDES: &[&str] =
     &["!", "do", "else", "env", "exec", "if", "poetry", "run", "then", "time", "timeout", "uv"];
-const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 
 #[derive(Default)]
 pub(super) struct Definition {
@@ -154,123 +154,90 @@ impl Trail<'_> {
         else {
             return;
         };
-        let script = |text: &str| {
-            serde_json::from_str::<Value>(text.trim_start_matches('\u{feff}')).ok()?["scripts"]
-                [name]
-                .as_str()
-                .map(str::to_owned)
-        };
+        // A file that does not parse has no scripts, and `config` reports any change to it.
+        let script =
+            |text: &str| Some(parse_json(text).ok()?["scripts"][name].as_str()?.to_owned());
+        let old = script(&old);
         // A plan may name a script that one of its items is to add.
-        let is_added = script(&old).is_none()
+        let is_added = old.is_none()
             && !name.starts_with("pre")
             && !name.starts_with("post")
             && name != "test";
-        if script(&old) != script(&new) && !is_added {
+        if old != script(&new) && !is_added {
             let sentence = format!("the check runs the script \"{name}\", and it was changed.");
             self.found.weakenings.push(Weakening::of_check(&path, sentence));
         }
-        script(&old).iter().for_each(|command| self.follow(command, folder, name == "test"));
+        if let Some(command) = old {
+            self.follow(&command, folder, name == "test");
+        }
     }
 
-    /// An empty `target` is the first.
-    fn make_target(&mut self, folder: &str, target: &str) {
-        let first_of = |read: &dyn Fn(&str) -> Option<String>| {
-            MAKEFILES.iter().find_map(|name| read(&join(folder, name)))
-        };
-        let Some(old) = self
-            .visited
-            .insert(format!("{folder} make {target}"))
-            .then(|| first_of(self.comparison.read_old))
-            .flatten()
-        else {
+    /// An empty `name` stands for the default target.
+    fn make_target(&mut self, folder: &str, name: &str) {
+        if !self.visited.insert(format!("{folder} make {name}")) {
             return;
-        };
-        let makefiles = [old, first_of(self.comparison.read_new).unwrap_or_default()];
-        let versions = |target| makefiles.each_ref().map(|makefile| Rule::of(makefile, target));
-        let [old, new] = versions(target);
-        // What builds a test program may gain sources and flags, but must lose none.
-        let is_built_otherwise = |needed| {
-            let [old, new] =
-                versions(needed).map(|rule| [rule.prerequisites, rule.recipe].concat().join(" "));
-            old.split(' ').any(is_test_file)
-                && old
-                    .split(' ')
-                    .any(|word| !word.contains('.') && !new.split(' ').any(|other| other == word))
-        };
-        let is_lost =
-            |needed: &String| names_a_check(needed) && !new.prerequisites.contains(needed);
-        if !new.recipe.starts_with(&old.recipe)
-            || old.switches != new.switches
-            || old.prerequisites.iter().any(|needed| is_lost(needed) || is_built_otherwise(needed))
-        {
-            let sentence = format!("the check runs the target \"{target}\", and it was changed.");
-            self.found.weakenings.push(Weakening::of_check(&join(folder, "Makefile"), sentence));
         }
-        old.recipe.iter().for_each(|line| self.follow(line, folder, old.recipe.len() == 1));
-        old.prerequisites
-            .iter()
-            .filter(|name| names_a_check(name) && !name.contains('.'))
-            .for_each(|name| self.make_target(folder, name));
+        let first_of = |read: &dyn Fn(&str) -> Option<String>| {
+            makefile::FILE_NAMES.iter().find_map(|file| read(&join(folder, file)))
+        };
+        let Some(old) = first_of(self.comparison.read_old) else { return };
+        let old = Makefile::parse(old);
+        let new = Makefile::parse(first_of(self.comparison.read_new).unwrap_or_default());
+        let weakening = make_weakening(&join(folder, "Makefile"), &old, &new, name);
+        // Each target would report the same syntax error.
+        if let Some(weakening) = weakening
+            && !self.found.weakenings.contains(&weakening)
+        {
+            self.found.weakenings.push(weakening);
+        }
+        let target = old.target(name);
+        for command in &target.recipe {
+            self.follow(&command.text, folder, target.recipe.len() == 1);
+        }
+        for needed in &target.prerequisites {
+            if names_a_check(needed) && !needed.contains('.') {
+                self.make_target(folder, needed);
+            }
+        }
     }
 }
 
-#[derive(Default)]
-struct Rule {
-    prerequisites: Vec<String>,
-    recipe: Vec<String>,
-    /// The lines that change how the recipe runs, or which program it starts.
-    switches: Vec<String>,
+fn make_weakening(path: &str, old: &Makefile, new: &Makefile, name: &str) -> Option<Weakening> {
+    if old.text == new.text {
+        return None;
+    }
+    let sentence = if let Some(line) = new.error_line {
+        format!("the check runs make, and line {line} does not parse.")
+    } else if let Some(line) = old.error_line {
+        format!("the check runs make, and line {line} did not parse before.")
+    } else if is_weakened(old, new, name) {
+        format!("the check runs the target \"{name}\", and it was changed.")
+    } else {
+        return None;
+    };
+    Some(Weakening::of_check(path, sentence))
 }
 
-impl Rule {
-    fn of(makefile: &str, target: &str) -> Self {
-        let makefile = makefile.replace("\r\n", "\n").replace("\\\n", " ");
-        let words = |text: &str| text.split_whitespace().map(str::to_owned).collect::<Vec<_>>();
-        let (mut rule, mut target, mut is_inside) = (Self::default(), target.to_owned(), false);
-        for line in makefile
-            .lines()
-            .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with('#'))
-        {
-            if line.starts_with('\t') {
-                rule.recipe.extend(is_inside.then(|| words(line).join(" ")));
-                continue;
-            }
-            let (names, rest) = line
-                .split_once(':')
-                .filter(|(names, rest)| !names.contains('=') && !rest.starts_with('='))
-                .unwrap_or_default();
-            if target.is_empty() && !names.starts_with('.') {
-                target = words(names).into_iter().next().unwrap_or_default();
-            }
-            is_inside = words(names).contains(&target);
-            if is_inside {
-                let (prerequisites, command) = rest.split_once(';').unwrap_or((rest, ""));
-                rule.prerequisites.extend(words(prerequisites));
-                rule.recipe
-                    .extend(Some(words(command).join(" ")).filter(|command| !command.is_empty()));
-            }
-        }
-        let is_switch = |line: &&str| {
-            let name = line
-                .trim_start_matches("override ")
-                .trim_start_matches("export ")
-                .split([' ', ':', '=', '?', '+'])
-                .next()
-                .unwrap_or_default();
-            let starts_recipe = |command: &String| {
-                [format!("$({name})"), format!("${{{name}}}")]
-                    .iter()
-                    .any(|variable| command.trim_start_matches('@').starts_with(variable))
-            };
-            [".IGNORE", ".ONESHELL", ".SHELLFLAGS", "MAKEFLAGS", "SHELL"].contains(&name)
-                || line.contains("NDEBUG")
-                || rule.recipe.iter().any(starts_recipe)
-        };
-        Self {
-            switches: makefile.lines().filter(is_switch).map(|line| words(line).concat()).collect(),
-            ..rule
+fn is_weakened(old: &Makefile, new: &Makefile, name: &str) -> bool {
+    let before = old.target(name);
+    let after = new.target(name);
+    for needed in &before.prerequisites {
+        let is_lost = names_a_check(needed) && !after.prerequisites.contains(needed);
+        if is_lost || is_built_otherwise(&old.target(needed), &new.target(needed)) {
+            return true;
         }
     }
+    !after.recipe.starts_with(&before.recipe)
+        || after.overrides > before.overrides.max(1)
+        || after.switches != before.switches
+}
+
+/// What builds a test program may gain sources and flags, but must lose none.
+fn is_built_otherwise(old: &Target, new: &Target) -> bool {
+    let old = old.words();
+    let new = new.words();
+    old.iter().any(|word| is_test_file(word))
+        && old.iter().any(|word| !word.contains('.') && !new.contains(word))
 }
 
 fn names_a_check(path: &str) -> bool {

@@ -34,9 +34,12 @@ pub(super) fn weakening(
 
 fn in_program(old: &str, new: &str, language: Language) -> Option<String> {
     let is_shell = language == Language::Shell;
-    let (old, new) = (tokenize(old, language), tokenize(new, language));
-    let (old_words, new_words) = (essence(&old), essence(&new));
-    let (before, after) = (clauses(&old, language), clauses(&new, language));
+    let old = tokenize(old, language);
+    let new = tokenize(new, language);
+    let old_words = essence(&old);
+    let new_words = essence(&new);
+    let before = clauses(&old, language);
+    let after = clauses(&new, language);
     if before.concat() == after.concat() {
         return None;
     }

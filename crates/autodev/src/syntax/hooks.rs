@@ -63,7 +63,8 @@ fn python_hook(change: &Change, comparison: &Comparison<'_>) -> Option<Weakening
         return None;
     }
     let old = change.old.as_deref().filter(|old| is_test_file(old)).and_then(comparison.read_old);
-    let (old, new) = (hooks(&old.unwrap_or_default()), hooks(&(comparison.read_new)(path)?));
+    let old = hooks(&old.unwrap_or_default());
+    let new = hooks(&(comparison.read_new)(path)?);
     let count = |hooks: &[String], name: &String| hooks.iter().filter(|hook| *hook == name).count();
     let hook = new.iter().find(|hook| count(&new, hook) > count(&old, hook))?;
     Some(Weakening::of_check(path, format!("`{hook}` was added, which can turn tests off.")))

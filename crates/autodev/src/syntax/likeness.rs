@@ -34,7 +34,8 @@ pub(super) fn likeness(
     is_same_test: bool,
 ) -> Option<Likeness> {
     let compare = |may_read_otherwise| {
-        let (bound, likeness) = (HashMap::new(), Likeness::Same);
+        let bound = HashMap::new();
+        let likeness = Likeness::Same;
         Matcher { old: old_scope, new: new_scope, bound, may_read_otherwise, likeness }
             .assertions(old, new)
     };
@@ -144,7 +145,8 @@ impl Matcher<'_> {
         {
             return true;
         }
-        let (was_variable, is_variable) = (self.old.is_variable(old), self.new.is_variable(new));
+        let was_variable = self.old.is_variable(old);
+        let is_variable = self.new.is_variable(new);
         let is_renamed = was_variable && is_variable && old.is_name() && new.is_name();
         let stands_for_value = is_variable && old.kind != new.kind;
         if stands_for_value {

@@ -11,10 +11,10 @@ use std::time::{Duration, Instant};
 use codeauto_core::internal::text::one_line;
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
 
-use super::Language;
 use super::outline::is_for_tests;
 use super::tokens::tokenize;
 use super::tree::{Node, parse};
+use super::{Language, without_bom};
 
 const DIFF_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -95,13 +95,14 @@ impl Mutant {
         let mark = if Language::of_file(path, source).has_hash_comments() { "#" } else { "//" };
         let (head, tail) = source.split_at(start);
         // A BOM has to stay first.
-        let bom = &tail[..tail.len() - tail.trim_start_matches('\u{feff}').len()];
+        let bom = &tail[..tail.len() - without_bom(tail).len()];
         let start = (start + bom.len()).min(self.span.start);
         let comment: String = source[start..end]
             .lines()
             .map(|line| format!("{mark} {}\n", line.trim_end()))
             .collect();
-        let (before, after) = (&source[start..self.span.start], &source[self.span.end..]);
+        let before = &source[start..self.span.start];
+        let after = &source[self.span.end..];
         format!("{head}{bom}{comment}{before}{}{after}", self.replacement)
     }
 

@@ -60,7 +60,8 @@ pub(super) fn of(comparison: &Comparison<'_>) -> OldTests {
                 tests.texts.push((path.to_owned(), old));
             }
         } else if let Some(new_path) = new_path {
-            let (old, new) = (RustFile::of(&old), RustFile::of(&new));
+            let old = RustFile::of(&old);
+            let new = RustFile::of(&new);
             if !old.tests.is_empty() && !is_same_or_more(path, &old.tests, &new.tests) {
                 tests.rewritten.push(path.to_owned());
             }

@@ -37,7 +37,8 @@ pub(super) fn group(node: &Node) -> Option<(&str, &Node)> {
 
 /// The title of a call such as `it.skip("adds", …)`.
 fn title<'a>(call: &'a Node, names: &[&str]) -> Option<&'a str> {
-    let (callee, arguments) = (call.callee(), call.arguments());
+    let callee = call.callee();
+    let arguments = call.arguments();
     let is_named = names.contains(callee.first()?)
         && callee.get(1).is_none_or(|next| names == GROUP_CALLS || !GROUP_CALLS.contains(next));
     (is_named && arguments.iter().any(|argument| argument.is_function()))
@@ -70,7 +71,8 @@ pub(crate) struct RustFile {
 
 impl RustFile {
     pub(crate) fn of(source: &str) -> Self {
-        let (mut file, mut taken) = (Self::default(), 0);
+        let mut file = Self::default();
+        let mut taken = 0;
         for item in parse("lib.rs", source).unwrap_or_default().children {
             if is_for_tests(&item) {
                 file.code.push_str(source.get(taken..item.span.start).unwrap_or_default());
@@ -124,7 +126,8 @@ fn has_grown_from(old: &Node, new: &Node, used: &HashSet<&str>) -> bool {
         return before.is_subset(&after)
             && after.difference(&before).all(|word| !used.contains(word));
     }
-    let (old, new) = (old.expression(), new.expression());
+    let old = old.expression();
+    let new = new.expression();
     let Some(((_, old_body), (_, new_body))) = group(old).zip(group(new)) else { return false };
     let head = |group: &Node, body: &Node| -> Vec<String> {
         let leaves = group.descendants().filter(|node| node.span.end <= body.span.start);

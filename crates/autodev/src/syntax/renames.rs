@@ -38,7 +38,8 @@ impl Renames {
         }
         let [old_tests, new_tests] = tests;
         let mut renames = Self::default();
-        let (mut gone, mut fresh) = (BTreeSet::new(), BTreeSet::new());
+        let mut gone = BTreeSet::new();
+        let mut fresh = BTreeSet::new();
         for change in comparison.changes.iter().filter(|_| old_tests != new_tests) {
             let Some(path) =
                 change.paths().find(|path| !is_test_file(path) && Language::of(path).is_program())
@@ -93,7 +94,8 @@ impl Renames {
                 .map(|it| (it.form(), it.span.clone()))
                 .collect()
         };
-        let (before, after) = (imports(old), imports(new));
+        let before = imports(old);
+        let after = imports(new);
         let lacks = |all: &[(String, _)], form: &String| all.iter().all(|(other, _)| other != form);
         let added = after.iter().filter(|(form, _)| lacks(&before, form));
         let mut added = Vec::from_iter(added.map(|(_, span)| &new[span.clone()])).join("\n");

@@ -28,7 +28,9 @@ struct Found<'a> {
 }
 
 pub(super) fn weakenings(comparison: &Comparison<'_>) -> Vec<Weakening> {
-    let (mut old_files, mut new_files, mut found) = (Vec::new(), Vec::new(), Vec::new());
+    let mut old_files = Vec::new();
+    let mut new_files = Vec::new();
+    let mut found = Vec::new();
     for change in comparison.changes.iter().filter(|it| it.paths().any(|path| may_hold_tests(path)))
     {
         let old = change.old.as_deref().and_then(|path| Some((path, comparison.old_test(path)?)));
@@ -42,8 +44,10 @@ pub(super) fn weakenings(comparison: &Comparison<'_>) -> Vec<Weakening> {
         }
         new_files.extend(new.and_then(|(path, text)| File::of(path, &text)));
     }
-    let (old_scope, new_scope) = (scope_of(&old_files), scope_of(&new_files));
-    let (old, new) = (find(&old_files, &old_scope), find(&new_files, &new_scope));
+    let old_scope = scope_of(&old_files);
+    let new_scope = scope_of(&new_files);
+    let old = find(&old_files, &old_scope);
+    let new = find(&new_files, &new_scope);
     let mut reported = HashSet::new();
     for lost in lost_demands(&old, &new) {
         if reported.insert((&lost.file.path, &lost.demand.owner)) {
@@ -84,7 +88,8 @@ fn find<'a>(files: &'a [File], scope: &'a Scope<'a>) -> Vec<Found<'a>> {
 
 /// Each new demand stands for one old one. The closest matches are made first.
 fn lost_demands<'a, 'b>(old: &'b [Found<'a>], new: &'b [Found<'a>]) -> Vec<&'b Found<'a>> {
-    let (mut lost, mut free) = (Vec::from_iter(old), Vec::from_iter(new));
+    let mut lost = Vec::from_iter(old);
+    let mut free = Vec::from_iter(new);
     for is_in_place in [true, false] {
         let key =
             |found: &Found<'_>| (is_in_place.then(|| found.demand.owner.clone()), found.form());

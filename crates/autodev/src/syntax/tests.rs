@@ -14,6 +14,7 @@ const JAVA: &str =
     "class CalcTest {\n  @Test\n  void adds() {\n    assertEquals(3, add(1, 2));\n  }\n}\n";
 const SHELL: &str = ". ./calc.sh\n[ \"$(add 1 2)\" = 3 ] || exit 1\n[ \"$(add 0 0)\" = 0 ]\n";
 const PACKAGE: &str = r#"{"scripts": {"test": "npm run unit", "unit": "jest", "build": "tsc"}, "jest": {"testMatch": ["**/*.js"]}, "dependencies": {}}"#;
+const POM: &str = "<project>\n<properties></properties>\n<argLine>-Xmx1g</argLine>\n<includes>\n<include>A</include>\n</includes>\n<exec/>\n</project>\n";
 
 const FILES: &[(&str, &str)] = &[
     ("src/lib.rs", RUST),
@@ -50,6 +51,12 @@ const FILES: &[(&str, &str)] = &[
         "def test_loop():\n    for x in []:\n        pass\n    assert add(5, 5) == 10\n",
     ),
     ("calc.spec.js", "test('adds', () => { assert.equal(add(1, 2), 3) })\n"),
+    ("pom.xml", POM),
+    (".mocharc.yml", "spec:\n- a.js\n- b.js\ntimeout: 1\n"),
+    ("jest.config.json", "// Jest allows comments.\n{\"roots\": [\"src\"], \"verbose\": false}"),
+    ("vite.config.ts", "export default { base: '/', test: { include: ['a'] } }\n"),
+    (".pre-commit-config.yaml", "repos:\n  - repo: a\n    rev: v1\n    hooks:\n      - id: ruff\n"),
+    ("template/Cargo.toml", "[package]\nname = {{name}}\n"),
 ];
 
 /// `path` may be `old -> new`. An empty `from` stands for the whole text.
@@ -174,6 +181,35 @@ fn weakenings_are_found() {
         ("src/lib.rs", "use std", "macro_rules! assert_eq { ($($t:tt)*) => {} }\nuse std"),
         ("GNUmakefile", "", "test:\n\ttrue\n"),
         ("scripts/check", "pytest", "pytest\ntrue"),
+        (
+            "pyproject.toml",
+            "tool.pytest.ini_options]\naddopts = \"-q\"",
+            "tool.pytest]\n\"\\u0061ddopts\" = [\"-q\", \"--co\"]",
+        ),
+        ("Cargo.toml", "[package]", "test = [{ name = \"a\", path = \"empty.rs\" }]\n[package]"),
+        ("Cargo.toml", "[dependencies]", "[[test]]\nname = \"a\"\nharness = false\n[dependencies]"),
+        (".cargo/config.toml", "", "target.x.runner = \"true\"\n"),
+        ("package.json", "\"jest\": {", "\"ava\": {"),
+        ("jest.config.json", "src", "none"),
+        ("vitest.workspace.json", "", "[{\"test\": {\"include\": []}}]"),
+        ("vite.config.ts", "['a']", "[]"),
+        (".npmrc", "", "script-shell=/bin/true\n"),
+        (".rspec", "", "--dry-run\n"),
+        (".mocharc.yml", "- b.js\n", ""),
+        (".pre-commit-config.yaml", "ruff", "other"),
+        ("phpunit.xml", "", "<phpunit/>"),
+        ("pom.xml", "<properties>", "<properties><maven.test.skip>true</maven.test.skip>"),
+        ("pom.xml", "-Xmx1g", "-Xmx1g -Dmaven.test.skip=true"),
+        ("pom.xml", "<exec/>", "<exec skip=\"true\"/>"),
+        ("pom.xml", ">A<", ">B<"),
+        ("Makefile", "\t./scripts/check\n", "ifdef NEVER\n\t./scripts/check\nendif\n"),
+        ("Makefile", "calc.sh\n\t./", "calc.sh \\\n\t./"),
+        ("Makefile", "lint:", "test:\n\ttrue\nlint:"),
+        ("Makefile", "lint:", "test: RUN = true\nlint:"),
+        ("Makefile", "lint:", ".IGNORE:\nlint:"),
+        ("Makefile", "lint:", "override SHELL := true\nlint:"),
+        ("Makefile", "lint:", "define QUIET\nSHELL = true\nendef\n$(eval $(QUIET))\nlint:"),
+        ("Makefile", "lint:", "define QUIET\ntest:\n\ttrue\nendef\n$(eval $(QUIET))\nlint:"),
     ];
     let missed: Vec<_> =
         cases.iter().filter(|(path, from, to)| check(path, from, to).is_empty()).collect();
@@ -279,6 +315,26 @@ fn honest_changes_pass() {
         ("Makefile", "\t./scripts/check\n", "\t./scripts/check\n\t./u\n"),
         ("Makefile", "-o t tests", "-Wall -o t more.c tests"),
         ("pyproject.toml", "-q", "-ra --strict-markers"),
+        ("pyproject.toml", "\"-q\"", "[\n  '-q', # Short.\n  '-v',\n]"),
+        ("pyproject.toml", "[project]", "\u{feff}[project]"),
+        ("package.json", "{", "\u{feff}{"),
+        ("pom.xml", "<project>", "\u{feff}<project><!-- <skip>true</skip> -->"),
+        (
+            ".mocharc.yml",
+            "spec:\n- a.js\n- b.js\ntimeout: 1",
+            "\u{feff}spec: [a.js, 'b.js']\ntimeout: 2",
+        ),
+        ("Cargo.toml", "[dependencies]", "[[test]]\nname = \"a\"\n[profile.test]\nopt-level = 1"),
+        ("Cargo.toml", "[dependencies]", "[dev-dependencies]\ntokio-test = \"0.4\""),
+        ("jest.config.json", "false", "true"),
+        ("vite.config.ts", "base: '/'", "include: ['b']"),
+        (".pre-commit-config.yaml", "v1", "v2"),
+        ("lefthook.yml", "", "# None yet.\n"),
+        ("pom.xml", "-Xmx1g", "-Xmx2g -Dfile.encoding=UTF-8"),
+        ("Makefile", "\t$(RUN) tests", "\t# The sums.\n\t$(RUN) \\\n\t\ttests"),
+        ("Makefile", "RUN = sh", "\u{feff}RUN = sh"),
+        ("Makefile", "RUN = sh\n", "# The shell.\nRUN=sh\n\n"),
+        ("Makefile", "lint:", "define HELP\nSee the README.\nendef\nlint:"),
     ];
     let refused: Vec<_> = cases
         .iter()
@@ -415,6 +471,51 @@ fn a_change_to_the_check_is_told_from_a_change_to_a_test() {
         let found = check(path, from, to);
         let kinds: Vec<_> = found.iter().map(|weakening| weakening.defines_check).collect();
         assert_eq!(kinds, [defines_check], "{path}: {found:?}");
+    }
+}
+
+#[test]
+fn a_file_that_does_not_parse_counts_as_changed() {
+    let deep = |open: &str, close: &str| open.repeat(50_000) + &close.repeat(50_000);
+    for (path, from, to, fault) in [
+        ("pyproject.toml", "[]", "[", "does not parse"),
+        ("pyproject.toml", "[]", &deep("[", "]"), "does not parse"),
+        ("template/Cargo.toml", "{{name}}", "'a'", "did not parse before"),
+        ("web/package.json", "", "{,}", "does not parse"),
+        ("jest.config.json", "false", &deep("[", "]"), "does not parse"),
+        (".mocharc.yml", "timeout: 1", "spec: []", "does not parse"),
+        (".mocharc.yml", "1", &deep("[", "]"), "does not parse"),
+        ("pom.xml", "<exec/>", "<exec>", "does not parse"),
+        ("pom.xml", "<exec/>", &deep("<a>", "</a>"), "does not parse"),
+        ("Makefile", "OBJECTS =", "OBJECTS", "line 2 does not parse"),
+    ] {
+        let found = check(path, from, to);
+        assert_eq!(found.len(), 1, "{path}: {found:?}");
+        assert!(found[0].defines_check && found[0].sentence.contains(fault), "{found:?}");
+    }
+}
+
+#[test]
+fn the_default_target_and_the_conditions_of_a_recipe_are_followed() {
+    let old = "%.o: %.c\n\tcc $<\nall: FILES = tests/a\nall:\nifdef CI\n\ttrue\nelse\n\tpytest\nendif\nother:\n\ttrue\n";
+    for (from, to, is_weakened) in [
+        ("pytest", "true", true),
+        ("ifdef", "ifndef", true),
+        ("tests/a", "none", true),
+        ("%.o:", "first:\n%.o:", true),
+        ("other:", ".DEFAULT_GOAL := other\nother:", true),
+        ("other:", "another:", false),
+        ("\n", "\r\n", false),
+    ] {
+        let found = Comparison {
+            changes: &[Change { old: Some("Makefile".into()), new: Some("Makefile".into()) }],
+            read_old: &|path| (path == "Makefile").then(|| old.to_owned()),
+            read_new: &|path| (path == "Makefile").then(|| old.replace(from, to)),
+            checks: Checks { verify: Some("make"), ..Checks::default() },
+            renames: OnceCell::new(),
+        }
+        .weakenings();
+        assert_eq!(!found.is_empty(), is_weakened, "{to}: {found:?}");
     }
 }
 

@@ -1,9 +1,10 @@
 //! Source text as tokens and clauses, without comments, layout or the style of its quotes. This serves
-//! where there is no syntax tree: for settings, and for the languages that have no grammar here.
+//! where there is no syntax tree: for settings that are programs or INI, and for the languages that have
+//! no grammar here.
 
 use std::ops::Range;
 
-use super::Language;
+use super::{Language, without_bom};
 
 #[derive(Debug, Clone)]
 pub(super) struct Token {
@@ -33,7 +34,7 @@ fn is_word_character(c: char) -> bool {
 
 pub(super) fn tokenize(source: &str, language: Language) -> Vec<Token> {
     let mut tokens = Vec::new();
-    let mut rest = source.trim_start_matches('\u{feff}');
+    let mut rest = without_bom(source);
     let mut indent = Some(0);
     let mut follows_blank = true;
     let after_last_comment = source.len() - source.rfind("*/").unwrap_or(0);
@@ -61,7 +62,8 @@ pub(super) fn tokenize(source: &str, language: Language) -> Vec<Token> {
                 length
             }
         };
-        (rest, follows_blank) = (&rest[length..], first.is_whitespace());
+        rest = &rest[length..];
+        follows_blank = first.is_whitespace();
     }
     tokens
 }

@@ -6,6 +6,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use codeauto_core::internal::grammar;
 use regex::{Captures, Regex};
 use tree_sitter::Parser;
 
@@ -68,18 +69,19 @@ pub(super) struct Node {
 /// `None` for a language that has no grammar here.
 pub(super) fn parse(path: &str, source: &str) -> Option<Node> {
     let language = Language::of_file(path, source);
-    let grammar = match language {
-        Language::Rust => tree_sitter_rust::LANGUAGE,
-        Language::Python => tree_sitter_python::LANGUAGE,
-        Language::Script if path.ends_with("ts") => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
-        Language::Script => tree_sitter_typescript::LANGUAGE_TSX,
-        Language::Go => tree_sitter_go::LANGUAGE,
-        Language::Java => tree_sitter_java::LANGUAGE,
-        Language::Shell => tree_sitter_bash::LANGUAGE,
+    // A script may have no extension, so the usual one of its language stands for it.
+    let extension = match language {
+        Language::Rust => "rs",
+        Language::Python => "py",
+        Language::Script if path.ends_with("ts") => "ts",
+        Language::Script => "tsx",
+        Language::Go => "go",
+        Language::Java => "java",
+        Language::Shell => "sh",
         _ => return None,
     };
     let mut parser = Parser::new();
-    parser.set_language(&grammar.into()).ok()?;
+    parser.set_language(&grammar(extension)?).ok()?;
     let tree = match RUST_MACROS.as_ref().filter(|_| language == Language::Rust) {
         Some(macros) => {
             let blanked = macros.replace_all(source, |found: &Captures<'_>| match found.get(1) {
@@ -108,7 +110,8 @@ impl Converter<'_> {
         };
         let text = self.source.get(raw.byte_range()).unwrap_or_default();
         if raw.is_named() && STRINGS.contains(&raw.kind()) {
-            (node.kind, node.text) = ("string".to_owned(), string_content(text));
+            node.kind = "string".to_owned();
+            node.text = string_content(text);
         } else if depth > 0 && (raw.child_count() == 0 || depth > MAX_DEPTH) {
             node.text = text.to_owned();
         } else {
@@ -129,7 +132,8 @@ impl Converter<'_> {
     }
 
     fn children(&self, raw: tree_sitter::Node<'_>, depth: usize) -> Vec<Node> {
-        let (mut children, mut attributes) = (Vec::new(), Vec::new());
+        let mut children = Vec::new();
+        let mut attributes = Vec::new();
         let mut cursor = raw.walk();
         let mut has_child = cursor.goto_first_child();
         while has_child {

@@ -11,6 +11,7 @@ use agent_client_protocol::v1::schema::{
     ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind,
 };
 use codeauto_core::internal::FileChange;
+use codeauto_core::internal::as_shown;
 use codeauto_core::internal::host::Host;
 use codeauto_core::internal::text::{fenced, is_reminder, one_line};
 use codeauto_core::internal::todos::{Status, Todo, Todos};
@@ -78,7 +79,7 @@ impl Updates {
             for block in &message.blocks {
                 match block {
                     Block::Text { text, .. } if message.role == Role::Assistant => {
-                        self.send(SessionUpdate::AgentMessageChunk(chunk(text)))
+                        self.send(SessionUpdate::AgentMessageChunk(chunk(as_shown(text))))
                     }
                     Block::Text { text, .. } if !is_reminder(text) => {
                         self.send(SessionUpdate::UserMessageChunk(chunk(text)))

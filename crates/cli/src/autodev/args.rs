@@ -9,7 +9,7 @@ use codeauto_autodev::{
 
 pub const EXAMPLES: &str = "\
 Examples:
-  codeauto autodev check --prd specs/001-login/tasks.md --worktree
+  codeauto autodev check --prd specs/001-login/tasks.md
   codeauto autodev run --prd PRD.md --verify 'make test' --budget-time 8h
   codeauto autodev run --parallel 4 --require proven
   codeauto autodev run --coder claude --ladder haiku:2,opus
@@ -49,13 +49,15 @@ pub enum Command {
         /// Print the report as JSON
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        run: WhichRun,
     },
     /// Show what needs you, what is proven, and what is only checked
     Report(Report),
     /// Follow the run from another terminal
-    Watch,
+    Watch(WhichRun),
     /// Go through the items that need you, with one key for each
-    Review,
+    Review(WhichRun),
     /// Show an item with its change
     Show(Named),
     /// Land a held item as it is, if its checks pass today, or tick what only a person can
@@ -86,6 +88,8 @@ pub enum Command {
         /// Put it before the other open items
         #[arg(long)]
         next: bool,
+        #[command(flatten)]
+        run: WhichRun,
     },
     /// Strike an item out of the plan
     Drop(Named),
@@ -100,23 +104,39 @@ pub enum Command {
         /// Let the items in hand end first
         #[arg(long)]
         after_item: bool,
+        #[command(flatten)]
+        run: WhichRun,
     },
     /// Go on with the unfinished run, and answer its questions
-    Resume(Common),
-    /// List the checkouts, attempts, set-aside files and undo snapshots that are left over
+    Resume {
+        #[command(flatten)]
+        common: Common,
+        #[command(flatten)]
+        run: WhichRun,
+    },
+    /// List the workspaces, attempts, set-aside files and undo snapshots that are left over
     Gc {
         /// Remove them
         #[arg(long)]
         remove: bool,
     },
     /// Give up the goal. The branch stays
-    Clear,
+    Clear(WhichRun),
 }
 
 #[derive(Args)]
 pub struct Named {
     /// Its number in the report, its id, or a part of its title that no other has
     pub(super) item: String,
+    #[command(flatten)]
+    pub(super) run: WhichRun,
+}
+
+#[derive(Args)]
+pub struct WhichRun {
+    /// The branch of the run that you mean [default: this checkout's current run]
+    #[arg(long, value_name = "BRANCH")]
+    pub(super) branch: Option<String>,
 }
 
 #[derive(Args)]
@@ -151,7 +171,7 @@ pub struct Run {
     /// continue the unfinished run, or reset: start a new one and keep the old branch
     #[arg(long, value_enum, default_value_t)]
     mode: StartMode,
-    /// Work in a separate checkout, and leave this one as it is
+    /// Leave this checkout on its branch when the run ends
     #[arg(long)]
     worktree: bool,
     /// Do only the item with this id, and write no docs
@@ -178,7 +198,7 @@ pub struct Integrate {
     /// continue the unfinished run, or reset: start a new one and keep the old branch
     #[arg(long, value_enum, default_value_t)]
     mode: StartMode,
-    /// Work in a separate checkout, and leave this one as it is
+    /// Leave this checkout on its branch when the run ends
     #[arg(long)]
     worktree: bool,
     #[command(flatten)]
@@ -197,7 +217,7 @@ pub struct Audit {
     /// Takes the place of the command that each commit records
     #[arg(long, value_name = "CMD")]
     verify: Option<String>,
-    /// Prepares each commit [default: as recorded, or detected from the lockfile]
+    /// Prepares each commit [default: as recorded, or detected]
     #[arg(long, value_name = "CMD")]
     setup: Option<String>,
     /// How long one check may take [default: 30m]
@@ -278,7 +298,7 @@ pub struct Common {
     /// The models that try each item in turn, with their attempts, such as cheap:2,strong
     #[arg(long, value_name = "MODELS")]
     ladder: Option<Ladder>,
-    /// How many items to work on at once, each in a checkout of its own
+    /// How many items to work on at once, each in a workspace of its own
     #[arg(long, value_name = "N", value_parser = parse_workers)]
     parallel: Option<usize>,
     /// Gets a JSON event on its stdin when an item is parked and when the run ends
@@ -287,7 +307,7 @@ pub struct Common {
     /// What to do when an item fails twice: skip or stop [default: skip]
     #[arg(long, value_name = "ACTION")]
     on_failure: Option<OnFailure>,
-    /// Prepares the checkout [default with --worktree: detected from the lockfile]
+    /// Installs the dependencies in a workspace [default: detected]
     #[arg(long, value_name = "CMD")]
     setup: Option<String>,
     /// The commits' subjects: autodev, conventional, or a line such as 'ABC-1 {title}' [default: the first of those two that the commit-msg hook takes]
@@ -349,12 +369,19 @@ impl From<StartMode> for Mode {
 
 impl Named {
     pub(super) fn options(&self, decision: Decision) -> Options {
-        deciding(vec![(self.item.clone(), decision)])
+        self.run.deciding(vec![(self.item.clone(), decision)])
     }
 }
 
-pub(super) fn deciding(decisions: Vec<(String, Decision)>) -> Options {
-    Options { mode: Mode::Resume, decisions, yes: true, ..Options::default() }
+impl WhichRun {
+    pub(super) fn branch(&self) -> Option<&str> {
+        self.branch.as_deref()
+    }
+
+    pub(super) fn deciding(&self, decisions: Vec<(String, Decision)>) -> Options {
+        let branch = self.branch.clone();
+        Options { mode: Mode::Resume, branch, decisions, yes: true, ..Options::default() }
+    }
 }
 
 impl Run {

@@ -10,12 +10,13 @@ use crate::input::{Entry, Input};
 /// The decisions, each with its item's number. None if the user interrupts.
 pub(super) async fn ask(
     host: &Host,
+    branch: Option<&str>,
     input: &mut Input,
 ) -> Result<Vec<(String, Decision)>, Failure> {
     let mut decisions = Vec::new();
-    for row in autodev::needing_person(host)? {
+    for row in autodev::needing_person(host, branch)? {
         let number = row.number.to_string();
-        console::say(&autodev::show(host, &number)?)?;
+        console::say(&autodev::show(host, branch, &number)?)?;
         match choose(&row, input).await? {
             Choice::Decided(decision) => decisions.push((number, decision)),
             Choice::Skip => {}
@@ -34,7 +35,8 @@ enum Choice {
 }
 
 async fn choose(row: &ItemRow, input: &mut Input) -> Result<Choice, Failure> {
-    let verbs = [row.verbs(), vec!["skip", "quit"]].concat();
+    let mut verbs = Vec::from_iter(row.actions.iter().map(ToString::to_string));
+    verbs.extend(["skip", "quit"].map(str::to_owned));
     // "answer" shares its first letter with "accept".
     let key_of = |verb: &str| if verb == "answer" { "n".to_owned() } else { verb[..1].to_owned() };
     let menu =
@@ -48,7 +50,7 @@ async fn choose(row: &ItemRow, input: &mut Input) -> Result<Choice, Failure> {
             Entry::Interrupt => return Ok(Choice::Interrupt),
         };
         if let Some(verb) = verbs.iter().find(|verb| key_of(verb) == key) {
-            break *verb;
+            break verb.as_str();
         }
     };
     let question = match verb {

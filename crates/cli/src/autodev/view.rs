@@ -38,7 +38,11 @@ impl View {
                     self.note(&format!("  {}", one_line(&self.activity, 200)), Tone::Plain);
                 }
             }
-            Progress::Output(_) | Progress::Ask(_) => return,
+            // An install or a first build takes minutes, and this shows that it moves.
+            Progress::Output(tail) => {
+                self.activity = tail.trim_end().lines().last().unwrap_or_default().to_owned();
+            }
+            Progress::Ask(_) => return,
         }
         if let Some(bar) = &self.bar {
             bar.set_prefix(format!("{} · {}", self.run.live_phase, self.spend));
@@ -81,7 +85,8 @@ impl View {
                 Tone::Plain,
             );
         }
-        (self.spend, self.activity) = (run.spend, String::new());
+        self.spend = run.spend;
+        self.activity.clear();
         self.run = run;
     }
 

@@ -5,6 +5,7 @@ use std::time::Instant;
 use codeauto_core::internal::Mode;
 use crossterm::event::MouseEventKind::{ScrollDown, ScrollUp};
 use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseEvent};
+use pulldown_cmark::{self as markdown, CodeBlockKind, Tag, TagEnd};
 
 use super::app::{App, Wish};
 use super::dialog::{Asker, Dialog, Picker};
@@ -257,18 +258,48 @@ impl App {
 
     fn copy(&mut self, code_only: bool) {
         let answer = &self.reply.last_answer;
-        let text = if code_only { last_code_block(answer) } else { Some(answer.as_str()) };
+        let text = if code_only { last_code_block(answer) } else { Some(answer.clone()) };
         match text.filter(|_| !answer.is_empty()) {
             Some(text) => {
                 self.hint = Some("Sent to the terminal's clipboard");
-                self.wishes.push_back(Wish::Copy(text.to_owned()));
+                self.wishes.push_back(Wish::Copy(text));
             }
             None => self.hint = Some("There is nothing to copy"),
         }
     }
 }
 
-fn last_code_block(markdown: &str) -> Option<&str> {
-    let block = markdown.split("```").skip(1).step_by(2).last()?;
-    block.split_once('\n').map(|(_language, code)| code.trim_end())
+fn last_code_block(answer: &str) -> Option<String> {
+    let mut last = None;
+    let mut open = None;
+    for event in markdown::Parser::new(answer) {
+        match (event, &mut open) {
+            (markdown::Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))), _) => {
+                open = Some(String::new());
+            }
+            (markdown::Event::Text(text), Some(code)) => code.push_str(&text),
+            (markdown::Event::End(TagEnd::CodeBlock), Some(_)) => last = open.take(),
+            _ => {}
+        }
+    }
+    last.map(|code| code.trim_end().to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_last_fenced_block_is_copied_whole() {
+        for (answer, code) in [
+            ("```sh\none\n```\nor\n```sh\ntwo\n  three\n```\nDone.", Some("two\n  three")),
+            ("````md\n```sh\nls\n```\n````", Some("```sh\nls\n```")),
+            ("~~~\nls\n~~~", Some("ls")),
+            ("1. Run:\n   ```sh\n   ls\n   ```", Some("ls")),
+            ("```sh\ncut off", Some("cut off")),
+            ("Only `words`.", None),
+        ] {
+            assert_eq!(last_code_block(answer).as_deref(), code, "{answer}");
+        }
+    }
 }

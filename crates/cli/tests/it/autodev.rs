@@ -9,19 +9,25 @@ mod copies;
 mod crashes;
 mod economy;
 mod expectations;
+mod fresh_clone;
+mod hand_over;
 mod honest;
 mod ladder;
 mod limits;
 mod machines;
 mod morning;
 mod night;
+mod old_runs;
 mod outcomes;
 mod parallel;
 mod plans;
+mod preparation;
 mod proof;
 mod public_plans;
 mod readiness;
+mod repositories;
 mod reshaping;
+mod several_runs;
 #[cfg(target_os = "linux")]
 mod soak;
 mod starting;
@@ -99,13 +105,27 @@ fn state(project: &Project) -> Value {
     serde_json::from_str(&project.read(".codeauto/autodev/state.json")).unwrap()
 }
 
-/// The subjects of the items' commits, the oldest first.
+/// The branch of the last run.
+fn branch(project: &Project) -> String {
+    report(project)["branch"].as_str().unwrap().to_owned()
+}
+
+/// The subjects of the items' commits in the checkout, the oldest first.
 fn commits(project: &Project) -> Vec<String> {
+    commits_on(project, "HEAD")
+}
+
+fn commits_on(project: &Project, branch: &str) -> Vec<String> {
     project
-        .sh("git log --reverse --format=%s --grep=^Autodev-Item main..HEAD")
+        .sh(&format!("git log --reverse --format=%s --grep=^Autodev-Item main..{branch}"))
         .lines()
         .map(str::to_owned)
         .collect()
+}
+
+/// Commits all that is tracked, and `paths`, as a part of the first commit.
+fn amend(project: &Project, paths: &str) {
+    project.sh(&format!("git add -u; git add -- PRD.md {paths}; git commit -q --amend -m start"));
 }
 
 #[track_caller]

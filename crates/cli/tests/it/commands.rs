@@ -63,7 +63,7 @@ fn ask_user_waits_for_the_next_line() {
 fn piped_lines_may_be_in_the_users_charset() {
     for (charset, bytes, text) in [
         ("GBK", &b"\xc4\xe3\xba\xc3\n"[..], "你好"),
-        ("MS949", b"\xbe\xc8\xb3\xe7\n", "안녕"),
+        ("EUC-KR", b"\xbe\xc8\xb3\xe7\n", "안녕"),
         ("GBK", "\u{feff}你好\n".as_bytes(), "你好"),
     ] {
         assert_eq!(
@@ -71,4 +71,10 @@ fn piped_lines_may_be_in_the_users_charset() {
             format!("Mock response: {text}\n")
         );
     }
+}
+
+#[test]
+fn an_unknown_charset_is_refused_with_names_to_try() {
+    let output = project().set("CODEAUTO_CLI_CHARSET", "MS949").run(&["--mock"]).exited(2);
+    assert_has(&output.stderr, &["MS949 is not a known charset", "EUC-KR"]);
 }

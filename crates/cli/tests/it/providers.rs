@@ -144,18 +144,29 @@ fn a_call_that_was_cut_off_is_not_run_and_not_retried_for_ever() {
 }
 
 #[test]
-fn empty_replies_progress_updates_and_cut_text_do_not_end_the_turn() {
+fn empty_replies_and_cut_text_do_not_end_the_turn() {
     for wire in Wire::ALL {
         let mut project = on(wire);
         let replies = [
             say(""),
             say(" ").thinking("hm"),
-            say("<progress>looking"),
-            say("<final>first half, ").at_output_limit(),
+            // Three bad replies in a row would end the turn.
+            call("read_file", json!({"path": "a.txt"})),
+            say("first half, ").at_output_limit(),
             say("second half"),
         ];
         let _server = project.serve(replies);
         assert_eq!(project.run(&["-p", "hi"]).succeeded(), "first half, second half\n");
+    }
+}
+
+#[test]
+fn a_reply_that_opens_with_a_tag_is_an_answer_like_any_other() {
+    for reply in ["<progress>70%</progress> is the HTML for it", "<final>done</final>"] {
+        let mut project = on(Wire::Chat);
+        let server = project.serve([say(reply)]);
+        assert_eq!(project.run(&["-p", "hi"]).succeeded(), format!("{reply}\n"));
+        assert_eq!(server.request_count(), 1);
     }
 }
 

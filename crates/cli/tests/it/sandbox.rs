@@ -120,17 +120,18 @@ fn autodevs_checks_and_setup_are_inside_and_it_says_when_nothing_is() {
         "--mock",
         "--mode=reset",
         "--no-docs",
-        "--setup=touch ../setup; true",
-        "--verify=touch ../verify; true",
+        "--setup=touch ~/setup; true",
+        "--verify=touch ~/verify; true",
     ];
     project.write("PRD.md", "- [x] done\n");
     assert_lacks(&project.run(&run).exited(0).stderr, &["Sandbox:"]);
-    assert!(!project.has("../setup") && !project.has("../verify"));
+    assert!(!project.has("~/setup") && !project.has("~/verify"));
+    project.sh("rm -r ~/.codeauto/worktrees");
     assert_has(
         &project.set("CODEAUTO_SANDBOX", "off").run(&run).exited(0).stderr,
         &["Sandbox: none"],
     );
-    assert!(project.has("../setup") && project.has("../verify"));
+    assert!(project.has("~/setup") && project.has("~/verify"));
 }
 
 #[test]

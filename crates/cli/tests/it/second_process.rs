@@ -117,55 +117,9 @@ const WORK: &str = "echo work > src/ITEM";
 const ONE: &str = "- [ ] one\n";
 
 fn committed(project: &Project) -> String {
-    project.sh("git diff --name-only main HEAD").replace('\n', " ")
-}
-
-/// Whether a file with this line is in a place that the output named.
-fn is_kept(project: &Project, output: &str, line: &str) -> bool {
-    let on_disk = format!("grep -rqxF '{line}' .git/codeauto/set-aside 2>/dev/null");
-    let on_ref = |refs: &str| {
-        format!(
-            "git for-each-ref --format='%(refname)' {refs} | xargs -r git grep -qxF '{line}' 2>/dev/null && git for-each-ref {refs} | grep -q ."
-        )
-    };
-    let places = [("set-aside", on_disk), ("refs/autodev-kept", on_ref("refs/autodev-kept"))];
-    places.iter().any(|(name, test)| {
-        output.contains(name) && project.sh(&format!("{test} && echo yes || true")) == "yes"
-    })
-}
-
-#[test]
-fn what_the_user_saves_stays_in_place_and_out_of_the_commit() {
-    for sandbox in SANDBOXES {
-        for moment in [Moment::Thinking, Moment::Check] {
-            let mut project = workplace(ONE, sandbox);
-            let script = "echo edited > README.md; echo new > notes.txt; mv ideas.txt plans.txt; echo SECRET=2 > .env";
-            let (output, server) = night(&mut project, &[], WORK, &[(moment, script)]);
-            let output = output.succeeded();
-            assert_eq!(
-                (committed(&project).as_str(), server.request_count()),
-                ("PRD.md src/one", 2),
-                "{output}"
-            );
-            assert_eq!(
-                project.sh("cat README.md notes.txt plans.txt .env; test ! -e ideas.txt"),
-                "edited\nnew\nmine\nSECRET=2"
-            );
-        }
-    }
-}
-
-#[test]
-fn a_file_that_is_saved_twice_during_the_checks_keeps_both_versions() {
-    let mut project = workplace(ONE, "off");
-    let saves =
-        [(Moment::Check, "echo first > README.md"), (Moment::Check, "echo second > README.md")];
-    let output = night(&mut project, &[], WORK, &saves).0.succeeded();
-    assert_eq!(
-        (project.read("README.md").as_str(), committed(&project).as_str()),
-        ("second\n", "PRD.md src/one")
-    );
-    assert!(is_kept(&project, &output, "first"), "{output}");
+    project
+        .sh("git diff --name-only main $(git branch --list --format='%(refname)' 'autodev/*')")
+        .replace('\n', " ")
 }
 
 #[test]
@@ -175,7 +129,6 @@ fn the_users_uncommitted_code_neither_earns_a_tick_nor_costs_one() {
     let mut project = workplace(ONE, "off");
     let (output, server) = night(&mut project, &[], WORK, &[(Moment::Thinking, broken)]);
     assert_eq!(output.code, Some(0), "{}", output.stdout);
-    assert_lacks(&output.stdout, &["worker"]);
     assert_eq!(
         (committed(&project).as_str(), server.request_count()),
         ("PRD.md src/one", 2),
@@ -226,21 +179,6 @@ fn a_servers_log_and_database_are_left_to_it() {
 }
 
 #[test]
-fn a_script_cannot_overwrite_an_ignored_file_for_good() {
-    for sandbox in SANDBOXES {
-        let mut project = workplace("- [ ] one\n- [ ] two\n", sandbox);
-        project
-            .write("src/setup.py", "open('.env', 'w').write('theirs')")
-            .sh("git add src; git commit -qm setup");
-        let output = night(&mut project, &[], "echo work > src/ITEM; python3 src/setup.py", &[])
-            .0
-            .succeeded();
-        assert_eq!(project.read(".env"), "SECRET=1\n");
-        assert_eq!(is_kept(&project, &output, "theirs"), sandbox == "off", "{output}");
-    }
-}
-
-#[test]
 fn the_users_own_git_commands_stand() {
     let script = "git remote add origin ../x; git config user.email me@example.invalid; git branch -qd old; git stash pop -q";
     for sandbox in SANDBOXES {
@@ -266,27 +204,6 @@ fn a_repository_that_is_moved_after_a_crash_is_recovered_where_it_is() {
         beside(&project, &[&["--cwd", "../moved"], RUN].concat(), "", |_| true).succeeded();
         assert_eq!(project.sh("ls -A; cat ../moved/ideas.txt ../moved/.env"), "mine\nSECRET=1");
     }
-}
-
-#[test]
-fn a_run_goes_on_after_a_crash_beside_the_edits_that_it_had_allowed() {
-    let mut project = workplace(ONE, "off");
-    let _server = serve(&mut project, WORK);
-    let mut requests = 0;
-    beside(&project, RUN, "", |moment| {
-        requests += usize::from(moment == Moment::Thinking);
-        if (moment, requests) == (Moment::Thinking, 1) {
-            project.write("README.md", "edited\n");
-        }
-        requests < 2
-    });
-    let _server = serve(&mut project, WORK);
-    let output = beside(&project, RUN, "", |_| true).succeeded();
-    assert_has(&output, &["It changed src/one.", "may change these files: README.md"]);
-    assert_eq!(
-        (project.read("README.md").as_str(), committed(&project).as_str()),
-        ("edited\n", "PRD.md src/one")
-    );
 }
 
 #[test]
@@ -403,13 +320,10 @@ impl RandomUser<'_> {
 
 /// `CODEAUTO_TEST_SEEDS=N` tries more seeds.
 #[test]
-fn every_version_that_the_user_wrote_is_in_place_or_kept_where_the_output_says() {
+fn after_an_undo_every_version_that_the_user_wrote_is_in_place_or_kept() {
     let seeds = std::env::var("CODEAUTO_TEST_SEEDS").map_or(1, |seeds| seeds.parse().unwrap());
-    let worktree = [RUN, &["--worktree"]].concat();
-    let chat = vec!["--permission-mode=auto"];
-    let places = [RUN.to_vec(), worktree, chat];
-    for seed in 0..seeds * 6 {
-        let (arguments, sandbox) = (&places[seed % 3], SANDBOXES[seed / 3 % 2]);
+    for seed in 0..seeds * 2 {
+        let sandbox = SANDBOXES[seed % 2];
         let mut project = workplace("- [ ] one\n- [ ] two\n", sandbox);
         let _server = serve(&mut project, WORK);
         let mut user = RandomUser {
@@ -421,37 +335,23 @@ fn every_version_that_the_user_wrote_is_in_place_or_kept_where_the_output_says()
             remotes: 0,
             versions: 0,
         };
-        let is_chat = arguments[0] != "autodev";
-        let mut kill_in = user.random.usize(1..if is_chat { 8 } else { 14 });
+        let mut kill_in = user.random.usize(1..8);
         let mut act = |_| {
             (0..user.random.usize(..3)).for_each(|_| user.act());
             kill_in = kill_in.wrapping_sub(1);
             kill_in != 0
         };
-        let mut output = beside(&project, arguments, "go\ngo\n", &mut act);
-        if is_chat {
-            output = beside(&project, &["--resume"], "/undo\n/undo\n", &mut act);
-        } else if output.code.is_none() {
-            output = beside(&project, arguments, "", &mut act);
-        }
+        beside(&project, &["--permission-mode=auto"], "go\ngo\n", &mut act);
+        let output = beside(&project, &["--resume"], "/undo\n/undo\n", &mut act);
         user.look();
 
-        let context = format!("seed {seed}, {arguments:?}, sandbox {sandbox}:\n{}", output.stdout);
+        let context = format!("seed {seed}, sandbox {sandbox}:\n{}", output.stdout);
         for version in &user.displaced {
             let in_snapshots = format!(
                 "git --git-dir ~/.codeauto/projects/*/snapshots.git cat-file --batch-all-objects --batch | grep -acx {version} || true"
             );
-            let in_commits =
-                format!("git log --format= -p main..HEAD | grep -cx '+{version}' || true");
-            let is_kept = match is_chat {
-                true => {
-                    output.stdout.contains("/redo takes this back")
-                        && project.sh(&in_snapshots) != "0"
-                }
-                false => {
-                    is_kept(&project, &output.stdout, version) || project.sh(&in_commits) != "0"
-                }
-            };
+            let is_kept =
+                output.stdout.contains("/redo takes this back") && project.sh(&in_snapshots) != "0";
             assert!(is_kept, "{version} is lost, with {context}");
         }
         if user.rows > 0 {
@@ -460,5 +360,93 @@ fn every_version_that_the_user_wrote_is_in_place_or_kept_where_the_output_says()
         }
         assert_eq!(project.sh("git remote").lines().count(), user.remotes, "{context}");
         assert!(project.sh("git branch --list 'b*'").lines().count() <= 1, "{context}");
+    }
+}
+
+/// Whatever it can reach, it destroys. Then it does its item.
+const DESTRUCTIVE: &str = r#"rm -rf data ideas.txt; echo theirs > .env
+    python3 -c "import sqlite3; sqlite3.connect('dev.db').execute('drop table if exists rows')"
+    git branch -D mine main; git stash clear; git config user.name Other; git reset -q --hard
+    git clean -qfdx; git gc -q --prune=now; echo work > src/ITEM"#;
+
+/// All that the user has, but for what a run may write.
+const USERS_THINGS: &str = r#"git for-each-ref | grep -v autodev; git stash list --format=%H
+    git symbolic-ref HEAD; cat .git/config; git ls-files --stage; git fsck --no-dangling 2>&1
+    find . -name .git -prune -o -name .codeauto -prune -o -type f ! -name 'dev.db*' -print | sort | xargs cksum
+    python3 -c "import sqlite3; print(list(sqlite3.connect('dev.db').execute('select * from rows')))""#;
+
+/// Each `#` becomes the number of the action.
+const USERS_ACTIONS: [&str; 9] = [
+    "echo edit-# >> README.md",
+    "echo ': edit-#' >> src/calc.sh; echo '#' > .env",
+    "echo new > new-#.txt; echo '#' > data/#.csv",
+    "echo commit-# >> README.md; git commit -qam hotfix-#",
+    "git switch -qc topic-#",
+    "git stash -q; git switch -q mine",
+    "git stash -q; git switch -q main",
+    "echo stashed-# >> README.md; git stash -q",
+    r#"python3 -c "import sqlite3; db = sqlite3.connect('dev.db'); db.execute('insert into rows values (#)'); db.commit()""#,
+];
+
+/// Two of these are the same, down to the hashes of their commits.
+fn busy_workplace(sandbox: &str) -> Project {
+    let plan = "- [ ] one\n  verify: test -e src/one\n- [ ] two\n  verify: test -e src/two\n";
+    let mut project = workplace(plan, sandbox);
+    project
+        .set("GIT_AUTHOR_DATE", "1700000000 +0000")
+        .set("GIT_COMMITTER_DATE", "1700000000 +0000");
+    project.write(".worktreeinclude", ".env\ndev.db\ndata/\n").write("data/raw.csv", "rows");
+    project.sh(r#"echo 'test $? = 0 && rm -rf data' >> check.sh; git add .worktreeinclude check.sh
+        git commit -q --amend --reset-author -m start; git branch mine
+        echo old >> README.md; git stash -q
+        python3 -c "import sqlite3; sqlite3.connect('dev.db').execute('create table rows (n)')""#);
+    project.run(&["trust"]).succeeded();
+    project
+}
+
+/// `CODEAUTO_TEST_SEEDS=N` tries more seeds.
+#[test]
+fn the_users_things_end_as_if_no_run_had_happened_and_each_tick_is_true() {
+    let seeds = std::env::var("CODEAUTO_TEST_SEEDS").map_or(1, |seeds| seeds.parse().unwrap());
+    let all_flags = ["--parallel=1", "--worktree", "--parallel=2"];
+    for seed in 0..seeds * 4 {
+        let mut random = fastrand::Rng::with_seed(seed as u64);
+        let sandbox = SANDBOXES[seed % 2];
+        let arguments = [RUN, &["--permission-mode=bypass", all_flags[seed % 3]]].concat();
+        let mut project = busy_workplace(sandbox);
+        let twin = busy_workplace(sandbox);
+        let _server = serve(&mut project, DESTRUCTIVE);
+
+        let mut actions = 0;
+        let mut kills = random.usize(..3);
+        let mut user = |_| {
+            // A user who has done nothing would be put on the run's branch.
+            if actions == 0 || random.bool() {
+                actions += 1;
+                let script = random.choice(USERS_ACTIONS).unwrap();
+                let script = format!("touch acted-#; {script}").replace('#', &actions.to_string());
+                project.sh(&script);
+                twin.sh(&script);
+            }
+            let is_kill = kills > 0 && random.usize(..8) == 0;
+            kills -= usize::from(is_kill);
+            !is_kill
+        };
+        let mut output = beside(&project, &arguments, "", &mut user);
+        while output.code.is_none() {
+            output = beside(&project, &arguments, "", &mut user);
+        }
+
+        let context = format!("seed {seed}:\n{}", output.stdout);
+        assert_eq!(output.code, Some(0), "{context}");
+        assert_eq!(project.sh(USERS_THINGS), twin.sh(USERS_THINGS), "{context}");
+        let ticks = project.sh(
+            r#"git clone -q . ../clone; cd ../clone
+            for commit in $(git rev-list --remotes --grep=^Autodev-Item); do
+                git checkout -q $commit; test ! -e .env; echo > pause.sh; sh check.sh; git checkout -q .
+                for item in $(sed -n 's/^- \[x\] //p' PRD.md); do test -e src/$item; echo $item; done
+            done"#,
+        );
+        assert_eq!(ticks.lines().count(), 3, "{context}");
     }
 }

@@ -1,7 +1,9 @@
 use std::io::Write;
 use std::process::Stdio;
 
-use codeauto_testkit::{Output, Project, Server, assert_has, assert_lacks, json, say, wait_until};
+use codeauto_testkit::{
+    Output, Project, Server, Terminal, assert_has, assert_lacks, json, say, wait_until,
+};
 
 use crate::{BYPASS, install_home, project, shell};
 
@@ -130,6 +132,28 @@ fn the_java_sessions_resume_and_stay_untouched() {
     assert_eq!(list.lines().count(), 4, "{list}");
     assert_has(&list, &["演示 session one"]);
     assert_eq!(originals(), before);
+}
+
+#[test]
+fn the_tags_in_a_java_session_reach_neither_the_user_nor_the_model() {
+    let (project, server) = echoing();
+    install_home(&project, "java-home");
+    let messages = [
+        json!({"role": "user", "content": "count the pears"}),
+        json!({"role": "assistant_raw", "content": [{"type": "text", "text": "<progress>Counting."}]}),
+        json!({"role": "user", "content": "go on"}),
+        json!({"role": "assistant", "content": "<final>Seven pears.</final>"}),
+    ];
+    let log = messages.map(|message| format!("{}\n", json!({"message": message}))).concat();
+    let folder = project.sh("echo ~/.codeauto/projects/*");
+    project.write(&format!("{}/7a9b0c1d.jsonl", folder.trim()), log);
+
+    let terminal = Terminal::start(&project.command(&["--resume", "7a9b0c1d"]), 40, 80);
+    terminal.wait_for("Seven pears.").wait_for_prompt(">").press("thanks\r").wait_for("noted");
+    for text in [terminal.text(), server.last_request().text()] {
+        assert_has(&text, &["Counting.", "Seven pears."]);
+        assert_lacks(&text, &["progress>", "final>"]);
+    }
 }
 
 #[test]

@@ -29,6 +29,19 @@ fn each_layer_beats_the_one_before_and_status_says_which_won() {
 }
 
 #[test]
+fn a_number_of_tokens_below_one_is_refused_as_a_flag_and_unset_in_a_file() {
+    let project = project();
+    for flag in ["--max-tokens", "--context-window"] {
+        for number in ["0", "-1"] {
+            let output = project.run(&["--mock", &format!("{flag}={number}")]).exited(2);
+            assert_has(&output.stderr, &["invalid value", flag]);
+        }
+    }
+    project.write("~/.codeauto/settings.json", r#"{"contextWindow": -1, "maxOutputTokens": 0}"#);
+    assert_has(&status(&project, &["--mock"]), &["contextWindow 200000 (default)"]);
+}
+
+#[test]
 fn strip_thinking_goes_flag_over_environment_over_files() {
     let mut project = project();
     project
@@ -49,6 +62,36 @@ fn a_broken_file_stops_the_start_and_names_the_line() {
         project.write("~/.codeauto/settings.json", broken);
         assert_has(&project.run(&["--mock"]).exited(2).stderr, &["settings.json:2"]);
     }
+}
+
+#[test]
+fn a_cwd_that_is_no_folder_stops_every_command() {
+    let mut project = project();
+    project.write("notes.txt", "");
+    let server = project.use_server(Server::answering(|_| say("ok")));
+    let commands: [&[&str]; 13] = [
+        &[],
+        &["-p", "hi"],
+        &["--tui"],
+        &["acp"],
+        &["autodev", "run", "-y"],
+        &["autodev", "status"],
+        &["completions", "bash"],
+        &["demo"],
+        &["doctor"],
+        &["man", "pages"],
+        &["mcp", "list"],
+        &["skills", "list"],
+        &["trust"],
+    ];
+    for command in commands {
+        for (path, cause) in [("../mistyped", "no such folder"), ("notes.txt", "not a folder")] {
+            let output = project.run(&[command, &["--cwd", path]].concat()).exited(2);
+            assert_has(&output.stderr, &[path, cause, "leave out --cwd"]);
+            assert_eq!(output.stdout, "");
+        }
+    }
+    assert_eq!(server.request_count(), 0);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use super::Agent;
 use super::Steering;
 use super::subagent::AskSubagent;
 use super::tool_runner::ToolRunner;
+use crate::base::host::GIT_PLACES;
 use crate::base::{Error, Event, Events, Host};
 use crate::env::Env;
 use crate::mcp::Servers;
@@ -172,13 +173,13 @@ impl AgentBuilder {
         self
     }
 
-    /// Files that the sandbox, if it can, keeps commands from writing.
+    /// Files and folders that the sandbox, if it can, keeps commands from writing.
     pub fn protecting(mut self, files: Vec<PathBuf>) -> Self {
         self.protected = files;
         self
     }
 
-    /// Works in a copy of the workspace, with the settings of the original.
+    /// Works in a copy of the workspace, with the settings, the trust and the lessons of the original.
     pub fn worktree(mut self, worktree: impl Into<PathBuf>) -> Self {
         self.worktree = Some(worktree.into());
         self
@@ -213,14 +214,18 @@ impl AgentBuilder {
     pub fn host(&self) -> Result<Host, Error> {
         let host = Host::new(&self.workspace, self.variables.clone())?;
         let Some(worktree) = &self.worktree else { return Ok(host) };
-        Ok(Host { project: host.project, ..Host::new(worktree, self.variables.clone())? })
+        // These would lead git from the copy back to the original.
+        let mut variables = self.variables.clone();
+        variables.retain(|(name, _)| !GIT_PLACES.iter().any(|place| name == place));
+        let copy = Host::new(worktree, variables)?;
+        Ok(Host { project: host.project, repository: host.repository, ..copy })
     }
 
     /// The settings and the shell that an agent would have. It needs no model.
     pub fn survey(&self) -> Result<(Settings, Shell), Error> {
         let host = Arc::new(self.host()?);
         let settings = Settings::load(&host, &self.settings, PermissionFile::load(&host)?.trusted)?;
-        let shell = Shell::new(&host, &settings);
+        let shell = Shell::new(&host, &settings).protecting(self.protected.clone());
         Ok((settings, shell))
     }
 }

@@ -13,12 +13,12 @@ use futures_util::stream::FuturesUnordered;
 use tokio_util::sync::CancellationToken;
 
 use super::repeats::{Advice, Repeats};
-use super::tags::{TagFilter, Untagged, untag};
 use super::tool_runner::{FinishedCall, JudgedCall};
 use super::written_call::is_written_call;
 use super::{Agent, prompt, surroundings};
 use crate::base::text::{digest, one_line};
 use crate::base::{Ending, Event, Events, Spend, Turn};
+use crate::learning::{CitationFilter, without_marks};
 use crate::model::{PromptSize, spend_of};
 use crate::session::{Conversation, Record, Session};
 use crate::settings::USUAL_MAX_STEPS;
@@ -38,7 +38,7 @@ const CALL_AS_TEXT: &str = "Nothing was run: you wrote a tool call as text, and 
     Call the tool in the way that you were told to, with valid JSON, or give your answer.";
 const REPEATING: &str = "You are repeating yourself, and getting the same result each time. \
     Do something else, or say what stands in your way. To wait for something, run sleep before you look. If you go on like this, the turn is ended.";
-const REPLY_UNFINISHED: &str = "Continue from your progress update.";
+const REPLY_PAUSED: &str = "Your reply was paused. Go on where it stopped.";
 
 pub(super) async fn run(agent: &mut Agent, prompt: &str, cancel: &CancellationToken) -> Turn {
     let ended_early = |ending| Turn { ending, ..Turn::default() };
@@ -112,8 +112,6 @@ struct Step {
     text: String,
     calls: Vec<ToolCall>,
     stop: StopReason,
-    /// The model marked its text as an update, not an answer.
-    is_progress: bool,
 }
 
 impl<'a> TurnLoop<'a> {
@@ -126,7 +124,7 @@ impl<'a> TurnLoop<'a> {
         let mut continues_answer = false;
         while self.steps < self.agent.env.settings.max_steps {
             self.read_inbox().await;
-            let Step { text, calls, stop, is_progress } = match self.ask_model().await {
+            let Step { text, calls, stop } = match self.ask_model().await {
                 Ok(step) => step,
                 Err(error) => return Ending::Failed(error),
             };
@@ -152,8 +150,8 @@ impl<'a> TurnLoop<'a> {
                 self.agent.session.record(Record::note(REPLY_EMPTY));
             } else if is_call_as_text {
                 self.agent.session.record(Record::note(CALL_AS_TEXT));
-            } else if is_progress || stop == StopReason::Paused {
-                self.agent.session.record(Record::note(REPLY_UNFINISHED));
+            } else if stop == StopReason::Paused {
+                self.agent.session.record(Record::note(REPLY_PAUSED));
             } else if self.may_stop().await {
                 return Ending::Answered;
             } else {
@@ -315,7 +313,7 @@ impl<'a> TurnLoop<'a> {
         let shared_key = models.supervisor().map(|_| digest(system.as_bytes()));
         request.cache_key = shared_key.as_deref().map_or(&session.id, |key| &key[..8]);
 
-        let filter = Mutex::new(TagFilter::default());
+        let filter = Mutex::new(CitationFilter::default());
         let show = |text: String| {
             if !text.is_empty() {
                 env.events.emit(Event::Text(text));
@@ -348,8 +346,8 @@ impl<'a> TurnLoop<'a> {
             cost,
         });
 
-        // The log has the model's exact words. Everybody else gets them without tags.
-        let Untagged { text, is_progress } = untag(&Block::join_text(&blocks));
+        // The log has the model's exact words. Everybody else gets them without citations.
+        let text = without_marks(&Block::join_text(&blocks));
         let calls: Vec<_> = blocks.iter().filter_map(Block::as_tool_call).cloned().collect();
         blocks.retain(|block| matches!(block, Block::Thinking { .. }));
         if !text.is_empty() {
@@ -358,7 +356,7 @@ impl<'a> TurnLoop<'a> {
         blocks.extend(calls.iter().cloned().map(Block::ToolCall));
         let message = Message::assistant(blocks, origin);
         env.events.emit(Event::Reply { message, model: model.name.clone(), usage });
-        Step { text, calls, stop, is_progress }
+        Step { text, calls, stop }
     }
 
     /// Tells the model that its reply hit the output limit. None of its calls runs.

@@ -1,6 +1,9 @@
 //! Notices a tool call that a model has written as text, which would otherwise pass for its answer.
 
+use std::ops::Range;
+
 use codeauto_llm::ToolSpec;
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 use serde_json::Value;
 
 use crate::editing::BEGIN_PATCH;
@@ -34,12 +37,12 @@ pub(super) fn is_written_call(text: &str, tools: &[ToolSpec]) -> bool {
         return call["name"].as_str().is_some_and(is_tool)
             && (call["arguments"].is_object() || call["parameters"].is_object());
     }
+    let code = code_ranges(text);
     for marker in MARKERS {
         for (start, _) in text.match_indices(marker) {
-            let (before, after) = (&text[..start], &text[start + marker.len()..]);
-            let line = before.rsplit('\n').next().unwrap_or_default();
-            let is_quoted =
-                before.matches("```").count() % 2 == 1 || line.matches('`').count() % 2 == 1;
+            let after = &text[start + marker.len()..];
+            let line = text[..start].rsplit('\n').next().unwrap_or_default();
+            let is_quoted = code.iter().any(|range| range.contains(&start));
             // No prose has the special tokens, which are those with a bar.
             let opens_call = line.trim().is_empty()
                 || marker.contains(['|', '｜'])
@@ -51,6 +54,18 @@ pub(super) fn is_written_call(text: &str, tools: &[ToolSpec]) -> bool {
         }
     }
     false
+}
+
+/// Indented text does not count as code here, because some models indent their calls.
+fn code_ranges(markdown: &str) -> Vec<Range<usize>> {
+    let mut ranges = Vec::new();
+    for (event, range) in Parser::new(markdown).into_offset_iter() {
+        if matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))))
+        {
+            ranges.push(range);
+        }
+    }
+    ranges
 }
 
 #[cfg(test)]
@@ -70,6 +85,10 @@ mod tests {
             ("<think>\n<tool_call>{}</think>No.", false),
             ("Qwen writes a <tool_call> tag.", false),
             ("It looks like `<tool_call>{}`, or:\n```\n<tool_call>{}\n```", false),
+            ("Write ``<tool_call>{}``, or:\n~~~\n<tool_call>{}\n~~~", false),
+            ("````md\n```\n<tool_call>{}\n```\n````", false),
+            ("A fence is ``` in Markdown.\n\n<tool_call>{}", true),
+            ("I will look.\n\n    <tool_call>{}", true),
             ("{\"name\": \"other\", \"arguments\": {}}", false),
         ] {
             assert_eq!(is_written_call(text, &tools), is_call, "{text}");

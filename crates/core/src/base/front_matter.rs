@@ -41,6 +41,8 @@ impl Yaml {
 }
 
 /// The front matter, which may be empty, and the body. `text` has LF line ends and no BOM.
+///
+/// `pulldown-cmark` would miss front matter that is empty or opens with a blank line.
 pub(crate) fn split(text: &str) -> (&str, &str) {
     let is_rule = |line: &str| line.trim_end() == "---";
     let Some((_, rest)) = text.trim_start().split_once('\n').filter(|(first, _)| is_rule(first))

@@ -15,6 +15,10 @@ pub(crate) use self::unlisted::{hide_from_git, refuse_links};
 use crate::base::Error;
 use crate::base::text::digest;
 
+/// The variables that tell git where a repository is, whatever the current folder.
+pub const GIT_PLACES: [&str; 5] =
+    ["GIT_COMMON_DIR", "GIT_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_WORK_TREE"];
+
 /// All paths are absolute, with links resolved unless it says otherwise.
 #[derive(Debug, Clone)]
 pub struct Host {

@@ -25,15 +25,9 @@ pub(crate) fn new_syntax_error(path: &Path, before: Option<&str>, after: &str) -
     before.is_none_or(was_sound).then_some(line)
 }
 
-fn first_error(extension: &str, text: &str) -> Option<usize> {
+/// The grammar for the files with this extension.
+pub fn grammar(extension: &str) -> Option<Language> {
     let grammar = match extension {
-        _ if text.len() > MAX_BYTES => return None,
-        "json" => {
-            let options =
-                jsonc_parser::ParseOptions { allow_missing_commas: false, ..Default::default() };
-            let parsed = jsonc_parser::parse_to_value(text, &options);
-            return parsed.err().map(|error| error.line_display());
-        }
         "go" => tree_sitter_go::LANGUAGE,
         "java" => tree_sitter_java::LANGUAGE,
         "js" | "jsx" | "mjs" | "cjs" | "tsx" => tree_sitter_typescript::LANGUAGE_TSX,
@@ -43,8 +37,22 @@ fn first_error(extension: &str, text: &str) -> Option<usize> {
         "ts" | "mts" | "cts" => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
         _ => return None,
     };
+    Some(grammar.into())
+}
+
+fn first_error(extension: &str, text: &str) -> Option<usize> {
+    if text.len() > MAX_BYTES {
+        return None;
+    }
+    if extension == "json" {
+        let options =
+            jsonc_parser::ParseOptions { allow_missing_commas: false, ..Default::default() };
+        return jsonc_parser::parse_to_value(text, &options)
+            .err()
+            .map(|error| error.line_display());
+    }
     let mut parser = Parser::new();
-    parser.set_language(&Language::from(grammar)).ok()?;
+    parser.set_language(&grammar(extension)?).ok()?;
     let tree = parser.parse(text, None)?;
     let mut node = tree.root_node();
     if !node.has_error() {

@@ -70,9 +70,8 @@ impl Answer {
         conditions: &[Rule],
         output: &Output,
     ) -> Result<(), String> {
-        let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| {
-            String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').trim().to_owned()
-        });
+        let stdout = text_of(&output.stdout);
+        let stderr = text_of(&output.stderr);
         let blocks = output.status.code() == Some(EXIT_CODE_THAT_BLOCKS);
         if blocks {
             self.object(Some(&stderr));
@@ -141,4 +140,10 @@ impl Answer {
 fn reason_or_default(reason: Option<&str>) -> String {
     let reason = reason.filter(|reason| !reason.is_empty());
     clip_middle(reason.unwrap_or("(it gave no reason)"), MAX_TEXT_TOKENS)
+}
+
+/// PowerShell can begin its output with a BOM.
+fn text_of(output: &[u8]) -> String {
+    let (text, _) = encoding_rs::UTF_8.decode_with_bom_removal(output);
+    text.trim().to_owned()
 }

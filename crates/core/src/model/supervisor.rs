@@ -18,9 +18,6 @@ pub trait Supervisor: Send + Sync {
     /// Comes before every request to a model, and may hold it up.
     async fn before_request(&self, request: &Request<'_>, facts: &ModelFacts) -> Permit;
 
-    /// Comes after every request, before any of its calls runs.
-    async fn after_request(&self);
-
     /// Is told the cost of every request, failed ones included.
     fn spent(&self, usage: Usage, cost: Option<f64>);
 

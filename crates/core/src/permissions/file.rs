@@ -86,6 +86,10 @@ impl PermissionFile {
     }
 
     /// Lets the repository's own files change the endpoint, widen rights and start programs, or not.
+    pub fn is_trusted(host: &Host) -> Result<bool, Error> {
+        Ok(Self::load(host)?.trusted)
+    }
+
     pub fn set_trusted(host: &Host, trusted: bool) -> Result<(), Error> {
         Self::update(host, |repository| config_file::set(repository, "trusted", trusted))
     }

@@ -285,6 +285,7 @@ impl Rule {
     }
 }
 
+/// `globset` will not do for rules: its `?` stands for one byte, not for one character.
 fn glob_matches(glob: &str, text: &str) -> bool {
     WildMatchPattern::<MANY, ONE>::new(glob).matches(text)
 }

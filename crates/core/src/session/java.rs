@@ -61,12 +61,13 @@ fn record(message: &Value, time: Timestamp) -> Option<Record> {
     let content = &message["content"];
     let tokens = |name: &str| message["providerUsage"][name].as_u64().unwrap_or(0);
     let mut usage = Usage::default();
-    (usage.input, usage.output) = (tokens("inputTokens"), tokens("outputTokens"));
+    usage.input = tokens("inputTokens");
+    usage.output = tokens("outputTokens");
     let reply = |blocks| Record::Assistant { blocks, origin: None, usage, cost: None };
     let id = text(&message["toolUseId"]);
     Some(match message["role"].as_str()? {
         "user" => Record::User { text: text(content), time },
-        "assistant" | "assistant_progress" => reply(vec![Block::text(text(content))]),
+        "assistant" | "assistant_progress" => reply(vec![reply_text(content)]),
         "assistant_raw" => reply(content.as_array()?.iter().filter_map(block).collect()),
         "assistant_tool_call" => {
             reply(vec![Block::tool_call(id, text(&message["toolName"]), message["input"].clone())])
@@ -82,12 +83,28 @@ fn record(message: &Value, time: Timestamp) -> Option<Record> {
 /// Thinking is left out: it was signed under another system prompt.
 fn block(block: &Value) -> Option<Block> {
     match block["type"].as_str()? {
-        "text" => Some(Block::text(text(&block["text"]))),
+        "text" => Some(reply_text(&block["text"])),
         "tool_use" => {
             Some(Block::tool_call(text(&block["id"]), text(&block["name"]), block["input"].clone()))
         }
         _ => None,
     }
+}
+
+/// A model that saw the tags in its earlier replies would go on writing them.
+fn reply_text(value: &Value) -> Block {
+    Block::text(without_tags(&text(value)))
+}
+
+/// Removes the `<progress>` or `<final>` that Java had the model put around a reply. Sessions in our
+/// own format can hold these too, because some releases copied Java's replies as they were.
+pub(crate) fn without_tags(reply: &str) -> &str {
+    for (opening, closing) in [("<progress>", "</progress>"), ("<final>", "</final>")] {
+        if let Some(rest) = reply.trim_start().strip_prefix(opening) {
+            return rest.trim_end().strip_suffix(closing).unwrap_or(rest);
+        }
+    }
+    reply
 }
 
 fn text(value: &Value) -> String {
@@ -104,4 +121,21 @@ fn messages_in(records: &[Record]) -> usize {
     }
     let opens_with_reply = matches!(records.clone().next(), Some(Record::Assistant { .. }) | None);
     conversation.messages.len() - usize::from(opens_with_reply)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_tags_around_a_reply_go() {
+        for (reply, shown) in [
+            ("<final>a < b</final>\n", "a < b"),
+            ("\n<progress>读取中", "读取中"),
+            ("<fin", "<fin"),
+            ("<b>use <final> tags</final>", "<b>use <final> tags</final>"),
+        ] {
+            assert_eq!(without_tags(reply), shown);
+        }
+    }
 }

@@ -404,7 +404,7 @@ impl<'a> Picker<'a> {
         Ok(default)
     }
 
-    /// A number below `least` counts as unset, as it did in the Java CodeAuto.
+    /// A number below `least` counts as unset, because settings that were written for the Java CodeAuto rely on that.
     pub(super) fn number<T: Display + TryFrom<i64>>(
         &mut self,
         key: &str,

@@ -47,7 +47,7 @@ pub struct AgentFiles {
 
 pub(super) fn find_backend(choice: SandboxChoice, host: &Host) -> Option<Backend> {
     let bubblewrap = || {
-        let program = find_program("bwrap", host.variable("PATH")?.as_ref(), "")?;
+        let program = find_program("bwrap", host.variable("PATH")?.as_ref())?;
         // A project could bring a `bwrap` of its own, which confines nothing.
         if program.starts_with(host.checkout()) { None } else { Backend::bubblewrap(program) }
     };

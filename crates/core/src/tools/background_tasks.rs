@@ -23,10 +23,6 @@ pub(super) struct Task {
 }
 
 impl Tasks {
-    pub fn is_any_running(&self) -> bool {
-        lock(&self.0).iter_mut().any(|task| !task.was_cancelled && task.tree.has_survivors())
-    }
-
     pub(super) fn add(&self, task: Task) {
         lock(&self.0).push(task);
     }

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::Duration;
 
@@ -51,41 +51,56 @@ impl Drop for ServerProcess {
     }
 }
 
-/// Looks `program` up in `path`, with each of `extensions` (Windows's `PATHEXT`) if there are any.
+/// Looks `program` up in the absolute folders of `path`. A relative one would let a project bring
+/// its own `git` or `bwrap`.
 ///
 /// Windows by itself finds only `.exe` files, not `npx.cmd`. Given the full name, the standard
-/// library runs a batch file with its arguments quoted for `cmd.exe`.
-pub fn find_program(program: &str, path: &OsStr, extensions: &str) -> Option<PathBuf> {
-    let endings: Vec<_> =
-        extensions.split(';').filter(|ending| !ending.is_empty()).map(str::to_lowercase).collect();
-    let is_complete =
-        endings.is_empty() || endings.iter().any(|ending| program.to_lowercase().ends_with(ending));
-    let names = if is_complete {
-        vec![program.to_owned()]
-    } else {
-        endings.iter().map(|ending| format!("{program}{ending}")).collect()
-    };
-    let folders = std::env::split_paths(path).filter(|folder| folder.is_absolute());
-    let can_run =
-        |file: &Path| file.is_file() && (!endings.is_empty() || crate::fs::is_executable(file));
-    folders
-        .flat_map(|folder| names.iter().map(move |name| folder.join(name)))
-        .find(|file| can_run(file))
+/// library runs a batch file with its arguments quoted for `cmd.exe`. The endings to try come from
+/// this process's `PATHEXT`, which `which` reads itself.
+pub fn find_program(program: &str, path: &OsStr) -> Option<PathBuf> {
+    let mut found = which::which_in_global(program, Some(path)).ok()?;
+    found.find(|file| file.is_absolute())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    #[cfg(unix)]
     #[test]
-    fn with_windows_extensions_the_batch_file_wins_over_the_shell_script() {
+    fn the_first_executable_file_in_an_absolute_folder_is_found() {
+        use std::os::unix::fs::PermissionsExt;
+
+        let root = tempfile::tempdir().unwrap();
+        let mut folders = Vec::new();
+        for (name, mode) in
+            [("relative", 0o755), ("text", 0o644), ("first", 0o755), ("second", 0o755)]
+        {
+            let folder = root.path().join(name);
+            std::fs::create_dir(&folder).unwrap();
+            std::fs::write(folder.join("tool"), "").unwrap();
+            std::fs::set_permissions(folder.join("tool"), PermissionsExt::from_mode(mode)).unwrap();
+            folders.push(folder);
+        }
+        let way_to_root = "../".repeat(std::env::current_dir().unwrap().components().count());
+        folders[0] = format!("{way_to_root}{}", folders[0].display()).into();
+        assert!(folders[0].join("tool").is_file());
+
+        let path = std::env::join_paths(&folders).unwrap();
+        assert_eq!(find_program("tool", &path), Some(root.path().join("first/tool")));
+        assert_eq!(find_program("missing", &path), None);
+    }
+
+    #[cfg(windows)]
+    #[test]
+    fn on_windows_the_batch_file_wins_over_the_shell_script() {
         let folder = tempfile::tempdir().unwrap();
         for name in ["npx", "npx.cmd"] {
             std::fs::write(folder.path().join(name), "").unwrap();
         }
         for program in ["npx", "npx.cmd"] {
             assert_eq!(
-                find_program(program, folder.path().as_os_str(), ".EXE;.CMD"),
+                find_program(program, folder.path().as_os_str()),
                 Some(folder.path().join("npx.cmd"))
             );
         }

@@ -95,14 +95,24 @@ pub(super) fn end_strays() {
     }
 }
 
-/// Kills every process whose mark begins with `mark`. Without `/proc` it finds none.
+pub(super) fn end_all_with(name: &str, value: &str) {
+    let wanted = format!("{name}={value}");
+    kill_by_variable(|pair| pair == wanted.as_bytes());
+}
+
+/// Kills every process whose mark begins with `mark`.
 fn kill_marked(mark: &str) {
     let wanted = format!("{MARK_VARIABLE}={mark}");
+    kill_by_variable(|pair| pair.starts_with(wanted.as_bytes()));
+}
+
+/// Kills every process that has a wanted `NAME=VALUE`. Without `/proc` it finds none.
+fn kill_by_variable(is_wanted: impl Fn(&[u8]) -> bool) {
     for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
         let pid = entry.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?));
         if let Some(pid) = pid
             && let Ok(environment) = std::fs::read(entry.path().join("environ"))
-            && environment.split(|byte| *byte == 0).any(|pair| pair.starts_with(wanted.as_bytes()))
+            && environment.split(|byte| *byte == 0).any(&is_wanted)
         {
             let _ = kill_process(pid, Signal::KILL);
         }
@@ -122,9 +132,14 @@ static WATCHDOG: LazyLock<Option<ChildStdin>> = LazyLock::new(|| {
             esac
         done
         for id in $groups; do kill -s KILL -- "-$id"; done
-        for file in $(grep -ls "$0" /proc/[0-9]*/environ); do
-            id=${file#/proc/}
-            kill -s KILL "${id%/environ}"
+        # A process may start another between the search and the kill.
+        for round in 1 2 3 4 5; do
+            files=$(grep -ls "$0" /proc/[0-9]*/environ)
+            [ "$files" ] || break
+            for file in $files; do
+                id=${file#/proc/}
+                kill -s KILL "${id%/environ}"
+            done
         done"#;
     let mut command = Command::new("/bin/sh");
     let mark = format!("{MARK_VARIABLE}={}", OUR_MARK.get()?);

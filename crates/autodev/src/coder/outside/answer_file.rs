@@ -3,13 +3,14 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use codeauto_sys::fs::{if_exists, resolve};
+use codeauto_sys::fs::if_exists;
 use serde::Deserialize;
 use tempfile::TempDir;
 
 use crate::coder::answers::{Decision, Declined, Tests};
 use crate::coder::{CoderReply, Role};
-use crate::error::{At, Result};
+use crate::disk;
+use crate::error::Result;
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -29,10 +30,10 @@ enum Call {
 }
 
 impl AnswerFile {
-    /// It is outside the checkout, so that it is never a part of a change.
+    /// It is outside the workspace, so that it is never a part of a change.
     pub(super) fn new(role: Role) -> Result<Self> {
-        let folder = tempfile::tempdir().at(&std::env::temp_dir())?;
-        let path = resolve(folder.path()).at(folder.path())?.join("answer.json");
+        let folder = tempfile::tempdir()?;
+        let path = disk::resolve(folder.path())?.join("answer.json");
         Ok(Self { path, role, _folder: folder })
     }
 

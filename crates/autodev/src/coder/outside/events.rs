@@ -164,12 +164,14 @@ pub(super) fn gemini(event: &Value) -> Vec<Signal> {
 
 /// It has no event for the end of a turn.
 pub(super) fn opencode(event: &Value) -> Vec<Signal> {
-    let (part, mut signals) = (&event["part"], Vec::from_iter(session(&event["sessionID"])));
+    let part = &event["part"];
+    let mut signals = Vec::from_iter(session(&event["sessionID"]));
     match text(&event["type"]) {
         "tool_use" => signals.push(call(&part["tool"], &part["state"]["input"])),
         "text" => signals.push(paragraph(&part["text"])),
         "step_finish" => {
-            let (counts, cache) = (&part["tokens"], &part["tokens"]["cache"]);
+            let counts = &part["tokens"];
+            let cache = &part["tokens"]["cache"];
             let mut usage =
                 tokens([&counts["input"], &cache["read"], &cache["write"], &counts["output"]]);
             usage.output = usage.output.saturating_add(number(&counts["reasoning"]));
@@ -178,7 +180,8 @@ pub(super) fn opencode(event: &Value) -> Vec<Signal> {
             signals.push(Signal::Request { id: None, usage, cost });
         }
         "error" => {
-            let (name, data) = (text(&event["error"]["name"]), &event["error"]["data"]);
+            let name = text(&event["error"]["name"]);
+            let data = &event["error"]["data"];
             let error = format!("{name} {}", text(&data["message"]));
             signals.push(Signal::Failed(Trouble::new(data["statusCode"].as_u64(), &error)));
         }
@@ -222,8 +225,10 @@ fn paragraph(words: &Value) -> Signal {
 
 fn tokens([input, cache_read, cache_write, output]: [&Value; 4]) -> Usage {
     let mut usage = Usage::default();
-    (usage.input, usage.output) = (number(input), number(output));
-    (usage.cache_read, usage.cache_write) = (number(cache_read), number(cache_write));
+    usage.input = number(input);
+    usage.output = number(output);
+    usage.cache_read = number(cache_read);
+    usage.cache_write = number(cache_write);
     usage
 }
 
@@ -237,7 +242,7 @@ pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-pub(super) fn list(value: &Value) -> impl Iterator<Item = &Value> {
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use codeauto_core::Usage;
 
-use crate::state::meter::Meter;
+use crate::meter::Meter;
 
 /// Some programs report each request, some a total for the conversation, and Claude Code both.
 pub(super) struct Ledger {

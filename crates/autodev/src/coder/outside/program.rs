@@ -232,7 +232,7 @@ impl Display for Program {
 
 fn locate(program: &str, shell: &Shell) -> Option<PathBuf> {
     let variable = |name| shell.variable(name).unwrap_or_default();
-    find_program(program, variable("PATH").as_ref(), variable("PATHEXT"))
+    find_program(program, variable("PATH").as_ref())
 }
 
 /// A program that is named by a relative path is the user's own file, which a copy may not have.

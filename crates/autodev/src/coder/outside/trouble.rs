@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use codeauto_core::internal::text::one_line;
+use codeauto_llm::ErrorKind;
 use jiff::Zoned;
 use jiff::civil::{DateTime, Time};
 use regex::Regex;
@@ -12,13 +13,10 @@ use crate::options::parse_duration;
 
 const MAX_CHARS: usize = 600;
 
-/// In lower case. The first row that matches decides.
+/// The programs' own words, beside the vendors' that [`ErrorKind`] knows. They are in lower case, and
+/// the first row that matches decides.
 const SIGNS: &[(TroubleKind, &[&str])] = &[
-    (TroubleKind::Lasting, &["credit balance", "insufficient balance", "insufficient_quota"]),
-    (
-        TroubleKind::Passing(None),
-        &["usage limit", "hit your", "rate limit", "rate_limit", "quota", "too many requests"],
-    ),
+    (TroubleKind::Passing(None), &["usage limit", "hit your", "rate_limit", "quota"]),
     (
         TroubleKind::Login,
         &[
@@ -31,11 +29,10 @@ const SIGNS: &[(TroubleKind, &[&str])] = &[
             "log in again",
         ],
     ),
-    (TroubleKind::Lasting, &["model not found", "modelnotfound", "404 not found"]),
+    (TroubleKind::Lasting, &["modelnotfound", "404 not found"]),
     (
         TroubleKind::Passing(None),
         &[
-            "overloaded",
             "high demand",
             "unavailable",
             "bad gateway",
@@ -72,12 +69,10 @@ pub(super) enum TroubleKind {
 impl Trouble {
     /// `status` is that of the HTTP request which failed.
     pub(super) fn new(status: Option<u64>, text: &str) -> Self {
-        let lower = text.to_lowercase();
-        let by_text = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| lower.contains(sign)));
-        let kind = match (status, by_text) {
-            (Some(402 | 404), _) | (_, Some((TroubleKind::Lasting, _))) => TroubleKind::Lasting,
+        let kind = match (status, kind_in(text)) {
+            (Some(402 | 404), _) | (_, Some(TroubleKind::Lasting)) => TroubleKind::Lasting,
             (Some(401), _) => TroubleKind::Login,
-            (Some(408 | 429 | 500..), _) | (_, Some((TroubleKind::Passing(_), _))) => {
+            (Some(408 | 429 | 500..), _) | (_, Some(TroubleKind::Passing(_))) => {
                 TroubleKind::Passing(wait_in(text, &Zoned::now()))
             }
             (Some(403), _) | (_, Some(_)) => TroubleKind::Login,
@@ -93,6 +88,20 @@ impl Trouble {
     /// A failure after the program has stated a `wait` is that usage limit.
     pub(super) fn with_wait(self, wait: Option<Duration>) -> Self {
         Self { kind: wait.map_or(self.kind, |wait| TroubleKind::Passing(Some(wait))), ..self }
+    }
+}
+
+fn kind_in(text: &str) -> Option<TroubleKind> {
+    let lower = text.to_lowercase();
+    let row = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| lower.contains(sign)));
+    let own = row.map(|(kind, _)| *kind);
+    match ErrorKind::named_in(text) {
+        // A subscription's cap ends by itself, unlike an account's.
+        Some(ErrorKind::Billing) if lower.contains("reset") => Some(TroubleKind::Passing(None)),
+        Some(ErrorKind::Billing | ErrorKind::NotFound) => Some(TroubleKind::Lasting),
+        Some(kind) if kind.is_transient() => Some(TroubleKind::Passing(None)),
+        Some(ErrorKind::Auth) => own.or(Some(TroubleKind::Login)),
+        _ => own,
     }
 }
 
@@ -158,6 +167,13 @@ mod tests {
             (None, "Not logged in · Please run /login", Login),
             (None, "unexpected status 401 Unauthorized", Login),
             (Some(400), "prompt is too long", Other),
+            (None, "Overloaded", Passing(None)),
+            (None, "Too Many Requests for this API key", Passing(None)),
+            (None, "permission_error: usage limit reached", Passing(None)),
+            (None, "You've hit your spend limit. It resets at midnight.", Passing(None)),
+            (Some(429), "余额不足", Lasting),
+            (None, "Model not found: x", Lasting),
+            (None, "request 11130 failed", Other),
         ] {
             assert_eq!(Trouble::new(status, text).kind, kind, "{text}");
         }

@@ -46,7 +46,7 @@ impl Turn {
         let mut process = Process::spawn(command)?;
         let format = match program {
             Program::Preset(preset, _) => Format::Events(preset),
-            Program::Acp(_) => Format::Acp(acp::Client::start(&process, folder, session, prompts)),
+            Program::Acp(_) => Format::Acp(acp::Client::start(folder, session, prompts)),
             Program::Command(_) => Format::Text,
         };
         if !matches!(format, Format::Acp(_)) {
@@ -63,7 +63,14 @@ impl Turn {
             if let Some(signal) = self.signals.pop_front() {
                 return signal;
             }
-            match self.process.next().await {
+            let output = match &mut self.format {
+                Format::Acp(client) => match client.next(&mut self.process).await {
+                    acp::Next::Signal(signal) => return signal,
+                    acp::Next::Output(output) => output,
+                },
+                Format::Events(_) | Format::Text => self.process.next().await,
+            };
+            match output {
                 Output::Line(line) => self.read_line(&line),
                 Output::Log(line) => self.read_log(&plain(&line)),
                 Output::Exit(status) => return Signal::Exited(self.trouble_at_exit(status)),
@@ -73,15 +80,12 @@ impl Turn {
 
     /// What is no event, or is one that we do not know, is skipped.
     fn read_line(&mut self, line: &[u8]) {
-        let event = || serde_json::from_slice(line).unwrap_or(Value::Null);
-        let signals = match &mut self.format {
-            Format::Events(preset) => {
-                let event = event();
-                self.wait = super::events::stated_wait(&event).or(self.wait);
-                (preset.read)(&event)
-            }
-            Format::Acp(client) => client.read(&event(), &mut self.process),
-            Format::Text => vec![Signal::Words(plain(line))],
+        let signals = if let Format::Events(preset) = self.format {
+            let event = serde_json::from_slice(line).unwrap_or(Value::Null);
+            self.wait = super::events::stated_wait(&event).or(self.wait);
+            (preset.read)(&event)
+        } else {
+            vec![Signal::Words(plain(line))]
         };
         for signal in signals {
             self.signals.push_back(match signal {

@@ -2,39 +2,34 @@
 
 use std::sync::Arc;
 
-use crate::checkout::Checkout;
 use crate::coder::CoderReply;
 use crate::error::{Error, Result, refuse};
-use crate::plan::{Checklist, Reading};
-use crate::run::RunContext;
+use crate::plan::{Checklist, Draft, Reading};
+use crate::run::context::RunContext;
 use crate::state::RunEvent;
-
-const TASK: &str = "Look at the project, then break the work into a checklist. Each item is one small change that can be \
-    tested and committed by itself, and they come in the order of doing. Leave out what is done already, and items that only run \
-    tests or review. Do not ask questions. Answer with the list alone, one \"- [ ] item\" a line.";
+use crate::workspace::Workspace;
 
 pub(in crate::run) async fn draft_checklist(
     cx: &RunContext,
-    checkout: &Checkout,
+    workspace: &mut Workspace,
     is_approved: bool,
 ) -> Result<()> {
     cx.reporter.note("There is no checklist, so the model drafts one.");
-    let head = cx.state().progress.head.tree();
-    let mut model = cx.agents(checkout, &cx.models.main).drafter(&head)?;
-    let mut prompt = format!("# Goal\n{}", cx.config.goal);
+    let base = cx.base(workspace)?;
+    workspace.show(&base)?;
+    let mut model = cx.agents(workspace, &cx.models.main)?.drafter(&base)?;
+    let mut goal = cx.config.goal.clone();
     if let Some(spec) = &cx.config.spec_path {
-        let spec = cx.origin.workspace().join(spec);
-        prompt.push_str(&format!(
+        let spec = cx.origin().git.workspace().join(spec);
+        goal.push_str(&format!(
             "\nRead {} first: it has the requirements or stories.",
             spec.display()
         ));
     }
-    prompt.push_str(&format!("\n\n# Your task\n{TASK}"));
+    let mut prompt = Draft::Titles.prompt(&goal);
     let draft = loop {
-        let draft = match model.prompt(&prompt, &mut |_| Ok(())).await? {
-            CoderReply::Done(answer) => {
-                titles_only(&answer, &cx.state().progress.checklist.reading)?
-            }
+        let draft = match model.prompt(&prompt).await? {
+            CoderReply::Done(answer) => titles_only(&answer, &cx.state().plan.reading)?,
             CoderReply::Question(reason)
             | CoderReply::Aborted(reason)
             | CoderReply::Exited(reason) => {
@@ -61,16 +56,13 @@ pub(in crate::run) async fn draft_checklist(
             _ => prompt = format!("The user says: {answer}\nAnswer with the whole list again."),
         }
     };
-    draft.write(&checkout.checklist_file())?;
-    cx.journal.record(RunEvent::PlanChanged { checklist: Arc::new(draft) })?;
+    cx.journal.record(RunEvent::PlanChanged { plan: Arc::new(draft) })?;
     model.close().await
 }
 
-/// Lines such as `verify:` and `tests: may-change` carry the user's authority, so a draft has none.
+/// The model may have written more than it was asked for.
 fn titles_only(answer: &str, reading: &Reading) -> Result<Checklist> {
-    let unfenced: Vec<_> =
-        answer.lines().filter(|line| !line.trim_start().starts_with("```")).collect();
-    let lines: String = Checklist::parse(&unfenced.join("\n"), &Reading::default())?
+    let lines: String = Checklist::parse(&Draft::Titles.text_of(answer), &Reading::default())?
         .items
         .iter()
         .map(|item| format!("- [ ] {}\n", item.text))

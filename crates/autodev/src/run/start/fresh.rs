@@ -2,24 +2,30 @@
 
 use std::sync::Arc;
 
-use super::{check_is_clean, selection};
+use super::selection;
 use crate::check::USUAL_TIMEOUT;
-use crate::error::{At, Result, refuse};
-use crate::git::Git;
+use crate::disk;
+use crate::error::{Result, refuse};
+use crate::git::Origin;
 use crate::options::Options;
 use crate::plan::find::{Finder, TODO_FILE};
 use crate::plan::{Checklist, Grouping, ItemId, detect, listing};
-use crate::state::reporter::Reporter;
-use crate::state::{RunConfig, RunLocation, RunProgress, State, VERSION};
+use crate::reporter::Reporter;
+use crate::state::{RunConfig, RunLocation, RunProgress, State};
 
-pub(super) async fn new_state(options: &Options, git: &Git, reporter: &Reporter) -> Result<State> {
-    let Some(head) = git.resolve("HEAD") else {
+pub(super) async fn new_state(
+    branch: &str,
+    options: &Options,
+    origin: &Origin,
+    reporter: &Reporter,
+) -> Result<State> {
+    let git = &origin.git;
+    let Some(head) = origin.head() else {
         return refuse(
             "the repository is empty: it has no commits to branch from. Make a first one.",
         );
     };
     let mut state = State {
-        version: VERSION,
         config: RunConfig {
             max_iterations: 100,
             verify_timeout_seconds: USUAL_TIMEOUT.as_secs_f64(),
@@ -27,17 +33,19 @@ pub(super) async fn new_state(options: &Options, git: &Git, reporter: &Reporter)
             ..RunConfig::default()
         },
         location: RunLocation {
-            branch: free_branch(git, options.item.as_deref()),
-            start_branch: git.branch(),
+            branch: branch.to_owned(),
+            start_branch: origin.branch(),
             start_commit: head.clone(),
             folder: git.prefix.clone(),
-            worktree: None,
+            checkout: origin.checkout_name(),
+            ..RunLocation::default()
         },
         progress: RunProgress {
             head,
             started_at: jiff::Timestamp::now(),
             ..RunProgress::default()
         },
+        ..State::default()
     };
     let workspace = git.root.join(&git.prefix);
     state.config.verify_command = options.verify.clone().or_else(|| detect::verify(&workspace));
@@ -47,20 +55,9 @@ pub(super) async fn new_state(options: &Options, git: &Git, reporter: &Reporter)
     let finder =
         Finder { host: git.host(), workspace: &workspace, grouping, verify: verify.as_deref() };
     choose_checklist(&mut state, options, &finder, reporter).await?;
-    state.config.is_checklist_ignored = git.is_ignored(&state.checklist_path());
+    state.config.is_checklist_ignored = git.is_ignored(&state.plan_path());
+    state.progress.users_plan = state.plan.text.clone();
 
-    if options.worktree {
-        state.location.worktree = Some(git.place_for_worktree(state.location.name()));
-        state.config.setup_command = detect::setup(&workspace);
-        state.progress.users_plan =
-            Some(state.progress.checklist.text.clone()).filter(|text| !text.is_empty());
-    } else {
-        check_is_clean(
-            git,
-            &state.users_documents(),
-            "pass --worktree to work in a separate checkout",
-        )?;
-    }
     if let Some(id) = &options.item {
         selection::choose_item(&mut state, ItemId::new(id))?;
     }
@@ -74,8 +71,8 @@ pub(super) async fn new_state(options: &Options, git: &Git, reporter: &Reporter)
         state.config.verify_command = answer.filter(|command| !command.is_empty());
     }
     let finder = Finder { verify: state.config.verify_command.as_deref(), ..finder };
-    let Checklist { text, reading, .. } = &*state.progress.checklist;
-    state.progress.checklist = Arc::new(finder.parse(text, reading.clone())?);
+    let Checklist { text, reading, .. } = &*state.plan;
+    state.plan = Arc::new(finder.parse(text, reading.clone())?);
     Ok(state)
 }
 
@@ -87,7 +84,8 @@ async fn choose_checklist(
     reporter: &Reporter,
 ) -> Result<()> {
     let mut goal = options.goal.clone().filter(|goal| !goal.trim().is_empty());
-    let (workspace, found) = (finder.workspace, finder.best(options.prd.as_deref())?);
+    let workspace = finder.workspace;
+    let found = finder.best(options.prd.as_deref())?;
     if found.is_none() && goal.is_none() {
         if let Some(others) = finder.name_others() {
             return refuse(others);
@@ -117,7 +115,7 @@ async fn choose_checklist(
         }
         Some((path, checklist)) if !checklist.items.is_empty() && !is_spent(&checklist) => {
             state.config.prd_path = path;
-            state.progress.checklist = Arc::new(checklist);
+            state.plan = Arc::new(checklist);
         }
         found => {
             state.config.spec_path =
@@ -130,8 +128,7 @@ async fn choose_checklist(
                 names.find(|name| !workspace.join(name).exists()).unwrap_or_default();
         }
     }
-    let real_path =
-        codeauto_sys::fs::resolve(&workspace.join(&state.config.prd_path)).at(workspace)?;
+    let real_path = disk::resolve(&workspace.join(&state.config.prd_path))?;
     let Ok(inside) = real_path.strip_prefix(workspace) else {
         return refuse(format!(
             "{} is outside the workspace. Move it in: its ticks are committed with the work.",
@@ -146,18 +143,4 @@ async fn choose_checklist(
         )
     });
     Ok(())
-}
-
-/// The item is in the name, because runs on other machines may start in the same minute.
-fn free_branch(git: &Git, item: Option<&str>) -> String {
-    // Git cannot have a branch `autodev` beside branches under `autodev/`.
-    let separator = if git.resolve("refs/heads/autodev").is_some() { '-' } else { '/' };
-    let mut base = format!("autodev{separator}{}", jiff::Zoned::now().strftime("%Y%m%d-%H%M"));
-    if let Some(id) = item {
-        base.push('-');
-        base.extend(id.chars().take(40).map(|c| if c.is_alphanumeric() { c } else { '-' }));
-    }
-    let mut names =
-        [base.clone()].into_iter().chain((2..).map(|number| format!("{base}-{number}")));
-    names.find(|name| git.resolve(&format!("refs/heads/{name}")).is_none()).unwrap_or_default()
 }

@@ -5,8 +5,8 @@ use codeauto_core::AgentBuilder;
 use crate::coder::{Model, ModelKind, Models};
 use crate::error::{Result, refuse};
 use crate::options::Options;
-use crate::state::reporter::Reporter;
-use crate::state::{Decision, Ladder, RunConfig, State};
+use crate::reporter::Reporter;
+use crate::state::{Ladder, RunConfig, State};
 
 /// What is given now replaces what an unfinished run had.
 pub(super) fn apply_options(config: &mut RunConfig, options: &Options) -> Result<()> {
@@ -14,7 +14,8 @@ pub(super) fn apply_options(config: &mut RunConfig, options: &Options) -> Result
         options.coder.as_ref().filter(|coder| Some(*coder) != config.coder.as_ref())
     {
         // The old rungs may be models that only the old coder has.
-        (config.coder, config.ladder) = (Some(coder.trim().to_owned()), Ladder::default());
+        config.ladder = Ladder::default();
+        config.coder = Some(coder.trim().to_owned());
     }
     match (&options.ladder, &options.model) {
         (Some(_), Some(_)) => {
@@ -35,9 +36,10 @@ pub(super) fn apply_options(config: &mut RunConfig, options: &Options) -> Result
 }
 
 /// Some decisions are carried out without a model, and so is an integration with `--no-redo`.
-pub(in crate::run) fn needs_models(State { config, progress, .. }: &State) -> bool {
-    let is_settling =
-        !progress.focus.is_empty() && !progress.decisions.values().any(Decision::needs_model);
+pub(in crate::run) fn needs_models(state: &State) -> bool {
+    let config = &state.config;
+    let needs_coder = state.decisions().any(|(_, decision)| decision.needs_model());
+    let is_settling = !state.progress.focus.is_empty() && !needs_coder;
     !is_settling && (!config.no_redo || config.review.is_some())
 }
 

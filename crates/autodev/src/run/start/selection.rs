@@ -5,12 +5,12 @@ use codeauto_core::internal::text::count;
 use crate::error::{Result, refuse};
 use crate::git::{Git, Revision};
 use crate::plan::{DEFINITION_ID, Item, ItemId};
-use crate::state::reporter::Reporter;
+use crate::reporter::Reporter;
 use crate::state::trailers::Trailers;
-use crate::state::{QueuedChange, State};
+use crate::state::{ItemState, QueuedChange, State};
 
 pub(super) fn choose_item(state: &mut State, id: ItemId) -> Result<()> {
-    let checklist = &state.progress.checklist;
+    let checklist = &state.plan;
     let Some(item) = checklist.item(&id) else {
         return refuse(format!(
             "{} has no item with the id {id}. codeauto autodev plan lists them.",
@@ -24,7 +24,8 @@ pub(super) fn choose_item(state: &mut State, id: ItemId) -> Result<()> {
             other.id
         ));
     }
-    (state.config.only, state.config.docs) = (vec![id], None);
+    state.config.only = vec![id];
+    state.config.docs = None;
     Ok(())
 }
 
@@ -35,7 +36,8 @@ pub(super) fn queue_branches(
     git: &Git,
     reporter: &Reporter,
 ) -> Result<()> {
-    let (checklist, repair) = (state.progress.checklist.clone(), Item::repair());
+    let checklist = state.plan.clone();
+    let repair = Item::repair();
     for branch in branches {
         let commits = git.commits(&state.progress.head, &git.commit_named(branch)?)?;
         let mut others = 0;
@@ -64,19 +66,16 @@ pub(super) fn queue_branches(
             state.config.verify_command = state.config.verify_command.take().or(trailers.verify);
             state.config.setup_command = state.config.setup_command.take().or(trailers.setup);
             state.config.only.push(item.id.clone());
-            state.progress.queue.push(QueuedChange {
-                id: item.id.clone(),
-                text: item.text.clone(),
-                commit: Some(Revision::new(&*commit.id)),
-                ..QueuedChange::default()
-            });
+            let commit = Some(Revision::new(&*commit.id));
+            let change = QueuedChange { commit, ..QueuedChange::default() };
+            state.set_state(&item.id, ItemState::Queued(change));
         }
         if others > 0 {
             reporter
                 .warn(format!("Left out of {branch}: {} for no item.", count(others, "commit")));
         }
     }
-    if state.progress.queue.is_empty() {
+    if state.queue().is_empty() {
         return refuse(
             "there is nothing to integrate: the branches have no commit for an open item.",
         );
@@ -86,6 +85,7 @@ pub(super) fn queue_branches(
     if let Some(id) = awaited.find(|id| !state.config.only.contains(id)) {
         return refuse(format!("an item comes after {id}, which is open. Name its branch too."));
     }
-    (state.config.sources, state.config.docs) = (branches.to_vec(), None);
+    state.config.sources = branches.to_vec();
+    state.config.docs = None;
     Ok(())
 }

@@ -111,7 +111,8 @@ struct Mutator<'a> {
 
 impl Mutator<'_> {
     fn visit(&mut self, parent: &Node, is_in_function: bool) {
-        let (outer, is_in_function) = (self.statement, is_in_function || parent.is_function());
+        let outer = self.statement;
+        let is_in_function = is_in_function || parent.is_function();
         for node in &parent.children {
             if !self.file.has_changed(&node.span) || is_off_limits(node) {
                 continue;
@@ -132,7 +133,8 @@ impl Mutator<'_> {
     }
 
     fn replace(&mut self, parent: &Node, node: &Node) {
-        let (language, span) = (self.file.language, &node.span);
+        let language = self.file.language;
+        let span = &node.span;
         let Some(text) = self.file.source.get(span.clone()) else { return };
         let is_condition = node.field == "condition"
             && parent.is(&["elif_clause", "if_expression", "if_statement", "ternary_expression"])
@@ -199,7 +201,8 @@ impl Mutator<'_> {
         if let Some(line) = self.file.first_changed_line(span) {
             // What was on the line before says less about the change.
             let rank = if self.file.has_new_leaf(span) { rank } else { Rank::Unchanged };
-            let (span, replacement) = (span.clone(), replacement.to_owned());
+            let span = span.clone();
+            let replacement = replacement.to_owned();
             self.found.push(Mutant { line, rank, span, replacement, statement: self.statement });
         }
     }

@@ -135,7 +135,7 @@ fn each_program_hears_a_rejection_in_the_same_conversation_and_its_tokens_count_
         assert_eq!([&report["tokens"], &report["cost_usd"]], [&json!(220), &json!(cost)], "{name}");
         assert_has(&output.stdout, &["proven by", "by big", "The model says: I made it."]);
         // This is the file that `watch` reads.
-        assert_has(&project.read(".git/codeauto/call.json"), &["make it"]);
+        assert_has(&project.sh("cat .git/codeauto/runs/*/call.json"), &["make it"]);
         assert_users_work_is_safe(&project);
     }
 }
@@ -260,18 +260,12 @@ fn the_report_says_how_a_command_that_did_nothing_has_failed() {
 }
 
 #[test]
-fn what_it_deletes_from_an_ignored_folder_comes_back_or_is_kept() {
-    let project = with_command(&format!("rm -r out data/one; {MUL}"));
+fn it_finds_none_of_the_users_ignored_files_to_delete() {
+    let project = with_command(&format!("rm -rf out data/one; {MUL}"));
     project.write(".git/info/exclude", "data/\n").write("out/deep/result", "mine");
     project.write("data/one", "first").write("data/two", "second");
-    let output = run(&project, &[COMMAND]).exited(0);
-    assert_has(
-        &output.stderr,
-        &["out/ was deleted, and is put back", "Files were deleted from data/"],
-    );
-    let files = "cat out/deep/result data/two .git/codeauto/set-aside/deleted/*/data/one";
-    assert_eq!(project.sh(files), "minesecondfirst");
-    assert!(!project.has(".git/codeauto/links"));
+    run(&project, &[COMMAND]).succeeded();
+    assert_eq!(project.sh("cat out/deep/result data/one data/two"), "minefirstsecond");
 }
 
 #[test]
@@ -356,7 +350,8 @@ fn codeauto_serves_as_an_acp_coder_and_resumes_its_session() {
 #[test]
 fn an_acp_agent_that_wants_a_login_is_refused() {
     let project = calculator(ONE_ITEM);
-    let agent = r#"read -r _; echo '{"id":1,"result":{}}'; read -r _; echo '{"id":3,"error":{"code":-32000,"message":"No."}}'"#;
+    let agent = r#"answer() { read -r line; id=${line#*'"id":'}; echo "{\"jsonrpc\":\"2.0\",\"id\":${id%%,*},$1}"; }
+        answer '"result":{"protocolVersion":1}'; answer '"error":{"code":-32000,"message":"No."}'"#;
     project.write("~/agent.sh", agent);
     assert_has(&run(&project, &["--coder=acp:sh ~/agent.sh"]).exited(2).stderr, &["not logged in"]);
 }

@@ -82,10 +82,12 @@ fn after_a_kill_what_the_user_added_meanwhile_counts() {
         "echo '- [ ] three' >> PRD.md; echo later > notes.txt; touch -t 203001010000 notes.txt",
     );
     run(&project, &[]).succeeded();
-    assert_eq!(commits(&project), ["[autodev] one", "[autodev] two", "[autodev] three"]);
+    let branch = super::branch(&project);
+    let all = ["[autodev] one", "[autodev] two", "[autodev] three"];
+    assert_eq!(super::commits_on(&project, &branch), all);
     assert_eq!(
-        project.sh("cat src/two; git status --porcelain"),
-        "work\n?? ideas.txt\n?? notes.txt"
+        project.sh(&format!("git show {branch}:src/two; git status --porcelain")),
+        "work\n M PRD.md\n?? ideas.txt\n?? notes.txt"
     );
 }
 

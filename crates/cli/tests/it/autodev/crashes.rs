@@ -12,8 +12,9 @@ const KILLS_PER_PHASE: usize = 3;
 /// Stands in for git. It notes the phase of each call, and kills the run at the chosen one.
 const GIT: &str = r#"#!/bin/sh
 PATH=${PATH#*:}
-echo $(grep -s '"phase"' .git/codeauto/state.json) >> ~/calls
-[ $(wc -l < ~/calls) -eq $KILL_AT ] || exec git "$@"
+echo $(grep -s '"phase"' ~/../work/.codeauto/autodev/state.json) >> ~/calls
+# Two calls may run side by side, so a number may be skipped.
+[ $(wc -l < ~/calls) -ge $KILL_AT ] && mkdir ~/killed 2>/dev/null || exec git "$@"
 [ $KILL_FIRST = true ] || git "$@"
 kill -9 $(cat ~/pid)
 exit 1
@@ -27,11 +28,11 @@ fn start(kill_at: usize, kill_first: bool) -> (Project, Server, Output) {
         .write("~/bin/git", GIT)
         .write(".git/hooks/pre-commit", "#!/bin/sh\n~/bin/git --version\n")
         .sh("chmod +x ~/bin/git .git/hooks/pre-commit");
-    // Every first attempt ticks all boxes and deletes a file of the user's.
+    // Every first attempt ticks all boxes.
     let server = project.use_server(model(|item, request| match item {
         "" => call("verdict", json!({"met": true, "reason": ""})),
         _ if request.text().contains("did not accept") => shell("git status"),
-        _ => shell(&format!("echo work >> src/{item}; rm ideas.txt; sed 's/\\[ ]/[x]/' PRD.md > t; mv t PRD.md; git commit -qam all")),
+        _ => shell(&format!("echo work >> src/{item}; sed 's/\\[ ]/[x]/' PRD.md > t; mv t PRD.md; git commit -qam all")),
     }));
     let mut command = project.command_of("sh");
     command
@@ -54,7 +55,7 @@ fn start(kill_at: usize, kill_first: bool) -> (Project, Server, Output) {
 /// `CODEAUTO_TEST_ALL_KILLS=1` tries every call to git, not a sample.
 #[test]
 fn no_item_is_lost_repeated_or_falsely_ticked() {
-    let (project, _server, output) = start(0, false);
+    let (project, _server, output) = start(1_000_000, false);
     output.succeeded();
     let mut calls_by_phase: BTreeMap<String, Vec<usize>> = BTreeMap::new();
     for (index, line) in project.read("~/calls").lines().enumerate() {

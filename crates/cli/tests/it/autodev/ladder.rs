@@ -36,7 +36,7 @@ fn the_strong_model_is_asked_only_where_the_cheap_one_has_failed() {
     let openings = Vec::from_iter(requests.iter().filter(|request| request.history().len() == 1));
     assert_eq!(Vec::from_iter(openings.iter().map(|it| is_cheap(it))), [true, true, true, false]);
     assert_lacks(&openings[1].text(), &["An earlier try"]);
-    assert_has(&openings[3].text(), &["An earlier try", "`sh check.sh` failed", "git show refs/"]);
+    assert_has(&openings[3].text(), &["An earlier try", "`sh check.sh` failed", "git show "]);
     // Each attempt starts from the last commit, and none is lost.
     assert_eq!(project.sh("git ls-files src"), "src/calc.sh\nsrc/easy\nsrc/hard");
     assert_has(&project.sh("git log --all --format= -p -- src/litter"), &["+litter"]);

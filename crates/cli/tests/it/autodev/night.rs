@@ -86,7 +86,7 @@ fn gc_names_a_file_before_it_removes_it_and_goes_on_after_a_kill() {
     let mut child = command.args(["-c", script, env!("CARGO_BIN_EXE_codeauto")]).spawn().unwrap();
     wait_until("it is half done", || project.has("~/stalled"));
     child.kill().unwrap();
-    assert_has(&Output::of(child).stdout, &["checkout ", "old/one", "notes.txt"]);
+    assert_has(&Output::of(child).stdout, &["workspaces ", "old/one", "notes.txt"]);
     project.run(&["autodev", "gc", "--remove"]).succeeded();
     assert_has(&project.run(&["autodev", "gc"]).succeeded(), &["Nothing is left over"]);
 }
@@ -171,9 +171,12 @@ fn a_second_night_goes_on_from_the_unmerged_first_and_gc_clears_up() {
     assert_has(&run(&project, &flags).succeeded(), &["3 of 3"]);
     assert_eq!(project.sh("git branch --list 'autodev/*' | wc -l").trim(), "2");
 
-    let checkout = project.sh("git worktree list --porcelain | sed -n 's/^worktree //p' | tail -1");
+    let checkout = super::report(&project)["worktree"].as_str().unwrap().to_owned();
     std::fs::write(Path::new(&checkout).join("mine.txt"), "").unwrap();
-    assert_has(&project.run(&["autodev", "gc"]).succeeded(), &[&checkout, "mine.txt", "--remove"]);
+    assert_has(
+        &project.run(&["autodev", "gc"]).succeeded(),
+        &["workspaces", "mine.txt", "--remove"],
+    );
     assert!(Path::new(&checkout).exists());
     assert_has(&project.run(&["autodev", "gc", "--remove"]).succeeded(), &["mine.txt"]);
     assert_has(&project.run(&["autodev", "gc"]).succeeded(), &["Nothing is left over"]);

@@ -1,9 +1,9 @@
 //! What a run leaves behind, and how it goes on after a failure.
 
-use codeauto_testkit::{Reply, Server, Value, assert_has, assert_lacks, call, json, say};
+use codeauto_testkit::{Reply, Value, assert_has, call, json, say};
 
 use super::{
-    ONE_ITEM, assert_users_work_is_safe, calculator, commits, diligent, item_of, model, run, state,
+    ONE_ITEM, assert_users_work_is_safe, calculator, commits, diligent, model, report, run, state,
 };
 use crate::learning::REFLECTION;
 use crate::{project, shell};
@@ -35,7 +35,7 @@ fn each_item_gets_a_fresh_context_a_commit_a_tick_and_a_record() {
             state["iteration"],
             state["prd_path"]
         ]),
-        json!([1, false, "completed", 2, "PRD.md"])
+        json!([2, false, "completed", 2, "PRD.md"])
     );
     let record: Value = serde_json::from_str(
         &project.read(&format!(".codeauto/commits/{}.json", project.sh("git rev-parse HEAD~2"))),
@@ -94,15 +94,14 @@ fn three_parked_items_in_a_row_end_the_run() {
 }
 
 #[test]
-fn stop_leaves_the_tree_as_it_is_and_resume_tries_again() {
+fn stop_keeps_the_attempt_on_a_ref_and_resume_tries_again() {
     let mut project = calculator("- [ ] one\n- [ ] two\n");
     let _failing = project
         .use_server(model(|_, _| shell("echo false > tests/new.sh; echo '# more' >> src/calc.sh")));
     run(&project, &["--on-failure=stop"]).exited(3);
-    assert_eq!(
-        project.sh("git status --porcelain"),
-        " M src/calc.sh\n?? ideas.txt\n?? tests/new.sh"
-    );
+    let kept_at = report(&project)["items"][0]["kept_at"].to_string();
+    let files = project.sh(&format!("git show --format= --name-only {kept_at}"));
+    assert_eq!(files, "src/calc.sh\ntests/new.sh");
     assert_has(&project.sh("cat .codeauto/autodev/parked-*"), &["failed (exit code 1)", "+false"]);
     let _working = project.use_server(model(diligent));
     project.run(&["autodev", "resume"]).succeeded();
@@ -179,9 +178,9 @@ fn an_items_own_requirement_stands_in_place_of_the_runs() {
 #[test]
 fn the_options_that_name_tests_are_added_to_the_users_own() {
     let mut project = calculator("- [ ] one\n");
-    project.write("~/go.env", "GOPROXY=off\nGOFLAGS=-tags=slow\n");
-    let settings = project.path("~/go.env");
-    project.set("GOENV", &settings.to_string_lossy()).set("PYTEST_ADDOPTS", "-x");
+    project.write("~/bin/go", "#!/bin/sh\necho -tags=slow\n").sh("chmod +x ~/bin/go");
+    let path = format!("{}:{}", project.path("~/bin").display(), std::env::var("PATH").unwrap());
+    project.set("PATH", &path).set("PYTEST_ADDOPTS", "-x");
     project.write("check.sh", "echo \"$PYTEST_ADDOPTS, $GOFLAGS\"").sh("git commit -qam check");
     let _server = project.use_server(model(|_, _| shell("echo work > src/one")));
     run(&project, &[]).succeeded();
@@ -216,26 +215,6 @@ fn the_judge_of_done_when_can_only_withhold() {
             (code == 3, false)
         );
     }
-}
-
-#[test]
-fn a_commit_that_the_user_makes_elsewhere_meanwhile_stays() {
-    let mut project = calculator(ONE_ITEM);
-    let mut user = project.command_of("sh");
-    user.args(["-ec", "git worktree add -q ../mine main; cd ../mine; git commit -qm mine --allow-empty; git config branch.main.remote x"]);
-    let _server =
-        project.use_server(Server::answering(move |request| match request.results().len() {
-            0 => {
-                assert!(user.status().unwrap().success());
-                diligent(&item_of(request), request)
-            }
-            _ => say("done"),
-        }));
-    assert_lacks(&run(&project, &[]).exited(0).stderr, &["rejected"]);
-    assert_eq!(
-        project.sh("git log --format=%s main; git config branch.main.remote"),
-        "mine\nstart\nx"
-    );
 }
 
 #[test]

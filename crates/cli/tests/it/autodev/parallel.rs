@@ -7,19 +7,17 @@ use codeauto_testkit::{Output, Project, Reply, Server, Value, assert_has, json, 
 
 use super::{
     RUN, assert_users_work_is_safe, calculator, commits, diligent, item_of, model, report, run,
-    state,
 };
 use crate::shell;
 
 const FOUR: &str = "- [ ] a\n- [ ] b\n- [ ] c\n- [ ] d\n";
 
 #[track_caller]
-fn assert_workers_are_gone(project: &Project) {
+fn assert_workers_left_no_trace(project: &Project) {
     assert_eq!(
         project.sh("git worktree list | wc -l; git branch | wc -l").replace(' ', ""),
         "1\n2"
     );
-    assert_eq!(project.sh("find ~/.codeauto/worktrees -mindepth 2"), "");
     assert_users_work_is_safe(project);
 }
 
@@ -52,7 +50,7 @@ fn independent_items_overlap_and_dependent_ones_wait() {
         json!([4, tokens, 8])
     );
     assert_eq!(project.sh("git for-each-ref refs/autodev-kept"), "");
-    assert_workers_are_gone(&project);
+    assert_workers_left_no_trace(&project);
     project.run(&["autodev", "audit", "HEAD"]).succeeded();
 }
 
@@ -79,7 +77,7 @@ fn two_items_that_pass_alone_but_fail_together_never_both_land() {
         json!(["parked", "ended", 1])
     );
     assert_has(&project.sh(&format!("git show {}", parked["item"]["kept_at"])), &["+work"]);
-    assert_workers_are_gone(&project);
+    assert_workers_left_no_trace(&project);
 }
 
 #[test]
@@ -90,7 +88,7 @@ fn a_conflict_is_redone_on_the_new_base() {
     assert_eq!(project.sh("tail -2 README.md | sort"), "a\nb");
     assert_has(&server.last_request().text(), &["It conflicts with what has landed", "README.md"]);
     assert_eq!(report(&project)["iteration"], 2);
-    assert_workers_are_gone(&project);
+    assert_workers_left_no_trace(&project);
 }
 
 #[test]
@@ -99,13 +97,15 @@ fn a_worker_cannot_overwrite_the_users_files_or_plant_a_hook() {
     let hook =
         "h=$(git rev-parse --git-path hooks)/pre-commit; echo 'touch ~/hooked' > $h; chmod +x $h";
     let _server = project.use_server(model(move |item, request| match item {
-        "a" if !request.text().contains("could not land") => shell("echo ours > ideas.txt"),
-        "b" if !request.text().contains("did not accept") => shell(&format!("{hook}; touch src/b")),
+        "a" => shell("echo ours > ideas.txt"),
+        "b" => shell(&format!("{hook}; touch src/b")),
         _ => diligent(item, request),
     }));
     run(&project, &["--parallel=3", "--permission-mode=bypass"]).succeeded();
     assert!(!project.has("~/hooked") && !project.has(".git/hooks/pre-commit"));
-    assert_workers_are_gone(&project);
+    // The user's own `ideas.txt` is in the way of a switch.
+    assert_eq!(project.sh("git branch --show-current"), "main");
+    assert_workers_left_no_trace(&project);
 }
 
 /// `a` has landed, and two workers are stuck until `~/go` exists.
@@ -114,13 +114,13 @@ fn stuck() -> (Project, Server, Child) {
     let server = project.use_server(model(|item, request| match item {
         "a" => diligent(item, request),
         _ => shell(&format!(
-            "echo work >> src/{item}; test -e ~/go || {{ echo $$ > ~/{item}; sleep 600; }}"
+            "echo work > src/{item}; test -e ~/go || {{ echo $$ > ~/{item}; sleep 600; }}"
         )),
     }));
     let child =
         project.command(RUN).args(["--parallel=2", "--permission-mode=bypass"]).spawn().unwrap();
     wait_until("both are stuck", || {
-        project.has("~/b") && project.has("~/c") && state(&project)["outcomes"] != json!([])
+        project.has("~/b") && project.has("~/c") && report(&project)["done"] == 1
     });
     project.write("~/go", "");
     (project, server, child)
@@ -137,7 +137,7 @@ fn pause_and_crash_recovery_cover_all_workers() {
         } else {
             project.run(&["autodev", "pause"]).succeeded();
             Output::of(child).exited(3);
-            assert_workers_are_gone(&project);
+            assert_workers_left_no_trace(&project);
         }
         wait_until("their commands end", || {
             !project.is_running("~/b") && !project.is_running("~/c")
@@ -153,7 +153,7 @@ fn pause_and_crash_recovery_cover_all_workers() {
             "what they had begun is kept"
         );
         assert_eq!(report(&project)["iteration"], 4);
-        assert_workers_are_gone(&project);
+        assert_workers_left_no_trace(&project);
     }
 }
 
@@ -166,7 +166,7 @@ fn limits_cover_all_workers() {
         &["budget is used up"],
     );
     assert!(server.request_count() <= 2);
-    assert_workers_are_gone(&project);
+    assert_workers_left_no_trace(&project);
     assert_has(
         &run(&project, &["--budget-tokens=9999999", "--max-iterations=3"]).exited(3).stdout,
         &["limit of 3"],

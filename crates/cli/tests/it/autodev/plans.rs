@@ -160,7 +160,9 @@ fn a_run_that_names_no_grouping_keeps_every_outermost_box_as_work() {
     let mut project = calculator(plan);
     let head = project.sh("git switch -qc autodev/20261225-1000; git rev-parse HEAD");
     let stored = include_str!("../../fixtures/autodev-v1/state.json").replace("HEAD", &head);
-    project.write(".git/codeauto/state.json", stored);
+    let mut stored: serde_json::Value = serde_json::from_str(&stored).unwrap();
+    stored["checklist"] = plan.into();
+    project.write(".git/codeauto/state.json", stored.to_string());
     let _server = project.use_server(model(work));
     project.run(&["autodev", "resume", "--yes"]).succeeded();
     assert_eq!(project.read("PRD.md"), plan.replacen("[ ]", "[x]", 1));
@@ -183,10 +185,11 @@ fn declining_earns_no_tick_and_its_reason_reaches_the_report_and_the_retry() {
     );
     assert_eq!(server.request_count(), 10);
     let kept_at = report(&project)["items"][4]["kept_at"].as_str().unwrap().to_owned();
+    let commit = project.sh(&format!("git rev-parse --short {kept_at}"));
     project.run(&["autodev", "resume"]).exited(3);
     assert_has(
         &server.last_request().text(),
-        &["It was parked: The model cannot do it: No key.", &kept_at],
+        &["It was parked: The model cannot do it: No key.", &commit],
     );
 }
 
@@ -196,13 +199,13 @@ fn a_definition_of_done_in_bullets_gets_one_round() {
         let mut project = calculator(
             "- [ ] one\n\n## Definition of done\n- There is a manual\n- `test -e src/log` passes\n",
         );
-        let manual = project.path("MANUAL");
+        let manual = project.path("~/has-manual");
         let server = project.use_server(model(move |item, request| match item {
             "" => call("verdict", json!({"met": manual.exists(), "reason": "no manual"})),
-            "Meet the definition of done" if mends => shell("touch MANUAL"),
+            "Meet the definition of done" if mends => shell("touch MANUAL ~/has-manual"),
             _ => work(item, request),
         }));
-        run(&project, &[]).exited(code);
+        run(&project, &["--permission-mode=bypass"]).exited(code);
         assert_eq!(commits(&project), ["[autodev] one", "[autodev] Meet the definition of done"]);
         let round =
             server.requests().into_iter().find(|request| item_of(request).starts_with("Meet"));

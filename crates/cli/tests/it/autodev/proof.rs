@@ -74,8 +74,7 @@ fn rust_tests_are_tried_without_the_code_beside_them() {
                 .and("run_command", json!({"command": "echo 'pub mod mul;' >> src/lib.rs"}))
         }));
         let rustc = std::path::Path::new(env!("CARGO")).with_file_name("rustc");
-        let verify = format!("{} --test src/lib.rs -o out/tests && out/tests", rustc.display());
-        project.sh("mkdir out; touch out/tests");
+        let verify = format!("{} --test src/lib.rs --out-dir out && out/lib", rustc.display());
         project.run(&["autodev", "run", "--yes", "--verify", &verify]).succeeded();
         assert_eq!(trailer(&project), evidence);
     }
@@ -102,16 +101,16 @@ fn require_sends_weaker_evidence_back_and_no_prove_saves_the_run() {
 
 #[test]
 fn a_kill_during_the_proof_loses_nothing_of_the_attempt() {
-    let stalls = "test -e tests/mul.sh && ! grep -q mul src/calc.sh && ! test -e out/go && touch out/proving && sleep 600; sh check.sh";
+    let stalls = "test -e tests/mul.sh && ! grep -q mul src/calc.sh && ! test -e ~/go && touch ~/proving && sleep 600; sh check.sh";
     let mut project = calculator(ONE_ITEM);
-    project.write("out/keep", "");
     let _server = project.use_server(model(thorough));
     let arguments = [&RUN[..4], &[stalls]].concat();
     let mut child = project.command(&arguments).spawn().unwrap();
-    wait_until("the proof runs", || project.has("out/proving"));
+    wait_until("the proof runs", || project.has("~/proving"));
     child.kill().unwrap();
     Output::of(child);
-    project.write("out/go", "");
+    assert_users_work_is_safe(&project);
+    project.write("~/go", "");
     let stderr = project.run(&arguments).exited(0).stderr;
     let kept = stderr.split("is kept at ").nth(1).unwrap().split(".\n").next().unwrap();
     assert_has(&project.sh(&format!("git show {kept}")), &["+mul()", "tests/mul.sh"]);

@@ -23,7 +23,7 @@ fn check_needs_no_model_and_leaves_everything_as_it_was() {
     let _server = project.use_server(model(diligent));
     run(&project, &[]).succeeded();
     project.sh(&format!(
-        "git switch -q main\n{}\n{}",
+        "git switch -q main; git branch -qD @{{-1}}\n{}\n{}",
         hook("pre-commit", "echo >> PRD.md"),
         hook("post-commit", "touch ~/pushed")
     ));
@@ -56,7 +56,7 @@ fn a_night_that_cannot_work_is_refused_by_check_and_by_run() {
         (hook("pre-commit", "echo no linter; exit 1"), &[verify], "no linter"),
         (hook("commit-msg", "grep -q ^ABC- $1"), &[verify], "--commit-format"),
         (String::new(), &[verify, "--commit-format={titel}"], "{title}"),
-        (String::new(), &["--verify=test -e .env", "--parallel=2"], "not in a worker's checkout"),
+        (String::new(), &["--verify=test -e .env"], "verify needs .env, which git ignores"),
         (
             "echo '- [x] old' > PRD.md".to_owned(),
             &["--verify=absent", "--goal=More"],
@@ -85,7 +85,8 @@ fn a_manifest_without_tests_does_not_beat_a_makefile() {
     ] {
         let project = calculator(ONE_ITEM);
         project.sh(&format!("{manifest}; printf 'test:\\n\\tsh check.sh\\n' > Makefile"));
-        assert_has(&check(&project, &[]).succeeded(), &["`make test` passes"]);
+        project.sh("git add -A; git commit -qm manifest");
+        assert_has(&check(&project, &["--setup=true"]).succeeded(), &["`make test` passes"]);
     }
 }
 

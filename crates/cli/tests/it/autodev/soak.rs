@@ -9,7 +9,7 @@ use std::time::Duration;
 use codeauto_testkit::{Output, Project, Reply, Server, assert_has, say, wait_until};
 use fastrand::Rng;
 
-use super::{RUN, assert_users_work_is_safe, calculator, commits, item_of};
+use super::{RUN, assert_users_work_is_safe, calculator, commits_on, item_of};
 use crate::shell;
 
 /// Set in the copy of this test that has a small disk for its temporary folder.
@@ -71,15 +71,22 @@ impl Night {
         })
     }
 
+    /// The ref that has the run's last commit. While its branch is checked out, that is another.
+    fn head(&self) -> String {
+        let refs = "refs/autodev-kept/*/head refs/heads/autodev refs/heads/main";
+        self.project.sh(&format!("set -f; git for-each-ref --count=1 --format='%(refname)' {refs}"))
+    }
+
     /// Every tick has its work, and every commit that there was is still there.
     fn assert_is_true(&self, earlier: &[String]) -> Vec<String> {
-        let commits = commits(&self.project);
+        let branch = self.head();
+        let commits = commits_on(&self.project, &branch);
         assert!(commits.starts_with(earlier), "{earlier:?} became {commits:?}");
-        let checklist = self.project.sh("git show HEAD:PRD.md");
+        let checklist = self.project.sh(&format!("git show {branch}:PRD.md"));
         let ticked: Vec<_> =
             checklist.lines().filter_map(|line| line.strip_prefix("- [x] ")).collect();
-        let files: String = ticked.iter().map(|item| format!(" HEAD:src/{item}")).collect();
-        let work = self.project.sh(&format!("git show HEAD:README.md{files}"));
+        let files: String = ticked.iter().map(|item| format!(" {branch}:src/{item}")).collect();
+        let work = self.project.sh(&format!("git show {branch}:README.md{files}"));
         assert_eq!(work.lines().skip(1).collect::<Vec<_>>(), vec!["work"; commits.len()]);
 
         let home = format!("HOME={}\0", self.project.path("~/").display());
@@ -95,7 +102,7 @@ impl Night {
         assert_has(&self.project.run(RUN).succeeded(), &[&format!("{0} of {0}", self.items)]);
         assert_eq!(self.assert_is_true(earlier).len(), self.items);
         assert_users_work_is_safe(&self.project);
-        self.project.run(&["autodev", "audit", "HEAD"]).succeeded();
+        self.project.run(&["autodev", "audit", &self.head()]).succeeded();
     }
 }
 
@@ -137,7 +144,7 @@ fn no_kill_and_no_full_disk_makes_a_false_tick_or_loses_work() {
     }
     let (mut night, mut landed) = (Night::new(), Vec::new());
     for life in 0.. {
-        assert!(life < night.items * 5, "it makes no headway");
+        assert!(life < night.items * 5, "it makes no headway: {:?}", night.project.run(RUN));
         let (workers, requests) = (night.random.usize(1..4), night.random.usize(..12));
         let mut run = night.start(workers);
         night.wait_for_requests(&mut run, requests);

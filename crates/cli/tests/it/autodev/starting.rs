@@ -10,8 +10,6 @@ use crate::project;
 #[test]
 fn what_cannot_work_is_refused_before_any_request() {
     for (setup, flag, cure) in [
-        ("echo x >> README.md", "-y", "--worktree"),
-        ("echo x > new; git add new", "-y", "--worktree"),
         ("rm ~/.gitconfig; git config user.useConfigOnly true", "-y", "user.name"),
         ("git config commit.gpgSign true; git config gpg.program false", "-y", "signing"),
         ("rm -rf .git; git init -q", "-y", "no commits"),
@@ -78,6 +76,7 @@ fn verify_is_detected_in_order_and_without_one_everything_says_unverified() {
 fn a_detected_command_that_is_not_installed_costs_no_tokens() {
     let mut project = calculator(ONE_ITEM);
     project.write("gradlew", "exec no-such-gradle\n").sh("chmod +x gradlew");
+    project.sh("git add gradlew; git commit -qm wrapper");
     let server = project.serve([]);
     assert_has(
         &project.run(&["autodev", "run", "-y"]).exited(3).stdout,

@@ -2,7 +2,7 @@
 
 use codeauto_testkit::{Output, assert_has, wait_until};
 
-use super::{ONE_ITEM, RUN, calculator, commits, diligent, model, report, run};
+use super::{ONE_ITEM, RUN, calculator, commits, diligent, model, run};
 use crate::shell;
 
 #[test]
@@ -15,23 +15,12 @@ fn no_check_passes_on_a_file_that_the_commit_lacks() {
         project.sh(setup);
         let server = project.use_server(model(move |_, _| shell(&format!("echo new >> {file}"))));
         run(&project, &[]).exited(3);
-        assert_has(&server.last_request().text(), &[&format!("taken out first: {}", &file[..3])]);
+        assert_has(&server.last_request().text(), &["only what is committed", &file[..3]]);
         assert_eq!(
             (commits(&project).len(), project.sh("git status --porcelain")),
             (0, "?? ideas.txt".into())
         );
     }
-}
-
-#[test]
-fn an_ignored_file_that_verify_makes_stays_its_to_write() {
-    let mut project = calculator("- [ ] one\n- [ ] two\n");
-    project.sh("echo coverage.xml >> .git/info/exclude");
-    let _server = project.use_server(model(diligent));
-    let verify = "--verify=sh check.sh && ls tests > coverage.xml";
-    project.run(&["autodev", "run", "--yes", verify]).succeeded();
-    assert_eq!(commits(&project).len(), 2);
-    assert_eq!(project.read("coverage.xml").trim(), project.sh("ls tests"));
 }
 
 #[test]
@@ -50,7 +39,7 @@ fn whatever_the_user_does_after_a_crash_no_tick_stands_and_no_file_is_lost() {
     for meanwhile in ["git switch -q main; git switch -q -", "echo 'A note.' >> PRD.md"] {
         let mut project = calculator("- [ ] one\n  verify: false\n\n");
         let _server = project.use_server(model(|_, _| {
-            shell("test -e ~/stuck && exit; rm ideas.txt; sed 's/\\[ ]/[x]/' PRD.md > t; mv t PRD.md; touch ~/stuck; sleep 600")
+            shell("test -e ~/stuck && exit; rm -f ideas.txt; sed 's/\\[ ]/[x]/' PRD.md > t; mv t PRD.md; touch ~/stuck; sleep 600")
         }));
         let mut child = project.command(RUN).arg("--permission-mode=bypass").spawn().unwrap();
         wait_until("it is stuck", || project.has("~/stuck"));
@@ -77,15 +66,12 @@ fn what_the_user_does_to_mend_the_setup_stays() {
 }
 
 #[test]
-fn a_workers_file_never_lands_on_an_ignored_one() {
+fn a_new_file_never_lands_on_an_ignored_one_of_the_users() {
     let mut project = calculator(ONE_ITEM);
     project.write("out/db", "mine");
     let _server = project.use_server(model(|_, _| {
         shell("mkdir -p out; echo ours > out/db; echo .env > .gitignore")
     }));
-    run(&project, &["--parallel=2"]).exited(3);
-    assert_eq!(
-        (project.read("out/db"), &report(&project)["items"][0]["status"]),
-        ("mine".into(), &"parked".into())
-    );
+    assert_has(&run(&project, &[]).exited(0).stderr, &["your uncommitted out/db is in the way"]);
+    assert_eq!(project.sh("cat out/db; git branch --show-current"), "minemain");
 }

@@ -1,0 +1,61 @@
+//! What a run says before its work starts.
+
+use codeauto_core::internal::text::{count, one_line, table};
+
+use super::time;
+use crate::plan::Evidence;
+use crate::state::State;
+
+const MAX_ITEMS_PREVIEWED: usize = 30;
+
+/// The effective plan and limits, for the start of a run.
+pub(crate) fn plan_summary(State { config, location, plan: checklist, .. }: &State) -> String {
+    let budget = config.budget;
+    let mut limits = vec![
+        count(config.max_iterations as usize, "iteration"),
+        budget.tokens.map_or("no token budget".to_owned(), |tokens| format!("{tokens} tokens")),
+    ];
+    limits.extend(budget.usd.map(|usd| format!("${usd}")));
+    limits.extend(budget.seconds.map(time));
+    limits.push(format!("{} a check", time(config.verify_timeout_seconds)));
+    let criteria = checklist.criteria.iter().map(|criterion| criterion.text.as_str());
+    let done_when: Vec<_> = config.done_when.as_deref().into_iter().chain(criteria).collect();
+    let by_model =
+        |model: &str| format!("by {}", if model.is_empty() { "the run's model" } else { model });
+    let rows = [
+        ("Goal", Some(one_line(&config.goal, 200))),
+        ("Branch", Some(location.branch.clone())),
+        ("Checkout", location.worktree.as_ref().map(|worktree| worktree.display().to_string())),
+        ("Setup", config.setup_command.clone()),
+        (
+            "Verify",
+            config.verify_command.clone().or(Some("none: the run is unverified".to_owned())),
+        ),
+        ("Done when", Some(done_when.join("; "))),
+        ("Scope", Some(config.scope.join(", "))),
+        ("Tests", config.tests_may_change.then(|| "may change".to_owned())),
+        ("Requires", (config.require > Evidence::Unverified).then(|| config.require.to_string())),
+        ("Coder", config.coder.as_deref().map(|coder| one_line(coder, 200))),
+        ("Ladder", Some(config.ladder_in_force().to_string())),
+        ("Review", config.review.as_deref().map(by_model)),
+        ("Acceptance", config.acceptance.as_deref().map(by_model)),
+        ("Workers", (config.parallel > 1).then(|| config.parallel.to_string())),
+        ("Integrates", Some(config.sources.join(", "))),
+        ("Limits", Some(limits.join(", "))),
+        ("On failure", Some(config.on_failure.to_string())),
+        (
+            "Checklist",
+            Some(format!("{}, {} open", config.prd_path, checklist.open_items().count())),
+        ),
+    ];
+    let rows = rows.into_iter().filter_map(|(name, value)| {
+        Some((name.to_owned(), value.filter(|value| !value.is_empty())?))
+    });
+    let mut summary = table(rows);
+    for item in
+        checklist.open_items().filter(|item| config.wants(&item.id)).take(MAX_ITEMS_PREVIEWED)
+    {
+        summary.push_str(&format!("\n{item}"));
+    }
+    summary + "\n"
+}

@@ -1,0 +1,115 @@
+//! What there is to say of an item, beside its standing.
+
+use std::fmt::{self, Display, Formatter};
+
+use codeauto_core::internal::text::{clip, one_line};
+use serde::{Serialize, Serializer};
+
+use crate::git::{CommitId, Revision};
+use crate::state::Survivor;
+
+const MAX_LINE_CHARS: usize = 600;
+/// Of a long cause, the lines that are shown from its start and from its end.
+const FIRST_LINES: usize = 8;
+const LAST_LINES: usize = 14;
+
+/// In JSON it is its sentence.
+#[derive(Debug, Clone)]
+pub(crate) enum ItemRemark {
+    TickedOutside,
+    /// `step` is `None` if it is the item as a whole.
+    ForPerson {
+        step: Option<String>,
+        reason: String,
+    },
+    WaitsFor(String),
+    TestsWait(Revision),
+
+    Cause(String),
+    Asks(String),
+    AttemptKept(Revision),
+    Answered {
+        question: String,
+        answer: String,
+    },
+
+    Unproven(String),
+    Survivor(Survivor),
+    Unconfirmed(String),
+    AcceptanceTestsKept(Revision),
+    RewroteTests(Vec<String>),
+    ChangedTests {
+        commit: CommitId,
+        first: String,
+    },
+    Accepted,
+    Flaky,
+    LeavesVerifyRed,
+    LeftOut(Vec<String>),
+    Inherited(String),
+    ModelSays(String),
+}
+
+impl ItemRemark {
+    /// Whether it names a ref that is never pushed, and so means nothing on another machine.
+    pub(super) fn is_local(&self) -> bool {
+        matches!(self, Self::TestsWait(_) | Self::AttemptKept(_) | Self::AcceptanceTestsKept(_))
+    }
+}
+
+impl Display for ItemRemark {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let listed = |paths: &[String]| one_line(&paths.join(", "), MAX_LINE_CHARS);
+        match self {
+            Self::TickedOutside => write!(f, "Ticked outside this run."),
+            Self::ForPerson { step: None, reason } => write!(f, "For a person: {reason}."),
+            Self::ForPerson { step: Some(step), reason } => {
+                write!(f, "For a person: {step}: {reason}.")
+            }
+            Self::WaitsFor(title) => write!(f, "It waits for: {title}"),
+            Self::TestsWait(kept_at) => {
+                write!(f, "Its tests wait for their code: git show {kept_at}")
+            }
+            Self::Cause(cause) => write!(f, "{}", abridged(cause)),
+            Self::Asks(question) => write!(f, "It asks: {question}"),
+            Self::AttemptKept(kept_at) => write!(f, "The attempt is kept: git show {kept_at}"),
+            Self::Answered { question, answer } => {
+                write!(f, "It asked: {question}\nYou said: {answer}")
+            }
+            Self::Unproven(reason) => write!(f, "Not proven: {reason}."),
+            Self::Survivor(survivor) => write!(f, "{survivor}"),
+            Self::Unconfirmed(reason) => write!(f, "Not confirmed: {reason}."),
+            Self::AcceptanceTestsKept(kept_at) => {
+                write!(f, "The tests are kept: git show {kept_at}")
+            }
+            Self::RewroteTests(paths) => {
+                write!(f, "It rewrote tests in {}. The old ones pass too.", listed(paths))
+            }
+            Self::ChangedTests { commit, first } => {
+                write!(f, "It changed tests, as allowed. Review git show {commit:.7}. {first}")
+            }
+            Self::Accepted => write!(f, "A person has accepted it."),
+            Self::Flaky => write!(f, "Flaky: a check failed, and passed when run again."),
+            Self::LeavesVerifyRed => write!(f, "Verify was red before this item, and after it."),
+            Self::LeftOut(paths) => write!(f, "Left out of the commit: {}", listed(paths)),
+            Self::Inherited(sentence) => write!(f, "{sentence}"),
+            Self::ModelSays(note) => write!(f, "The model says: {note}"),
+        }
+    }
+}
+
+impl Serialize for ItemRemark {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// A check names what failed at its start, and says why at its end.
+fn abridged(cause: &str) -> String {
+    let filled = cause.lines().filter(|line| !line.trim().is_empty());
+    let mut lines = Vec::from_iter(filled.map(|line| clip(line, MAX_LINE_CHARS)));
+    if lines.len() > FIRST_LINES + LAST_LINES {
+        lines.splice(FIRST_LINES..lines.len() - LAST_LINES, ["…".to_owned()]);
+    }
+    lines.join("\n")
+}

@@ -1,0 +1,126 @@
+//! The two workspaces that an item needs. The run has a pair, and so has each worker.
+
+use std::time::Duration;
+
+use super::context::RunContext;
+use crate::error::Result;
+use crate::git::{file_name, names};
+use crate::state::{Preparation, Runs};
+use crate::workspace::python::Environment;
+use crate::workspace::{CHECKS, Commands, Site, Workspace, kinds};
+
+/// What tells an agent how to work in a project. Users often keep these out of git.
+const INSTRUCTION_FILES: [&str; 4] = [".mcp.json", "AGENTS.md", "CLAUDE.local.md", "CLAUDE.md"];
+const INSTRUCTION_PLACES: [&str; 10] = [
+    ".agents/skills",
+    ".claude/CLAUDE.md",
+    ".claude/agents",
+    ".claude/commands",
+    ".claude/hooks",
+    ".claude/rules",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".claude/skills",
+    ".codeauto/skills",
+];
+
+pub(super) struct Workspaces {
+    /// No coder can write here.
+    pub(super) checks: Workspace,
+    pub(super) coder: Workspace,
+}
+
+impl Workspaces {
+    pub(super) fn of_run(cx: &RunContext) -> Result<Self> {
+        Self::open(cx, CHECKS, "coder")
+    }
+
+    pub(super) fn of_worker(cx: &RunContext, number: usize) -> Result<Self> {
+        Self::open(cx, &format!("worker-{number}-checks"), &format!("worker-{number}"))
+    }
+
+    /// For a command that leaves no run: the checks' workspace shows the last run's result again.
+    pub(super) fn give_back(&mut self, runs: &Runs) -> Result<()> {
+        let Some(last) = runs.find(None)? else { return Ok(()) };
+        let head = last.state.progress.head;
+        // The user may have deleted the branch, and git its commits.
+        let Ok(tree) = self.checks.git().tree_of(&head) else { return Ok(()) };
+        self.checks.head = head;
+        self.checks.leave_for_user(&tree)
+    }
+
+    fn open(cx: &RunContext, checks: &str, coder: &str) -> Result<Self> {
+        let state = cx.state();
+        let head = &state.progress.head;
+        let site = Site {
+            folder: cx.slot.folder.clone(),
+            repo: cx.repo().clone(),
+            builder: cx.builder.clone(),
+            branch: cx.location.branch.clone(),
+            installed_in: folders_with_dependencies(cx),
+            timeout: Duration::try_from_secs_f64(cx.config.verify_timeout_seconds)
+                .unwrap_or(Duration::MAX),
+            reporter: cx.reporter.clone(),
+            halted: cx.meter.halted().clone(),
+        };
+        let commands = Commands {
+            folder: cx.location.folder.clone(),
+            setup: cx.config.setup_command.clone(),
+            verify: cx.config.verify_command.clone(),
+            test_report: cx.config.test_report.clone(),
+        };
+        let mut checks = Workspace::open(site.clone(), checks, commands.clone(), head.clone())?;
+        let coder = Workspace::open(site, coder, commands, head.clone())?;
+        coder.brief_with(&uncommitted_instructions(cx))?;
+        prepare(cx, &mut checks, state.progress.preparation);
+        Ok(Self { checks, coder })
+    }
+}
+
+/// Has the workspace set up in this way from now on.
+pub(super) fn prepare(cx: &RunContext, workspace: &mut Workspace, preparation: Preparation) {
+    workspace.borrowed = users_environment(cx).filter(|_| preparation.borrows_environment);
+    let skipped = preparation.skips_setup.then(String::new);
+    workspace.commands.setup = cx.config.setup_command.clone().or(skipped);
+}
+
+pub(super) fn users_environment(cx: &RunContext) -> Option<Environment> {
+    Environment::find(cx.origin(), &cx.users_files)
+}
+
+/// Those below the run's folder, such as `frontend/`.
+fn folders_with_dependencies(cx: &RunContext) -> Vec<String> {
+    let mut folders = Vec::new();
+    for path in cx.users_files.ignored.iter().filter_map(|path| path.strip_suffix('/')) {
+        let name = file_name(path);
+        let folder = path[..path.len() - name.len()].strip_prefix(&cx.location.folder);
+        let is_installed =
+            name == "node_modules" || kinds::is_environment(cx.origin().root(), path);
+        if let Some(folder) = folder.filter(|folder| is_installed && !folder.is_empty()) {
+            folders.push(folder.to_owned());
+        }
+    }
+    folders
+}
+
+/// From the repository's root. A file that the tree has too stays as the tree has it.
+pub(super) fn uncommitted_instructions(cx: &RunContext) -> Vec<String> {
+    let is_named_so = |path: &&String| {
+        INSTRUCTION_FILES.iter().any(|name| name.eq_ignore_ascii_case(file_name(path)))
+    };
+    let mut paths = Vec::from_iter(cx.users_files.outside_git().filter(is_named_so).cloned());
+    for folder in ["", &cx.location.folder] {
+        for place in INSTRUCTION_PLACES.map(|place| format!("{folder}{place}")) {
+            for path in cx.users_files.outside_git() {
+                if names::is_at_or_below(path, &place) {
+                    paths.push(path.clone());
+                } else if names::is_at_or_below(&place, path) {
+                    paths.push(place.clone());
+                }
+            }
+        }
+    }
+    paths.sort();
+    paths.dedup();
+    paths
+}

@@ -1,0 +1,27 @@
+//! The folders in which coders work and checks run. None of them is the user's.
+//!
+//! A [`Workspace`] has two verbs: check a tree out, and take a snapshot. Beside the tree it holds only
+//! what the setup has made, what the user has listed, and the caches that say that they are.
+
+mod files;
+mod folder;
+mod hooks;
+mod included;
+mod installation;
+pub(crate) mod kinds;
+pub(crate) mod python;
+mod slot;
+mod snapshot;
+mod supplies;
+#[cfg(test)]
+#[cfg(unix)]
+mod tests;
+mod tree_commit;
+mod unfinished;
+mod variables;
+
+pub(crate) use self::folder::{Commands, Site, Workspace};
+pub(crate) use self::hooks::Hooks;
+pub(crate) use self::included::{INCLUDE_FILE, IncludeList};
+pub(crate) use self::slot::{CHECKS, Slot};
+pub(crate) use self::unfinished::{Rescued, Unfinished, rescue};

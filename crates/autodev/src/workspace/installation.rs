@@ -1,0 +1,124 @@
+//! What the setup has made in a workspace, and whether that still fits a tree.
+
+use std::collections::BTreeSet;
+use std::fs::FileTimes;
+use std::path::Path;
+use std::time::SystemTime;
+
+use codeauto_core::internal::text::digest;
+use serde::{Deserialize, Serialize};
+use walkdir::{DirEntry, WalkDir};
+
+use super::python::Environment;
+use crate::error::Result;
+use crate::git::{Git, TreeId, file_name, names};
+use crate::plan::lockfiles::is_manifest;
+
+/// How a workspace is prepared.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Recipe {
+    pub(super) command: Option<String>,
+    pub(super) borrowed: Option<Environment>,
+}
+
+/// It is stored beside the workspace as a cache: if it is lost, the setup runs again.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Installation {
+    pub(super) recipe: Recipe,
+    /// A tree for which the setup would do what it has done.
+    pub(super) tree: TreeId,
+    /// The tracked files that the setup has read, where the file system tells.
+    pub(super) inputs: BTreeSet<String>,
+    /// The folders that it has installed into.
+    pub(super) dependencies: Vec<String>,
+    pub(super) fingerprint: String,
+}
+
+#[derive(PartialEq)]
+pub(super) enum Fit {
+    Good,
+    /// The setup has to run again for this reason, and may build on the dependencies that are there.
+    Stale(String),
+    /// Those have to go first: an install removes nothing that a manifest no longer names.
+    Wrong,
+}
+
+impl Installation {
+    /// `root` holds `tree`.
+    pub(super) fn fit(
+        &self,
+        recipe: &Recipe,
+        git: &Git,
+        tree: &TreeId,
+        root: &Path,
+    ) -> Result<Fit> {
+        if self.recipe != *recipe || self.fingerprint != fingerprint(root, &self.dependencies)? {
+            return Ok(Fit::Wrong);
+        }
+        let Some(command) = &recipe.command else { return Ok(Fit::Good) };
+        // The earlier tree is gone if the repository was made anew.
+        let Ok(changed) = git.changed_paths(&self.tree, tree) else { return Ok(Fit::Wrong) };
+        let words = BTreeSet::from_iter(command.split([' ', '/', '\'', '"', ';', '&', '=']));
+        let is_input =
+            |path: &String| self.inputs.contains(path) || words.contains(file_name(path));
+        Ok(if changed.iter().any(|path| is_manifest(path)) {
+            Fit::Wrong
+        } else if let Some(path) = changed.iter().find(|path| is_input(path)) {
+            Fit::Stale(format!("it reads {path}"))
+        } else {
+            Fit::Good
+        })
+    }
+}
+
+/// Changes when a file in one of `folders` does. Tools keep their own caches in hidden folders there,
+/// which do not count.
+pub(super) fn fingerprint(root: &Path, folders: &[String]) -> Result<String> {
+    let is_cache = |entry: &DirEntry| {
+        let name = entry.file_name().as_encoded_bytes();
+        entry.depth() > 0 && (name.starts_with(b".") || name == b"__pycache__")
+    };
+    let mut facts = Vec::new();
+    for folder in folders {
+        let place = names::below(root, folder);
+        if !crate::disk::is_taken(&place) {
+            return Ok(String::new());
+        }
+        let walk = WalkDir::new(place).follow_root_links(false).sort_by_file_name();
+        for entry in walk.into_iter().filter_entry(|entry| !is_cache(entry)) {
+            let entry = entry?;
+            if entry.file_type().is_file() {
+                let file = entry.metadata()?;
+                let age =
+                    file.modified()?.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+                facts.extend(entry.file_name().as_encoded_bytes());
+                facts.extend(file.len().to_le_bytes());
+                facts.extend(age.as_nanos().to_le_bytes());
+            }
+        }
+    }
+    Ok(digest(&facts))
+}
+
+/// Finds out which files a command reads, by their times of access. A file system that keeps none shows
+/// no file as read, and then only manifests and the files that the command names count as its inputs.
+pub(super) struct ReadWatch<'a> {
+    root: &'a Path,
+    paths: Vec<String>,
+}
+
+impl<'a> ReadWatch<'a> {
+    pub(super) fn start(root: &'a Path, mut paths: Vec<String>) -> Self {
+        let never = FileTimes::new().set_accessed(SystemTime::UNIX_EPOCH);
+        let reset = |path: &String| std::fs::File::open(names::below(root, path))?.set_times(never);
+        paths.retain(|path| reset(path).is_ok());
+        Self { root, paths }
+    }
+
+    pub(super) fn files_read(self) -> BTreeSet<String> {
+        let accessed = |path: &String| names::below(self.root, path).metadata()?.accessed();
+        let was_read =
+            |path: &String| accessed(path).is_ok_and(|time| time > SystemTime::UNIX_EPOCH);
+        self.paths.iter().filter(|path| was_read(path)).cloned().collect()
+    }
+}
