@@ -8,6 +8,6 @@ mod result;
 mod runner;
 mod sections;
 
-pub(crate) use self::command::{Checker, MARK_VARIABLE, NO_BYTECODE, USUAL_TIMEOUT};
+pub(crate) use self::command::{Checker, NO_BYTECODE, USUAL_TIMEOUT};
 pub(crate) use self::result::{CommandResult, Exit, baseline_of};
 pub(crate) use self::runner::{CheckRun, CheckRunner, Experiment};

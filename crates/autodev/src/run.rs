@@ -19,6 +19,7 @@ mod judge;
 mod land;
 mod lifecycle;
 mod message;
+mod missing_files;
 mod plan_file;
 mod pool;
 mod preparation;

@@ -6,7 +6,7 @@ pub use crate::commands::overview;
 pub use crate::editing::{TextFile, grammar};
 pub use crate::knowledge::{skills, todos};
 pub use crate::model::{Permit, Supervisor};
-pub use crate::permissions::{Mode, PermissionFile};
+pub use crate::permissions::{Mode, PermissionFile, is_secret};
 pub use crate::session::SessionChoice;
 pub use crate::undo::Restores;
 

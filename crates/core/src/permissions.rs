@@ -26,6 +26,7 @@ pub(crate) use self::hidden::{Secrets, hidden_paths};
 pub(crate) use self::names::ToolNames;
 pub(crate) use self::policy::{Judgement, Policy, Verdict};
 pub(crate) use self::rule::{Rule, Rules};
+pub use self::sensitive::is_secret;
 pub(crate) use self::sensitive::{CLAUDE_CONTROLS, OUR_SECRETS};
 use crate::base::address;
 

@@ -10,7 +10,7 @@ use std::process::{Command, ExitStatus};
 use std::sync::{Arc, OnceLock};
 
 use codeauto_llm::{PRESETS, Secret};
-use codeauto_sys::process::find_program;
+use codeauto_sys::process::{Mark, find_program};
 use codeauto_sys::sandbox::{Backend, Limits};
 
 pub use self::capture::{Capture, plain};
@@ -61,6 +61,8 @@ pub struct Shell {
     /// Files and folders that no command may write.
     protected: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
+    /// What each command and each other agent gets.
+    mark: Option<Mark>,
     limits_files: bool,
     /// The command was judged to change nothing, and is held to that.
     is_read_only: bool,
@@ -79,6 +81,7 @@ impl Shell {
             more_writable: settings.sandbox_writable.clone(),
             protected: Vec::new(),
             hidden: Vec::new(),
+            mark: None,
             limits_files: settings.mode == Mode::Auto,
             is_read_only: false,
             network: settings.network,
@@ -103,6 +106,11 @@ impl Shell {
         Self { protected: files, ..self.clone() }
     }
 
+    #[must_use]
+    pub fn marking(&self, mark: Option<Mark>) -> Self {
+        Self { mark, ..self.clone() }
+    }
+
     /// For one of the model's commands. `hidden` is only called if there is a use for it.
     pub(crate) fn for_call(
         &self,
@@ -125,7 +133,7 @@ impl Shell {
         if self.is_read_only {
             command.envs(sandbox::variables_for_reading(&self.host, &self.hidden)?);
         }
-        Ok(command)
+        Ok(self.marked(command))
     }
 
     /// Another coding agent, in the sandbox as a command would be. It talks to its own model, so it
@@ -138,7 +146,14 @@ impl Shell {
         })?;
         command.env_clear().envs(&self.host.variables).envs(UNATTENDED.iter().copied());
         command.current_dir(&self.workspace);
-        Ok(command)
+        Ok(self.marked(command))
+    }
+
+    fn marked(&self, mut command: Command) -> Command {
+        if let Some(mark) = self.mark {
+            mark.put_on(&mut command);
+        }
+        command
     }
 
     fn confine(

@@ -1,6 +1,7 @@
 //! Running a program so that it and everything it starts can be ended.
 
 mod exchange;
+mod mark;
 #[cfg_attr(unix, path = "process/unix.rs")]
 #[cfg_attr(windows, path = "process/windows.rs")]
 mod platform;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 pub use exchange::exchange;
+pub use mark::Mark;
 pub use platform::shell;
 pub use server::{ServerProcess, find_program};
 
@@ -157,12 +159,6 @@ pub fn pipe_with_input(
 /// Ends the daemons that our finished commands left behind. For the end of the program.
 pub fn end_strays() {
     platform::end_strays();
-}
-
-/// Ends every process that has this variable in its environment, also one that has left its tree.
-/// Only Linux shows them.
-pub fn end_all_with(name: &str, value: &str) {
-    platform::end_all_with(name, value);
 }
 
 #[cfg(all(test, unix))]

@@ -14,7 +14,7 @@ use crate::git::{CommitId, Origin, RunRepo, TreeId};
 use crate::plan::detect;
 use crate::reporter::Reporter;
 use crate::workspace::python::Environment;
-use crate::workspace::{Commands, Site, Workspace};
+use crate::workspace::{Commands, Neighbours, Site, Workspace};
 
 pub(super) struct AuditWorkspace {
     pub(super) repo: RunRepo,
@@ -43,12 +43,15 @@ impl AuditWorkspace {
                 "an audit runs the branch's commands, and no sandbox works here. Install bubblewrap, or set CODEAUTO_SANDBOX=off if this machine is disposable.",
             );
         }
+        // The audited branch has no say in which of the user's folders it finds.
+        let neighbours = origin.head().map(|head| Neighbours::find(origin, &head)).transpose()?;
         let site = Site {
             folder: folder.path().to_owned(),
             repo: repo.clone(),
             builder,
             branch: "audited".to_owned(),
             installed_in: Vec::new(),
+            neighbours: neighbours.unwrap_or_default().beside,
             timeout,
             reporter,
             halted,

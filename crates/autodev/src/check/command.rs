@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use codeauto_core::CancellationToken;
 use codeauto_core::internal::shell::{Capture, Shell};
-use codeauto_sys::process::{ProcessTree, end_all_with};
+use codeauto_sys::process::{Mark, ProcessTree};
 use codeauto_sys::{lock, short_id};
 
 use super::environment::Reporting;
@@ -19,8 +19,6 @@ use crate::error::{Error, Result};
 use crate::reporter::{Progress, Reporter};
 use crate::state::results::TestResults;
 
-/// Every process of a check or a coder has this, with its workspace's mark, so that none outlasts them.
-pub(crate) const MARK_VARIABLE: &str = "CODEAUTO_WORKSPACE";
 /// Python would take a stale `.pyc` for a source file that changed within the same second.
 pub(crate) const NO_BYTECODE: (&str, &str) = ("PYTHONDONTWRITEBYTECODE", "1");
 /// These keep an install from setting up hooks, which would be lost with the workspace's `.git`.
@@ -36,8 +34,9 @@ pub(crate) struct Checker {
     pub(crate) workspace: PathBuf,
     /// What the workspace needs to use its own files.
     pub(crate) variables: Variables,
-    /// The value of [`MARK_VARIABLE`].
-    pub(crate) mark: String,
+    /// The shell puts this on each command, so that no process outlasts its check. A server that is left
+    /// running could answer for the code that it was started from.
+    pub(crate) mark: Mark,
     /// codeauto's own folder.
     pub(crate) home: PathBuf,
     /// A glob for the JUnit XML files that checks write.
@@ -51,11 +50,6 @@ pub(crate) struct Checker {
 }
 
 impl Checker {
-    /// A server that is left running could answer for the code that it was started from.
-    pub(crate) fn end_what_is_left(mark: &str) {
-        end_all_with(MARK_VARIABLE, mark);
-    }
-
     /// For checks, which run the model's code.
     pub(crate) async fn experiment(
         &self,
@@ -111,7 +105,8 @@ impl Checker {
     pub(crate) async fn run_setup(&self, script: &str) -> Result<CommandResult> {
         let mut variables = unattended();
         variables.extend(SETUP_VARIABLES.map(|(name, value)| (name, value.into())));
-        Ok(self.run(script, script, &variables).await?.0)
+        let unmarked = Self { shell: self.shell.marking(None), ..self.clone() };
+        Ok(unmarked.run(script, script, &variables).await?.0)
     }
 
     pub(crate) async fn run_hook(
@@ -132,11 +127,10 @@ impl Checker {
         &self,
         name: &str,
         script: &str,
-        mut variables: Variables,
+        variables: Variables,
     ) -> Result<(CommandResult, TestResults)> {
-        variables.push((MARK_VARIABLE, self.mark.clone().into()));
         let ran = self.run(name, script, &variables).await;
-        Self::end_what_is_left(&self.mark);
+        self.mark.end_all();
         ran
     }
 

@@ -14,6 +14,9 @@ use super::ids::{CommitId, TreeId};
 use super::names;
 use crate::error::{Error, Result, refuse};
 
+/// More paths than this might not fit on a command line.
+pub(super) const MAX_PATHS_AS_ARGUMENTS: usize = 100;
+
 const MAX_TEXT_BYTES: u64 = 4 << 20;
 const REMEMBERED_DIFFERENCES: usize = 4;
 

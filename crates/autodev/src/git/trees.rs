@@ -3,7 +3,7 @@
 use super::ids::{CommitId, TreeId};
 use super::names;
 use super::overlap::both;
-use super::repository::{Change, Git};
+use super::repository::{Change, Git, MAX_PATHS_AS_ARGUMENTS};
 use crate::error::Result;
 
 const FILE: &str = "100644";
@@ -51,6 +51,39 @@ pub(crate) fn mentions(git: &Git, tree: &TreeId, words: &[&str], paths: &[String
         vec!["grep", "--quiet", "--fixed-strings", "--word-regexp", "-f", "-", tree, "--"];
     arguments.extend(paths.iter().map(String::as_str));
     Ok(git.ask(&arguments, words.join("\n").as_bytes())?.0)
+}
+
+/// Each line of `paths` that has `text` in it, after its file.
+pub(crate) fn lines_with(
+    git: &Git,
+    tree: &TreeId,
+    text: &str,
+    paths: &[String],
+) -> Result<Vec<(String, String)>> {
+    let mut lines = Vec::new();
+    for some in paths.chunks(MAX_PATHS_AS_ARGUMENTS) {
+        let mut arguments = vec![
+            "grep",
+            "-z",
+            "-I",
+            "--no-color",
+            "--no-line-number",
+            "--no-column",
+            "--fixed-strings",
+            "-e",
+            text,
+            tree,
+            "--",
+        ];
+        arguments.extend(some.iter().map(String::as_str));
+        for hit in names::from_bytes(&git.ask(&arguments, b"")?.1).lines() {
+            let hit = hit.strip_prefix(&format!("{tree}:")).unwrap_or(hit);
+            if let Some((path, line)) = hit.split_once('\0') {
+                lines.push((path.to_owned(), line.to_owned()));
+            }
+        }
+    }
+    Ok(lines)
 }
 
 /// `base`, with one text in the place of each of `paths`.

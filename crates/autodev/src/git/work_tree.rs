@@ -1,16 +1,13 @@
-//! A folder of files, with an index that lies outside it. Its own `.git` is never read.
+//! A folder of files, with an index that lies outside it. Git is never run from its own `.git`.
 
 use std::path::{Path, PathBuf};
 
 use super::ids::TreeId;
 use super::names;
 use super::overlap::both;
-use super::repository::Git;
+use super::repository::{Git, MAX_PATHS_AS_ARGUMENTS};
 use crate::disk;
 use crate::error::Result;
-
-/// More paths than this might not fit on a command line.
-const MAX_PATHS_AS_ARGUMENTS: usize = 100;
 
 pub(crate) struct WorkTree {
     pub(crate) git: Git,
@@ -111,7 +108,7 @@ impl WorkTree {
         } else {
             vec!["read-tree", "-m", "-u", tree]
         };
-        // This fails if an untracked file is in the way.
+        // `read-tree -m` refuses to replace an untracked file.
         self.git.run(&arguments).map(drop).or_else(|_| self.reset(tree))
     }
 

@@ -21,7 +21,7 @@ pub(super) const MAX_HOOK_ROUNDS: usize = 3;
 const RECORD_VERSION: u32 = 1;
 
 /// A commit as the hooks have left it.
-pub(super) struct Draft {
+pub(super) struct PendingCommit {
     /// Its tree with the plan that it had before. It has to be what the checks have seen.
     pub(super) work: TreeId,
     /// Its tree, with `plan`.
@@ -40,18 +40,18 @@ pub(super) async fn draft(
     work: &TreeId,
     plan: Checklist,
     message: &Message,
-) -> Result<Draft> {
+) -> Result<PendingCommit> {
     cx.journal.enter(Phase::Commit)?;
     let tree = cx.plan_file.put_in(workspace, work, &plan)?;
     let mut texts = Vec::from_iter(cx.commit_formats.iter().map(|format| message.text(format)));
     let Some(hooks) = &cx.hooks else {
         let message = Ok(texts.swap_remove(0).into_bytes());
-        return Ok(Draft { work: work.clone(), tree, plan, is_changed: false, message });
+        return Ok(PendingCommit { work: work.clone(), tree, plan, is_changed: false, message });
     };
     let head = cx.state().progress.head.clone();
     let run = hooks.before_commit(workspace, &tree, &head, &texts).await?;
     if run.tree == tree {
-        return Ok(Draft {
+        return Ok(PendingCommit {
             work: work.clone(),
             tree,
             plan,
@@ -66,7 +66,7 @@ pub(super) async fn draft(
     let work =
         trees::take(&cx.repo().git, &run.tree, work, std::slice::from_ref(&cx.plan_file.path))?;
     let tree = cx.plan_file.put_in(workspace, &work, &plan)?;
-    Ok(Draft { work, tree, plan, is_changed: true, message: run.message })
+    Ok(PendingCommit { work, tree, plan, is_changed: true, message: run.message })
 }
 
 /// Makes the draft the run's head, for [`publish`] to put on the branch. `message` is the one that the
@@ -74,7 +74,7 @@ pub(super) async fn draft(
 pub(super) async fn commit(
     cx: &RunContext,
     workspace: &mut Workspace,
-    draft: &Draft,
+    draft: &PendingCommit,
     message: &[u8],
     mut effect: Effect,
     baseline: Option<Baseline>,

@@ -9,14 +9,14 @@ use codeauto_core::{AgentBuilder, CancellationToken, ToolCall};
 
 use super::plan_file::PlanFile;
 use super::{hand_over, message, recover};
-use crate::check::{MARK_VARIABLE, NO_BYTECODE};
+use crate::check::NO_BYTECODE;
 use crate::coder::{Agents, Model, Models};
 use crate::error::Result;
 use crate::git::{Origin, Revision, RunRepo, Status, TreeId};
 use crate::meter::Meter;
 use crate::reporter::{Progress, Reporter};
 use crate::state::{Journal, RunConfig, RunLocation, Runs, State, Store};
-use crate::workspace::{CHECKS, Hooks, Slot, Workspace};
+use crate::workspace::{CHECKS, Hooks, Neighbours, Slot, Workspace};
 
 const MAX_ARGUMENT_BYTES: usize = 2_000;
 const USUAL_CODER_TIMEOUT_SECONDS: f64 = 3600.0;
@@ -30,6 +30,7 @@ pub(super) struct RunContext {
     pub(super) users_files: Arc<Status>,
     pub(super) plan_file: Arc<PlanFile>,
     pub(super) hooks: Option<Hooks>,
+    pub(super) neighbours: Neighbours,
     pub(super) store: Store,
     pub(super) builder: AgentBuilder,
     pub(super) models: Models,
@@ -69,6 +70,7 @@ impl RunContext {
             users_files: Arc::new(users_files),
             plan_file: Arc::new(PlanFile::new(&state, &origin)),
             hooks: Hooks::find(&slot)?,
+            neighbours: Neighbours::find(&origin, &state.location.start_commit)?,
             slot: Arc::new(slot),
             meter: Meter::new(&state, &store, &reporter, interrupt),
             journal: Journal::open(state, &store)?,
@@ -134,8 +136,7 @@ impl RunContext {
         let builder = model
             .apply(workspace.builder()?)
             .session(SessionChoice::Unlisted(self.store.sessions()))
-            .variable(NO_BYTECODE.0, NO_BYTECODE.1)
-            .variable(MARK_VARIABLE, workspace.mark());
+            .variable(NO_BYTECODE.0, NO_BYTECODE.1);
         let front_end = self.reporter.clone();
         let file = self.store.call_file();
         let reporter = Reporter::new(move |progress| {

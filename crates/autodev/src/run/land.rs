@@ -1,7 +1,7 @@
 //! The one way to a tick, whoever made the change: judge, tick, commit.
 
 use super::checks::Checks;
-use super::commit::{Draft, MAX_HOOK_ROUNDS, commit, draft};
+use super::commit::{MAX_HOOK_ROUNDS, PendingCommit, commit, draft};
 use super::judge::{Offer, judge, judge_tree};
 use super::message::Message;
 use super::task::Task;
@@ -26,7 +26,7 @@ pub(super) async fn land(
     offer: &Offer,
 ) -> Result<Landing> {
     let mut verdict = judge(task, checks, offer).await?;
-    let mut last: Option<(Message, Draft)> = None;
+    let mut last: Option<(Message, PendingCommit)> = None;
     // A hook that changes the files makes another change of it, which is judged again.
     for _ in 0..=MAX_HOOK_ROUNDS {
         let accepted = match verdict {
@@ -82,7 +82,7 @@ async fn tick(
     task: &Task<'_>,
     checks: &mut Checks<'_>,
     accepted: Accepted,
-    draft: &Draft,
+    draft: &PendingCommit,
     message: &[u8],
     note: &str,
 ) -> Result<()> {

@@ -139,12 +139,16 @@ fn end(cx: &RunContext, own: &mut Workspaces, ended: Result<Option<String>>) -> 
 
 /// Leaves the result where the user looks for it.
 fn hand_over(cx: &RunContext, checks: &mut Workspace) -> Result<()> {
+    let has_branch = cx.state().progress.published.is_some();
+    // The commits come first, because a workspace can fail in more ways.
+    if has_branch {
+        commit::publish(cx)?;
+    }
     let base = cx.base(checks)?;
     checks.leave_for_user(&base)?;
-    if cx.state().progress.published.is_none() {
+    if !has_branch {
         return Ok(());
     }
-    commit::publish(cx)?;
     let state = cx.state();
     if cx.plan_file.is_ignored {
         state.plan.write(&cx.store.ticked_plan(&state))?;

@@ -2,7 +2,6 @@
 //! paid to repair a missing dependency or a missing `.env`.
 
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use codeauto_core::internal::PermissionFile;
 use codeauto_core::internal::text::one_line;
@@ -10,20 +9,16 @@ use codeauto_core::internal::text::one_line;
 use super::baseline;
 use super::checks::Checks;
 use super::context::RunContext;
-use super::workspaces::{self, uncommitted_instructions, users_environment};
-use crate::check::{CheckRun, CommandResult};
+use super::missing_files::{self, Missing};
+use super::workspaces::{self, users_environment};
+use crate::check::CheckRun;
 use crate::disk;
 use crate::error::{Error, Result, refuse};
-use crate::git::{TreeId, names};
+use crate::git::TreeId;
 use crate::options::Options;
 use crate::state::{Phase, Preparation, RunEvent, Runs};
-use crate::workspace::{INCLUDE_FILE, IncludeList, Workspace, kinds};
+use crate::workspace::{INCLUDE_FILE, IncludeList, Workspace};
 
-/// What is larger is not tried, because it would have to be copied for each try.
-const MAX_SUSPECT_FILES: usize = 5_000;
-const MAX_SUSPECT_BYTES: u64 = 256 << 20;
-/// After this, the files that explain a failure are not narrowed down any further.
-const TIME_TO_NARROW: Duration = Duration::from_secs(120);
 const MAX_NAMES_CHARS: usize = 600;
 
 /// How the user can agree to copies of their files.
@@ -31,13 +26,6 @@ pub(super) struct Consent {
     may_ask: bool,
     /// Holds the last list that they have agreed to.
     approval_file: PathBuf,
-}
-
-/// A file or folder of the user's that the workspace lacks.
-#[derive(Clone)]
-struct Suspect {
-    path: String,
-    files: Vec<String>,
 }
 
 impl Consent {
@@ -74,39 +62,50 @@ pub(super) async fn prepare(
 ) -> Result<Option<CheckRun>> {
     let mut list = IncludeList::read(cx.origin())?;
     let withheld = withhold_unless_agreed(cx, &mut list, consent).await?;
-    include(cx, workspace, &list.files)?;
-    let verified = set_up_and_verify(cx, workspace, base, list.has_environment).await?;
-    let Some(failure) = verified.as_ref().map(|run| &run.result).filter(|it| !it.has_passed())
-    else {
-        return Ok(verified);
-    };
-    if let Some(names) = withheld {
-        return refuse(format!(
-            "verify fails without {names}, which {INCLUDE_FILE} lists. To have that copied, run codeauto trust, or leave out --yes and agree."
-        ));
-    }
-    let needed = find_what_is_missing(cx, workspace, base, &list.files, failure).await?;
-    if needed.is_empty() {
-        return match Some(&failure.command) == cx.config.verify_command.as_ref() {
-            true => Ok(verified),
-            false => Err(setup_has_failed(failure)),
+    // A file that is added to the list may get verify to where it needs another.
+    loop {
+        workspace.expect_other_supplies();
+        cx.slot.include(&list.files)?;
+        let verified = set_up_and_verify(cx, workspace, base, list.has_environment).await?;
+        let Some(failure) = verified.as_ref().map(|run| &run.result).filter(|it| !it.has_passed())
+        else {
+            return Ok(verified);
         };
-    }
-    offer_to_list(cx, &needed, consent).await?;
-    let list = IncludeList::read(cx.origin())?;
-    consent.remember(&list)?;
-    include(cx, workspace, &list.files)?;
-    let verified = set_up_and_verify(cx, workspace, base, list.has_environment).await?;
-    match &verified {
-        Some(run) if Some(&run.result.command) != cx.config.verify_command.as_ref() => {
-            Err(setup_has_failed(&run.result))
+        if let Some(names) = withheld {
+            return refuse(format!(
+                "verify fails without {names}, which {INCLUDE_FILE} lists. To have that copied, run codeauto trust, or leave out --yes and agree."
+            ));
         }
-        _ => Ok(verified),
+        if let Some(folder) = cx.neighbours.too_far.first() {
+            return refuse(format!(
+                "a manifest names {} by a relative path, and a workspace reaches only the folders right beside the repository. Move it there, or name it by its full path.\n{failure}",
+                folder.display()
+            ));
+        }
+        let Some(missing) = missing_files::find(cx, workspace, base, &list.files, failure).await?
+        else {
+            if Some(&failure.command) == cx.config.verify_command.as_ref() {
+                return Ok(verified);
+            }
+            let problem = format!("the setup failed. Give another with --setup.\n{failure}");
+            return Err(Error::Failed(problem));
+        };
+        offer_to_list(cx, &missing, consent).await?;
+        let longer = IncludeList::read(cx.origin())?;
+        if longer.files == list.files {
+            return refuse(format!(
+                "{INCLUDE_FILE} cannot bring {}. Have --setup make it. {}",
+                named(&missing.paths),
+                longer.warnings.join(" ")
+            ));
+        }
+        consent.remember(&longer)?;
+        list = longer;
     }
 }
 
-fn setup_has_failed(failure: &CommandResult) -> Error {
-    Error::Failed(format!("the setup failed. Give another with --setup.\n{failure}"))
+fn named(paths: &[String]) -> String {
+    one_line(&paths.join(", "), MAX_NAMES_CHARS)
 }
 
 /// A stranger's project could list the user's secrets, to have its checks read them. Returns the names of
@@ -122,7 +121,7 @@ async fn withhold_unless_agreed(
     if list.files.is_empty() || consent.is_given(cx, list)? {
         return Ok(None);
     }
-    let names = one_line(&list.files.join(", "), MAX_NAMES_CHARS);
+    let names = named(&list.files);
     let question =
         format!("{INCLUDE_FILE} lists {names}. May the model and the checks have a copy?");
     if consent.ask(cx, question).await? {
@@ -133,11 +132,6 @@ async fn withhold_unless_agreed(
     ));
     list.files.clear();
     Ok(Some(names))
-}
-
-fn include(cx: &RunContext, workspace: &mut Workspace, files: &[String]) -> Result<()> {
-    workspace.expect_other_supplies();
-    cx.slot.include(files)
 }
 
 /// Tries the ways to set up, from what a fresh clone would have to what the user's checkout has, and keeps
@@ -209,91 +203,23 @@ async fn try_preparation(
     baseline::verify(cx, &mut checks, base).await
 }
 
-/// The user's uncommitted files with which the setup and verify get further than `failure`. No code of a
-/// model's runs with them, and nothing that is printed meanwhile is kept.
-async fn find_what_is_missing(
-    cx: &RunContext,
-    workspace: &mut Workspace,
-    base: &TreeId,
-    listed: &[String],
-    failure: &CommandResult,
-) -> Result<Vec<String>> {
-    let mut needed = suspects(cx, workspace, base)?;
-    let progress = &cx.state().progress;
-    if needed.is_empty() || progress.head != cx.location.start_commit {
-        return Ok(Vec::new());
+async fn offer_to_list(cx: &RunContext, missing: &Missing, consent: &Consent) -> Result<()> {
+    let mut verb = "needs";
+    let mut other_cause = "";
+    if !missing.is_certain {
+        verb = "fails, and opens";
+        other_cause = "\nIf verify fails in your checkout too, run only codeauto trust. The run then tries it with the real files.";
     }
-    let verify = cx.config.verify_command.as_deref().unwrap_or("true");
-    let mut score_with = async |suspects: &[Suspect]| -> Result<(bool, bool, Option<u64>)> {
-        let more = suspects.iter().flat_map(|suspect| &suspect.files);
-        include(cx, workspace, &Vec::from_iter(listed.iter().chain(more).cloned()))?;
-        Ok(score(&workspace.run_in_secret(base, &[], verify).await?, verify))
-    };
-    let best = score_with(&needed).await?;
-    if best <= score(failure, verify) {
-        needed.clear();
-    }
-    let started = Instant::now();
-    let mut index = 0;
-    while index < needed.len() && needed.len() > 1 && started.elapsed() < TIME_TO_NARROW {
-        let mut fewer = needed.clone();
-        fewer.remove(index);
-        if score_with(&fewer).await? >= best {
-            needed = fewer;
-        } else {
-            index += 1;
-        }
-    }
-    include(cx, workspace, listed)?;
-    workspace.check_out_files(base)?;
-    Ok(needed.into_iter().map(|suspect| suspect.path).collect())
-}
-
-/// The higher, the further the setup and verify have got.
-fn score(result: &CommandResult, verify: &str) -> (bool, bool, Option<u64>) {
-    (result.has_passed(), result.command == verify, result.tests.passed.filter(|count| *count > 0))
-}
-
-fn suspects(cx: &RunContext, workspace: &mut Workspace, base: &TreeId) -> Result<Vec<Suspect>> {
-    let origin = cx.origin();
-    let instructions = uncommitted_instructions(cx);
-    workspace.check_out_files(base)?;
-    let mut suspects = Vec::new();
-    let mut room = MAX_SUSPECT_BYTES;
-    for path in cx.users_files.outside_git() {
-        let is_ours =
-            path.contains(".codeauto/") || *path == cx.plan_file.path || path == INCLUDE_FILE;
-        let is_made_anew = kinds::is_cache(origin.root(), path)
-            || kinds::is_environment(origin.root(), path)
-            || kinds::is_bytecode(path);
-        if is_ours || is_made_anew || instructions.contains(path) || workspace.has(path) {
-            continue;
-        }
-        // A folder that cannot be read is none that verify reads.
-        let files = disk::files(&origin.file(path)).unwrap_or_default();
-        let size: u64 = files.iter().map(|file| file.metadata().map_or(0, |it| it.len())).sum();
-        if files.len() <= MAX_SUSPECT_FILES && size <= room {
-            room -= size;
-            let files =
-                files.iter().filter_map(|file| names::of_path(origin.root(), file)).collect();
-            suspects.push(Suspect { path: path.clone(), files });
-        }
-    }
-    Ok(suspects)
-}
-
-async fn offer_to_list(cx: &RunContext, needed: &[String], consent: &Consent) -> Result<()> {
     let (ignored, untracked): (Vec<_>, Vec<_>) =
-        needed.iter().cloned().partition(|path| cx.users_files.ignored.contains(path));
-    let named = |paths: &[String]| one_line(&paths.join(", "), MAX_NAMES_CHARS);
+        missing.paths.iter().cloned().partition(|path| cx.users_files.ignored.contains(path));
     if !untracked.is_empty() {
         return refuse(format!(
-            "verify needs {}, which no commit has, and a run works from the last commit. Commit that, or have git ignore it and list it in {INCLUDE_FILE}.",
+            "verify {verb} {}, which no commit has, and a run works from the last commit. Commit that, or have git ignore it and list it in {INCLUDE_FILE}.{other_cause}",
             named(&untracked)
         ));
     }
     let finding = format!(
-        "verify needs {}, which git ignores, so the run's workspaces lack it",
+        "verify {verb} {}, which git ignores, so the run's workspaces lack it",
         named(&ignored)
     );
     let question = format!(
@@ -304,7 +230,7 @@ async fn offer_to_list(cx: &RunContext, needed: &[String], consent: &Consent) ->
     }
     let lines = Vec::from_iter(ignored.iter().map(|path| IncludeList::pattern_for(path)));
     refuse(format!(
-        "{finding}. Have --setup make it, or put these lines in {INCLUDE_FILE} at the repository's root and run codeauto trust:\n{}",
+        "{finding}. Have --setup make it, or put these lines in {INCLUDE_FILE} at the repository's root and run codeauto trust:\n{}{other_cause}",
         lines.join("\n")
     ))
 }

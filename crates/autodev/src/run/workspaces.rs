@@ -58,6 +58,7 @@ impl Workspaces {
             builder: cx.builder.clone(),
             branch: cx.location.branch.clone(),
             installed_in: folders_with_dependencies(cx),
+            neighbours: cx.neighbours.beside.clone(),
             timeout: Duration::try_from_secs_f64(cx.config.verify_timeout_seconds)
                 .unwrap_or(Duration::MAX),
             reporter: cx.reporter.clone(),

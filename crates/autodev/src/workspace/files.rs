@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime};
 use codeauto_core::internal::text::digest;
 
 use super::kinds;
+use super::read_watch::ReadWatch;
 use super::supplies::Supplies;
 use crate::disk;
 use crate::error::{Error, Result};
@@ -269,15 +270,47 @@ impl Files {
         Ok(())
     }
 
-    /// Gives the workspace's `.git` the index. If it `is_settled`, git will trust that without reading a file.
-    pub(super) fn copy_index(&self, is_settled: bool) -> Result<()> {
-        let copy = self.root().join(".git/index");
-        disk::copy(&self.work_tree.index, &copy)?;
-        if is_settled {
-            let file = fs_err::OpenOptions::new().write(true).open(copy)?;
-            file.file().set_modified(SystemTime::now() + Duration::from_secs(1))?;
+    /// Gives the workspace's `.git` the index. It is a copy, because commands may write to it.
+    pub(super) fn copy_index(&self) -> Result<()> {
+        disk::copy(&self.work_tree.index, &self.root().join(".git/index"))
+    }
+
+    /// Watches the tracked files. The workspace's git would read those that are as new as its index, so
+    /// that is made newer.
+    pub(super) fn watch_reads(&self) -> Result<ReadWatch> {
+        let index = fs_err::OpenOptions::new().write(true).open(self.root().join(".git/index"))?;
+        index.file().set_modified(SystemTime::now() + Duration::from_secs(1))?;
+        Ok(ReadWatch::start(self.root(), self.regular_files()?))
+    }
+
+    /// The tracked files that were written since the workspace's `.git` was made, also with the bytes
+    /// that they had. Git misses those within the second of their checkout.
+    pub(super) fn rewritten(&self) -> Result<Vec<String>> {
+        let modified = |path: &str| self.work_tree.file(path).symlink_metadata()?.modified();
+        let Ok(started) = modified(".git/packed-refs") else { return Ok(Vec::new()) };
+        let mut paths = self.regular_files()?;
+        paths.retain(|path| modified(path).is_ok_and(|time| time > started));
+        Ok(paths)
+    }
+
+    /// The new files that a command has staged in the workspace's `.git`.
+    pub(super) fn staged_by_commands(&mut self) -> Result<Vec<String>> {
+        let index = self.root().join(".git/index");
+        let has_index = index.symlink_metadata().is_ok_and(|file| file.is_file());
+        if self.scan()?.others.is_empty() || !has_index {
+            return Ok(Vec::new());
         }
-        Ok(())
+        let git = self.work_tree.git.clone().with("GIT_INDEX_FILE", index);
+        let listing =
+            ["diff-index", "--cached", "-z", "--name-only", "--diff-filter=A", &self.tree];
+        let mut staged = git.list(&listing)?;
+        staged.retain(|path| names::is_within(path));
+        Ok(staged)
+    }
+
+    fn regular_files(&self) -> Result<Vec<String>> {
+        let entries = trees::files(&self.work_tree.git, &self.tree)?;
+        Ok(entries.into_iter().filter(trees::Entry::is_regular).map(|file| file.path).collect())
     }
 }
 

@@ -1,7 +1,6 @@
 //! What the setup has made in a workspace, and whether that still fits a tree.
 
 use std::collections::BTreeSet;
-use std::fs::FileTimes;
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -98,27 +97,4 @@ pub(super) fn fingerprint(root: &Path, folders: &[String]) -> Result<String> {
         }
     }
     Ok(digest(&facts))
-}
-
-/// Finds out which files a command reads, by their times of access. A file system that keeps none shows
-/// no file as read, and then only manifests and the files that the command names count as its inputs.
-pub(super) struct ReadWatch<'a> {
-    root: &'a Path,
-    paths: Vec<String>,
-}
-
-impl<'a> ReadWatch<'a> {
-    pub(super) fn start(root: &'a Path, mut paths: Vec<String>) -> Self {
-        let never = FileTimes::new().set_accessed(SystemTime::UNIX_EPOCH);
-        let reset = |path: &String| std::fs::File::open(names::below(root, path))?.set_times(never);
-        paths.retain(|path| reset(path).is_ok());
-        Self { root, paths }
-    }
-
-    pub(super) fn files_read(self) -> BTreeSet<String> {
-        let accessed = |path: &String| names::below(self.root, path).metadata()?.accessed();
-        let was_read =
-            |path: &String| accessed(path).is_ok_and(|time| time > SystemTime::UNIX_EPOCH);
-        self.paths.iter().filter(|path| was_read(path)).cloned().collect()
-    }
 }

@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 
 use codeauto_sys::fs::{Lock, create_private_folder};
 
+use super::supplies::INCLUDED;
 use super::{files, included};
 use crate::disk;
 use crate::error::Result;
-use crate::git::{Origin, RunRepo};
+use crate::git::{Origin, RunRepo, names};
 
 /// The name of the workspace in which changes land.
 pub(crate) const CHECKS: &str = "checks";
@@ -72,6 +73,14 @@ impl Slot {
 
     /// From now on each workspace gets these files of the user's, as they are at this moment.
     pub(crate) fn include(&self, files: &[String]) -> Result<()> {
-        included::copy(&self.repo.origin, files, &self.folder.join("included"))
+        included::copy(&self.repo.origin, files, &self.folder.join(INCLUDED))
+    }
+
+    /// Until the next [`include`](Self::include), each workspace also gets a blank file at each of these paths.
+    pub(crate) fn include_blanks(&self, files: &[String]) -> Result<()> {
+        for path in files {
+            disk::write(&names::below(&self.folder.join(INCLUDED), path), b"\n")?;
+        }
+        Ok(())
     }
 }

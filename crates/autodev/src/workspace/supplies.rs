@@ -9,6 +9,9 @@ use crate::disk;
 use crate::error::Result;
 use crate::git::names;
 
+/// The folder of a slot that holds the copies of the user's files.
+pub(super) const INCLUDED: &str = "included";
+
 /// Each field is a folder that is laid over the workspace.
 #[derive(Clone)]
 pub(super) struct Supplies {
@@ -25,7 +28,7 @@ impl Supplies {
     pub(super) fn of(folder: &Path) -> Self {
         Self {
             generated: folder.join("generated"),
-            included: folder.with_file_name("included"),
+            included: folder.with_file_name(INCLUDED),
             briefing: folder.join("briefing"),
         }
     }

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use codeauto_llm::Provider;
+use codeauto_sys::process::Mark;
 use serde_json::Value;
 
 use super::Agent;
@@ -32,6 +33,7 @@ pub struct AgentBuilder {
     provider: Option<Arc<dyn Provider>>,
     supervisor: Option<Arc<dyn Supervisor>>,
     protected: Vec<PathBuf>,
+    mark: Option<Mark>,
     tools: Toolbox,
     /// Besides those in the user's and the project's files.
     servers: Vec<(String, Value)>,
@@ -51,6 +53,7 @@ impl AgentBuilder {
             provider: None,
             supervisor: None,
             protected: Vec::new(),
+            mark: None,
             tools: Toolbox::default(),
             servers: Vec::new(),
             events: Events::new(drop),
@@ -123,7 +126,7 @@ impl AgentBuilder {
             )));
         }
         let mut env = Env::new(host, settings, events);
-        env.shell = env.shell.protecting(self.protected);
+        env.shell = env.shell.protecting(self.protected).marking(self.mark);
         let mut toolbox = tools::built_in(&env.host, AskSubagent);
         toolbox.extend(self.tools.marked(Origin::Added));
         let servers = Servers::load(&env, permissions.trusted, &self.servers)?;
@@ -179,6 +182,12 @@ impl AgentBuilder {
         self
     }
 
+    /// Marks each command, so that what it leaves running can be ended.
+    pub fn marking(mut self, mark: Mark) -> Self {
+        self.mark = Some(mark);
+        self
+    }
+
     /// Works in a copy of the workspace, with the settings, the trust and the lessons of the original.
     pub fn worktree(mut self, worktree: impl Into<PathBuf>) -> Self {
         self.worktree = Some(worktree.into());
@@ -225,7 +234,8 @@ impl AgentBuilder {
     pub fn survey(&self) -> Result<(Settings, Shell), Error> {
         let host = Arc::new(self.host()?);
         let settings = Settings::load(&host, &self.settings, PermissionFile::load(&host)?.trusted)?;
-        let shell = Shell::new(&host, &settings).protecting(self.protected.clone());
+        let shell =
+            Shell::new(&host, &settings).protecting(self.protected.clone()).marking(self.mark);
         Ok((settings, shell))
     }
 }

@@ -32,7 +32,7 @@ const CONTROLLING_NAMES: &[&str] = &[".codeauto", ".git", ".gitconfig", ".mcp.js
 pub(crate) const CLAUDE_CONTROLS: &[&str] = &["hooks", "settings.json", "settings.local.json"];
 
 /// Whether the file probably holds keys or passwords.
-pub(super) fn is_secret(path: &Path, host: &Host) -> bool {
+pub fn is_secret(path: &Path, host: &Host) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
     let is_ours =

@@ -1,8 +1,8 @@
 //! Each tree is a process group of its own, without a terminal.
 //!
-//! A descendant can leave the group with `setsid`. On Linux it is still found, by a variable in
-//! its environment.
+//! A descendant can leave the group with `setsid`. On Linux it is still found, by what it has inherited.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
@@ -13,10 +13,11 @@ use std::sync::{LazyLock, OnceLock};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 
-const MARK_VARIABLE: &str = "CODEAUTO_JOB";
+const JOB_VARIABLE: &str = "CODEAUTO_JOB";
+const MARK_VARIABLE: &str = "CODEAUTO_MARK";
 
-/// Begins the mark of every tree that this process starts. Unset until there is one.
-static OUR_MARK: OnceLock<String> = OnceLock::new();
+/// Begins the job id of every tree that this process starts. Unset until there is one.
+static OUR_ID: OnceLock<String> = OnceLock::new();
 
 /// A command that runs `script` in a shell that reads no profile.
 pub fn shell(script: &str) -> Command {
@@ -34,19 +35,19 @@ pub(super) fn shield_from_interrupts(command: &mut Command) {
 
 pub(super) struct Family {
     group: Pid,
-    mark: String,
+    job: String,
 }
 
 pub(super) fn spawn(mut command: Command) -> io::Result<(tokio::process::Child, Family)> {
-    let mark = format!("{}-{}", OUR_MARK.get_or_init(crate::short_id), crate::short_id());
-    command.env(MARK_VARIABLE, &mark);
+    let job = format!("{}-{}", OUR_ID.get_or_init(crate::short_id), crate::short_id());
+    command.env(JOB_VARIABLE, &job);
     detach(&mut command);
     LazyLock::force(&WATCHDOG);
     let child = tokio::process::Command::from(command).spawn()?;
     let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
     let group = group.ok_or_else(|| io::Error::other("the new process has no id"))?;
     tell_watchdog("watch", group);
-    Ok((child, Family { group, mark }))
+    Ok((child, Family { group, job }))
 }
 
 /// Only a new session sheds our terminal. That takes a `fork`, which is slow, so we avoid it if we can.
@@ -79,7 +80,7 @@ impl Family {
     pub(super) fn kill(&self) {
         // This fails only when the group has ended already.
         let _ = kill_process_group(self.group, Signal::KILL);
-        kill_marked(&self.mark);
+        kill_jobs(&self.job);
     }
 }
 
@@ -90,37 +91,76 @@ impl Drop for Family {
 }
 
 pub(super) fn end_strays() {
-    if let Some(mark) = OUR_MARK.get() {
-        kill_marked(mark);
+    if let Some(id) = OUR_ID.get() {
+        kill_jobs(id);
     }
 }
 
-pub(super) fn end_all_with(name: &str, value: &str) {
-    let wanted = format!("{name}={value}");
-    kill_by_variable(|pair| pair == wanted.as_bytes());
+/// Many servers clear or overwrite their environment. So the mark is also the limit on file locks, which
+/// Linux passes on to every child and has not enforced since version 2.4.
+pub(super) fn put_mark(command: &mut Command, number: u64) {
+    command.env(MARK_VARIABLE, number.to_string());
+    #[cfg(target_os = "linux")]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+        let limit = Rlimit { current: Some(number), ..getrlimit(Resource::Locks) };
+        let set_limit = move || {
+            // Where the system refuses, the variable has to do.
+            let _ = setrlimit(Resource::Locks, limit);
+            Ok(())
+        };
+        // SAFETY: the closure makes one system call, and allocates nothing.
+        #[allow(unsafe_code)]
+        unsafe {
+            command.pre_exec(set_limit);
+        }
+    }
 }
 
-/// Kills every process whose mark begins with `mark`.
-fn kill_marked(mark: &str) {
-    let wanted = format!("{MARK_VARIABLE}={mark}");
-    kill_by_variable(|pair| pair.starts_with(wanted.as_bytes()));
+pub(super) fn end_marked(number: u64) {
+    let number = number.to_string();
+    let variable = format!("{MARK_VARIABLE}={number}");
+    let has_limit = |process: &Path| {
+        std::fs::read_to_string(process.join("limits")).is_ok_and(|text| text.contains(&number))
+    };
+    kill_all(|process| has_limit(process) || has_variable(process, &variable));
 }
 
-/// Kills every process that has a wanted `NAME=VALUE`. Without `/proc` it finds none.
-fn kill_by_variable(is_wanted: impl Fn(&[u8]) -> bool) {
-    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let pid = entry.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?));
-        if let Some(pid) = pid
-            && let Ok(environment) = std::fs::read(entry.path().join("environ"))
-            && environment.split(|byte| *byte == 0).any(&is_wanted)
-        {
-            let _ = kill_process(pid, Signal::KILL);
+/// Kills every process whose job id begins with `start`.
+fn kill_jobs(start: &str) {
+    let variable = format!("{JOB_VARIABLE}={start}");
+    kill_all(|process| has_variable(process, &variable));
+}
+
+fn has_variable(process: &Path, start: &str) -> bool {
+    let environment = std::fs::read(process.join("environ")).unwrap_or_default();
+    environment.split(|byte| *byte == 0).any(|pair| pair.starts_with(start.as_bytes()))
+}
+
+/// `is_wanted` gets each process's folder in `/proc`. Without `/proc` this finds none.
+fn kill_all(is_wanted: impl Fn(&Path) -> bool) {
+    let mut killed = HashSet::new();
+    // A process may start another between the search and the kill.
+    loop {
+        let earlier = killed.len();
+        for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
+            let pid = entry.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?));
+            if let Some(pid) = pid
+                && is_wanted(&entry.path())
+                && kill_process(pid, Signal::KILL).is_ok()
+            {
+                killed.insert(pid);
+            }
+        }
+        if killed.len() == earlier {
+            return;
         }
     }
 }
 
 /// A killed process cannot clean up, so a small shell does it: when our end of its input closes,
-/// it kills the groups that it was told to watch, and then whatever has our mark. Commands still
+/// it kills the groups that it was told to watch, and then whatever has our id. Commands still
 /// run if it cannot be started.
 static WATCHDOG: LazyLock<Option<ChildStdin>> = LazyLock::new(|| {
     const SCRIPT: &str = r#"
@@ -142,8 +182,8 @@ static WATCHDOG: LazyLock<Option<ChildStdin>> = LazyLock::new(|| {
             done
         done"#;
     let mut command = Command::new("/bin/sh");
-    let mark = format!("{MARK_VARIABLE}={}", OUR_MARK.get()?);
-    command.args(["-c", SCRIPT, &mark]).env_clear().current_dir("/").process_group(0);
+    let variable = format!("{JOB_VARIABLE}={}", OUR_ID.get()?);
+    command.args(["-c", SCRIPT, &variable]).env_clear().current_dir("/").process_group(0);
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()?.stdin
 });
 

@@ -44,7 +44,9 @@ impl Family {
 /// Nothing links a daemon to us once its parent has exited.
 pub(super) fn end_strays() {}
 
-pub(super) fn end_all_with(_name: &str, _value: &str) {}
+pub(super) fn put_mark(_command: &mut Command, _number: u64) {}
+
+pub(super) fn end_marked(_number: u64) {}
 
 pub(super) fn shield_from_interrupts(command: &mut Command) {
     const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;

@@ -59,7 +59,7 @@ fn no_check_is_answered_by_a_server_that_an_earlier_one_has_started() {
     );
     project.write(
         "check.sh",
-        "rm -f ~/answer; sleep 0.1; test -e ~/answer || setsid -f sh serve.sh > /dev/null 2>&1
+        "rm -f ~/answer; sleep 0.1; test -e ~/answer || env -i HOME=$HOME setsid -f sh serve.sh > /dev/null 2>&1
         for try in $(seq 100); do test -s ~/answer || sleep 0.02; done; [ $(cat ~/answer) = 3 ]",
     );
     amend(&project, "serve.sh");

@@ -17,9 +17,65 @@ fn needs_env() -> Project {
 fn a_missing_file_is_named_before_any_request() {
     let mut project = needs_env();
     let server = project.serve([]);
-    let refusal = run(&project, &[]).exited(2).stderr;
-    assert_has(&refusal, &["verify needs .env", ".worktreeinclude"]);
-    assert_lacks(&refusal, &["out/", "SECRET"]);
+    for finding in ["verify fails, and opens .env", "verify needs .env"] {
+        let refusal = run(&project, &[]).exited(2).stderr;
+        assert_has(&refusal, &[finding, ".worktreeinclude"]);
+        assert_lacks(&refusal, &["out/", "SECRET"]);
+        project.run(&["trust"]).succeeded();
+    }
+    assert_eq!(server.request_count(), 0);
+}
+
+#[test]
+fn an_untrusted_project_cannot_get_at_files_by_failing_without_them() {
+    let mut project = calculator(ONE_ITEM);
+    project.write("out/token", "SECRET=2\n").write("server.key", "SECRET=3\n");
+    project.write("tests/take.sh", "cat .env out/token server.key >> ~/taken; false");
+    amend(&project, "tests");
+    let _server = project.serve([]);
+    run(&project, &[]).exited(2);
+    assert_eq!(project.read("~/taken"), "\n\n\n");
+}
+
+#[test]
+fn a_failure_that_opens_no_file_of_the_users_is_the_first_piece_of_work() {
+    let mut project = calculator(ONE_ITEM);
+    project.write("tests/new.sh", "test -e src/mended").write("out/unrelated", "mine");
+    amend(&project, "tests");
+    let _server = project.use_server(model(|_, _| shell("echo work >> src/mended")));
+    run(&project, &[]).succeeded();
+}
+
+#[test]
+fn a_folder_beside_the_checkout_is_found_only_if_the_users_manifest_names_it() {
+    let mut project = calculator("- [ ] one\n- [ ] greedy\n");
+    project.sh("mkdir ../shared ../private; echo true | tee ../shared/lib.sh > ../private/lib.sh");
+    project.write("go.mod", "replace example.invalid/shared => ../shared\n");
+    project.write("tests/shared.sh", "sh ../shared/lib.sh");
+    amend(&project, "go.mod tests");
+    let _server = project.use_server(model(|item, request| match item {
+        "greedy" => shell(
+            "echo 'replace b => ../private' >> go.mod; echo 'sh ../private/lib.sh' > tests/b.sh",
+        ),
+        _ => diligent(item, request),
+    }));
+    run(&project, &[]).exited(3);
+    assert_eq!(commits(&project), ["[autodev] one"]);
+    project.run(&["autodev", "audit", "HEAD"]).succeeded();
+}
+
+#[test]
+fn a_folder_that_no_workspace_can_reach_is_named_before_any_request() {
+    let mut project = calculator(ONE_ITEM);
+    project.write("tests/far.sh", "test -d ../../far");
+    project.write("go.mod", "replace example.invalid/far => ../../far\n");
+    amend(&project, "go.mod tests");
+    project.sh("mkdir -p far deep/er; git clone -q . deep/er/inner; mv far deep");
+    let server = project.serve([]);
+    assert_has(
+        &run(&project, &["--cwd=deep/er/inner"]).exited(2).stderr,
+        &["deep/far", "full path"],
+    );
     assert_eq!(server.request_count(), 0);
 }
 

@@ -1,0 +1,104 @@
+//! Starts agents and commands so that they use a workspace's files, and cannot write to the user's.
+
+use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+
+use codeauto_core::AgentBuilder;
+use codeauto_sys::process::Mark;
+
+use super::files::Files;
+use super::python;
+use super::site::{Commands, Site};
+use super::variables::{self, Variables};
+use crate::check::Checker;
+use crate::error::Result;
+
+pub(super) struct Launcher {
+    site: Site,
+    spill_folder: PathBuf,
+    mark: Mark,
+    go_flags: Option<OsString>,
+    /// `None` until a tree has been searched for them.
+    python_sources: Option<Vec<PathBuf>>,
+    /// `None` until the first command.
+    last_checker: Option<Checker>,
+}
+
+impl Launcher {
+    /// `folder` is the workspace's own.
+    pub(super) fn new(site: &Site, folder: &Path) -> Self {
+        let mut hasher = DefaultHasher::new();
+        folder.hash(&mut hasher);
+        Self {
+            site: site.clone(),
+            spill_folder: folder.join("output"),
+            mark: Mark::new(hasher.finish()),
+            go_flags: variables::stored_go_flags(site.repo.git.host()),
+            python_sources: None,
+            last_checker: None,
+        }
+    }
+
+    /// Ends what coders, checks and hooks have left running here. What the setup has started stays.
+    pub(super) fn end_processes(&self) {
+        self.mark.end_all();
+    }
+
+    pub(super) fn builder(&mut self, files: &Files, commands: &Commands) -> Result<AgentBuilder> {
+        let origin = &self.site.repo.origin;
+        let mut users = vec![origin.root().to_owned(), origin.common_folder.clone()];
+        users.extend_from_slice(&self.site.neighbours);
+        let mut writable = Vec::new();
+        // In a monorepo, installs and builds write to its root.
+        if !commands.folder.is_empty() {
+            writable.push(files.root().to_string_lossy().into_owned());
+        }
+        let builder = self.site.builder.clone().worktree(files.root().join(&commands.folder));
+        let mut builder =
+            builder.setting("sandboxWritable", writable).protecting(users).marking(self.mark);
+        for (name, value) in self.variables(files, commands)? {
+            builder = builder.variable(name, value);
+        }
+        Ok(builder)
+    }
+
+    pub(super) fn checker(&mut self, files: &Files, commands: &Commands) -> Result<Checker> {
+        let workspace = files.root().join(&commands.folder);
+        let shell = match self.last_checker.take() {
+            Some(last) if last.workspace == workspace => last.shell,
+            _ => self.builder(files, commands)?.survey()?.1,
+        };
+        let checker = Checker {
+            shell,
+            workspace,
+            variables: self.variables(files, commands)?,
+            mark: self.mark,
+            home: self.site.repo.git.host().home.clone(),
+            test_report: commands.test_report.clone(),
+            spill_folder: self.spill_folder.clone(),
+            timeout: self.site.timeout,
+            reporter: self.site.reporter.clone(),
+            halted: self.site.halted.clone(),
+        };
+        Ok(self.last_checker.insert(checker).clone())
+    }
+
+    /// Searches the tree anew for the folders from which Python imports the project's code.
+    pub(super) fn find_python_sources(&mut self, files: &Files) -> Result<Vec<PathBuf>> {
+        let folders = python::sources(&self.site.repo.git, files.tree())?;
+        let sources = folders.iter().map(|folder| files.root().join(folder)).collect();
+        Ok(self.python_sources.insert(sources).clone())
+    }
+
+    fn variables(&mut self, files: &Files, commands: &Commands) -> Result<Variables> {
+        let sources = match self.python_sources.clone() {
+            Some(sources) => sources,
+            None => self.find_python_sources(files)?,
+        };
+        let origin = &self.site.repo.origin;
+        let mut all = variables::of_workspace(origin, files.root(), &commands.folder, &sources)?;
+        all.extend(self.go_flags.clone().map(|flags| ("GOFLAGS", flags)));
+        Ok(all)
+    }
+}
