@@ -27,5 +27,6 @@ pub mod settings {
 }
 
 pub mod shell {
+    pub use crate::permissions::simple_commands;
     pub use crate::shell::{AgentFiles, Capture, Shell, describe, plain};
 }

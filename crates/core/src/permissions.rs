@@ -28,6 +28,7 @@ pub(crate) use self::policy::{Judgement, Policy, Verdict};
 pub(crate) use self::rule::{Rule, Rules};
 pub use self::sensitive::is_secret;
 pub(crate) use self::sensitive::{CLAUDE_CONTROLS, OUR_SECRETS};
+pub use self::shell::simple_commands;
 use crate::base::address;
 
 /// What a tool call would do. Relative paths start at the workspace.

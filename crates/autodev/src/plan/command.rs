@@ -1,5 +1,7 @@
 //! Tells a command from a sentence, and a command that checks from one that does something else.
 
+use codeauto_core::internal::shell::simple_commands;
+
 use super::reading::Reading;
 use super::vocabulary::is_among;
 
@@ -175,7 +177,7 @@ pub(crate) fn programs_of(command: &str) -> Vec<String> {
         return programs;
     }
     for words in simple_commands(command) {
-        if is_among(&words[0], "source . export") || command.contains("PATH=") {
+        if is_among(&words[0], "source .") || command.contains("PATH=") {
             break;
         }
         // A path may be made, or reached, by what comes before it.
@@ -185,21 +187,6 @@ pub(crate) fn programs_of(command: &str) -> Vec<String> {
         }
     }
     programs
-}
-
-/// The words of each simple command, from its program on. None of them is empty.
-fn simple_commands(command: &str) -> Vec<Vec<String>> {
-    let unquoted = without_quotes(command).replace(">&", ">").replace("&>", ">");
-    let mut commands = Vec::new();
-    for part in unquoted.split([';', '&', '|', '\n', '(', ')']) {
-        let words = part.split_whitespace().take_while(|word| !word.starts_with('#'));
-        let words: Vec<_> =
-            words.skip_while(|word| is_assignment(word)).map(str::to_owned).collect();
-        if words.first().is_some_and(|program| !program.contains(['"', '>', '<', '\\'])) {
-            commands.push(words);
-        }
-    }
-    commands
 }
 
 /// Puts one `"` in the place of each quoted string. An apostrophe within a word opens none.

@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use codeauto_core::internal::shell::simple_commands;
+
 use super::documents::parse_json;
 use super::make::{Makefile, Target};
 use super::tokens::{essence, tokenize};
@@ -53,16 +55,14 @@ impl Trail<'_> {
     /// as a definition if its name says so, or if it `is_verify` and does nothing but run that script.
     fn follow(&mut self, command: &str, folder: &str, is_verify: bool) {
         let mut folder = folder.to_owned();
-        let parts: Vec<_> = command
-            .split([';', '&', '|', '\n', '(', ')'])
-            .filter(|part| !part.trim().is_empty())
-            .collect();
-        for part in &parts {
-            let words =
-                shlex::split(part.trim_start_matches(['\t', ' ', '@', '-'])).unwrap_or_default();
+        // A recipe's line may begin with make's own signs.
+        let lines = command.lines().map(|line| line.trim_start_matches(['\t', '@', '-']));
+        let parts = simple_commands(&Vec::from_iter(lines).join("\n"));
+        for words in &parts {
             let is_prelude = |word: &&String| {
                 PRELUDES.contains(&word.as_str())
                     || word.contains('=')
+                    || (word.starts_with('$') && !word.contains("MAKE"))
                     || word.parse::<f64>().is_ok()
             };
             let words: Vec<_> = words.iter().skip_while(is_prelude).map(String::as_str).collect();
@@ -84,8 +84,8 @@ impl Trail<'_> {
                         .iter()
                         .for_each(|when| self.package_script(&folder, &format!("{when}{script}")));
                 }
-                (Some("make" | "MAKE"), []) => self.make_target(&folder, ""),
-                (Some("make"), targets) => {
+                (Some("make" | "$(MAKE)" | "${MAKE}"), []) => self.make_target(&folder, ""),
+                (Some("make" | "$(MAKE)" | "${MAKE}"), targets) => {
                     targets.iter().for_each(|target| self.make_target(&folder, target))
                 }
                 (Some("bash" | "sh"), [script, ..]) if words.contains(&"-c") => {

@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobMatcher};
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 use crate::base::Events;
@@ -37,7 +37,8 @@ pub(crate) struct Instructions {
 struct PathRule {
     /// Where its patterns start.
     root: PathBuf,
-    patterns: Vec<GlobMatcher>,
+    patterns: Vec<String>,
+    matcher: Gitignore,
     file: PathBuf,
     is_users: bool,
 }
@@ -110,11 +111,9 @@ impl Instructions {
         for rule in self.rules.extract_if(.., |rule| rule.matches(path)) {
             let mut reader = Reader::new(policy, events);
             reader.add(&rule.file, rule.is_users, 0);
-            let patterns =
-                Vec::from_iter(rule.patterns.iter().map(|pattern| pattern.glob().glob()));
             note(
                 &rule.file,
-                format!("For {}, follow these instructions too.", patterns.join(", ")),
+                format!("For {}, follow these instructions too.", rule.patterns.join(", ")),
                 reader,
             );
         }
@@ -125,10 +124,18 @@ impl Instructions {
 impl PathRule {
     fn matches(&self, path: &Path) -> bool {
         let Ok(path) = path.strip_prefix(&self.root) else { return false };
-        // A pattern may name a folder around the file, or only the file's name.
-        let mut names = path.ancestors().chain(path.file_name().map(Path::new));
-        names.any(|name| self.patterns.iter().any(|pattern| pattern.is_match(name)))
+        self.matcher.matched_path_or_any_parents(path, true).is_ignore()
     }
+}
+
+/// The patterns are as in `.gitignore`, so one may name a folder around a file, or only the file's name.
+fn compile(patterns: &[String]) -> Result<Gitignore, ignore::Error> {
+    let mut builder = GitignoreBuilder::new("");
+    builder.allow_unclosed_class(false);
+    for pattern in patterns {
+        builder.add_line(None, pattern)?;
+    }
+    builder.build()
 }
 
 struct Reader<'a> {
@@ -160,16 +167,12 @@ impl<'a> Reader<'a> {
             // `add` reports a file that cannot be read.
             let text = read_note(&file).unwrap_or_default();
             let paths = Yaml::parse(front_matter::split(&text).0).list("paths");
-            let compile = |path: &String| {
-                let path = path.trim_start_matches("./").trim_matches('/');
-                GlobBuilder::new(path)
-                    .literal_separator(true)
-                    .build()
-                    .map(|glob| glob.compile_matcher())
-            };
-            match paths.iter().map(compile).collect() {
-                Ok(patterns) if !paths.is_empty() => {
-                    rules.push(PathRule { root: root.to_owned(), patterns, file, is_users })
+            let bare = |path: &String| path.trim_start_matches("./").trim_matches('/').to_owned();
+            let patterns = Vec::from_iter(paths.iter().map(bare));
+            match compile(&patterns) {
+                Ok(matcher) if !patterns.is_empty() => {
+                    let root = root.to_owned();
+                    rules.push(PathRule { root, patterns, matcher, file, is_users });
                 }
                 _ => self.add(&file, is_users, 0),
             }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use serde::Deserialize;
-use wildmatch::WildMatchPattern;
 
 use crate::base::Host;
 use crate::base::host::with_slashes;
@@ -285,9 +284,13 @@ impl Rule {
     }
 }
 
-/// `globset` will not do for rules: its `?` stands for one byte, not for one character.
 fn glob_matches(glob: &str, text: &str) -> bool {
-    WildMatchPattern::<MANY, ONE>::new(glob).matches(text)
+    let mut pattern = glob::Pattern::escape(glob).replace(MANY, "*").replace(ONE, "?");
+    // To `glob`, two stars mean whole folders. Here one star already crosses a slash.
+    while pattern.contains("**") {
+        pattern = pattern.replace("**", "*");
+    }
+    glob::Pattern::new(&pattern).is_ok_and(|pattern| pattern.matches(text))
 }
 
 impl FromStr for Rule {

@@ -24,6 +24,20 @@ const MAX_DIRECTORIES: usize = 64;
 /// To expand more levels of wildcards could mean walking the whole disk.
 const MAX_PATTERN_DEPTH: usize = 4;
 
+/// The words of each command in `script`, from its program on, in the order written. Quotes are
+/// removed, and expansions stay as they are. No list is empty.
+pub fn simple_commands(script: &str) -> Vec<Vec<String>> {
+    let mut commands = Vec::new();
+    for piece in syntax::parse(script, Some(Path::new("~"))) {
+        if let Piece::Command(command) = piece
+            && !command.words.is_empty()
+        {
+            commands.push(command.words.into_iter().map(|word| word.text).collect());
+        }
+    }
+    commands
+}
+
 /// Variables that cannot change which code a command runs.
 const HARMLESS_VARIABLES: &[&str] = &[
     "CARGO_TERM_COLOR",
