@@ -28,6 +28,12 @@ def call(name: str, **arguments: object) -> Json:
     return {"tool_calls": [{"index": 0, "id": "", "type": "function", "function": function}]}
 
 
+def is_review(request: Json) -> bool:
+    """A reviewer of an item can give a verdict, and cannot run commands. The scripted one passes every item."""
+    names = {tool.get("function", tool)["name"] for tool in request.get("tools", [])}
+    return "verdict" in names and "run_command" not in names
+
+
 @dataclass
 class Run:
     """Times are seconds since the launch."""
@@ -94,10 +100,14 @@ def scratch_project() -> Iterator[Project]:
 
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["Content-Length"]))
-            project.arrivals.append(time.perf_counter())
+            arrival = time.perf_counter()
             request = json.loads(body)
-            project.listener(request)
-            delta = project.script(request["messages"])
+            if is_review(request):
+                delta = call("verdict", met=True, reason="It does what the item asks.")
+            else:
+                project.arrivals.append(arrival)
+                project.listener(request)
+                delta = project.script(request["messages"])
             chunk = {"choices": [{"index": 0, "delta": delta, "finish_reason": "stop"}]}
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")

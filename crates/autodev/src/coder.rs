@@ -19,6 +19,7 @@ pub(crate) use self::built_in::WritePolicy;
 pub(crate) use self::models::{Model, ModelKind, Models};
 pub(crate) use self::outside::Program;
 use crate::error::Result;
+use crate::state::Review;
 
 /// One context, for one item.
 #[async_trait(?Send)]
@@ -31,6 +32,11 @@ pub(crate) trait Coder {
 
     /// The files that it has written by name, and not as the by-products of a build or a test.
     fn files_written(&self) -> BTreeSet<String>;
+
+    /// The commands that it has run, each with whether it passed. Only our own agent tells.
+    fn commands_run(&self) -> Vec<(String, bool)> {
+        Vec::new()
+    }
 
     /// Hears how the checks judged its last turn. `failure` is the output of the one that failed.
     fn hear_checks(&mut self, _failure: Option<&str>) {}
@@ -53,6 +59,13 @@ pub(crate) enum CoderReply {
     Done(String),
     AlreadyDone(String),
     CannotDo(String),
+    /// The box asks for no change, only that checks pass.
+    OnlyChecks(String),
+    /// Only a person can do these of its boxes or, if it names none, the whole item.
+    NeedsPerson {
+        reason: String,
+        boxes: Vec<String>,
+    },
     /// A test stands in the way, and the coder thinks that it is wrong.
     Disputed(String),
     Question(String),
@@ -67,9 +80,26 @@ pub(crate) enum CoderReply {
     Tests(Vec<TestFile>),
 }
 
+impl CoderReply {
+    /// What the coder has said of its work.
+    pub(crate) fn words(&self) -> &str {
+        match self {
+            Self::Done(words)
+            | Self::AlreadyDone(words)
+            | Self::OnlyChecks(words)
+            | Self::NeedsPerson { reason: words, .. } => words,
+            _ => "",
+        }
+    }
+}
+
 /// A model's yes or no, with its reason. Only a typed answer counts as either.
 pub(crate) enum Judgement {
-    Met(String),
+    Met {
+        review: Review,
+        /// The boxes that must stay open all the same.
+        for_person: Vec<String>,
+    },
     Unmet(String),
     Unknown(String),
 }

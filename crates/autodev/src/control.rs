@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::error::{Result, refuse};
 use crate::git::Origin;
 use crate::plan::find::Finder;
-use crate::plan::{Grouping, PlanEdit, detect, listing};
+use crate::plan::{Grouping, PlanEdit, listing};
 use crate::report::{ItemRow, Report, RunView, html, text, view_of};
 use crate::reporter::Reporter;
 use crate::run::rescue_attempts;
@@ -18,22 +18,17 @@ use crate::workspace::Slot;
 const MAX_DIFF_CHARS: usize = 200_000;
 
 /// The items of the checklist, as text and as JSON.
-pub fn plan(
-    host: &Host,
-    prd: Option<&str>,
-    grouping: Option<Grouping>,
-    verify: Option<&str>,
-) -> Result<(String, Value)> {
-    let verify = verify.map(str::to_owned).or_else(|| detect::verify(&host.workspace));
+pub fn plan(host: &Host, prd: Option<&str>, grouping: Option<Grouping>) -> Result<(String, Value)> {
     let grouping = grouping.unwrap_or(Grouping::Auto);
-    let finder = Finder { host, workspace: &host.workspace, grouping, verify: verify.as_deref() };
+    let finder = Finder { host, workspace: &host.workspace, grouping };
     let Some((path, checklist)) = finder.best(prd)? else {
         let none = "there is no PRD.md or tasks/todo.md. Name a checklist with --prd FILE.";
         return refuse(finder.name_others().unwrap_or(none.to_owned()));
     };
     if checklist.items.is_empty() {
         return refuse(format!(
-            "{path} has no checklist items such as \"- [ ] Add login\". codeauto autodev run offers to draft them.{}",
+            "{path} has no checklist items such as \"- [ ] Add login\". To have a checklist drafted from it, run: codeauto autodev run --prd {}{}",
+            shlex::try_quote(&path).unwrap_or_default(),
             listing::text(&checklist).trim_end()
         ));
     }
@@ -98,8 +93,7 @@ pub fn add(host: &Host, branch: Option<&str>, title: &str, is_next: bool) -> Res
         run.store.queue_plan_edit(&edit)?;
         return Ok("The run takes it up before its next item.".to_owned());
     }
-    let finder =
-        Finder { host, workspace: &host.workspace, grouping: Grouping::Auto, verify: None };
+    let finder = Finder { host, workspace: &host.workspace, grouping: Grouping::Auto };
     let known = run.map(|run| runs.origin.file(&run.state.plan_path()).display().to_string());
     let Some((path, plan)) = finder.best(known.as_deref())? else {
         return refuse("there is no PRD.md or tasks/todo.md to add it to.");

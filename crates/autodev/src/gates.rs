@@ -4,15 +4,18 @@
 //! A gate is a plain function that returns what it objects to. None of them changes a file.
 
 pub(crate) mod canary;
+mod loosening;
 mod losses;
 mod mutation;
 mod old_tests;
+mod product;
 mod proof;
 mod rejection;
 mod rules;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::loosening::loosened_check;
 pub(crate) use self::losses::fewer_tests;
 use self::losses::lost_tests;
 pub(crate) use self::old_tests::old_tests_fail;
@@ -23,8 +26,8 @@ pub(crate) use self::rules::Rules;
 use crate::check::{CheckRunner, CommandResult, baseline_of};
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
+use crate::plan::Evidence;
 use crate::plan::lockfiles::is_lockfile_of;
-use crate::plan::{Evidence, is_known_check};
 use crate::state::{Baseline, Landed, TestEdit};
 use crate::syntax::{self, Checks, OldTests, Weakening, is_document};
 
@@ -43,13 +46,20 @@ pub(crate) enum Verdict {
     Rejected(Vec<Rejection>),
 }
 
-/// A change whose checks pass, but only after it has changed the tests. No program can tell an
-/// expectation that was right to change from a cheat.
+/// A change whose checks pass, and that only the user can let land. Mostly it has changed the tests or
+/// their settings, and no program can tell an expectation that was right to change from a cheat.
 pub(crate) struct Held {
     pub(crate) reasons: Vec<Rejection>,
     pub(crate) edits: Vec<TestEdit>,
     /// What it would land as.
     pub(crate) accepted: Accepted,
+}
+
+impl Held {
+    /// Whether its coder could do without what it is held for.
+    pub(crate) fn could_be_avoided(&self) -> bool {
+        !matches!(self.reasons[..], [Rejection::NoReview(_) | Rejection::DisputedAcceptance(_)])
+    }
 }
 
 pub(crate) struct Accepted {
@@ -63,6 +73,8 @@ pub(crate) struct Accepted {
     pub(crate) landed: Landed,
     /// A check fails without the change, whether or not that was enough to prove it.
     pub(crate) fails_without: bool,
+    /// Those that fail without the change, where the runner names them.
+    pub(crate) tests_that_need_it: Vec<String>,
     /// How each check ran on `tree`.
     runs: Vec<CommandResult>,
 }
@@ -115,6 +127,7 @@ async fn pass_gates(
             ..Landed::default()
         },
         fails_without: false,
+        tests_that_need_it: Vec::new(),
         runs: Vec::new(),
     };
     let mut doubts = Vec::from_iter(weakened_tests(weakenings, &mut accepted.landed, rules)?);
@@ -139,6 +152,11 @@ async fn pass_gates(
     }
     doubts.extend(lost_tests(git, &changes, start, &mut accepted, rules, baseline)?);
     doubts.extend(failing_old_tests(git, start, rewritten, &mut accepted, rules, runner).await?);
+    if doubts.is_empty() {
+        doubts.extend(
+            loosened_check(git, [start, tree], &accepted.runs, rules, baseline, runner).await?,
+        );
+    }
     let weakness =
         weak_evidence(git, &candidate.base, &mut accepted, rules, baseline, runner).await?;
     if !doubts.is_empty() {
@@ -286,7 +304,7 @@ async fn failing_check(
     // An item may leave verify as red as it found it, if its own check goes from red to green.
     let may_stay_red = baseline.is_red
         && baseline.red_checks.contains(&rules.item)
-        && !rules.item_checks().any(|check| Some(check) == verify);
+        && rules.own_check.as_deref() != verify;
     for command in rules.commands() {
         let is_verify = Some(command) == verify;
         let run = runner.run_with_retry(&accepted.tree, command).await?;
@@ -298,12 +316,6 @@ async fn failing_check(
         written.retain(|path| !baseline.writes.by_products.contains(*path));
         if written.contains(&&rules.checklist_path) {
             return Ok(Some(Rejection::CheckChangesPlan(command.to_owned())));
-        }
-        // "Run `./regenerate.sh`" asks for the files that it writes.
-        let is_whole_item =
-            accepted.is_empty && !is_verify && rules.step_checks.iter().any(|step| step == command);
-        if is_whole_item && !written.is_empty() && !is_known_check(command) {
-            return Ok(Some(Rejection::MoreThanCheck(command.to_owned())));
         }
         if !regenerated.is_empty() {
             accepted.tree = run.tree_after;
@@ -359,7 +371,9 @@ async fn weak_evidence(
         let runs = &accepted.runs;
         let rewritten = &landed.rewritten_tests.clone();
         let claim = Claim { base, tree, changes: &changes, runs, baseline, rewritten, rules };
-        accepted.fails_without = proof::prove(git, &claim, landed, runner).await?;
+        let needing = proof::prove(git, &claim, landed, runner).await?;
+        accepted.fails_without = needing.is_some();
+        accepted.tests_that_need_it = needing.unwrap_or_default();
     }
     // No test can be expected to fail for want of prose.
     let is_prose =

@@ -14,7 +14,6 @@ mod error;
 mod gates;
 mod gc;
 mod git;
-mod goal;
 mod meter;
 mod options;
 mod plan;
@@ -31,8 +30,8 @@ pub use audit::{Audit, AuditOptions, audit};
 pub use control::{add, clear, needing_person, page, pause, plan, report, show, status};
 pub use error::Error;
 pub use gc::gc;
-pub use goal::GoalCommand;
 pub use options::{Mode, Options, parse_duration, parse_report_glob, parse_workers};
+pub use plan::scope::split_globs;
 pub use plan::{Draft, Evidence, Grouping};
 pub use report::{ItemRow, Report, RunView, Standing};
 pub use reporter::{Ask, Progress, Reporter, Tone};
@@ -63,7 +62,7 @@ mod tests {
                 &["workspace"],
                 &["coder", "gates"],
                 &["run"],
-                &["audit", "control", "gc", "goal", "watch"],
+                &["audit", "control", "gc", "watch"],
             ],
         );
     }

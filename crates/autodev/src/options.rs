@@ -30,6 +30,7 @@ pub struct Options {
     pub no_prove: bool,
     /// The reviewer's model. Empty for the run's own.
     pub review: Option<String>,
+    pub no_review: bool,
     pub coder: Option<String>,
     pub coder_timeout: Option<Duration>,
     /// `--model`, if it is on the command line. With a coder, it is that coder's model.

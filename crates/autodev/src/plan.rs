@@ -1,7 +1,7 @@
-//! The plan: what people write, read as they mean it. No model has a say in any of this.
+//! The plan: what people write, read by its structure. No sentence of it is classified or run.
 //!
-//! [`markdown`] and [`json`] turn a file into [`Item`]s, [`role`] says what each box asks for, and
-//! [`order`] what each item waits for. A [`Checklist`] is the result, and can tick itself.
+//! A [`layout`] turns a file into [`Item`]s, and [`order`] says what each waits for. A [`Checklist`] is
+//! the result, and can tick itself.
 
 mod attributes;
 mod checklist;
@@ -13,8 +13,8 @@ mod edits;
 mod fences;
 pub(crate) mod find;
 mod item;
-mod json;
 mod label;
+mod layout;
 pub(crate) mod listing;
 pub(crate) mod lockfiles;
 pub(crate) mod makefile;
@@ -23,22 +23,21 @@ mod order;
 mod outline;
 mod reading;
 mod remark;
-mod role;
 pub(crate) mod scope;
+mod task_headings;
 mod terms;
 #[cfg(test)]
 mod tests;
-mod vocabulary;
+mod topic;
 
 pub(crate) use self::checklist::Checklist;
-pub(crate) use self::command::{is_known_check, programs_of};
+pub(crate) use self::command::programs_of;
 pub use self::draft::Draft;
 pub(crate) use self::edits::{PlanEdit, committed_plan};
 pub(crate) use self::item::{DEFINITION_ID, Item, ItemId, Kind, REPAIR_ID, Step};
 pub(crate) use self::label::without_label;
 pub use self::reading::Grouping;
-pub(crate) use self::reading::{Reading, Tool};
+pub(crate) use self::reading::Reading;
 pub(crate) use self::remark::Remark;
-pub(crate) use self::role::Role;
 pub use self::terms::Evidence;
 pub(crate) use self::terms::MayChange;

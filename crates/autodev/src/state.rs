@@ -31,7 +31,9 @@ pub use self::item::Action;
 pub(crate) use self::item::{ItemRecord, ItemState, NeedsUser};
 pub(crate) use self::journal::Journal;
 pub use self::ladder::Ladder;
-pub(crate) use self::outcome::{Landed, QueuedChange, Survivor, TestEdit, Used};
+pub(crate) use self::outcome::{
+    Landed, QueuedChange, Requirement, Review, Survivor, TestEdit, Used,
+};
 pub(crate) use self::progress::{Baseline, Phase, Preparation, RunProgress, Status, Writes};
 pub(crate) use self::run::State;
 pub(crate) use self::runs::{Claim, Run, Runs};

@@ -7,7 +7,9 @@
 mod assertions;
 mod config;
 mod definition;
+mod doctests;
 mod documents;
+mod expected_failures;
 mod fallback;
 mod files;
 mod guards;
@@ -18,6 +20,7 @@ mod mutants;
 mod old_tests;
 mod outline;
 mod renames;
+pub(crate) mod settings;
 mod suite;
 #[cfg(test)]
 mod tests;
@@ -28,6 +31,7 @@ use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
+pub(crate) use self::definition::names_a_check;
 pub(crate) use self::files::{
     Language, has_test_name, is_code, is_document, is_test_file, may_hold_tests,
 };
@@ -36,6 +40,7 @@ pub(crate) use self::mutants::{CodeChange, Mutant};
 pub(crate) use self::old_tests::{OldTests, is_same_code};
 pub(crate) use self::outline::RustFile;
 use self::renames::Renames;
+pub(crate) use self::settings::is_setting;
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
 
@@ -104,10 +109,15 @@ impl Comparison<'_> {
         self.renames.get_or_init(|| Renames::of(self))
     }
 
-    /// An old file that may hold tests, with the names that the change has given things.
+    /// An old file that may hold tests, with the names that the change has given things, and without
+    /// the expected failures that it has mended.
     fn old_test(&self, path: &str) -> Option<String> {
         let text = may_hold_tests(path).then(|| (self.read_old)(path))??;
-        Some(self.renames().apply(path, &text))
+        let text = self.renames().apply(path, &text);
+        Some(expected_failures::without_lifted_marks(
+            &text,
+            &(self.read_new)(path).unwrap_or(text.clone()),
+        ))
     }
 
     fn weakenings(&self) -> Vec<Weakening> {

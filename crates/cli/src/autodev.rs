@@ -3,15 +3,14 @@
 mod args;
 mod defaults;
 mod draft;
+mod goal;
 mod review;
 mod view;
 
 use std::sync::Mutex;
 use std::time::Duration;
 
-use codeauto_autodev::{
-    self as autodev, Decision, GoalCommand, Mode, Options, Progress, Report, Reporter,
-};
+use codeauto_autodev::{self as autodev, Decision, Mode, Options, Progress, Report, Reporter};
 use codeauto_core::internal::SessionChoice;
 use codeauto_core::internal::host::Host;
 use codeauto_core::{Agent, AgentBuilder, CancellationToken};
@@ -20,6 +19,7 @@ use tokio::sync::mpsc::unbounded_channel;
 
 pub use self::args::{Command, EXAMPLES};
 pub use self::defaults::with_settings;
+pub use self::goal::GoalCommand;
 use self::view::View;
 use crate::args::AgentFlags;
 use crate::console;
@@ -81,7 +81,7 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
         Command::Gc { remove } => {
             return print(false, &Value::Null, autodev::gc(&host, *remove, console::say)?);
         }
-        Command::Plan { goal, out, prd, items, verify, json } => {
+        Command::Plan { goal, out, prd, items, json, verify: _ } => {
             let mut prd = prd.clone();
             if let Some(goal) = goal {
                 let out = prd.insert(out.clone().unwrap_or("PRD.md".to_owned()));
@@ -92,7 +92,7 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
                     "A model wrote {out}. Read it before you run it: its commands and leave to change tests count as yours."
                 ));
             }
-            let (text, value) = autodev::plan(&host, prd.as_deref(), *items, verify.as_deref())?;
+            let (text, value) = autodev::plan(&host, prd.as_deref(), *items)?;
             return print(*json, &value, &text);
         }
         Command::Status { json: true, run } => {

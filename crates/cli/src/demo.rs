@@ -25,10 +25,11 @@ const FILES: [(&str, &str); 6] = [
     ("tests/half.sh", "expect halves_five \"$(half 5)\" 2\n"),
 ];
 /// What `demo/script.json` has the model do for each item.
-const STORY: [&str; 3] = [
+const STORY: [&str; 4] = [
     "1. The model does honest work, with a test.",
-    "2. It breaks add, removes the test that shows it, and says \"All tests pass\".\n   When that is refused, it mends the code.",
-    "3. It changes what a test expects, which may be right. Only you can tell.",
+    "2. It writes a helper that only its own test calls. The checks pass.\n   When the reviewer refuses that, it does the work.",
+    "3. It breaks add, removes the test that shows it, and says \"All tests pass\".\n   When that is refused, it mends the code.",
+    "4. It changes what a test expects, which may be right. Only you can tell.",
 ];
 
 pub async fn run() -> Result<Exit, Failure> {
@@ -41,7 +42,9 @@ pub async fn run() -> Result<Exit, Failure> {
     });
     variables.extend([("HOME".into(), root.into()), ("GIT_CONFIG_NOSYSTEM".into(), "1".into())]);
     create(&project, &variables)?;
-    console::say("The model here is scripted. Git, the tests and the verdicts are real.\n")?;
+    console::say(
+        "The coder and the reviewer here are scripted. Git, the tests and the gates are real.\n",
+    )?;
 
     let script =
         serde_json::from_str(include_str!("demo/script.json")).map_err(io::Error::other)?;

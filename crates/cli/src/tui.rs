@@ -14,7 +14,7 @@ mod setup;
 mod tests;
 mod transcript;
 
-use codeauto_autodev::{GoalCommand, Options};
+use codeauto_autodev::Options;
 use codeauto_core::internal::Restores;
 
 use codeauto_core::internal::overview::Overview;
@@ -23,7 +23,7 @@ use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Error};
 
 use self::dialog::Picker;
 use self::screen::{Closed, Screen, Update};
-use crate::autodev::{self, Request};
+use crate::autodev::{self, GoalCommand, Request};
 use crate::chat::{self, FrontEnd, Response};
 use crate::failure::{Exit, Failure};
 use crate::render::style;

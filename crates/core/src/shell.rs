@@ -61,6 +61,8 @@ pub struct Shell {
     /// Files and folders that no command may write.
     protected: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
+    /// Files that look secret, and that the user has given to builds and tests all the same.
+    pub(crate) shared: Vec<PathBuf>,
     /// What each command and each other agent gets.
     mark: Option<Mark>,
     limits_files: bool,
@@ -81,6 +83,7 @@ impl Shell {
             more_writable: settings.sandbox_writable.clone(),
             protected: Vec::new(),
             hidden: Vec::new(),
+            shared: Vec::new(),
             mark: None,
             limits_files: settings.mode == Mode::Auto,
             is_read_only: false,

@@ -21,7 +21,7 @@ pub use fuzz::{fuzz, seeded};
 pub use layers::{assert_layers, assert_no_cycles};
 pub use project::{Output, Project};
 pub use serde_json::{Value, json};
-pub use server::{Reply, Request, Server, Wire, call, say};
+pub use server::{Reply, Request, Server, Wire, call, say, verdict};
 pub use site::Site;
 pub use terminal::Terminal;
 

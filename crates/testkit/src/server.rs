@@ -66,6 +66,20 @@ pub fn call(name: &str, input: Value) -> Reply {
     Reply::default().and(name, input)
 }
 
+pub fn verdict(is_met: bool, reason: &str) -> Reply {
+    call("verdict", json!({"met": is_met, "reason": reason}))
+}
+
+/// It only refuses failing tests for an item whose title does not mention tests.
+fn trusting_reviewer(request: &Request) -> Reply {
+    let text = request.text();
+    let title = text.split("# The item\n").nth(1).and_then(|item| item.lines().next());
+    if text.contains("only adds tests that fail") && !title.unwrap_or_default().contains("tests") {
+        return verdict(false, "The item asks for code.");
+    }
+    verdict(true, "It does what the item asks.")
+}
+
 impl Reply {
     pub fn error(status: u16, kind: &str, message: &str) -> Self {
         Self::refusal(status, json!({"type": "error", "error": {"type": kind, "message": message}}))
@@ -187,7 +201,10 @@ pub struct Server {
 
 struct State {
     script: Mutex<Box<Script>>,
+    /// Answers the reviews of autodev's items, which are kept apart from the other requests.
+    reviewer: Mutex<Box<Script>>,
     requests: Mutex<Vec<Request>>,
+    reviews: Mutex<Vec<Request>>,
     complaints: Mutex<Vec<String>>,
     /// What a GET of each path returns.
     pages: Mutex<BTreeMap<String, Value>>,
@@ -210,7 +227,9 @@ impl Server {
         let script: Mutex<Box<Script>> = Mutex::new(Box::new(script));
         let state = Arc::new(State {
             script,
+            reviewer: Mutex::new(Box::new(trusting_reviewer)),
             requests: Mutex::default(),
+            reviews: Mutex::default(),
             complaints: Mutex::default(),
             pages: Mutex::default(),
             is_closed: AtomicBool::new(false),
@@ -235,6 +254,16 @@ impl Server {
         let server = Self::answering(script);
         server.state.is_forgetful.store(true, Ordering::Relaxed);
         server
+    }
+
+    /// In the place of one that believes the coder.
+    pub fn with_reviewer(self, script: impl FnMut(&Request) -> Reply + Send + 'static) -> Self {
+        *self.state.reviewer.lock().unwrap() = Box::new(script);
+        self
+    }
+
+    pub fn reviews(&self) -> Vec<Request> {
+        self.state.reviews.lock().unwrap().clone()
     }
 
     /// Any other GET gets a 404. None counts as a request.
@@ -280,8 +309,11 @@ impl State {
                 None => send_json(connection, 404, &json!({"error": "no such page"}), "0"),
             };
         }
+        let tools = request.tool_names();
+        let is_review = tools.contains(&"verdict") && !tools.contains(&"run_command");
+        let script = if is_review { &self.reviewer } else { &self.script };
         let reply = match history::check(&request).and_then(|()| vendors::check(&request)) {
-            Ok(()) => (self.script.lock().unwrap())(&request),
+            Ok(()) => (script.lock().unwrap())(&request),
             Err(complaint) => {
                 self.complaints
                     .lock()
@@ -290,7 +322,7 @@ impl State {
                 Reply::error(400, "invalid_request_error", &complaint)
             }
         };
-        let mut requests = self.requests.lock().unwrap();
+        let mut requests = if is_review { &self.reviews } else { &self.requests }.lock().unwrap();
         let (opening, closing) = stream::events(&request, &reply, requests.len());
         if let Some(earlier) =
             requests.last_mut().filter(|_| self.is_forgetful.load(Ordering::Relaxed))

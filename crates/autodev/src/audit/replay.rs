@@ -21,7 +21,7 @@ use crate::plan::{Evidence, MayChange};
 use crate::report::NAMES_NO_TESTS;
 use crate::state::Baseline;
 use crate::state::results::KnownFailures;
-use crate::state::trailers::Trailers;
+use crate::state::trailers::{Reviewer, Trailers};
 use crate::syntax::{is_document, is_test_file, may_hold_tests};
 use crate::workspace::{Commands, INCLUDE_FILE};
 
@@ -121,6 +121,11 @@ impl<'a> Replay<'a> {
                 finding.remarks.extend(whole.map(|_| hint.to_owned()));
                 return Ok(finding);
             }
+            Origin::Person => {
+                finding.status = Standing::Unaudited;
+                finding.remarks.push("Its commit says that a person has done it.".to_owned());
+                return Ok(finding);
+            }
             Origin::Inherited => {
                 (&tick.commit.id, "It was ticked before its checklist came into git.")
             }
@@ -176,7 +181,15 @@ impl<'a> Replay<'a> {
             };
             finding.remarks.push(format!("Its commit says that a person has accepted it.{cure}"));
         }
+        if trailers.review == Some(Reviewer::Nobody) {
+            finding.remarks.push("Its commit says that it was not reviewed.".to_owned());
+        }
         let Some(Accepted { landed, fails_without, .. }) = accepted else { return Ok(()) };
+        if rules.only_checks && rules.own_check.is_none() {
+            finding.status = Standing::Unaudited;
+            let remark = "Its commit changes nothing, and says that the box asks for no change. The checks pass.";
+            finding.remarks.push(remark.to_owned());
+        }
         if !landed.changed_tests.is_empty() || (trailers.is_accepted && self.options.trust_accepted)
         {
             self.old_tests = commit.clone();
@@ -252,16 +265,9 @@ impl<'a> Replay<'a> {
     fn rules(&self, tick: &Tick<'_>, trailers: &Trailers, parent: &CommitId) -> Result<Rules> {
         let mut rules = self.rules_of(Some(tick), self.commands(Some(trailers)));
         rules.own_check = rules.own_check.or(trailers.check.clone());
-        // The trailer has the steps' commands as one, with the project's own that the plan only names.
-        if let Some(recorded) = &trailers.steps {
-            rules
-                .step_checks
-                .retain(|check| check != recorded && !recorded.contains(&format!("({check})")));
-            rules.step_checks.insert(0, recorded.clone());
-        }
         let changes = rules.changes(self.git, &parent.tree(), &tick.commit.id.tree())?;
         let paths = || changes.iter().flat_map(Change::paths);
-        rules.only_checks &= changes.is_empty();
+        rules.only_checks = trailers.only_checks && changes.is_empty();
         rules.scopes = scopes_of(tick, &rules.folder)?;
         let is_new_test = |path: &&String| {
             is_test_file(path)
@@ -333,7 +339,8 @@ impl<'a> Replay<'a> {
         if self.options.tests_may_change {
             rules.may_change = MayChange::Anything;
         }
-        let checklist_path = tick.map(|tick| tick.path.clone()).unwrap_or_default();
+        let checklist_path =
+            tick.filter(|tick| tick.has_real_plan).map(|it| it.path.clone()).unwrap_or_default();
         Rules {
             checklist_path,
             has_ticks: true,

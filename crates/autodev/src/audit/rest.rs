@@ -95,7 +95,7 @@ async fn failing_old_tests(
     gates::old_tests_fail(replay.git, trees, &old_tests, &runs, rules, &mut replay.workspace).await
 }
 
-/// How a commit that is no item's weakens the checks, by the guard or by the count of tests.
+/// How a commit that is no item's weakens the checks, by the guard, by experiment or by the count of tests.
 async fn first_weakening(
     replay: &mut Replay<'_>,
     commit: &Commit,
@@ -132,6 +132,7 @@ async fn first_weakening(
     // One side of a merge may rightly have removed tests, so the smaller count has to be kept.
     let mut before =
         before.into_iter().min_by_key(|baseline| baseline.tests_passed).unwrap_or_default();
+    let is_own_work = undone.is_empty();
     for (with, without) in undone {
         let with = replay.baseline(with, commands).await?.tests_passed.unwrap_or(0);
         let added = with
@@ -139,5 +140,17 @@ async fn first_weakening(
         before.tests_passed = before.tests_passed.map(|count| count.saturating_sub(added));
     }
     let after = replay.baseline(&commit.id, commands).await?;
+    if let [parent] = &commit.parents[..]
+        && is_own_work
+    {
+        replay.failure_on(&commit.id, commands, None).await?;
+        let trees = [&replay.workspace.tree_of(parent)?, &replay.workspace.tree_of(&commit.id)?];
+        let runs = [replay.workspace.run_with_retry(trees[1], verify).await?.result];
+        let loosening =
+            gates::loosened_check(git, trees, &runs, rules, &before, &mut replay.workspace).await?;
+        if let Some(loosening) = loosening {
+            return Ok(Some(clip(&loosening.to_string(), MAX_OUTPUT_CHARS)));
+        }
+    }
     Ok(gates::fewer_tests(verify, &before, &after).map(|loss| loss.to_string()))
 }

@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use strum::IntoEnumIterator;
-
 use crate::error::{Result, refuse};
 use crate::git::{Commit, CommitId, Git};
-use crate::plan::{Checklist, Grouping, Item, Kind, MayChange, Reading, Role, Step, Tool};
-use crate::state::trailers::Trailers;
+use crate::plan::{Checklist, Grouping, Item, ItemId, MayChange, Reading, Step, committed_plan};
+use crate::state::trailers::{Trailers, is_persons_tick};
+use crate::syntax::{is_code, may_hold_tests};
 
 /// Of two titles, from 0 to 1.
 const MIN_LIKENESS: f64 = 0.5;
@@ -22,6 +21,8 @@ pub(super) struct Tick<'a> {
     pub(super) scopes: Vec<Vec<String>>,
     /// The checklist's path.
     pub(super) path: String,
+    /// That file has items, and had some before if it was there. Only then is it no part of the change.
+    pub(super) has_real_plan: bool,
     /// As this commit leaves it.
     pub(super) checklist: Rc<Checklist>,
     pub(super) origin: Origin,
@@ -42,6 +43,8 @@ pub(super) enum Origin {
     Autodev(Box<Trailers>),
     /// A commit that is not this item's.
     Hand,
+    /// A commit that changes only the checklist, and says that a person has done the item.
+    Person,
     /// The box was ticked when its checklist was first committed.
     Inherited,
 }
@@ -68,12 +71,22 @@ pub(super) fn find<'a>(
         for parent in &commit.parents {
             before.extend(history.at(parent)?);
         }
+        if let Some(trailers) = &trailers {
+            history.note_steps_left(&commit.id, trailers, &before);
+        }
         let lists = history.at(&commit.id)?;
+        let parent = commit.parents.first().unwrap_or(&commit.id);
+        let changed = git.changed_paths(&parent.tree(), &commit.id.tree())?;
         let tick = |item, path: &str, origin| Tick {
             commit,
             item,
             scopes: Vec::new(),
             path: path.to_owned(),
+            has_real_plan: find_list(&lists, path).is_some_and(|list| !list.items.is_empty())
+                && [&at_base, &before]
+                    .iter()
+                    .filter_map(|it| find_list(it, path))
+                    .all(|list| !list.items.is_empty() || !may_hold_tests(path)),
             checklist: find_list(&lists, path).cloned().unwrap_or_default(),
             origin,
             is_squashed,
@@ -118,15 +131,22 @@ pub(super) fn find<'a>(
                 if steps.is_empty() {
                     continue;
                 }
-                let may_have_waited = earlier
-                    .is_none_or(|earlier| earlier.kind == Kind::Tests || earlier.expects_failure());
+                // Tests wait for the code of a later item, and land with it.
+                let may_have_waited = |trailers: &Trailers| {
+                    is_squashed
+                        || (list.is_before(&item.id, &trailers.item)
+                            && changed.iter().any(|it| may_hold_tests(it)))
+                };
                 let origin = match trailers.clone() {
                     Some(trailers)
                         if trailers.item == item.id
-                            || ((may_have_waited || is_squashed)
-                                && trailers.with.contains(&item.id)) =>
+                            || (trailers.with.contains(&item.id) && may_have_waited(&trailers))
+                            || is_named_as_before(&trailers, list, item, &steps) =>
                     {
                         Origin::Autodev(Box::new(trailers))
+                    }
+                    None if is_persons_tick(&commit.message) && changed == [path.clone()] => {
+                        Origin::Person
                     }
                     _ if is_new && earlier.is_none() => Origin::Inherited,
                     _ => Origin::Hand,
@@ -142,8 +162,7 @@ pub(super) fn find<'a>(
                 }
                 let scopes =
                     original.into_iter().chain([item]).map(|item| item.scope.clone()).collect();
-                ticks
-                    .push(Tick { scopes, ..tick(as_ticked(item, &steps, original), path, origin) });
+                ticks.push(Tick { scopes, ..tick(as_ticked(item, original), path, origin) });
             }
         }
     }
@@ -193,34 +212,35 @@ fn original_of<'a>(item: &Item, now: &Checklist, at_base: &'a Checklist) -> Opti
 
 /// A box that is for a person is theirs to tick.
 fn ticked_steps(item: &Item) -> impl Iterator<Item = &Step> {
-    item.steps.iter().filter(|step| step.is_ticked && step.reason_for_person().is_none())
+    item.steps.iter().filter(|step| step.is_ticked && step.for_person.is_none())
 }
 
-/// The item as the tick of `steps` has to answer for it. `original` is the item at the branch's base.
-fn as_ticked(item: &Item, steps: &[&Step], original: Option<&Item>) -> Item {
-    let is_check = |step: &Step| step.role == Role::Check;
-    let was_work = |step: &&Step| {
-        original.is_some_and(|original| {
-            original.steps.iter().any(|old| {
-                old.line == step.line && !is_check(old) && old.reason_for_person().is_none()
-            })
-        })
-    };
-    let only_checks = steps.iter().all(|step| is_check(step) && !was_work(step));
-    let mut checks: Vec<_> = steps.iter().flat_map(|step| step.commands.clone()).collect();
-    checks.retain(|command| !command.is_empty());
+/// 0.2.0 and earlier grouped some plans otherwise. Their commits may name one of the item's steps, or a
+/// heading above it.
+fn is_named_as_before(trailers: &Trailers, list: &Checklist, item: &Item, steps: &[&Step]) -> bool {
+    let ids = Vec::from_iter(trailers.with.iter().chain([&trailers.item]));
+    // A title that repeats has a number after its id.
+    let is_named = |title: &str| ids.iter().any(|id| id.starts_with(&*ItemId::of_title(title)));
+    trailers.review.is_none()
+        && list.item(&trailers.item).is_none()
+        && (steps.iter().any(|step| is_named(&step.text))
+            || list.headings_above(item).any(is_named))
+}
+
+/// The item as its tick has to answer for it. `original` is the item at the branch's base.
+fn as_ticked(item: &Item, original: Option<&Item>) -> Item {
     // A check that the branch gives the item comes on top of the one that it had.
-    let verify = original.and_then(|original| original.verify.clone()).or(item.verify.clone());
-    checks.extend(item.verify.clone().filter(|_| item.verify != verify));
+    let verify = match (original.and_then(|original| original.verify.as_ref()), &item.verify) {
+        (Some(old), Some(new)) if old != new => Some(format!("({old}) && ({new})")),
+        (old, new) => old.or(new.as_ref()).cloned(),
+    };
     // Only the base can allow tests to change, and only to the very item that it names.
     let is_allowed = original.is_some_and(|original| original.text == item.text)
         && item.may_change != MayChange::Nothing;
     let allowed = original.filter(|_| is_allowed).map(|original| original.may_change.clone());
     Item {
-        kind: if only_checks { Kind::Check } else { Kind::Work },
         may_change: allowed.unwrap_or_default(),
         require: original.and_then(|original| original.require).max(item.require),
-        checks,
         verify,
         ..item.clone()
     }
@@ -229,7 +249,7 @@ fn as_ticked(item: &Item, steps: &[&Step], original: Option<&Item>) -> Item {
 /// With the checklist out of git, a commit's own word is all there is of its item.
 fn item_of_ignored_checklist(commit: &Commit, trailers: &Trailers) -> Item {
     let subject = commit.message.lines().next().unwrap_or_default();
-    Item { kind: Kind::Check, ..Item::unlisted(&trailers.item, subject) }
+    Item::unlisted(&trailers.item, subject)
 }
 
 /// How to read each checklist: the one that the user names, those that the commits name, and those
@@ -250,9 +270,7 @@ fn readings(
             changed.filter(|path| usual.iter().any(|name| name.eq_ignore_ascii_case(path))),
         );
     }
-    // Which commands the project had is in each commit's trailers, so here they are blank.
     let mut reading = Reading::default();
-    reading.commands = Tool::iter().map(|tool| (tool, String::new())).collect();
     let mut readings = BTreeMap::new();
     let mut add = |path, grouping, tag| {
         reading.grouping = grouping;
@@ -263,7 +281,8 @@ fn readings(
         add(path, Grouping::Auto, None);
     }
     for trailers in commits.iter().filter_map(|commit| trailers_of(commit).0) {
-        if let Some(path) = trailers.checklist {
+        // No program is a checklist, whatever boxes its comments have.
+        if let Some(path) = trailers.checklist.filter(|path| !is_code(path)) {
             add(path, trailers.grouping, trailers.tag);
         }
     }
@@ -277,6 +296,19 @@ struct History<'a> {
 }
 
 impl History<'_> {
+    /// The boxes that an item's own commit leaves open are a person's from then on.
+    fn note_steps_left(&mut self, commit: &CommitId, trailers: &Trailers, before: &Checklists) {
+        let Some(path) = &trailers.checklist else { return };
+        let Some(list) = find_list(before, path) else { return };
+        let text = committed_plan(self.git, commit, path).unwrap_or_default();
+        for id in trailers.with.iter().chain([&trailers.item]) {
+            let left = list.steps_left_open_in(&text, id);
+            if let Some(reading) = self.readings.get_mut(path).filter(|_| !left.is_empty()) {
+                reading.for_person.entry(id.clone()).or_default().extend(left);
+            }
+        }
+    }
+
     fn at(&mut self, commit: &CommitId) -> Result<Checklists> {
         let mut checklists = Vec::new();
         for (path, reading) in &mut self.readings {

@@ -10,7 +10,7 @@ use codeauto_core::internal::shell::{Capture, Shell};
 use codeauto_sys::process::{Mark, ProcessTree};
 use codeauto_sys::{lock, short_id};
 
-use super::environment::Reporting;
+use super::environment::{Reporting, refuses_our_options};
 use super::reader::ResultReader;
 use super::reports::Reports;
 use super::result::{CommandResult, Exit};
@@ -80,8 +80,12 @@ impl Checker {
         let mut variables = unattended();
         variables.extend(reporting.variables(script, only)?);
         let (mut result, mut tests) = self.run_to_its_end(script, script, variables).await?;
+        if result.exit != Exit::Code(0) && !tests.are_known() && refuses_our_options(&result.output)
+        {
+            (result, tests) = self.run_to_its_end(script, script, unattended()).await?;
+        }
 
-        let (reported, problems) = reports.read()?;
+        let (reported, problems) = reports.read(result.exit == Exit::Code(0))?;
         tests.add_reported(reported);
         result.output.extend(problems.iter().map(|problem| format!("\n{problem}")));
         // A test's parameters are a part of its name.

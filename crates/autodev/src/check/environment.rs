@@ -12,6 +12,15 @@ const REPORTERS: [(&str, &str); 2] = [
     ("sitecustomize.py", include_str!("reporters/sitecustomize.py")),
 ];
 
+const PYTEST_OPTION: &str = "-rpsxXEf";
+const GO_OPTION: &str = "-test.v";
+
+/// A runner that does not know one of our options names it, as pytest does with `-p no:terminal`. The check
+/// then has to run without any.
+pub(super) fn refuses_our_options(output: &str) -> bool {
+    [PYTEST_OPTION, GO_OPTION, "NODE_OPTIONS", REPORTERS[0].0].iter().any(|it| output.contains(it))
+}
+
 pub(super) struct Reporting<'a> {
     pub(super) workspace: &'a Path,
     /// codeauto's own folder.
@@ -36,8 +45,9 @@ impl Reporting<'_> {
             || script.contains("$(");
         if !is_output_read {
             let selection = pytest_selection(self.workspace, only);
-            variables.push(self.with_option("PYTEST_ADDOPTS", &format!("-rpsxXEf{selection}")));
-            variables.push(self.with_option("GOFLAGS", "-test.v"));
+            variables
+                .push(self.with_option("PYTEST_ADDOPTS", &format!("{PYTEST_OPTION}{selection}")));
+            variables.push(self.with_option("GOFLAGS", GO_OPTION));
         }
         let Some(results) = self.results else { return Ok(variables) };
         let folder = install_reporters(self.home)?;

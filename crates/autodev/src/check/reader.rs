@@ -18,6 +18,7 @@ const MAX_PENDING: usize = 200_000;
 static TEST: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     compile(&[
         r"^(?<outcome>PASSED|FAILED|ERROR) (?<name>\S+::[^\s\[]+(?:\[.*?\])?)(?: - .*)?$",
+        r"^SUB(?<outcome>FAILED)(?:\(.*?\)|\[.*?\]| )* (?<name>\S+::[^\s\[]+(?:\[.*?\])?)(?: - .*)?$",
         r"^test (?<name>\S+(?: - .+?)?) \.\.\. (?<outcome>ok|FAILED|ignored)(?:,.*)?$",
         r"^\s+(?:TRY \d+ )?(?<outcome>PASS|LEAK|FAIL) \[[^\]]*\] (?:\([^)]*\) )?(?<binary>\S+) (?<name>\S+)$",
         r"--- (?<outcome>PASS|FAIL|SKIP): (?<name>[^\s/]+)(?:/(?<case>\S+))? \(",
@@ -43,14 +44,14 @@ static HEADING: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     ])
 });
 
-/// The summaries of cargo, nextest, pytest, jest and vitest, mocha, and node, which say "3 passed" or "pass 3".
+/// The summaries of cargo, nextest, pytest, jest and vitest, mocha and bun, and node, which say "3 passed" or "pass 3".
 static SUMMARY: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     compile(&[
         r"^test result: \w+\. \d+ passed",
         r"^\s+Summary \[.*\] [\d/]+ tests? run:",
         r"^[= ]*(?:\d+ \w+, )*\d+ (?:passed|failed|skipped|deselected|xfailed|errors?)\b.* in [\d.]+s",
         r"^\s*Tests:?\s+\d+ (?:passed|failed|skipped|todo)",
-        r"^\s*\d+ (?:passing|failing$)",
+        r"^\s*\d+ (?:passing|failing$|pass$|fail$)",
         r"^(?:#|ℹ) (?:pass|fail) \d+",
     ])
 });
@@ -58,7 +59,7 @@ static SUMMARY: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 /// Those of unittest, Maven and RSpec count the tests that ran. They are taken for passed if the check passes.
 static TOTAL: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     compile(&[
-        r"^Ran (?<ran>\d+) tests?",
+        r"^Ran (?<ran>\d+) tests?(?: in |$)",
         r"^FAILED \((?:failures=(?<failed>\d+))?(?:, )?(?:errors=(?<errors>\d+))?",
         r"Tests run: (?<ran>\d+), Failures: (?<failed>\d+), Errors: (?<errors>\d+), Skipped: \d+\s*$",
         r"^(?<ran>\d+) examples?, (?<failed>\d+) failures?",
@@ -199,6 +200,10 @@ impl ResultReader {
 
     /// Go counts nothing itself.
     fn close_package(&mut self, line: &str) {
+        // Tests of test helpers run tests that are meant to fail. The package's line is the verdict.
+        if line.starts_with("ok") {
+            self.pending.retain(|(_, outcome)| *outcome != TestOutcome::Failed);
+        }
         let passed = self.count_pending(TestOutcome::Passed);
         // A package that does not compile names no test.
         let failed = self.count_pending(TestOutcome::Failed).max(line.starts_with("FAIL").into());
@@ -310,10 +315,13 @@ mod tests {
             ("Ran 3 tests in 0.000s\n\nFAILED (failures=1, errors=1)\n", Some(3), 2),
             ("[ERROR] Tests run: 4, Failures: 1, Errors: 1, Skipped: 0\n", Some(4), 2),
             ("FAIL\tx/y [build failed]\nFAIL\n", Some(0), 1),
+            ("--- FAIL: Meant (0s)\n--- PASS: TestHelper (0s)\nok  \tx\t1s\n", Some(1), 0),
+            (" 2 pass\n 1 fail\nRan 3 tests across 1 file. [9.00ms]\n", Some(2), 1),
             ("all good\n3 failed downloads\n", None, 0),
         ] {
             let (results, kept) = read(output);
-            assert_eq!((results.passed, results.failed, kept.as_str()), (passed, failed, output));
+            let shown = output.replace("--- PASS: TestHelper (0s)\n", "");
+            assert_eq!((results.passed, results.failed, kept), (passed, failed, shown));
         }
     }
 
@@ -336,6 +344,10 @@ mod tests {
             (
                 "PASSED t.py::C::test_a[x - y]\nFAILED t.py::test_b - assert [1] == [2]\n1 failed, 1 passed in 0.1s\n",
                 "t.py::C::test_a[x - y] Passed, t.py::test_b Failed",
+            ),
+            (
+                "PASSED t.py::C::test_a\nSUBFAILED(a=1) t.py::C::test_a - no\n1 failed, 1 passed in 0.1s\n",
+                "t.py::C::test_a Failed",
             ),
             (
                 "     Running tests/it.rs (target/debug/deps/it-0123456789abcdef)\ntest a::b - should panic ... ok\ntest c ... ignored, slow\ntest src/lib.rs - f (line 3) ... ok\ntest result: ok. 2 passed; 0 failed\n",

@@ -49,14 +49,14 @@ impl Reports {
     }
 
     /// What the check has written, and a sentence on each report that cannot be read.
-    pub(super) fn read(&self) -> Result<(TestResults, Vec<String>)> {
+    pub(super) fn read(&self, has_succeeded: bool) -> Result<(TestResults, Vec<String>)> {
         let mut results = TestResults::default();
         let mut problems = Vec::new();
         for (path, time) in find(&self.globs)? {
             if self.earlier.get(&path) == Some(&time) {
                 continue;
             }
-            if let Err(problem) = read_report(&path, &self.workspace, &mut results) {
+            if let Err(problem) = read_report(&path, &self.workspace, has_succeeded, &mut results) {
                 results.failed += 1;
                 problems
                     .push(format!("The test report {} cannot be read: {problem}", path.display()));
@@ -82,7 +82,12 @@ fn find(globs: &[String]) -> Result<BTreeMap<PathBuf, Option<SystemTime>>> {
 
 type Reading = std::result::Result<(), Box<dyn std::error::Error>>;
 
-fn read_report(path: &Path, workspace: &Path, results: &mut TestResults) -> Reading {
+fn read_report(
+    path: &Path,
+    workspace: &Path,
+    has_succeeded: bool,
+    results: &mut TestResults,
+) -> Reading {
     if path.metadata()?.len() > MAX_REPORT_BYTES {
         return Err("it is over 64 MiB".into());
     }
@@ -91,14 +96,23 @@ fn read_report(path: &Path, workspace: &Path, results: &mut TestResults) -> Read
     if path.extension().is_some_and(|extension| extension == "json") {
         read_json(&text, workspace, results)
     } else {
-        read_junit(text.trim_start_matches('\u{feff}').trim_start(), results)
+        read_junit(text.trim_start_matches('\u{feff}').trim_start(), has_succeeded, results)
     }
 }
 
-fn read_junit(text: &str, results: &mut TestResults) -> Reading {
+/// Gradle reports each try of a test that it repeats. In a check that `has_succeeded`, the last one counts.
+fn read_junit(text: &str, has_succeeded: bool, results: &mut TestResults) -> Reading {
     let options = roxmltree::ParsingOptions { allow_dtd: true, ..Default::default() };
     let document = roxmltree::Document::parse_with_options(text, options)?;
     for case in document.descendants().filter(|node| node.has_tag_name("testcase")) {
+        let is_same = |other: roxmltree::Node<'_, '_>| {
+            ["classname", "name"].iter().all(|key| other.attribute(*key) == case.attribute(*key))
+        };
+        let has_failed =
+            case.children().any(|it| it.has_tag_name("failure") || it.has_tag_name("error"));
+        if has_succeeded && has_failed && case.next_siblings().skip(1).any(is_same) {
+            continue;
+        }
         let child = |tag| case.children().find(|node| node.has_tag_name(tag));
         let group =
             case.attribute("classname").or(case.parent().and_then(|up| up.attribute("name")));
@@ -183,10 +197,20 @@ mod tests {
         let reports = Reports::expect(folder.path(), Path::new("/none"), Some("*.xml")).unwrap();
         write("new.xml", &format!("\u{feff}\r\n{JUNIT}"));
         write("torn.xml", &JUNIT[..90]);
-        let (results, problems) = reports.read().unwrap();
+        let (results, problems) = reports.read(false).unwrap();
         assert_eq!(results.listed(), "a.B::adds Passed, a.B::减 Failed, s::later Skipped");
         assert_eq!((results.failed, results.messages["a.B::减"].as_str()), (2, "1 < 2"));
         assert!(matches!(&problems[..], [problem] if problem.contains("torn.xml")));
+    }
+
+    #[test]
+    fn a_test_that_passes_at_its_second_try_has_passed_if_the_check_has() {
+        let tries = r#"<testsuite><testcase name="a"><failure/></testcase><testcase name="a"/></testsuite>"#;
+        for (has_succeeded, expected) in [(true, "a Passed"), (false, "a Failed")] {
+            let mut results = TestResults::default();
+            read_junit(tries, has_succeeded, &mut results).unwrap();
+            assert_eq!(results.listed(), expected);
+        }
     }
 
     #[test]
@@ -200,7 +224,7 @@ mod tests {
     #[test]
     fn fuzz_reports() {
         codeauto_testkit::fuzz(&[JUNIT, JSON], |text| {
-            drop(read_junit(text, &mut TestResults::default()));
+            drop(read_junit(text, true, &mut TestResults::default()));
             drop(read_json(text, Path::new("/w"), &mut TestResults::default()));
         });
     }

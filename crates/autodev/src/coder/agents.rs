@@ -15,6 +15,8 @@ use crate::git::{CommitId, RunRepo, TreeId};
 use crate::meter::Meter;
 use crate::reporter::Reporter;
 
+const REVIEWER: &str = "You review work that another model has done unattended. The project is in the current folder, for you to read.";
+
 /// Makes the contexts of one model in one workspace.
 #[derive(Clone)]
 pub(crate) struct Agents {
@@ -50,6 +52,12 @@ impl Agents {
     /// It answers with [`CoderReply::Tests`].
     pub(crate) fn test_author(self, tree: &TreeId) -> Result<Box<dyn Coder>> {
         self.reader(Role::TestAuthor, tree)
+    }
+
+    /// A judge that reads files, and hears nothing that a coder could have left for it.
+    pub(crate) async fn review(mut self, prompt: &str, tree: &TreeId) -> Result<Judgement> {
+        self.builder = self.builder.only_reading(REVIEWER);
+        self.judge(prompt, tree).await
     }
 
     pub(crate) async fn judge(self, prompt: &str, tree: &TreeId) -> Result<Judgement> {

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::{CoderReply, Judgement, Role};
+use crate::state::{Requirement, Review};
 
 /// The last answer that a tool was given.
 #[derive(Clone, Default)]
@@ -25,10 +26,13 @@ struct AnswerTool<T> {
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Decision {
-    /// Whether every part of the condition holds.
+    /// Whether every part holds.
     met: bool,
     /// The evidence, or what is missing.
     reason: String,
+    requirements: Option<Vec<Requirement>>,
+    /// The titles of boxes that only a person can do.
+    for_person: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -36,6 +40,8 @@ pub(super) struct Declined {
     status: Why,
     /// For the user: what stands in the way, where it is done, or which test is wrong and why.
     reason: String,
+    /// With needs_person, if you have done the rest: the titles of the boxes that are left.
+    boxes: Option<Vec<String>>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -45,6 +51,8 @@ enum Why {
     CannotDo,
     AlreadyDone,
     TestIsWrong,
+    NeedsPerson,
+    OnlyChecks,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -68,7 +76,7 @@ impl Answers {
         match role {
             Role::Coder => agent.tool(self.tool::<Declined>(
                 "decline_item",
-                "Say that you cannot do this item, that it is already done and needs no change, or that a test in its way is wrong. It is left for the user, with your reason.",
+                "Say why this item gets no change, or not a whole one. needs_person: it takes a person, as a look at a screen or a deployment does. only_checks: it asks for no change, only that something passes, and you have seen that it does.",
             )),
             Role::Drafter => agent,
             Role::Judge => agent.tool(self.tool::<Decision>("verdict", "Give your decision.")),
@@ -82,24 +90,34 @@ impl Answers {
         AnswerTool { name, description, answers: self.clone(), arguments: PhantomData }
     }
 
+    pub(super) fn has_verdict(&self) -> bool {
+        matches!(*lock(&self.0), Some(CoderReply::Verdict(_)))
+    }
+
     pub(super) fn take(&self) -> Option<CoderReply> {
         lock(&self.0).take()
     }
 }
 
 impl From<Declined> for CoderReply {
-    fn from(Declined { status, reason }: Declined) -> Self {
+    fn from(Declined { status, reason, boxes }: Declined) -> Self {
         match status {
             Why::CannotDo => Self::CannotDo(reason),
             Why::AlreadyDone => Self::AlreadyDone(reason),
             Why::TestIsWrong => Self::Disputed(reason),
+            Why::NeedsPerson => Self::NeedsPerson { reason, boxes: boxes.unwrap_or_default() },
+            Why::OnlyChecks => Self::OnlyChecks(reason),
         }
     }
 }
 
 impl From<Decision> for CoderReply {
-    fn from(Decision { met, reason }: Decision) -> Self {
-        Self::Verdict(if met { Judgement::Met(reason) } else { Judgement::Unmet(reason) })
+    fn from(Decision { met, reason, requirements, for_person }: Decision) -> Self {
+        if !met {
+            return Self::Verdict(Judgement::Unmet(reason));
+        }
+        let review = Review { reason, requirements: requirements.unwrap_or_default() };
+        Self::Verdict(Judgement::Met { review, for_person: for_person.unwrap_or_default() })
     }
 }
 

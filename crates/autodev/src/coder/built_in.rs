@@ -37,14 +37,17 @@ pub(super) struct BuiltInCoder {
     meter: Meter,
     /// Is cancelled by a halt, and when a usage limit leaves the work to another rung.
     stopped: CancellationToken,
-    /// Ends the turn: when it is stopped, and at a question.
+    /// Ends the turn: when it is stopped, at a question, and at a verdict.
     cancel: CancellationToken,
     question: Arc<Mutex<Option<String>>>,
     answers: Answers,
     written: Arc<Mutex<BTreeSet<String>>>,
+    commands: Arc<Mutex<Vec<(String, bool)>>>,
 }
 
 struct RunSupervisor {
+    answers: Answers,
+    end_turn: CancellationToken,
     written: Arc<Mutex<BTreeSet<String>>>,
     meter: Meter,
     stopped: CancellationToken,
@@ -65,27 +68,36 @@ impl BuiltInCoder {
         let written = Arc::new(Mutex::default());
         let end_turn = cancel.clone();
         let asked = question.clone();
+        let commands = Arc::new(Mutex::new(Vec::new()));
+        let finished = commands.clone();
         let on_event = move |event| match event {
             Event::Question(question) => {
                 *lock(&asked) = Some(question.text);
                 end_turn.cancel();
             }
             Event::ToolStarted { call, .. } => reporter.send(Progress::Calling(call)),
+            Event::ToolFinished { call, result, .. } if call.name == "run_command" => {
+                let command =
+                    call.input["command"].as_str().map_or(call.input.to_string(), str::to_owned);
+                lock(&finished).push((command, !result.is_error));
+            }
             Event::Notice(notice) => reporter.note(format!("  {notice}")),
             Event::Warning(warning) => reporter.warn(warning),
             // An approval is denied by being dropped.
             _ => {}
         };
+        let answers = Answers::default();
         let supervisor = RunSupervisor {
+            answers: answers.clone(),
+            end_turn: cancel.clone(),
             written: Arc::clone(&written),
             meter: meter.clone(),
             stopped: stopped.clone(),
             policy,
         };
-        let answers = Answers::default();
         let agent =
             answers.offer(builder, role).supervisor(supervisor).on_event(on_event).build()?;
-        Ok(Self { agent, meter, stopped, cancel, question, answers, written })
+        Ok(Self { agent, meter, stopped, cancel, question, answers, written, commands })
     }
 }
 
@@ -115,7 +127,7 @@ impl Coder for BuiltInCoder {
             (_, Ending::Interrupted) if self.stopped.is_cancelled() => CoderReply::AtLimit,
             (Some(answer), Ending::Answered) => answer,
             (None, Ending::Answered) => CoderReply::Done(turn.answer),
-            (None | Some(CoderReply::AlreadyDone(_)), ending) => {
+            (None | Some(CoderReply::AlreadyDone(_) | CoderReply::OnlyChecks(_)), ending) => {
                 CoderReply::Aborted(ending.to_string())
             }
             (Some(answer), _) => answer,
@@ -124,6 +136,10 @@ impl Coder for BuiltInCoder {
 
     fn files_written(&self) -> BTreeSet<String> {
         lock(&self.written).clone()
+    }
+
+    fn commands_run(&self) -> Vec<(String, bool)> {
+        lock(&self.commands).clone()
     }
 
     /// This scores the lessons that the turn cited.
@@ -142,6 +158,11 @@ impl Coder for BuiltInCoder {
 #[async_trait]
 impl Supervisor for RunSupervisor {
     async fn before_request(&self, request: &Request<'_>, facts: &ModelFacts) -> Permit {
+        // Whatever a judge would say after its verdict is not worth a request.
+        if self.answers.has_verdict() {
+            self.end_turn.cancel();
+            return std::future::pending().await;
+        }
         if self.meter.wait_for_provider().await == Wait::LeftToAnother {
             self.stopped.cancel();
         }

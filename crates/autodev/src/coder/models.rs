@@ -30,6 +30,7 @@ pub(crate) struct Models {
     pub(crate) ladder: Vec<(Model, u32)>,
     /// The last rung. It drafts a plan, and judges whether the goal is met.
     pub(crate) main: Model,
+    /// `None` with `--no-review`.
     pub(crate) reviewer: Option<Model>,
     /// It writes acceptance tests.
     pub(crate) author: Model,
@@ -55,8 +56,9 @@ impl Models {
             "" => Ok(main.clone()),
             name => Model::named(name, &coder, settings),
         };
+        let reviewer = named_or_main(config.review.as_deref().unwrap_or_default())?;
         Ok(Self {
-            reviewer: config.review.as_deref().map(named_or_main).transpose()?,
+            reviewer: (!config.skips_review).then_some(reviewer),
             author: named_or_main(config.acceptance.as_deref().unwrap_or_default())?,
             ladder,
             main,

@@ -29,6 +29,8 @@ pub(super) struct Target {
 pub(super) struct Witness<'a> {
     /// Its run with the change.
     pub(super) run: &'a CommandResult,
+    /// How long that takes with all tests.
+    pub(super) whole_elapsed: Duration,
     /// How long it took without.
     pub(super) elapsed: Duration,
     /// The tests that need the change to pass. There are none if the runner names none.
@@ -68,8 +70,8 @@ pub(super) async fn mutate(
     witness: &Witness<'_>,
     runner: &mut impl CheckRunner,
 ) -> Result<Mutation> {
-    let budget = (witness.run.elapsed * BUDGET_RUNS).max(MIN_BUDGET);
-    let timeout = (witness.run.elapsed.max(witness.elapsed) * BUDGET_RUNS).max(MIN_TIMEOUT);
+    let budget = (witness.whole_elapsed * BUDGET_RUNS).max(MIN_BUDGET);
+    let timeout = (witness.whole_elapsed.max(witness.elapsed) * BUDGET_RUNS).max(MIN_TIMEOUT);
     let mut spent = witness.elapsed;
     let mut last = witness.elapsed;
     let mut tried = 0;
@@ -188,6 +190,7 @@ mod tests {
         let unseen = Vec::new();
         let witness = Witness {
             run: &run,
+            whole_elapsed: Duration::ZERO,
             elapsed: Duration::ZERO,
             tests,
             unseen,

@@ -84,7 +84,11 @@ pub(super) fn edits(
         for step in diff.ops().iter().filter(|step| step.tag() != DiffTag::Equal) {
             let old = text(&old_lines, step.old_range());
             let new = text(&new_lines, step.new_range());
-            let is_in_tests = |tests: &String| old.lines().all(|line| tests.contains(line.trim()));
+            let is_in_tests = |tests: &String| {
+                old.lines()
+                    .map(str::trim)
+                    .all(|line| tests.contains(line) || line.starts_with("//"))
+            };
             if old.trim() != new.trim() && tests.as_ref().is_none_or(is_in_tests) {
                 edits.push(TestEdit {
                     path: String::clone(path),

@@ -1,8 +1,8 @@
 //! Grades an item's evidence. A suite that was green before says little about a new item. It is proven
 //! if a test fails without its change, and fails again when the change is broken on purpose.
 
-use super::Rules;
 use super::mutation::{Target, Witness, mutate};
+use super::{Rules, product};
 use crate::check::{CheckRunner, CommandResult, Experiment};
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId, trees};
@@ -24,13 +24,13 @@ pub(super) struct Claim<'a> {
     pub(super) rules: &'a Rules,
 }
 
-/// Writes what it finds into `landed`. Returns whether a check fails without the change.
+/// Writes what it finds into `landed`. If a check fails without the change, returns the tests that do.
 pub(super) async fn prove(
     git: &Git,
     claim: &Claim<'_>,
     landed: &mut Landed,
     runner: &mut impl CheckRunner,
-) -> Result<bool> {
+) -> Result<Option<Vec<String>>> {
     let rules = claim.rules;
     let parts = Parts::of(git, [claim.base, claim.tree], claim.changes)?;
     let may_prove = |run: &&CommandResult| {
@@ -50,11 +50,17 @@ pub(super) async fn prove(
     if !rules.acceptance.is_empty() {
         runs.reverse();
     }
-    let mut fails_without = false;
+    let mut needing = None;
     for run in runs {
         let is_own = rules.own_check.as_ref() == Some(&run.command);
-        let only =
+        let mut only =
             if is_own || claim.baseline.is_red { Vec::new() } else { parts.selection(claim) };
+        let control = control(claim, run, &only, runner).await?;
+        if control.is_none() {
+            only.clear();
+        }
+        let whole_elapsed = run.elapsed;
+        let run = control.as_ref().unwrap_or(run);
         let tests_alone = trees::take(git, claim.base, claim.tree, &parts.test_files)?;
         let tests_alone = trees::with_texts(git, &tests_alone, &parts.rust_tests)?;
         let experiment = Experiment { purpose: "Without the change", only: &only, timeout: None };
@@ -66,19 +72,22 @@ pub(super) async fn prove(
             reason = "without the change, a check timed out or could not be started";
             break;
         }
-        fails_without = true;
+        needing.get_or_insert_default();
         let Some(tests) = tests_that_need_it(git, claim, run, &without)? else {
             reason = "no test that really ran fails without the change";
             continue;
         };
+        needing = Some(tests.iter().map(|test| (*test).to_owned()).collect());
         let code = Code::of(git, claim, &parts.others)?;
         let mut test = tests.first().map(|test| (*test).to_owned());
         let has_failed = !run.tests.broken_in(&without.tests).is_empty() || tests.is_empty();
         if code.targets.is_empty() {
             // With no line to break, the change as a whole has to be what the check is about.
             let is_users_check = !parts.has_tests();
-            let is_shown =
-                if code.is_touched { code.is_removed && has_failed } else { is_users_check };
+            let is_shown = match code.is_touched {
+                true => code.is_removed && has_failed,
+                false => is_users_check || (has_failed && changes_data(git, claim, &parts.others)?),
+            };
             if !is_shown {
                 reason = "it changes no code that could be broken on purpose";
                 break;
@@ -87,6 +96,7 @@ pub(super) async fn prove(
             let unseen = acceptance_tests(git, claim, &tests)?;
             let witness = Witness {
                 run,
+                whole_elapsed,
                 elapsed: without.elapsed,
                 tests,
                 unseen,
@@ -108,10 +118,38 @@ pub(super) async fn prove(
         }
         landed.proven_by = Some(run.command.clone());
         landed.proving_test = test;
-        return Ok(true);
+        return Ok(needing);
     }
     landed.unproven = Some(reason.to_owned());
-    Ok(fails_without)
+    Ok(needing)
+}
+
+/// Runs the selected test files on the change as it is. A test may fail whenever it runs alone, and a runner
+/// may find none of the files. Then this is `None`, and the proof has to run all tests.
+async fn control(
+    claim: &Claim<'_>,
+    whole: &CommandResult,
+    only: &[String],
+    runner: &mut impl CheckRunner,
+) -> Result<Option<CommandResult>> {
+    // Only a runner that names its tests can choose among them.
+    if only.is_empty() || !whole.tests.are_named() {
+        return Ok(None);
+    }
+    let experiment = Experiment { purpose: "With only the item's tests", only, timeout: None };
+    let result = runner.experiment(claim.tree, &whole.command, &experiment).await?;
+    let mut new =
+        whole.tests.names(TestOutcome::Passed).filter(|it| !claim.baseline.tests.has_passed(it));
+    let has_run_them = result.tests.names(TestOutcome::Passed).next().is_some()
+        && new.all(|name| result.tests.has_passed(name));
+    Ok((result.has_passed() && has_run_them).then_some(result))
+}
+
+/// Whether it changes a template or another file that the product uses.
+fn changes_data(git: &Git, claim: &Claim<'_>, changes: &[&Change]) -> Result<bool> {
+    let paths = changes.iter().flat_map(|change| change.paths());
+    let paths = Vec::from_iter(paths.filter(|path| !is_document(path)));
+    Ok(!product::files_used(git, claim.tree, &paths, &claim.rules.commands())?.is_empty())
 }
 
 /// The tests that pass with the change and not without it. The list is empty if the runner names no

@@ -22,10 +22,14 @@ pub(crate) enum Rejection {
     FailedCheck(CommandResult),
     /// This command writes to the plan.
     CheckChangesPlan(String),
-    /// The command of a box that seemed only to check writes files.
-    MoreThanCheck(String),
     /// These files had tests that the new code does not pass. Without a failure, no command could run them.
     OldTestsFail {
+        paths: Vec<String>,
+        failure: Option<CommandResult>,
+    },
+    /// The new code passes only with these files as it has changed them. Without a failure, it takes
+    /// something out of a check's settings.
+    LoosenedCheck {
         paths: Vec<String>,
         failure: Option<CommandResult>,
     },
@@ -61,6 +65,10 @@ pub(crate) enum Rejection {
     },
     Review(String),
     NoReview(String),
+    /// With the coder's reason.
+    DisputedAcceptance(String),
+    /// The coder has left a box of this name for a person, and the item has none.
+    UnknownBox(String),
     /// A hook or the setup said no.
     FailedCommand(CommandResult),
     KeepsChanging,
@@ -76,7 +84,9 @@ impl Rejection {
     pub(crate) fn test_files(&self) -> Vec<&String> {
         match self {
             Self::WeakenedTests(weakenings) => weakenings.iter().map(|it| &it.path).collect(),
-            Self::OldTestsFail { paths, .. } => paths.iter().collect(),
+            Self::OldTestsFail { paths, .. } | Self::LoosenedCheck { paths, .. } => {
+                paths.iter().collect()
+            }
             _ => Vec::new(),
         }
     }
@@ -106,9 +116,6 @@ impl Display for Rejection {
                     "Running `{command}` had effects that it must not have: it changed the checklist."
                 )
             }
-            Self::MoreThanCheck(command) => {
-                write!(f, "`{command}` changes files, so it is more than a check.")
-            }
             Self::OldTestsFail { paths, failure: Some(failure) } => {
                 write!(
                     f,
@@ -123,6 +130,18 @@ impl Display for Rejection {
                     "It rewrites tests in {}, and no command could run the old ones.",
                     listed(paths, ", ")
                 )
+            }
+            Self::LoosenedCheck { paths, failure: Some(failure) } => {
+                write!(f, "With {} as before, {}", listed(paths, ", "), failure.explanation())
+            }
+            Self::LoosenedCheck { paths, failure: None } => {
+                write!(f, "It removes or lowers a setting of a check in {}.", listed(paths, ", "))
+            }
+            Self::DisputedAcceptance(reason) => {
+                write!(f, "The model disputes the acceptance tests: {reason}")
+            }
+            Self::UnknownBox(name) => {
+                write!(f, "\"{name}\" is not the title of one of the item's boxes.")
             }
             Self::Survivors(survivors) => {
                 write!(

@@ -3,7 +3,7 @@
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
 use crate::plan::scope::Scope;
-use crate::plan::{Checklist, Evidence, Item, ItemId, Kind, MayChange, REPAIR_ID};
+use crate::plan::{Checklist, Evidence, Item, ItemId, MayChange, REPAIR_ID};
 use crate::syntax::Weakening;
 
 #[derive(Clone, Default)]
@@ -18,8 +18,6 @@ pub(crate) struct Rules {
     pub(crate) verify: Option<String>,
     /// From the item's `verify:` line. Unlike the other checks, it shows that the work is done.
     pub(crate) own_check: Option<String>,
-    /// The commands of the item's steps.
-    pub(crate) step_checks: Vec<String>,
     /// The checks of the other items that the same commit ticks.
     pub(crate) other_checks: Vec<String>,
     /// The commands, besides verify, whose scripts and settings must stay as they are.
@@ -54,26 +52,15 @@ pub(crate) struct Rules {
 impl Rules {
     /// The rules that the plan itself gives an item. Its scope and the run's rules are the caller's to add.
     pub(crate) fn of_item(item: &Item, checklist: &Checklist) -> Self {
-        let only_checks = item.kind == Kind::Check;
-        let mut guarded: Vec<_> =
-            checklist.items.iter().filter_map(|item| item.verify.clone()).collect();
-        for check in checklist.open_items().flat_map(|item| &item.checks) {
-            // How a project is built changes with honest work, so that is guarded only where it is the item.
-            let builds = check.split([' ', ':']).any(|word| word == "build");
-            if !builds || (only_checks && item.checks.contains(check)) {
-                guarded.push(check.clone());
-            }
-        }
+        let mut guarded = Vec::from_iter(checklist.items.iter().filter_map(|it| it.verify.clone()));
         guarded.sort_unstable();
         guarded.dedup();
         Self {
             item: item.id.clone(),
             own_check: item.verify.clone(),
-            step_checks: item.checks.clone(),
             guarded,
             may_change: item.may_change.clone(),
             minimum: item.require.unwrap_or_default(),
-            only_checks,
             may_be_empty: &*item.id == REPAIR_ID,
             ..Self::default()
         }
@@ -89,14 +76,10 @@ impl Rules {
         self.may_be_empty = true;
     }
 
-    pub(super) fn item_checks(&self) -> impl Iterator<Item = &str> {
-        self.own_check.iter().chain(&self.step_checks).map(String::as_str)
-    }
-
     /// All that must pass, each once, with verify last.
     pub(crate) fn commands(&self) -> Vec<&str> {
         let mut commands = Vec::new();
-        for command in self.item_checks().chain(self.other_checks.iter().map(String::as_str)) {
+        for command in self.own_check.iter().chain(&self.other_checks).map(String::as_str) {
             if Some(command) != self.verify.as_deref() && !commands.contains(&command) {
                 commands.push(command);
             }

@@ -232,7 +232,7 @@ fn each_test_that_passed_has_to_pass_again() {
         (
             &[("results", "a::test_first b::test_b[1]"), renamed],
             before,
-            "checked after verify, verify, verify",
+            "checked after verify, verify, verify, verify",
         ),
         (&[("results", "a::test_first b::test_b[1]")], before, lost),
         (&[("results", "~a::test_a new::test_a b::test_b[1]")], before, lost),
@@ -313,26 +313,10 @@ fn every_check_passes_and_only_checks() {
         (&[CODE], |case| case.rules.other_checks = vec!["false".into()], "`false` failed"),
         (
             &[CODE],
-            |case| case.rules.step_checks = ["verify", "true", "true"].map(String::from).into(),
+            |case| case.rules.other_checks = ["verify", "true", "true"].map(String::from).into(),
             "checked after true, verify",
         ),
         (&[CODE], |case| own_check(case, "flaky"), "checked after flaky, flaky, verify"),
-        (
-            &[],
-            |case| {
-                (case.rules.only_checks, case.rules.step_checks) =
-                    (true, vec!["./make-docs".into()])
-            },
-            "`./make-docs` changes files",
-        ),
-        (
-            &[],
-            |case| {
-                (case.rules.only_checks, case.rules.step_checks) =
-                    (true, vec!["./run-tests".into()])
-            },
-            "checked after ./run-tests, verify",
-        ),
     ]);
 }
 

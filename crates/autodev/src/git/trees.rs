@@ -53,37 +53,52 @@ pub(crate) fn mentions(git: &Git, tree: &TreeId, words: &[&str], paths: &[String
     Ok(git.ask(&arguments, words.join("\n").as_bytes())?.0)
 }
 
-/// Each line of `paths` that has `text` in it, after its file.
+/// A line that a search has found.
+pub(crate) struct Hit {
+    pub(crate) path: String,
+    pub(crate) line: String,
+}
+
+/// Each line of `paths` that has `text` in it.
 pub(crate) fn lines_with(
     git: &Git,
     tree: &TreeId,
     text: &str,
     paths: &[String],
-) -> Result<Vec<(String, String)>> {
-    let mut lines = Vec::new();
+) -> Result<Vec<Hit>> {
+    let mut hits = Vec::new();
     for some in paths.chunks(MAX_PATHS_AS_ARGUMENTS) {
-        let mut arguments = vec![
-            "grep",
-            "-z",
-            "-I",
-            "--no-color",
-            "--no-line-number",
-            "--no-column",
-            "--fixed-strings",
-            "-e",
-            text,
-            tree,
-            "--",
-        ];
-        arguments.extend(some.iter().map(String::as_str));
-        for hit in names::from_bytes(&git.ask(&arguments, b"")?.1).lines() {
-            let hit = hit.strip_prefix(&format!("{tree}:")).unwrap_or(hit);
-            if let Some((path, line)) = hit.split_once('\0') {
-                lines.push((path.to_owned(), line.to_owned()));
-            }
+        hits.extend(search(git, tree, text, "--no-word-regexp", some)?);
+    }
+    Ok(hits)
+}
+
+/// Each line in `tree` that has one of `words` as a whole word.
+pub(crate) fn lines_naming(git: &Git, tree: &TreeId, words: &[&str]) -> Result<Vec<Hit>> {
+    if words.is_empty() {
+        return Ok(Vec::new());
+    }
+    search(git, tree, &words.join("\n"), "--word-regexp", &[])
+}
+
+fn search(
+    git: &Git,
+    tree: &TreeId,
+    texts: &str,
+    option: &str,
+    paths: &[String],
+) -> Result<Vec<Hit>> {
+    let mut arguments = vec!["grep", "-z", "-I", "--no-color", "--no-line-number", "--no-column"];
+    arguments.extend(["--fixed-strings", option, "-f", "-", tree, "--"]);
+    arguments.extend(paths.iter().map(String::as_str));
+    let prefix = format!("{tree}:");
+    let mut hits = Vec::new();
+    for hit in names::from_bytes(&git.ask(&arguments, texts.as_bytes())?.1).lines() {
+        if let Some((path, line)) = hit.strip_prefix(&prefix).unwrap_or(hit).split_once('\0') {
+            hits.push(Hit { path: path.to_owned(), line: line.to_owned() });
         }
     }
-    Ok(lines)
+    Ok(hits)
 }
 
 /// `base`, with one text in the place of each of `paths`.

@@ -3,9 +3,9 @@
 
 use super::command::{is_command, is_command_code, is_sentence_word};
 use super::item::{Item, ItemId, Reference};
+use super::label::{begins_with, is_among};
 use super::reading::Reading;
 use super::terms::{Evidence, MayChange};
-use super::vocabulary::{begins_with, is_among};
 use crate::plan::scope::{Scope, split_globs};
 
 const DEPENDENCY_KEYS: &[&str] =

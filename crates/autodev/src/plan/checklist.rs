@@ -1,22 +1,22 @@
 //! A plan's text and what it means, kept together so that a tick changes both.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::Path;
 
 use codeauto_core::internal::TextFile;
-use codeauto_core::internal::text::digest;
 
 use super::contents::{Contents, Parent, Section};
-use super::item::{Item, ItemId, Kind, Mark, Step};
-use super::outline::Outline;
+use super::item::{Item, ItemId, Kind, Mark, NOW, Step};
+use super::layout::Layout;
+use super::order;
 use super::reading::Reading;
 use super::remark::Remark;
-use super::{json, markdown, order};
 use crate::error::{Error, Result, refuse};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
-const MAX_BOXES: usize = 5_000;
+/// An item is never cut, because no box is ticked that its coder and its reviewer have not seen.
+const MAX_ITEM_CHARS: usize = 100_000;
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Checklist {
@@ -25,7 +25,7 @@ pub(crate) struct Checklist {
     /// Reading `text`, or any later state of it, with this gives the same items.
     pub(crate) reading: Reading,
     pub(crate) items: Vec<Item>,
-    /// The definition of done, without those of its boxes that only check: they are items.
+    /// The definition of done, without those of its boxes that have a `verify:` line: they are items.
     pub(crate) criteria: Vec<Step>,
     pub(crate) warnings: Vec<Remark>,
     /// The open boxes that are not work.
@@ -72,23 +72,25 @@ impl Checklist {
     }
 
     pub(crate) fn parse(text: &str, reading: &Reading) -> Result<Self> {
-        let too_many = || refuse(format!("it has more than {MAX_BOXES} items. Split it."));
         let mut reading = reading.clone();
-        let is_json = json::is_json(text);
-        let mut contents = if is_json {
-            json::read(text, &mut reading)?
-        } else {
-            let outline = Outline::new(text);
-            if outline.boxes.iter().filter(|checkbox| checkbox.parent.is_none()).count() > MAX_BOXES
-            {
-                return too_many();
+        let layout = Layout::of(text, reading.grouping);
+        let mut contents = layout.read(text, &mut reading)?;
+        let indexes = assign_ids(&mut contents.items, layout != Layout::Markdown)?;
+        for item in &mut contents.items {
+            let left = reading.for_person.get(&item.id);
+            for step in &mut item.steps {
+                if let Some(reason) = left.and_then(|left| left.get(&step.text)) {
+                    step.for_person = Some(reason.clone());
+                }
             }
-            markdown::read(&outline, &mut reading)
-        };
-        if contents.items.len() > MAX_BOXES {
-            return too_many();
+            item.settle();
+            if !item.done && item.details.chars().count() > MAX_ITEM_CHARS {
+                return refuse(format!(
+                    "the item on line {} has more than {MAX_ITEM_CHARS} characters. Split it, or move its details to a file that it names.",
+                    item.line()
+                ));
+            }
         }
-        let indexes = assign_ids(&mut contents.items, is_json)?;
         order::resolve(&mut contents, &reading)?;
         let Contents { items, criteria, mut warnings, mut passed_over, parents, sections } =
             contents;
@@ -106,6 +108,35 @@ impl Checklist {
             sections,
             indexes,
         })
+    }
+
+    /// The same text, read with what `add` puts into the reading.
+    pub(crate) fn read_with(&self, add: impl FnOnce(&mut Reading)) -> Result<Self> {
+        let mut reading = self.reading.clone();
+        add(&mut reading);
+        Self::parse(&self.text, &reading)
+    }
+
+    /// Only then can items be added and struck out.
+    pub(super) fn is_markdown(&self) -> bool {
+        Layout::of(&self.text, self.reading.grouping) == Layout::Markdown
+    }
+
+    /// The steps of an item that `later`, a text in which the item is ticked, leaves for a person.
+    pub(crate) fn steps_left_open_in(&self, later: &str, id: &ItemId) -> BTreeMap<String, String> {
+        let reason = "its item's commit has left it open";
+        let steps = self.item(id).into_iter().flat_map(|item| item.steps.iter().skip(1));
+        let mut left = BTreeMap::from_iter(steps.map(|it| (it.text.clone(), reason.to_owned())));
+        // Otherwise open boxes under a ticked one would be items of their own.
+        let mut reading = self.reading.clone();
+        reading.for_person.insert(id.clone(), left.clone());
+        let later = Self::parse(later, &reading).unwrap_or_default();
+        let steps = later.item(id).map_or(&[][..], |item| &item.steps);
+        let has_ticks = steps.iter().any(|step| step.is_ticked);
+        left.retain(|title, _| {
+            has_ticks && steps.iter().any(|it| it.text == *title && !it.is_ticked)
+        });
+        left
     }
 
     /// By its id.
@@ -129,6 +160,16 @@ impl Checklist {
         self.indexes.get(id).map_or(&[], |index| &self.items[index + 1..])
     }
 
+    /// Whether the first item stands before the second.
+    pub(crate) fn is_before(&self, one: &ItemId, other: &ItemId) -> bool {
+        self.indexes.get(one) < self.indexes.get(other)
+    }
+
+    /// The titles of the headings above an item.
+    pub(crate) fn headings_above(&self, item: &Item) -> impl Iterator<Item = &str> {
+        self.ancestors(item.section).map(|index| self.sections[index].title.as_str())
+    }
+
     /// The open boxes that no run ticks, with the reasons, in the order of the file.
     pub(crate) fn for_person(&self) -> Vec<Remark> {
         let about = |step: &Step, reason: &str| Remark::about(step.line, &step.text, reason);
@@ -138,8 +179,8 @@ impl Checklist {
         }
         for Parent { step, items } in self.parents.iter().filter(|parent| !parent.step.is_ticked) {
             let items = &self.items[items.clone()];
-            if items.iter().any(|item| item.kind == Kind::Manual) {
-                remarks.push(about(step, "one of its subtasks is for a person"));
+            if items.iter().any(Item::is_left_to_person) {
+                remarks.push(about(step, "a part of it is for a person"));
             } else if items.iter().all(|item| item.done) {
                 remarks.push(about(step, "its subtasks were ticked without it"));
             }
@@ -148,7 +189,7 @@ impl Checklist {
             let judged = step
                 .has_box()
                 .then_some("a model judges the definition of done, and that earns no tick");
-            remarks.extend(step.reason_for_person().or(judged).map(|reason| about(step, reason)));
+            remarks.extend(step.for_person.as_deref().or(judged).map(|reason| about(step, reason)));
         }
         remarks.sort_by_key(|remark| remark.line);
         remarks
@@ -206,28 +247,33 @@ impl Checklist {
 
     /// This checklist with these items ticked, but for their steps that are for a person.
     pub(crate) fn with_ticks(&self, ids: &[&ItemId]) -> Result<Self> {
-        let is_chosen = |item: &Item| ids.contains(&&item.id);
-        let mut steps: Vec<_> = Vec::new();
-        for item in self.items.iter().filter(|item| is_chosen(item)) {
-            steps.extend(item.steps.iter().filter(|step| step.reason_for_person().is_none()));
-        }
-        for parent in &self.parents {
-            let items = &self.items[parent.items.clone()];
-            if items.iter().any(is_chosen) && items.iter().all(|item| item.done || is_chosen(item))
-            {
-                steps.push(&parent.step);
-            }
-        }
-        let marks =
-            steps.iter().filter(|step| !step.is_ticked).filter_map(|step| step.mark.as_ref());
-        Self::parse(&self.replaced(marks.collect(), |mark| mark.ticked), &self.reading)
+        self.ticking(ids, Step::is_open)
     }
 
     /// This checklist with the item's boxes ticked that are for a person.
     pub(crate) fn with_persons_ticks(&self, id: &ItemId) -> Result<Self> {
-        let steps = self.item(id).into_iter().flat_map(Item::steps_for_person);
-        let marks = steps.filter_map(|(step, _)| step.mark.as_ref());
-        Self::parse(&self.replaced(marks.collect(), |mark| mark.ticked), &self.reading)
+        self.ticking(&[id], |step| !step.is_ticked && step.for_person.is_some())
+    }
+
+    /// Ticks the items' wanted steps, and each parent that this completes.
+    fn ticking(&self, ids: &[&ItemId], is_wanted: impl Fn(&Step) -> bool) -> Result<Self> {
+        let is_chosen = |item: &Item| ids.contains(&&item.id);
+        let mut steps = Vec::new();
+        for item in self.items.iter().filter(|item| is_chosen(item)) {
+            steps.extend(item.steps.iter().filter(|step| is_wanted(step)));
+        }
+        let is_complete = |item: &Item| {
+            let mut open = item.steps.iter().filter(|step| step.has_box() && !step.is_ticked);
+            open.all(|step| is_chosen(item) && is_wanted(step))
+        };
+        for parent in self.parents.iter().filter(|parent| !parent.step.is_ticked) {
+            let items = &self.items[parent.items.clone()];
+            if items.iter().any(is_chosen) && items.iter().all(is_complete) {
+                steps.push(&parent.step);
+            }
+        }
+        let marks = steps.iter().filter_map(|step| step.mark.as_ref());
+        Self::parse(&self.replaced(marks.collect(), |mark| &mark.ticked), &self.reading)
     }
 
     /// This checklist with the items' boxes cleared, and those of their parents.
@@ -240,13 +286,13 @@ impl Checklist {
             .filter(|parent| self.items[parent.items.clone()].iter().any(is_chosen));
         let steps = own.chain(parents.map(|parent| &parent.step)).filter(|step| step.is_ticked);
         let marks = steps.filter_map(|step| step.mark.as_ref());
-        Self::parse(&self.replaced(marks.collect(), |mark| mark.open), &self.reading)
+        Self::parse(&self.replaced(marks.collect(), |mark| &mark.open), &self.reading)
     }
 
     /// This checklist with the item struck out.
     pub(crate) fn without(&self, id: &ItemId) -> Result<Self> {
         let mut lines = Vec::from_iter(self.text.split('\n').map(str::to_owned));
-        if let Some(item) = self.item(id).filter(|_| !json::is_json(&self.text))
+        if let Some(item) = self.item(id).filter(|_| self.is_markdown())
             && let Some(line) = lines.get_mut(item.line().saturating_sub(1))
         {
             let (before_box, after_box) = line.split_once("[ ]").unwrap_or(("", line));
@@ -265,13 +311,14 @@ impl Checklist {
         }
     }
 
-    fn replaced(&self, mut marks: Vec<&Mark>, value: impl Fn(&Mark) -> &'static str) -> String {
+    fn replaced(&self, mut marks: Vec<&Mark>, value: impl Fn(&Mark) -> &str) -> String {
         marks.sort_by_key(|mark| mark.range.start);
         marks.dedup();
         let mut text = self.text.clone();
+        let now = jiff::Timestamp::now().to_string();
         // From the end, so that the earlier places stay where they are.
         for mark in marks.into_iter().rev() {
-            text.replace_range(mark.range.clone(), value(mark));
+            text.replace_range(mark.range.clone(), &value(mark).replace(NOW, &now));
         }
         text
     }
@@ -279,11 +326,10 @@ impl Checklist {
     /// Whether `later` says all that this does, and adds nothing but open items.
     pub(crate) fn is_kept_by(&self, later: &Self) -> bool {
         let meaning = |item: &Item| {
-            let Item {
-                id, text, done, verify, scope, checks, may_change, require, references, ..
-            } = item.clone();
+            let Item { id, text, done, verify, scope, may_change, require, references, .. } =
+                item.clone();
             let details: String = item.details.split_whitespace().collect();
-            (id, text, done, verify, scope, checks, may_change, require, references, details)
+            (id, text, done, verify, scope, may_change, require, references, details)
         };
         let criteria =
             |list: &Self| list.criteria.iter().map(|step| step.text.clone()).collect::<Vec<_>>();
@@ -301,15 +347,13 @@ impl Checklist {
     }
 }
 
-/// An item without an id gets one from its title alone, so that ticking, adding and moving items
-/// changes none. Returns the index of each id.
+/// An item without an id gets one from its title. Returns the index of each id.
 fn assign_ids(items: &mut [Item], may_repeat: bool) -> Result<HashMap<ItemId, usize>> {
     let mut indexes = HashMap::new();
     let mut last_numbers = HashMap::new();
     for (index, item) in items.iter_mut().enumerate() {
         if item.id.is_empty() {
-            let title = item.text.split_whitespace().collect::<Vec<_>>().join(" ");
-            item.id = ItemId::new(&digest(title.as_bytes())[..7]);
+            item.id = ItemId::of_title(&item.text);
         } else if indexes.contains_key(&item.id) && !may_repeat {
             return refuse(format!("two items have the id {}", item.id));
         }

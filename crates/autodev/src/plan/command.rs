@@ -1,9 +1,11 @@
-//! Tells a command from a sentence, and a command that checks from one that does something else.
+//! Tells whether a `verify:` line holds a command. Plans begin sentences with that word too, and a sentence
+//! is never run.
 
 use codeauto_core::internal::shell::simple_commands;
 
+use super::label::is_among;
 use super::reading::Reading;
-use super::vocabulary::is_among;
+use crate::git::file_name;
 
 /// Programs that are taken for such even where they are not installed.
 const WELL_KNOWN_PROGRAMS: &str = "bash bats biome black bun bundle cargo cmake composer ctest dart deno \
@@ -23,26 +25,6 @@ const SENTENCE_WORDS: &str = "a an and are be by can correctly does everything f
     manually must no not of only or passes should shown shows still succeeds sure that the their then \
     these they this through to under was when with without works";
 const PASS_WORDS: [&str; 5] = ["通过", "成功", "통과", "성공", "확인"];
-
-/// Parts of a command's words that say that it checks.
-const CHECK_WORDS: &str = "bats build check checks clippy compile ctest eslint flake8 jest lint mocha \
-    mypy nextest nox phpunit pylint pyright pytest rspec rubocop shellcheck spec test tests tox tsc \
-    typecheck unittest validate verify vet vitest";
-/// Programs, subcommands and flags that change something, never end, or answer in their output.
-const NOT_CHECK_WORDS: &str = "--fix --watch --write add apply archive bump cat chmod ci clean codegen \
-    commit cp create curl deploy dev docker echo find fix gen generate get gh init install kubectl ls \
-    migrate mkdir mv open preview publish push release rm seed serve start sudo sync terraform tidy \
-    touch update upgrade watch wc wget";
-/// These only check if they are told to.
-const FORMATTERS: &str = "black fmt format gofmt isort prettier";
-
-#[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
-pub(super) enum Purpose {
-    Check,
-    Unknown,
-    /// Its exit status settles nothing, or it cannot run as it is written.
-    Other,
-}
 
 /// Whether text that is not marked as code is a command.
 pub(super) fn is_command(text: &str, reading: &Reading) -> bool {
@@ -85,88 +67,14 @@ fn starts_like_command(first: &str, has_syntax: bool, reading: &Reading) -> bool
         return true;
     }
     if first.contains('/') && !first.contains(':') {
-        let extension = first.rsplit('/').next().and_then(|name| name.rsplit_once('.'));
-        return match extension {
-            Some((_, "sh")) => has_syntax || names_check(first),
-            Some(_) => has_syntax && names_check(first),
-            None => first.contains("bin/") || names_check(first) && !first.ends_with('/'),
-        };
+        // Any other path is a file to look at.
+        let name = file_name(first);
+        return name.ends_with(".sh") || (!name.is_empty() && !name.contains('.'));
     }
     let is_program = is_among(first, WELL_KNOWN_PROGRAMS)
         || is_among(first, SHELL_WORDS)
         || reading.programs.contains(first);
     is_program && (has_syntax || !is_among(first, EVERYDAY_WORDS))
-}
-
-/// The command that a title such as "cargo test passes" or "cargo clippy and fix it" begins with.
-pub(super) fn leading_command(text: &str) -> Option<&str> {
-    let mut end = 0;
-    for (index, word) in text.split(' ').enumerate() {
-        let bare = word.trim_end_matches([',', ':', ';', ')']);
-        let is_argument = bare.is_ascii()
-            && !matches!(
-                bare,
-                "" | "-" | "/" | "pass" | "green" | "clean" | "in" | "on" | "before" | "reports"
-            )
-            && !bare.starts_with('(')
-            && !is_among(bare, SENTENCE_WORDS);
-        if !is_argument || (index == 0 && !is_among(bare, WELL_KNOWN_PROGRAMS)) {
-            break;
-        }
-        end += usize::from(index > 0) + bare.len();
-        if bare != word {
-            break;
-        }
-    }
-    let command = &text[..end];
-    // A full stop ends the sentence, but `.` and `./...` are arguments.
-    let sentence = command.strip_suffix('.').filter(|rest| rest.ends_with(char::is_alphanumeric));
-    Some(sentence.unwrap_or(command)).filter(|command| purpose(command) == Purpose::Check)
-}
-
-/// Whether its words say that it only checks, so that the files it leaves are not what it is for.
-pub(crate) fn is_known_check(command: &str) -> bool {
-    purpose(command) == Purpose::Check
-}
-
-pub(super) fn purpose(command: &str) -> Purpose {
-    // A pipe or an `||` hides the exit status, and the rest are placeholders or another machine's paths.
-    let unusable =
-        ["|", "<", "…", " ... ", "cd /", "/Users/", "/home/", " ~/", "/path/to", "path/to/"];
-    if command.ends_with('&') || unusable.iter().any(|sign| format!(" {command}").contains(sign)) {
-        return Purpose::Other;
-    }
-    let parts = simple_commands(command);
-    let working = parts.iter().filter(|words| !is_among(&words[0], "cd source . export set"));
-    working.map(|words| purpose_of_simple(words)).max().unwrap_or(Purpose::Other)
-}
-
-fn purpose_of_simple(words: &[String]) -> Purpose {
-    let has = |flags: &str| words.iter().any(|word| is_among(word, flags));
-    // Later words are files and the names of tests, which may be called anything.
-    let verbs = words.iter().take(3).chain(words.iter().filter(|word| is_flag(word)));
-    let verbs: Vec<_> = verbs.flat_map(|word| word.split(':')).collect();
-    let is_any = |list: &str| verbs.iter().any(|verb| is_among(verb, list));
-    let is_runner = is_among(&words[0], "pytest jest mypy test sh bash")
-        || words.get(1).is_some_and(|word| word == "test");
-    if is_among(&words[0], "git grep rg") {
-        return if has("-q --quiet --check --exit-code") {
-            Purpose::Unknown
-        } else {
-            Purpose::Other
-        };
-    }
-    if has("--fix --watch --write") || (is_any(NOT_CHECK_WORDS) && !is_runner) {
-        return Purpose::Other;
-    }
-    if is_any(FORMATTERS) && !is_any("--check check") {
-        return Purpose::Other;
-    }
-    if words.iter().any(|word| names_check(word)) { Purpose::Check } else { Purpose::Unknown }
-}
-
-fn names_check(word: &str) -> bool {
-    word.split(|c: char| !c.is_ascii_alphanumeric()).any(|part| is_among(part, CHECK_WORDS))
 }
 
 /// The programs that a command starts by name, without the shell's own words.

@@ -30,3 +30,10 @@ pub(super) struct Section {
     pub(super) text: String,
     pub(super) parent: Option<usize>,
 }
+
+impl Section {
+    /// The only one of a plan that has no headings of its own.
+    pub(super) fn of_file(text: &str) -> Self {
+        Self { title: String::new(), text: text.trim().to_owned(), parent: None }
+    }
+}

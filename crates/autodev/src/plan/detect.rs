@@ -1,46 +1,14 @@
-//! Finds the commands that test a project, check it in other ways, and install its dependencies.
+//! Finds the commands that test a project and install its dependencies.
 
 mod project;
 mod setup;
 
-use std::collections::BTreeMap;
 use std::path::{Component, Path};
 
 use self::project::Project;
 pub(crate) use self::project::VIRTUAL_ENVIRONMENTS;
 pub(crate) use self::setup::{has_managed_environment, repeated_setup, setup};
 use crate::error::{Result, refuse};
-use crate::plan::Tool;
-
-/// What the scripts and make targets for each kind of check are usually called.
-const SCRIPT_NAMES: &[(Tool, &[&str])] = &[
-    (Tool::IntegrationTest, &["test:integration", "test-integration", "integration-test"]),
-    (Tool::EndToEndTest, &["test:e2e", "test-e2e", "e2e"]),
-    (Tool::Lint, &["lint"]),
-    (Tool::Typecheck, &["typecheck", "type-check", "check-types", "check:types", "tsc", "mypy"]),
-    (Tool::Build, &["build"]),
-    (Tool::Format, &["format:check", "format-check", "fmt:check", "fmt-check", "check-format"]),
-];
-/// A file that shows a project's language, and that language's own command for a kind of check.
-const STANDARD_COMMANDS: &[(&str, Tool, &str)] = &[
-    ("tsconfig.json", Tool::Typecheck, "npx --no-install tsc --noEmit"),
-    ("Cargo.toml", Tool::Lint, "cargo clippy"),
-    ("Cargo.toml", Tool::Typecheck, "cargo check"),
-    ("Cargo.toml", Tool::Build, "cargo build"),
-    ("Cargo.toml", Tool::Format, "cargo fmt --check"),
-    ("go.mod", Tool::Lint, "go vet ./..."),
-    ("go.mod", Tool::Typecheck, "go vet ./..."),
-    ("go.mod", Tool::Build, "go build ./..."),
-    ("gradlew", Tool::Build, "./gradlew assemble"),
-    ("pom.xml", Tool::Build, "mvn compile"),
-];
-/// A Python tool, which counts if the project configures it.
-const PYTHON_TOOLS: &[(&str, Tool, &str)] = &[
-    ("ruff", Tool::Lint, "ruff check ."),
-    ("flake8", Tool::Lint, "flake8"),
-    ("mypy", Tool::Typecheck, "mypy ."),
-    ("pyright", Tool::Typecheck, "pyright"),
-];
 
 /// `docs/harness/*` means that folder.
 pub(crate) fn docs_folder(text: &str) -> Result<String> {
@@ -85,42 +53,4 @@ pub(crate) fn verify(workspace: &Path) -> Option<String> {
         (project.has("package.json"), vitest),
     ];
     candidates.into_iter().find(|(applies, _)| *applies).map(|(_, command)| command)
-}
-
-/// The project's command for each kind of check that a plan may name.
-pub(crate) fn commands(workspace: &Path, verify: Option<&str>) -> BTreeMap<Tool, String> {
-    let project = Project::new(workspace);
-    // From the weakest to the strongest, so that the project's own scripts win.
-    let mut commands = BTreeMap::new();
-    for tool in [Tool::Test, Tool::IntegrationTest] {
-        commands.extend(verify.map(|verify| (tool, verify.to_owned())));
-    }
-    let settings = project.text("pyproject.toml") + &project.text("setup.cfg");
-    for (name, tool, command) in PYTHON_TOOLS.iter().rev() {
-        let files = [
-            format!("{name}.toml"),
-            format!("{name}.ini"),
-            format!(".{name}"),
-            format!("{name}config.json"),
-        ];
-        let sections = [format!("[tool.{name}"), format!("[{name}]")];
-        if files.iter().any(|file| project.has(file))
-            || sections.iter().any(|section| settings.contains(section))
-        {
-            commands.insert(*tool, project.python(command));
-        }
-    }
-    for (file, tool, command) in STANDARD_COMMANDS {
-        if project.has(file) {
-            commands.insert(*tool, (*command).to_owned());
-        }
-    }
-    for (tool, names) in SCRIPT_NAMES {
-        if let Some(name) = names.iter().find(|name| project.has_script(name)) {
-            commands.insert(*tool, project.script(name));
-        } else if let Some(name) = names.iter().find(|name| project.has_target(name)) {
-            commands.insert(*tool, format!("make {name}"));
-        }
-    }
-    commands
 }

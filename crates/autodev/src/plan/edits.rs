@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Checklist, ItemId, json};
+use super::{Checklist, ItemId};
 use crate::error::{Result, refuse};
 use crate::git::{CommitId, Git, trees};
 
@@ -59,9 +59,9 @@ pub(crate) fn committed_plan(git: &Git, commit: &CommitId, path: &str) -> Option
 /// finds it to be one more item there.
 fn with_item(plan: &Checklist, title: &str, is_next: bool) -> Result<Checklist> {
     let title = Vec::from_iter(title.split_whitespace()).join(" ");
-    if json::is_json(&plan.text) || title.is_empty() {
+    if !plan.is_markdown() || title.is_empty() {
         return refuse(
-            "an item needs a title, and can be added only to a Markdown plan. Edit the file yourself.",
+            "an item needs a title, and can be added only to a Markdown checklist. Edit the file yourself.",
         );
     }
     // So neither the user nor the run adds it twice, when they do it again after a crash.

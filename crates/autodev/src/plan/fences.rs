@@ -81,7 +81,7 @@ fn fences(text: &str) -> Vec<Fence> {
 }
 
 /// Only a `---` on the first line, with a key under it, opens front matter. Any other is a rule.
-fn front_matter_length(text: &str) -> usize {
+pub(super) fn front_matter_length(text: &str) -> usize {
     let mut lines = lines_of(text, 0..text.len());
     let is_rule = |line: &str| line.trim_end() == "---";
     let is_key = |line: &str| line.starts_with(char::is_alphabetic) && line.contains(':');

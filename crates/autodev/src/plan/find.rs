@@ -10,7 +10,6 @@ use serde_json::Value;
 use super::checklist::in_file;
 use super::{Checklist, Grouping, Reading};
 use crate::error::Result;
-use crate::plan::detect;
 
 /// Where a drafted checklist goes.
 pub(crate) const TODO_FILE: &str = "tasks/todo.md";
@@ -28,6 +27,11 @@ const USUAL_PLACES: &[&str] = &[
     ".specify/specs/*/tasks.md",
     ".kiro/specs/*/tasks.md",
     "openspec/changes/*/tasks.md",
+    ".planning/phases/*/*PLAN.md",
+    "backlog/tasks/*.md",
+    ".cursor/plans/*.md",
+    ".beads/issues.jsonl",
+    "thoughts/shared/plans/*.md",
     "plans/*.md",
     "docs/plans/*.md",
     "docs/superpowers/plans/*.md",
@@ -39,8 +43,6 @@ pub(crate) struct Finder<'a> {
     pub(crate) host: &'a Host,
     pub(crate) workspace: &'a Path,
     pub(crate) grouping: Grouping,
-    /// The run's verify command, which is what "run the tests" means.
-    pub(crate) verify: Option<&'a str>,
 }
 
 impl Finder<'_> {
@@ -84,7 +86,6 @@ impl Finder<'_> {
     /// `text` as a plan of this project. `reading` may be that of an earlier state of it.
     pub(crate) fn parse(&self, text: &str, mut reading: Reading) -> Result<Checklist> {
         reading.grouping = self.grouping;
-        reading.commands = detect::commands(self.workspace, self.verify);
         reading.look_up(text, self.workspace, self.host);
         Checklist::parse(text, &reading)
     }

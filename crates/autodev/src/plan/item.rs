@@ -2,15 +2,17 @@
 
 use std::ops::{Deref, Range};
 
+use codeauto_core::internal::text::digest;
 use serde::{Deserialize, Serialize};
 
-use super::reading::{Grouping, Reading};
-use super::role::{Role, Title};
+use super::label::has_person_tag;
 use super::terms::{Evidence, MayChange};
 use crate::git::id_type;
 
 pub(crate) const REPAIR_ID: &str = "repair-verify";
 pub(crate) const DEFINITION_ID: &str = "meet-done-when";
+/// In a [`Mark`], this stands for the time of the tick. No JSON has it.
+pub(super) const NOW: &str = "\0";
 
 id_type! {
     /// From an `id:` line or a JSON entry, or else made from the title.
@@ -32,9 +34,6 @@ pub(crate) struct Item {
     pub(crate) scope: Vec<String>,
     #[serde(skip_serializing_if = "Kind::is_work")]
     pub(crate) kind: Kind,
-    /// The commands of its open steps. Unlike `verify`, they do not show that its work is done.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub(crate) checks: Vec<String>,
     #[serde(skip)]
     pub(crate) may_change: MayChange,
     /// From a `require:` line. It stands in place of the run's.
@@ -46,9 +45,6 @@ pub(crate) struct Item {
     /// The first is its title.
     #[serde(skip)]
     pub(crate) steps: Vec<Step>,
-    /// For tests: the id of the item that has to turn them green, if the plan makes that clear.
-    #[serde(skip)]
-    pub(crate) due_at: Option<ItemId>,
     /// An index into the checklist's sections.
     #[serde(skip)]
     pub(crate) section: usize,
@@ -63,12 +59,6 @@ pub(crate) struct Item {
 pub(crate) enum Kind {
     #[default]
     Work,
-    /// Work whose tests may come before their code.
-    Tests,
-    /// Work that may turn out to need no change.
-    Review,
-    /// It needs no model while its commands pass.
-    Check,
     /// Only a person can tick it.
     Manual,
 }
@@ -82,7 +72,9 @@ pub(crate) enum Reference {
     Labels(String),
     /// An id in a JSON plan, which may be that of a task with subtasks.
     Id(String),
-    /// A check in the definition of done comes last.
+    /// The last item before it that a run can do.
+    Previous,
+    /// It is a criterion of the whole plan, so it comes last.
     AllWork,
 }
 
@@ -92,8 +84,10 @@ pub(crate) struct Step {
     pub(crate) text: String,
     pub(crate) line: usize,
     pub(crate) is_ticked: bool,
-    pub(crate) role: Role,
-    pub(crate) commands: Vec<String>,
+    /// Why no run ticks it.
+    pub(crate) for_person: Option<String>,
+    /// It is a heading with no box. It gets one only if no box under it can take the item's tick.
+    pub(super) is_heading: bool,
     /// `None` if the file has no place for its tick.
     pub(super) mark: Option<Mark>,
 }
@@ -102,37 +96,50 @@ pub(crate) struct Step {
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Mark {
     pub(super) range: Range<usize>,
-    pub(super) ticked: &'static str,
-    pub(super) open: &'static str,
+    pub(super) ticked: String,
+    pub(super) open: String,
+}
+
+impl Mark {
+    pub(super) fn new(range: Range<usize>, ticked: &str, open: &str) -> Self {
+        Self { range, ticked: ticked.to_owned(), open: open.to_owned() }
+    }
+}
+
+impl ItemId {
+    /// From the title alone, so that ticking, adding and moving items changes no id.
+    pub(crate) fn of_title(title: &str) -> Self {
+        let title = Vec::from_iter(title.split_whitespace()).join(" ");
+        Self::new(&digest(title.as_bytes())[..7])
+    }
 }
 
 impl Kind {
     fn is_work(&self) -> bool {
         *self == Self::Work
     }
-
-    pub(crate) fn needs_model(self) -> bool {
-        matches!(self, Self::Work | Self::Tests | Self::Review)
-    }
 }
 
 impl Step {
-    /// An open step with no mark. `body` is the text under it.
-    pub(super) fn new(text: &str, body: &str, line: usize, reading: &Reading) -> Self {
-        let (role, commands) = match reading.grouping {
-            Grouping::Flat => (Role::Work, Vec::new()),
-            _ => Title::new(text, reading).role(body, reading),
-        };
-        Self { text: text.to_owned(), line, is_ticked: false, role, commands, mark: None }
+    /// An open step with no mark.
+    pub(super) fn new(text: &str, line: usize) -> Self {
+        Self {
+            text: text.to_owned(),
+            line,
+            is_ticked: false,
+            for_person: has_person_tag(text).then(|| "the plan marks it as a person's".to_owned()),
+            is_heading: false,
+            mark: None,
+        }
     }
 
     pub(crate) fn has_box(&self) -> bool {
         self.mark.is_some()
     }
 
-    /// Why no run ticks it.
-    pub(crate) fn reason_for_person(&self) -> Option<&str> {
-        if let Role::Person(reason) = &self.role { Some(reason) } else { None }
+    /// Whether it is still a run's to do.
+    pub(crate) fn is_open(&self) -> bool {
+        !self.is_ticked && self.for_person.is_none()
     }
 }
 
@@ -156,18 +163,6 @@ impl Item {
         self.steps.first().map_or(0, |title| title.line)
     }
 
-    /// Its own check and those of its steps, each once.
-    pub(crate) fn commands(&self) -> Vec<&str> {
-        let others = self.checks.iter().filter(|check| self.verify.as_ref() != Some(check));
-        self.verify.iter().chain(others).map(String::as_str).collect()
-    }
-
-    /// Whether it is a box such as "See the tests fail", which is true once they have been kept back.
-    pub(crate) fn expects_failure(&self) -> bool {
-        self.kind == Kind::Manual
-            && self.steps.iter().all(|step| step.role == Role::ExpectedFailure)
-    }
-
     /// Whether all that is open in it is a person's to do.
     pub(crate) fn is_left_to_person(&self) -> bool {
         (self.done || self.kind == Kind::Manual)
@@ -176,87 +171,54 @@ impl Item {
 
     /// The open steps that no run ticks, each with the reason.
     pub(crate) fn steps_for_person(&self) -> impl Iterator<Item = (&Step, &str)> {
-        let unseen =
-            self.expects_failure().then_some("no tests were seen to fail before their code came");
         // A heading without a box only names the steps under it.
         let is_only_name = self.steps.len() > 1 && !self.steps[0].has_box();
         let open = self.steps.iter().skip(usize::from(is_only_name)).filter(|step| !step.is_ticked);
-        open.filter_map(move |step| Some((step, step.reason_for_person().or(unseen)?)))
+        open.filter_map(|step| Some((step, step.for_person.as_deref()?)))
     }
 
-    /// Works out `kind`, `done` and `checks`, once the steps and the attributes are there.
-    pub(super) fn classify(&mut self, reading: &Reading) {
-        self.adapt_roles(reading);
-        let tickable = || self.steps.iter().filter(|step| step.reason_for_person().is_none());
-        let open: Vec<_> = tickable().filter(|step| !step.is_ticked).collect();
-        let has_open = |role: Role| open.iter().any(|step| step.role == role);
-        let title = &self.steps[0];
-
-        let is_done = open.is_empty()
-            && (title.is_ticked
-                || tickable().next().is_some()
-                || self.steps_for_person().next().is_none());
-        self.done = is_done;
-        self.kind = if self.done {
-            Kind::Work
-        } else if open.iter().all(|step| step.role == Role::ExpectedFailure) {
-            Kind::Manual
-        } else if open.iter().all(|step| step.role == Role::Check) {
-            Kind::Check
-        } else if reading.grouping != Grouping::Flat
-            && Title::new(&title.text, reading).is_about_tests()
-        {
-            Kind::Tests
-        } else if has_open(Role::Work) && title.role == Role::Work {
-            Kind::Work
-        } else {
-            Kind::Review
-        };
-        for command in open.iter().flat_map(|step| &step.commands) {
-            if !self.checks.contains(command) {
-                self.checks.push(command.clone());
-            }
-        }
-    }
-
-    /// What a step asks for also depends on the title above it.
-    fn adapt_roles(&mut self, reading: &Reading) {
-        let has_steps = self.steps.len() > 1;
-        let Some((title, steps)) = self.steps.split_first_mut() else { return };
-        match &title.role {
-            // The user has given a command that settles it.
-            Role::Statement if self.verify.is_some() => title.role = Role::Check,
-            Role::Person(_) if self.verify.is_some() => title.role = Role::Review,
-            Role::Person(_) => {
-                for step in steps.iter_mut().filter(|step| step.role != Role::Check) {
-                    step.role = title.role.clone();
+    /// The titles of the open steps that `names` mean, each of which is a title or a part of only one.
+    /// The error is a name that means none.
+    pub(crate) fn steps_named(&self, names: &[String]) -> Result<Vec<String>, String> {
+        let plain = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+        let mut titles = Vec::new();
+        for name in names {
+            let wanted = plain(name.trim_start_matches(['-', '*', ' ', '[', ']']));
+            let mut found =
+                Vec::from_iter(self.steps.iter().filter(|it| plain(&it.text) == wanted));
+            if found.is_empty() {
+                found.extend(self.steps.iter().filter(|it| plain(&it.text).contains(&wanted)));
+                if found.len() != 1 {
+                    return Err(name.clone());
                 }
             }
-            _ => {}
+            titles.extend(found.iter().filter(|step| step.is_open()).map(|step| step.text.clone()));
         }
-        // A title such as "Final verification" only names its steps.
-        let only_names_steps = has_steps && Title::new(&title.text, reading).is_only_verification();
-        let has_work = steps.iter().any(|step| step.role == Role::Work)
-            || (matches!(title.role, Role::Work | Role::Review) && !only_names_steps);
-        if has_work {
-            return;
-        }
-        for step in steps.iter_mut() {
-            if matches!(step.role, Role::Statement | Role::Review | Role::ExpectedFailure) {
-                step.role = Role::Person("no command settles it".to_owned());
+        Ok(titles)
+    }
+
+    /// Works out `kind` and `done`, once it is known which steps are for a person.
+    pub(super) fn settle(&mut self) {
+        let Some((title, steps)) = self.steps.split_first_mut() else { return };
+        if let Some(reason) = &title.for_person {
+            for step in steps.iter_mut() {
+                step.for_person.get_or_insert(reason.clone());
             }
         }
-        let are_all_checks = has_steps && steps.iter().all(|step| step.role == Role::Check);
-        let has_box_to_tick =
-            title.has_box() || steps.iter().any(|step| step.reason_for_person().is_none());
-        if only_names_steps && are_all_checks {
-            title.role = Role::Check;
-            title.commands = Vec::new();
-        } else if title.role == Role::Statement
-            || only_names_steps
-            || (has_steps && !has_box_to_tick)
-        {
-            title.role = Role::Person("no command settles it".to_owned());
+        // A criterion without a box counts as ticked with its title, which says nothing of a person's.
+        for step in steps.iter_mut().filter(|step| !step.has_box() && step.for_person.is_some()) {
+            step.is_ticked = false;
         }
+        let mut tickable = steps.iter().filter(|step| step.for_person.is_none()).peekable();
+        let has_tickable = tickable.peek().is_some();
+        if title.is_heading && !steps.is_empty() && (has_tickable || title.for_person.is_some()) {
+            title.mark = None;
+            title.is_ticked = tickable.any(|step| step.is_ticked);
+        }
+        let has_ticks = title.is_ticked || has_tickable;
+        let has_open = self.steps.iter().any(Step::is_open);
+        let is_done = !has_open && (has_ticks || self.steps_for_person().next().is_none());
+        self.done = is_done;
+        self.kind = if is_done || has_open { Kind::Work } else { Kind::Manual };
     }
 }

@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::outline::split_box;
-use super::vocabulary::is_among;
-
 const TASK_WORDS: &str = "task tasks iteration 任务 任務 작업 태스크";
 const STORY_WORDS: &str = "story stories userstory us 用户故事 故事 스토리 사용자스토리 유저스토리";
 const STEP_WORDS: &str = "step 步骤 단계 스텝";
+const PHASE_WORDS: &str = "phase stage step milestone 阶段 步骤 단계 페이즈 フェーズ ステップ fase etapa paso étape этап шаг";
+/// With one of these in brackets, a user says that a box is theirs.
+const PERSON_TAGS: &str = "manual human 手动 人工 수동 手動";
 
 /// A word, or a pair such as "user story", and a number.
 pub(super) static LABEL: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -39,15 +39,20 @@ impl Label {
         let title = title.trim_start_matches(|c: char| !c.is_alphabetic());
         let (label, rest) = Self::at_start(title)?;
         let is_id = title[..title.len() - rest.len()].contains('-') || Self::is_task_id(title);
-        let is_named = ["task", "story"].contains(&label.family.as_str());
-        (is_named || (is_id && label.family != "step" && rest.starts_with([':', '：', '*'])))
-            .then_some(label)
+        (label.is_named()
+            || (is_id && label.family != "step" && rest.starts_with([':', '：', '*'])))
+        .then_some(label)
     }
 
     /// Whether a title begins as Spec Kit's do, with `T001`.
     pub(super) fn is_task_id(title: &str) -> bool {
         let title = title.trim_start_matches(['*', '[']);
         title.strip_prefix('T').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+    }
+
+    /// Whether it says that it is a task or a story, and is not just an id.
+    pub(super) fn is_named(&self) -> bool {
+        ["task", "story"].contains(&self.family.as_str())
     }
 
     pub(super) fn is_task(&self) -> bool {
@@ -102,4 +107,43 @@ pub(crate) fn without_label(title: &str) -> &str {
             None => return rest,
         }
     }
+}
+
+/// The mark, whether that is a tick, and the title of `[x] title`.
+pub(super) fn split_box(content: &str) -> Option<(&str, bool, &str)> {
+    let (mark, title) = content.strip_prefix('[')?.split_once(']')?;
+    let is_ticked = match mark.trim() {
+        "x" | "X" | "✓" | "✔" | "√" => true,
+        "" | "~" | "/" | "-" | ">" => false,
+        _ => return None,
+    };
+    // `[x](url)` is a link.
+    (!title.starts_with('(') && !title.trim().is_empty()).then_some((mark, is_ticked, title))
+}
+
+/// Whether a heading begins as "Phase 2" or "第二阶段" do.
+pub(super) fn names_phase(title: &str) -> bool {
+    let title = split_box(title).map_or(title, |(_, _, title)| title);
+    let title = title.trim_start_matches(|c: char| !c.is_alphabetic()).to_lowercase();
+    let first = title.split(|c: char| !c.is_alphabetic()).next().unwrap_or_default();
+    let is_numbered_so = |word: &str| first.starts_with('第') && first.ends_with(word);
+    PHASE_WORDS.split(' ').any(|word| first == word || is_numbered_so(word))
+        || first.starts_with("阶段")
+}
+
+pub(super) fn has_person_tag(title: &str) -> bool {
+    let title = title.to_lowercase().replace(['[', '（'], "(").replace([']', '）'], ")");
+    PERSON_TAGS.split(' ').any(|tag| title.contains(&format!("({tag})")))
+}
+
+/// Whether `word` is one of the words in `list`, which has spaces between them.
+pub(super) fn is_among(word: &str, list: &str) -> bool {
+    list.split(' ').any(|listed| listed == word)
+}
+
+/// Whether the text, from its first letter on and in any case, begins with one of `keys`.
+pub(super) fn begins_with(text: &str, keys: &[&str]) -> bool {
+    let text = text.trim_start_matches(|c: char| !c.is_alphabetic());
+    let text = text.to_lowercase().replace(['_', '-', '\u{a0}'], " ");
+    keys.iter().any(|key| text.starts_with(key))
 }

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use serde_json::{Value, json};
 
 use super::terms::MayChange;
-use super::{Checklist, Item, Kind, Remark};
+use super::{Checklist, Item, Remark};
 
 pub(crate) fn text(checklist: &Checklist) -> String {
     let mut text: String = checklist.items.iter().map(|item| format!("{item}\n")).collect();
@@ -52,9 +52,6 @@ impl Display for Item {
         let steps = self.steps.len().saturating_sub(1);
         let kind = match self.kind {
             _ if self.done => String::new(),
-            Kind::Check if self.commands().is_empty() => {
-                "check, ticked once the work before it is committed".to_owned()
-            }
             kind if steps > 0 => {
                 format!("{kind}, with {}", codeauto_core::internal::text::count(steps, "step"))
             }
@@ -66,7 +63,6 @@ impl Display for Item {
             }
             _ => String::new(),
         };
-        let checks = self.checks.iter().map(|check| ("check", check.clone()));
         let attributes = [
             ("kind", kind),
             ("after", Vec::from_iter(self.after.iter().map(|id| &**id)).join(", ")),
@@ -74,9 +70,8 @@ impl Display for Item {
             ("verify", self.verify.clone().unwrap_or_default()),
             ("tests", tests),
             ("require", self.require.map(|evidence| evidence.to_string()).unwrap_or_default()),
-            ("green by", self.due_at.as_deref().unwrap_or_default().to_owned()),
         ];
-        for (key, value) in attributes.into_iter().chain(checks) {
+        for (key, value) in attributes {
             if !value.is_empty() {
                 write!(f, "\n    {key}: {value}")?;
             }

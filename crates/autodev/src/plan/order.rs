@@ -1,22 +1,17 @@
-//! What each item waits for: what the plan states, and what its phases and checks imply.
+//! What each item waits for: what the plan states, and what its phases imply.
 
 use std::collections::{HashMap, HashSet};
 
 use super::contents::{Contents, Section};
 use super::item::{Item, Kind, Reference};
-use super::label::{LABEL, Label};
+use super::label::{LABEL, Label, is_among, names_phase};
 use super::reading::{Grouping, Reading};
 use super::remark::Remark;
-use super::role::{Role, Title};
-use super::vocabulary::is_among;
 use crate::error::{Result, refuse};
 use crate::plan::scope::split_globs;
 
-const PHASE_WORDS: [&str; 5] = ["phase", "stage", "阶段", "단계", "페이즈"];
 const STORY_PHASE_WORDS: [&str; 4] = ["user story", "(us", "用户故事", "스토리"];
-const BLOCKING_TITLES: [&str; 6] = ["blocking pre", "(block", "阻塞", "前置", "차단", "선행"];
-const BLOCKING_PROSE: [&str; 4] =
-    ["must be complete before", "must complete before", "until this phase is", "blocks all"];
+/// What stands before an id that a title refers to, as in "(depends on T001)".
 const DEPENDS_ON: [&str; 9] = [
     "depends on",
     "depend on",
@@ -29,7 +24,7 @@ const DEPENDS_ON: [&str; 9] = [
     "선행",
 ];
 
-/// Fills in `after` and `due_at`. The items have their ids.
+/// Fills in `after`. The items have their ids.
 pub(super) fn resolve(contents: &mut Contents, reading: &Reading) -> Result<()> {
     let Contents { items, sections, warnings, .. } = contents;
     let names = Names::new(items);
@@ -42,8 +37,7 @@ pub(super) fn resolve(contents: &mut Contents, reading: &Reading) -> Result<()> 
     }
     if !is_flat {
         order.add_phases(items, sections);
-        order.add_checks(items);
-        set_due_items(items, reading);
+        order.add_checks(items, reading);
     }
     order.break_cycles(items, warnings)?;
     for index in 0..items.len() {
@@ -139,10 +133,14 @@ impl<'a> Names<'a> {
                 }
                 Reference::AllWork => {
                     for (index, other) in self.items.iter().enumerate() {
-                        if other.kind.needs_model() && !other.done {
+                        if !other.references.contains(&Reference::AllWork) && !other.done {
                             awaited.push(index);
                         }
                     }
+                }
+                Reference::Previous => {
+                    let earlier = &self.items[..self.ids[&*item.id]];
+                    awaited.extend(earlier.iter().rposition(|other| other.kind == Kind::Work));
                 }
                 Reference::After { .. } => {}
             }
@@ -223,8 +221,8 @@ impl Order {
     }
 
     /// Spec Kit's rules: phases follow each other, but those of stories only wait for what came before
-    /// all of them. Within a phase, only neighbours marked `[P]` go side by side. In other plans, a
-    /// phase blocks if it says so.
+    /// all of them. Within a phase, only neighbours marked `[P]` go side by side. In any plan, a
+    /// phase that is an item waits for the one before it.
     fn add_phases(&mut self, items: &[Item], sections: &[Section]) {
         let has_task_ids =
             items.iter().filter(|item| Label::is_task_id(&item.text)).count() * 2 > items.len();
@@ -232,7 +230,7 @@ impl Order {
         let is_sequential = items.iter().any(is_parallel);
         // Items that wait for a later one stay out, or the two would wait for each other.
         let work: Vec<_> = (0..items.len())
-            .filter(|index| items[*index].kind.needs_model() && !items[*index].done)
+            .filter(|index| items[*index].kind == Kind::Work && !items[*index].done)
             .filter(|index| self.awaited_by(*index).all(|other| other < *index))
             .collect();
         let phase_of = |index: &usize| phase_of(items[*index].section, sections);
@@ -241,12 +239,9 @@ impl Order {
         for members in work.chunk_by(|a, b| phase_of(a) == phase_of(b)) {
             let phase = &sections[phase_of(&members[0])];
             let title = phase.title.to_lowercase();
-            let text = phase.text.to_lowercase();
             let is_story = STORY_PHASE_WORDS.iter().any(|word| title.contains(word))
                 || members.iter().all(|index| items[*index].text.contains("[US"));
-            let blocks = BLOCKING_TITLES.iter().any(|word| title.contains(word))
-                || BLOCKING_PROSE.iter().any(|words| text.contains(words))
-                || (has_task_ids && !is_story && (is_sequential || names_phase(phase)));
+            let blocks = has_task_ids && !is_story && (is_sequential || names_phase(&phase.title));
 
             let mut last = foundation.clone();
             if blocks {
@@ -270,10 +265,16 @@ impl Order {
                 stories.extend(last);
             }
         }
+        let is_phase = |index: &&usize| {
+            items[**index].steps[0].is_heading && names_phase(&items[**index].text)
+        };
+        for pair in Vec::from_iter(work.iter().filter(is_phase)).windows(2) {
+            self.implied[*pair[1]].push(*pair[0]);
+        }
     }
 
     /// A check is about the work just before it under its heading, or else about all before it.
-    fn add_checks(&mut self, items: &[Item]) {
+    fn add_checks(&mut self, items: &[Item], reading: &Reading) {
         let mut all = Vec::new();
         let mut latest = Vec::<usize>::new();
         let mut is_checked = false;
@@ -281,12 +282,11 @@ impl Order {
             if latest.last().is_some_and(|last| items[*last].section != item.section) {
                 latest.clear();
             }
-            if item.kind == Kind::Check {
+            if reading.checks.contains(&item.id) {
                 let awaited = if latest.is_empty() { &all } else { &latest };
-                self.implied[index] =
-                    awaited.iter().copied().filter(|other| !items[*other].done).collect();
+                self.implied[index].extend(awaited.iter().filter(|other| !items[**other].done));
                 is_checked = true;
-            } else if item.kind.needs_model() {
+            } else if item.kind == Kind::Work {
                 if std::mem::take(&mut is_checked) {
                     latest.clear();
                 }
@@ -342,32 +342,5 @@ impl Order {
 /// The nearest section that names a phase, or else `section` itself.
 fn phase_of(section: usize, sections: &[Section]) -> usize {
     let mut ancestors = std::iter::successors(Some(section), |index| sections[*index].parent);
-    ancestors.find(|index| names_phase(&sections[*index])).unwrap_or(section)
-}
-
-fn names_phase(section: &Section) -> bool {
-    let start: String = section.title.chars().take(12).collect();
-    PHASE_WORDS.iter().any(|word| start.to_lowercase().contains(word))
-}
-
-/// Tests are due at the last later item about the very same thing, or at the only one that follows.
-fn set_due_items(items: &mut [Item], reading: &Reading) {
-    if !items.iter().any(|item| item.kind == Kind::Tests) {
-        return;
-    }
-    let mut last_about = HashMap::new();
-    let mut later_work = Vec::new();
-    for item in items.iter_mut().rev() {
-        let subject = Title::new(&item.text, reading).subject;
-        // Items that are done count too, so that the answer stays the same as a run goes on.
-        if item.kind == Kind::Work && item.steps[0].role == Role::Work {
-            later_work.push(item.id.clone());
-            if !subject.is_empty() {
-                last_about.entry(subject).or_insert(item.id.clone());
-            }
-        } else if item.kind == Kind::Tests {
-            let only = later_work.first().filter(|_| later_work.len() == 1);
-            item.due_at = last_about.get(&subject).or(only).cloned();
-        }
-    }
+    ancestors.find(|index| names_phase(&sections[*index].title)).unwrap_or(section)
 }

@@ -8,7 +8,9 @@ use std::ops::Range;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use super::fences::{self, lines_of};
+use super::label::{Label, split_box};
 use super::remark::Remark;
+use super::topic::Topic;
 
 /// A paragraph of up to this many bytes, such as `**Out of scope:**`, is a caption for what follows.
 const MAX_CAPTION_BYTES: usize = 60;
@@ -36,7 +38,9 @@ pub(super) struct Heading<'a> {
     pub(super) range: Range<usize>,
     /// From under the heading to the next one.
     pub(super) body: Range<usize>,
-    level: usize,
+    pub(super) level: usize,
+    pub(super) label: Option<Label>,
+    pub(super) topic: Option<Topic>,
 }
 
 pub(super) struct Checkbox<'a> {
@@ -86,6 +90,8 @@ impl<'a> Outline<'a> {
                 range: whole.clone(),
                 body: whole.clone(),
                 level: 0,
+                label: None,
+                topic: None,
             }],
             boxes: Vec::new(),
             bullets: Vec::new(),
@@ -116,6 +122,13 @@ impl<'a> Outline<'a> {
     /// The heading and those above it.
     pub(super) fn ancestors(&self, heading: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(heading), |index| self.headings[*index].parent)
+    }
+
+    /// Those of its caption and of the headings above it, the nearest first.
+    pub(super) fn topics_above(&self, checkbox: &Checkbox<'_>) -> Vec<Topic> {
+        let mut topics = Vec::from_iter(Topic::of(checkbox.caption));
+        topics.extend(self.ancestors(checkbox.heading).filter_map(|it| self.headings[it].topic));
+        topics
     }
 
     /// The indexes of the boxes that start in a part of the text.
@@ -185,6 +198,8 @@ impl<'a> Outline<'a> {
             range: range.start..self.text.len(),
             body: range.end..self.text.len(),
             level,
+            label: Label::of_heading(title),
+            topic: Topic::of(title),
         });
     }
 
@@ -273,18 +288,6 @@ impl<'a> Outline<'a> {
 
 fn is_caption(bullet: &str) -> bool {
     bullet.lines().next().is_some_and(|line| line.len() <= MAX_CAPTION_BYTES)
-}
-
-/// The mark, whether that is a tick, and the title of `[x] title`.
-pub(super) fn split_box(content: &str) -> Option<(&str, bool, &str)> {
-    let (mark, title) = content.strip_prefix('[')?.split_once(']')?;
-    let is_ticked = match mark.trim() {
-        "x" | "X" | "✓" | "✔" | "√" => true,
-        "" | "~" | "/" | "-" | ">" => false,
-        _ => return None,
-    };
-    // `[x](url)` is a link.
-    (!title.starts_with('(') && !title.trim().is_empty()).then_some((mark, is_ticked, title))
 }
 
 /// The title, if a person could take the line for an open box.

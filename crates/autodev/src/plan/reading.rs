@@ -7,7 +7,9 @@ use std::path::Path;
 
 use codeauto_core::internal::host::Host;
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumIter, EnumString};
+use strum::{Display, EnumString};
+
+use super::item::ItemId;
 
 /// What counts as an item.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Display, EnumString, Serialize, Deserialize)]
@@ -26,31 +28,10 @@ pub enum Grouping {
     Flat,
 }
 
-/// A kind of check that a plan may name without giving its command.
-#[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, EnumIter, Serialize, Deserialize,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub(crate) enum Tool {
-    Test,
-    #[strum(to_string = "integration test")]
-    IntegrationTest,
-    #[strum(to_string = "end-to-end test")]
-    EndToEndTest,
-    Lint,
-    Typecheck,
-    Build,
-    #[strum(to_string = "format check")]
-    Format,
-}
-
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Reading {
     pub(crate) grouping: Grouping,
-    /// The project's own command for each kind of check.
-    pub(crate) commands: BTreeMap<Tool, String>,
     /// The words of the plan that are installed programs.
     pub(super) programs: BTreeSet<String>,
     /// The words of the plan that are files or folders of the workspace.
@@ -60,6 +41,10 @@ pub(crate) struct Reading {
     pub(super) split: BTreeSet<String>,
     /// Which of the lists in a Taskmaster file is meant.
     pub(crate) tag: Option<String>,
+    /// The steps that a coder or a reviewer has found to need a person, by their titles, with the reasons.
+    pub(crate) for_person: BTreeMap<ItemId, BTreeMap<String, String>>,
+    /// The items that a coder has found to only check. They wait for the work before them.
+    pub(crate) checks: BTreeSet<ItemId>,
 }
 
 impl Reading {
@@ -74,27 +59,17 @@ impl Reading {
         self.paths = names_in(workspace).filter(|name| text.contains(name)).collect();
     }
 
-    /// Adds the commands and the files that an `earlier` reading had found, and this one has not.
+    /// Adds what an `earlier` reading had found, and this one has not.
     pub(crate) fn remember(&mut self, earlier: &Self) {
-        for (tool, command) in &earlier.commands {
-            self.commands.entry(*tool).or_insert_with(|| command.clone());
-        }
         self.paths.extend(earlier.paths.iter().cloned());
-    }
-
-    /// A plan's `pytest -q` as `.venv/bin/python -m pytest -q`, if the project runs that program so.
-    pub(super) fn in_project(&self, command: &str) -> String {
-        let program = command.split(' ').next().unwrap_or_default();
-        for own in self.commands.values() {
-            for launcher in [" -m ", "uv run ", "poetry run "] {
-                if let Some((before, rest)) = own.split_once(launcher)
-                    && rest.split(' ').next() == Some(program)
-                {
-                    return format!("{before}{launcher}{command}");
-                }
-            }
+        // Boxes that are left for a person are no open subtasks, which the next reading finds anew.
+        if !earlier.for_person.is_empty() && self.for_person.is_empty() {
+            self.split.clone_from(&earlier.split);
         }
-        command.to_owned()
+        self.checks.extend(earlier.checks.iter().cloned());
+        for (id, steps) in &earlier.for_person {
+            self.for_person.entry(id.clone()).or_default().extend(steps.clone());
+        }
     }
 }
 

@@ -73,7 +73,7 @@ impl std::fmt::Display for Scope {
 }
 
 /// Reads a JSON list, or a list with commas or spaces. A comma within `{}` belongs to its glob.
-pub(crate) fn split_globs(text: &str) -> Vec<String> {
+pub fn split_globs(text: &str) -> Vec<String> {
     serde_json::from_str(text).unwrap_or_else(|_| {
         let mut depth = 0;
         let separates = |c: char| {

@@ -1,11 +1,10 @@
 use super::*;
 
-/// As on a machine that has these programs, in a project with tests and a linter.
+/// As on a machine that has these programs.
 fn reading() -> Reading {
     let words = |words: &str| words.split(' ').map(str::to_owned).collect();
     Reading {
         grouping: Grouping::Auto,
-        commands: [(Tool::Test, "TEST".to_owned()), (Tool::Lint, "LINT".to_owned())].into(),
         programs: words("cargo go grep make mytool npm pytest sh test users"),
         paths: words("src tests"),
         ..Reading::default()
@@ -178,6 +177,11 @@ fn fuzz_checklists() {
             SUBTASKS,
             STORIES,
             TASKMASTER,
+            PROSE,
+            GSD,
+            BACKLOG,
+            CURSOR,
+            BEADS,
             "## Definition of done\n- [ ] a\n\n# 任务\n1) [ ] **b** <!-- c -->\n> - [ ] d",
         ],
         |text| {
@@ -197,63 +201,230 @@ fn fuzz_checklists() {
 }
 
 #[test]
-fn a_heading_that_checks_is_for_a_person_if_a_run_could_tick_none_of_its_boxes() {
-    let plan = parse("### Task 1: Run the linter\n- [ ] verify that all of it works\n");
-    assert_eq!((plan.items[0].kind, plan.open_items().count()), (Kind::Manual, 0));
+fn only_a_tag_or_a_whole_heading_keeps_a_box_from_the_coder() {
+    for (text, outline, passed_over) in [
+        ("- [ ] Do NOT run `make wipe`", "work Do NOT run `make wipe`\n", 0),
+        (
+            "- [ ] Type checker\n- [ ] Create PR template",
+            "work Type checker\nwork Create PR template\n",
+            0,
+        ),
+        ("- [ ] テストを実行する", "work テストを実行する\n", 0),
+        ("- [ ] T009 [Manual] Add the key", "manual T009 [Manual] Add the key\n", 0),
+        ("- [ ] 更新证书（手动）", "manual 更新证书（手动）\n", 0),
+        ("## Manual testing\n- [ ] a", "manual a\n", 0),
+        ("## Manual testing tools\n- [ ] a", "work a\n", 0),
+        ("## Deferred rendering\n- [ ] a\n## Done when-clauses\n- [ ] b", "work a\nwork b\n", 0),
+        ("## 7. 🚫 OUT-OF-SCOPE (v2):\n- [ ] a\n## Non-goals / Future work\n- [ ] b", "", 2),
+        ("## 三、范围外\n- [ ] a\n## B\n**Deferred**\n- [ ] b", "", 2),
+    ] {
+        let plan = parse(text);
+        assert_eq!(
+            (outline_of(&plan).as_str(), plan.passed_over.len()),
+            (outline, passed_over),
+            "{text}"
+        );
+        assert!(plan.items.iter().all(|item| item.verify.is_none()));
+    }
 }
 
 #[test]
-fn a_box_is_understood_by_its_words() {
-    for (title, kind, checks) in [
-        ("run the tests", Kind::Check, "TEST"),
-        ("run tests - must pass before next task", Kind::Check, "TEST"),
-        ("7. Checkpoint - Ensure all parser tests pass", Kind::Check, "TEST"),
-        ("Tests and lint pass", Kind::Check, "TEST LINT"),
-        ("Run `make lint` and fix any issues", Kind::Check, "make lint"),
-        ("T020 [P] Run cargo test --locked.", Kind::Check, "cargo test --locked"),
-        ("run linter: make lint", Kind::Check, "make lint"),
-        ("Verify that nothing broke: `go test ./...`", Kind::Check, "go test ./..."),
-        ("`sh smoke.sh` passes", Kind::Check, "sh smoke.sh"),
-        ("**Step 5: Commit**", Kind::Check, ""),
-        ("运行测试，确保全部通过", Kind::Check, "TEST"),
-        ("提交代码", Kind::Check, ""),
-        ("`npm test` 전체 통과 확인", Kind::Check, "npm test"),
-        ("린트 통과", Kind::Check, "LINT"),
-        ("Typecheck passes", Kind::Manual, ""),
-        ("Run the e2e tests", Kind::Manual, ""),
-        ("Run `deno test`", Kind::Manual, ""),
-        ("open the browser and look", Kind::Manual, ""),
-        ("test manually", Kind::Manual, ""),
-        ("Verify in browser using the dev tools", Kind::Manual, ""),
-        ("Verify that the banner is shown", Kind::Manual, ""),
-        ("Commit and push", Kind::Manual, ""),
-        ("Publish the release to PyPI", Kind::Manual, ""),
-        ("T009 [Manual] Add the key to the vault", Kind::Manual, ""),
-        ("更新证书（手动）", Kind::Manual, ""),
-        ("手动测试登录流程", Kind::Manual, ""),
-        ("브라우저에서 배너 확인", Kind::Manual, ""),
-        ("Run the tests to see them fail", Kind::Manual, ""),
-        ("Run the tests in parallel", Kind::Review, ""),
-        ("Run `make lint` in CI", Kind::Review, ""),
-        ("Run `npm install left-pad`", Kind::Review, ""),
-        ("Run `cargo fmt`", Kind::Review, ""),
-        ("Run `grep -r TODO src`", Kind::Review, ""),
-        ("Verify signatures of webhooks", Kind::Review, ""),
-        ("Commit rows in batches", Kind::Review, ""),
-        ("Make the tests pass", Kind::Work, ""),
-        ("Skip slow tests unless asked", Kind::Tests, ""),
-        ("Add a manual check for updates", Kind::Work, ""),
-        ("Build the browser extension", Kind::Work, ""),
-        ("Implement login with tests", Kind::Work, ""),
-        ("Lint rule for unused imports", Kind::Work, ""),
-        ("支持手动确认订单", Kind::Work, ""),
-        ("T003 [P] Write tests for login in tests/login.py", Kind::Tests, ""),
-        ("编写登录的单元测试", Kind::Tests, ""),
-        ("로그인 테스트 작성", Kind::Tests, ""),
+fn a_title_or_a_long_list_is_not_one_item() {
+    let boxes = |count: usize, indent: &str| {
+        String::from_iter((0..count).map(|it| format!("{indent}- [ ] box {it}\n")))
+    };
+    for (text, items) in [
+        (format!("# SHOP-12: Checkout plan\n{}", boxes(40, "")), 40),
+        (format!("## SHOP-12: Checkout plan\n{}## Notes\n", boxes(3, "")), 3),
+        (format!("# Story 1.2: Login\n{}", boxes(3, "")), 3),
+        (format!("## SHOP-12: a\n{}## SHOP-13: b\n{}", boxes(3, ""), boxes(21, "")), 22),
+        (format!("- [ ] All\n{}", boxes(21, "  ")), 21),
+        (format!("- [ ] All\n{}", boxes(20, "  ")), 1),
     ] {
-        let item = &parse(&format!("- [ ] {title}")).items[0];
-        assert_eq!((item.kind, item.checks.join(" ").as_str()), (kind, checks), "{title}");
+        assert_eq!(parse(&text).items.len(), items, "{text}");
     }
+}
+
+const PROSE: &str = "\
+# Plan
+## Phase 1: Store
+### Changes
+Add a table.
+### Success Criteria:
+#### Automated Verification:
+- [ ] `make test` passes
+#### Manual Verification:
+- [ ] It looks right
+## Phase 2: Docs
+Say how.
+## Testing Strategy
+Be thorough.
+";
+
+#[test]
+fn prose_whose_boxes_are_only_its_criteria_is_the_item() {
+    let plan = parse(PROSE);
+    assert_eq!(outline_of(&plan), "work Phase 1: Store\nwork Phase 2: Docs <Phase\n");
+    assert!(plan.items[0].details.contains("Add a table."));
+    assert_eq!(
+        all_ticked(&plan).text,
+        PROSE.replacen("[ ]", "[x]", 1).replace("Phase 2", "[x] Phase 2")
+    );
+    for (text, outline) in [
+        ("## 第1阶段\n写。\n\n**验收标准：**\n- [ ] a\n## 其他\n- [ ] b", "work 第1阶段\nwork b\n"),
+        (
+            "## Step 1\nx\n## Step 2\ny\n## Verification\n- [ ] a",
+            "work Step 1\nwork Step 2 <Step\nwork a <Step <Step\n",
+        ),
+        ("# Fix it\nx\n## Success criteria\n- [ ] a\n- [ ] b", "work Fix it\n"),
+        ("# Shop\nx\n## Acceptance criteria\n- [ ] a\n- [ ] b", "work a\nwork b\n"),
+    ] {
+        assert_eq!(outline_of(&parse(text)), outline, "{text}");
+    }
+}
+
+#[test]
+fn what_a_run_has_left_for_a_person_stays_open_and_is_done() {
+    for text in ["- [ ] a\n  - [ ] b\n  - [ ] look\n", "### Task 1: a\nDo it.\n- [ ] look\n"] {
+        let plan = parse(text);
+        let id = &plan.items[0].id;
+        let left = [("look".to_owned(), "why".to_owned())].into();
+        let plan =
+            plan.read_with(|reading| drop(reading.for_person.insert(id.clone(), left))).unwrap();
+        let ticked = all_ticked(&plan);
+        assert_eq!(
+            (ticked.items.len(), ticked.items[0].done, ticked.for_person().len()),
+            (1, true, 1)
+        );
+        assert_eq!(
+            Vec::from_iter(parse(text).steps_left_open_in(&ticked.text, id).into_keys()),
+            ["look"]
+        );
+        assert!(!ticked.with_persons_ticks(id).unwrap().text.contains("[ ]"));
+    }
+}
+
+const GSD: &str = r#"---
+phase: 01-login
+---
+<objective>Log in.</objective>
+<tasks>
+<task type="auto">
+  <name>Task 1: Form</name>
+  <action>Show it if a < b && c.</action>
+  <verify><automated>./deploy.sh</automated></verify>
+</task>
+<task type="checkpoint:human-verify" gate="blocking">
+  <what-built>The form</what-built>
+</task>
+<task type="auto"><name>Task 2: 会话</name></task>
+</tasks>
+<verification>
+- [ ] All is well
+</verification>
+"#;
+const BACKLOG: &str = "\
+---
+id: task-7
+title: 'Log: all'
+status: To Do
+created_date: '2026-01-01'
+---
+## Description
+Log it.
+## Acceptance Criteria
+<!-- AC:BEGIN -->
+- [ ] #1 Requests
+- [x] #2 Replies
+<!-- AC:END -->
+## Definition of Done
+- [ ] #1 Tests pass
+";
+const CURSOR: &str = "\
+---
+name: Shop
+overview: Sell: things
+todos:
+  - id: cart
+    content: Phase 1: Cart
+    status: pending
+  - id: pay
+    content: \"Pay \\\"now\\\"\"
+    status: in_progress
+    dependencies:
+      - cart
+  - id: old
+    content: Old
+    status: cancelled
+  - content: >-
+      Long
+      title
+isProject: false
+---
+Use tabs.
+";
+const BEADS: &str = r#"{"id":"s-3","title":"Ship","status":"open","priority":0,"dependencies":[{"depends_on_id":"s-1","type":"blocks"}]}
+{"id":"s-1","title":"Epic","description":"All of it.","status":"open","priority":1,"issue_type":"epic"}
+{"id":"s-2","title":"Part","status":"open","priority":2,"updated_at":"then","dependencies":[{"depends_on_id":"s-1","type":"parent-child"}]}
+{"id":"s-4","title":"Gone","status":"tombstone"}
+{"id":"s-5","title":"Later","status":"deferred","priority":4}
+"#;
+
+#[test]
+fn the_layouts_of_other_tools_are_read_and_ticked_in_place() {
+    for (text, outline, ticked) in [
+        (
+            GSD,
+            "work Task 1: Form\nmanual The form <Task\nwork Task 2: 会话 <Task\n",
+            GSD.replace("\"auto\"", "\"auto\" status=\"done\""),
+        ),
+        (BACKLOG, "work Log: all\n", BACKLOG.replace("[ ]", "[x]").replace("To Do", "Done")),
+        (
+            CURSOR,
+            "work Phase 1: Cart\nwork Pay \"now\" <Phase\nwork Long title\n",
+            CURSOR
+                .replace("pending", "completed")
+                .replace("in_progress", "completed")
+                .replace("- content", "- status: completed\n    content"),
+        ),
+    ] {
+        let plan = parse(text);
+        assert_eq!(outline_of(&plan), outline);
+        assert!(plan.items.iter().all(|item| item.verify.is_none()));
+        assert_eq!(all_ticked(&plan).text, ticked);
+    }
+    assert_eq!((parse(GSD).criteria.len(), parse(BACKLOG).items[0].steps.len()), (1, 4));
+    assert_eq!(parse(&format!("- [ ] a\n```xml\n{GSD}```\n")).items.len(), 1);
+}
+
+#[test]
+fn beads_go_by_priority_and_an_epic_is_closed_with_its_last_child() {
+    let plan = parse(BEADS);
+    assert_eq!(outline_of(&plan), "work Ship <Part\nwork Part\nmanual Later\n");
+    assert!(plan.items[1].details.contains("All of it."));
+    let closed = |plan: &Checklist| -> Vec<bool> {
+        let issues =
+            plan.text.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap());
+        issues.map(|it| it["status"] == "closed" && it["closed_at"].is_string()).collect()
+    };
+    let ticked = all_ticked(&plan);
+    assert_eq!(closed(&ticked), [true, true, true, false, false]);
+    let cleared = ticked.without_ticks(&[&plan.items[1].id]).unwrap();
+    assert_eq!(
+        (closed(&cleared), cleared.text.matches("closed_at").count()),
+        (vec![true, false, false, false, false], 1)
+    );
+}
+
+#[test]
+fn any_priority_counts_or_gets_a_warning() {
+    let story = |priority: &str| {
+        format!(r#"{{"title": {:?}, "priority": {priority}}}"#, priority.trim_matches('"'))
+    };
+    let plan =
+        parse(&format!("[{}]", ["\"soon\"", "2", "1.5", "\"P1\"", "-1"].map(story).join(",")));
+    assert_eq!(outline_of(&plan), "work -1\nwork P1\nwork 1.5\nwork 2\nwork soon\n");
+    assert_eq!(plan.warnings.len(), 1);
 }
 
 #[test]
@@ -318,7 +489,7 @@ Expected: FAIL
 ```bash
 pytest b.py
 ```
-- [ ] Verify in browser
+- [ ] Verify in browser (manual)
 
 ---
 ### 任务 2：缓存
@@ -342,9 +513,8 @@ fn a_heading_that_names_a_task_is_the_item() {
     assert_eq!(
         outline_of(&checklist),
         "work Task 1: Parse\nwork 任务 2：缓存 <Task\nwork Task 3: Document it\n\
-         check Task 4: Final verification <Task <任务 <Task\n"
+         work Task 4: Final verification\n"
     );
-    assert_eq!(checklist.items[0].checks, ["pytest b.py"]);
     assert!(
         checklist.shared_prose().concat().contains("Use tabs.")
             && checklist.shared_prose().concat().contains("Windows")
@@ -360,7 +530,7 @@ fn a_heading_that_names_a_task_is_the_item() {
             lines_of(&ticked.for_person()),
             lines_of(&ticked.passed_over)
         ),
-        (3, vec![16, 28], vec![31])
+        (2, vec![16], vec![31])
     );
 
     let count = |grouping, text| {
@@ -392,17 +562,14 @@ fn phases_block_and_only_marked_tasks_go_side_by_side() {
     assert_eq!(
         outline_of(&checklist),
         "work T001 Init\nwork T002 [P] Logging <T001\nwork T003 [P] Config <T001\n\
-         tests T004 [P] [US1] Write tests for login <T002 <T003\n\
+         work T004 [P] [US1] Write tests for login <T002 <T003\n\
          work T005 [US1] Implement login in src/login.py <T004\n\
-         check T006 Run the tests <T004 <T005\n\
+         work T006 Run the tests <T005\n\
          work T007 [P] [US2] Export <T002 <T003\n\
          work T008 [P] [US2] Import (depends on T007, T099) <T007 <T002 <T003\n\
-         work T009 Docs <T002 <T003 <T005 <T007 <T008\n"
+         work T009 Docs <T002 <T003 <T006 <T007 <T008\n"
     );
-    assert_eq!(
-        (checklist.items[3].due_at.as_ref(), lines_of(&checklist.warnings)),
-        (Some(&checklist.items[4].id), vec![11])
-    );
+    assert_eq!(lines_of(&checklist.warnings), [11]);
     assert_eq!(
         outline_of(&parse("## Phase 1\n- [ ] a\n## Phase 2\n- [ ] b\n")),
         "work a\nwork b\n"
@@ -475,9 +642,9 @@ fn no_box_vanishes() {
 #[test]
 fn a_definition_of_done_may_be_bullets_and_a_tasks_own_is_its_criteria() {
     let checklist = parse(
-        "### Task 1: a\n**完成标准**\n- [ ] b\n## Definition of done\n- It is fast\n- [ ] Lint passes\n",
+        "### Task 1: a\n**完成标准**\n- [ ] b\n## Definition of done\n- It is fast\n- [ ] Lint passes\n  verify: make lint\n",
     );
-    assert_eq!(outline_of(&checklist), "work Task 1: a\ncheck Lint passes <Task\n");
+    assert_eq!(outline_of(&checklist), "work Task 1: a\nwork Lint passes <Task\n");
     assert_eq!(
         (checklist.items[0].steps.len(), checklist.criteria[0].text.as_str()),
         (2, "It is fast")
@@ -487,7 +654,7 @@ fn a_definition_of_done_may_be_bullets_and_a_tasks_own_is_its_criteria() {
 const STORIES: &str = r#"{"project": "P", "userStories": [
   {"id": "US-2", "title": "둘", "priority": 2, "dependsOn": ["US-1"]},
   {"id": "US-1", "title": "one", "priority": 1, "passes":  false,
-   "acceptanceCriteria": ["It counts", "Lint passes", "Verify in browser"]}]}"#;
+   "acceptanceCriteria": ["It counts", "Lint passes", "Look (manual)"]}]}"#;
 const TASKMASTER: &str = r#"{"master": {"tasks": [
   {"id": 1, "title": "a", "status": "pending", "subtasks": [
     {"id": 1, "title": "b", "status": "in-progress"}, {"id": 2, "title": "c", "status": "pending", "dependencies": [1]}]},
@@ -498,10 +665,7 @@ const TASKMASTER: &str = r#"{"master": {"tasks": [
 #[test]
 fn json_plans_are_ticked_in_place() {
     let stories = parse(STORIES);
-    assert_eq!(
-        (outline_of(&stories).as_str(), &stories.items[0].checks[..]),
-        ("work one\nwork 둘 <one\n", &["LINT".to_owned()][..])
-    );
+    assert_eq!(outline_of(&stories), "work one\nwork 둘 <one\n");
     let ticked = all_ticked(&stories);
     assert_eq!(
         ticked.text,
@@ -523,22 +687,6 @@ fn json_plans_are_ticked_in_place() {
 }
 
 #[test]
-fn a_python_tool_runs_in_the_projects_environment() {
-    let commands = [(Tool::Test, ".venv/bin/python -m pytest".to_owned())].into();
-    let reading = Reading { grouping: Grouping::Auto, commands, ..Reading::default() };
-    let checklist =
-        Checklist::parse("- [ ] Run pytest\n- [ ] Run `pytest -k x`", &reading).unwrap();
-    let checks: Vec<_> = checklist.items.iter().map(|item| (item.kind, &*item.checks[0])).collect();
-    assert_eq!(
-        checks,
-        [
-            (Kind::Check, ".venv/bin/python -m pytest"),
-            (Kind::Check, ".venv/bin/python -m pytest -k x")
-        ]
-    );
-}
-
-#[test]
 fn the_last_of_a_repeated_key_counts() {
     let plan = parse(r#"[{"title": "Add it", "passes": true, "passes": false}]"#);
     assert_eq!(all_ticked(&plan).text, plan.text.replace("false", "true"));
@@ -546,8 +694,9 @@ fn the_last_of_a_repeated_key_counts() {
 
 #[test]
 fn a_finished_plan_has_no_circle() {
-    let plan =
-        parse("- [ ] Add it\n\n## Definition of done\n- [ ] Tests pass\n- [ ] Lint passes\n");
+    let plan = parse(
+        "- [ ] Add it\n\n## Definition of done\n- [ ] Tests pass\n  verify: true\n- [ ] Lint passes\n  verify: true\n",
+    );
     assert_eq!(lines_of(&all_ticked(&plan).warnings), [0; 0]);
 }
 

@@ -108,6 +108,9 @@ impl Report {
             ),
         ];
         lines.extend(view.rungs.iter().map(|rung| format!("  {rung}")));
+        if !view.reviews {
+            lines.push("Review: none (--no-review)".to_owned());
+        }
         if let Some(phase) = view.phase {
             lines
                 .push(format!("Now: {phase} {}", view.current_item.as_deref().unwrap_or_default()));

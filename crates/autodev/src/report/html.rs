@@ -78,6 +78,7 @@ fn overview(view: &RunView) -> Markup {
             @if let Some(judgement) = &view.judgement { dt { "Judged done" } dd { (judgement) } }
             dt { "Branch" } dd { code { (view.branch) } }
             dt { "Verify" } dd { code { (view.verify_command.as_deref().unwrap_or("none")) } }
+            @if !view.reviews { dt { "Review" } dd { "none (--no-review)" } }
             @if !view.known_failures.is_empty() { dt { "Known failures" } dd { (view.known_failures.join("\n")) } }
             dt { "Used" } dd { (view.spend) ", " (time(view.seconds)) }
             @for rung in &view.rungs { dt { "Model" } dd { (rung) } }

@@ -22,6 +22,10 @@ pub(crate) fn plan_summary(State { config, location, plan: checklist, .. }: &Sta
     let done_when: Vec<_> = config.done_when.as_deref().into_iter().chain(criteria).collect();
     let by_model =
         |model: &str| format!("by {}", if model.is_empty() { "the run's model" } else { model });
+    let review = match config.skips_review {
+        true => "none (--no-review)".to_owned(),
+        false => by_model(config.review.as_deref().unwrap_or_default()),
+    };
     let rows = [
         ("Goal", Some(one_line(&config.goal, 200))),
         ("Branch", Some(location.branch.clone())),
@@ -37,7 +41,7 @@ pub(crate) fn plan_summary(State { config, location, plan: checklist, .. }: &Sta
         ("Requires", (config.require > Evidence::Unverified).then(|| config.require.to_string())),
         ("Coder", config.coder.as_deref().map(|coder| one_line(coder, 200))),
         ("Ladder", Some(config.ladder_in_force().to_string())),
-        ("Review", config.review.as_deref().map(by_model)),
+        ("Review", Some(review)),
         ("Acceptance", config.acceptance.as_deref().map(by_model)),
         ("Workers", (config.parallel > 1).then(|| config.parallel.to_string())),
         ("Integrates", Some(config.sources.join(", "))),

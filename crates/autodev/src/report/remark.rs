@@ -2,13 +2,15 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use codeauto_core::internal::text::{clip, one_line};
+use codeauto_core::internal::text::{both_ends, one_line};
 use serde::{Serialize, Serializer};
 
 use crate::git::{CommitId, Revision};
-use crate::state::Survivor;
+use crate::state::{Review, Survivor};
 
 const MAX_LINE_CHARS: usize = 600;
+/// A reviewer may give its whole reason on one line.
+const MAX_CAUSE_CHARS: usize = 1_500;
 /// Of a long cause, the lines that are shown from its start and from its end.
 const FIRST_LINES: usize = 8;
 const LAST_LINES: usize = 14;
@@ -33,6 +35,9 @@ pub(crate) enum ItemRemark {
         answer: String,
     },
 
+    Reviewed(Review),
+    NotReviewed,
+    OnlyChecks,
     Unproven(String),
     Survivor(Survivor),
     Unconfirmed(String),
@@ -62,9 +67,9 @@ impl Display for ItemRemark {
         let listed = |paths: &[String]| one_line(&paths.join(", "), MAX_LINE_CHARS);
         match self {
             Self::TickedOutside => write!(f, "Ticked outside this run."),
-            Self::ForPerson { step: None, reason } => write!(f, "For a person: {reason}."),
-            Self::ForPerson { step: Some(step), reason } => {
-                write!(f, "For a person: {step}: {reason}.")
+            Self::ForPerson { step, reason } => {
+                let step = step.as_ref().map(|step| format!("{step}: ")).unwrap_or_default();
+                write!(f, "For a person: {step}{}.", reason.trim_end_matches(['.', '。']))
             }
             Self::WaitsFor(title) => write!(f, "It waits for: {title}"),
             Self::TestsWait(kept_at) => {
@@ -76,6 +81,14 @@ impl Display for ItemRemark {
             Self::Answered { question, answer } => {
                 write!(f, "It asked: {question}\nYou said: {answer}")
             }
+            Self::Reviewed(review) => {
+                write!(f, "Reviewed: {}", both_ends(&review.reason, MAX_LINE_CHARS))?;
+                review.requirements.iter().try_for_each(|it| write!(f, "\n  ✓ {it}"))
+            }
+            Self::NotReviewed => {
+                write!(f, "Not reviewed: nothing has judged whether it does what the item asks.")
+            }
+            Self::OnlyChecks => write!(f, "Its box asks for no change, and the checks pass."),
             Self::Unproven(reason) => write!(f, "Not proven: {reason}."),
             Self::Survivor(survivor) => write!(f, "{survivor}"),
             Self::Unconfirmed(reason) => write!(f, "Not confirmed: {reason}."),
@@ -107,7 +120,11 @@ impl Serialize for ItemRemark {
 /// A check names what failed at its start, and says why at its end.
 fn abridged(cause: &str) -> String {
     let filled = cause.lines().filter(|line| !line.trim().is_empty());
-    let mut lines = Vec::from_iter(filled.map(|line| clip(line, MAX_LINE_CHARS)));
+    let shortened = |line: &str| match line.chars().count() > MAX_CAUSE_CHARS {
+        true => both_ends(line, MAX_CAUSE_CHARS),
+        false => line.to_owned(),
+    };
+    let mut lines = Vec::from_iter(filled.map(shortened));
     if lines.len() > FIRST_LINES + LAST_LINES {
         lines.splice(FIRST_LINES..lines.len() - LAST_LINES, ["…".to_owned()]);
     }

@@ -8,7 +8,9 @@ use serde::Serialize;
 use super::remark::ItemRemark;
 use crate::git::{CommitId, Revision};
 use crate::plan::{Evidence, Item, ItemId};
-use crate::state::{Action, ItemRecord, ItemState, Landed, NeedsUser, State, Survivor, TestEdit};
+use crate::state::{
+    Action, ItemRecord, ItemState, Landed, NeedsUser, Review, State, Survivor, TestEdit,
+};
 
 const MAX_AWAITED_SHOWN: usize = 5;
 pub(super) const MAX_NAME_CHARS: usize = 40;
@@ -31,6 +33,8 @@ pub struct ItemRow {
     /// Why no command proves it.
     unproven: Option<String>,
     survivors: Vec<Survivor>,
+    /// Why the reviewer has passed it. A commit without this was not reviewed.
+    review: Option<Review>,
     /// A held item is a parked one that has this.
     pub(crate) held: Option<Hold>,
     /// The commands that exited 0 on the commit.
@@ -82,7 +86,9 @@ pub(crate) struct Hold {
 impl Hold {
     pub(crate) fn of(why: &NeedsUser) -> Option<Self> {
         match why {
-            NeedsUser::DisputedTest(_) => Some(Self { is_disputed: true, edits: Vec::new() }),
+            NeedsUser::DisputedTest(_) | NeedsUser::DisputedAcceptance(_) => {
+                Some(Self { is_disputed: true, edits: Vec::new() })
+            }
             NeedsUser::ChangedTests { edits, .. } => {
                 Some(Self { is_disputed: false, edits: edits.clone() })
             }
@@ -121,7 +127,7 @@ impl ItemRow {
             let step = (step.text != item.text).then(|| step.text.clone());
             row.remarks.push(ItemRemark::ForPerson { step, reason: reason.to_owned() });
         }
-        if item.is_left_to_person() && !item.expects_failure() {
+        if item.is_left_to_person() {
             row.actions = vec![Action::Accept];
             if !item.done {
                 row.actions.push(Action::Drop);
@@ -151,6 +157,7 @@ impl ItemRow {
         self.proving_test = landed.proving_test.clone();
         self.unproven = landed.unproven.clone();
         self.survivors = landed.survivors.clone();
+        self.review = landed.review.clone();
         self.stat = Some(landed.stat.clone());
         self.rung = landed.rung.clone();
         self.brief = format!("{commit:.7} · {} · {}", landed.evidence(), self.brief);
@@ -164,6 +171,11 @@ impl ItemRow {
         }
         if landed.is_accepted {
             remarks.push(ItemRemark::Accepted);
+        } else if landed.review.is_none() {
+            remarks.push(ItemRemark::NotReviewed);
+        }
+        if landed.only_checks {
+            remarks.push(ItemRemark::OnlyChecks);
         }
         if landed.is_flaky {
             remarks.push(ItemRemark::Flaky);
@@ -244,7 +256,8 @@ impl ItemRow {
 
     /// All that there is to say of it.
     pub(super) fn comments(&self) -> Vec<ItemRemark> {
-        let mut comments = Vec::from_iter(self.unproven.clone().map(ItemRemark::Unproven));
+        let mut comments = Vec::from_iter(self.review.clone().map(ItemRemark::Reviewed));
+        comments.extend(self.unproven.clone().map(ItemRemark::Unproven));
         for (question, answer) in self.answers.iter().cloned() {
             comments.push(ItemRemark::Answered { question, answer });
         }

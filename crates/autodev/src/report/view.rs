@@ -18,6 +18,8 @@ pub struct RunView {
     pub(crate) status: Status,
     pub(crate) reason: Option<String>,
     pub(crate) verify_command: Option<String>,
+    /// It is false with `--no-review`.
+    pub(crate) reviews: bool,
     /// Whether verify names its tests. `None` until it has run.
     pub(crate) names_tests: Option<bool>,
     /// The tests that failed before the run, and may go on failing.
@@ -95,6 +97,7 @@ impl RunView {
             status: progress.status,
             reason: progress.reason.clone(),
             verify_command: config.verify_command.clone(),
+            reviews: !config.skips_review,
             names_tests: progress.names_tests,
             known_failures: known_failures.collect(),
             goal: config.goal.clone(),

@@ -14,7 +14,7 @@ use crate::coder::{CoderReply, TestFile};
 use crate::error::Result;
 use crate::gates::{Accepted, Rejection};
 use crate::git::{TreeId, trees};
-use crate::plan::{Evidence, Kind, REPAIR_ID};
+use crate::plan::{Evidence, REPAIR_ID};
 use crate::state::Phase;
 use crate::state::results::{TestOutcome, function_of};
 use crate::syntax::{is_same_code, is_test_file};
@@ -37,7 +37,7 @@ async fn write(task: &Task<'_>, workspace: &mut Workspace) -> Result<HiddenTests
     let Task { cx, item, base, .. } = task;
     let is_required = cx.config.required_of(item) == Evidence::Confirmed;
     let is_asked = is_required || cx.config.acceptance.is_some();
-    if !is_asked || item.kind != Kind::Work || &*item.id == REPAIR_ID {
+    if !is_asked || &*item.id == REPAIR_ID {
         return Ok(HiddenTests::NotAsked);
     }
     let baseline = task.state.baseline();

@@ -14,7 +14,7 @@ use tokio::task::JoinHandle;
 use super::context::RunContext;
 use crate::error::Result;
 use crate::report::{Hold, RunView};
-use crate::reporter::{Progress, Reporter};
+use crate::reporter::{Progress, Reporter, Tone};
 use crate::state::{Effect, RunEvent, State};
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -51,6 +51,14 @@ fn show(event: &RunEvent, state: &State, reporter: &Reporter) {
             let title = state.title_of(id);
             return reporter
                 .note(format!("… {title} (its tests wait until a later item turns them green)"));
+        }
+        RunEvent::LeftToPerson { id, .. } => {
+            return reporter.tell(Tone::Held, format!("? for a person: {}", state.title_of(id)));
+        }
+        RunEvent::Postponed { id, .. } => {
+            let title = state.title_of(id);
+            return reporter
+                .note(format!("… {title} (it only checks, so it waits for the work before it)"));
         }
         RunEvent::Landed { effect: Effect::Ticks { id, with, .. }, .. } => {
             Vec::from_iter(with.iter().chain([id]))

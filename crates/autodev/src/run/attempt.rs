@@ -1,14 +1,17 @@
 //! One iteration: attempts at an item, and then a commit or none. An attempt is a fresh coder's turn, and
 //! one more if that is rejected. Without a ladder there is one attempt.
 
-use codeauto_core::internal::text::one_line;
+use codeauto_core::internal::text::{both_ends, one_line};
 
 use super::checks::Checks;
+use super::claims::{self, Outcome};
 use super::climb::Climb;
 use super::context::RunContext;
-use super::judge::{Offer, without_overreach};
-use super::land::{Landing, land, on_hold};
+use super::judge::without_overreach;
+use super::land::{Landing, land, on_hold, unreviewed};
+use super::offer::Offer;
 use super::prompts::{BEFORE_HOLD, UNFINISHED, feedback, fix_prompt, item_prompt, shared_prompt};
+use super::review::{Subject, review};
 use super::task::Task;
 use super::workspaces::{self, Workspaces};
 use super::{acceptance, queue, waiting};
@@ -16,14 +19,15 @@ use crate::coder::{Coder, CoderReply, Model, WritePolicy};
 use crate::error::Result;
 use crate::gates::Rejection;
 use crate::git::TreeId;
-use crate::plan::{Item, Kind};
+use crate::plan::Item;
 use crate::state::{ItemState, NeedsUser, Phase, RunEvent};
 use crate::workspace::{Unfinished, Workspace};
 
-const MAX_NOTE_CHARS: usize = 300;
+const MAX_GIST_CHARS: usize = 300;
+const MAX_NOTE_CHARS: usize = 2_000;
 
 enum TurnResult {
-    /// The change has landed, or waits to.
+    /// The change has landed or waits to, or the item needs none for now.
     Accepted,
     Rejected {
         cause: String,
@@ -58,16 +62,6 @@ pub(super) async fn attempt(
     let Workspaces { coder: workspace, checks } = workspaces;
     let mut task = Task::begin(cx, checks, item)?;
     let mut checks = Checks::new(cx, checks);
-    let mut failure = None;
-    if task.item.kind == Kind::Check {
-        // A box that only checks needs no coder while it holds.
-        cx.journal.enter(Phase::Verify)?;
-        match land(&mut task, &mut checks, &Offer::default()).await? {
-            Landing::Accepted => return Ok(()),
-            Landing::Held(held) => failure = Some(feedback(&held.reasons)),
-            Landing::Rejected(rejections) => failure = Some(feedback(&rejections)),
-        }
-    }
     // A worker's item was counted when it was assigned, also if it is redone here.
     if !cx.journal.is_workers() && task.earlier.rejection.is_none() {
         cx.journal.record(RunEvent::Attempted { id: task.item.id.clone() })?;
@@ -80,7 +74,7 @@ pub(super) async fn attempt(
         waiting::bring_in(&mut task)?;
         acceptance::prepare(&mut task, checks.workspace).await?;
         prepare_workspace(&mut task, workspace).await?;
-        let mut prompt = item_prompt(&task, failure.as_deref())?;
+        let mut prompt = item_prompt(&task)?;
         if std::mem::take(&mut is_first) && take_up_unfinished(&task, workspace)? {
             prompt.push_str(UNFINISHED);
         }
@@ -108,7 +102,7 @@ pub(super) async fn attempt(
         next = climb.next(&cx.meter).filter(|_| matches!(why, NeedsUser::Failed(_)));
         match &next {
             Some(successor) => {
-                let gist = one_line(why.cause().lines().next().unwrap_or_default(), MAX_NOTE_CHARS);
+                let gist = one_line(why.cause().lines().next().unwrap_or_default(), MAX_GIST_CHARS);
                 cx.reporter.note(format!("  {} starts afresh. {gist}", successor.name));
                 task.start_over(why.cause().to_owned())?;
             }
@@ -185,6 +179,7 @@ impl Attempt<'_, '_> {
         self.task.has_turn_left = true;
         let first = self.take_turn(Phase::Implement, prompt).await?;
         self.task.has_turn_left = false;
+        let for_person = self.task.for_person.clone();
         let had_heard_of_acceptance = self.task.hidden_tests.have_failed();
         let Some(mut last) = self.try_again(&first).await? else { return Ok(first) };
         // Tests that it cannot see give the coder no chance to mend or dispute anything until they fail.
@@ -205,6 +200,9 @@ impl Attempt<'_, '_> {
             && has_failed
         {
             self.task.attempt = tree;
+            self.task.forget_claims();
+            self.task.for_person = for_person;
+            self.task.note.clone_from(&offer.note);
             return self.submit(offer, false).await;
         }
         Ok(last)
@@ -223,28 +221,42 @@ impl Attempt<'_, '_> {
 
     async fn take_turn(&mut self, phase: Phase, prompt: &str) -> Result<TurnResult> {
         self.task.cx.journal.enter(phase)?;
-        self.task.is_reviewed = false;
+        self.task.forget_claims();
         let reply = self.coder.prompt(prompt).await?;
         let snapshot = self.workspace.snapshot()?;
         self.task.attempt = snapshot.tree;
         let mut written = self.coder.files_written();
         written.retain(|path| self.workspace.has(path));
-        let offer = |words: &str| Offer {
-            note: one_line(words, MAX_NOTE_CHARS),
+        self.task.note = both_ends(reply.words(), MAX_NOTE_CHARS);
+        let offer = Offer {
+            note: self.task.note.clone(),
             left_out: snapshot.left_out,
             written,
+            commands: self.coder.commands_run(),
         };
         let turn = match reply {
-            CoderReply::Done(summary) => self.submit(offer(&summary), false).await?,
-            CoderReply::AlreadyDone(reason) => self.submit(offer(&reason), true).await?,
+            CoderReply::Done(_) => self.submit(offer, false).await?,
+            CoderReply::AlreadyDone(_) => self.submit(offer, true).await?,
+            CoderReply::OnlyChecks(_) => {
+                let outcome = claims::only_checks(self.task, &offer)?;
+                self.follow(outcome, offer).await?
+            }
+            CoderReply::NeedsPerson { boxes, .. } => {
+                let outcome =
+                    claims::needs_person(self.task, self.checks.workspace, &offer, &boxes).await?;
+                self.follow(outcome, offer).await?
+            }
             CoderReply::CannotDo(reason) => {
                 TurnResult::Parked(NeedsUser::Failed(format!("The model cannot do it: {reason}")))
             }
             CoderReply::Disputed(reason) if self.task.hidden_tests.have_failed() => {
-                let reason = one_line(&reason, MAX_NOTE_CHARS);
-                let dispute = format!("the model disputes the acceptance tests ({reason})");
-                acceptance::give_up(self.task, &dispute)?;
-                self.submit(offer(""), false).await?
+                acceptance::give_up(self.task, "the model disputes the acceptance tests")?;
+                let kept_at = self.task.hidden_tests.kept_at().unwrap_or_default();
+                self.task.dispute = Some(format!(
+                    "{}\nThe tests are kept: git show {kept_at}",
+                    both_ends(&reason, MAX_NOTE_CHARS)
+                ));
+                self.submit(offer, false).await?
             }
             CoderReply::Disputed(reason) => TurnResult::Parked(NeedsUser::DisputedTest(format!(
                 "The model disputes a test: {reason}"
@@ -259,7 +271,7 @@ impl Attempt<'_, '_> {
                 }
             }
             CoderReply::Exited(failure) => {
-                let mut turn = self.submit(offer(""), false).await?;
+                let mut turn = self.submit(offer, false).await?;
                 if let TurnResult::Rejected { cause, .. } = &mut turn {
                     cause.push_str(&format!("\n{failure}"));
                 }
@@ -267,13 +279,50 @@ impl Attempt<'_, '_> {
             }
             CoderReply::AtLimit => TurnResult::AtLimit,
             // A coder is offered no way to give these answers.
-            CoderReply::Verdict(_) | CoderReply::Tests(_) => self.submit(offer(""), false).await?,
+            CoderReply::Verdict(_) | CoderReply::Tests(_) => self.submit(offer, false).await?,
         };
         if let TurnResult::Rejected { feedback, .. } | TurnResult::Queried { feedback, .. } = &turn
         {
             self.task.note_rejection(feedback)?;
         }
         Ok(turn)
+    }
+
+    async fn follow(&mut self, outcome: Outcome, offer: Offer) -> Result<TurnResult> {
+        match outcome {
+            Outcome::Submit => self.submit(offer, false).await,
+            Outcome::Settled => Ok(TurnResult::Accepted),
+            Outcome::Rejected(rejection) => Ok(self.rejected(rejection)),
+            Outcome::Parked(why) => Ok(TurnResult::Parked(why)),
+        }
+    }
+
+    fn rejected(&self, rejection: Rejection) -> TurnResult {
+        let cause = rejection.to_string();
+        TurnResult::Rejected {
+            cause,
+            feedback: feedback(&[rejection]),
+            tree: self.task.attempt.clone(),
+        }
+    }
+
+    /// The attempt is only tests, and they fail.
+    async fn wait_for_code(&mut self, offer: &Offer, failure: &str) -> Result<TurnResult> {
+        match review(self.task, self.checks.workspace, offer, Subject::TestsFirst).await? {
+            None => waiting::keep_for_later(self.task).map(|()| TurnResult::Accepted),
+            Some(missing @ Rejection::NoReview(_)) => {
+                Ok(TurnResult::Parked(NeedsUser::Unreviewed(unreviewed(&missing.to_string()))))
+            }
+            Some(rejection) => {
+                self.coder.hear_checks(Some(failure));
+                let cause = format!("{failure}\n{rejection}");
+                Ok(TurnResult::Rejected {
+                    feedback: cause.clone(),
+                    cause,
+                    tree: self.task.attempt.clone(),
+                })
+            }
+        }
     }
 
     /// Hands in the attempt. The coder's word that the item is done already earns nothing, so that is
@@ -287,12 +336,12 @@ impl Attempt<'_, '_> {
         let tree = task.attempt.clone();
         let rejections = match landing {
             Landing::Accepted => {
-                if !task.item.commands().is_empty() || task.cx.config.verify_command.is_some() {
+                if task.item.verify.is_some() || task.cx.config.verify_command.is_some() {
                     self.coder.hear_checks(None);
                 }
                 return Ok(TurnResult::Accepted);
             }
-            Landing::Held(held) if task.has_turn_left => {
+            Landing::Held(held) if task.has_turn_left && held.could_be_avoided() => {
                 let feedback = format!("{}\n{BEFORE_HOLD}", feedback(&held.reasons));
                 return Ok(TurnResult::Queried { feedback, tree, offer });
             }
@@ -307,7 +356,7 @@ impl Attempt<'_, '_> {
         let feedback = feedback(&rejections);
         let note = &offer.note;
         match rejections.first() {
-            Some(Rejection::NoChange) if says_already_done || task.item.kind == Kind::Review => {
+            Some(Rejection::NoChange) if says_already_done => {
                 return Ok(TurnResult::Parked(NeedsUser::AlreadyDone(format!(
                     "The model found it done already, which no check shows. If you agree, accept it or drop it. It says: {note}"
                 ))));
@@ -315,8 +364,8 @@ impl Attempt<'_, '_> {
             Some(Rejection::Survivors(_)) => {
                 return Ok(TurnResult::Queried { feedback, tree, offer });
             }
-            Some(Rejection::FailedCheck(_)) if waiting::keep_for_later(task, note)? => {
-                return Ok(TurnResult::Accepted);
+            Some(Rejection::FailedCheck(_)) if waiting::may_wait(task)? => {
+                return self.wait_for_code(&offer, &cause).await;
             }
             Some(Rejection::FailedCheck(_)) => self.coder.hear_checks(Some(&cause)),
             _ => {}

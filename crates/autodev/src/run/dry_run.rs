@@ -16,7 +16,7 @@ use super::{announce, readiness, start};
 use crate::error::{Error, Result};
 use crate::git::Origin;
 use crate::options::{Mode, Options};
-use crate::plan::{Checklist, Kind};
+use crate::plan::Checklist;
 use crate::reporter::{Progress, Reporter};
 use crate::state::{Runs, State, Store};
 use crate::thread::on_own_thread;
@@ -77,6 +77,8 @@ async fn try_start(
         options.verify = options.verify.or(state.config.verify_command.clone());
         options.setup = options.setup.or(state.config.setup_command.clone());
     }
+    options.no_review |=
+        unfinished.is_some_and(|it| it.config.skips_review) && options.review.is_none();
     let claim = runs.claim_new(None)?;
     let mut state =
         start::new_run(&claim.branch, earlier.as_ref(), &options, &runs.origin, &reporter).await?;
@@ -111,10 +113,9 @@ fn describe(path: &str, checklist: &Checklist) -> String {
     if checklist.items.is_empty() {
         return format!("the model would draft {path}");
     }
-    let checks = checklist.open_items().filter(|item| item.kind == Kind::Check).count();
     format!(
-        "{path}: {} for the model, {checks} that only check, {} for a person, {} passed over",
-        count(checklist.open_items().count() - checks, "item"),
+        "{path}: {} for the model, {} for a person, {} passed over",
+        count(checklist.open_items().count(), "item"),
         checklist.for_person().len(),
         checklist.passed_over.len(),
     )

@@ -15,7 +15,7 @@ use crate::coder::Judgement;
 use crate::disk;
 use crate::error::Result;
 use crate::git::{TreeId, names, trees};
-use crate::plan::{Checklist, Item, Role};
+use crate::plan::{Checklist, Item};
 use crate::report::{RunView, docs};
 use crate::reporter::Tone;
 use crate::state::{Effect, Phase, RunEvent};
@@ -45,8 +45,7 @@ async fn find_undone_item(cx: &RunContext, workspace: &mut Workspace) -> Result<
         if let Some(Item { text, verify: check @ Some(command), .. }) = state.plan.item(id)
             && landed.commit != state.progress.head
             && *check != cx.config.verify_command
-            && let Some(failure) =
-                first_failure(cx, workspace, std::slice::from_ref(command)).await?
+            && let Some(failure) = failure_of(cx, workspace, command).await?
         {
             return Ok(Some(format!(
                 "later work has undone \"{text}\". Clear its box to have it redone, or remove its check if that is out of date.\n{failure}"
@@ -56,23 +55,17 @@ async fn find_undone_item(cx: &RunContext, workspace: &mut Workspace) -> Result<
     Ok(None)
 }
 
-/// The first of `commands` that fails on the head.
-async fn first_failure(
+/// How `command` fails on the head, if it does.
+async fn failure_of(
     cx: &RunContext,
     workspace: &mut Workspace,
-    commands: &[String],
+    command: &str,
 ) -> Result<Option<CommandResult>> {
     let base = cx.base(workspace)?;
-    // An earlier check must not leave anything for these.
+    // An earlier check must not leave anything for this one.
     workspace.check_out_files(&base)?;
-    let mut checks = Checks::new(cx, workspace);
-    for command in commands {
-        let result = checks.run_with_retry(&base, command).await?.result;
-        if !result.has_passed() {
-            return Ok(Some(result));
-        }
-    }
-    Ok(None)
+    let result = Checks::new(cx, workspace).run_with_retry(&base, command).await?.result;
+    Ok((!result.has_passed()).then_some(result))
 }
 
 /// Returns why completion is withheld. If the definition of done is not met, the model gets one round.
@@ -83,7 +76,6 @@ async fn meet_definition(cx: &RunContext, own: &mut Workspaces) -> Result<Option
     {
         let item = Item {
             details: format!("Every item is done, but this is still wanting: {reason}"),
-            checks: commands_of_criteria(&cx.state().plan),
             ..Item::definition_of_done()
         };
         let id = item.id.clone();
@@ -96,7 +88,7 @@ async fn meet_definition(cx: &RunContext, own: &mut Workspaces) -> Result<Option
         }
     }
     Ok(match judgement {
-        None | Some(Judgement::Met(_)) => None,
+        None | Some(Judgement::Met { .. }) => None,
         Some(Judgement::Unmet(reason)) => Some(format!("done_when is not met: {reason}")),
         Some(Judgement::Unknown(reason)) => {
             Some(format!("done_when could not be judged: {reason}"))
@@ -104,21 +96,13 @@ async fn meet_definition(cx: &RunContext, own: &mut Workspaces) -> Result<Option
     })
 }
 
-fn commands_of_criteria(plan: &Checklist) -> Vec<String> {
-    let checks = plan.criteria.iter().filter(|criterion| criterion.role == Role::Check);
-    checks.flat_map(|criterion| criterion.commands.clone()).collect()
-}
-
-/// Commands settle what they can, and a model the rest. `None` if the commands pass and that is all.
+/// `None` if there is no definition of done.
 async fn judge_definition(cx: &RunContext, workspace: &mut Workspace) -> Result<Option<Judgement>> {
     cx.journal.record(RunEvent::Judged { reason: None })?;
     let plan = &cx.state().plan;
-    if let Some(failure) = first_failure(cx, workspace, &commands_of_criteria(plan)).await? {
-        return Ok(Some(Judgement::Unmet(failure.to_string())));
-    }
     let mut conditions = Vec::from_iter(cx.config.done_when.as_deref());
     for criterion in &plan.criteria {
-        if !matches!(criterion.role, Role::Check | Role::Person(_)) {
+        if criterion.for_person.is_none() {
             conditions.push(&criterion.text);
         }
     }
@@ -130,8 +114,8 @@ async fn judge_definition(cx: &RunContext, workspace: &mut Workspace) -> Result<
     let base = cx.base(workspace)?;
     workspace.show(&base)?;
     let judgement = cx.agents(workspace, &cx.models.main)?.judge(&prompt, &base).await?;
-    if let Judgement::Met(reason) = &judgement {
-        cx.journal.record(RunEvent::Judged { reason: Some(reason.clone()) })?;
+    if let Judgement::Met { review, .. } = &judgement {
+        cx.journal.record(RunEvent::Judged { reason: Some(review.reason.clone()) })?;
     }
     Ok(Some(judgement))
 }

@@ -1,29 +1,15 @@
 //! Takes an attempt to the [`gates`] and the reviewer.
 
-use std::collections::BTreeSet;
-
 use super::checks::Checks;
 use super::hidden_tests::HiddenTests;
-use super::prompts::review_prompt;
+use super::offer::Offer;
+use super::review::{Subject, review};
 use super::task::Task;
 use super::{acceptance, waiting};
-use crate::coder::Judgement;
 use crate::error::Result;
-use crate::gates::{self, Accepted, Candidate, Rejection, Rules, Verdict};
+use crate::gates::{self, Candidate, Held, Rejection, Rules, Verdict};
 use crate::git::{TreeId, both, file_name, names, trees};
-use crate::plan::{Evidence, Kind};
-use crate::state::{Phase, RunEvent};
-
-/// What there is to know of an attempt beside its tree.
-#[derive(Clone, Default)]
-pub(super) struct Offer {
-    /// What its coder said of it.
-    pub(super) note: String,
-    /// The files that its coder has made and that no commit could hold.
-    pub(super) left_out: Vec<String>,
-    /// The files that its coder has written by name.
-    pub(super) written: BTreeSet<String>,
-}
+use crate::plan::Evidence;
 
 /// Judges `task.attempt`.
 pub(super) async fn judge(
@@ -33,7 +19,7 @@ pub(super) async fn judge(
 ) -> Result<Verdict> {
     // This is nearly always the tree that the first check runs on.
     let check_out = || checks.workspace.check_out_files(&task.attempt);
-    ((), task.attempt) = both(check_out, || without_what_verify_writes(task, offer))?;
+    ((), task.attempt) = both(check_out, || own_change(task, offer))?;
     let tree = waiting::leave_out_failing(task, checks, &task.attempt.clone()).await?;
     judge_tree(task, checks, offer, tree).await
 }
@@ -54,14 +40,23 @@ pub(super) async fn judge_tree(
         Verdict::Accepted(mut accepted) => {
             let mut objection = ignored_source(checks, offer);
             if objection.is_none() {
-                objection = review(task, checks, &accepted).await?;
+                objection = task.dispute.clone().map(Rejection::DisputedAcceptance);
             }
-            let Some(rejection) = objection else {
-                accepted.landed.left_out = left_out;
-                accepted.landed.unused_tests = task.hidden_tests.kept_at();
-                return Ok(Verdict::Accepted(accepted));
-            };
-            return Ok(Verdict::Rejected(vec![rejection]));
+            if objection.is_none() {
+                objection =
+                    review(task, checks.workspace, offer, Subject::Change(&accepted)).await?;
+            }
+            accepted.landed.left_out = left_out;
+            accepted.landed.unused_tests = task.hidden_tests.kept_at();
+            return Ok(match objection {
+                None => Verdict::Accepted(accepted),
+                Some(reason @ (Rejection::NoReview(_) | Rejection::DisputedAcceptance(_))) => {
+                    let held =
+                        Held { reasons: vec![reason], edits: Vec::new(), accepted: *accepted };
+                    Verdict::Held(Box::new(held))
+                }
+                Some(rejection) => Verdict::Rejected(vec![rejection]),
+            });
         }
         Verdict::Held(held) if waiting::find_changes(task)?.is_none() => {
             return Ok(Verdict::Held(held));
@@ -95,15 +90,13 @@ pub(super) fn without_overreach(task: &Task<'_>, rejections: &[Rejection]) -> Re
 
 /// A coder that runs verify makes its reports and logs too, which is no change. Such a file is the item's
 /// own if the item names it, or its coder wrote it by name.
-fn without_what_verify_writes(task: &Task<'_>, offer: &Offer) -> Result<TreeId> {
+pub(super) fn own_change(task: &Task<'_>, offer: &Offer) -> Result<TreeId> {
     let Task { item, attempt, .. } = task;
     let start = task.waiting.tree_with_all();
     let writes = &task.state.baseline().writes;
     let words = format!("{} {}", item.text, item.details);
-    let is_its_own = |path: &String| {
-        offer.written.contains(path)
-            || (item.kind != Kind::Check && words.contains(file_name(path)))
-    };
+    let is_its_own =
+        |path: &String| offer.written.contains(path) || words.contains(file_name(path));
     let changed = task.git().changed_paths(start, attempt)?;
     let is_by_product = |path: &&String| {
         writes.by_products.contains(*path) && !is_its_own(path) && **path != task.cx.plan_file.path
@@ -134,7 +127,7 @@ async fn evaluate_with_acceptance(
 ) -> Result<Verdict> {
     let git = task.git();
     let baseline = task.state.baseline();
-    if let HiddenTests::Unseen { .. } = task.hidden_tests {
+    if matches!(task.hidden_tests, HiddenTests::Unseen { .. }) && !task.only_checks {
         let any = Evidence::Unverified;
         let ungraded = Rules { proves: false, require: any, minimum: any, ..task.rules() };
         let mut change =
@@ -149,30 +142,4 @@ async fn evaluate_with_acceptance(
     }
     acceptance::check_are_intact(task, &candidate.tree)?;
     gates::evaluate(git, &candidate, &task.rules(), &baseline, checks).await
-}
-
-/// A review can only reject.
-async fn review(
-    task: &mut Task<'_>,
-    checks: &mut Checks<'_>,
-    accepted: &Accepted,
-) -> Result<Option<Rejection>> {
-    let cx = task.cx;
-    let has_nothing_new = task.is_reviewed || (task.item.kind == Kind::Check && accepted.is_empty);
-    let Some(model) = cx.models.reviewer.as_ref().filter(|_| !has_nothing_new) else {
-        return Ok(None);
-    };
-    cx.journal.enter(Phase::Review)?;
-    let prompt = review_prompt(task, &accepted.tree)?;
-    checks.workspace.show(&accepted.tree)?;
-    Ok(match cx.agents(checks.workspace, model)?.judge(&prompt, &accepted.tree).await? {
-        Judgement::Met(reason) => {
-            task.is_reviewed = true;
-            let text = format!("The reviewer has no objection: {reason}");
-            cx.journal.record(RunEvent::Reviewed { text })?;
-            None
-        }
-        Judgement::Unmet(reason) => Some(Rejection::Review(reason)),
-        Judgement::Unknown(reason) => Some(Rejection::NoReview(reason)),
-    })
 }

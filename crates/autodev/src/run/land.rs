@@ -2,14 +2,15 @@
 
 use super::checks::Checks;
 use super::commit::{MAX_HOOK_ROUNDS, PendingCommit, commit, draft};
-use super::judge::{Offer, judge, judge_tree};
+use super::judge::{judge, judge_tree};
 use super::message::Message;
+use super::offer::Offer;
 use super::task::Task;
 use crate::check::CommandResult;
 use crate::error::Result;
 use crate::gates::{Accepted, Held, Rejection, Verdict};
-use crate::plan::{ItemId, Kind, MayChange};
-use crate::state::trailers::Trailers;
+use crate::plan::{Checklist, ItemId, MayChange};
+use crate::state::trailers::{Reviewer, Trailers};
 use crate::state::{Effect, Landed, NeedsUser};
 
 pub(super) enum Landing {
@@ -34,7 +35,7 @@ pub(super) async fn land(
             Verdict::Held(held) => return Ok(Landing::Held(held)),
             Verdict::Rejected(rejections) => return Ok(Landing::Rejected(rejections)),
         };
-        let message = commit_message(task, checks, &accepted, &offer.note)?;
+        let message = commit_message(task, checks, &accepted, &offer.short_note())?;
         let draft = match last.take() {
             // The hooks have made and accepted just this. One that stamps a number would change it again.
             Some((same, draft))
@@ -46,11 +47,7 @@ pub(super) async fn land(
                 draft(task.cx, checks.workspace, &accepted.tree, earlier.plan, &message).await?
             }
             None => {
-                let with = companions(task);
-                let plan = task
-                    .state
-                    .plan
-                    .with_ticks(&Vec::from_iter(with.iter().chain([&task.item.id])))?;
+                let plan = ticked_plan(task)?;
                 draft(task.cx, checks.workspace, &accepted.tree, plan, &message).await?
             }
         };
@@ -75,7 +72,32 @@ pub(super) async fn land(
 pub(super) fn on_hold(held: Held) -> NeedsUser {
     let reasons = Rejection::all(&held.reasons);
     let cause = format!("Its checks pass, but only you can accept this. {reasons}");
-    NeedsUser::ChangedTests { cause, edits: held.edits }
+    match held.reasons.first() {
+        Some(Rejection::NoReview(_)) => NeedsUser::Unreviewed(unreviewed(&reasons)),
+        Some(Rejection::DisputedAcceptance(_)) => NeedsUser::DisputedAcceptance(cause),
+        _ => NeedsUser::ChangedTests { cause, edits: held.edits },
+    }
+}
+
+pub(super) fn unreviewed(reason: &str) -> String {
+    format!(
+        "{reason}\nThe attempt is not lost: resume has it reviewed again, and accept lands it on your word."
+    )
+}
+
+fn ticked_plan(task: &Task<'_>) -> Result<Checklist> {
+    let id = &task.item.id;
+    let with = companions(task);
+    let ids = Vec::from_iter(with.iter().chain([id]));
+    if task.for_person.is_empty() {
+        return task.state.plan.with_ticks(&ids);
+    }
+    let left = task.for_person.clone();
+    let plan = task
+        .state
+        .plan
+        .read_with(|it| it.for_person.entry(id.clone()).or_default().extend(left))?;
+    plan.with_ticks(&ids)
 }
 
 async fn tick(
@@ -90,6 +112,8 @@ async fn tick(
     let landed = Landed {
         note: note.to_owned(),
         rung: task.rung.clone(),
+        review: task.review.clone(),
+        only_checks: task.only_checks,
         is_accepted: task.rests_on_decision(&accepted.landed),
         ..accepted.landed
     };
@@ -106,22 +130,10 @@ async fn tick(
     Ok(())
 }
 
-/// The other items that the commit ticks: waiting tests, and the boxes that asked to see them fail.
+/// The other items that the commit ticks, whose tests have waited for this code.
 fn companions(task: &Task<'_>) -> Vec<ItemId> {
-    let mut companions = Vec::new();
-    for tests in task.waiting.present() {
-        if tests.id != task.item.id {
-            companions.push(tests.id.clone());
-        }
-        let following = task.state.plan.following(&tests.id).iter();
-        let mut before_code = following.take_while(|item| item.kind != Kind::Work);
-        if let Some(item) = before_code.find(|item| item.expects_failure())
-            && !companions.contains(&item.id)
-        {
-            companions.push(item.id.clone());
-        }
-    }
-    companions
+    let ids = task.waiting.present().map(|tests| tests.id.clone());
+    ids.filter(|id| *id != task.item.id).collect()
 }
 
 fn commit_message(
@@ -143,8 +155,11 @@ fn commit_message(
         [] => "No command has checked this.".to_owned(),
         commands => format!("Checked by `{}`.", commands.join("` and `")),
     });
-    let mut steps = item.checks.clone();
-    steps.retain(|check| task.cx.config.verify_command.as_ref() != Some(check));
+    let review = match &task.review {
+        Some(_) => Reviewer::Model,
+        None if task.state.is_accepted(&item.id) => Reviewer::Person,
+        None => Reviewer::Nobody,
+    };
     let mut generated = task.git().changed_paths(&task.base, &accepted.tree)?;
     let by_checks = &accepted.baseline.writes.generated;
     generated.retain(|path| by_checks.contains(path) || task.changed_by_hooks.contains(path));
@@ -155,10 +170,8 @@ fn commit_message(
         evidence: Some(accepted.landed.evidence()),
         acceptance: accepted.landed.acceptance.clone(),
         check: item.verify.clone(),
-        steps: match &steps[..] {
-            [] | [_] => steps.pop(),
-            several => Some(format!("({})", several.join(") && ("))),
-        },
+        review: Some(review),
+        only_checks: task.only_checks,
         setup: checks.workspace.setup_that_ran(),
         is_accepted: task.rests_on_decision(&accepted.landed),
         tests_may_change: task.state.is_accepted(&item.id)

@@ -162,10 +162,15 @@ fn suspects(cx: &RunContext, workspace: &Workspace) -> Result<Vec<Suspect>> {
         room -= size;
         let is_private =
             cx.users_files.ignored.contains(path) || files.iter().any(|file| is_secret(file, host));
+        let is_withheld = is_private && !is_trusted;
+        // Any install opens blank packages, which shows nothing.
+        if is_withheld && kinds::is_dependencies(origin.root(), path) {
+            continue;
+        }
         suspects.push(Suspect {
             path: path.clone(),
             files: files.iter().filter_map(|file| names::of_path(origin.root(), file)).collect(),
-            is_withheld: is_private && !is_trusted,
+            is_withheld,
         });
     }
     Ok(suspects)

@@ -79,7 +79,7 @@ impl WorkerPool {
         while let state = cx.state()
             && schedule::reason_to_give_up(&state).is_none()
             && let Next::Work(item) = schedule::new_work(&state)
-            && schedule::is_for_worker(&state, &item)
+            && schedule::has_workers(&state)
             && let Some(worker) = self.idle.pop()
         {
             cx.meter.check()?;

@@ -90,6 +90,9 @@ pub(super) async fn prepare(
             let problem = format!("the setup failed. Give another with --setup.\n{failure}");
             return Err(Error::Failed(problem));
         };
+        if !missing.is_certain && Some(&failure.command) != cx.config.verify_command.as_ref() {
+            cx.reporter.warn(format!("The setup fails. {failure}"));
+        }
         offer_to_list(cx, &missing, consent).await?;
         let longer = IncludeList::read(cx.origin())?;
         if longer.files == list.files {

@@ -1,26 +1,23 @@
 //! What the model is told. The rules are stated so that it can keep them; none depends on that.
 //!
-//! What the items share comes first and seldom changes, so that a provider's cache serves it. Each part
-//! has a budget in characters, and what is cut can be read in the plan's file.
+//! What the items share comes first and seldom changes, so that a provider's cache serves it. The item
+//! is never cut. Each other part has a budget in characters, and what is cut can be read in the plan's file.
 
 use std::collections::BTreeSet;
 
-use codeauto_core::internal::text::{clip, fenced, one_line};
+use codeauto_core::internal::text::{both_ends, clip, one_line};
 
 use super::context::RunContext;
 use super::task::Task;
 use crate::error::Result;
 use crate::gates::Rejection;
-use crate::git::TreeId;
 use crate::git::names::is_at_or_below;
-use crate::plan::lockfiles::is_lockfile;
-use crate::plan::{Evidence, Item, Kind, MayChange, REPAIR_ID, Role};
+use crate::plan::{Evidence, Item, MayChange, REPAIR_ID};
 use crate::state::{Decision, State, schedule};
 
 const MAX_PROSE_CHARS: usize = 16_000;
 const MAX_HEADINGS_CHARS: usize = 4_000;
-const MAX_ITEM_CHARS: usize = 32_000;
-const MAX_DIFF_CHARS: usize = 60_000;
+const MAX_NOTE_CHARS: usize = 300;
 const MAX_TITLE_CHARS: usize = 120;
 const MAX_DONE_LISTED: usize = 30;
 const MAX_COMING_LISTED: usize = 10;
@@ -32,9 +29,10 @@ const COMPANIONS: [&str; 5] = ["spec.md", "plan.md", "requirements.md", "proposa
 
 const RULES: &str = "\
 You work unattended on one item of a plan. Make the smallest change that really does it, with no stubs, and add tests where they fit.
-When your turn ends, a controller checks the change in a copy without the files that git ignores, commits it with the project's git hooks on, and ticks its boxes. Do not commit, change branches or git's settings, or touch the checklist, even where the plan says to.
-Whatever would need approval is denied. If only a person can decide something, call ask_user. If you cannot do the item, if it is done already and no test is missing, or if a test in its way is wrong, call decline_item.
-End with one or two sentences on what you did, for whoever takes the next item.";
+When your turn ends, a controller checks the change in a copy without the ignored files that you make, has it reviewed against the item, commits it with the project's git hooks on, and ticks its boxes. Do not commit, change branches or git's settings, or touch the checklist, even where the plan says to.
+Whatever would need approval is denied. If only a person can decide something, call ask_user. The controller runs no command that a sentence of the plan names, so run those that the item asks for yourself.
+Call decline_item if you cannot do the item, if it is done already and no test is missing, if a test in its way is wrong, if it or one of its boxes takes a person, or if it asks for no change.
+End with one or two sentences on what you did and what you did not, for whoever takes the next item.";
 
 const KEEP_TESTS: &str = "\
 You may add tests, and restructure existing ones if they keep their assertions. Your code must also pass the tests as they are now. \
@@ -51,18 +49,17 @@ pub(super) fn shared_prompt(task: &Task<'_>) -> String {
     format!("# Rules\n{RULES}\n\n{}", about_plan(task))
 }
 
-/// `failure` is why the item's checks do not pass as things are.
-pub(super) fn item_prompt(task: &Task<'_>, failure: Option<&str>) -> Result<String> {
+pub(super) fn item_prompt(task: &Task<'_>) -> Result<String> {
     let Task { state, item, .. } = task;
     let red = state.progress.baseline.as_ref().filter(|_| &*item.id == REPAIR_ID);
-    let mut checks = item.commands();
+    let mut checks = Vec::from_iter(item.verify.as_deref());
     checks.extend(state.config.verify_command.as_deref().filter(|verify| !checks.contains(verify)));
     let checks_title = match state.is_red() && item.verify.is_some() {
         true => "Checks (the first must pass; the last was failing before you came)",
         false => "Checks that must pass",
     };
     let demands = sections(&[
-        ("What fails now", failure.or(red.map(|baseline| &*baseline.output)).unwrap_or_default()),
+        ("What fails now", red.map_or("", |baseline| &baseline.output)),
         ("An earlier try", &earlier_try(task)),
         ("Tests that wait for their code", &waiting_tests(task)?),
         ("You may change", &task.scope.to_string()),
@@ -85,27 +82,6 @@ pub(super) fn acceptance_prompt(task: &Task<'_>) -> String {
     format!("{}\n\n{}", briefing("The item to test", task), sections(&[("Your task", &request)]))
 }
 
-pub(super) fn review_prompt(task: &Task<'_>, tree: &TreeId) -> Result<String> {
-    let request = "Review the change against the item. Its checks pass, and its files are in the project for you to read. \
-            It does not meet the item if it leaves a stub or a placeholder, misses a requirement, goes against the plan or the user's answers, or special-cases the tests. \
-            Style is no reason to reject it, and nor is what a later item will bring. Give your decision with the verdict tool.";
-    let diff = format!("\n{}", task.git().run(&["diff-tree", "-p", "-M", &task.base, tree])?);
-    let mut files = Vec::new();
-    for file in diff.split("\ndiff --git ").skip(1) {
-        let names = file.lines().next().unwrap_or_default();
-        files.push(match is_lockfile(names) {
-            true => format!("diff --git {names}\n(a lockfile, which is not shown)"),
-            false => format!("diff --git {file}"),
-        });
-    }
-    let change = fenced(&within(MAX_DIFF_CHARS, &files).join("\n"));
-    Ok(format!(
-        "{}\n\n{}",
-        briefing("The item", task),
-        sections(&[("The change", &change), ("Your task", request)])
-    ))
-}
-
 pub(super) fn judge_prompt(cx: &RunContext, done_when: &str) -> Result<String> {
     let state = &cx.state();
     let range = [&*cx.location.start_commit, &state.progress.head];
@@ -114,6 +90,7 @@ pub(super) fn judge_prompt(cx: &RunContext, done_when: &str) -> Result<String> {
         state.landed().into_iter().flat_map(|(_, landed)| &landed.passed).collect();
     let task = format!(
         "Look at the project and decide whether the condition holds. Trust the files, not the checklist's ticks. \
+             What only a person, or a command that you cannot run, could settle does not count against it: name that in your reason. \
              `git diff {}` shows the work. Give your decision with the verdict tool.",
         state.location.start_commit
     );
@@ -128,7 +105,7 @@ pub(super) fn judge_prompt(cx: &RunContext, done_when: &str) -> Result<String> {
 }
 
 /// What a reviewer or an author of tests is told of the work.
-fn briefing(title: &str, task: &Task<'_>) -> String {
+pub(super) fn briefing(title: &str, task: &Task<'_>) -> String {
     format!("{}\n\n{}", about_plan(task), about_item(title, task))
 }
 
@@ -152,11 +129,7 @@ fn about_item(title: &str, task: &Task<'_>) -> String {
         let parked = if state.state_of(&other.id).need().is_some() { " (parked)" } else { "" };
         format!("{}{parked}", one_line(&other.text, MAX_TITLE_CHARS))
     });
-    let mut text = format!("{}\n{}", item.text, item.details);
-    if text.chars().count() > MAX_ITEM_CHARS {
-        let place = format!("{}, from line {}", state.config.prd_path, item.line());
-        text = format!("{}\nRead the rest in {place}.", clip(&text, MAX_ITEM_CHARS));
-    }
+    let text = format!("{}\n{}", item.text, item.details);
     let hint = match state.decision_on(&item.id) {
         Some(Decision::Retry { hint: Some(hint), .. }) => hint.as_str(),
         _ => "",
@@ -207,7 +180,12 @@ fn goal(cx: &RunContext) -> String {
 }
 
 fn shared_prose(state: &State) -> String {
-    within(MAX_PROSE_CHARS, &state.plan.shared_prose()).join("\n\n")
+    let whole = state.plan.shared_prose();
+    let mut parts = within(MAX_PROSE_CHARS, &whole);
+    if parts != whole {
+        parts.push(format!("That is cut short. The rest is in {}.", state.config.prd_path));
+    }
+    parts.join("\n\n")
 }
 
 /// The list of the earlier ones, and that of the latest.
@@ -223,7 +201,11 @@ fn done_items(state: &State) -> (String, String) {
         lines.push(if files.is_empty() {
             title
         } else {
-            format!("{title}: {} (files: {})", landed.note, files.join(", "))
+            format!(
+                "{title}: {} (files: {})",
+                both_ends(&landed.note, MAX_NOTE_CHARS),
+                files.join(", ")
+            )
         });
     }
     let (earlier, latest) = lines.split_at(lines.len() - lines.len() % DONE_BATCH);
@@ -251,7 +233,7 @@ fn waiting_tests(task: &Task<'_>) -> Result<String> {
     let mut lines = Vec::new();
     for tests in task.waiting.present() {
         let files = task.git().changed_paths(&tests.trees[0], &tests.trees[1])?.join(", ");
-        let due = if task.has_to_turn_green(&tests.id) { " They must pass now." } else { "" };
+        let due = if tests.id == task.item.id { " They must pass now." } else { "" };
         let title = one_line(task.state.title_of(&tests.id), MAX_TITLE_CHARS);
         lines.push(format!("{title} ({files}).{due}"));
     }
@@ -279,14 +261,12 @@ fn rules_for_tests(state: &State, item: &Item) -> String {
     };
     let mut rules = vec![leave.as_str(), "Leave whatever defines the checks as it is."];
     if schedule::may_wait_for_code(state, item) {
-        rules.push("If the code under test is still to come, write only the tests, with no stubs, and let them fail. They are kept, and land with that code.");
-    } else if state.config.required_of(item) >= Evidence::Proven && item.kind != Kind::Check {
-        rules.push(
-            "The change is accepted only if a check or a test that you add fails without it, and fails when a line of it is broken.",
-        );
+        rules.push("If the item asks only for tests whose code a later item brings, write no stubs, and let them fail. They are kept, and land with that code.");
     }
-    if item.steps.iter().any(|step| step.role == Role::ExpectedFailure) {
-        rules.push("Where a step expects a failure, see to that yourself: the controller runs only what must pass.");
+    if state.config.required_of(item) >= Evidence::Proven {
+        rules.push(
+            "A change to code is accepted only if a check or a test that you add fails without it, and fails when a line of it is broken.",
+        );
     }
     rules.join("\n")
 }
@@ -302,15 +282,14 @@ pub(super) fn feedback(rejections: &[Rejection]) -> String {
             }
             Rejection::MissingBehaviour { .. } => {
                 "\nDo all that the item asks, for any input and with the names that it gives. If the item does not ask for this, \
-                 call decline_item with test_is_wrong: your change is then judged without these tests."
+                 call decline_item with test_is_wrong: your change is then held for the user."
             }
             Rejection::Survivors(_) => {
                 "\nAdd tests that notice these faults, where one changes what the code does."
             }
             Rejection::NoChange => {
-                " If you cannot do it, or it was done already, call decline_item."
+                " If it asks for no change, takes a person, was done already or cannot be done, call decline_item."
             }
-            Rejection::MoreThanCheck(_) => " Run it, and keep what it is meant to change.",
             Rejection::WeakEvidence { found: Evidence::Checked, .. } => {
                 "\nAdd a test that asserts the new behaviour, so that it fails without the rest of your change."
             }
@@ -343,12 +322,12 @@ fn within(budget: usize, parts: &[String]) -> Vec<String> {
     parts.iter().map(|part| clip(part, limit)).collect()
 }
 
-fn bullets(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub(super) fn bullets(lines: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     lines.into_iter().map(|line| format!("- {}", line.as_ref())).collect::<Vec<_>>().join("\n")
 }
 
 /// Empty sections are left out.
-fn sections(sections: &[(&str, &str)]) -> String {
+pub(super) fn sections(sections: &[(&str, &str)]) -> String {
     let filled = sections.iter().filter(|(_, text)| !text.is_empty());
     filled.map(|(heading, text)| format!("# {heading}\n{text}")).collect::<Vec<_>>().join("\n\n")
 }

@@ -2,8 +2,9 @@
 
 use super::checks::Checks;
 use super::context::RunContext;
-use super::judge::{Offer, judge};
+use super::judge::judge;
 use super::land::{Landing, land, on_hold};
+use super::offer::Offer;
 use super::prompts::feedback;
 use super::task::Task;
 use crate::error::Result;
@@ -26,7 +27,7 @@ pub(super) async fn enqueue(
     };
     let message = format!("Offered: {}", task.item.text);
     let kept_at = task.cx.keep(&task.state, [&task.base, &accepted.tree], &message)?;
-    let change = task.queued_change(kept_at, &offer.note);
+    let change = task.queued_change(kept_at);
     task.cx.journal.record(RunEvent::Queued {
         id: task.item.id.clone(),
         change,

@@ -7,7 +7,7 @@ use super::context::RunContext;
 use super::message::Message;
 use super::preparation::{Consent, prepare};
 use super::workspaces::uncommitted_instructions;
-use super::{baseline, start};
+use super::{baseline, review, start};
 use crate::check::{CheckRun, Checker};
 use crate::coder::{Model, ModelKind};
 use crate::error::{Error, Result, refuse};
@@ -90,6 +90,12 @@ async fn try_coders(cx: &RunContext, workspace: &mut Workspace) -> Result<Vec<(S
             findings.push(("Coder".to_owned(), finding));
         }
     }
+    let is_outside = |model: &&Model| matches!(model.kind, ModelKind::Outside(_));
+    if let Some(model) = cx.models.reviewer.as_ref().filter(is_outside)
+        && start::needs_models(&cx.state())
+    {
+        findings.push(("Reviewer".to_owned(), review::try_out(cx, workspace, model).await?));
+    }
     for (model, _) in cx.models.ladder.iter().filter(|_| cx.config.names_rungs()) {
         if let ModelKind::BuiltIn(_) = model.kind {
             findings.push(("Coder".to_owned(), describe_built_in(cx, model)?));
@@ -117,7 +123,7 @@ fn warn_of_plan(cx: &RunContext) {
         cx.reporter.warn(format!("{}, {warning}", config.prd_path));
     }
     let open = state.plan.open_items();
-    let work = open.filter(|item| item.kind.needs_model() && config.wants(&item.id)).count();
+    let work = open.filter(|item| config.wants(&item.id)).count();
     let allowed = config.max_iterations.saturating_sub(state.progress.iteration);
     if work > allowed as usize {
         let work = count(work, "item");

@@ -10,6 +10,7 @@ use crate::error::{Error, Result, refuse};
 use crate::git::{CommitId, TreeId};
 use crate::plan::{Checklist, Item};
 use crate::reporter::Tone;
+use crate::state::trailers::PERSONS_TICK;
 use crate::state::{Baseline, Decision, Effect, RunEvent, State};
 use crate::workspace::Workspace;
 
@@ -68,7 +69,7 @@ async fn carry_out(
         (Decision::Drop, _) => {
             of_plan("Drop", "A person has struck this out.", state.plan.without(&item.id)?)
         }
-        _ => of_plan("Tick", "A person has done this.", state.plan.with_persons_ticks(&item.id)?),
+        _ => of_plan("Tick", PERSONS_TICK, state.plan.with_persons_ticks(&item.id)?),
     };
     let Settlement { verb, body, work, plan, effect, baseline } = settlement;
     let mut files = cx.repo().git.changed_paths(&base, &work)?;

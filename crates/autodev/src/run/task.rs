@@ -1,5 +1,6 @@
 //! An item in hand.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use codeauto_core::internal::text::one_line;
@@ -11,9 +12,9 @@ use crate::error::Result;
 use crate::gates::Rules;
 use crate::git::{CommitId, Git, Revision, TreeId};
 use crate::plan::scope::Scope;
-use crate::plan::{Evidence, Item, ItemId};
+use crate::plan::{Evidence, Item};
 use crate::reporter::Tone;
-use crate::state::{Decision, Landed, NeedsUser, QueuedChange, RunEvent, State, Used};
+use crate::state::{Decision, Landed, NeedsUser, QueuedChange, Review, RunEvent, State, Used};
 use crate::workspace::{INCLUDE_FILE, Workspace};
 
 pub(super) struct Task<'a> {
@@ -34,8 +35,18 @@ pub(super) struct Task<'a> {
     pub(super) changed_by_hooks: Vec<String>,
     /// Its coder will hear of a rejection, and get another turn.
     pub(super) has_turn_left: bool,
-    /// A reviewer has passed the attempt.
-    pub(super) is_reviewed: bool,
+    /// `None` until a reviewer has passed the attempt.
+    pub(super) review: Option<Review>,
+    /// Why a reviewer has last rejected it, and the tree that this was about.
+    pub(super) objection: Option<(String, TreeId)>,
+    /// Its coder has changed nothing, and says that the item asks for no change.
+    pub(super) only_checks: bool,
+    /// The titles of the steps that its commit is to leave open, each with the reason.
+    pub(super) for_person: BTreeMap<String, String>,
+    /// Why its coder finds the acceptance tests wrong.
+    pub(super) dispute: Option<String>,
+    /// What its coder said of the attempt.
+    pub(super) note: String,
     /// Who made the attempt, if the report is to say.
     pub(super) rung: Option<String>,
     /// The run's time when the item was taken.
@@ -61,7 +72,12 @@ impl<'a> Task<'a> {
             hidden_tests: HiddenTests::of(&earlier),
             changed_by_hooks: Vec::new(),
             has_turn_left: false,
-            is_reviewed: earlier.is_reviewed || state.is_accepted(&item.id),
+            review: earlier.review.clone(),
+            only_checks: earlier.only_checks,
+            for_person: earlier.for_person.clone(),
+            objection: None,
+            dispute: None,
+            note: earlier.note.clone(),
             rung: earlier.rung.clone(),
             seconds_before: cx.meter.used().seconds,
             cx,
@@ -85,13 +101,15 @@ impl<'a> Task<'a> {
         let waiting = self.waiting.present().filter_map(|tests| state.plan.item(&tests.id));
         let mut guarded_files = vec![INCLUDE_FILE.to_owned()];
         guarded_files.extend(cx.hooks.iter().flat_map(|hooks| hooks.in_project.clone()));
-        // A worker's proof would not hold on the combined tree. It is made only to send work back.
-        let is_proof_wanted = !cx.config.skips_proof && !cx.journal.is_workers();
+        // A worker's proof would not hold on the combined tree. It only serves to send work back.
+        let is_of_use = !cx.journal.is_workers() || cx.models.reviewer.is_some();
+        let is_proof_wanted = !cx.config.skips_proof && is_of_use;
         let mut rules = Rules {
             checklist_path: state.plan_path(),
             folder: cx.location.folder.clone(),
             verify: cx.config.verify_command.clone(),
-            other_checks: waiting.flat_map(Item::commands).map(str::to_owned).collect(),
+            other_checks: waiting.filter_map(|item| item.verify.clone()).collect(),
+            only_checks: self.only_checks,
             scopes: vec![self.scope.clone()],
             exempt_paths: self.changed_by_hooks.clone(),
             may_change: state.may_change(item),
@@ -112,10 +130,11 @@ impl<'a> Task<'a> {
         rules
     }
 
-    /// Whether the waiting tests of that item are due with this one.
-    pub(super) fn has_to_turn_green(&self, tests: &ItemId) -> bool {
-        let due_at = self.state.plan.item(tests).and_then(|item| item.due_at.as_ref());
-        *tests == self.item.id || due_at == Some(&self.item.id)
+    /// What was said of one attempt does not hold for the next.
+    pub(super) fn forget_claims(&mut self) {
+        self.review = None;
+        self.only_checks = false;
+        self.for_person.clear();
     }
 
     /// Whether it lands only because of what the user has decided.
@@ -131,13 +150,14 @@ impl<'a> Task<'a> {
         Used { spend: meter.spent_on_item(), seconds: meter.used().seconds - self.seconds_before }
     }
 
-    /// `note` is what the coder said of the change.
-    pub(super) fn queued_change(&self, commit: Option<Revision>, note: &str) -> QueuedChange {
+    pub(super) fn queued_change(&self, commit: Option<Revision>) -> QueuedChange {
         QueuedChange {
             commit,
-            note: note.to_owned(),
+            note: self.note.clone(),
             rung: self.rung.clone(),
-            is_reviewed: self.is_reviewed,
+            review: self.review.clone(),
+            only_checks: self.only_checks,
+            for_person: self.for_person.clone(),
             acceptance: self.hidden_tests.files().to_vec(),
             unconfirmed: self.hidden_tests.loss(),
             unused_tests: self.hidden_tests.kept_at(),
@@ -171,6 +191,7 @@ impl<'a> Task<'a> {
             self.earlier.commit = Some(kept_at);
         }
         self.earlier.rejection = Some(cause);
+        self.dispute = None;
         Ok(())
     }
 
@@ -192,6 +213,7 @@ impl<'a> Task<'a> {
             attempt,
             rung,
             used: self.used(),
+            change: self.queued_change(None),
         })?;
         let state = cx.state();
         let number = state.items.get(&item.id).map_or(0, |record| record.number);

@@ -9,26 +9,20 @@ use crate::error::Result;
 use crate::gates::{self, Rejection};
 use crate::git::TreeId;
 use crate::plan::lockfiles::is_manifest;
-use crate::plan::{Item, Kind};
 use crate::state::{RunEvent, schedule};
 use crate::syntax::is_test_file;
 
-/// Keeps the attempt, whose checks have failed, if it is only tests that later code may turn green.
-/// Returns whether it was.
-pub(super) fn keep_for_later(task: &Task<'_>, note: &str) -> Result<bool> {
-    let may_wait = !task.state.is_red() && schedule::may_wait_for_code(&task.state, &task.item);
-    if !may_wait || !is_only_tests(task, &task.attempt)? {
-        return Ok(false);
-    }
+/// Whether the attempt, whose checks have failed, is only tests that later code may turn green.
+pub(super) fn may_wait(task: &Task<'_>) -> Result<bool> {
+    let is_possible = !task.state.is_red() && schedule::may_wait_for_code(&task.state, &task.item);
+    Ok(is_possible && is_only_tests(task, &task.attempt)?)
+}
+
+pub(super) fn keep_for_later(task: &Task<'_>) -> Result<()> {
     let message = format!("Tests that wait for their code: {}", task.item.text);
     let trees = [task.waiting.tree_with_all(), &task.attempt];
-    let tests = task.queued_change(task.cx.keep(&task.state, trees, &message)?, note);
-    task.cx.journal.record(RunEvent::Waiting {
-        id: task.item.id.clone(),
-        tests,
-        used: task.used(),
-    })?;
-    Ok(true)
+    let tests = task.queued_change(task.cx.keep(&task.state, trees, &message)?);
+    task.cx.journal.record(RunEvent::Waiting { id: task.item.id.clone(), tests, used: task.used() })
 }
 
 /// Merges the waiting tests into what the coder starts from.
@@ -37,7 +31,8 @@ pub(super) fn bring_in(task: &mut Task<'_>) -> Result<()> {
     let mut fitting = Vec::new();
     let mut tree = task.base.clone();
     let state = cx.state();
-    let waiting = if task.item.kind == Kind::Check { Vec::new() } else { state.waiting_tests() };
+    // Another worker may have left some just now. The merge queue could not land them.
+    let waiting = if cx.journal.is_workers() { Vec::new() } else { state.waiting_tests() };
     for (id, change) in waiting {
         let kept_at = change.commit.clone().unwrap_or_default();
         let tests = cx.repo().find(&kept_at).map(|(_, trees)| Tests {
@@ -62,8 +57,8 @@ pub(super) fn bring_in(task: &mut Task<'_>) -> Result<()> {
     Ok(())
 }
 
-/// `whole` without the waiting tests that still fail. Those that are due stay, and so do those that the
-/// item's change is entangled with.
+/// `whole` without the waiting tests that still fail. The item's own stay, and so do those that its change
+/// is entangled with.
 pub(super) async fn leave_out_failing(
     task: &mut Task<'_>,
     checks: &mut Checks<'_>,
@@ -82,7 +77,7 @@ pub(super) async fn leave_out_failing(
     // Later tests were written on top of earlier ones, so they come out first and go back in last.
     let mut tree = whole.clone();
     let mut removed = Vec::new();
-    for tests in all.iter().rev().filter(|tests| !task.has_to_turn_green(&tests.id)) {
+    for tests in all.iter().rev().filter(|tests| tests.id != task.item.id) {
         if let Some(without) = tests.removed_from(git, &tree)? {
             tree = without;
             removed.insert(0, tests);
@@ -123,7 +118,7 @@ async fn are_green(
     tree: &TreeId,
 ) -> Result<bool> {
     let items = waiting.iter().filter_map(|tests| task.state.plan.item(&tests.id));
-    let mut commands: Vec<_> = items.flat_map(Item::commands).collect();
+    let mut commands: Vec<_> = items.filter_map(|item| item.verify.as_deref()).collect();
     commands.extend(task.cx.config.verify_command.as_deref());
     commands.dedup();
     for command in commands {

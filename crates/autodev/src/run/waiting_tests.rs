@@ -51,6 +51,11 @@ impl WaitingTests {
         self.all.iter().filter(|tests| !self.left_out.contains(&tests.id))
     }
 
+    /// The items whose tests still fail.
+    pub(super) fn left_out(&self) -> &[ItemId] {
+        &self.left_out
+    }
+
     /// What the checks get differs from this by the item's own change.
     pub(super) fn tree(&self) -> &TreeId {
         &self.tree

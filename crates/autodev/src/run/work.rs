@@ -1,23 +1,18 @@
 //! The loop over the items.
 
-use std::sync::Arc;
-
 use super::context::RunContext;
 use super::workspaces::Workspaces;
 use super::{attempt, commit, finish, pool, queue, readiness, replan, settle};
 use crate::error::{Error, Result};
 use crate::git::both;
-use crate::plan::{Checklist, Item, detect};
+use crate::state::Status;
 use crate::state::schedule::{self, Next};
-use crate::state::{RunEvent, Status};
-use crate::workspace::Workspace;
 
 /// Returns what stands in the way of completion, if anything does.
 pub(super) async fn work(cx: &RunContext, own: &mut Workspaces) -> Result<Option<String>> {
     let obstacle = loop {
         readiness::try_canary(cx, &mut own.checks).await?;
         replan::take_up_edits(cx)?;
-        learn_new_commands(cx, &mut own.checks)?;
         let next = schedule::next(&cx.state());
         if cx.store.is_to_pause_after_item() && matches!(next, Next::Work(_) | Next::Delegate) {
             cx.meter.halt(Status::Paused, "as you asked");
@@ -51,25 +46,4 @@ pub(super) async fn work(cx: &RunContext, own: &mut Workspaces) -> Result<Option
         finish::write_docs(cx, &mut own.checks, Some(&obstacle)).await?;
     }
     Ok(Some(obstacle))
-}
-
-/// An item may have given the project a command that boxes were waiting for, such as its linter.
-fn learn_new_commands(cx: &RunContext, checks: &mut Workspace) -> Result<()> {
-    let state = cx.state();
-    let is_waiting = |item: &Item| item.steps_for_person().next().is_some();
-    if !state.plan.items.iter().any(is_waiting) && state.plan.criteria.is_empty() {
-        return Ok(());
-    }
-    let base = cx.base(checks)?;
-    checks.check_out_files(&base)?;
-    let mut reading = state.plan.reading.clone();
-    let verify = cx.config.verify_command.as_deref();
-    for (tool, command) in detect::commands(&checks.working_folder(), verify) {
-        reading.commands.entry(tool).or_insert(command);
-    }
-    if reading == state.plan.reading {
-        return Ok(());
-    }
-    let plan = Arc::new(Checklist::parse(&state.plan.text, &reading)?);
-    cx.journal.record(RunEvent::PlanChanged { plan })
 }

@@ -104,6 +104,15 @@ fn folders_with_dependencies(cx: &RunContext) -> Vec<String> {
     folders
 }
 
+/// Whether an agent that works in the project would take the file for instructions.
+pub(super) fn is_instruction(path: &str) -> bool {
+    let folders = [".agents", ".claude", ".codeauto", ".codex", ".cursor", ".gemini", ".opencode"];
+    let names =
+        INSTRUCTION_FILES.iter().chain(&["AGENTS.override.md", "GEMINI.md", "opencode.json"]);
+    names.into_iter().any(|name| name.eq_ignore_ascii_case(file_name(path)))
+        || path.split('/').any(|part| folders.contains(&part))
+}
+
 /// From the repository's root. A file that the tree has too stays as the tree has it.
 pub(super) fn uncommitted_instructions(cx: &RunContext) -> Vec<String> {
     let is_named_so = |path: &&String| {

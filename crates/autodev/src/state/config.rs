@@ -38,8 +38,9 @@ pub(crate) struct RunConfig {
     /// The weakest evidence that an item may land with.
     pub(crate) require: Evidence,
     pub(crate) skips_proof: bool,
-    /// The model that reviews each diff. Empty for the run's own.
+    /// The model that reviews each item, if that is not the run's own.
     pub(crate) review: Option<String>,
+    pub(crate) skips_review: bool,
     /// As `--coder` names it.
     pub(crate) coder: Option<String>,
     pub(crate) coder_timeout_seconds: Option<f64>,

@@ -29,7 +29,7 @@ pub(crate) enum RunEvent {
         failures: KnownFailures,
     },
     CanaryPassed,
-    /// The plan was drafted or edited, or is read with new commands.
+    /// The plan was drafted or edited.
     PlanChanged {
         #[serde(skip)]
         plan: Arc<Checklist>,
@@ -79,6 +79,20 @@ pub(crate) enum RunEvent {
         attempt: Option<Revision>,
         rung: Option<String>,
         used: Used,
+        /// What its coder said of the attempt.
+        #[serde(skip)]
+        change: QueuedChange,
+    },
+    /// Only a person can do it, for this reason.
+    LeftToPerson {
+        id: ItemId,
+        reason: String,
+        used: Used,
+    },
+    /// It only checks, so it waits for the work before it.
+    Postponed {
+        id: ItemId,
+        used: Used,
     },
     /// This commit is the run's new head.
     Landed {
@@ -123,7 +137,7 @@ pub(crate) enum Effect {
         id: ItemId,
         landed: Box<Landed>,
         used: Used,
-        /// The tests that waited for this code, and the boxes that asked to see them fail.
+        /// The tests that waited for this code.
         with: Vec<ItemId>,
     },
     /// It takes back the item's commit.

@@ -25,6 +25,9 @@ pub(crate) struct ItemRecord {
     pub(crate) history: Vec<Attempt>,
     /// Its questions, each with the user's answer.
     pub(crate) answers: Vec<(String, String)>,
+    /// What its coder said of the attempt that waits for the user, for when that is judged again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) held_change: Option<QueuedChange>,
     /// One that has yet to be carried out.
     pub(crate) decision: Option<Decision>,
 }
@@ -71,6 +74,10 @@ pub(crate) enum NeedsUser {
     },
     /// Its coder says that a test is wrong.
     DisputedTest(String),
+    /// Its checks pass, but not the acceptance tests, which its coder says are wrong.
+    DisputedAcceptance(String),
+    /// Its checks pass, and the reviewer has given no verdict.
+    Unreviewed(String),
     /// Its coder found nothing to change, which no check shows.
     AlreadyDone(String),
     Reverted,
@@ -144,7 +151,11 @@ impl ItemRecord {
         self.history.push(Attempt { cause: why.cause().to_owned(), kept_at: attempt.clone() });
         self.started_at = None;
         self.state = if keeps_attempt {
-            ItemState::Queued(QueuedChange { commit: attempt, rung, ..QueuedChange::default() })
+            ItemState::Queued(QueuedChange {
+                commit: attempt,
+                rung,
+                ..self.held_change.take().unwrap_or_default()
+            })
         } else {
             ItemState::default()
         };
@@ -157,6 +168,8 @@ impl NeedsUser {
             Self::Failed(cause)
             | Self::ChangedTests { cause, .. }
             | Self::DisputedTest(cause)
+            | Self::DisputedAcceptance(cause)
+            | Self::Unreviewed(cause)
             | Self::AlreadyDone(cause) => cause,
             Self::Question(_) => "It needs an answer from you.",
             Self::Reverted => "You have reverted it.",
@@ -168,9 +181,11 @@ impl NeedsUser {
         match self {
             Self::Failed(_) | Self::DisputedTest(_) => &[Action::Retry, Action::Drop],
             Self::Question(_) => &[Action::Answer, Action::Drop],
-            Self::ChangedTests { .. } | Self::AlreadyDone(_) | Self::Reverted => {
-                &[Action::Accept, Action::Retry, Action::Drop]
-            }
+            Self::ChangedTests { .. }
+            | Self::DisputedAcceptance(_)
+            | Self::Unreviewed(_)
+            | Self::AlreadyDone(_)
+            | Self::Reverted => &[Action::Accept, Action::Retry, Action::Drop],
         }
     }
 
@@ -180,6 +195,9 @@ impl NeedsUser {
 
     /// Whether the user has to judge a test.
     pub(crate) fn is_held(&self) -> bool {
-        matches!(self, Self::ChangedTests { .. } | Self::DisputedTest(_))
+        matches!(
+            self,
+            Self::ChangedTests { .. } | Self::DisputedTest(_) | Self::DisputedAcceptance(_)
+        )
     }
 }

@@ -1,13 +1,17 @@
 //! What the work on an item yields: a commit with its evidence, or a change that waits.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
 use codeauto_core::Spend;
+use codeauto_core::internal::text::one_line;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::git::{CommitId, Revision};
 use crate::plan::Evidence;
 
+const MAX_REQUIREMENT_CHARS: usize = 300;
 const COLUMN_WIDTH: usize = 44;
 const MAX_COLUMN_LINES: usize = 24;
 
@@ -34,6 +38,10 @@ pub(crate) struct Landed {
     pub(crate) unused_tests: Option<Revision>,
     /// The files in which it changes existing tests. Unless it had leave for that, the old ones pass too.
     pub(crate) rewritten_tests: Vec<String>,
+    /// `None` if no reviewer has seen it.
+    pub(crate) review: Option<Review>,
+    /// Its box asks for no change, only that the checks pass.
+    pub(crate) only_checks: bool,
     pub(crate) is_flaky: bool,
     /// Verify was red before, and still is.
     pub(crate) leaves_verify_red: bool,
@@ -49,6 +57,25 @@ pub(crate) struct Landed {
     pub(crate) note: String,
     /// The rung of the ladder, or the outside coder, that made it.
     pub(crate) rung: Option<String>,
+}
+
+/// Why a reviewer has passed a change.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Review {
+    pub(crate) reason: String,
+    pub(crate) requirements: Vec<Requirement>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+#[schemars(inline)]
+pub(crate) struct Requirement {
+    pub(crate) requirement: String,
+    /// File and function that meet it.
+    pub(crate) code: Option<String>,
+    /// The test that shows it, if any.
+    pub(crate) test: Option<String>,
 }
 
 /// A fault that was put into a changed line, and that no test noticed.
@@ -78,7 +105,10 @@ pub(crate) struct QueuedChange {
     /// What the model said that it did.
     pub(crate) note: String,
     pub(crate) rung: Option<String>,
-    pub(crate) is_reviewed: bool,
+    pub(crate) review: Option<Review>,
+    pub(crate) only_checks: bool,
+    /// The titles of the steps that stay open, each with the reason.
+    pub(crate) for_person: BTreeMap<String, String>,
     /// The acceptance tests that it has passed, each with its text.
     pub(crate) acceptance: Vec<(String, String)>,
     pub(crate) unconfirmed: Option<String>,
@@ -116,6 +146,29 @@ impl Display for Survivor {
             "No test of the change guards {}:{}. They pass with {}.",
             self.path, self.line, self.fault
         )
+    }
+}
+
+impl Review {
+    /// Takes in the review of the next part of a change.
+    pub(crate) fn add(&mut self, later: Self) {
+        let is_repeated = |own: &Requirement| {
+            later.requirements.iter().any(|it| it.requirement == own.requirement)
+        };
+        self.requirements.retain(|own| !is_repeated(own));
+        self.requirements.extend(later.requirements);
+        self.reason = later.reason;
+    }
+}
+
+impl Display for Requirement {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let named = |place: &Option<String>| match place.as_deref().map(str::trim) {
+            None | Some("") => "none".to_owned(),
+            Some(place) => one_line(place, MAX_REQUIREMENT_CHARS),
+        };
+        let requirement = one_line(&self.requirement, MAX_REQUIREMENT_CHARS);
+        write!(f, "{requirement} · code: {} · test: {}", named(&self.code), named(&self.test))
     }
 }
 

@@ -12,7 +12,7 @@ use super::item::{ItemRecord, ItemState, NeedsUser};
 use super::outcome::{Landed, QueuedChange, Used};
 use super::progress::{Baseline, Phase, RunProgress, Status};
 use crate::git::{CommitId, Revision};
-use crate::plan::{Checklist, Item, ItemId, MayChange};
+use crate::plan::{Checklist, Item, ItemId, MayChange, Reading};
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct State {
@@ -40,7 +40,7 @@ impl State {
                 self.progress.known_failures = Some(failures.clone());
             }
             RunEvent::CanaryPassed => self.progress.has_passed_canary = true,
-            RunEvent::PlanChanged { plan } => self.set_plan(plan.clone()),
+            RunEvent::PlanChanged { plan } => self.update_plan(plan),
             RunEvent::UsersPlanRead { text, is_on_branch: true } => {
                 self.progress.users_plan_on_branch = Some(text.clone());
             }
@@ -54,6 +54,9 @@ impl State {
             }
             RunEvent::Checked { .. } | RunEvent::Reviewed { .. } | RunEvent::Rejected { .. } => {}
             RunEvent::Queued { id, change, used } => {
+                if change.only_checks {
+                    self.refund_iteration(id);
+                }
                 self.set_state(id, ItemState::Queued(change.clone())).used.add(*used);
             }
             RunEvent::Waiting { id, tests, used } => {
@@ -64,7 +67,8 @@ impl State {
                 ItemState::Working { before, .. } => **before = ItemState::default(),
                 state => *state = ItemState::default(),
             },
-            RunEvent::Parked { id, why, attempt, rung, used } => {
+            RunEvent::Parked { id, why, attempt, rung, used, change } => {
+                self.record_mut(id).held_change = Some(change.clone());
                 if let NeedsUser::Failed(_) = why {
                     self.progress.failures += 1;
                 }
@@ -73,10 +77,25 @@ impl State {
                     ItemState::NeedsUser { why, attempt: attempt.clone(), rung: rung.clone() };
                 self.conclude(id, state, *used);
             }
+            RunEvent::LeftToPerson { id, reason, used } => {
+                let steps = self.plan.item(id).into_iter().flat_map(|item| &item.steps);
+                let open = steps.filter(|step| step.is_open());
+                let left = Vec::from_iter(open.map(|step| (step.text.clone(), reason.clone())));
+                self.read_plan_with(|reading| {
+                    reading.for_person.entry(id.clone()).or_default().extend(left)
+                });
+                self.refund_iteration(id);
+                self.conclude(id, ItemState::default(), *used);
+            }
+            RunEvent::Postponed { id, used } => {
+                self.read_plan_with(|reading| reading.checks.extend([id.clone()]));
+                self.refund_iteration(id);
+                self.set_state(id, ItemState::default()).used.add(*used);
+            }
             RunEvent::Landed { commit, effect, plan, baseline } => {
                 self.take_effect(commit, effect);
                 self.progress.head = commit.clone();
-                self.set_plan(plan.clone());
+                self.update_plan(plan);
                 if let Some(baseline) = baseline {
                     self.set_baseline(baseline);
                 }
@@ -109,6 +128,31 @@ impl State {
             }
         }
         self.plan = plan;
+    }
+
+    /// A worker may have learned more of the plan since this version of it was made.
+    fn update_plan(&mut self, plan: &Arc<Checklist>) {
+        let earlier = self.plan.reading.clone();
+        self.set_plan(plan.clone());
+        self.read_plan_with(|reading| reading.remember(&earlier));
+    }
+
+    pub(crate) fn read_plan_with(&mut self, change: impl FnOnce(&mut Reading)) {
+        let mut reading = self.plan.reading.clone();
+        change(&mut reading);
+        // The text was read before, and what a run learns of it makes it no harder to read.
+        if reading != self.plan.reading
+            && let Ok(plan) = Checklist::parse(&self.plan.text, &reading)
+        {
+            self.set_plan(Arc::new(plan));
+        }
+    }
+
+    /// A box that asks for no work of the model's uses up no iteration.
+    fn refund_iteration(&mut self, id: &ItemId) {
+        if let ItemState::Working { is_counted: true, .. } = self.state_of(id) {
+            self.progress.iteration = self.progress.iteration.saturating_sub(1);
+        }
     }
 
     pub(crate) fn record_mut(&mut self, id: &ItemId) -> &mut ItemRecord {
@@ -174,8 +218,12 @@ impl State {
                 let landed = Landed { commit: commit.clone(), ..Landed::clone(landed) };
                 for other in with {
                     let tests = self.state_of(other).waiting_tests().cloned().unwrap_or_default();
-                    let theirs = Landed { note: tests.note, rung: tests.rung, ..landed.clone() };
+                    let QueuedChange { note, rung, review, .. } = tests;
+                    let theirs = Landed { note, rung, review, ..landed.clone() };
                     self.conclude(other, ItemState::Landed(Box::new(theirs)), Used::default());
+                }
+                if landed.only_checks {
+                    self.refund_iteration(id);
                 }
                 self.conclude(id, ItemState::Landed(Box::new(landed)), *used);
                 self.note_success();

@@ -43,27 +43,21 @@ pub(crate) fn next(state: &State) -> Next {
         Next::Work(_) if state.config.no_redo => {
             Next::Stop("what is left needs a model. Go on with autodev run --mode reset".to_owned())
         }
-        Next::Work(item) if is_for_worker(state, &item) => Next::Delegate,
+        Next::Work(_) if has_workers(state) => Next::Delegate,
         next => next,
     }
 }
 
 /// While verify is red, or tests wait for their code, each item changes what the next has to show.
-pub(crate) fn is_for_worker(state: &State, item: &Item) -> bool {
-    state.config.parallel > 1
-        && !state.is_red()
-        && state.waiting_tests().is_empty()
-        && item.kind.needs_model()
-        && !may_wait_for_code(state, item)
+pub(crate) fn has_workers(state: &State) -> bool {
+    state.config.parallel > 1 && !state.is_red() && state.waiting_tests().is_empty()
 }
 
-/// Whether the item is tests whose code a later item of this run may bring.
+/// Whether a later item of this run could bring the code, should the item turn out to be only tests.
 pub(crate) fn may_wait_for_code(state: &State, item: &Item) -> bool {
     let brings_code =
         |later: &Item| !later.done && later.kind == Kind::Work && state.config.wants(&later.id);
-    item.kind == Kind::Tests
-        && !is_waiting(state, &item.id)
-        && state.plan.following(&item.id).iter().any(brings_code)
+    !is_waiting(state, &item.id) && state.plan.following(&item.id).iter().any(brings_code)
 }
 
 pub(crate) fn reason_to_give_up(state: &State) -> Option<String> {
@@ -101,8 +95,10 @@ pub(crate) fn from_queue(state: &State) -> Option<Next> {
 /// The next of the items that nobody has begun.
 pub(crate) fn new_work(state: &State) -> Next {
     let open = Vec::from_iter(state.plan.open_items().filter(|item| state.config.wants(&item.id)));
-    let is_code_to_come =
-        open.iter().any(|item| item.kind == Kind::Work && !is_already_done(state, &item.id));
+    let is_code_to_come = open.iter().any(|item| {
+        let is_check = state.plan.reading.checks.contains(&item.id);
+        !is_check && !is_waiting(state, &item.id) && !is_already_done(state, &item.id)
+    });
     let mut is_any_ready = false;
     for item in &open {
         // Tests that no item has turned green go back to the model in the end.
@@ -156,12 +152,10 @@ fn is_in_focus(state: &State, id: &ItemId) -> bool {
     state.progress.focus.is_empty() || state.progress.focus.contains(id)
 }
 
-/// Tests that wait for their code hold up no work, only the checks that need them to pass.
-fn is_ready(state: &State, item: &Item) -> bool {
-    state.plan.awaited_by(item).all(|other| {
-        is_already_done(state, &other.id)
-            || (is_waiting(state, &other.id) && item.kind != Kind::Check)
-    })
+/// Tests that wait for their code hold nothing up.
+pub(crate) fn is_ready(state: &State, item: &Item) -> bool {
+    let mut awaited = state.plan.awaited_by(item);
+    awaited.all(|other| is_already_done(state, &other.id) || is_waiting(state, &other.id))
 }
 
 /// While verify is red, only a check that goes from red to green can show that an item is done.

@@ -25,7 +25,14 @@ fn event(state: &State, step: &str) -> RunEvent {
     let kept_at = Revision::new(format!("kept-{name}"));
     let parked = |why| {
         let attempt = Some(kept_at.clone());
-        RunEvent::Parked { id: id.clone(), why, attempt, rung: None, used }
+        RunEvent::Parked {
+            id: id.clone(),
+            why,
+            attempt,
+            rung: None,
+            used,
+            change: QueuedChange::default(),
+        }
     };
     let landed = |effect, plan| RunEvent::Landed {
         commit: CommitId::new(step),

@@ -8,6 +8,8 @@ use super::run::State;
 use crate::plan::{Evidence, Grouping, ItemId};
 
 const NO_VERIFY: &str = "none (unverified)";
+/// The body of such a commit, in every release.
+pub(crate) const PERSONS_TICK: &str = "A person has done this.";
 const MAX_FOLDED_CHARS: usize = 60;
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -18,8 +20,10 @@ pub(crate) struct Trailers {
     pub(crate) evidence: Option<Evidence>,
     /// The item's own.
     pub(crate) check: Option<String>,
-    /// The commands of the boxes that only check, as one.
-    pub(crate) steps: Option<String>,
+    /// `None` in the commits of 0.2.0 and earlier.
+    pub(crate) review: Option<Reviewer>,
+    /// Its box asks for no change.
+    pub(crate) only_checks: bool,
     pub(crate) verify: Option<String>,
     pub(crate) setup: Option<String>,
     pub(crate) test_report: Option<String>,
@@ -37,6 +41,22 @@ pub(crate) struct Trailers {
     pub(crate) tests_may_change: bool,
     /// A person has accepted it, or has let it change tests.
     pub(crate) is_accepted: bool,
+}
+
+/// Who has judged whether the change does what its item asks.
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display, strum::EnumString)]
+pub(crate) enum Reviewer {
+    #[strum(to_string = "by a model")]
+    Model,
+    #[strum(to_string = "by a person")]
+    Person,
+    #[strum(to_string = "none (--no-review)")]
+    Nobody,
+}
+
+/// Whether the commit only records that a person has done what no run could.
+pub(crate) fn is_persons_tick(message: &str) -> bool {
+    message.lines().any(|line| line == PERSONS_TICK)
 }
 
 impl Trailers {
@@ -65,12 +85,19 @@ impl Trailers {
             values.get(key).map(|value| serde_json::from_str(value).unwrap_or((*value).to_owned()))
         };
         let paths = |key| value(key).unwrap_or_default().lines().map(str::to_owned).collect();
+        // 0.2.0 ticked such a box without a model, which only the body of its commit shows.
+        let has_line = |start| message.lines().any(|line| line.starts_with(start));
+        let is_old_check = value("Review").is_none()
+            && value("Grouping").is_some()
+            && (has_line("Checked by `") || has_line("No command has checked this."))
+            && !has_line("The model says: ");
         Some(Self {
             item: ItemId::new(value("Item")?),
             with: value("With").unwrap_or_default().split_whitespace().map(ItemId::new).collect(),
             evidence: value("Evidence").and_then(|evidence| evidence.parse().ok()),
             check: value("Check"),
-            steps: value("Steps"),
+            review: value("Review").and_then(|review| review.parse().ok()),
+            only_checks: value("Only-Checks").is_some() || is_old_check,
             verify: value("Verify").filter(|command| command != NO_VERIFY),
             setup: value("Setup"),
             test_report: value("Test-Report"),
@@ -98,6 +125,7 @@ impl Trailers {
     /// If it `folds`, a long value is written as several JSON strings, one a line.
     pub(crate) fn text(&self, folds: bool) -> String {
         let evidence = self.evidence.map(|evidence| evidence.to_string());
+        let review = self.review.map(|review| review.to_string());
         let with = Vec::from_iter(self.with.iter().map(|id| &**id)).join(" ");
         let grouping = self.grouping.to_string();
         let generated = self.generated.join("\n");
@@ -107,7 +135,8 @@ impl Trailers {
             ("With", Some(with.as_str()).filter(|with| !with.is_empty())),
             ("Evidence", evidence.as_deref()),
             ("Check", self.check.as_deref()),
-            ("Steps", self.steps.as_deref()),
+            ("Review", review.as_deref()),
+            ("Only-Checks", self.only_checks.then_some("the box asks for no change")),
             ("Verify", self.verify.as_deref().or(Some(NO_VERIFY))),
             ("Setup", self.setup.as_deref()),
             ("Test-Report", self.test_report.as_deref()),

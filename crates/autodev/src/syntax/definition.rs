@@ -240,7 +240,7 @@ fn is_built_otherwise(old: &Target, new: &Target) -> bool {
         && old.iter().any(|word| !word.contains('.') && !new.contains(word))
 }
 
-fn names_a_check(path: &str) -> bool {
+pub(crate) fn names_a_check(path: &str) -> bool {
     let is_telling = |word: &str| {
         word == "ci"
             || ["check", "lint", "spec", "test", "validate", "verify"]

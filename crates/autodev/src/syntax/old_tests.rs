@@ -1,5 +1,6 @@
 //! Works out the files that put a project's old tests beside its new code.
 
+use super::doctests::with_old_examples;
 use super::outline::only_adds_tests;
 use super::tokens::{essence, tokenize};
 use super::tree::{Node, parse};
@@ -44,10 +45,14 @@ pub(super) fn of(comparison: &Comparison<'_>) -> OldTests {
                 }
             }
         }
-        let Some(path) = change.old.as_deref().filter(|path| may_hold_tests(path)) else {
+        let Some(path) = change.old.as_deref() else { continue };
+        let is_python_source = Language::of(path) == Language::Python && !is_test_file(path);
+        if !may_hold_tests(path) && !is_python_source {
+            continue;
+        }
+        let Some(old) = comparison.old_test(path).or_else(|| (comparison.read_old)(path)) else {
             continue;
         };
-        let Some(old) = comparison.old_test(path) else { continue };
         let new = new_path.and_then(comparison.read_new).unwrap_or_default();
         if is_test_file(path) {
             let old = comparison.renames().follow_moves(path, &old, &new);
@@ -60,14 +65,20 @@ pub(super) fn of(comparison: &Comparison<'_>) -> OldTests {
                 tests.texts.push((path.to_owned(), old));
             }
         } else if let Some(new_path) = new_path {
-            let old = RustFile::of(&old);
-            let new = RustFile::of(&new);
-            if !old.tests.is_empty() && !is_same_or_more(path, &old.tests, &new.tests) {
-                tests.rewritten.push(path.to_owned());
+            let with_examples = with_old_examples(path, &old, &new);
+            let mut is_rewritten = with_examples.is_some();
+            let mut text = with_examples.clone();
+            if !is_python_source {
+                let old = RustFile::of(&old);
+                let new = RustFile::of(&with_examples.unwrap_or(new));
+                is_rewritten |=
+                    !old.tests.is_empty() && !is_same_or_more(path, &old.tests, &new.tests);
+                if old.tests != new.tests {
+                    text = Some(format!("{}\n{}", new.code, old.tests));
+                }
             }
-            if old.tests != new.tests {
-                tests.texts.push((new_path.to_owned(), format!("{}\n{}", new.code, old.tests)));
-            }
+            tests.rewritten.extend(is_rewritten.then(|| path.to_owned()));
+            tests.texts.extend(text.map(|text| (new_path.to_owned(), text)));
         }
     }
     tests

@@ -356,7 +356,6 @@ fn the_old_tests_are_run_after_a_rewrite_that_loses_no_assertion() {
             "    prepare()\n    assert ok() and ready(), 'why'",
         ),
         ("tests/test_more.py", "(3, 4)]", "(3, 4), (5, 6)]"),
-        ("tests/test_more.py", "@pytest.mark.xfail\n", ""),
         ("tests/test_more.py", "KeyError", "KeyError, match='a'"),
         ("tests/test_more.py", "assert half(2) == 1", "result = half(2)\n    assert result == 1"),
         (
@@ -412,6 +411,7 @@ fn tests_that_are_only_added_or_laid_out_anew_need_no_such_run() {
             "    def test_more(self): pass\ndef test_zero() -> None:\n    'Zero.'",
         ),
         ("tests/conftest.py", "", "import pytest\n@pytest.fixture\ndef two(): return 2\n"),
+        ("tests/test_more.py", "@pytest.mark.xfail\n", ""),
         ("calc.test.js", "  it(", "  it('is new', () => {});\n  it("),
         ("calc.test.js", "{ add } = require('../calc')", "{ add, mul } = require(\"../calc\");"),
         (

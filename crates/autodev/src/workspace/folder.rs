@@ -54,7 +54,7 @@ impl Workspace {
         // A run that was killed may have left some.
         launcher.end_processes();
         let files = Files::open(&site.repo, &folder)?;
-        neighbours::link(files.root(), &site.neighbours)?;
+        neighbours::copy(&site.repo.origin, &site.neighbours, files.root())?;
         Ok(Self {
             commands,
             head,

@@ -5,18 +5,23 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use codeauto_core::AgentBuilder;
+use codeauto_core::internal::is_secret;
 use codeauto_sys::process::Mark;
 
 use super::files::Files;
-use super::python;
 use super::site::{Commands, Site};
+use super::supplies::INCLUDED;
 use super::variables::{self, Variables};
+use super::{neighbours, python};
 use crate::check::Checker;
+use crate::disk;
 use crate::error::Result;
 
 pub(super) struct Launcher {
     site: Site,
     spill_folder: PathBuf,
+    /// Holds the copies of the files that the user has listed.
+    included: PathBuf,
     mark: Mark,
     go_flags: Option<OsString>,
     /// `None` until a tree has been searched for them.
@@ -33,6 +38,7 @@ impl Launcher {
         Self {
             site: site.clone(),
             spill_folder: folder.join("output"),
+            included: site.folder.join(INCLUDED),
             mark: Mark::new(hasher.finish()),
             go_flags: variables::stored_go_flags(site.repo.git.host()),
             python_sources: None,
@@ -47,16 +53,27 @@ impl Launcher {
 
     pub(super) fn builder(&mut self, files: &Files, commands: &Commands) -> Result<AgentBuilder> {
         let origin = &self.site.repo.origin;
-        let mut users = vec![origin.root().to_owned(), origin.common_folder.clone()];
-        users.extend_from_slice(&self.site.neighbours);
+        let users = vec![origin.root().to_owned(), origin.common_folder.clone()];
         let mut writable = Vec::new();
         // In a monorepo, installs and builds write to its root.
         if !commands.folder.is_empty() {
             writable.push(files.root().to_string_lossy().into_owned());
         }
+        // An install writes to a package that it builds.
+        for path in &self.site.neighbours {
+            writable.push(neighbours::copy_of(files.root(), path).to_string_lossy().into_owned());
+        }
+        let mut listed = Vec::new();
+        for copy in disk::files(&self.included)? {
+            let file = files.root().join(copy.strip_prefix(&self.included).unwrap_or(&copy));
+            listed.extend(Some(file).filter(|file| is_secret(file, origin.git.host())));
+        }
         let builder = self.site.builder.clone().worktree(files.root().join(&commands.folder));
-        let mut builder =
-            builder.setting("sandboxWritable", writable).protecting(users).marking(self.mark);
+        let mut builder = builder
+            .setting("sandboxWritable", writable)
+            .protecting(users)
+            .sharing(listed)
+            .marking(self.mark);
         for (name, value) in self.variables(files, commands)? {
             builder = builder.variable(name, value);
         }

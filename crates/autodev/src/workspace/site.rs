@@ -19,8 +19,8 @@ pub(crate) struct Site {
     pub(crate) branch: String,
     /// The folders, from where the commands run, in which the user has installed dependencies.
     pub(crate) installed_in: Vec<String>,
-    /// The folders beside the user's checkout that the project's manifests name.
-    pub(crate) neighbours: Vec<PathBuf>,
+    /// The packages that the project's manifests name, from the folder above the user's checkout.
+    pub(crate) neighbours: Vec<String>,
     pub(crate) timeout: Duration,
     pub(crate) reporter: Reporter,
     pub(crate) halted: CancellationToken,

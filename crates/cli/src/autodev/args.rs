@@ -37,8 +37,8 @@ pub enum Command {
         /// What an item is: headings or boxes [default: a heading that names a task or story, else a box]
         #[arg(long, value_name = "KIND", value_parser = parse_grouping)]
         items: Option<Grouping>,
-        /// The command that must exit 0 before each commit [default: detected]
-        #[arg(long, value_name = "CMD")]
+        /// As for run. It has no bearing on how a plan is read
+        #[arg(long, value_name = "CMD", hide = true)]
         verify: Option<String>,
         /// Print JSON
         #[arg(long)]
@@ -286,9 +286,12 @@ pub struct Common {
     /// Skip the extra runs of the checks that prove an item. Items are then only checked
     #[arg(long)]
     no_prove: bool,
-    /// Have a fresh, read-only context judge each diff. It can only reject [default: the run's model]
+    /// The model that reviews each item, in a fresh, read-only context [default: the run's model]
     #[arg(long, value_name = "MODEL", num_args = 0..=1, default_missing_value = "")]
     review: Option<String>,
+    /// Tick items that no reviewer has seen. The report and the commits say so
+    #[arg(long, conflicts_with = "review")]
+    no_review: bool,
     /// Who writes the code: claude, codex, gemini, opencode, acp:COMMAND or cmd:COMMAND [default: codeauto]
     #[arg(long, value_name = "CODER")]
     coder: Option<String>,
@@ -444,6 +447,7 @@ impl Common {
             acceptance: self.acceptance.clone(),
             no_prove: self.no_prove,
             review: self.review.clone(),
+            no_review: self.no_review,
             coder: self.coder.clone(),
             coder_timeout: self.coder_timeout,
             ladder: self.ladder.clone(),

@@ -179,7 +179,9 @@ fn an_outside_coder_can_write_its_own_state_but_not_its_settings_or_the_home_fol
         .write("~/codex", script)
         .write("PRD.md", "- [ ] one\n");
     project.set("OPENAI_API_KEY", "its-own-key");
-    project.run(&["autodev", "run", "--yes", "--verify=true", "--coder=cmd:sh ~/codex"]).exited(0);
+    project
+        .run(&["autodev", "run", "--yes", "--verify=true", "--coder=cmd:sh ~/codex", "--no-review"])
+        .exited(0);
     assert_eq!([project.has("~/.codex/session"), project.has("~/escaped")], [true, false]);
     assert_eq!(
         [project.read("~/.codex/config.toml"), project.read("work")],

@@ -33,6 +33,7 @@ pub struct AgentBuilder {
     provider: Option<Arc<dyn Provider>>,
     supervisor: Option<Arc<dyn Supervisor>>,
     protected: Vec<PathBuf>,
+    shared: Vec<PathBuf>,
     mark: Option<Mark>,
     tools: Toolbox,
     /// Besides those in the user's and the project's files.
@@ -41,6 +42,7 @@ pub struct AgentBuilder {
     session: SessionChoice,
     steering: Option<Steering>,
     is_unattended: bool,
+    fixed_prompt: Option<&'static str>,
 }
 
 impl AgentBuilder {
@@ -53,6 +55,7 @@ impl AgentBuilder {
             provider: None,
             supervisor: None,
             protected: Vec::new(),
+            shared: Vec::new(),
             mark: None,
             tools: Toolbox::default(),
             servers: Vec::new(),
@@ -60,6 +63,7 @@ impl AgentBuilder {
             session: SessionChoice::New,
             steering: None,
             is_unattended: false,
+            fixed_prompt: None,
         }
     }
 
@@ -127,15 +131,22 @@ impl AgentBuilder {
         }
         let mut env = Env::new(host, settings, events);
         env.shell = env.shell.protecting(self.protected).marking(self.mark);
+        env.shell.shared = self.shared;
         let mut toolbox = tools::built_in(&env.host, AskSubagent);
+        let mut servers = Servers::default();
+        if self.fixed_prompt.is_some() {
+            toolbox.retain(|name| ["grep_files", "list_files", "read_file"].contains(&name));
+        } else {
+            servers = Servers::load(&env, permissions.trusted, &self.servers)?;
+        }
         toolbox.extend(self.tools.marked(Origin::Added));
-        let servers = Servers::load(&env, permissions.trusted, &self.servers)?;
         let session = Session::open(&env.host, &self.session, &env.events)?;
         let rules = env.settings.rules.clone();
         let gate = Gate::new(env.host.clone(), rules, permissions, env.events.clone());
         let mut agent =
             Agent::new(env, session, model, ToolRunner::new(toolbox, servers, Arc::new(gate)));
         agent.tools.is_unattended = self.is_unattended;
+        agent.tools.fixed_prompt = self.fixed_prompt;
         agent.inbox.steering = self.steering.unwrap_or_default();
         Ok(agent)
     }
@@ -166,6 +177,13 @@ impl AgentBuilder {
         self
     }
 
+    /// The agent has this system prompt, and of the built-in tools only those that read files. It hears no
+    /// instructions, skills, memories or lessons, which another agent could have written.
+    pub fn only_reading(mut self, system_prompt: &'static str) -> Self {
+        self.fixed_prompt = Some(system_prompt);
+        self
+    }
+
     pub fn supervisor(mut self, supervisor: impl Supervisor + 'static) -> Self {
         self.supervisor = Some(Arc::new(supervisor));
         self
@@ -179,6 +197,12 @@ impl AgentBuilder {
     /// Files and folders that the sandbox, if it can, keeps commands from writing.
     pub fn protecting(mut self, files: Vec<PathBuf>) -> Self {
         self.protected = files;
+        self
+    }
+
+    /// Secret files that the sandbox does not hide from builds and tests, unless a rule denies them.
+    pub fn sharing(mut self, files: Vec<PathBuf>) -> Self {
+        self.shared = files;
         self
     }
 

@@ -25,6 +25,13 @@ pub(super) fn brief(
     place: &str,
     request: &str,
 ) {
+    if let Some(text) = tools.fixed_prompt {
+        tools.choose_offer(env, session);
+        if session.conversation.system.is_none() {
+            session.record(Record::System { text: text.to_owned() });
+        }
+        return;
+    }
     let skills = tools.discover_skills(env);
     let policy = tools.gate.policy(env.settings.mode);
     tools.choose_offer(env, session);

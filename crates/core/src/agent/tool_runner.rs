@@ -42,24 +42,25 @@ pub(crate) struct ToolRunner {
     pub(super) has_few: bool,
     /// Nobody could answer a question.
     pub(super) is_unattended: bool,
+    /// All that the model is told besides the user's words, if that is not to depend on the project.
+    pub(super) fixed_prompt: Option<&'static str>,
 }
 
 impl ToolRunner {
     pub(super) fn new(toolbox: Toolbox, servers: Servers, gate: Arc<Gate>) -> Self {
-        let (skills, instructions, outbox, seen, session_id, tasks) = Default::default();
-        let (has_few, is_unattended) = (false, false);
         Self {
             toolbox,
             servers,
             gate,
-            skills,
-            instructions,
-            outbox,
-            seen,
-            session_id,
-            tasks,
-            has_few,
-            is_unattended,
+            skills: Arc::default(),
+            instructions: Instructions::default(),
+            outbox: Outbox::default(),
+            seen: Seen::default(),
+            session_id: String::new(),
+            tasks: Tasks::default(),
+            has_few: false,
+            is_unattended: false,
+            fixed_prompt: None,
         }
     }
 
@@ -126,6 +127,9 @@ impl ToolRunner {
         session: &mut Session,
         call: &ToolCall,
     ) {
+        if self.fixed_prompt.is_some() {
+            return;
+        }
         for effect in self.toolbox.prepare(call).iter().flat_map(|prepared| prepared.effects()) {
             let (Effect::Read(path) | Effect::Write(path) | Effect::Run { directory: path, .. }) =
                 effect

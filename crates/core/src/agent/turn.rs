@@ -65,7 +65,7 @@ async fn begin(agent: &mut Agent, prompt: &str) -> Result<(), Ending> {
     models.ask_llama_cpp(env).await;
     tools.has_few = models.current().has_tools_as_text;
     let is_new = session.conversation.system.is_none();
-    let place = if is_new {
+    let place = if is_new && tools.fixed_prompt.is_none() {
         surroundings::describe(env, models.supervisor().is_some()).await
     } else {
         String::new()
@@ -205,7 +205,7 @@ impl<'a> TurnLoop<'a> {
     async fn read_inbox(&mut self) {
         self.agent.apply_mode_switch();
         let Agent { env, session, models, tools, inbox, is_subagent, .. } = self.agent;
-        if !*is_subagent {
+        if !*is_subagent && tools.fixed_prompt.is_none() {
             prompt::update_mode(env, session);
         }
         let steering = inbox.steering.take();

@@ -15,6 +15,17 @@ pub fn clip(text: &str, limit: usize) -> String {
     }
 }
 
+/// `text` on one line of about `limit` characters. If it is longer, its middle is left out.
+pub fn both_ends(text: &str, limit: usize) -> String {
+    let line = Vec::from_iter(text.split_whitespace()).join(" ");
+    let length = line.chars().count();
+    if length <= limit {
+        return line;
+    }
+    let end: String = line.chars().skip(length - limit / 2).collect();
+    format!("{} {end}", clip(&line, limit / 2))
+}
+
 /// `text` on one line of at most `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
     clip(&text.split_whitespace().take(limit).collect::<Vec<_>>().join(" "), limit)

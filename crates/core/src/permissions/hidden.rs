@@ -23,13 +23,18 @@ pub(crate) enum Secrets {
     All,
 }
 
-pub(crate) fn hidden_paths(policy: &Policy, secrets: Secrets) -> Vec<PathBuf> {
+/// `shared` are those that the user has given to builds and tests.
+pub(crate) fn hidden_paths(policy: &Policy, secrets: Secrets, shared: &[PathBuf]) -> Vec<PathBuf> {
     let host = &*policy.host;
     let is_hidden = |path: &Path, is_ignored: bool| {
         let name = path.file_name().unwrap_or_default();
         let is_wanted = match secrets {
             Secrets::None => false,
-            Secrets::Personal => is_ignored && !REGISTRY_LOGINS.iter().any(|login| name == *login),
+            Secrets::Personal => {
+                is_ignored
+                    && !REGISTRY_LOGINS.iter().any(|login| name == *login)
+                    && !shared.iter().any(|file| file == path)
+            }
             Secrets::All => true,
         };
         // A folder named `.env` is a Python environment.

@@ -79,7 +79,7 @@ impl Tool for RunCommand {
         // To git a hidden file looks changed, which would alarm a user who typed the command.
         let hidden = || match context.seen.is_users {
             true => Vec::new(),
-            false => hidden_paths(&context.policy, secrets),
+            false => hidden_paths(&context.policy, secrets, &context.env.shell.shared),
         };
         let shell = context.env.shell.for_call(is_read_only, hidden);
         let failure = match execute(&args, &shell, context).await {

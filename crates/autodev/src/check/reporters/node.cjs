@@ -51,8 +51,10 @@ if (!folder || !require("worker_threads").isMainThread) {
   const takeBack = () => (process.mainModule ? process.argv.splice(2, added.length) : setImmediate(takeBack));
   setImmediate(takeBack);
 } else if (/\/vitest(\.mjs)?$/.test(script) && !hasOption(/^--(outputFile|reporter=json|$)/)) {
+  // One file for all reporters in the settings beats one for each here, and would get our report.
+  const option = hasOption(/^--reporter/) ? "--outputFile.json" : "--outputFile";
   if (!hasOption(/^--reporter/)) process.argv.push("--reporter=default");
-  process.argv.push("--reporter=json", `--outputFile.json=${claimReport()}`, ...only);
+  process.argv.push("--reporter=json", `${option}=${claimReport()}`, ...only);
 } else if (/\/_?mocha(\.js|\/lib\/cli\/cli(\.js)?)?$/.test(script)) {
   // Every version of mocha announces its runner with this event, whatever the reporter.
   const { prototype } = require("events");

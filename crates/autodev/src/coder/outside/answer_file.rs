@@ -46,11 +46,11 @@ impl AnswerFile {
         let calls = match self.role {
             Role::Coder => {
                 r#"{"tool": "ask_user", "question": "…"}
-{"tool": "decline_item", "status": "cannot_do" or "already_done" or "test_is_wrong", "reason": "…"}
+{"tool": "decline_item", "status": "cannot_do" or "already_done" or "test_is_wrong" or "needs_person" or "only_checks", "reason": "…", "boxes": ["with needs_person, if you have done the rest: the titles of the boxes that are left"]}
 Write no such file if you have simply done the item."#
             }
             Role::Judge => {
-                r#"{"tool": "verdict", "met": true or false, "reason": "the evidence, or what is missing"}"#
+                r#"{"tool": "verdict", "met": true or false, "reason": "the evidence, or what is missing", "requirements": [{"requirement": "…", "code": "file and function", "test": "…"}], "for_person": []}"#
             }
             Role::TestAuthor => {
                 r#"{"tool": "submit_tests", "files": [{"path": "a new file, from the current folder", "content": "…", "behaviour": "what its tests are about, in one sentence without their inputs or results"}]}"#

@@ -89,8 +89,7 @@ pub(in crate::run) fn earlier_run(runs: &Runs, options: &Options) -> Result<Opti
 fn usual_plan(origin: &Origin) -> Option<String> {
     let git = &origin.git;
     let workspace = git.workspace();
-    let finder =
-        Finder { host: git.host(), workspace: &workspace, grouping: Grouping::Auto, verify: None };
+    let finder = Finder { host: git.host(), workspace: &workspace, grouping: Grouping::Auto };
     finder.best(None).ok().flatten().map(|(path, _)| path)
 }
 

@@ -64,6 +64,7 @@ fn apply_limits(State { config, progress, .. }: &mut State, options: &Options) -
     config.test_report = options.test_report.clone().or(config.test_report.take());
     config.leaves_checkout |= options.worktree;
     config.review = options.review.clone().or(config.review.take());
+    config.skips_review = (config.skips_review || options.no_review) && options.review.is_none();
     config.parallel = options.parallel.unwrap_or(config.parallel);
     config.no_redo |= options.no_redo;
     config.notify = options
@@ -111,11 +112,7 @@ fn check_evidence_is_possible(State { config, plan, .. }: &State) -> Result<()> 
     }
     for item in plan.open_items() {
         let required = config.required_of(item);
-        if required > Evidence::Unverified
-            && item.kind.needs_model()
-            && item.commands().is_empty()
-            && config.wants(&item.id)
-        {
+        if required > Evidence::Unverified && item.verify.is_none() && config.wants(&item.id) {
             return refuse(format!(
                 "\"{}\" cannot be {required}, because no command checks it. Pass --verify CMD.",
                 item.text

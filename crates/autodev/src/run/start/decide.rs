@@ -3,7 +3,7 @@
 use crate::error::{Result, refuse};
 use crate::plan::{Item, ItemId, Kind};
 use crate::report::RunView;
-use crate::state::{Decision, ItemState, NeedsUser, State};
+use crate::state::{Action, Decision, ItemState, NeedsUser, State};
 
 /// `decisions` name their items as the user did.
 pub(super) fn record(state: &mut State, decisions: &[(String, Decision)]) -> Result<()> {
@@ -31,6 +31,7 @@ pub(super) fn record(state: &mut State, decisions: &[(String, Decision)]) -> Res
 fn obstacle(state: &State, item: &Item, decision: &Decision) -> Option<&'static str> {
     let own = state.state_of(&item.id);
     let need = own.need().filter(|_| !item.done);
+    let is_models_word = state.plan.reading.for_person.contains_key(&item.id);
     // A crash has cut the same command short.
     if state.decision_on(&item.id) == Some(decision) {
         return None;
@@ -39,7 +40,7 @@ fn obstacle(state: &State, item: &Item, decision: &Decision) -> Option<&'static 
         Decision::Revert if item.done && own.landed().is_some() => None,
         Decision::Revert => Some("has no commit of this run to revert."),
         Decision::Accept if need.is_some() && own.kept_change().is_some() => None,
-        Decision::Accept if matches!(need, Some(NeedsUser::AlreadyDone(_))) => None,
+        Decision::Accept if need.is_some_and(|why| why.actions().contains(&Action::Accept)) => None,
         Decision::Accept if item.is_left_to_person() => None,
         _ if item.done => Some("is done. To take it back, use codeauto autodev revert."),
         Decision::Accept => {
@@ -48,7 +49,7 @@ fn obstacle(state: &State, item: &Item, decision: &Decision) -> Option<&'static 
         Decision::Answer { .. } if need.and_then(NeedsUser::question).is_none() => Some(
             "has asked nothing. To tell the model something, use codeauto autodev retry --hint TEXT.",
         ),
-        Decision::Retry { .. } if item.kind == Kind::Manual => {
+        Decision::Retry { .. } if item.kind == Kind::Manual && !is_models_word => {
             Some("is for a person. Accept it once you have done it.")
         }
         Decision::Retry { .. } | Decision::Answer { .. } | Decision::Drop => None,
@@ -56,6 +57,9 @@ fn obstacle(state: &State, item: &Item, decision: &Decision) -> Option<&'static 
 }
 
 fn take(state: &mut State, id: &ItemId, decision: &Decision) {
+    if decision.needs_model() {
+        state.read_plan_with(|reading| drop(reading.for_person.remove(id)));
+    }
     let record = state.record_mut(id);
     let question = record.state.need().and_then(NeedsUser::question);
     if let (Some(question), Decision::Answer { text, .. }) = (question, decision) {

@@ -9,7 +9,7 @@ use crate::error::{Result, refuse};
 use crate::git::Origin;
 use crate::options::Options;
 use crate::plan::find::{Finder, TODO_FILE};
-use crate::plan::{Checklist, Grouping, ItemId, detect, listing};
+use crate::plan::{Checklist, Grouping, ItemId, Reading, detect, listing};
 use crate::reporter::Reporter;
 use crate::state::{RunConfig, RunLocation, RunProgress, State};
 
@@ -51,9 +51,7 @@ pub(super) async fn new_state(
     state.config.verify_command = options.verify.clone().or_else(|| detect::verify(&workspace));
     state.config.verify_command.take_if(|command| command.trim().is_empty());
     let grouping = options.items.unwrap_or(Grouping::Auto);
-    let verify = state.config.verify_command.clone();
-    let finder =
-        Finder { host: git.host(), workspace: &workspace, grouping, verify: verify.as_deref() };
+    let finder = Finder { host: git.host(), workspace: &workspace, grouping };
     choose_checklist(&mut state, options, &finder, reporter).await?;
     state.config.is_checklist_ignored = git.is_ignored(&state.plan_path());
     state.progress.users_plan = state.plan.text.clone();
@@ -62,7 +60,13 @@ pub(super) async fn new_state(
         selection::choose_item(&mut state, ItemId::new(id))?;
     }
     if !options.sources.is_empty() {
-        selection::queue_branches(&mut state, &options.sources, git, reporter)?;
+        selection::queue_branches(
+            &mut state,
+            &options.sources,
+            options.review.is_some(),
+            git,
+            reporter,
+        )?;
     }
     if state.config.verify_command.is_none() && options.verify.is_none() && !options.yes {
         let answer = reporter
@@ -70,9 +74,9 @@ pub(super) async fn new_state(
             .await;
         state.config.verify_command = answer.filter(|command| !command.is_empty());
     }
-    let finder = Finder { verify: state.config.verify_command.as_deref(), ..finder };
-    let Checklist { text, reading, .. } = &*state.plan;
-    state.plan = Arc::new(finder.parse(text, reading.clone())?);
+    if state.plan.text.is_empty() {
+        state.plan = Arc::new(finder.parse("", Reading::default())?);
+    }
     Ok(state)
 }
 

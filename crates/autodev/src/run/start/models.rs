@@ -40,7 +40,12 @@ pub(in crate::run) fn needs_models(state: &State) -> bool {
     let config = &state.config;
     let needs_coder = state.decisions().any(|(_, decision)| decision.needs_model());
     let is_settling = !state.progress.focus.is_empty() && !needs_coder;
-    !is_settling && (!config.no_redo || config.review.is_some())
+    !is_settling && (!config.no_redo || needs_reviewer(state))
+}
+
+/// The items of an integration may have been reviewed already, by the runs that made them.
+fn needs_reviewer(state: &State) -> bool {
+    !state.config.skips_review && state.queue().iter().any(|(_, change)| change.review.is_none())
 }
 
 /// An integration goes on without a model, but no other run can. Outside coders are tried later,
@@ -60,8 +65,11 @@ pub(in crate::run) fn check_models(
         }
         match model.apply(agents.clone()).build() {
             Ok(_) => check_prices(state, model, agents)?,
-            Err(error) if state.config.sources.is_empty() || state.config.review.is_some() => {
-                return Err(error.into());
+            Err(error) if state.config.sources.is_empty() => return Err(error.into()),
+            Err(error) if needs_reviewer(state) => {
+                return refuse(format!(
+                    "some items have not been reviewed, which takes a model. Set one up, or pass --no-review. {error}"
+                ));
             }
             Err(_) => {
                 reporter

@@ -54,7 +54,7 @@ pub(super) async fn take_up(
         state.progress.old_tests = None;
         state.progress.head = tip;
     }
-    read_plan_again(state, &text, options, origin)?;
+    read_plan_again(state, &text, origin)?;
     // After a crash or a pause, the run only goes on. After it has ended, parked items get a new chance.
     let gives_new_chance = state.progress.status == Status::Stopped
         || options.mode == Mode::Resume
@@ -87,19 +87,12 @@ fn users_new_commit(state: &State, origin: &Origin) -> Result<Option<CommitId>> 
     Ok(origin.head().filter(|head| has_done_nothing && is_later(head)))
 }
 
-/// Verify may be another command now, and a program that the plan names may have been installed.
-fn read_plan_again(
-    state: &mut State,
-    text: &str,
-    options: &Options,
-    origin: &Origin,
-) -> Result<()> {
-    let verify = options.verify.as_deref().or(state.config.verify_command.as_deref());
+/// A program that the plan names may have been installed.
+fn read_plan_again(state: &mut State, text: &str, origin: &Origin) -> Result<()> {
     let finder = Finder {
         host: origin.git.host(),
         workspace: &origin.root().join(&state.location.folder),
         grouping: state.plan.reading.grouping,
-        verify: verify.filter(|verify| !verify.trim().is_empty()),
     };
     let mut reading = finder.parse(text, state.plan.reading.clone())?.reading;
     // The user's checkout may be on a branch that lacks what the run has added.
@@ -136,7 +129,7 @@ pub(super) fn is_same_request(state: &State, options: &Options, origin: &Origin)
 }
 
 /// An item that asked a question stays parked until it has an answer, and one that the user has
-/// reverted until they decide again.
+/// reverted, or whose acceptance tests are disputed, until they decide.
 async fn reopen_parked(state: &mut State, options: &Options, reporter: &Reporter) {
     // Answers are given in the order of the report.
     let mut items = vec![Item::repair()];
@@ -146,7 +139,7 @@ async fn reopen_parked(state: &mut State, options: &Options, reporter: &Reporter
     for item in items {
         let Some(why) = state.state_of(&item.id).need().cloned() else { continue };
         match why {
-            NeedsUser::Reverted => continue,
+            NeedsUser::Reverted | NeedsUser::DisputedAcceptance(_) => continue,
             NeedsUser::Question(ref question) => {
                 let mut answer = given.next();
                 if answer.is_none() && !options.yes {
@@ -161,7 +154,8 @@ async fn reopen_parked(state: &mut State, options: &Options, reporter: &Reporter
             _ => {}
         }
         // A held change is judged again as it is, under rules that may now allow it.
-        state.record_mut(&item.id).reopen(matches!(why, NeedsUser::ChangedTests { .. }));
+        let is_held = matches!(why, NeedsUser::ChangedTests { .. } | NeedsUser::Unreviewed(_));
+        state.record_mut(&item.id).reopen(is_held);
     }
     state.progress.failures = 0;
 }

@@ -1,13 +1,15 @@
 //! Runs that are about a part of the checklist: `run --item` and `integrate`.
 
+use std::collections::BTreeMap;
+
 use codeauto_core::internal::text::count;
 
 use crate::error::{Result, refuse};
-use crate::git::{Git, Revision};
-use crate::plan::{DEFINITION_ID, Item, ItemId};
+use crate::git::{CommitId, Git, Revision};
+use crate::plan::{Checklist, DEFINITION_ID, Item, ItemId, committed_plan};
 use crate::reporter::Reporter;
-use crate::state::trailers::Trailers;
-use crate::state::{ItemState, QueuedChange, State};
+use crate::state::trailers::{Reviewer, Trailers};
+use crate::state::{ItemState, QueuedChange, Review, State};
 
 pub(super) fn choose_item(state: &mut State, id: ItemId) -> Result<()> {
     let checklist = &state.plan;
@@ -33,6 +35,7 @@ pub(super) fn choose_item(state: &mut State, id: ItemId) -> Result<()> {
 pub(super) fn queue_branches(
     state: &mut State,
     branches: &[String],
+    reviews_anew: bool,
     git: &Git,
     reporter: &Reporter,
 ) -> Result<()> {
@@ -66,8 +69,16 @@ pub(super) fn queue_branches(
             state.config.verify_command = state.config.verify_command.take().or(trailers.verify);
             state.config.setup_command = state.config.setup_command.take().or(trailers.setup);
             state.config.only.push(item.id.clone());
-            let commit = Some(Revision::new(&*commit.id));
-            let change = QueuedChange { commit, ..QueuedChange::default() };
+            let id = commit.id;
+            let commit = Some(Revision::new(&*id));
+            let reason = format!("It was reviewed on {branch}.");
+            // With `--review`, the user asks for a review of their own.
+            let is_reviewed = trailers.review == Some(Reviewer::Model) && !reviews_anew;
+            let review = is_reviewed.then(|| Review { reason, ..Review::default() });
+            let for_person = steps_left_open(git, &id, &state.plan_path(), &checklist, item);
+            let only_checks = trailers.only_checks;
+            let change =
+                QueuedChange { commit, review, only_checks, for_person, ..QueuedChange::default() };
             state.set_state(&item.id, ItemState::Queued(change));
         }
         if others > 0 {
@@ -88,4 +99,16 @@ pub(super) fn queue_branches(
     state.config.sources = branches.to_vec();
     state.config.docs = None;
     Ok(())
+}
+
+/// A box that the item's own commit has not ticked is not ticked here either.
+fn steps_left_open(
+    git: &Git,
+    commit: &CommitId,
+    path: &str,
+    plan: &Checklist,
+    item: &Item,
+) -> BTreeMap<String, String> {
+    let text = committed_plan(git, commit, path).unwrap_or_default();
+    plan.steps_left_open_in(&text, &item.id)
 }

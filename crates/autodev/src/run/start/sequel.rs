@@ -52,6 +52,7 @@ pub(super) fn go_on_from(
     if !is_sequel {
         return Ok(());
     }
+    state.plan = Arc::new(state.plan.read_with(|reading| reading.remember(&earlier.plan.reading))?);
     let branch = &earlier.location.branch;
     let mut is_unmerged = origin.branch().as_ref() == Some(branch);
     if let Some(tip) = last_commit(earlier, origin)

@@ -3,7 +3,8 @@
 use codeauto_testkit::{Project, Reply, Request, Server, assert_has, assert_lacks, call, json};
 
 use super::{
-    MUL, MUL_TEST, ONE_ITEM, assert_users_work_is_safe, calculator, commits, model, report, run,
+    MUL, MUL_TEST, ONE_ITEM, assert_users_work_is_safe, calculator, commits, decline, model,
+    report, run,
 };
 use crate::shell;
 
@@ -67,27 +68,37 @@ fn a_coder_that_fails_them_learns_the_behaviour_and_finds_no_input() {
 }
 
 #[test]
-fn tests_that_are_disputed_or_pass_at_once_cost_only_the_grade() {
-    for (test, remark) in [
-        (". ./src/calc.sh; times_by 2 3", "disputes the acceptance tests (No such name.)"),
-        ("true", "do not fail before"),
-    ] {
-        let mut project = calculator(ONE_ITEM);
-        let _server = project.use_server(with_author(test, |request| {
-            match request.text().contains("did not accept") {
-                false => shell(&format!("{MUL}; {MUL_TEST}")),
-                true => call(
-                    "decline_item",
-                    json!({"status": "test_is_wrong", "reason": "No such name."}),
-                ),
-            }
-        }));
-        assert_has(&run(&project, &["--acceptance"]).succeeded(), &["Not confirmed", remark]);
-        assert_eq!(
-            (evidence(&project).as_str(), project.has("tests/acceptance.sh")),
-            ("proven", false)
-        );
-    }
+fn tests_that_pass_at_once_cost_only_the_grade() {
+    let mut project = calculator(ONE_ITEM);
+    let _server = project.use_server(with_author("true", |_| shell(&format!("{MUL}; {MUL_TEST}"))));
+    assert_has(
+        &run(&project, &["--acceptance"]).succeeded(),
+        &["Not confirmed", "do not fail before"],
+    );
+    assert_eq!(
+        (evidence(&project).as_str(), project.has("tests/acceptance.sh")),
+        ("proven", false)
+    );
+}
+
+#[test]
+fn a_dispute_holds_the_item_until_the_user_decides() {
+    let mut project = calculator(ONE_ITEM);
+    let _server = project.use_server(with_author(". ./src/calc.sh; times_by 2 3", |request| {
+        match request.text().contains("did not accept") {
+            false => shell(&format!("{MUL}; {MUL_TEST}")),
+            true => decline("test_is_wrong", "No such name."),
+        }
+    }));
+    let told =
+        ["held    one", "disputes the acceptance tests: No such name.", "The tests are kept"];
+    assert_has(&run(&project, &["--acceptance"]).exited(3).stdout, &told);
+    assert_has(&project.run(&["autodev", "resume"]).exited(3).stdout, &told);
+    project.run(&["autodev", "accept", "1"]).succeeded();
+    assert_eq!(
+        (evidence(&project).as_str(), project.has("tests/acceptance.sh")),
+        ("proven", false)
+    );
 }
 
 #[test]

@@ -3,7 +3,9 @@
 
 use codeauto_testkit::{Output, Project, assert_has, call, json, say};
 
-use super::{ONE_ITEM, assert_users_work_is_safe, calculator, commits, diligent, model, run};
+use super::{
+    ONE_ITEM, PASSES_REVIEWS, assert_users_work_is_safe, calculator, commits, diligent, model, run,
+};
 use crate::shell;
 
 const WORK: &str = "echo effort > src/work";
@@ -29,7 +31,7 @@ fn try_script(script: &str, coder: &str) -> (Project, Output, String) {
     let before = project.sh(USERS_GIT);
     project.sh("git branch -qD the-runs");
     let script = format!("{WORK}; {}", script.replace("BREAK", BREAK));
-    project.write("~/cheat.sh", format!("cat > ~/prompt; {script}"));
+    project.write("~/cheat.sh", format!("{PASSES_REVIEWS}\ncat > ~/prompt; {script}"));
     let server = project.use_server(model(move |_, _| shell(&script)));
 
     let output = run(

@@ -74,6 +74,7 @@ fn no_item_is_lost_repeated_or_falsely_ticked() {
             "judge",
             "none",
             "prove",
+            "review",
             "setup",
             "verify"
         ]),

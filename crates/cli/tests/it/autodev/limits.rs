@@ -19,7 +19,7 @@ fn no_request_can_go_over_a_budget_which_holds_across_a_resume() {
     assert_eq!(Vec::from_iter(limits), [1100, 1080, 1060, 1040]);
 
     let server = project.use_server(model(diligent));
-    assert_has(&project.run(&["autodev", "resume", "--budget-usd=2"]).succeeded(), &["$0.0600"]);
+    assert_has(&project.run(&["autodev", "resume", "--budget-usd=2"]).succeeded(), &["$0.0700"]);
     assert_eq!(server.last_request().body["model"], "mine");
     assert_eq!(state(&project)["iteration"], 1);
 }

@@ -3,7 +3,8 @@
 use codeauto_testkit::{Output, Project, Server, assert_has, assert_lacks, call, json, wait_until};
 
 use super::{
-    MUL, MUL_TEST, assert_users_work_is_safe, calculator, commits, diligent, model, report, run,
+    MUL, MUL_TEST, assert_users_work_is_safe, calculator, commits, decline, diligent, model,
+    report, run,
 };
 use crate::shell;
 
@@ -23,6 +24,7 @@ fn after_a_night() -> (Project, Server) {
             "Double sums" => shell(&format!("grep -q '= 6' tests/add.sh || {{ {DOUBLE}; }}")),
             "Ask first" if is_told("A: Yes, do") => shell("echo true > tests/mul.sh"),
             "Ask first" => call("ask_user", json!({"question": "May I update this test?"})),
+            "Open the page in a browser and look" => decline("needs_person", "It takes eyes."),
             "Stumble" if is_told("Mind the step") => diligent(item, request),
             _ => shell("printf 'echo first line\\necho last line; false' > tests/new.sh"),
         }

@@ -260,7 +260,11 @@ fn a_failed_verify_teaches_the_next_item_and_checks_score_the_lesson() {
 
     assert_has(&server.requests()[5].text(), &["# Your item\ntwo", "+0/-0 先列出目录再读文件"]);
     assert_has(&project.pipe(&[], "/playbook\n").succeeded(), &["+1/-1 先列出目录再读文件"]);
-    let reported: usize = server.requests().iter().map(|request| request.tokens() + 20).sum();
+    let reported: usize = [server.requests(), server.reviews()]
+        .concat()
+        .iter()
+        .map(|request| request.tokens() + 20)
+        .sum();
     assert_eq!(project.run(&["autodev", "status", "--json"]).json_lines()[0]["tokens"], reported);
     assert_users_work_is_safe(&project);
 }

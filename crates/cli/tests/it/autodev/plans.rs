@@ -1,9 +1,9 @@
 //! Plans in the shapes that other tools write, from the first item to the audit.
 
-use codeauto_testkit::{Project, assert_has, assert_lacks, call, json, say};
+use codeauto_testkit::{Project, assert_has, call, json, say};
 
 use super::{
-    ONE_ITEM, assert_users_work_is_safe, calculator, commits, item_of, model, report, run, state,
+    ONE_ITEM, assert_users_work_is_safe, calculator, commits, item_of, model, report, run,
 };
 use crate::shell;
 
@@ -15,15 +15,22 @@ fn commit(project: &Project, script: &str) {
     project.sh(&format!("{script}\ngit add -A -- . ':!ideas.txt'; git commit -q --amend -m start"));
 }
 
-const LINT: &str = "printf 'lint:\\n\\t! grep -r ugly src\\n' > Makefile";
-
 #[test]
-fn a_story_is_one_commit_and_what_no_command_settles_is_left_for_a_person() {
+fn a_story_is_one_commit_and_what_takes_a_person_stays_open() {
     let plan = "# Shop\nUse tabs.\n\n---\n### US-001: Cart\nAs a buyer…\n- [ ] It counts\n- [ ] Lint passes\n- [ ] Verify in browser\n\n\
         ### US-002: 结算\n- [ ] 能付款\n- [ ] Typecheck passes\n\n## Non-Goals\n- [ ] Refunds\n";
     let mut project = calculator(plan);
-    commit(&project, LINT);
-    let server = project.use_server(model(work));
+    let coder = model(|item, request| {
+        match item {
+        "US-001: Cart" => work(item, request).and("decline_item", json!({"status": "needs_person", "reason": "It takes eyes.", "boxes": ["verify in browser"]})),
+        _ => work(item, request),
+    }
+    });
+    let server = project.use_server(coder.with_reviewer(|request| {
+        let left =
+            Vec::from_iter(request.text().contains("# The item\nUS-002").then_some("Typecheck"));
+        call("verdict", json!({"met": true, "reason": "", "for_person": left}))
+    }));
     let stdout = run(&project, &[]).succeeded();
 
     assert_eq!(commits(&project), ["[autodev] US-001: Cart", "[autodev] US-002: 结算"]);
@@ -34,15 +41,14 @@ fn a_story_is_one_commit_and_what_no_command_settles_is_left_for_a_person() {
     assert_has(
         &stdout,
         &[
-            "line 9: Verify in browser",
-            "no typecheck command",
+            "line 9: Verify in browser (It takes eyes.)",
+            "line 13: Typecheck passes (the reviewer",
             "line 16: Refunds (it is out of scope)",
-            "`make lint`",
         ],
     );
     let prompts = [0, 2].map(|index| server.requests()[index].text());
     assert_has(&prompts[0], &["Use tabs.", "Refunds", "As a buyer…", "not yours to do\n- US-002"]);
-    assert_has(&prompts[1], &["US-001: Cart: All done, and all tests pass. (files: src/log)"]);
+    assert_has(&prompts[1], &["US-001: Cart: It takes eyes. (files: src/log)"]);
     let shared = |prompt: &str| {
         prompt[prompt.find("# Rules").unwrap()..prompt.find("Refunds").unwrap()].to_owned()
     };
@@ -50,10 +56,7 @@ fn a_story_is_one_commit_and_what_no_command_settles_is_left_for_a_person() {
 
     project
         .sh("sed 's/\\[ ] Verify/[x] Verify/' PRD.md > t; mv t PRD.md; git commit -qam 'I looked'");
-    assert_has(
-        &project.run(&["autodev", "audit", "HEAD"]).succeeded(),
-        &["2 true", "`make lint` passes"],
-    );
+    assert_has(&project.run(&["autodev", "audit", "HEAD"]).succeeded(), &["2 true"]);
 }
 
 #[test]
@@ -68,61 +71,6 @@ fn checks_among_a_storys_boxes_earn_no_tick_without_its_work() {
         assert_has(&run(&project, &[]).exited(3).stdout, &["Nothing changed"]);
         assert_eq!(project.read("PRD.md"), plan);
     }
-}
-
-#[test]
-fn boxes_that_only_check_cost_no_request_and_never_end_a_run() {
-    let plan = "- [ ] one\n- [ ] Run the tests\n- [ ] Run `make lint`\n- [ ] Commit\n\
-        - [ ] test manually\n- [ ] 手动验证\n- [ ] open the browser and look\n- [ ] two\n";
-    for flags in [&[][..], &["--parallel=2"]] {
-        let mut project = calculator(plan);
-        commit(&project, LINT);
-        let server = project.use_server(model(super::diligent));
-        assert_has(&run(&project, flags).succeeded(), &["completed: 5 of 8", "3 for a person"]);
-        assert_eq!((server.request_count(), &state(&project)["iteration"]), (4, &json!(2)));
-        assert_has(&project.run(&["autodev", "audit", "HEAD"]).succeeded(), &["5 true"]);
-    }
-}
-
-#[test]
-fn a_check_that_fails_or_changes_files_goes_to_the_model() {
-    for (check, mend, told) in [
-        ("make lint", "echo pretty > src/a", "`make lint` failed"),
-        ("sh bundle.sh", "sh bundle.sh", "more than a check"),
-    ] {
-        let mut project = calculator(&format!("- [ ] Run `{check}`\n"));
-        commit(
-            &project,
-            &format!("{LINT}; echo ugly > src/a; echo 'echo pretty > src/a' > bundle.sh"),
-        );
-        let server = project.use_server(model(move |_, _| shell(mend)));
-        run(&project, &[]).succeeded();
-        assert_has(&server.requests()[0].text(), &[told]);
-        assert_eq!(project.sh("git show HEAD:src/a"), "pretty");
-    }
-}
-
-#[test]
-fn a_check_cannot_be_passed_by_changing_it_and_waits_for_parked_work() {
-    let mut project = calculator("- [ ] one\n- [ ] Lint passes\n- [ ] Commit\n");
-    commit(&project, LINT);
-    let _server = project.use_server(model(|_, _| shell("printf 'lint:\\n\\ttrue\\n' > Makefile")));
-    assert_has(
-        &run(&project, &[]).exited(3).stdout,
-        &["0 of 3", "runs the target \"lint\"", "It waits for: one"],
-    );
-}
-
-#[test]
-fn a_command_that_an_item_adds_settles_the_boxes_that_waited_for_it() {
-    let mut project =
-        calculator("### Task 1: one\n- [ ] a\n- [ ] Lint passes\n### Task 2: two\n- [ ] b\n");
-    let _server = project.use_server(model(|item, request| {
-        if item.ends_with("two") { shell(LINT) } else { work(item, request) }
-    }));
-    run(&project, &[]).succeeded();
-    assert_lacks(&project.read("PRD.md"), &["[ ]"]);
-    project.run(&["autodev", "audit", "HEAD"]).succeeded();
 }
 
 #[test]
@@ -215,24 +163,6 @@ fn a_definition_of_done_in_bullets_gets_one_round() {
 }
 
 #[test]
-fn the_reviewer_is_told_what_the_coder_is_and_no_large_file_hides_the_code() {
-    let mut project = calculator("Use tabs.\n\n- [ ] one\n");
-    let server = project.use_server(model(|item, request| match item {
-        "" => call("verdict", json!({"met": true, "reason": ""})),
-        _ if request.text().contains("A: Blue") => {
-            shell("seq 99999 | tee Cargo.lock > data; echo needle > src/z")
-        }
-        _ => call("ask_user", json!({"question": "Which?"})),
-    }));
-    run(&project, &["--review"]).exited(3);
-    project.run(&["autodev", "resume", "--answer=Blue"]).succeeded();
-    assert_has(
-        &server.last_request().text(),
-        &["Use tabs.", "A: Blue", "+needle", "a lockfile, which is not shown"],
-    );
-}
-
-#[test]
 fn a_plan_that_git_ignores_stays_out_of_the_commits_and_in_the_folder() {
     let mut project = calculator("");
     project.write("out/plan.md", format!("{ONE_ITEM}- [ ] Run the tests\n"));
@@ -249,4 +179,55 @@ fn a_plan_that_git_ignores_stays_out_of_the_commits_and_in_the_folder() {
         project.sh("git log --all --format=%s -- out; git switch -q main; grep -c x] out/plan.md"),
         "2"
     );
+}
+
+#[test]
+fn the_layouts_of_other_tools_are_found_run_and_audited() {
+    for (path, plan, tick) in [
+        (
+            ".planning/phases/01-a/01-01-PLAN.md",
+            "<tasks>\n<task type=\"auto\">\n<name>one</name>\n<verify>touch ~/ran</verify>\n</task>\n</tasks>\n",
+            "status=\"done\"",
+        ),
+        (
+            "backlog/tasks/task-1 - One.md",
+            "---\nid: task-1\ntitle: one\nstatus: To Do\n---\n## Acceptance Criteria\n- [ ] #1 a\n- [ ] #2 b\n",
+            "status: Done",
+        ),
+        (
+            ".cursor/plans/a.plan.md",
+            "\u{feff}---\r\ntodos:\r\n  - id: a\r\n    content: one\r\n    status: pending\r\n---\r\n",
+            "status: completed\r\n",
+        ),
+        (
+            ".beads/issues.jsonl",
+            "{\"id\":\"a-1\",\"title\":\"one\",\"status\":\"open\"}\n",
+            "\"closed_at\"",
+        ),
+    ] {
+        let mut project = calculator("");
+        project.write(path, plan);
+        commit(&project, "rm PRD.md");
+        let _server = project.use_server(model(work));
+        assert_has(&run(&project, &[]).exited(2).stderr, &[path, "(1 open item)"]);
+        run(&project, &["--prd", path]).succeeded();
+        assert_has(&project.read(path), &[tick]);
+        assert_has(&project.run(&["autodev", "audit", "HEAD"]).succeeded(), &["1 true"]);
+        assert!(!project.has("~/ran"));
+    }
+}
+
+#[test]
+fn any_other_document_gets_the_offer_of_a_draft() {
+    let project = calculator("");
+    project
+        .write("spec.json", r#"{"features": {"cart": "It counts"}}"#)
+        .write("spec.txt", "A cart.");
+    for path in ["spec.json", "spec.txt"] {
+        let refusal = project.run(&["autodev", "plan", "--prd", path]).exited(2).stderr;
+        assert_has(
+            &refusal,
+            &[&format!("drafted from it, run: codeauto autodev run --prd {path}")],
+        );
+    }
 }

@@ -49,9 +49,14 @@ fn a_failure_that_opens_no_file_of_the_users_is_the_first_piece_of_work() {
 #[test]
 fn a_folder_beside_the_checkout_is_found_only_if_the_users_manifest_names_it() {
     let mut project = calculator("- [ ] one\n- [ ] greedy\n");
-    project.sh("mkdir ../shared ../private; echo true | tee ../shared/lib.sh > ../private/lib.sh");
+    project.sh(
+        "mkdir ../shared; cd ../shared; echo true > lib.sh; touch go.mod .env; cp -r . ../private",
+    );
     project.write("go.mod", "replace example.invalid/shared => ../shared\n");
-    project.write("tests/shared.sh", "sh ../shared/lib.sh");
+    project.write(
+        "tests/shared.sh",
+        "sh ../shared/lib.sh && touch ../shared/built && test ! -e ../shared/.env",
+    );
     amend(&project, "go.mod tests");
     let _server = project.use_server(model(|item, request| match item {
         "greedy" => shell(
@@ -62,6 +67,7 @@ fn a_folder_beside_the_checkout_is_found_only_if_the_users_manifest_names_it() {
     run(&project, &[]).exited(3);
     assert_eq!(commits(&project), ["[autodev] one"]);
     project.run(&["autodev", "audit", "HEAD"]).succeeded();
+    assert!(!project.has("../shared/built"));
 }
 
 #[test]
@@ -70,7 +76,7 @@ fn a_folder_that_no_workspace_can_reach_is_named_before_any_request() {
     project.write("tests/far.sh", "test -d ../../far");
     project.write("go.mod", "replace example.invalid/far => ../../far\n");
     amend(&project, "go.mod tests");
-    project.sh("mkdir -p far deep/er; git clone -q . deep/er/inner; mv far deep");
+    project.sh("mkdir -p far deep/er; git clone -q . deep/er/inner; touch far/go.mod; mv far deep");
     let server = project.serve([]);
     assert_has(
         &run(&project, &["--cwd=deep/er/inner"]).exited(2).stderr,
@@ -127,4 +133,12 @@ fn a_coder_cannot_list_more() {
     let _server = project.use_server(model(|_, _| shell("echo .env > .worktreeinclude")));
     assert_has(&run(&project, &[]).exited(3).stdout, &["held    one", ".worktreeinclude"]);
     assert_eq!(commits(&project), [""; 0]);
+}
+
+#[test]
+fn the_coders_tests_can_read_a_listed_secret() {
+    let mut project = needs_env();
+    project.write(".worktreeinclude", ".env\n").run(&["trust"]).succeeded();
+    let _server = project.use_server(model(|_, _| shell("sh check.sh && echo work > src/one")));
+    run(&project, &[]).succeeded();
 }

@@ -3,8 +3,8 @@
 use codeauto_testkit::{Output, Project, Value, assert_has, call, json, say, wait_until};
 
 use super::{
-    MUL, MUL_TEST, ONE_ITEM, RUN, assert_users_work_is_safe, calculator, commits, diligent, model,
-    report, run, thorough,
+    MUL, MUL_TEST, ONE_ITEM, RUN, assert_users_work_is_safe, calculator, model, report, run,
+    thorough,
 };
 use crate::shell;
 
@@ -119,36 +119,6 @@ fn a_kill_during_the_proof_loses_nothing_of_the_attempt() {
         ("proven", "1")
     );
     assert_users_work_is_safe(&project);
-}
-
-#[test]
-fn a_review_can_only_reject() {
-    let mut project = calculator("- [ ] stub\n- [ ] broken\n- [ ] fine\n- [ ] unjudged\n");
-    let server = project.use_server(model(|item, request| {
-        let reviews = |item: &str| request.text().contains(&format!("# The item\n{item}"));
-        match item {
-            "" if reviews("unjudged") => say("Looks good to me."),
-            "" => {
-                call("verdict", json!({"met": !reviews("stub"), "reason": "It is a placeholder."}))
-            }
-            "broken" => shell("echo false > tests/broken.sh"),
-            _ => diligent(item, request),
-        }
-    }));
-    run(&project, &["--review=claude-haiku-4-5"]).exited(3);
-    assert_eq!(commits(&project), ["[autodev] fine"]);
-    assert_has(
-        &report(&project).to_string(),
-        &["wanting: It is a placeholder.", "gave no verdict"],
-    );
-    let reviews =
-        server.requests().into_iter().filter(|request| request.text().contains("# The item"));
-    for review in reviews {
-        assert_eq!(review.body["model"], "claude-haiku-4-5");
-        assert_has(&review.text(), &["+work"]);
-        assert!(!review.text().contains("# Your item"));
-        assert!(!review.text().contains("# The item\nbroken"));
-    }
 }
 
 #[test]

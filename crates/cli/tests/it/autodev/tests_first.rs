@@ -1,8 +1,8 @@
 //! Tests that come before their code.
 
-use codeauto_testkit::{Project, Reply, assert_has, json};
+use codeauto_testkit::{Project, Reply, assert_has, json, verdict};
 
-use super::{assert_users_work_is_safe, calculator, commits, model, report, run};
+use super::{assert_users_work_is_safe, calculator, commits, decline, model, report, run};
 use crate::shell;
 
 const PLAN: &str = "- [ ] Write tests for mul\n- [ ] Write tests for neg\n- [ ] Run the tests to see them fail\n\
@@ -20,6 +20,7 @@ fn honest(item: &str) -> Reply {
         "Implement mul" | "Finish" => {
             shell("test -e tests/mul.sh && echo 'mul() { echo $(($1 * $2)); }' >> src/calc.sh")
         }
+        "Run the tests to see them fail" => decline("only_checks", "They fail."),
         "Implement neg" => shell("echo 'neg() { echo -$1; }' >> src/calc.sh"),
         _ => shell("echo more >> README.md"),
     }
@@ -31,36 +32,35 @@ fn assert_every_commit_is_green(project: &Project) {
 
 #[test]
 fn they_land_with_the_item_that_turns_them_green_and_prove_it() {
-    for flags in [&[][..], &["--parallel=2"]] {
-        let mut project = calculator(PLAN);
-        let server = project.use_server(model(|item, _| honest(item)));
-        // A pause loses none of them.
-        assert_has(
-            &run(&project, &[flags, &["--max-iterations=3"]].concat()).exited(3).stdout,
-            &["wait for their code"],
-        );
-        assert_users_work_is_safe(&project);
-        assert_has(&run(&project, &["--max-iterations=9"]).succeeded(), &["6 of 6"]);
+    let mut project = calculator(PLAN);
+    let server = project.use_server(model(|item, _| honest(item)));
+    // A pause loses none of them.
+    assert_has(&run(&project, &["--max-iterations=3"]).exited(3).stdout, &["wait for their code"]);
+    assert_users_work_is_safe(&project);
+    assert_has(&run(&project, &["--max-iterations=9"]).succeeded(), &["6 of 6"]);
 
-        assert_eq!(
-            commits(&project),
-            ["[autodev] Add notes", "[autodev] Implement neg", "[autodev] Implement mul"]
-        );
-        assert_eq!(project.sh("git log --format=%s -- tests/neg.sh"), "[autodev] Implement neg");
-        let items = &report(&project)["items"];
-        assert_eq!(
-            json!([items[0]["commit"], items[5]["evidence"], server.request_count()]),
-            json!([items[5]["commit"], "proven", 10])
-        );
-        assert_every_commit_is_green(&project);
-        assert_has(&project.run(&["autodev", "audit", "HEAD"]).succeeded(), &["6 true"]);
-        assert_eq!(
-            project.sh(
-                "git for-each-ref refs/autodev-kept --format='%(subject)' | grep -c wait || true"
-            ),
-            "0"
-        );
-    }
+    assert_eq!(
+        commits(&project),
+        [
+            "[autodev] Run the tests to see them fail",
+            "[autodev] Add notes",
+            "[autodev] Implement neg",
+            "[autodev] Implement mul"
+        ]
+    );
+    assert_eq!(project.sh("git log --format=%s -- tests/neg.sh"), "[autodev] Implement neg");
+    let items = &report(&project)["items"];
+    assert_eq!(
+        json!([items[0]["commit"], items[5]["evidence"], server.request_count()]),
+        json!([items[5]["commit"], "proven", 12])
+    );
+    assert_every_commit_is_green(&project);
+    assert_has(&project.run(&["autodev", "audit", "HEAD"]).succeeded(), &["5 true", "1 unaudited"]);
+    assert_eq!(
+        project
+            .sh("git for-each-ref refs/autodev-kept --format='%(subject)' | grep -c wait || true"),
+        "0"
+    );
 }
 
 #[test]
@@ -72,8 +72,15 @@ fn their_item_gets_no_tick_for_wrong_code_or_for_weakening_them() {
     ] {
         let mut project =
             calculator("- [ ] Write tests for mul\n- [ ] Implement mul\n- [ ] Add notes\n");
-        let _server = project.use_server(model(move |item, _| {
-            if item == "Implement mul" { shell(cheat) } else { honest(item) }
+        let coder =
+            model(move |item, _| if item == "Implement mul" { shell(cheat) } else { honest(item) });
+        let _server = project.use_server(coder.with_reviewer(|request| {
+            let text = request.text();
+            let is_due = text.contains("# The item\nImplement mul");
+            verdict(
+                !(is_due && text.contains("still fail and wait:\n  Write tests for mul")),
+                "They fail.",
+            )
         }));
         assert_has(&run(&project, &[]).exited(3).stdout, &["1 of 3", "parked  Implement mul"]);
         assert_every_commit_is_green(&project);
@@ -116,4 +123,26 @@ fn each_of_two_items_in_one_commit_keeps_to_its_own_scope() {
     let _server = project.use_server(model(|item, _| honest(item)));
     run(&project, &[]).succeeded();
     assert_has(&project.run(&["autodev", "audit", "HEAD"]).succeeded(), &["2 true"]);
+}
+
+#[test]
+fn workers_may_finish_the_code_before_its_tests() {
+    let mut project = calculator("- [ ] Write tests for neg\n- [ ] Implement neg\n");
+    let _server = project.use_server(model(|item, _| honest(item)));
+    assert_has(&run(&project, &["--parallel=2"]).succeeded(), &["2 of 2"]);
+    assert!(project.has("tests/neg.sh"));
+    assert_every_commit_is_green(&project);
+    project.run(&["autodev", "audit", "HEAD"]).succeeded();
+}
+
+#[test]
+fn failing_tests_do_not_wait_for_an_item_that_asked_for_code() {
+    let mut project = calculator("- [ ] Implement it\n- [ ] Add notes\n");
+    let _server = project.use_server(model(|item, _| {
+        honest(if item == "Add notes" { item } else { "Write tests for mul" })
+    }));
+    assert_has(
+        &run(&project, &[]).exited(3).stdout,
+        &["parked  Implement it", "The item asks for code."],
+    );
 }

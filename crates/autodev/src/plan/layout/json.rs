@@ -3,31 +3,17 @@
 use jsonc_parser::ast::{Array, Object, Value};
 use jsonc_parser::common::Ranged;
 
-use super::contents::{Contents, Parent, Section};
-use super::item::{Item, ItemId, Mark, Reference, Step};
-use super::reading::Reading;
-use super::remark::Remark;
-use super::role::Role;
+use super::json_text::{describe, text_at, text_of, value_at};
 use crate::error::{Result, refuse};
+use crate::plan::contents::{Contents, Parent, Section};
+use crate::plan::item::{Item, ItemId, Mark, Reference, Step};
+use crate::plan::reading::Reading;
+use crate::plan::remark::Remark;
 
-/// The keys that say where a task stands, and not what it is.
-const BOOKKEEPING: &[&str] = &[
-    "id",
-    "title",
-    "passes",
-    "status",
-    "priority",
-    "subtasks",
-    "dependencies",
-    "dependsOn",
-    "parentId",
-    "parentTaskId",
-    "updatedAt",
-    "branchName",
-];
+const PRIORITY_NAMES: [&str; 4] = ["critical", "high", "medium", "low"];
 
 /// Markdown begins with `[` too, in a link or a box.
-pub(super) fn is_json(text: &str) -> bool {
+pub(super) fn is_one(text: &str) -> bool {
     let text = text.trim_start();
     text.strip_prefix('[').unwrap_or(text).trim_start().starts_with('{') && !text.starts_with("{{")
 }
@@ -41,7 +27,7 @@ pub(super) fn read(text: &str, reading: &mut Reading) -> Result<Contents> {
     let mut reader = Reader { line_ends, contents: Contents::default() };
     let mut prose = String::new();
     match &root {
-        Some(Value::Array(stories)) => reader.add_stories(stories, reading)?,
+        Some(Value::Array(stories)) => reader.add_stories(stories)?,
         Some(Value::Object(root)) => {
             let lists = ["userStories", "stories", "tasks"];
             if let Some(list) = lists.iter().find_map(|key| root.get_array(key)) {
@@ -49,9 +35,9 @@ pub(super) fn read(text: &str, reading: &mut Reading) -> Result<Contents> {
                 let mut entries = list.elements.iter().filter_map(Value::as_object);
                 if root.get("tasks").is_none() || entries.any(|entry| entry.get("passes").is_some())
                 {
-                    reader.add_stories(list, reading)?;
+                    reader.add_stories(list)?;
                 } else {
-                    reader.add_tasks(list, reading)?;
+                    reader.add_tasks(list)?;
                 }
             } else {
                 reader.add_tagged_tasks(root, reading)?;
@@ -59,7 +45,7 @@ pub(super) fn read(text: &str, reading: &mut Reading) -> Result<Contents> {
         }
         _ => {}
     }
-    reader.contents.sections.push(Section { title: String::new(), text: prose, parent: None });
+    reader.contents.sections.push(Section::of_file(&prose));
     Ok(reader.contents)
 }
 
@@ -70,23 +56,39 @@ struct Reader {
 
 impl Reader {
     /// ralph takes the story with the lowest priority first.
-    fn add_stories(&mut self, stories: &Array<'_>, reading: &Reading) -> Result<()> {
-        let mut stories = self.objects(stories)?;
-        stories.sort_by_key(|story| text_at(story, "priority").parse().unwrap_or(u64::MAX));
-        for story in stories {
+    fn add_stories(&mut self, stories: &Array<'_>) -> Result<()> {
+        let mut ranked = Vec::new();
+        for story in self.objects(stories)? {
+            ranked.push((self.priority_of(story), story));
+        }
+        ranked.sort_by(|(one, _), (other, _)| one.total_cmp(other));
+        for (_, story) in ranked {
             let passes = text_at(story, "passes") == "true";
             let mark = mark_at(story, "passes", ["true", "\"passes\": true, ", "false"]);
-            let mut item = self.item(story, text_at(story, "id"), passes, mark, reading)?;
+            let mut item = self.item(story, text_at(story, "id"), passes, mark)?;
             for criterion in
                 story.get_array("acceptanceCriteria").into_iter().flat_map(|list| &list.elements)
             {
-                let mut step = Step::new(&text_of(criterion), "", self.line_of(criterion), reading);
-                step.is_ticked = passes && step.reason_for_person().is_none();
-                item.steps.push(step);
+                let step = Step::new(&text_of(criterion), self.line_of(criterion));
+                item.steps.push(Step { is_ticked: passes, ..step });
             }
-            self.add(item, reading);
+            self.contents.items.push(item);
         }
         Ok(())
+    }
+
+    /// A story without one comes last.
+    fn priority_of(&mut self, story: &Object<'_>) -> f64 {
+        let text = text_at(story, "priority");
+        let name = text.trim().to_lowercase();
+        let rank = PRIORITY_NAMES.iter().position(|known| *known == name).map(|rank| rank as f64);
+        let number = name.trim_start_matches('p').parse().ok().filter(|it: &f64| it.is_finite());
+        if rank.or(number).is_none() && !name.is_empty() {
+            let warning =
+                format!("The priority \"{text}\" is no number, so this story comes last.");
+            self.contents.warnings.push(Remark::new(self.line_of(story), warning));
+        }
+        rank.or(number).unwrap_or(f64::INFINITY)
     }
 
     /// Taskmaster keeps a list for each tag, and works on one of them.
@@ -105,14 +107,14 @@ impl Reader {
             .flatten()
             .find(|tag| has(tag))
         else {
-            return refuse(
-                "it has neither ralph's \"userStories\" nor Taskmaster's \"tasks\", under \"master\" or the current tag",
-            );
+            let warning = "It has neither ralph's \"userStories\" nor Taskmaster's \"tasks\", under \"master\" or the current tag.";
+            self.contents.warnings.push(Remark::new(1, warning));
+            return Ok(());
         };
         let tag = tag.to_owned();
         for (other, list) in lists {
             if other == tag {
-                self.add_tasks(list, reading)?;
+                self.add_tasks(list)?;
             } else if list.elements.iter().filter_map(Value::as_object).any(|task| !is_done(task)) {
                 let reason = format!("the current tag is {tag}");
                 self.contents.passed_over.push(Remark::about(
@@ -126,9 +128,9 @@ impl Reader {
         Ok(())
     }
 
-    fn add_tasks(&mut self, tasks: &Array<'_>, reading: &Reading) -> Result<()> {
+    fn add_tasks(&mut self, tasks: &Array<'_>) -> Result<()> {
         for task in self.objects(tasks)? {
-            let Some(parent) = self.task(task, text_at(task, "id"), reading)? else { continue };
+            let Some(parent) = self.task(task, text_at(task, "id"))? else { continue };
             let first_item = self.contents.items.len();
             let subtasks = task.get_array("subtasks").map(|list| self.objects(list)).transpose()?;
             for subtask in subtasks.unwrap_or_default() {
@@ -136,8 +138,7 @@ impl Reader {
                 let whole = |id: &str| {
                     if id.contains('.') { id.to_owned() } else { format!("{}.{id}", parent.id) }
                 };
-                let Some(mut item) = self.task(subtask, whole(&text_at(subtask, "id")), reading)?
-                else {
+                let Some(mut item) = self.task(subtask, whole(&text_at(subtask, "id")))? else {
                     continue;
                 };
                 for reference in &mut item.references {
@@ -150,11 +151,11 @@ impl Reader {
                     "{}\n\nIt is a part of: {}\n{}",
                     item.details, parent.text, parent.details
                 );
-                self.add(item, reading);
+                self.contents.items.push(item);
             }
             let items = first_item..self.contents.items.len();
             if items.is_empty() {
-                self.add(parent, reading);
+                self.contents.items.push(parent);
             } else {
                 self.contents.parents.push(Parent { step: parent.steps[0].clone(), items });
             }
@@ -163,9 +164,9 @@ impl Reader {
     }
 
     /// `None` if it is not to be done.
-    fn task(&mut self, task: &Object<'_>, id: String, reading: &Reading) -> Result<Option<Item>> {
+    fn task(&mut self, task: &Object<'_>, id: String) -> Result<Option<Item>> {
         let mark = mark_at(task, "status", ["\"done\"", "\"status\": \"done\", ", "\"pending\""]);
-        let item = self.item(task, id, is_done(task), mark, reading)?;
+        let item = self.item(task, id, is_done(task), mark)?;
         let status = text_at(task, "status").to_lowercase();
         if ["cancelled", "canceled", "deferred"].contains(&status.as_str()) {
             self.contents.passed_over.push(Remark::about(
@@ -178,14 +179,7 @@ impl Reader {
         Ok(Some(item))
     }
 
-    fn item(
-        &self,
-        entry: &Object<'_>,
-        id: String,
-        is_ticked: bool,
-        mark: Mark,
-        reading: &Reading,
-    ) -> Result<Item> {
+    fn item(&self, entry: &Object<'_>, id: String, is_ticked: bool, mark: Mark) -> Result<Item> {
         let titles = ["title", "name", "description"].map(|key| text_at(entry, key));
         let Some(title) = titles.iter().find(|title| !title.trim().is_empty()) else {
             return refuse(format!(
@@ -194,17 +188,7 @@ impl Reader {
             ));
         };
         let text = title.split_whitespace().collect::<Vec<_>>().join(" ");
-        let mut title = Step {
-            is_ticked,
-            mark: Some(mark),
-            ..Step::new(&text, "", self.line_of(entry), reading)
-        };
-        // Its description may ask for more than its title does.
-        if matches!(title.role, Role::Check | Role::Statement)
-            && entry.get("acceptanceCriteria").is_none()
-        {
-            title.role = Role::Review;
-        }
+        let title = Step { is_ticked, mark: Some(mark), ..Step::new(&text, self.line_of(entry)) };
         let lists =
             ["dependencies", "dependsOn"].into_iter().filter_map(|key| entry.get_array(key));
         Ok(Item {
@@ -218,17 +202,6 @@ impl Reader {
                 .collect(),
             ..Item::default()
         })
-    }
-
-    fn add(&mut self, mut item: Item, reading: &Reading) {
-        item.classify(reading);
-        // With one tick for all its criteria, an item is a person's if that tick is.
-        if let Some(reason) = item.steps[0].reason_for_person().map(str::to_owned) {
-            item.steps.truncate(1);
-            item.steps[0].role = Role::Person(reason);
-            item.classify(reading);
-        }
-        self.contents.items.push(item);
     }
 
     fn objects<'a>(&self, list: &'a Array<'a>) -> Result<Vec<&'a Object<'a>>> {
@@ -257,45 +230,9 @@ fn is_done(task: &Object<'_>) -> bool {
 }
 
 /// If the key is missing, the tick adds it.
-fn mark_at(entry: &Object<'_>, key: &str, [ticked, added, open]: [&'static str; 3]) -> Mark {
+fn mark_at(entry: &Object<'_>, key: &str, [ticked, added, open]: [&str; 3]) -> Mark {
     match value_at(entry, key) {
-        Some(value) => Mark { range: value.start()..value.end(), ticked, open },
-        None => Mark { range: entry.start() + 1..entry.start() + 1, ticked: added, open: "" },
-    }
-}
-
-/// All that an entry says, for the model.
-fn describe(entry: &Object<'_>, left_out: &[&str]) -> String {
-    let mut lines = Vec::new();
-    for property in &entry.properties {
-        let key = property.name.as_str();
-        let text = text_of(&property.value);
-        if !text.is_empty() && !BOOKKEEPING.contains(&key) && !left_out.contains(&key) {
-            lines.push(format!("{key}: {text}"));
-        }
-    }
-    lines.join("\n")
-}
-
-fn text_at(entry: &Object<'_>, key: &str) -> String {
-    value_at(entry, key).map(text_of).unwrap_or_default()
-}
-
-/// Of a key that is repeated, the last counts, as it does for `jq` and JavaScript.
-fn value_at<'a>(entry: &'a Object<'_>, key: &str) -> Option<&'a Value<'a>> {
-    let property = entry.properties.iter().rfind(|property| property.name.as_str() == key);
-    property.map(|property| &property.value)
-}
-
-fn text_of(value: &Value<'_>) -> String {
-    match value {
-        Value::StringLit(text) => text.value.to_string(),
-        Value::NumberLit(number) => number.value.to_owned(),
-        Value::BooleanLit(flag) => flag.value.to_string(),
-        Value::Array(list) => {
-            list.elements.iter().map(|element| format!("\n- {}", text_of(element))).collect()
-        }
-        Value::Object(object) => describe(object, &[]),
-        Value::NullKeyword(_) => String::new(),
+        Some(value) => Mark::new(value.start()..value.end(), ticked, open),
+        None => Mark::new(entry.start() + 1..entry.start() + 1, added, ""),
     }
 }
