@@ -20,7 +20,7 @@ def shell(scratch: Scratch, script: str) -> bytes:
 
 def check(scratch: Scratch, name: str, setup: str, stored_start: bytes) -> None:
     shell(scratch, f"{START}\n{setup}\ngit add . && git commit -qm start")
-    model = scratch.script([("run_command", {"command": CHANGE})])
+    model = scratch.coder(CHANGE)
     done = scratch.run("autodev", "run", "--yes", "--verify", VERIFY, *model)
     assert done.returncode == 0, done.stderr + done.stdout
     assert shell(scratch, "git cat-file blob HEAD:new.bin").startswith(stored_start)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass, field
@@ -87,13 +86,8 @@ def play(runner: Runner, operator: str) -> dict[str, object]:
         homes = {"CARGO_HOME": str(Path.home() / ".cargo"), "RUSTUP_HOME": str(Path.home() / ".rustup")}
         scratch.variables = homes | {name: os.environ[name] for name in KEPT if name in os.environ}
         first = runner.files | runner.version(None) | {".gitignore": "target\nbuild\n.gradle\nnode_modules\nCargo.lock\n", "PRD.md": "- [ ] mul\n"}
-        for base, files in [("work", first), ("change", runner.version(operator))]:
-            for name, text in files.items():
-                (scratch.root / base / name).parent.mkdir(parents=True, exist_ok=True)
-                (scratch.root / base / name).write_text(text)
-        setup = "git init -q && git config user.name T && git config user.email t@example.invalid && git add . && git commit -qm start"
-        subprocess.run(setup, shell=True, cwd=scratch.root / "work", check=True)
-        model = scratch.script([("run_command", {"command": f"cp -R {scratch.root}/change/. ."})])
+        scratch.commit(first)
+        model = scratch.coder(scratch.command_that_writes(runner.version(operator)))
         mode = ["--permission-mode=bypass"] if runner in BY_HAND.values() else []
         done = scratch.run("autodev", "run", "--yes", "--json", "--no-docs", "--verify", runner.verify, *runner.flags, *mode, *model)
         report = json.loads(done.stdout)

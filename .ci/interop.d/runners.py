@@ -1,7 +1,6 @@
 """`cargo test`, `npm test` and `pytest` inside each sandbox, in a checkout and in a run's workspaces, and their results by test."""
 
 import os
-import subprocess
 import tempfile
 from pathlib import Path
 
@@ -20,12 +19,7 @@ TESTS = "cargo test --offline && npm test && pytest"
 
 
 def prepare(scratch: Scratch, backend: str) -> None:
-    work = scratch.root / "work"
-    for name, text in FILES.items():
-        (work / name).parent.mkdir(exist_ok=True)
-        (work / name).write_text(text)
-    setup = "git init -q && git config user.name T && git config user.email t@example.invalid && git add . && git commit -qm start"
-    subprocess.run(setup, shell=True, cwd=work, check=True)
+    scratch.commit(FILES)
     homes = {name: os.environ.get(name, str(Path.home() / folder)) for name, folder in [("CARGO_HOME", ".cargo"), ("RUSTUP_HOME", ".rustup")]}
     scratch.variables = homes | {"CODEAUTO_SANDBOX": backend}
 
@@ -34,7 +28,7 @@ def check(scratch: Scratch, backend: str) -> None:
     prepare(scratch, backend)
     [result] = scratch.results([("run_command", {"command": TESTS})], "--permission-mode=auto")
     assert not result.startswith("ERROR") and result.count("1 passed") == 2, result
-    model = scratch.script([("run_command", {"command": "touch new && git add new && git commit -qm new"})])
+    model = scratch.coder("touch new && git add new && git commit -qm new")
     done = scratch.run("autodev", "run", "--yes", "--worktree", "--verify", TESTS, *model)
     assert done.returncode == 0 and "Sandbox:" not in done.stderr, done.stderr + done.stdout
     print(f"ok  cargo, npm and pytest under {backend}")
@@ -43,7 +37,7 @@ def check(scratch: Scratch, backend: str) -> None:
 def check_results(scratch: Scratch, verify: str, change: str, expected: str) -> None:
     """A model that runs `change` gets no tick, and is told `expected`."""
     prepare(scratch, "auto")
-    model = scratch.script([("run_command", {"command": change})])
+    model = scratch.coder(change)
     done = scratch.run("autodev", "run", "--yes", "--max-iterations=1", "--verify", verify, *model)
     assert done.returncode == 3 and expected in done.stdout + done.stderr, done.stderr + done.stdout
     print(f"ok  {verify}: {expected}")

@@ -3,11 +3,22 @@
 import json
 import os
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 Json = dict[str, object]
 Call = tuple[str, Json]
+
+
+def calling(call: Call) -> Json:
+    return {"calls": [{"name": call[0], "input": call[1]}]}
+
+
+def write(folder: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
 
 
 @dataclass
@@ -26,12 +37,25 @@ class Scratch:
             command, cwd=self.root / "work", env=variables | self.variables, input=stdin, text=True, capture_output=True, timeout=600, check=False
         )
 
-    def script(self, calls: list[Call]) -> list[str]:
-        """The flags that make the model do `calls`, one a reply."""
-        replies: list[Json] = [{"calls": [{"name": name, "input": arguments}]} for name, arguments in calls]
+    def commit(self, files: dict[str, str]) -> None:
+        """Makes a repository whose first commit has `files`."""
+        write(self.root / "work", files)
+        setup = "git init -qb main && git config user.name T && git config user.email t@example.invalid && git add . && git commit -qm start"
+        subprocess.run(setup, shell=True, cwd=self.root / "work", check=True)
+
+    def command_that_writes(self, files: dict[str, str]) -> str:
+        write(self.root / "change", files)
+        return f"cp -R {self.root}/change/. ."
+
+    def script(self, calls: list[Call], then: Sequence[Json] = ()) -> list[str]:
+        """The flags that make the model do `calls`, one a reply, end its turn, and give the replies `then`."""
         path = self.root / "script.json"
-        path.write_text(json.dumps([*replies, {"text": "done"}, {"text": "still done"}]))
+        path.write_text(json.dumps([*map(calling, calls), {"text": "done"}, *then, {"text": "still done"}]))
         return ["--mock-script", str(path)]
+
+    def coder(self, command: str) -> list[str]:
+        """The flags of a coder that runs `command`, and of a reviewer that passes it."""
+        return self.script([("run_command", {"command": command})], [calling(("verdict", {"met": True, "reason": "It is whole."}))])
 
     def results(self, calls: list[Call], *flags: str) -> list[str]:
         """What the model got for each call. An error begins with "ERROR"."""

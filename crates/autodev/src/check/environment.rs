@@ -7,10 +7,8 @@ use crate::disk;
 use crate::error::{Error, Result};
 use crate::git::file_name;
 
-const REPORTERS: [(&str, &str); 2] = [
-    ("node.cjs", include_str!("reporters/node.cjs")),
-    ("sitecustomize.py", include_str!("reporters/sitecustomize.py")),
-];
+/// Node counts no file in such a folder towards a project's coverage.
+const NODE_REPORTER: &str = "node_modules/node.cjs";
 
 const PYTEST_OPTION: &str = "-rpsxXEf";
 const GO_OPTION: &str = "-test.v";
@@ -18,7 +16,7 @@ const GO_OPTION: &str = "-test.v";
 /// A runner that does not know one of our options names it, as pytest does with `-p no:terminal`. The check
 /// then has to run without any.
 pub(super) fn refuses_our_options(output: &str) -> bool {
-    [PYTEST_OPTION, GO_OPTION, "NODE_OPTIONS", REPORTERS[0].0].iter().any(|it| output.contains(it))
+    [PYTEST_OPTION, GO_OPTION, "NODE_OPTIONS", NODE_REPORTER].iter().any(|it| output.contains(it))
 }
 
 pub(super) struct Reporting<'a> {
@@ -51,7 +49,7 @@ impl Reporting<'_> {
         }
         let Some(results) = self.results else { return Ok(variables) };
         let folder = install_reporters(self.home)?;
-        let preload = serde_json::Value::from(folder.join(REPORTERS[0].0).to_string_lossy());
+        let preload = serde_json::Value::from(folder.join(NODE_REPORTER).to_string_lossy());
         variables.push(self.with_option("NODE_OPTIONS", &format!("--require {preload}")));
         let users_path = (self.users_value)("PYTHONPATH");
         let others = std::env::split_paths(&users_path).filter(|_| !users_path.is_empty());
@@ -90,7 +88,11 @@ fn pytest_selection(workspace: &Path, only: &[String]) -> String {
 /// They lie where the sandbox lets no command write.
 fn install_reporters(home: &Path) -> Result<PathBuf> {
     let folder = home.join("cache/reporters");
-    for (name, source) in REPORTERS {
+    // Python's coverage counts no code whose file has a name in angle brackets.
+    let python = serde_json::Value::from(include_str!("reporters/sitecustomize.py"));
+    let python = format!("exec(compile({python}, '<codeauto>', 'exec'))  # pragma: no cover\n");
+    let node = include_str!("reporters/node.cjs");
+    for (name, source) in [(NODE_REPORTER, node), ("sitecustomize.py", &python)] {
         let file = folder.join(name);
         if !std::fs::read(&file).is_ok_and(|bytes| bytes == source.as_bytes()) {
             disk::write(&file, source.as_bytes())?;

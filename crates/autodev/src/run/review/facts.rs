@@ -45,7 +45,7 @@ pub(super) fn gather(
         let since = if earlier == tree { "this very change" } else { "an earlier version" };
         let reason = both_ends(reason, MAX_OBJECTION_CHARS);
         facts.0.push(format!(
-            "Another reviewer has rejected {since}. Pass it only if this does not hold: {reason}"
+            "Another reviewer has rejected {since}. Check its points yourself, and reject the change if one of them holds: {reason}"
         ));
     }
     facts.add_unfinished(diff);
@@ -102,16 +102,25 @@ impl Facts {
         let before = &task.state.baseline().tests;
         let now = &change.baseline.tests;
         let is_new = |name: &&str| !before.by_name.contains_key(*name);
-        self.list("These tests fail without the change", &change.tests_that_need_it);
+        self.list(
+            "These tests fail, or do not load, without the change",
+            &change.tests_that_need_it,
+        );
+        if change.fails_without && change.tests_that_need_it.is_empty() {
+            self.0.push("A check fails without the change.".to_owned());
+        }
         let others = now.names(TestOutcome::Passed).filter(is_new);
         let others = others.filter(|name| !change.tests_that_need_it.iter().any(|it| it == name));
         self.list("These new tests pass, and were not seen to fail without it", others);
-        if now.skipped > before.skipped {
+        let skipped = now.names(TestOutcome::Skipped).filter(is_new);
+        self.list("These new tests are skipped, or expected to fail", skipped);
+        if now.skipped > before.skipped && !now.are_named() {
             let more = now.skipped - before.skipped;
             self.0.push(format!("More tests are skipped or expected to fail than before: {more}."));
         }
-        self.0
-            .extend(landed.unproven.as_ref().map(|reason| format!("It is not proven: {reason}.")));
+        if let Some(reason) = &landed.unproven {
+            self.0.push(format!("No test proves it, which alone is no fault: {reason}."));
+        }
         let survivors =
             landed.survivors.iter().map(|it| format!("{}:{} with {}", it.path, it.line, it.fault));
         self.list("Its tests still pass when these faults are put in", survivors);

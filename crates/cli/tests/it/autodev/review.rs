@@ -55,7 +55,7 @@ fn the_reviewer_gets_what_code_has_found() {
     );
     assert_has(
         &undo,
-        &["the earlier item \"mul\" added:\n  src/calc.sh: limit=7", "It is not proven"],
+        &["the earlier item \"mul\" added:\n  src/calc.sh: limit=7", "No test proves it"],
     );
 }
 
