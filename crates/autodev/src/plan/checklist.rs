@@ -30,6 +30,8 @@ pub(crate) struct Checklist {
     pub(crate) warnings: Vec<Remark>,
     /// The open boxes that are not work.
     pub(crate) passed_over: Vec<Remark>,
+    /// The headings that have text and no item.
+    pub(crate) background: Vec<Remark>,
     parents: Vec<Parent>,
     sections: Vec<Section>,
     indexes: HashMap<ItemId, usize>,
@@ -92,8 +94,15 @@ impl Checklist {
             }
         }
         order::resolve(&mut contents, &reading)?;
-        let Contents { items, criteria, mut warnings, mut passed_over, parents, sections } =
-            contents;
+        let Contents {
+            items,
+            criteria,
+            mut warnings,
+            mut passed_over,
+            background,
+            parents,
+            sections,
+        } = contents;
         warnings.sort_by_key(|remark| remark.line);
         passed_over.sort_by_key(|remark| remark.line);
         let text = text.to_owned();
@@ -104,6 +113,7 @@ impl Checklist {
             criteria,
             warnings,
             passed_over,
+            background,
             parents,
             sections,
             indexes,

@@ -12,6 +12,7 @@ pub(super) struct Contents {
     pub(super) criteria: Vec<Step>,
     pub(super) warnings: Vec<Remark>,
     pub(super) passed_over: Vec<Remark>,
+    pub(super) background: Vec<Remark>,
     pub(super) parents: Vec<Parent>,
     pub(super) sections: Vec<Section>,
 }

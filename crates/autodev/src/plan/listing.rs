@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 use super::terms::MayChange;
 use super::{Checklist, Item, Remark};
 
+pub(crate) const BACKGROUND: &str = "No box, so read only as background";
+
 pub(crate) fn text(checklist: &Checklist) -> String {
     let mut text: String = checklist.items.iter().map(|item| format!("{item}\n")).collect();
     let criteria: Vec<_> =
@@ -14,6 +16,7 @@ pub(crate) fn text(checklist: &Checklist) -> String {
     text.push_str(&list("Definition of done", &criteria));
     text.push_str(&list("For a person", &checklist.for_person()));
     text.push_str(&list("Passed over", &checklist.passed_over));
+    text.push_str(&list(BACKGROUND, &checklist.background));
     text.push_str(&list("Warnings", &checklist.warnings));
     text
 }
@@ -28,6 +31,7 @@ pub(crate) fn json(checklist: &Checklist) -> Value {
         ("definition_of_done", &criteria),
         ("for_person", &checklist.for_person()),
         ("passed_over", &checklist.passed_over),
+        ("background", &checklist.background),
         ("warnings", &checklist.warnings),
     ] {
         if !remarks.is_empty() {

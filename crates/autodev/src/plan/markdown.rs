@@ -21,9 +21,13 @@ pub(super) fn read(outline: &Outline<'_>, reading: &mut Reading) -> Contents {
     let tasks = task_headings::find(outline, reading.grouping, &mut contents.warnings);
     let has_tasks = !tasks.is_empty();
     let mut reader = Reader { outline, reading, contents, has_tasks, taken: Vec::new() };
+    let has_phases = tasks.iter().any(|index| outline.headings[*index].is_step());
     for (index, heading) in outline.headings.iter().enumerate() {
         if tasks.contains(&index) {
-            reader.add_task(index);
+            // Beside phases, a heading such as "Desired end state" says what they all lead to.
+            let is_goal =
+                has_phases && !heading.is_step() && reader.reading.grouping == Grouping::Auto;
+            reader.add_task(index, is_goal.then_some(Reference::AllWork));
         } else if !outline.ancestors(index).any(|above| tasks.contains(&above)) {
             for index in outline.boxes_in(&heading.body) {
                 if outline.boxes[index].parent.is_none() {
@@ -66,7 +70,7 @@ impl Reader<'_> {
         self.reading.grouping == Grouping::Flat
     }
 
-    fn add_task(&mut self, index: usize) {
+    fn add_task(&mut self, index: usize, awaited: Option<Reference>) {
         let heading = &self.outline.headings[index];
         let line = self.outline.line_of(heading.range.start);
         let own_box = split_box(heading.title);
@@ -85,7 +89,8 @@ impl Reader<'_> {
             mark: Some(Mark::new(range, "[x] ", "")),
             ..Step::new(text, line)
         };
-        let item = self.item(title, boxes, body, heading.parent.unwrap_or(0));
+        let mut item = self.item(title, boxes, body, heading.parent.unwrap_or(0));
+        item.references.extend(awaited);
         self.taken.push(heading.range.clone());
         self.contents.items.push(item);
     }
@@ -292,8 +297,31 @@ impl Reader<'_> {
         }
     }
 
+    /// The outermost headings that have text and no item. Only the user can tell whether they describe
+    /// the items, or ask for work that has got no box.
+    fn background(&self) -> Vec<Remark> {
+        let outline = self.outline;
+        let mut remarks = Vec::new();
+        let mut end_of_last = 0;
+        for heading in outline.headings.iter().skip(1) {
+            let next_item = self.taken.partition_point(|item| item.end <= heading.range.start);
+            let has_item = self.taken.get(next_item).is_some_and(|it| it.start < heading.range.end);
+            let has_box = !outline.boxes_in(&heading.range).is_empty();
+            if heading.range.start < end_of_last || has_item || has_box {
+                continue;
+            }
+            end_of_last = heading.range.end;
+            let has_text = !outline.text[heading.body.start..heading.range.end].trim().is_empty();
+            if has_text && heading.topic.is_none() {
+                remarks.push(Remark::new(outline.line_of(heading.range.start), heading.title));
+            }
+        }
+        remarks
+    }
+
     fn finish(mut self) -> Contents {
         let outline = self.outline;
+        self.contents.background = self.background();
         let mut taken = self.taken.iter().peekable();
         for heading in &outline.headings {
             let mut is_prose = |start: usize| {

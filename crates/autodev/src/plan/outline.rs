@@ -8,7 +8,7 @@ use std::ops::Range;
 use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag};
 
 use super::fences::{self, lines_of};
-use super::label::{Label, split_box};
+use super::label::{Label, names_phase, split_box};
 use super::remark::Remark;
 use super::topic::Topic;
 
@@ -41,6 +41,13 @@ pub(super) struct Heading<'a> {
     pub(super) level: usize,
     pub(super) label: Option<Label>,
     pub(super) topic: Option<Topic>,
+}
+
+impl Heading<'_> {
+    /// Whether it is named as one of several, such as "Phase 2" or "US-3".
+    pub(super) fn is_step(&self) -> bool {
+        self.label.is_some() || names_phase(self.title)
+    }
 }
 
 pub(super) struct Checkbox<'a> {

@@ -109,13 +109,13 @@ impl Search<'_> {
     /// The work is its text, and its boxes only say when that is done.
     fn is_prose_with_criteria(&self, index: usize) -> bool {
         let heading = &self.outline.headings[index];
-        let is_step = names_phase(heading.title) || heading.label.is_some();
         let is_document = heading.level == 1 || self.document() == Some(index);
         if heading.topic.is_some() || (is_document && !names_phase(heading.title)) {
             return false;
         }
         let Some(topics) = self.criteria_topics(index) else { return false };
-        is_step || topics.iter().any(|it| matches!(it, Topic::Acceptance | Topic::Verification))
+        heading.is_step()
+            || topics.iter().any(|it| matches!(it, Topic::Acceptance | Topic::Verification))
     }
 
     /// What stands above the heading's boxes. `None` if any of them is no criterion.

@@ -276,11 +276,24 @@ fn prose_whose_boxes_are_only_its_criteria_is_the_item() {
             "## Step 1\nx\n## Step 2\ny\n## Verification\n- [ ] a",
             "work Step 1\nwork Step 2 <Step\nwork a <Step <Step\n",
         ),
+        (
+            "## End state\nx\n### Success criteria\n- [ ] a\n## Phase 1\ny\n### Success criteria\n- [ ] b",
+            "work End state <Phase\nwork Phase 1\n",
+        ),
         ("# Fix it\nx\n## Success criteria\n- [ ] a\n- [ ] b", "work Fix it\n"),
         ("# Shop\nx\n## Acceptance criteria\n- [ ] a\n- [ ] b", "work a\nwork b\n"),
     ] {
         assert_eq!(outline_of(&parse(text)), outline, "{text}");
     }
+}
+
+#[test]
+fn text_under_a_heading_without_items_is_named() {
+    let plan = parse(
+        "# Shop\nHi.\n## Cart\n- [ ] a\n### Later\n- b\n## Tax\n### VAT\nAdd it.\n## Empty\n## Out of scope\n- c\n",
+    );
+    assert_eq!(lines_of(&plan.background), [5, 7]);
+    assert_eq!(lines_of(&parse(PROSE).background), [12]);
 }
 
 #[test]

@@ -150,8 +150,10 @@ impl Display for Report {
         if view.names_tests == Some(false) {
             writeln!(f, "\n{NAMES_NO_TESTS}")?;
         }
-        write!(f, "{}", listing::list("For a person", &view.for_person))?;
-        writeln!(f, "{}", listing::list("Passed over", &view.passed_over))?;
+        for (title, remarks) in view.rest_of_plan() {
+            write!(f, "{}", listing::list(title, remarks))?;
+        }
+        writeln!(f)?;
         if let Some(copy) = &self.ticked_copy {
             writeln!(f, "Git ignores the checklist, so its ticks are only in {}", copy.display())?;
         }

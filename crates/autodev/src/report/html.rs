@@ -46,7 +46,7 @@ pub(crate) fn page(run: &Run, view: &RunView, git: &Git) -> Result<String> {
             body {
                 (overview(view))
                 @for section in sections { (section) }
-                @for (title, remarks) in [("For a person", &view.for_person), ("Passed over", &view.passed_over)] {
+                @for (title, remarks) in view.rest_of_plan() {
                     @if !remarks.is_empty() {
                         h2 { (title) }
                         ul { @for remark in remarks { li { (remark) } } }

@@ -76,8 +76,7 @@ pub(super) fn markdown(view: &RunView) -> String {
             }
         }
     }
-    for (title, remarks) in [("For a person", &view.for_person), ("Passed over", &view.passed_over)]
-    {
+    for (title, remarks) in view.rest_of_plan() {
         if !remarks.is_empty() {
             let lines = Vec::from_iter(remarks.iter().map(ToString::to_string)).join("\n");
             text.push_str(&format!("\n## {title}\n\n{}\n", fenced(&lines)));

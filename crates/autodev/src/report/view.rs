@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::row::{ItemRow, MAX_NAME_CHARS};
 use crate::error::{Result, refuse};
-use crate::plan::{Item, ItemId, Remark};
+use crate::plan::{Item, ItemId, Remark, listing};
 use crate::state::{ItemState, Phase, State, Status};
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -50,6 +50,8 @@ pub struct RunView {
     pub(crate) for_person: Vec<Remark>,
     /// The open boxes that are not work.
     pub(crate) passed_over: Vec<Remark>,
+    /// The headings of the plan under which there is no item.
+    pub(crate) background: Vec<Remark>,
     #[serde(skip)]
     pub spend: Spend,
     /// For a live view: the run's own phase, or else that of the worker that began last.
@@ -75,6 +77,15 @@ pub(crate) struct RungRow {
 }
 
 impl RunView {
+    /// What the plan has beside its items, each with a title.
+    pub(crate) fn rest_of_plan(&self) -> [(&str, &[Remark]); 3] {
+        [
+            ("For a person", &self.for_person),
+            ("Passed over", &self.passed_over),
+            (listing::BACKGROUND, &self.background),
+        ]
+    }
+
     pub(crate) fn new(state: &State) -> Self {
         let State { config, location, progress, plan, .. } = state;
         // The work that has no box shows once something has become of it.
@@ -120,6 +131,7 @@ impl RunView {
             items: items.map(|item| ItemRow::new(item, state)).collect(),
             for_person: plan.for_person(),
             passed_over: plan.passed_over.clone(),
+            background: plan.background.clone(),
             spend: progress.used.spend,
             live_phase: live_phase.map(|phase| phase.to_string()).unwrap_or_default(),
             live_item: live_item.to_owned(),

@@ -113,12 +113,17 @@ fn describe(path: &str, checklist: &Checklist) -> String {
     if checklist.items.is_empty() {
         return format!("the model would draft {path}");
     }
-    format!(
+    let mut text = format!(
         "{path}: {} for the model, {} for a person, {} passed over",
         count(checklist.open_items().count(), "item"),
         checklist.for_person().len(),
         checklist.passed_over.len(),
-    )
+    );
+    if !checklist.background.is_empty() {
+        let headings = count(checklist.background.len(), "heading");
+        text.push_str(&format!(", {headings} with no box, which autodev plan names"));
+    }
+    text
 }
 
 impl Display for Readiness {
