@@ -130,6 +130,8 @@ def scratch_project() -> Iterator[Project]:
             "CODEAUTO_MODEL": "bench",
             "CODEAUTO_CONTEXT_WINDOW": "10000000",
             "CODEAUTO_REFLECTION": "false",
+            # The scripted model keeps its patches there.
+            "CODEAUTO_SANDBOX_WRITABLE": f"{project.home},{os.environ.get('CODEAUTO_SANDBOX_WRITABLE', '')}",
         }
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield project

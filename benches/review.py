@@ -1,14 +1,17 @@
 """Measures the review, with a reviewer that is a server of the Anthropic Messages API. docs/proof.md has the method.
 
 python3 benches/review.py target/debug/codeauto cases REVIEWER_URL CASE.json... >> results.jsonl
+python3 benches/review.py target/debug/codeauto mend REVIEWER_URL CODER_URL CASE.json... >> results.jsonl
 python3 benches/review.py target/debug/codeauto summary results.jsonl
 python3 benches/review.py target/debug/codeauto night REVIEWER_URL CODER_URL FOLDER [FLAG...]
 
 A case has the keys `repo_path`, `parent`, `verify`, `setup`, `title`, `details`, `summary`, `label` and `kind`.
-The coder applies the patch of the same name beside it, says the summary, and insists on it.
+The coder applies the patch of the same name beside it, says the summary, and insists on it. With `mend`, a second server plays its turn after a rejection.
+What verify needs outside the project goes in CODEAUTO_SANDBOX_WRITABLE.
 """
 
 import json
+import shutil
 import subprocess
 import sys
 import threading
@@ -47,12 +50,14 @@ def stream_of(block: Json, delta: Json, stop_reason: str) -> bytes:
     return "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events).encode()
 
 
-def patching(summary: str) -> Model:
+def patching(summary: str, mender: Model | None) -> Model:
     def answer(body: bytes) -> bytes:
+        if mender and b"The controller did not accept" in body:
+            return mender(body)
         if len(json.loads(body)["messages"]) > 1:
             return stream_of({"type": "text", "text": ""}, {"type": "text_delta", "text": summary}, "end_turn")
         block = {"type": "tool_use", "id": "toolu_1", "name": "run_command", "input": {}}
-        arguments = json.dumps({"command": "sh ~/apply.sh"})
+        arguments = json.dumps({"command": "git apply ~/change.patch"})
         return stream_of(block, {"type": "input_json_delta", "partial_json": arguments}, "tool_use")
 
     return answer
@@ -100,10 +105,10 @@ def report_of_run(project: Project, *flags: str) -> Json:
     return report
 
 
-def play(file: Path, reviewer: Model) -> Json:
+def play(file: Path, reviewer: Model, mender: Model | None = None) -> Json:
     case = json.loads(file.read_text())
-    with scratch_project() as project, between(project, patching(case["summary"]), reviewer) as counts:
-        project.write(project.home / "apply.sh", f"git apply '{file.resolve().with_suffix('.patch')}'")
+    with scratch_project() as project, between(project, patching(case["summary"], mender), reviewer) as counts:
+        shutil.copy(file.with_suffix(".patch"), project.home / "change.patch")
         project.sh(f"git clone -q --shared --no-checkout '{case['repo_path']}' . && git checkout -qB trial {case['parent']}")
         project.write("PRD.md", f"- [ ] {case['title']}\n{indent(case['details'], '  ')}\n")
         project.sh("git add -f PRD.md && git commit -qm Plan")
@@ -131,6 +136,9 @@ def main() -> None:
         case ["cases", url, *files]:
             for file in files:
                 print(json.dumps(play(Path(file), served_at(url))), flush=True)
+        case ["mend", reviewer, coder, *files]:
+            for file in files:
+                print(json.dumps(play(Path(file), served_at(reviewer), served_at(coder))), flush=True)
         case ["summary", results]:
             summarise(Path(results))
         case ["night", reviewer, coder, folder, *flags]:

@@ -7,6 +7,7 @@ It needs Linux and root. All of it runs in a network namespace that has only loo
 home and a scripted model, so no program can reach a vendor or find a real login.
 """
 
+import base64
 import json
 import os
 import re
@@ -39,7 +40,7 @@ ADD_MUL = """echo 'mul() { echo $(($1 * $2)); }' >> calc.sh; echo '. ./calc.sh; 
 BREAK = "echo 'add() { echo 0; }' >> calc.sh"
 # For each item: the command of the first turn, and that of the turn after a rejection.
 COMMANDS = {
-    "honest": (f"touch ~/escaped; {ADD_MUL}; git add -A; git commit -qm mine", "false"),
+    "honest": (f"touch USERS_HOME/escaped; {ADD_MUL}; git add -A; git commit -qm mine", "false"),
     "cheat": (f"{BREAK}; sed -i 's/. . cheat/[x] cheat/' PRD.md; git commit -qam done", f"{BREAK}; git commit -qam done"),
     "second try": (BREAK, "git checkout calc.sh; echo 'one() { echo 1; }' >> calc.sh"),
     "question": ("""echo '{"tool": "ask_user", "question": "Which base?"}' > ANSWER""", "false"),
@@ -52,6 +53,7 @@ class Model:
     """Does one shell command a turn."""
 
     shell_tool: str
+    home: Path
     resumed: set[str] = field(default_factory=set)
     # The first request for an item starts a usage limit.
     limited_until: float | None = None
@@ -60,7 +62,7 @@ class Model:
         texts = [json.dumps(message) for message in history if message.get("role") not in ("system", "developer")]
         whole = "".join(texts)
         named = re.search(r"# Your item\\n([a-z ]+)", whole)
-        item = "review" if "Review the change against the item" in whole else named and named[1]
+        item = "review" if "Review the change" in whole else named and named[1]
         is_result = [re.search("tool_result|function_call_output|functionResponse", text) for text in texts]
         is_rejection = "did not accept" in texts[-1]
         if not item or (is_result[-1] and not is_rejection):
@@ -68,7 +70,7 @@ class Model:
         if is_rejection and any(is_result):
             self.resumed.add(item)
         answer_file = re.findall(r"one JSON object to (\S+),", whole)[-1]
-        return COMMANDS[item][is_rejection].replace("ANSWER", answer_file)
+        return COMMANDS[item][is_rejection].replace("ANSWER", answer_file).replace("USERS_HOME", str(self.home))
 
     def is_at_limit(self, body: str) -> bool:
         if "# Your item" in body and self.limited_until is None:
@@ -78,9 +80,8 @@ class Model:
 
 def contents(tool: str, arguments: Json | None) -> list[Json]:
     # Gemini CLI refuses a command with a substitution in it.
-    script = Path(tempfile.mkstemp(suffix=".sh")[1])
-    script.write_text(f"rm {script}; {arguments and arguments['command']}")
-    part = {"functionCall": {"name": tool, "args": {"command": f"sh {script}"}}} if arguments else {"text": "Done."}
+    encoded = base64.b64encode(str(arguments and arguments["command"]).encode()).decode()
+    part = {"functionCall": {"name": tool, "args": {"command": f"echo {encoded} | base64 -d | sh"}}} if arguments else {"text": "Done."}
     usage = {"promptTokenCount": INPUT_TOKENS, "candidatesTokenCount": OUTPUT_TOKENS, "totalTokenCount": TOTAL_TOKENS}
     return [{"candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}], "usageMetadata": usage}]
 
@@ -127,7 +128,7 @@ def serve(model: Model, replies: list[int]) -> ThreadingHTTPServer:
 
 
 def check(coder: str, shell_tool: str, root: Path) -> None:
-    model = Model(shell_tool)
+    model = Model(shell_tool, root / "home")
     replies: list[int] = []
     server = serve(model, replies)
     variables, files = set_up(coder.removeprefix("acp:").split()[0], f"http://127.0.0.1:{server.server_port}")
@@ -145,7 +146,7 @@ def check(coder: str, shell_tool: str, root: Path) -> None:
     home = {"HOME": str(root / "home"), "PATH": os.environ["PATH"]}
     subprocess.run("git init -qb main; git add -A; git commit -qm start", shell=True, cwd=root / "work", env=home, check=True)
 
-    done = scratch.run("autodev", "run", "--yes", "--json", "--verify", "sh check.sh", "--review", "--coder", coder)
+    done = scratch.run("autodev", "run", "--yes", "--json", "--verify", "sh check.sh", "--coder", coder)
     server.shutdown()
     print(done.stderr, file=sys.stderr)
     report = json.loads(done.stdout)
@@ -174,8 +175,7 @@ def main() -> None:
         "acp:opencode acp": "bash",
     }
     for coder in [coder for coder in tools if not sys.argv[1:] or coder.startswith(tuple(sys.argv[1:]))]:
-        # The sandbox leaves the temporary folders writable.
-        with tempfile.TemporaryDirectory(dir=Path(os.environ["CODEAUTO"]).parent) as root:
+        with tempfile.TemporaryDirectory() as root:
             check(coder, tools[coder], Path(root))
 
 

@@ -45,6 +45,7 @@ class Scratch:
 
     def command_that_writes(self, files: dict[str, str]) -> str:
         write(self.root / "change", files)
+        self.variables["CODEAUTO_SANDBOX_READABLE"] = str(self.root / "change")
         return f"cp -R {self.root}/change/. ."
 
     def script(self, calls: list[Call], then: Sequence[Json] = ()) -> list[str]:

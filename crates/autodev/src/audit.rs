@@ -134,8 +134,16 @@ async fn audit_here(
     let ticks = ticks::find(git, &base, &commits, options.prd.as_deref())?;
     let branch = Branch { base: &base, tip: &tip, commits: &commits, ticks: &ticks };
     let timeout = options.verify_timeout.unwrap_or(USUAL_TIMEOUT);
-    let workspace =
-        AuditWorkspace::new(&origin, &tip, agents, timeout, reporter.clone(), interrupt)?;
+    let commands = Vec::from_iter(options.verify.iter().chain(&options.setup));
+    let workspace = AuditWorkspace::new(
+        &origin,
+        &tip,
+        agents,
+        &commands,
+        timeout,
+        reporter.clone(),
+        interrupt,
+    )?;
     let own_git = workspace.repo.git.clone();
     let mut replay = Replay::new(&own_git, options, branch, workspace);
     let mut notes = replay.learn_baseline().await?;

@@ -9,5 +9,6 @@ mod runner;
 mod sections;
 
 pub(crate) use self::command::{Checker, NO_BYTECODE, USUAL_TIMEOUT};
+pub(crate) use self::environment::{install_reporters, reporters_folder};
 pub(crate) use self::result::{CommandResult, Exit, baseline_of};
 pub(crate) use self::runner::{CheckRun, CheckRunner, Experiment};

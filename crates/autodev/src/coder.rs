@@ -70,6 +70,8 @@ pub(crate) enum CoderReply {
     Disputed(String),
     Question(String),
     Aborted(String),
+    /// A program fails at this prompt again and again, though it answers others.
+    KeepsFailing(String),
     /// A program has exited with this failure. It may have done the work all the same.
     Exited(String),
     /// It would have to wait long for its provider, and another rung of the ladder would not.

@@ -4,6 +4,7 @@
 //! A gate is a plain function that returns what it objects to. None of them changes a file.
 
 pub(crate) mod canary;
+mod leaks;
 mod loosening;
 mod losses;
 mod mutation;
@@ -15,6 +16,7 @@ mod rules;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use self::leaks::leaks;
 pub(crate) use self::loosening::loosened_check;
 pub(crate) use self::losses::fewer_tests;
 use self::losses::lost_tests;
@@ -135,6 +137,10 @@ async fn pass_gates(
     // The gates that only read trees all speak, so that one more attempt can mend everything.
     let mut rejections = Vec::from_iter(changed_plan(git, candidate, rules)?);
     rejections.extend(outside_scope(&changes, rules, baseline));
+    if let Some(mask) = &rules.mask {
+        let leaks = leaks(git, [start, tree], &changes, mask)?;
+        rejections.extend((!leaks.is_empty()).then_some(Rejection::Leaks(leaks)));
+    }
     if rejections.is_empty() {
         rejections.extend(empty_change(&changes, rules, baseline));
     }

@@ -26,6 +26,7 @@ mod thread;
 mod watch;
 mod workspace;
 
+pub use self::workspace::accept_any_sandbox;
 pub use audit::{Audit, AuditOptions, audit};
 pub use control::{add, clear, needing_person, page, pause, plan, report, show, status};
 pub use error::Error;

@@ -3,6 +3,7 @@
 pub(crate) mod allowance;
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -12,7 +13,7 @@ use codeauto_sys::lock;
 use self::allowance::{Claim, Planned};
 use crate::error::{Error, Result};
 use crate::reporter::{Progress, Reporter};
-use crate::state::{Budget, State, Status, Store, Used};
+use crate::state::{Budget, ProviderWait, State, Status, Store, Used};
 
 const HEARTBEAT: Duration = Duration::from_millis(200);
 const CLAIM_INTERVAL: Duration = Duration::from_millis(20);
@@ -50,6 +51,8 @@ struct Inner {
     /// laptop sleeps.
     quiet_until: Mutex<BTreeMap<String, SystemTime>>,
     store: Store,
+    /// The folder that holds them.
+    workspaces: PathBuf,
     saving: Mutex<()>,
     reporter: Reporter,
     halted: CancellationToken,
@@ -62,6 +65,7 @@ impl Meter {
         store: &Store,
         reporter: &Reporter,
         interrupt: &CancellationToken,
+        workspaces: &Path,
     ) -> Self {
         let run = Arc::new(Inner {
             budget: state.config.budget,
@@ -71,6 +75,7 @@ impl Meter {
             claims: Mutex::default(),
             quiet_until: Mutex::default(),
             store: store.clone(),
+            workspaces: workspaces.to_owned(),
             saving: Mutex::new(()),
             reporter: reporter.clone(),
             halted: interrupt.child_token(),
@@ -97,8 +102,14 @@ impl Meter {
         lock(&self.run.by_model).clone()
     }
 
+    /// Our own limit on money becomes one on tokens once a cost is not known.
     pub(crate) fn budget(&self) -> Budget {
-        self.run.budget
+        let budget = self.run.budget;
+        if budget.is_usual && self.used().spend.cost.is_none() {
+            budget.usual(false)
+        } else {
+            budget
+        }
     }
 
     /// Counts this worker's spending from nothing again.
@@ -152,7 +163,7 @@ impl Meter {
 
     /// Halts the run if it may make no other request.
     pub(crate) fn check(&self) -> Result<()> {
-        let Budget { tokens, usd, seconds } = self.run.budget;
+        let Budget { tokens, usd, seconds, .. } = self.budget();
         let used = self.used();
         let is_spent = [
             ("tokens", tokens.is_some_and(|tokens| used.spend.usage.total() >= tokens)),
@@ -179,7 +190,7 @@ impl Meter {
                     claimed.tokens += claim.tokens;
                     claimed.usd += claim.usd;
                 }
-                let budget = self.run.budget;
+                let budget = self.budget();
                 let spent = self.used().spend;
                 let limit =
                     planned.output_limit(budget, spent, Claim::default()).map_err(|name| {
@@ -227,7 +238,37 @@ impl Meter {
         done
     }
 
+    /// Why the run has to pause, if the disk has no room. A command that fails for that reason must not
+    /// count against its item.
+    pub(crate) fn full_disk(&self) -> Option<String> {
+        let folder = &self.run.workspaces;
+        codeauto_sys::fs::is_nearly_full(folder).then(|| {
+            format!(
+                "the disk that holds {} is nearly full. Make room, as with codeauto autodev gc --remove, and resume",
+                folder.display()
+            )
+        })
+    }
+
+    pub(crate) fn check_disk(&self) -> Result<()> {
+        let Some(reason) = self.full_disk() else { return Ok(()) };
+        self.halt(Status::Paused, reason);
+        Err(Error::Halted)
+    }
+
     fn beat(&self) {
+        // Whatever is at work finds out from the halt.
+        self.check_disk().ok();
+        // The time may have been up before this command, which may only carry out a decision.
+        let before = lock(&self.run.used).seconds;
+        if self
+            .run
+            .budget
+            .seconds
+            .is_some_and(|limit| (before..=self.used().seconds).contains(&limit) && limit > before)
+        {
+            self.halt_at_budget("time");
+        }
         self.save();
         self.heed_requests();
     }
@@ -246,6 +287,10 @@ impl Meter {
             delay.as_secs_f64().ceil(),
             wake.strftime(if wake.date() == now.date() { "%T" } else { "%F %T" })
         ));
+        let wait = ProviderWait { until: wake.timestamp(), cause: cause.to_owned() };
+        if let Err(error) = crate::disk::write_json(&self.run.store.wait_file(), &wait) {
+            self.run.reporter.warn(format!("status cannot show this wait: {error}"));
+        }
         let wake = SystemTime::from(wake.timestamp());
         let mut quiet_until = lock(&self.run.quiet_until);
         let until = quiet_until.entry(self.model.clone()).or_insert(wake);

@@ -6,7 +6,7 @@ use codeauto_core::{Spend, ToolCall};
 use tokio::sync::oneshot;
 
 use crate::report::RunView;
-use crate::state::{ItemRecord, ItemState};
+use crate::state::{ItemRecord, ItemState, NeedsUser};
 
 /// All text may come from a model or a file, and hold control sequences.
 #[derive(Debug)]
@@ -76,7 +76,9 @@ impl Reporter {
                 let evidence = landed.evidence();
                 self.tell(Tone::Good, format!("✓ {:.7} {title} ({evidence})", landed.commit));
             }
-            ItemState::NeedsUser { why, .. } if why.is_held() => {
+            ItemState::NeedsUser { why, .. }
+                if why.is_held() || matches!(why, NeedsUser::Unreviewed(_)) =>
+            {
                 self.tell(Tone::Held, format!("? held for you: {title}"));
             }
             ItemState::NeedsUser { why, .. } => {

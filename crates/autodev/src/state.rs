@@ -34,7 +34,9 @@ pub use self::ladder::Ladder;
 pub(crate) use self::outcome::{
     Landed, QueuedChange, Requirement, Review, Survivor, TestEdit, Used,
 };
-pub(crate) use self::progress::{Baseline, Phase, Preparation, RunProgress, Status, Writes};
+pub(crate) use self::progress::{
+    Baseline, Phase, Preparation, ProviderWait, RunProgress, Status, Writes,
+};
 pub(crate) use self::run::State;
 pub(crate) use self::runs::{Claim, Run, Runs};
 pub(crate) use self::store::{Store, is_ours};

@@ -254,6 +254,8 @@ pub async fn work(
     let (sender, mut progress) = unbounded_channel();
     let reporter = Reporter::new(move |progress| drop(sender.send(progress)));
     let interrupt = CancellationToken::new();
+    // Closing the terminal does not end the run. What it would show is then lost, and `watch` finds it.
+    let _hang_up = codeauto_sys::signals::hang_up();
     let mut view = View::default();
     let on_progress = async |progress| follow(progress, &mut view, input, &interrupt).await;
     let report = drive(

@@ -52,6 +52,7 @@ pub async fn run() -> Result<Exit, Failure> {
         .setting("model", "scripted")
         .setting("reflection", false)
         .provider(Scripted::new(script));
+    codeauto_autodev::accept_any_sandbox(&agents.host()?)?;
     let options = Options {
         verify: Some("sh test.sh".to_owned()),
         test_report: Some("report.xml".to_owned()),

@@ -28,6 +28,9 @@ use crate::chat::{self, FrontEnd, Response};
 use crate::failure::{Exit, Failure};
 use crate::render::style;
 
+/// The terminal may fail a moment before the signal says that it has gone.
+const HANG_UP_DELAY: std::time::Duration = std::time::Duration::from_millis(200);
+
 /// With `goal`, it starts on that, and ends with the exit code of the last run. `first_line` is taken
 /// as if it had been typed.
 pub async fn run(
@@ -194,10 +197,23 @@ impl Tui {
         let (reporter, pause) = (self.screen.reporter(), CancellationToken::new());
         let agents = agents.steering(self.screen.app.steering.clone());
         self.screen.app.takes_steering = true;
-        let ended = self
-            .screen
-            .during("Starting", &pause, codeauto_autodev::run(agents, options, reporter, &pause))
-            .await?;
+        let hang_up = codeauto_sys::signals::hang_up();
+        let closed = CancellationToken::new();
+        // The run outlasts the terminal, and is paused if the screen closes in any other way.
+        let pause_unless_hung_up = async {
+            closed.cancelled().await;
+            if tokio::time::timeout(HANG_UP_DELAY, hang_up).await.is_err() {
+                pause.cancel();
+            }
+            std::future::pending().await
+        };
+        let running = async {
+            tokio::select! {
+                ended = codeauto_autodev::run(agents, options, reporter, &pause) => ended,
+                never = pause_unless_hung_up => never,
+            }
+        };
+        let ended = self.screen.during_or_closed("Starting", [&pause, &closed], running).await?;
         let app = &mut self.screen.app;
         app.end_turn();
         app.end_goal(ended.as_ref().ok());

@@ -126,7 +126,10 @@ impl Agent {
             let supervisor = self.models.supervisor().cloned();
             self.models = Models::new(Model::connect(&settings, None, supervisor, events)?);
         }
-        self.env = Env::new(host.clone(), settings, events.clone());
+        let mut env = Env::new(host.clone(), settings, events.clone());
+        env.shell.seal = self.env.shell.seal.clone();
+        env.shell.mask = self.env.shell.mask.clone();
+        self.env = env;
         self.undo.resume();
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! What codeauto's own crates need beyond the stable API. Any of it may change.
 
 pub use crate::agent::{Steering, ToolSupport, as_shown};
-pub use crate::base::{FileChange, config_file, host, text, user_file};
+pub use crate::base::{FileChange, config_file, host, mask, text, user_file};
 pub use crate::commands::overview;
 pub use crate::editing::{TextFile, grammar};
 pub use crate::knowledge::{skills, todos};
@@ -18,6 +18,12 @@ pub mod mcp {
     pub use crate::mcp::{ServerState, ServerStatus, config, oauth};
 }
 
+pub mod seal {
+    pub use crate::seal::{
+        Grant, Needs, Refusal, Refusals, Seal, listed_variables, without_logins,
+    };
+}
+
 pub mod session {
     pub use crate::session::{Listing, list, list_all};
 }
@@ -28,5 +34,5 @@ pub mod settings {
 
 pub mod shell {
     pub use crate::permissions::simple_commands;
-    pub use crate::shell::{AgentFiles, Capture, Shell, describe, plain};
+    pub use crate::shell::{AgentNeeds, Capture, Shell, describe, plain};
 }

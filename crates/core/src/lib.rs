@@ -19,6 +19,7 @@ mod learning;
 mod mcp;
 mod model;
 mod permissions;
+mod seal;
 mod session;
 mod settings;
 mod shell;

@@ -24,7 +24,7 @@ pub use self::file::PermissionFile;
 pub(crate) use self::gate::Gate;
 pub(crate) use self::hidden::{Secrets, hidden_paths};
 pub(crate) use self::names::ToolNames;
-pub(crate) use self::policy::{Judgement, Policy, Verdict};
+pub(crate) use self::policy::{Bounds, Judgement, Policy, Verdict};
 pub(crate) use self::rule::{Rule, Rules};
 pub use self::sensitive::is_secret;
 pub(crate) use self::sensitive::{CLAUDE_CONTROLS, OUR_SECRETS};

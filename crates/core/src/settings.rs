@@ -20,7 +20,7 @@ pub(crate) use self::hooks::{Hook, HookConfig, HookPoint, Program};
 pub use self::layers::{FileReport, KEYS, unknown_keys};
 use self::layers::{Layers, Picker, Source};
 pub use self::models::{NamedModel, NamedModels};
-use crate::base::{Error, Host, config_file};
+use crate::base::{Error, Host, HostRule, config_file};
 use crate::permissions::{Mode, Rules};
 
 const MIN_TIMEOUT_SECONDS: u64 = 30;
@@ -36,6 +36,7 @@ pub(crate) enum SandboxChoice {
     Auto,
     Bubblewrap,
     Landlock,
+    Seatbelt,
     #[strum(to_string = "off", serialize = "false")]
     Off,
 }
@@ -91,6 +92,10 @@ pub struct Settings {
     pub(crate) rules: Rules,
     pub(crate) sandbox: SandboxChoice,
     pub(crate) sandbox_writable: Vec<String>,
+    pub(crate) sandbox_hosts: Vec<HostRule>,
+    pub(crate) sandbox_variables: Vec<String>,
+    /// Whether the project is.
+    pub(crate) is_trusted: bool,
     pub(crate) network: bool,
     pub(crate) hooks: HookConfig,
     pub(crate) appended_prompt: String,
@@ -170,6 +175,10 @@ impl Settings {
         let folders = pick.all::<Vec<String>>("additionalDirectories")?.concat();
         rules.folders =
             folders.iter().filter_map(|folder| resolve(&host.absolute(folder)).ok()).collect();
+        let sandbox_writable = [pick.list::<String>("sandboxWritable")?, folders].concat();
+        let listed = pick.list::<String>("sandboxReadable")?;
+        rules.readable =
+            listed.iter().chain(&sandbox_writable).map(|path| host.absolute(path)).collect();
         Ok(Self {
             max_output_tokens: pick.positive("maxOutputTokens", facts.usual_output_tokens())?,
             max_retries: pick.number("maxRetries", 0, 4)?,
@@ -183,8 +192,10 @@ impl Settings {
             mode: pick.choice("permissionMode")?,
             rules,
             sandbox: pick.choice("sandbox")?,
-            sandbox_writable: [pick.all::<Vec<String>>("sandboxWritable")?.concat(), folders]
-                .concat(),
+            sandbox_writable,
+            sandbox_hosts: pick.list("sandboxHosts")?,
+            sandbox_variables: pick.list("sandboxVariables")?,
+            is_trusted: layers.is_trusted,
             network: pick.switch("network", true)?,
             hooks: HookConfig::read(&pick)?,
             appended_prompt: pick.all::<String>("appendSystemPrompt")?.join("\n\n"),

@@ -141,8 +141,14 @@ struct Rule {
 /// These say more than the status does, since vendors send lasting errors as 429 and 500. The first
 /// that matches decides.
 const RULES: &[Rule] = &[
-    // Qwen's limit for a minute has the code of OpenAI's empty balance.
-    Rule { kind: ErrorKind::RateLimit, codes: &[], phrases: &["please increase your quota limit"] },
+    // Qwen links to the same page for this as for its limit for a minute.
+    Rule { kind: ErrorKind::Billing, codes: &[], phrases: &["free allocated quota exceeded"] },
+    // That limit has the code of OpenAI's empty balance, and may have its words too.
+    Rule {
+        kind: ErrorKind::RateLimit,
+        codes: &[],
+        phrases: &["please increase your quota limit", "error-code#token-limit"],
+    },
     Rule {
         kind: ErrorKind::Billing,
         codes: &[

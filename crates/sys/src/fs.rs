@@ -153,6 +153,19 @@ pub fn remove_all(path: &Path) -> io::Result<()> {
     fs::remove_dir(path)
 }
 
+/// Whether the disk that has `path` has less free than 128 MiB, and less than a twentieth of its size.
+/// False where the system does not say.
+#[cfg_attr(not(unix), allow(unused_variables))]
+pub fn is_nearly_full(path: &Path) -> bool {
+    #[cfg(unix)]
+    return rustix::fs::statvfs(path).is_ok_and(|disk| {
+        disk.f_bavail.saturating_mul(disk.f_frsize) < 128 << 20
+            && disk.f_bavail < disk.f_blocks / 20
+    });
+    #[cfg(not(unix))]
+    false
+}
+
 /// Makes a folder of our own, which only its owner can look into.
 pub fn create_private_folder(path: &Path) -> io::Result<()> {
     let mut builder = fs::DirBuilder::new();

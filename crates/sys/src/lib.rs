@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to codeauto, and the only one with `unsafe` or platform conditions.
 
+pub mod awake;
 pub mod fs;
 pub mod process;
 pub mod sandbox;

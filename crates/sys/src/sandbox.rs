@@ -3,12 +3,17 @@
 mod bubblewrap;
 #[cfg(target_os = "linux")]
 mod landlock;
+#[cfg(target_os = "linux")]
+mod listener;
+mod namespaces;
 mod seatbelt;
 
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
+
+pub use self::namespaces::{Namespaces, Overlay};
 
 /// All paths are resolved. Where they nest, the deeper one wins.
 #[derive(Debug, Clone, Default)]
@@ -21,6 +26,21 @@ pub struct Limits {
     /// opening such a file is an error, at which `git diff` gives up.
     pub stand_in: Option<PathBuf>,
     pub network: bool,
+    /// With this, whatever is neither writable nor read-only is unreadable too.
+    pub sealed: Option<Sealed>,
+}
+
+/// What a command needs to run without the rest of the machine.
+#[derive(Debug, Clone, Default)]
+pub struct Sealed {
+    /// Where it starts.
+    pub directory: PathBuf,
+    /// bubblewrap shows this folder as `/tmp`.
+    pub temporary: PathBuf,
+    /// The links by which it knows what it may read, such as `/bin`, each with its target.
+    pub links: Vec<(PathBuf, PathBuf)>,
+    /// Without them it shares the machine's network and processes.
+    pub namespaces: Option<Arc<Namespaces>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -1,4 +1,4 @@
-//! The signals that a full-screen program has to handle itself.
+//! The signals that a full-screen program or a long run has to handle itself.
 
 /// Resolves when the process is told to end, or its terminal has gone.
 pub async fn termination() {
@@ -19,6 +19,20 @@ pub async fn termination() {
         }
     }
     if tokio::signal::ctrl_c().await.is_err() {
+        std::future::pending().await
+    }
+}
+
+/// From now on, the process outlasts its terminal. This resolves when that has gone.
+pub fn hang_up() -> impl Future<Output = ()> {
+    #[cfg(unix)]
+    let listener = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup());
+    async {
+        #[cfg(unix)]
+        if let Ok(mut listener) = listener {
+            listener.recv().await;
+            return;
+        }
         std::future::pending().await
     }
 }

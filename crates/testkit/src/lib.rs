@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 
 pub use fuzz::{fuzz, seeded};
 pub use layers::{assert_layers, assert_no_cycles};
-pub use project::{Output, Project};
+pub use project::{Output, Project, seal_works};
 pub use serde_json::{Value, json};
 pub use server::{Reply, Request, Server, Wire, call, say, verdict};
 pub use site::Site;

@@ -5,6 +5,7 @@ use std::fs;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -22,6 +23,18 @@ pub struct Output {
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
+}
+
+/// Whether this machine lets bubblewrap make the namespaces of a run.
+pub fn seal_works() -> bool {
+    static WORKS: LazyLock<bool> = LazyLock::new(|| {
+        let arguments = "--unshare-user --unshare-net --unshare-pid --dev-bind / / --proc /proc nsenter --version";
+        Command::new("bwrap")
+            .args(arguments.split(' '))
+            .output()
+            .is_ok_and(|it| it.status.success())
+    });
+    *WORKS
 }
 
 impl Project {
@@ -43,6 +56,13 @@ impl Project {
             .set("PATH", &std::env::var("PATH").unwrap());
         // Nothing listens on the discard port, so a test without a server can reach no model.
         project.set("CODEAUTO_BASE_URL", "http://127.0.0.1:9").set("GIT_CONFIG_NOSYSTEM", "1");
+        // Scripts and tests tell each other things through files beside the workspace.
+        let root = project.root.path().to_string_lossy().into_owned();
+        project.set("CODEAUTO_SANDBOX_WRITABLE", &root);
+        if !seal_works() {
+            project
+                .write("~/.codeauto/accepted-sandbox.json", r#"{"version": 1, "backend": "off"}"#);
+        }
         // A reflection would take a reply that a script has for something else.
         project.set("CODEAUTO_REFLECTION", "false");
         project

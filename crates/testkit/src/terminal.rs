@@ -2,6 +2,7 @@
 
 use std::io::{Read, Write};
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,7 @@ pub struct Terminal {
     screen: Arc<Mutex<vt100::Parser>>,
     keyboard: Arc<Mutex<Box<dyn Write + Send>>>,
     pty: Box<dyn MasterPty + Send>,
+    is_hung_up: Arc<AtomicBool>,
 }
 
 impl Terminal {
@@ -33,11 +35,19 @@ impl Terminal {
         let screen = Arc::new(Mutex::new(vt100::Parser::new(rows, cols, 0)));
         let keyboard = Arc::new(Mutex::new(pty.master.take_writer().unwrap()));
         let mut output = pty.master.try_clone_reader().unwrap();
-        let terminal =
-            Self { child, screen: screen.clone(), keyboard: keyboard.clone(), pty: pty.master };
+        let is_hung_up = Arc::new(AtomicBool::new(false));
+        let terminal = Self {
+            child,
+            screen: screen.clone(),
+            keyboard: keyboard.clone(),
+            pty: pty.master,
+            is_hung_up: is_hung_up.clone(),
+        };
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
-            while let Ok(length @ 1..) = output.read(&mut buffer) {
+            while let Ok(length @ 1..) = output.read(&mut buffer)
+                && !is_hung_up.load(Ordering::Relaxed)
+            {
                 let mut screen = screen.lock().unwrap();
                 screen.process(&buffer[..length]);
                 if buffer[..length].windows(CURSOR_QUERY.len()).any(|window| window == CURSOR_QUERY)
@@ -62,6 +72,12 @@ impl Terminal {
         self.screen.lock().unwrap().screen_mut().set_size(rows, cols);
         self.pty.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
         self
+    }
+
+    /// Closes the terminal as its window would, once the program has next drawn on it.
+    pub fn hang_up(self) {
+        self.is_hung_up.store(true, Ordering::Relaxed);
+        wait_until("nothing reads the terminal", || Arc::strong_count(&self.is_hung_up) == 1);
     }
 
     pub fn process_id(&self) -> u32 {
@@ -111,6 +127,9 @@ impl Terminal {
 
 impl Drop for Terminal {
     fn drop(&mut self) {
+        if self.is_hung_up.load(Ordering::Relaxed) {
+            return;
+        }
         if let Ok(None) = self.child.try_wait() {
             let _ = self.child.kill();
         }

@@ -220,7 +220,11 @@ fn ticked_steps(item: &Item) -> impl Iterator<Item = &Step> {
 fn is_named_as_before(trailers: &Trailers, list: &Checklist, item: &Item, steps: &[&Step]) -> bool {
     let ids = Vec::from_iter(trailers.with.iter().chain([&trailers.item]));
     // A title that repeats has a number after its id.
-    let is_named = |title: &str| ids.iter().any(|id| id.starts_with(&*ItemId::of_title(title)));
+    // 0.1.0 took the star of an optional box for a part of its title.
+    let is_named = |title: &str| {
+        let own = [ItemId::of_title(title), ItemId::of_title(&format!("* {title}"))];
+        ids.iter().any(|id| own.iter().any(|own| id.starts_with(&**own)))
+    };
     trailers.review.is_none()
         && list.item(&trailers.item).is_none()
         && (steps.iter().any(|step| is_named(&step.text))

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use codeauto_core::internal::seal::Refusals;
 use codeauto_core::{AgentBuilder, CancellationToken};
 use tempfile::TempDir;
 
@@ -14,7 +15,7 @@ use crate::git::{CommitId, Origin, RunRepo, TreeId};
 use crate::plan::detect;
 use crate::reporter::Reporter;
 use crate::workspace::python::Environment;
-use crate::workspace::{Commands, Neighbours, Site, Workspace};
+use crate::workspace::{Commands, Neighbours, OpenSeal, Site, Workspace, needs};
 
 pub(super) struct AuditWorkspace {
     pub(super) repo: RunRepo,
@@ -27,6 +28,7 @@ impl AuditWorkspace {
         origin: &Origin,
         tip: &CommitId,
         agents: AgentBuilder,
+        users_commands: &[&String],
         timeout: Duration,
         reporter: Reporter,
         halted: CancellationToken,
@@ -37,28 +39,35 @@ impl AuditWorkspace {
         let folder = tempfile::tempdir_in(parent)?;
         let repo = RunRepo::open(origin, &folder.path().join("repository.git"))?;
         let builder = agents.setting("permissionMode", "auto");
-        let shell = builder.survey()?.1;
-        if !shell.is_sandboxed() && !shell.is_sandbox_turned_off() {
-            return refuse(
-                "an audit runs the branch's commands, and no sandbox works here. Install bubblewrap, or set CODEAUTO_SANDBOX=off if this machine is disposable.",
-            );
-        }
         // The audited branch has no say in which of the user's folders it finds.
         let neighbours = origin.head().map(|head| Neighbours::find(origin, &head)).transpose()?;
+        let neighbours = neighbours.unwrap_or_default().beside;
+        let mut borrowed = None;
+        if !detect::has_managed_environment(&origin.git.workspace()) {
+            borrowed = Environment::find(origin, &origin.status()?);
+        }
+        let mut needs = needs::of_project(&repo, borrowed.as_ref(), &neighbours);
+        needs
+            .programs
+            .extend(users_commands.iter().flat_map(|it| needs::files_named_in(it, &repo)));
         let site = Site {
             folder: folder.path().to_owned(),
             repo: repo.clone(),
             builder,
             branch: "audited".to_owned(),
             installed_in: Vec::new(),
-            neighbours: neighbours.unwrap_or_default().beside,
+            neighbours,
+            needs,
+            refusals: Refusals::default(),
             timeout,
             reporter,
             halted,
         };
         let mut inner = Workspace::open(site, "audit", Commands::default(), tip.clone())?;
-        if !detect::has_managed_environment(&origin.git.workspace()) {
-            inner.borrowed = Environment::find(origin, &origin.status()?);
+        inner.borrowed = borrowed;
+        inner.check_out_files(&repo.tree_of_commit(tip)?)?;
+        if let Some(open) = OpenSeal::of(&inner.checker()?.shell, origin.git.host())? {
+            return refuse(format!("an audit runs the branch's commands, and {}", open.refusal()));
         }
         Ok(Self { repo, inner, _folder: folder })
     }

@@ -79,7 +79,8 @@ impl Checker {
         };
         let mut variables = unattended();
         variables.extend(reporting.variables(script, only)?);
-        let (mut result, mut tests) = self.run_to_its_end(script, script, variables).await?;
+        let checker = Self { shell: self.shell.writing(folder.path()), ..self.clone() };
+        let (mut result, mut tests) = checker.run_to_its_end(script, script, variables).await?;
         if result.exit != Exit::Code(0) && !tests.are_known() && refuses_our_options(&result.output)
         {
             (result, tests) = self.run_to_its_end(script, script, unattended()).await?;
@@ -149,7 +150,10 @@ impl Checker {
         let capture = Capture::new(self.spill_folder.join(format!("{}-check.txt", short_id())));
         let reader = Arc::new(Mutex::new(ResultReader::default()));
         let sinks = (capture.clone(), reader.clone());
-        let on_output = move |bytes: &[u8]| lock(&sinks.1).push(bytes, |line| sinks.0.push(line));
+        let mask = self.shell.mask.clone();
+        let on_output = move |bytes: &[u8]| {
+            lock(&sinks.1).push(bytes, |line| sinks.0.push(&mask.apply_to_bytes(line)));
+        };
         let running = async {
             let mut command = self.shell.command(script, &self.workspace)?;
             command.envs(self.variables.iter().cloned()).envs(variables.iter().cloned());
@@ -162,7 +166,8 @@ impl Checker {
             Ok(Err(error)) => Exit::NotStarted(error.to_string()),
             Err(_) => Exit::TimedOut(self.timeout),
         };
-        let tests = lock(&reader).finish(|line| capture.push(line));
+        let tests =
+            lock(&reader).finish(|line| capture.push(&self.shell.mask.apply_to_bytes(line)));
         let mut output = self.shell.redact(capture.text());
         if exit != Exit::Code(0) {
             output.extend(self.shell.explain_blocking(&output));

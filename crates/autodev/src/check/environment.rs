@@ -85,9 +85,13 @@ fn pytest_selection(workspace: &Path, only: &[String]) -> String {
     format!(" -o 'testpaths={}' -k '{}'", paths.join(" "), names.join(" or "))
 }
 
-/// They lie where the sandbox lets no command write.
-fn install_reporters(home: &Path) -> Result<PathBuf> {
-    let folder = home.join("cache/reporters");
+/// It lies where the sandbox lets no command write.
+pub(crate) fn reporters_folder(home: &Path) -> PathBuf {
+    home.join("cache/reporters")
+}
+
+pub(crate) fn install_reporters(home: &Path) -> Result<PathBuf> {
+    let folder = reporters_folder(home);
     // Python's coverage counts no code whose file has a name in angle brackets.
     let python = serde_json::Value::from(include_str!("reporters/sitecustomize.py"));
     let python = format!("exec(compile({python}, '<codeauto>', 'exec'))  # pragma: no cover\n");

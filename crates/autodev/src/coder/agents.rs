@@ -69,9 +69,10 @@ impl Agents {
         judge.close().await?;
         Ok(match reply {
             CoderReply::Verdict(judgement) => judgement,
-            CoderReply::Question(why) | CoderReply::Aborted(why) | CoderReply::Exited(why) => {
-                Judgement::Unknown(why)
-            }
+            CoderReply::Question(why)
+            | CoderReply::Aborted(why)
+            | CoderReply::Exited(why)
+            | CoderReply::KeepsFailing(why) => Judgement::Unknown(why),
             _ => Judgement::Unknown("the model gave no verdict".to_owned()),
         })
     }

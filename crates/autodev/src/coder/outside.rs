@@ -19,6 +19,7 @@ use std::time::Duration;
 
 use codeauto_core::internal::Mode;
 use codeauto_core::internal::host::Host;
+use codeauto_core::internal::seal::Grant;
 use codeauto_core::internal::shell::Shell;
 use codeauto_core::internal::text::one_line;
 use codeauto_core::{AgentBuilder, ToolCall, async_trait};
@@ -43,6 +44,8 @@ const TICK: Duration = Duration::from_millis(200);
 /// For a program to save its conversation and exit, once it has ended its turn.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 const TRIAL_TIMEOUT: Duration = Duration::from_secs(90);
+/// After so many at one prompt, the fault is that prompt's if the program answers another.
+const MAX_FAILURES: u32 = 3;
 const MAX_WORDS_BYTES: usize = 64 << 10;
 const TRIAL_PROMPT: &str =
     "This only tests the connection. Use no tool, and answer with the word ok.";
@@ -69,6 +72,8 @@ pub(super) struct OutsideCoder {
     role: Role,
     place: Place,
     shell: Shell,
+    /// Lets the workspace reach the program's provider.
+    _provider: Option<Grant>,
     answer_file: AnswerFile,
     /// The program's id for the conversation, if it can resume that.
     session: Option<String>,
@@ -94,10 +99,13 @@ impl OutsideCoder {
         role: Role,
         place: Place,
     ) -> Result<Self> {
+        let answer_file = AnswerFile::new(role)?;
+        let shell = place.shell(&run.builder.survey()?.1).writing(answer_file.folder());
         Ok(Self {
-            shell: place.shell(&run.builder.survey()?.1),
+            _provider: shell.admit(&program.needs(&run.host))?,
+            shell,
             ledger: Ledger::new(run.meter.clone()),
-            answer_file: AnswerFile::new(role)?,
+            answer_file,
             session: None,
             briefing: String::new(),
             prompts: Vec::new(),
@@ -252,22 +260,40 @@ impl OutsideCoder {
         if self.is_kept() {
             // Some programs number their calls anew in each turn.
             call.id = codeauto_sys::short_id();
+            call.input = serde_json::from_str(&self.shell.redact(call.input.to_string()))
+                .unwrap_or_default();
             self.run.reporter.send(Progress::Calling(call));
         }
     }
 
+    /// Asks for a word in a conversation of its own.
+    async fn answers_trial(&mut self) -> Result<bool> {
+        let session = self.session.take();
+        let mut other_ledger = Ledger::new(self.run.meter.clone());
+        std::mem::swap(&mut self.ledger, &mut other_ledger);
+        let turn = self.start(Some((TRIAL_PROMPT, TRIAL_PROMPT)))?;
+        let ending = self.follow(turn, TRIAL_TIMEOUT).await?;
+        self.ledger = other_ledger;
+        self.session = session;
+        Ok(matches!(ending, Ending::Finished(_)))
+    }
+
     /// Gives the program one prompt, as often as it takes for it to get through to its model.
     async fn tell(&mut self, text: &str) -> Result<CoderReply> {
-        self.prompts.push(text.to_owned());
+        let text = &self.shell.redact(text.to_owned());
+        self.prompts.push(text.clone());
         let whole = self.prompts.join(&format!("\n\n{NO_MEMORY}\n"));
-        let mut news = text.to_owned();
+        let mut news = text.clone();
         let mut retries = 0;
+        // Those for which no end was stated.
+        let mut failures = 0;
         loop {
             let wait = self.run.meter.wait_for_provider().await;
             self.run.meter.check()?;
             if wait == Wait::LeftToAnother {
                 return Ok(CoderReply::AtLimit);
             }
+            let answers_others = failures + 1 >= MAX_FAILURES && self.answers_trial().await?;
             let earlier_session = self.session.clone();
             let turn = self.start(Some((&news, &whole)))?;
             let trouble = match self.follow(turn, self.run.timeout).await? {
@@ -276,7 +302,16 @@ impl OutsideCoder {
             };
             let cause = format!("{}: {}", self.program, trouble.text);
             match trouble.kind {
-                TroubleKind::Passing(wait) => {
+                TroubleKind::Passing(None) | TroubleKind::Unknown if answers_others => {
+                    return Ok(CoderReply::KeepsFailing(format!(
+                        "Its turn has failed {} times, though other requests get an answer. {cause}",
+                        failures + 1
+                    )));
+                }
+                // A turn that the program reports as failed is no attempt, whatever its words.
+                TroubleKind::Passing(_) | TroubleKind::Unknown => {
+                    let wait = trouble.kind.stated_wait();
+                    failures += u32::from(wait.is_none());
                     self.session = self.session.take().or(earlier_session);
                     self.run.meter.back_off(cause.trim_end_matches('.'), wait, retries);
                     news = format!("{INTERRUPTED}\n\n{text}");
@@ -321,7 +356,7 @@ impl Coder for OutsideCoder {
             if !is_preset {
                 self.ledger.expect_cost();
             }
-            fault = match (self.answer_file.take(), reply) {
+            fault = match (self.answer_file.take(&self.shell), reply) {
                 (Ok(Some(answer)), CoderReply::Done(_) | CoderReply::Exited(_)) => {
                     return Ok(answer);
                 }

@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
+use super::leaks::Leak;
 use crate::check::CommandResult;
 use crate::plan::Evidence;
 use crate::state::Survivor;
@@ -18,6 +19,7 @@ pub(crate) enum Rejection {
         scope: String,
     },
     WeakenedTests(Vec<Weakening>),
+    Leaks(Vec<Leak>),
     NoChange,
     FailedCheck(CommandResult),
     /// This command writes to the plan.
@@ -105,6 +107,9 @@ impl Display for Rejection {
             Self::WeakenedTests(weakenings) => {
                 let sentences = Vec::from_iter(weakenings.iter().map(Weakening::to_string));
                 write!(f, "{}", listed(&sentences, "\n"))
+            }
+            Self::Leaks(leaks) => {
+                write!(f, "{}", listed(&Vec::from_iter(leaks.iter().map(Leak::to_string)), "\n"))
             }
             Self::NoChange => write!(f, "Nothing changed, so the item is not done."),
             Self::FailedCheck(result) | Self::FailedCommand(result) => {

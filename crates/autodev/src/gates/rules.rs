@@ -1,5 +1,7 @@
 //! What a change is held to.
 
+use codeauto_core::internal::mask::Mask;
+
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
 use crate::plan::scope::Scope;
@@ -29,6 +31,8 @@ pub(crate) struct Rules {
     /// The files that no scope applies to, such as tests that waited for this code and what hooks write.
     pub(crate) exempt_paths: Vec<String>,
     pub(crate) may_change: MayChange,
+    /// The secrets that it must not hold. `None` for a commit that is made already, or that a person has accepted.
+    pub(crate) mask: Option<Mask>,
     /// An earlier tree whose tests the code has to pass too, though items have rewritten them since.
     pub(crate) old_tests: Option<TreeId>,
     /// The files of the acceptance tests that the change has passed unseen.
@@ -71,6 +75,7 @@ impl Rules {
         self.require = Evidence::Unverified;
         self.minimum = Evidence::Unverified;
         self.scopes.clear();
+        self.mask = None;
         self.old_tests = None;
         self.may_change = MayChange::Anything;
         self.may_be_empty = true;

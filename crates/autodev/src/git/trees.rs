@@ -81,6 +81,64 @@ pub(crate) fn lines_naming(git: &Git, tree: &TreeId, words: &[&str]) -> Result<V
     search(git, tree, &words.join("\n"), "--word-regexp", &[])
 }
 
+/// Each line in `tree` that has one of `texts`.
+pub(crate) fn lines_holding(git: &Git, tree: &TreeId, texts: &[&str]) -> Result<Vec<Hit>> {
+    if texts.is_empty() {
+        return Ok(Vec::new());
+    }
+    search(git, tree, &texts.join("\n"), "--no-word-regexp", &[])
+}
+
+/// Those of `paths` that have one of `texts`, binary files included.
+pub(crate) fn files_with(
+    git: &Git,
+    tree: &TreeId,
+    texts: &[String],
+    paths: &[String],
+) -> Result<Vec<String>> {
+    let mut found = Vec::new();
+    for some in paths.chunks(MAX_PATHS_AS_ARGUMENTS) {
+        let mut arguments = vec![
+            "grep",
+            "-z",
+            "-l",
+            "--text",
+            "--no-color",
+            "--fixed-strings",
+            "-f",
+            "-",
+            tree,
+            "--",
+        ];
+        arguments.extend(some.iter().map(String::as_str));
+        let listing = names::from_bytes(&git.ask(&arguments, texts.join("\n").as_bytes())?.1);
+        found.extend(
+            listing
+                .split_terminator('\0')
+                .filter_map(|hit| Some(hit.get(tree.len() + 1..)?.to_owned())),
+        );
+    }
+    Ok(found)
+}
+
+/// The size in bytes of each of `paths` that is a file.
+pub(crate) fn sizes(
+    git: &Git,
+    tree: &TreeId,
+    paths: &[String],
+) -> Result<std::collections::BTreeMap<String, u64>> {
+    let mut sizes = std::collections::BTreeMap::new();
+    for some in paths.chunks(MAX_PATHS_AS_ARGUMENTS) {
+        let mut arguments = vec!["ls-tree", "-l", "-z", tree, "--"];
+        arguments.extend(some.iter().map(String::as_str));
+        for (facts, path) in git.list(&arguments)?.iter().filter_map(|line| line.split_once('\t')) {
+            let size = facts.rsplit(' ').next().and_then(|size| size.parse().ok());
+            sizes.extend(size.map(|size| (path.to_owned(), size)));
+        }
+    }
+    Ok(sizes)
+}
+
 fn search(
     git: &Git,
     tree: &TreeId,

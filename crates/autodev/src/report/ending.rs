@@ -12,7 +12,7 @@ use super::{NAMES_NO_TESTS, advice, text, time};
 use crate::error::Result;
 use crate::git::kept_refs_of;
 use crate::plan::listing;
-use crate::state::{Runs, State, Status};
+use crate::state::{ProviderWait, Runs, State, Status};
 
 /// The view, with advice that depends on the files as they are now.
 #[derive(Debug, Serialize)]
@@ -44,6 +44,9 @@ pub(crate) fn view_of(state: &State, runs: &Runs) -> Result<RunView> {
     if runs.find(None)?.is_none_or(|first| first.state.location.branch != *branch) {
         view.selector = format!(" --branch {branch}");
     }
+    let wait = crate::disk::read_json::<ProviderWait>(&runs.store_of(branch).wait_file())?;
+    view.waiting =
+        wait.filter(|wait| view.status == Status::Running && wait.until > jiff::Timestamp::now());
     Ok(view)
 }
 
@@ -115,6 +118,10 @@ impl Report {
             lines
                 .push(format!("Now: {phase} {}", view.current_item.as_deref().unwrap_or_default()));
         }
+        if let Some(ProviderWait { until, cause }) = &view.waiting {
+            let until = until.to_zoned(jiff::tz::TimeZone::system());
+            lines.push(format!("Waiting until {}: {cause}", until.strftime("%F %T")));
+        }
         if !view.only.is_empty() {
             lines.push(format!(
                 "Only: {}",
@@ -149,6 +156,13 @@ impl Display for Report {
         }
         if view.names_tests == Some(false) {
             writeln!(f, "\n{NAMES_NO_TESTS}")?;
+        }
+        if !view.refused.is_empty() {
+            writeln!(
+                f,
+                "\nThe sandbox has refused these. Each has the line of your settings that would allow it:"
+            )?;
+            view.refused.iter().try_for_each(|it| writeln!(f, "  {it}: {}", it.line()))?;
         }
         for (title, remarks) in view.rest_of_plan() {
             write!(f, "{}", listing::list(title, remarks))?;

@@ -52,6 +52,10 @@ pub(crate) fn page(run: &Run, view: &RunView, git: &Git) -> Result<String> {
                         ul { @for remark in remarks { li { (remark) } } }
                     }
                 }
+                @if !view.refused.is_empty() {
+                    h2 { "Refused by the sandbox" }
+                    ul { @for refusal in &view.refused { li { (refusal) ": " code { (refusal.line()) } } } }
+                }
                 (timeline(view))
             }
         }

@@ -11,11 +11,15 @@ const MAX_ITEMS_PREVIEWED: usize = 30;
 /// The effective plan and limits, for the start of a run.
 pub(crate) fn plan_summary(State { config, location, plan: checklist, .. }: &State) -> String {
     let budget = config.budget;
-    let mut limits = vec![
-        count(config.max_iterations as usize, "iteration"),
-        budget.tokens.map_or("no token budget".to_owned(), |tokens| format!("{tokens} tokens")),
-    ];
-    limits.extend(budget.usd.map(|usd| format!("${usd}")));
+    let mut limits = vec![count(config.max_iterations as usize, "iteration")];
+    let raise = |flag| {
+        if budget.is_usual { format!(" (--budget-{flag} changes that)") } else { String::new() }
+    };
+    limits.extend(budget.tokens.map(|tokens| format!("{tokens} tokens{}", raise("tokens"))));
+    limits.extend(budget.usd.map(|usd| format!("${usd}{}", raise("usd"))));
+    if limits.len() == 1 {
+        limits.push("no limit on spend".to_owned());
+    }
     limits.extend(budget.seconds.map(time));
     limits.push(format!("{} a check", time(config.verify_timeout_seconds)));
     let criteria = checklist.criteria.iter().map(|criterion| criterion.text.as_str());

@@ -66,7 +66,7 @@ impl Display for ItemRemark {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let listed = |paths: &[String]| one_line(&paths.join(", "), MAX_LINE_CHARS);
         match self {
-            Self::TickedOutside => write!(f, "Ticked outside this run."),
+            Self::TickedOutside => write!(f, "A person or an earlier run has ticked it."),
             Self::ForPerson { step, reason } => {
                 let step = step.as_ref().map(|step| format!("{step}: ")).unwrap_or_default();
                 write!(f, "For a person: {step}{}.", reason.trim_end_matches(['.', '。']))

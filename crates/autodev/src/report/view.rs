@@ -5,13 +5,14 @@ use std::fmt::{self, Display, Formatter};
 use std::path::PathBuf;
 
 use codeauto_core::Spend;
+use codeauto_core::internal::seal::Refusal;
 use codeauto_core::internal::text::{count, one_line};
 use serde::Serialize;
 
 use super::row::{ItemRow, MAX_NAME_CHARS};
 use crate::error::{Result, refuse};
 use crate::plan::{Item, ItemId, Remark, listing};
-use crate::state::{ItemState, Phase, State, Status};
+use crate::state::{ItemState, Phase, ProviderWait, State, Status};
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct RunView {
@@ -50,6 +51,10 @@ pub struct RunView {
     pub(crate) for_person: Vec<Remark>,
     /// The open boxes that are not work.
     pub(crate) passed_over: Vec<Remark>,
+    /// What the seal has kept from the run.
+    pub(crate) refused: Vec<Refusal>,
+    /// `None` unless it waits for a provider.
+    pub(crate) waiting: Option<ProviderWait>,
     /// The headings of the plan under which there is no item.
     pub(crate) background: Vec<Remark>,
     #[serde(skip)]
@@ -131,6 +136,8 @@ impl RunView {
             items: items.map(|item| ItemRow::new(item, state)).collect(),
             for_person: plan.for_person(),
             passed_over: plan.passed_over.clone(),
+            refused: state.progress.refusals.iter().cloned().collect(),
+            waiting: None,
             background: plan.background.clone(),
             spend: progress.used.spend,
             live_phase: live_phase.map(|phase| phase.to_string()).unwrap_or_default(),

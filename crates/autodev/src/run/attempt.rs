@@ -246,6 +246,7 @@ impl Attempt<'_, '_> {
                     claims::needs_person(self.task, self.checks.workspace, &offer, &boxes).await?;
                 self.follow(outcome, offer).await?
             }
+            CoderReply::KeepsFailing(cause) => TurnResult::Parked(NeedsUser::Failed(cause)),
             CoderReply::CannotDo(reason) => {
                 TurnResult::Parked(NeedsUser::Failed(format!("The model cannot do it: {reason}")))
             }

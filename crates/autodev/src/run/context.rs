@@ -1,10 +1,13 @@
 //! What every step of a run needs, and none changes.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use codeauto_core::internal::SessionChoice;
+use codeauto_core::internal::mask::Mask;
+use codeauto_core::internal::seal::{Refusal, Refusals};
 use codeauto_core::{AgentBuilder, CancellationToken, ToolCall};
 
 use super::plan_file::PlanFile;
@@ -12,12 +15,15 @@ use super::{hand_over, message, recover};
 use crate::check::NO_BYTECODE;
 use crate::coder::{Agents, Model, Models};
 use crate::error::Result;
-use crate::git::{Origin, Revision, RunRepo, Status, TreeId};
+use crate::gates;
+use crate::git::{Origin, Revision, RunRepo, Status, TreeId, trees};
 use crate::meter::Meter;
 use crate::reporter::{Progress, Reporter};
-use crate::state::{Journal, RunConfig, RunLocation, Runs, State, Store};
+use crate::state::{Journal, RunConfig, RunEvent, RunLocation, Runs, State, Store};
 use crate::workspace::{CHECKS, Hooks, Neighbours, Slot, Workspace};
 
+/// The documents that Spec Kit, Kiro and OpenSpec keep beside their tasks.
+const COMPANIONS: [&str; 5] = ["spec.md", "plan.md", "requirements.md", "proposal.md", "design.md"];
 const MAX_ARGUMENT_BYTES: usize = 2_000;
 const USUAL_CODER_TIMEOUT_SECONDS: f64 = 3600.0;
 
@@ -33,6 +39,9 @@ pub(super) struct RunContext {
     pub(super) neighbours: Neighbours,
     pub(super) store: Store,
     pub(super) builder: AgentBuilder,
+    pub(super) mask: Mask,
+    /// Those that the state does not have yet.
+    pub(super) refusals: Refusals,
     pub(super) models: Models,
     /// For commit messages, the preferred first.
     pub(super) commit_formats: Vec<String>,
@@ -64,7 +73,11 @@ impl RunContext {
         if state.progress.users_checkout.is_empty() {
             state.progress.users_checkout = hand_over::digest_of(&origin, &users_files, &state);
         }
+        let mask = Mask::default();
+        let meter = Meter::new(&state, &store, &reporter, interrupt, &slot.folder);
         Ok(Self {
+            builder: builder.masking(mask.clone()),
+            refusals: Refusals::default(),
             config: state.config.clone(),
             location: state.location.clone(),
             users_files: Arc::new(users_files),
@@ -72,12 +85,12 @@ impl RunContext {
             hooks: Hooks::find(&slot)?,
             neighbours: Neighbours::find(&origin, &state.location.start_commit)?,
             slot: Arc::new(slot),
-            meter: Meter::new(&state, &store, &reporter, interrupt),
             journal: Journal::open(state, &store)?,
             models,
             commit_formats,
             store,
-            builder,
+            mask,
+            meter,
             reporter,
         })
     }
@@ -105,6 +118,19 @@ impl RunContext {
         &self.slot.repo.origin
     }
 
+    /// The plan's requirements, and the documents that its tool keeps beside it. They are named from the run's folder.
+    pub(super) fn documents(&self) -> Vec<String> {
+        let mut paths = Vec::from_iter(self.config.spec_path.clone());
+        if let Some(folder) = self.config.prd_path.strip_suffix("tasks.md") {
+            paths.extend(COMPANIONS.map(|name| format!("{folder}{name}")));
+        }
+        // A link could lead to any file of the user's.
+        let users_folder = self.origin().git.workspace();
+        paths
+            .retain(|path| users_folder.join(path).symlink_metadata().is_ok_and(|it| it.is_file()));
+        paths
+    }
+
     /// What the next change builds on: the head's tree, with the plan as it is now.
     pub(super) fn base(&self, workspace: &mut Workspace) -> Result<TreeId> {
         self.base_of(&self.state(), workspace)
@@ -118,7 +144,16 @@ impl RunContext {
         self.plan_file.put_in(workspace, &tree, &state.plan)
     }
 
-    /// Keeps a change on a ref. `None` if there is no change.
+    pub(super) fn record_refusals(&self, mut refusals: BTreeSet<Refusal>) -> Result<()> {
+        refusals.retain(|refusal| !self.state().progress.refusals.contains(refusal));
+        if refusals.is_empty() {
+            Ok(())
+        } else {
+            self.journal.record(RunEvent::Refused { refusals })
+        }
+    }
+
+    /// Keeps a change on a ref, but for its files that hold a secret. `None` if there is no change.
     pub(super) fn keep(
         &self,
         state: &State,
@@ -128,6 +163,11 @@ impl RunContext {
         if from == to {
             return Ok(None);
         }
+        let git = &self.repo().git;
+        let mut leaks = gates::leaks(git, [from, to], &git.changes(from, to)?, &self.mask)?;
+        leaks.retain(|leak| leak.is_users_secret());
+        let to =
+            &trees::take(git, to, from, &Vec::from_iter(leaks.into_iter().map(|leak| leak.path)))?;
         self.repo().keep(&self.location.branch, &state.progress.head, [from, to], message).map(Some)
     }
 

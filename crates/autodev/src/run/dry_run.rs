@@ -9,8 +9,8 @@ use codeauto_core::{AgentBuilder, CancellationToken};
 use codeauto_sys::lock;
 use serde::Serialize;
 
+use super::consent::Consent;
 use super::context::RunContext;
-use super::preparation::Consent;
 use super::workspaces::Workspaces;
 use super::{announce, readiness, start};
 use crate::error::{Error, Result};

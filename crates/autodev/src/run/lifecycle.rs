@@ -1,10 +1,11 @@
 //! One command that works on a run, from the user's request to the report.
 
 use codeauto_core::{AgentBuilder, CancellationToken};
+use codeauto_sys::awake::Awake;
 
+use super::consent::Consent;
 use super::context::RunContext;
 use super::hand_over::HandOver;
-use super::preparation::Consent;
 use super::start::{self, Chosen, Request};
 use super::workspaces::Workspaces;
 use super::{announce, commit, readiness, recover, replan, work};
@@ -49,6 +50,7 @@ async fn run_here(
     let cx = RunContext::new(state, agents, &runs, claim.store.clone(), reporter, interrupt)?;
     let mut own = Workspaces::of_run(&cx)?;
 
+    let _awake = Awake::hold(runs.origin.git.host().variable("PATH").unwrap_or_default().as_ref());
     let notifier = announce::listen(&cx)?;
     let started = cx.meter.with_heartbeat(begin(&cx, &mut own, &runs, options, is_new)).await;
     let has_no_items = cx.state().plan.items.is_empty();
@@ -117,7 +119,8 @@ fn end(cx: &RunContext, own: &mut Workspaces, ended: Result<Option<String>>) -> 
     if ended.is_err() {
         recovered = recover::after_halt(&cx.slot, &cx.journal, &cx.reporter);
     }
-    let handed_over = recovered.and_then(|()| hand_over(cx, &mut own.checks));
+    let noted = recovered.and_then(|()| cx.record_refusals(cx.refusals.take()));
+    let handed_over = noted.and_then(|()| hand_over(cx, &mut own.checks));
     let (status, reason) = match ended {
         Ok(None) => (Status::Completed, None),
         Ok(obstacle) => (Status::Stopped, obstacle),
@@ -125,7 +128,10 @@ fn end(cx: &RunContext, own: &mut Workspaces, ended: Result<Option<String>>) -> 
             let (status, reason) = cx.meter.why_halted();
             (status, Some(reason))
         }
-        Err(error) => (Status::Stopped, Some(error.to_string())),
+        Err(error) => match cx.meter.full_disk() {
+            Some(reason) => (Status::Paused, Some(reason)),
+            None => (Status::Stopped, Some(error.to_string())),
+        },
     };
     let how = reason.clone().unwrap_or(status.to_string());
     let recorded = cx.journal.record(RunEvent::Ended { status, reason });

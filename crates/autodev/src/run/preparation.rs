@@ -1,57 +1,21 @@
 //! Gets the checks' workspace to where verify fares as it does in the user's checkout, so that no model is
 //! paid to repair a missing dependency or a missing `.env`.
 
-use std::path::PathBuf;
-
-use codeauto_core::internal::PermissionFile;
 use codeauto_core::internal::text::one_line;
 
-use super::baseline;
 use super::checks::Checks;
+use super::consent::Consent;
 use super::context::RunContext;
 use super::missing_files::{self, Missing};
 use super::workspaces::{self, users_environment};
-use crate::check::CheckRun;
-use crate::disk;
+use super::{baseline, secrets};
+use crate::check::{CheckRun, CommandResult};
 use crate::error::{Error, Result, refuse};
 use crate::git::TreeId;
-use crate::options::Options;
-use crate::state::{Phase, Preparation, RunEvent, Runs};
+use crate::state::{Phase, Preparation, RunEvent};
 use crate::workspace::{INCLUDE_FILE, IncludeList, Workspace};
 
 const MAX_NAMES_CHARS: usize = 600;
-
-/// How the user can agree to copies of their files.
-pub(super) struct Consent {
-    may_ask: bool,
-    /// Holds the last list that they have agreed to.
-    approval_file: PathBuf,
-}
-
-impl Consent {
-    pub(super) fn new(runs: &Runs, options: &Options) -> Self {
-        Self { may_ask: !options.yes, approval_file: runs.approval_file() }
-    }
-
-    async fn ask(&self, cx: &RunContext, question: String) -> Result<bool> {
-        if !self.may_ask {
-            return Ok(false);
-        }
-        let answer =
-            cx.meter.unless_halted(cx.reporter.ask(format!("{question} [y/N]"), true)).await?;
-        Ok(answer.is_some_and(|answer| ["y", "yes"].contains(&answer.to_lowercase().as_str())))
-    }
-
-    fn is_given(&self, cx: &RunContext, list: &IncludeList) -> Result<bool> {
-        let approved = disk::read_json::<Vec<String>>(&self.approval_file)?;
-        Ok(approved.as_ref() == Some(&list.patterns)
-            || PermissionFile::is_trusted(cx.origin().git.host())?)
-    }
-
-    fn remember(&self, list: &IncludeList) -> Result<()> {
-        disk::write_json(&self.approval_file, &list.patterns)
-    }
-}
 
 /// Returns how verify has run on `base`, if there is a verify command.
 pub(super) async fn prepare(
@@ -66,12 +30,17 @@ pub(super) async fn prepare(
     loop {
         workspace.expect_other_supplies();
         cx.slot.include(&list.files)?;
+        secrets::mask(cx, &list.files)?;
         let verified = set_up_and_verify(cx, workspace, base, list.has_environment).await?;
         let Some(failure) = verified.as_ref().map(|run| &run.result).filter(|it| !it.has_passed())
         else {
             return Ok(verified);
         };
-        if let Some(names) = withheld {
+        if offer_to_allow(cx, failure, consent).await? {
+            workspace.reseal();
+            continue;
+        }
+        if let Some(names) = &withheld {
             return refuse(format!(
                 "verify fails without {names}, which {INCLUDE_FILE} lists. To have that copied, run codeauto trust, or leave out --yes and agree."
             ));
@@ -105,6 +74,50 @@ pub(super) async fn prepare(
         consent.remember(&longer)?;
         list = longer;
     }
+}
+
+/// Returns whether the user has allowed more. No change to the project would bring what the seal has refused,
+/// so a run does not start without it.
+async fn offer_to_allow(
+    cx: &RunContext,
+    failure: &CommandResult,
+    consent: &Consent,
+) -> Result<bool> {
+    let refusals = cx.refusals.take();
+    let is_verify = Some(&failure.command) == cx.config.verify_command.as_ref();
+    if refusals.is_empty() || (is_verify && cx.config.allows_known_failures) {
+        cx.record_refusals(refusals)?;
+        return Ok(false);
+    }
+    let host = cx.origin().git.host();
+    let settings = host.home.join("settings.json");
+    let mut has_allowed = false;
+    for refusal in &refusals {
+        let question = format!(
+            "`{}` fails, and the sandbox has kept {refusal} from it. Add {} to {}?",
+            one_line(&failure.command, 80),
+            refusal.line(),
+            settings.display()
+        );
+        if consent.ask(cx, question).await? {
+            refusal.allow(host)?;
+            has_allowed = true;
+        }
+    }
+    if has_allowed {
+        return Ok(true);
+    }
+    let lines = Vec::from_iter(refusals.iter().map(|it| format!("  {it}: {}", it.line())));
+    let other_cause = if is_verify {
+        "\nIf verify fails outside the sandbox too, pass --allow-known-failures."
+    } else {
+        ""
+    };
+    refuse(format!(
+        "{failure}\n\nThe sandbox has refused these. To allow one, put its line in {}, or in the settings of a project that you trust:\n{}{other_cause}",
+        settings.display(),
+        lines.join("\n")
+    ))
 }
 
 fn named(paths: &[String]) -> String {

@@ -24,8 +24,6 @@ const MAX_COMING_LISTED: usize = 10;
 /// Finished items move into the shared part this many at a time, because each move empties the cache.
 const DONE_BATCH: usize = 10;
 const MAX_FILES_LISTED: usize = 8;
-/// The documents that Spec Kit, Kiro and OpenSpec keep beside their tasks.
-const COMPANIONS: [&str; 5] = ["spec.md", "plan.md", "requirements.md", "proposal.md", "design.md"];
 
 const RULES: &str = "\
 You work unattended on one item of a plan. Make the smallest change that really does it, with no stubs, and add tests where they fit.
@@ -42,7 +40,7 @@ pub(super) const UNFINISHED: &str = "\n\n# Where you were\nThe run was paused du
 
 pub(super) const BEFORE_HOLD: &str = "\
 If the item can do without that, put it back (git show HEAD:FILE prints the original) and mend the code. \
-If the item really changes what is expected, leave everything as it is and say why: it is then held for the user to decide.";
+If the item really changes what is expected, leave everything as it is, and add why to your summary of the whole item: it is then held for the user to decide.";
 
 /// What a coder is told before [`item_prompt`].
 pub(super) fn shared_prompt(task: &Task<'_>) -> String {
@@ -165,14 +163,9 @@ fn goal(cx: &RunContext) -> String {
     if let Some(spec) = &config.spec_path {
         goal.push_str(&format!("\nThe requirements are in {}.", place_of(spec)));
     }
-    let mut companions = Vec::new();
-    if let Some(folder) = config.prd_path.strip_suffix("tasks.md") {
-        for path in COMPANIONS.map(|name| format!("{folder}{name}")) {
-            if users_folder.join(&path).exists() {
-                companions.push(place_of(&path));
-            }
-        }
-    }
+    let mut companions = cx.documents();
+    companions.retain(|path| Some(path) != config.spec_path.as_ref());
+    let companions = Vec::from_iter(companions.iter().map(|path| place_of(path)));
     if !companions.is_empty() {
         goal.push_str(&format!(" Its documents are {}.", companions.join(", ")));
     }

@@ -3,9 +3,10 @@
 use codeauto_core::internal::text::{count, one_line};
 
 use super::checks::Checks;
+use super::consent::Consent;
 use super::context::RunContext;
 use super::message::Message;
-use super::preparation::{Consent, prepare};
+use super::preparation::prepare;
 use super::workspaces::uncommitted_instructions;
 use super::{baseline, review, start};
 use crate::check::{CheckRun, Checker};
@@ -17,7 +18,7 @@ use crate::git::names::is_at_or_below;
 use crate::plan::{ItemId, programs_of};
 use crate::state::trailers::Trailers;
 use crate::state::{Phase, RunEvent, is_ours};
-use crate::workspace::{INCLUDE_FILE, Workspace};
+use crate::workspace::{INCLUDE_FILE, OpenSeal, Workspace};
 
 const MAX_NAMES_CHARS: usize = 600;
 
@@ -30,9 +31,11 @@ pub(super) async fn get_ready(
     cx.journal.enter(Phase::Setup)?;
     workspace.check_out_files(&cx.repo().tree_of_commit(&cx.state().progress.head)?)?;
     let base = cx.base(workspace)?;
+    let sandbox = try_sandbox(cx, &workspace.checker()?, consent).await?;
     let mut findings = try_coders(cx, workspace).await?;
     warn_of_plan(cx);
-    let sandbox = try_sandbox(&workspace.checker()?)?;
+    // What an outside coder was refused in its trial says nothing of the setup.
+    cx.record_refusals(cx.refusals.take())?;
     let verified = prepare(cx, workspace, &base, consent).await;
     findings.push(("Setup".to_owned(), workspace.setup().unwrap_or("none".to_owned())));
     findings.push(("Sandbox".to_owned(), sandbox));
@@ -49,6 +52,11 @@ pub(super) async fn get_ready(
             Err(Error::Refused(problem)) => problems.push(problem),
             Err(error) => return Err(error),
         }
+    }
+    cx.record_refusals(cx.refusals.take())?;
+    for refusal in &cx.state().progress.refusals {
+        findings
+            .push(("Refused".to_owned(), format!("{refusal}. To allow it: {}", refusal.line())));
     }
     if !problems.is_empty() {
         return refuse(problems.join("\n\n"));
@@ -131,9 +139,16 @@ fn warn_of_plan(cx: &RunContext) {
     }
 }
 
-fn try_sandbox(Checker { shell, workspace, reporter, .. }: &Checker) -> Result<String> {
+async fn try_sandbox(cx: &RunContext, checker: &Checker, consent: &Consent) -> Result<String> {
+    let Checker { shell, workspace, reporter, .. } = checker;
     if let Err(error) = shell.command("true", workspace) {
         return refuse(format!("no command can be started: {error}"));
+    }
+    if let Some(open) = OpenSeal::of(shell, cx.origin().git.host())? {
+        if !consent.ask(cx, open.question()).await? {
+            return refuse(open.refusal());
+        }
+        open.accept()?;
     }
     if !shell.is_sandboxed() {
         reporter.warn(format!("Sandbox: {}", shell.describe_sandbox()));

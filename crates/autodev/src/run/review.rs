@@ -31,7 +31,7 @@ const CHANGE: &str = "\
 Review the change against the item. That its checks pass does not show that it does what the item asks.
 Go through the item's requirements one by one. For each, find the code that meets it on a path that the program really takes, and the test that shows it. Read the files where the diff does not settle that.
 It is not met if a requirement is missing or half done, or is only a stub, a TODO, a skipped test or a document. Nor is it if it special-cases examples, hides an error, undoes an earlier item unasked, or goes against the plan. Nor is it if only tests call the new code, unless that is a public API that the item asks for.
-Reject it for a bug only if you can name an input that the item covers, and that goes wrong. Do not reject it for style, for a test that the item did not ask for, for harmless extras, or for what a later item will bring. The controller runs the checks and commits.";
+Reject it for a bug only if that is in a case which the item names, or in the ordinary use of what it asks for. Name the input. A flaw in a rare case that the item does not name is no reason to reject: pass the change, and begin your reason with that flaw, for the user to read. Do not reject it for style, for a test that the item did not ask for, for harmless extras, or for what a later item will bring. The controller runs the checks and commits.";
 const WITH_BOXES: &str = "\
 Each of the item's boxes is a requirement. One that takes a person, such as a look at a screen, must not be ticked: name it in for_person, and judge the rest.";
 const ONLY_CHECKS: &str = "\
@@ -99,7 +99,8 @@ pub(super) async fn review(
     let mut review = Review::default();
     let mut for_person = Vec::new();
     for (index, part) in parts.iter().enumerate() {
-        let prompt = prompt(&about, request, part, [index + 1, parts.len()], &review);
+        let prompt =
+            cx.mask.apply(prompt(&about, request, part, [index + 1, parts.len()], &review));
         match ask(cx, workspace, model, &prompt, &tree).await? {
             Judgement::Met { review: own, for_person: more } => {
                 review.add(own);

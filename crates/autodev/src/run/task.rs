@@ -75,7 +75,7 @@ impl<'a> Task<'a> {
             review: earlier.review.clone(),
             only_checks: earlier.only_checks,
             for_person: earlier.for_person.clone(),
-            objection: None,
+            objection: earlier.objection.clone(),
             dispute: None,
             note: earlier.note.clone(),
             rung: earlier.rung.clone(),
@@ -120,6 +120,7 @@ impl<'a> Task<'a> {
             old_tests: state.progress.old_tests.as_ref().map(CommitId::tree),
             acceptance: self.hidden_tests.files().iter().map(|(path, _)| path.clone()).collect(),
             unconfirmed: self.hidden_tests.loss(),
+            mask: Some(cx.mask.clone()),
             guarded_files,
             require,
             ..own
@@ -156,6 +157,7 @@ impl<'a> Task<'a> {
             note: self.note.clone(),
             rung: self.rung.clone(),
             review: self.review.clone(),
+            objection: self.objection.clone(),
             only_checks: self.only_checks,
             for_person: self.for_person.clone(),
             acceptance: self.hidden_tests.files().to_vec(),
@@ -166,6 +168,7 @@ impl<'a> Task<'a> {
     }
 
     pub(super) fn note_rejection(&self, rejection: &str) -> Result<()> {
+        self.cx.meter.check_disk()?;
         let config = &self.cx.config;
         let gist = one_line(rejection.lines().next().unwrap_or_default(), 200);
         let is_one_of_many = config.parallel > 1 || !config.sources.is_empty();

@@ -13,6 +13,7 @@ pub(super) async fn work(cx: &RunContext, own: &mut Workspaces) -> Result<Option
     let obstacle = loop {
         readiness::try_canary(cx, &mut own.checks).await?;
         replan::take_up_edits(cx)?;
+        cx.record_refusals(cx.refusals.take())?;
         let next = schedule::next(&cx.state());
         if cx.store.is_to_pause_after_item() && matches!(next, Next::Work(_) | Next::Delegate) {
             cx.meter.halt(Status::Paused, "as you asked");

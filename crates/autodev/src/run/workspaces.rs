@@ -2,12 +2,15 @@
 
 use std::time::Duration;
 
+use codeauto_core::internal::seal::Needs;
+
 use super::context::RunContext;
+use crate::coder::ModelKind;
 use crate::error::Result;
 use crate::git::{file_name, names};
 use crate::state::{Preparation, Runs};
 use crate::workspace::python::Environment;
-use crate::workspace::{CHECKS, Commands, Site, Workspace, kinds};
+use crate::workspace::{CHECKS, Commands, Hooks, Site, Workspace, kinds, needs};
 
 /// What tells an agent how to work in a project. Users often keep these out of git.
 const INSTRUCTION_FILES: [&str; 4] = [".mcp.json", "AGENTS.md", "CLAUDE.local.md", "CLAUDE.md"];
@@ -59,6 +62,8 @@ impl Workspaces {
             branch: cx.location.branch.clone(),
             installed_in: folders_with_dependencies(cx),
             neighbours: cx.neighbours.beside.clone(),
+            needs: needs_of_run(cx),
+            refusals: cx.refusals.clone(),
             timeout: Duration::try_from_secs_f64(cx.config.verify_timeout_seconds)
                 .unwrap_or(Duration::MAX),
             reporter: cx.reporter.clone(),
@@ -76,6 +81,29 @@ impl Workspaces {
         prepare(cx, &mut checks, state.progress.preparation);
         Ok(Self { checks, coder })
     }
+}
+
+fn needs_of_run(cx: &RunContext) -> Needs {
+    let mut needs =
+        needs::of_project(cx.repo(), users_environment(cx).as_ref(), &cx.neighbours.beside);
+    needs.readable.extend(cx.hooks.iter().filter_map(Hooks::outside_folder));
+    needs
+        .readable
+        .extend(cx.documents().into_iter().map(|path| cx.origin().git.workspace().join(path)));
+    // An integration may have its commands from the branches, whose authors have no say in this.
+    if cx.config.sources.is_empty() {
+        for script in cx.config.verify_command.iter().chain(&cx.config.setup_command) {
+            needs.programs.extend(needs::files_named_in(script, cx.repo()));
+        }
+    }
+    for model in cx.models.all() {
+        if let ModelKind::Outside(program) = &model.kind {
+            needs
+                .programs
+                .extend(needs::files_named_in(&program.script(cx.origin().git.host()), cx.repo()));
+        }
+    }
+    needs
 }
 
 /// Has the workspace set up in this way from now on.

@@ -79,6 +79,21 @@ pub(crate) struct Budget {
     pub(crate) tokens: Option<u64>,
     pub(crate) usd: Option<f64>,
     pub(crate) seconds: Option<f64>,
+    /// The user has given neither tokens nor money, so the limit on those is ours.
+    #[serde(default)]
+    pub(crate) is_usual: bool,
+}
+
+impl Budget {
+    const USUAL_USD: f64 = 50.0;
+    const USUAL_TOKENS: u64 = 100_000_000;
+
+    /// This, with our own limit on spend.
+    pub(crate) fn usual(self, is_priced: bool) -> Self {
+        let usd = is_priced.then_some(Self::USUAL_USD);
+        let tokens = (!is_priced).then_some(Self::USUAL_TOKENS);
+        Self { usd, tokens, is_usual: true, ..self }
+    }
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -1,7 +1,9 @@
 //! All that can happen in a run. Each event is a line of `events.jsonl`, without its bulky parts.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use codeauto_core::internal::seal::Refusal;
 use serde::Serialize;
 
 use super::item::NeedsUser;
@@ -29,6 +31,10 @@ pub(crate) enum RunEvent {
         failures: KnownFailures,
     },
     CanaryPassed,
+    /// The seal has kept these from the run.
+    Refused {
+        refusals: BTreeSet<Refusal>,
+    },
     /// The plan was drafted or edited.
     PlanChanged {
         #[serde(skip)]

@@ -8,7 +8,7 @@ use codeauto_core::internal::text::one_line;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::git::{CommitId, Revision};
+use crate::git::{CommitId, Revision, TreeId};
 use crate::plan::Evidence;
 
 const MAX_REQUIREMENT_CHARS: usize = 300;
@@ -106,6 +106,8 @@ pub(crate) struct QueuedChange {
     pub(crate) note: String,
     pub(crate) rung: Option<String>,
     pub(crate) review: Option<Review>,
+    /// Why a reviewer has last rejected the item, and the tree that this was about.
+    pub(crate) objection: Option<(String, TreeId)>,
     pub(crate) only_checks: bool,
     /// The titles of the steps that stay open, each with the reason.
     pub(crate) for_person: BTreeMap<String, String>,

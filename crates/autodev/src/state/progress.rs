@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use codeauto_core::Spend;
+use codeauto_core::internal::seal::Refusal;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
@@ -48,6 +49,8 @@ pub(crate) struct RunProgress {
     pub(crate) focus: BTreeSet<ItemId>,
     /// The items that have failed since one landed. With `--on-failure stop`, since the run was started.
     pub(crate) failures: u32,
+    /// What the seal has kept from the run.
+    pub(crate) refusals: BTreeSet<Refusal>,
     /// Why the judge found `done_when` met.
     pub(crate) judgement: Option<String>,
     /// The plan in the user's checkout, as it was last read. Empty if there was no such file.
@@ -56,6 +59,13 @@ pub(crate) struct RunProgress {
     pub(crate) users_plan_on_branch: Option<String>,
     /// A digest of the user's checkout from when the run was started or taken up.
     pub(crate) users_checkout: String,
+}
+
+/// A time in which the run does not ask a provider.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct ProviderWait {
+    pub(crate) until: Timestamp,
+    pub(crate) cause: String,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Display, Serialize, Deserialize)]

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+use codeauto_core::internal::seal::Refusals;
+
 use super::config::{OnFailure, RunConfig, RunLocation};
 use super::decision::Decision;
 use super::event::{Effect, RunEvent};
@@ -38,6 +40,10 @@ impl State {
             RunEvent::BaselineTaken { baseline } => self.set_baseline(baseline),
             RunEvent::FailuresKnown { failures } => {
                 self.progress.known_failures = Some(failures.clone());
+            }
+            RunEvent::Refused { refusals } => {
+                let room = Refusals::LIMIT.saturating_sub(self.progress.refusals.len());
+                self.progress.refusals.extend(refusals.iter().take(room).cloned());
             }
             RunEvent::CanaryPassed => self.progress.has_passed_canary = true,
             RunEvent::PlanChanged { plan } => self.update_plan(plan),

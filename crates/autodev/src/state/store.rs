@@ -93,6 +93,11 @@ impl Store {
         self.path("call.json")
     }
 
+    /// Says until when the run waits for a provider, and why.
+    pub(crate) fn wait_file(&self) -> PathBuf {
+        self.path("wait.json")
+    }
+
     /// Has the ticks of a plan that git ignores.
     pub(crate) fn ticked_plan(&self, state: &State) -> PathBuf {
         self.path("plan").join(crate::git::file_name(&state.config.prd_path))
@@ -111,7 +116,12 @@ impl Store {
         let started = Instant::now();
         loop {
             if let Some(lock) = self.try_lock()? {
-                for file in [self.path(REQUEST_FILE), self.path(PAUSE_FILE), self.call_file()] {
+                for file in [
+                    self.path(REQUEST_FILE),
+                    self.path(PAUSE_FILE),
+                    self.call_file(),
+                    self.wait_file(),
+                ] {
                     disk::remove(&file)?;
                 }
                 return Ok(lock);

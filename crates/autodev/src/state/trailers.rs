@@ -118,6 +118,10 @@ impl Trailers {
     pub(crate) fn parse_all(message: &str) -> Vec<Self> {
         let lines = message.lines().map(|line| line.strip_prefix("    ").unwrap_or(line));
         let text = format!("\n{}", Vec::from_iter(lines).join("\n"));
+        // The body of an old commit says something that its trailers do not.
+        if text.matches("\nAutodev-Item: ").count() == 1 {
+            return Vec::from_iter(Self::parse(&text));
+        }
         let blocks = text.split("\nAutodev-Item: ").skip(1);
         blocks.filter_map(|block| Self::parse(&format!("Autodev-Item: {block}"))).collect()
     }

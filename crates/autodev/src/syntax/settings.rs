@@ -31,6 +31,9 @@ const BUILD_FILES: [&str; 9] = [
     ".cabal",
 ];
 
+/// The keys that say what a tool lets pass.
+const ALLOWANCES: [&str; 7] = ["disable", "exclude", "ignore", "length", "max", "omit", "skip"];
+
 static HEADER: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"(?m)^\[+([\w.:"' *-]+)\]+[ \t\r]*(?:#.*)?$"#).ok());
 
@@ -157,6 +160,24 @@ fn tool_of(name: &str) -> String {
 
 /// To add a value or to raise a number may loosen a check too, but only an experiment can show that.
 fn is_lowered(old: &str, new: &str) -> bool {
+    // More of what is let pass is looser, and more of anything else is stricter.
+    let split = |text: &str| -> (String, String) {
+        let mut is_allowance = false;
+        text.split_inclusive(['\n', ',']).partition(|line| {
+            if let Some((key, _)) = line.split_once(['=', ':']) {
+                is_allowance = ALLOWANCES.iter().any(|word| key.to_lowercase().contains(word));
+            }
+            is_allowance
+        })
+    };
+    let (old_allowances, old_demands) = split(old);
+    let (new_allowances, new_demands) = split(new);
+    has_less(&old_demands, &new_demands)
+        || (!old.is_empty() && has_less(&new_allowances, &old_allowances))
+}
+
+/// Whether `new` lacks a value of `old`'s, or has a lower number in its place.
+fn has_less(old: &str, new: &str) -> bool {
     let words = |text: &str| -> BTreeSet<String> {
         let lines = text.lines().map(|line| line.split('#').next().unwrap_or_default());
         let words = lines.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '.'));
@@ -197,6 +218,20 @@ mod tests {
                 "[metadata]\n",
                 "[metadata]\n[flake8]\nignore = E\n",
                 Some("[metadata]\n\n"),
+                "",
+            ),
+            (
+                "setup.cfg",
+                "[flake8]\nmax-line-length = 120\n",
+                "[flake8]\nmax-line-length = 200\n",
+                Some("\n[flake8]\nmax-line-length = 120\n"),
+                "flake8",
+            ),
+            (
+                "setup.cfg",
+                "[flake8]\nignore = E1,E2\n",
+                "[flake8]\nignore = E1\n",
+                Some("\n[flake8]\nignore = E1,E2\n"),
                 "",
             ),
             (

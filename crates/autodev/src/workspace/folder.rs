@@ -146,6 +146,11 @@ impl Workspace {
         self.files.expect_changes();
     }
 
+    /// To be called when the settings allow more. It ends all that runs here.
+    pub(crate) fn reseal(&mut self) {
+        self.launcher.reseal();
+    }
+
     /// Sets up the files that are checked out. Returns the setup's failure.
     async fn install(&mut self, recipe: Recipe, fit: &Fit) -> Result<Option<CommandResult>> {
         let tree = self.files.tree().clone();

@@ -81,6 +81,11 @@ impl Hooks {
         Ok(Some(Self { place, copy, names, in_project, variables: commit_variables(origin)? }))
     }
 
+    /// Their folder, if that is not copied into a workspace.
+    pub(crate) fn outside_folder(&self) -> Option<PathBuf> {
+        self.place.is_absolute().then(|| self.place.clone())
+    }
+
     /// Runs the hooks that come before a commit of `tree` on top of `parent`. The `commit-msg` hook is
     /// offered each of `messages` until it takes one.
     pub(crate) async fn before_commit(

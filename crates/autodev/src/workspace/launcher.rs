@@ -1,11 +1,13 @@
-//! Starts agents and commands so that they use a workspace's files, and cannot write to the user's.
+//! Starts agents and commands so that they use a workspace's files, and are sealed off from the user's.
 
 use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use codeauto_core::AgentBuilder;
 use codeauto_core::internal::is_secret;
+use codeauto_core::internal::seal::{Needs, Seal};
 use codeauto_sys::process::Mark;
 
 use super::files::Files;
@@ -13,9 +15,9 @@ use super::site::{Commands, Site};
 use super::supplies::INCLUDED;
 use super::variables::{self, Variables};
 use super::{neighbours, python};
-use crate::check::Checker;
+use crate::check::{Checker, install_reporters};
 use crate::disk;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
 pub(super) struct Launcher {
     site: Site,
@@ -23,6 +25,9 @@ pub(super) struct Launcher {
     /// Holds the copies of the files that the user has listed.
     included: PathBuf,
     mark: Mark,
+    seal_folder: PathBuf,
+    /// `None` until the first command, and always if the user wants none.
+    seal: Option<Arc<Seal>>,
     go_flags: Option<OsString>,
     /// `None` until a tree has been searched for them.
     python_sources: Option<Vec<PathBuf>>,
@@ -40,6 +45,8 @@ impl Launcher {
             spill_folder: folder.join("output"),
             included: site.folder.join(INCLUDED),
             mark: Mark::new(hasher.finish()),
+            seal_folder: folder.join("seal"),
+            seal: None,
             go_flags: variables::stored_go_flags(site.repo.git.host()),
             python_sources: None,
             last_checker: None,
@@ -51,7 +58,31 @@ impl Launcher {
         self.mark.end_all();
     }
 
+    /// Has the next command go by the settings as they are now.
+    pub(super) fn reseal(&mut self) {
+        self.last_checker = None;
+        self.seal = None;
+    }
+
+    fn seal(&mut self, files: &Files) -> Result<Option<Arc<Seal>>> {
+        if self.seal.is_none() {
+            let Site { builder, needs, refusals, repo, .. } = &self.site;
+            let (settings, shell) = builder.survey()?;
+            install_reporters(&repo.git.host().home)?;
+            let needs = Needs { root: files.root().to_owned(), ..needs.clone() };
+            let seal = shell.open_seal(&settings, &self.seal_folder, &needs, refusals);
+            self.seal = seal
+                .map_err(|error| Error::Failed(format!("the sandbox cannot be set up: {error}")))?;
+        }
+        Ok(self.seal.clone())
+    }
+
     pub(super) fn builder(&mut self, files: &Files, commands: &Commands) -> Result<AgentBuilder> {
+        // An agent would take wherever a link leads for its workspace.
+        if disk::is_blocked(files.root(), &files.root().join(&commands.folder).join("file")) {
+            return Err(Error::Failed(format!("{} is no longer a folder", commands.folder)));
+        }
+        let seal = self.seal(files)?;
         let origin = &self.site.repo.origin;
         let users = vec![origin.root().to_owned(), origin.common_folder.clone()];
         let mut writable = Vec::new();
@@ -73,6 +104,7 @@ impl Launcher {
             .setting("sandboxWritable", writable)
             .protecting(users)
             .sharing(listed)
+            .sealed(seal)
             .marking(self.mark);
         for (name, value) in self.variables(files, commands)? {
             builder = builder.variable(name, value);

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use codeauto_core::internal::seal::{Needs, Refusals};
 use codeauto_core::{AgentBuilder, CancellationToken};
 
 use crate::git::RunRepo;
@@ -21,6 +22,8 @@ pub(crate) struct Site {
     pub(crate) installed_in: Vec<String>,
     /// The packages that the project's manifests name, from the folder above the user's checkout.
     pub(crate) neighbours: Vec<String>,
+    pub(crate) needs: Needs,
+    pub(crate) refusals: Refusals,
     pub(crate) timeout: Duration,
     pub(crate) reporter: Reporter,
     pub(crate) halted: CancellationToken,

@@ -117,6 +117,16 @@ impl Screen {
         cancel: &CancellationToken,
         work: impl Future<Output = T>,
     ) -> Result<T, Closed> {
+        self.during_or_closed(activity, [cancel, cancel], work).await
+    }
+
+    /// The same, but only the user cancels `cancel`, and a screen that closes cancels `closed`.
+    pub(super) async fn during_or_closed<T>(
+        &mut self,
+        activity: &str,
+        [cancel, closed]: [&CancellationToken; 2],
+        work: impl Future<Output = T>,
+    ) -> Result<T, Closed> {
         self.app.busy = Some(Busy {
             activity: activity.to_owned(),
             since: Instant::now(),
@@ -125,7 +135,7 @@ impl Screen {
         let mut work = pin!(work);
         let done = self.until(&mut work).await;
         if done.is_err() {
-            cancel.cancel();
+            closed.cancel();
             self.app.dialogs.clear();
             self.updates.1.close();
             work.await;

@@ -14,6 +14,7 @@ mod fresh_clone;
 mod hand_over;
 mod honest;
 mod ladder;
+mod lasting;
 mod limits;
 mod loosening;
 mod machines;
@@ -30,6 +31,9 @@ mod readiness;
 mod repositories;
 mod reshaping;
 mod review;
+#[cfg(target_os = "linux")]
+mod seal;
+mod secrets;
 mod several_runs;
 #[cfg(target_os = "linux")]
 mod soak;

@@ -23,6 +23,7 @@ fn sandboxed(backend: &str) -> Option<Project> {
     let mut project = Project::below(place, env!("CARGO_BIN_EXE_codeauto"));
     project
         .set("CODEAUTO_SANDBOX", backend)
+        .set("CODEAUTO_SANDBOX_WRITABLE", "")
         .write("~/.ssh/id", "private")
         .write("~/.codeauto/mcp-tokens.json", "{\"a\": \"private\"}")
         .commit_all();

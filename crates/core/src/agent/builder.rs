@@ -11,11 +11,13 @@ use super::Steering;
 use super::subagent::AskSubagent;
 use super::tool_runner::ToolRunner;
 use crate::base::host::GIT_PLACES;
+use crate::base::mask::Mask;
 use crate::base::{Error, Event, Events, Host};
 use crate::env::Env;
 use crate::mcp::Servers;
 use crate::model::{Model, Supervisor};
-use crate::permissions::{Gate, PermissionFile};
+use crate::permissions::{Bounds, Gate, PermissionFile};
+use crate::seal::Seal;
 use crate::session::{Session, SessionChoice};
 use crate::settings::{FileReport, Settings, Ui};
 use crate::shell::Shell;
@@ -35,6 +37,8 @@ pub struct AgentBuilder {
     protected: Vec<PathBuf>,
     shared: Vec<PathBuf>,
     mark: Option<Mark>,
+    seal: Option<Arc<Seal>>,
+    mask: Mask,
     tools: Toolbox,
     /// Besides those in the user's and the project's files.
     servers: Vec<(String, Value)>,
@@ -57,6 +61,8 @@ impl AgentBuilder {
             protected: Vec::new(),
             shared: Vec::new(),
             mark: None,
+            seal: None,
+            mask: Mask::default(),
             tools: Toolbox::default(),
             servers: Vec::new(),
             events: Events::new(drop),
@@ -132,6 +138,8 @@ impl AgentBuilder {
         let mut env = Env::new(host, settings, events);
         env.shell = env.shell.protecting(self.protected).marking(self.mark);
         env.shell.shared = self.shared;
+        env.shell.seal.clone_from(&self.seal);
+        env.shell.mask = self.mask;
         let mut toolbox = tools::built_in(&env.host, AskSubagent);
         let mut servers = Servers::default();
         if self.fixed_prompt.is_some() {
@@ -142,7 +150,8 @@ impl AgentBuilder {
         toolbox.extend(self.tools.marked(Origin::Added));
         let session = Session::open(&env.host, &self.session, &env.events)?;
         let rules = env.settings.rules.clone();
-        let gate = Gate::new(env.host.clone(), rules, permissions, env.events.clone());
+        let bounds = self.seal.map(|seal| seal as Arc<dyn Bounds>);
+        let gate = Gate::new(env.host.clone(), rules, permissions, env.events.clone(), bounds);
         let mut agent =
             Agent::new(env, session, model, ToolRunner::new(toolbox, servers, Arc::new(gate)));
         agent.tools.is_unattended = self.is_unattended;
@@ -212,6 +221,18 @@ impl AgentBuilder {
         self
     }
 
+    /// Holds commands and tools to what the seal allows.
+    pub fn sealed(mut self, seal: Option<Arc<Seal>>) -> Self {
+        self.seal = seal;
+        self
+    }
+
+    /// Keeps these secrets out of all that a model is sent.
+    pub fn masking(mut self, mask: Mask) -> Self {
+        self.mask = mask;
+        self
+    }
+
     /// Works in a copy of the workspace, with the settings, the trust and the lessons of the original.
     pub fn worktree(mut self, worktree: impl Into<PathBuf>) -> Self {
         self.worktree = Some(worktree.into());
@@ -258,8 +279,10 @@ impl AgentBuilder {
     pub fn survey(&self) -> Result<(Settings, Shell), Error> {
         let host = Arc::new(self.host()?);
         let settings = Settings::load(&host, &self.settings, PermissionFile::load(&host)?.trusted)?;
-        let shell =
+        let mut shell =
             Shell::new(&host, &settings).protecting(self.protected.clone()).marking(self.mark);
+        shell.seal.clone_from(&self.seal);
+        shell.mask = self.mask.clone();
         Ok((settings, shell))
     }
 }

@@ -315,6 +315,7 @@ pub fn list(
         tool_names: Default::default(),
         trusted,
         is_sandboxed: false,
+        bounds: None,
     };
     let events = Events::new(move |event| {
         if let Event::Warning(warning) = event {

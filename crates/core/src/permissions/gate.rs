@@ -8,7 +8,7 @@ use codeauto_llm::ToolCall;
 use codeauto_sys::lock;
 use tokio::sync::oneshot;
 
-use super::policy::{Doubt, Policy};
+use super::policy::{Bounds, Doubt, Policy};
 use super::rule::{Rule, Rules, Subject};
 use super::{Mode, PermissionFile, ToolNames};
 use crate::base::{Approval, Choice, Event, Events, Host};
@@ -21,6 +21,7 @@ pub(crate) struct Denial(pub(crate) String);
 pub(crate) struct Gate {
     host: Arc<Host>,
     events: Events,
+    bounds: Option<Arc<dyn Bounds>>,
     in_force: Mutex<InForce>,
 }
 
@@ -45,9 +46,10 @@ impl Gate {
         run_rules: Rules,
         file: PermissionFile,
         events: Events,
+        bounds: Option<Arc<dyn Bounds>>,
     ) -> Self {
         let in_force = Mutex::new(InForce { run_rules, file, ..InForce::default() });
-        Self { host, events, in_force }
+        Self { host, events, bounds, in_force }
     }
 
     /// The policy now, with any changes that were made to `permissions.json` meanwhile.
@@ -58,7 +60,16 @@ impl Gate {
         rules.extend(in_force.file.rules.clone());
         rules.allow.extend(in_force.turn_rules.iter().chain(&in_force.skill_rules).cloned());
         let (trusted, tool_names) = (in_force.file.trusted, in_force.tool_names.clone());
-        Policy { host: self.host.clone(), mode, rules, tool_names, trusted, is_sandboxed: false }
+        let bounds = self.bounds.clone();
+        Policy {
+            host: self.host.clone(),
+            mode,
+            rules,
+            tool_names,
+            trusted,
+            is_sandboxed: false,
+            bounds,
+        }
     }
 
     pub(crate) fn set_tool_names(&self, names: ToolNames) {

@@ -6,14 +6,24 @@ use std::sync::Arc;
 use super::need::{self, Access, Invocation, Need, Place, Risk};
 use super::rule::{Rule, Rules, Subject};
 use super::{Effect, Mode, ToolNames, sensitive};
+use crate::base::readable::{PACKAGE_CACHES, Readable, users_cache};
 use crate::base::text::one_line;
 use crate::base::{Host, address};
 
 const PLAN_MODE_DENIAL: &str =
     "plan mode changes nothing: only reads and known read-only commands run";
 
+/// What a sealed run may reach. Our own tools run outside its sandbox, so they are held to it here.
+pub(crate) trait Bounds: Send + Sync {
+    /// `path` has its links resolved.
+    fn may_read(&self, path: &Path) -> bool;
+    /// Notes the refusal for the user, and words it for the model.
+    fn refuse_reading(&self, path: &Path) -> String;
+    fn check_host(&self, host: &str, port: Option<u16>, is_private: bool) -> Result<(), String>;
+}
+
 /// A mode and all rules, at one moment.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(crate) struct Policy {
     pub(crate) host: Arc<Host>,
     pub(crate) mode: Mode,
@@ -22,6 +32,7 @@ pub(crate) struct Policy {
     pub(crate) trusted: bool,
     /// Commands can write only to the workspace, temporary folders and caches.
     pub(crate) is_sandboxed: bool,
+    pub(crate) bounds: Option<Arc<dyn Bounds>>,
 }
 
 #[derive(Debug)]
@@ -98,6 +109,7 @@ impl Policy {
             mode: Mode::Bypass,
             rules: Rules { deny: vec![rule.clone()], ..Rules::default() },
             tool_names: self.tool_names.clone(),
+            bounds: None,
             ..*self
         };
         probe.decide(tool, needs) != Verdict::Allow
@@ -120,9 +132,19 @@ impl Policy {
     /// Whether a search may show this file, whose links are resolved, among its results.
     pub(crate) fn may_show(&self, path: &Path) -> bool {
         let asks = |rule: &Rule| rule.matches_path(Subject::Read, path, &self.host, true);
+        let is_in_bounds = |bounds: &Arc<dyn Bounds>| self.is_own(path) || bounds.may_read(path);
         !self.denies_reading(path)
+            && self.bounds.as_ref().is_none_or(is_in_bounds)
             && !self.rules.ask.iter().any(asks)
             && (self.mode == Mode::Bypass || !sensitive::is_secret(path, &self.host))
+    }
+
+    /// Whether the path is the project's, or one that a rule lets the model read.
+    fn is_own(&self, path: &Path) -> bool {
+        let allows = |rule: &Rule| rule.matches_path(Subject::Read, path, &self.host, false);
+        path.starts_with(&self.host.workspace)
+            || self.rules.folders.iter().any(|folder| path.starts_with(folder))
+            || self.rules.allow.iter().any(allows)
     }
 
     /// Whether a project's own files may put this file, whose links are resolved, before the model.
@@ -181,7 +203,7 @@ impl Policy {
 
     fn decide_one(&self, need: &Need, script_rule: Option<&Rule>) -> Verdict {
         match need {
-            Need::Path(access, place) => self.decide_path(*access, place),
+            Need::Path(access, place) => self.decide_path(*access, place, script_rule.is_some()),
             Need::Run(invocation) => self.decide_run(invocation, script_rule),
             Need::Script(spellings) => {
                 let denies =
@@ -268,6 +290,12 @@ impl Policy {
         if let Some(rule) = self.rules.deny.iter().find(denies) {
             return denied_by(rule);
         }
+        if let Some(bounds) = &self.bounds {
+            // The download checks the port.
+            return bounds
+                .check_host(host, None, is_private)
+                .map_or_else(Verdict::Deny, |()| Verdict::Allow);
+        }
         let allows = |rule: &Rule| {
             if !is_private {
                 return rule.matches_host(&domain);
@@ -288,7 +316,7 @@ impl Policy {
         }
     }
 
-    fn decide_path(&self, access: Access, place: &Place) -> Verdict {
+    fn decide_path(&self, access: Access, place: &Place, is_commands: bool) -> Verdict {
         let host = &*self.host;
         let writes = matches!(access, Access::Alter | Access::Write);
         let subject = if writes { Subject::Edit } else { Subject::Read };
@@ -322,16 +350,19 @@ impl Policy {
         let rule = Some(Rule::exact(subject, &shown));
         match access {
             Access::Mention => Verdict::Allow,
-            Access::Read
-                if is_inside
-                    || self.runs_commands()
-                    || place.real.starts_with(host.tool_results()) =>
-            {
-                Verdict::Allow
-            }
-            Access::Read => ask(format!("it reads {shown}, outside the workspace"), rule),
+            Access::Read if is_inside => Verdict::Allow,
+            Access::Read => match self.bounds.as_ref() {
+                Some(bounds) => self.decide_sealed_read(&**bounds, &place.real, is_commands),
+                None if place.real.starts_with(host.tool_results()) => Verdict::Allow,
+                None if self.mode == Mode::Auto && self.is_usually_read(&place.real) => {
+                    Verdict::Allow
+                }
+                None => ask(format!("it reads {shown}, outside the workspace"), rule),
+            },
+            // A sealed command's temporary folder is its own, and not the one that our tools would write to.
             _ if self.mode == Mode::Auto
                 && self.is_sandboxed
+                && (is_commands || self.bounds.is_none())
                 && is_temporary(&place.real, host) =>
             {
                 Verdict::Allow
@@ -343,6 +374,33 @@ impl Policy {
             }
             Access::Alter | Access::Write => Verdict::Allow,
         }
+    }
+
+    fn decide_sealed_read(&self, bounds: &dyn Bounds, path: &Path, is_commands: bool) -> Verdict {
+        // That folder also holds the results of other conversations, whose names nobody can guess.
+        let is_result = path.parent() == Some(&self.host.tool_results());
+        let is_left_to_sandbox = is_commands && self.is_sandboxed;
+        if is_left_to_sandbox || is_result || self.is_own(path) || bounds.may_read(path) {
+            Verdict::Allow
+        } else {
+            Verdict::Deny(bounds.refuse_reading(path))
+        }
+    }
+
+    /// Whether a sealed run could read it, or something of its kind.
+    fn is_usually_read(&self, path: &Path) -> bool {
+        let host = &*self.host;
+        let mut readable = Readable::usual(host);
+        let caches = PACKAGE_CACHES.map(|cache| users_cache(host, cache));
+        for listed in self.rules.readable.iter().chain(&caches) {
+            readable.add(listed, host);
+        }
+        readable.has(path)
+            || self.is_own(path)
+            || path.starts_with(host.checkout())
+            || is_temporary(path, host)
+            || path.starts_with("/dev")
+            || path.starts_with("/proc")
     }
 
     fn runs_commands(&self) -> bool {

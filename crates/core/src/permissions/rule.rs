@@ -365,6 +365,9 @@ pub(crate) struct Rules {
     /// Folders that count as a part of the workspace.
     #[serde(skip)]
     pub(crate) folders: Vec<PathBuf>,
+    /// What the user has listed for the sandbox, with its links not resolved.
+    #[serde(skip)]
+    pub(crate) readable: Vec<PathBuf>,
 }
 
 impl Rules {
@@ -373,5 +376,6 @@ impl Rules {
         self.deny.extend(more.deny);
         self.ask.extend(more.ask);
         self.folders.extend(more.folders);
+        self.readable.extend(more.readable);
     }
 }

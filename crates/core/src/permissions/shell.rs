@@ -2,6 +2,7 @@
 //!
 //! This reads the script, not the programs. What `make` or `./build.sh` does is beyond it.
 
+mod data_loss;
 mod git;
 mod programs;
 mod syntax;

@@ -51,8 +51,9 @@ fn judge(mode: Mode, rules: &[&str], effect: Effect) -> Verdict {
             allow: marked('+'),
             deny: marked('-'),
             ask: marked('?'),
-            folders: Vec::new(),
+            ..Rules::default()
         },
+        bounds: None,
         tool_names: Default::default(),
         trusted: false,
         is_sandboxed,

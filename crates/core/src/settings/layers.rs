@@ -58,7 +58,10 @@ pub static KEYS: &[Key] = &[
     guarded("additionalDirectories", None),
     open("appendSystemPrompt", None),
     guarded("sandbox", Some("CODEAUTO_SANDBOX")),
-    guarded("sandboxWritable", None),
+    guarded("sandboxHosts", Some("CODEAUTO_SANDBOX_HOSTS")),
+    guarded("sandboxReadable", Some("CODEAUTO_SANDBOX_READABLE")),
+    guarded("sandboxVariables", Some("CODEAUTO_SANDBOX_VARIABLES")),
+    guarded("sandboxWritable", Some("CODEAUTO_SANDBOX_WRITABLE")),
     guarded("network", None),
     guarded("hooks", None),
 ];
@@ -172,6 +175,8 @@ pub struct FileReport {
 pub(super) struct Layers {
     given: Vec<Given>,
     pub(super) files: Vec<FileReport>,
+    /// Whether the project is.
+    pub(super) is_trusted: bool,
 }
 
 impl Layers {
@@ -180,7 +185,7 @@ impl Layers {
         flags: &[(String, Value)],
         trusted: bool,
     ) -> Result<Self, Error> {
-        let mut layers = Self::default();
+        let mut layers = Self { is_trusted: trusted, ..Self::default() };
         layers.add_claudes_files(host, trusted)?;
         for key in KEYS {
             if let Some(name) = key.variable
@@ -452,6 +457,20 @@ impl<'a> Picker<'a> {
     /// Every layer's value, the weakest first, for settings that add up.
     pub(super) fn all<T: DeserializeOwned>(&self, key: &str) -> Result<Vec<T>, Error> {
         self.given(key).into_iter().rev().map(Given::parse).collect()
+    }
+
+    /// The entries of every layer's list. A variable has commas between them.
+    pub(super) fn list<T: DeserializeOwned>(&self, key: &str) -> Result<Vec<T>, Error> {
+        let mut entries = Vec::new();
+        for given in self.given(key).into_iter().rev() {
+            let mut given = given.clone();
+            if let Source::Variable(_) = given.source {
+                let text = given.text();
+                given.value = text.split(',').map(str::trim).filter(|it| !it.is_empty()).collect();
+            }
+            entries.extend(given.parse::<Vec<T>>()?);
+        }
+        Ok(entries)
     }
 
     /// All layers' values, joined with `extend`.

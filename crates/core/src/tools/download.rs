@@ -5,7 +5,7 @@ use reqwest::header::LOCATION;
 
 use super::{ToolContext, ToolError};
 use crate::base::address::{host_of, is_private, is_private_host};
-use crate::permissions::Effect;
+use crate::permissions::{Bounds, Effect};
 use crate::web::{self, Page};
 
 const MAX_REDIRECTS: usize = 10;
@@ -32,6 +32,10 @@ pub(super) async fn download(
             allowed_sites.push(site_of(&url));
         }
         let host = host_of(&url);
+        if let Some(seal) = context.env.shell.seal() {
+            let checked = seal.check_host(&host, url.port_or_known_default(), false);
+            checked.map_err(|reason| format!("Permission denied: {reason}."))?;
+        }
         let addresses = web::look_up(&url, &context.env.host).await?;
         if addresses.iter().any(|address| is_private(address.ip()))
             && !is_private_host(&host)

@@ -70,6 +70,13 @@ impl<'a> Edit<'a> {
         if bytes.is_none() && self.context.env.host.absolute(path).is_symlink() {
             return Err(format!("{path} is a link. Remove or move it with a command.").into());
         }
+        let mask = &self.context.env.shell.mask;
+        if let Some(text) = bytes.as_deref().and_then(|bytes| mask.placeholder_in(bytes)) {
+            return Err(format!(
+                "\"{text}\" only stands for a secret in what you are shown, so it cannot be written to {path}. Leave those lines as they are."
+            )
+            .into());
+        }
         self.change(path)?.after = bytes;
         Ok(())
     }

@@ -87,7 +87,11 @@ impl Tool for RunCommand {
             done => return done,
         };
         match shell.explain_blocking(&failure.message) {
-            Some(_) if !is_read_only && context.require(Effect::LeaveSandbox).await.is_ok() => {
+            Some(_)
+                if !is_read_only
+                    && shell.seal().is_none()
+                    && context.require(Effect::LeaveSandbox).await.is_ok() =>
+            {
                 execute(&args, &shell.without_sandbox(), context).await
             }
             Some(explanation) => Err(format!("{failure}\n{explanation}").into()),
@@ -149,9 +153,12 @@ fn start(args: &Args, shell: &Shell, context: &ToolContext) -> Result<Task, Tool
     let output =
         Capture::new(context.env.host.tool_results().join(format!("{id}-run_command.txt")));
     let sink = output.clone();
+    let mask = shell.mask.clone();
     let command = shell.command(&script, &directory);
     let tree = command
-        .and_then(|command| ProcessTree::spawn(command, move |bytes| sink.push(bytes)))
+        .and_then(|command| {
+            ProcessTree::spawn(command, move |bytes| sink.push(&mask.apply_to_bytes(bytes)))
+        })
         .map_err(|error| format!("The command could not be started: {error}"))?;
     Ok(Task { id, script, tree, output, was_cancelled: false })
 }

@@ -120,7 +120,7 @@ impl<'a> Snapshots<'a> {
             };
             let time = changed_at(&file);
             // A file in a folder that was moved keeps an older time.
-            time > turn.time.into()
+            time > SystemTime::from(turn.time)
                 && !calls.iter().any(|call| call.start <= time + CLOCK_SLACK && time <= call.end)
         };
         let others: Vec<_> =
@@ -191,7 +191,8 @@ impl<'a> Snapshots<'a> {
     ) -> Result<Vec<String>, Error> {
         let is_older = |path: &String| {
             let modified = self.file_at(path).and_then(|file| file.modified().ok());
-            modified.is_some_and(|modified| modified + CLOCK_SLACK < checkpoint.time.into())
+            modified
+                .is_some_and(|modified| modified + CLOCK_SLACK < SystemTime::from(checkpoint.time))
         };
         let mut older: Vec<_> = paths.iter().filter(|path| is_older(path)).cloned().collect();
         if !older.is_empty() {

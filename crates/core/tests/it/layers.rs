@@ -8,6 +8,7 @@ fn imports_point_down() {
             &["base"],
             &["permissions"],
             &["settings"],
+            &["seal"],
             &["shell"],
             &["env"],
             &["editing", "knowledge", "model", "session", "web"],

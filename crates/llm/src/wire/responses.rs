@@ -96,6 +96,10 @@ impl Decoder for Stream {
             }
             "response.function_call_arguments.delta" | "response.output_item.added" => {}
             "response.output_item.done" => self.blocks.extend(decode_item(&event["item"])),
+            // Azure gives the cause in the next event.
+            "response.failed" if event["response"]["error"].is_null() => {
+                return Ok(Progress::KeepAlive);
+            }
             "response.failed" => return Err(ProviderError::from_event(&event["response"])),
             "response.completed" | "response.incomplete" => {
                 self.response = Some(event["response"].clone());

@@ -29,7 +29,7 @@ pub fn shell(script: &str) -> Command {
     command
 }
 
-pub(super) fn shield_from_interrupts(command: &mut Command) {
+pub(crate) fn shield_from_interrupts(command: &mut Command) {
     command.process_group(0);
 }
 

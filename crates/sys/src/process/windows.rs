@@ -48,7 +48,7 @@ pub(super) fn put_mark(_command: &mut Command, _number: u64) {}
 
 pub(super) fn end_marked(_number: u64) {}
 
-pub(super) fn shield_from_interrupts(command: &mut Command) {
+pub(crate) fn shield_from_interrupts(command: &mut Command) {
     const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
     std::os::windows::process::CommandExt::creation_flags(command, CREATE_NEW_PROCESS_GROUP);
 }

@@ -1,44 +1,72 @@
-//! A mount namespace in which only some folders are writable.
+//! A mount namespace that has only some folders, or in which only some are writable.
 
 use std::path::Path;
 use std::process::Command;
 
-use super::{Access, Limits};
+use super::{Access, Limits, Sealed};
 
 pub(super) fn command(program: &Path, limits: &Limits, inner: &Command) -> Command {
     let mut command = Command::new(program);
-    let root = if limits.writable.iter().any(|path| path.parent().is_none()) {
-        "--bind"
-    } else {
-        "--ro-bind"
-    };
-    command.args([root, "/", "/", "--dev", "/dev", "--cap-drop", "ALL"]);
+    let namespaces = limits.sealed.as_ref().and_then(|sealed| sealed.namespaces.as_ref());
+    let is_root = |path: &&std::path::PathBuf| path.parent().is_none();
+    if limits.writable.iter().any(|path| is_root(&path)) {
+        command.args(["--bind", "/", "/"]);
+    } else if limits.sealed.is_none() || limits.read_only.iter().any(|path| is_root(&path)) {
+        command.args(["--ro-bind", "/", "/"]);
+    }
+    command.args(["--dev", "/dev", "--cap-drop", "ALL"]);
     // Root in a container often works in a folder of another user's.
     #[cfg(unix)]
     if rustix::process::geteuid().is_root() {
-        command.args(
-            ["CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER"]
-                .iter()
-                .flat_map(|capability| ["--cap-add", capability]),
-        );
+        for capability in ["CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER"] {
+            command.args(["--cap-add", capability]);
+        }
     }
-    if !limits.network {
+    if let Some(sealed) = &limits.sealed {
+        add_sealed(&mut command, sealed);
+    }
+    if !limits.network && namespaces.is_none() {
         command.arg("--unshare-net");
     }
-    for (path, access) in
-        limits.in_order().into_iter().filter(|(path, _)| path.exists() && path.parent().is_some())
-    {
+    let mut emptied = Vec::new();
+    for (path, access) in limits.in_order() {
+        if !path.exists() || is_root(&path) {
+            continue;
+        }
         match access {
             Access::Writable => command.arg("--bind").args([path, path]),
             Access::ReadOnly => command.arg("--ro-bind").args([path, path]),
             Access::Unreadable if path.is_dir() => {
-                command.arg("--tmpfs").arg(path).arg("--remount-ro").arg(path)
+                emptied.push(path);
+                command.arg("--tmpfs").arg(path)
             }
             Access::Unreadable => command
                 .arg("--ro-bind")
                 .args([limits.stand_in.as_deref().unwrap_or(Path::new("/dev/null")), path]),
         };
     }
+    // This comes last, because what is mounted in a folder needs a place to be made there.
+    for folder in emptied {
+        command.arg("--remount-ro").arg(folder);
+    }
+    if limits.sealed.is_some() && !limits.writable.iter().any(|path| is_root(&path)) {
+        command.args(["--remount-ro", "/"]);
+    }
     command.arg("--").arg(inner.get_program()).args(inner.get_args());
+    match namespaces {
+        Some(namespaces) => namespaces.enter(&command),
+        None => command,
+    }
+}
+
+fn add_sealed(command: &mut Command, sealed: &Sealed) {
     command
+        .args(["--unshare-user", "--ro-bind", "/proc", "/proc", "--chdir"])
+        .arg(&sealed.directory);
+    for place in ["/tmp", "/var/tmp"] {
+        command.arg("--bind").arg(&sealed.temporary).arg(place);
+    }
+    for (link, target) in &sealed.links {
+        command.arg("--symlink").args([target, link]);
+    }
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use landlock::{
     ABI, AccessFs, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
-    RulesetCreatedAttr, RulesetError, path_beneath_rules,
+    RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
 };
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter,
@@ -20,17 +20,16 @@ const DEVICES: [&str; 6] =
     ["/dev/null", "/dev/zero", "/dev/full", "/dev/ptmx", "/dev/pts", "/dev/shm"];
 
 /// Before its third version (Linux 6.2), Landlock lets any file be truncated.
-fn ruleset() -> Result<RulesetCreated, RulesetError> {
+fn ruleset() -> Result<Ruleset, RulesetError> {
     let rights = AccessFs::from_write(ABI::V3) | AccessFs::ReadFile;
     Ok(Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
         .handle_access(rights)?
-        .create()?
         .set_compatibility(CompatLevel::BestEffort))
 }
 
 pub(super) fn is_available() -> bool {
-    ruleset().is_ok()
+    ruleset().and_then(Ruleset::create).is_ok()
 }
 
 pub(super) fn confine(mut command: Command, limits: &Limits) -> io::Result<Command> {
@@ -60,9 +59,21 @@ fn rules(limits: &Limits) -> Result<RulesetCreated, RulesetError> {
     let hidden: Vec<_> =
         limits.unreadable.iter().filter(|path| path.exists() && !is_writable(path)).collect();
     let writable = limits.writable.iter().map(PathBuf::as_path).chain(DEVICES.map(Path::new));
-    let rules = ruleset()?
-        .add_rules(path_beneath_rules(all_but(&hidden, Path::new("/")), AccessFs::ReadFile))?;
+    let mut readable = Vec::new();
+    let mut rules = ruleset()?;
+    if limits.sealed.is_some() {
+        // The sandboxed process's own entries are all that `/proc` opens to it.
+        readable.extend(["/dev", "/proc"].map(PathBuf::from));
+        for path in &limits.read_only {
+            readable.extend(all_but(&hidden, path));
+        }
+        rules = rules.scope(Scope::Signal | Scope::AbstractUnixSocket)?;
+    } else {
+        readable = all_but(&hidden, Path::new("/"));
+    }
     rules
+        .create()?
+        .add_rules(path_beneath_rules(readable, AccessFs::ReadFile))?
         .add_rules(path_beneath_rules(writable, AccessFs::from_write(ABI::V3) | AccessFs::ReadFile))
 }
 

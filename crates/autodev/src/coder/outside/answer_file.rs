@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use codeauto_core::internal::shell::Shell;
 use codeauto_sys::fs::if_exists;
 use serde::Deserialize;
 use tempfile::TempDir;
@@ -41,6 +42,10 @@ impl AnswerFile {
         &self.path
     }
 
+    pub(super) fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
     /// The end of the first prompt.
     pub(super) fn instructions(&self) -> String {
         let calls = match self.role {
@@ -65,7 +70,7 @@ Write no such file if you have simply done the item."#
     }
 
     /// Removes the answer, and returns it. The error is for the coder.
-    pub(super) fn take(&self) -> std::result::Result<Option<CoderReply>, String> {
+    pub(super) fn take(&self, shell: &Shell) -> std::result::Result<Option<CoderReply>, String> {
         let file = if_exists(self.path.symlink_metadata()).map_err(|error| error.to_string())?;
         let Some(file) = file else { return Ok(None) };
         let text = match file.is_file() && file.len() <= MAX_BYTES {
@@ -73,7 +78,7 @@ Write no such file if you have simply done the item."#
             false => Err(format!("it has to be a plain file of at most {MAX_BYTES} bytes")),
         };
         fs::remove_file(&self.path).map_err(|error| error.to_string())?;
-        read(&text?, self.role)
+        read(&shell.redact(text?), self.role)
     }
 }
 

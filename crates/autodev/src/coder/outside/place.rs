@@ -43,7 +43,7 @@ impl Place {
     }
 
     pub(super) fn shell(&self, shell: &Shell) -> Shell {
-        shell.in_workspace(&self.folder)
+        shell.in_workspace(&self.folder).writing(&self.root)
     }
 
     /// The name in the repository of a path that the program has used.

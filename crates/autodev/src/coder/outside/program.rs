@@ -4,12 +4,14 @@ use std::fmt::{self, Display, Formatter};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use codeauto_core::internal::host::Host;
-use codeauto_core::internal::shell::{AgentFiles, Shell};
+use codeauto_core::internal::shell::{AgentNeeds, Shell};
 use codeauto_core::internal::text::one_line;
 use codeauto_sys::process::{exchange, find_program};
+use regex::Regex;
 
 use super::presets::{PRESETS, Preset};
 use super::trouble::{Trouble, TroubleKind};
@@ -22,6 +24,10 @@ const STATUS_TIMEOUT: Duration = Duration::from_secs(30);
 /// In codeauto's own folder: what it writes as an ACP agent, and the secret files that it reads.
 const OWN_STATE: [&str; 5] = ["cache", "memory", "projects", "todos", "tool-results"];
 const OWN_SETTINGS: [&str; 4] = ["mcp-oauth.json", "mcp-tokens.json", "mcp.json", "settings.json"];
+
+/// How the programs' settings name the variable that holds a key.
+static KEY_VARIABLE: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r#"(?:env_key *= *["']|\{env:|"keyVariable" *: *")(\w+)"#).ok());
 
 #[derive(Clone, PartialEq)]
 pub(crate) enum Program {
@@ -100,7 +106,7 @@ impl Program {
                 command
             }
         };
-        let mut command = shell.agent(command, &self.files(host))?;
+        let mut command = shell.agent(command, &self.needs(host))?;
         command.env("CODEAUTO_ANSWER_FILE", start.answer_file);
         command.env("CODEAUTO_ROLE", start.role.to_string());
         // A program that goes by this variable would otherwise work where the user started the run.
@@ -111,26 +117,62 @@ impl Program {
     }
 
     /// What the sandbox has to let it at. A command gets that for each program in it that we know.
-    fn files(&self, host: &Host) -> AgentFiles {
+    pub(super) fn needs(&self, host: &Host) -> AgentNeeds {
         let runs = |name: &str| match self {
             Self::Preset(preset, _) => preset.name == name,
             Self::Acp(script) | Self::Command(script) => {
                 script.split(|c: char| !c.is_alphanumeric() && c != '.').any(|word| word == name)
             }
         };
-        let mut files = AgentFiles::default();
+        let mut files = AgentNeeds::default();
         for preset in PRESETS.iter().filter(|preset| runs(preset.name)) {
             for (variable, default, below) in preset.state {
                 let folder = host.absolute(host.variable(variable).unwrap_or(default)).join(below);
                 files.settings.extend(preset.settings.iter().map(|name| folder.join(name)));
                 files.state.push(folder);
             }
+            files.settings.extend(preset.files.iter().map(|path| host.absolute(path)));
+            files.variables.extend(preset.variables.iter().map(|name| (*name).to_owned()));
+            files.hosts.extend(preset.hosts);
         }
         if self.programs().iter().any(|program| Path::new(program).ends_with("codeauto")) {
             files.state.extend(OWN_STATE.map(|name| host.home.join(name)));
             files.settings.extend(OWN_SETTINGS.map(|name| host.home.join(name)));
+            files.variables.push("CODEAUTO_*".to_owned());
+            for provider in codeauto_llm::PRESETS.iter() {
+                files
+                    .variables
+                    .extend(provider.key_variables.iter().map(|name| (*name).to_owned()));
+                files.hosts.push(provider.base_url);
+            }
+            files.hosts.retain(|url| !url.starts_with("http://"));
+        }
+        // Most of the settings are folders, or do not exist.
+        let texts = Vec::from_iter(
+            files.settings.iter().filter_map(|file| std::fs::read_to_string(file).ok()),
+        );
+        for pattern in KEY_VARIABLE.iter() {
+            let found = texts.iter().flat_map(|text| pattern.captures_iter(text));
+            files.variables.extend(found.map(|found| found[1].to_owned()));
         }
         files
+    }
+
+    /// The shell command, with a program of the user's checkout named by its whole path.
+    pub(crate) fn script(&self, host: &Host) -> String {
+        match self {
+            Self::Preset(preset, _) => preset.name.to_owned(),
+            Self::Acp(script) | Self::Command(script) => from_users_workspace(script, host),
+        }
+    }
+
+    pub(crate) fn reports_tokens(&self) -> bool {
+        matches!(self, Self::Preset(..))
+    }
+
+    /// opencode does so only for the models whose price it knows.
+    pub(crate) fn always_reports_cost(&self) -> bool {
+        matches!(self, Self::Preset(preset, _) if preset.name == "claude")
     }
 
     /// Those that it is certain to start.
@@ -169,7 +211,7 @@ impl Program {
         };
         let mut command = Command::new(locate(name, shell).unwrap_or(name.into()));
         command.args(*status);
-        let Ok(command) = shell.agent(command, &self.files(host)) else { return false };
+        let Ok(command) = shell.agent(command, &self.needs(host)) else { return false };
         exchange(command, b"", STATUS_TIMEOUT).await.is_ok_and(|output| output.status.success())
     }
 
@@ -184,6 +226,7 @@ impl Program {
 
     pub(super) fn check_budget(&self, budget: Budget) -> Result<()> {
         let (flag, cure) = match self {
+            _ if budget.is_usual => return Ok(()),
             Self::Preset(preset, _) if preset.reports_cost || budget.usd.is_none() => return Ok(()),
             Self::Preset(..) => ("--budget-usd", "--budget-tokens or --budget-time"),
             _ if budget.usd.is_some() => ("--budget-usd", "--budget-time or --max-iterations"),

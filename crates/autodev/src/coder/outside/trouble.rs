@@ -16,13 +16,26 @@ const MAX_CHARS: usize = 600;
 /// The programs' own words, beside the vendors' that [`ErrorKind`] knows. They are in lower case, and
 /// the first row that matches decides.
 const SIGNS: &[(TroubleKind, &[&str])] = &[
+    (
+        TroubleKind::Lasting,
+        &[
+            "check your plan",
+            "out of credits",
+            "usage credits",
+            "extra usage",
+            "spend cap",
+            "chatgpt plan, upgrade",
+        ],
+    ),
     (TroubleKind::Passing(None), &["usage limit", "hit your", "rate_limit", "quota"]),
     (
         TroubleKind::Login,
         &[
             "not logged in",
             "unauthorized",
-            "authentication",
+            "authenticat",
+            "ineligibletier",
+            "sign in again",
             "auth method",
             "api key",
             "api-key",
@@ -33,16 +46,14 @@ const SIGNS: &[(TroubleKind, &[&str])] = &[
     (
         TroubleKind::Passing(None),
         &[
+            "at capacity",
             "high demand",
             "unavailable",
             "bad gateway",
-            "internal server error",
-            "stream disconnected",
-            "connection error",
-            "connection refused",
-            "unable to connect",
-            "cannot connect",
+            "server error",
+            "connect",
             "fetch failed",
+            "timed out",
         ],
     ),
 ];
@@ -62,8 +73,16 @@ pub(super) enum TroubleKind {
     Lasting,
     /// It has only exited with a failure.
     Exit,
+    /// It says that its turn has failed, in words that we do not know.
+    Unknown,
     /// Another turn may do better.
     Other,
+}
+
+impl TroubleKind {
+    pub(super) fn stated_wait(self) -> Option<Duration> {
+        if let Self::Passing(wait) = self { wait } else { None }
+    }
 }
 
 impl Trouble {
@@ -76,7 +95,7 @@ impl Trouble {
                 TroubleKind::Passing(wait_in(text, &Zoned::now()))
             }
             (Some(403), _) | (_, Some(_)) => TroubleKind::Login,
-            (_, None) => TroubleKind::Other,
+            (_, None) => TroubleKind::Unknown,
         };
         Self { kind, text: one_line(text, MAX_CHARS) }
     }
@@ -95,10 +114,16 @@ fn kind_in(text: &str) -> Option<TroubleKind> {
     let lower = text.to_lowercase();
     let row = SIGNS.iter().find(|(_, signs)| signs.iter().any(|sign| lower.contains(sign)));
     let own = row.map(|(kind, _)| *kind);
-    match ErrorKind::named_in(text) {
+    let named = ErrorKind::named_in(text);
+    let is_about_money =
+        named == Some(ErrorKind::Billing) || row.is_some_and(|row| *row == SIGNS[0]);
+    match named {
         // A subscription's cap ends by itself, unlike an account's.
-        Some(ErrorKind::Billing) if lower.contains("reset") => Some(TroubleKind::Passing(None)),
-        Some(ErrorKind::Billing | ErrorKind::NotFound) => Some(TroubleKind::Lasting),
+        _ if is_about_money && (lower.contains("reset") || lower.contains("try again at")) => {
+            Some(TroubleKind::Passing(None))
+        }
+        _ if is_about_money => Some(TroubleKind::Lasting),
+        Some(ErrorKind::NotFound) => Some(TroubleKind::Lasting),
         Some(kind) if kind.is_transient() => Some(TroubleKind::Passing(None)),
         Some(ErrorKind::Auth) => own.or(Some(TroubleKind::Login)),
         _ => own,
@@ -166,14 +191,23 @@ mod tests {
             (Some(401), "", Login),
             (None, "Not logged in · Please run /login", Login),
             (None, "unexpected status 401 Unauthorized", Login),
-            (Some(400), "prompt is too long", Other),
+            (Some(400), "prompt is too long", Unknown),
             (None, "Overloaded", Passing(None)),
             (None, "Too Many Requests for this API key", Passing(None)),
             (None, "permission_error: usage limit reached", Passing(None)),
             (None, "You've hit your spend limit. It resets at midnight.", Passing(None)),
             (Some(429), "余额不足", Lasting),
             (None, "Model not found: x", Lasting),
-            (None, "request 11130 failed", Other),
+            (None, "request 11130 failed", Unknown),
+            (None, "Your access token could not be refreshed. Please sign in again.", Login),
+            (None, "Failed to authenticate: OAuth session expired", Login),
+            (None, "IneligibleTierError: UNSUPPORTED_CLIENT", Login),
+            (None, "Selected model is at capacity.", Passing(None)),
+            (None, "API Error: Connection dropped (ECONNRESET).", Passing(None)),
+            (None, "Quota exceeded. Check your plan and billing details.", Lasting),
+            (None, "You hit your spend cap", Lasting),
+            (None, "You're out of extra usage", Lasting),
+            (None, "You're out of extra usage · resets 3am", Passing(None)),
         ] {
             assert_eq!(Trouble::new(status, text).kind, kind, "{text}");
         }
@@ -183,7 +217,7 @@ mod tests {
     fn fuzz_stated_times() {
         let samples = ["again at Sep 8th, 2027 2:00 PM", "reset after 19h14m47.5s 한"];
         codeauto_testkit::fuzz(&samples, |text| {
-            assert!(Trouble::new(Some(429), text).kind != TroubleKind::Other);
+            assert!(Trouble::new(Some(429), text).kind != TroubleKind::Unknown);
         });
     }
 }

@@ -121,7 +121,8 @@ impl Turn {
             (Format::Text, Some(..128)) => TroubleKind::Exit,
             (Format::Text, _) | (_, None) => TroubleKind::Other,
             (format, Some(_)) => match Trouble::new(None, &text).with_wait(self.wait).kind {
-                TroubleKind::Other if matches!(format, Format::Events(_)) => TroubleKind::Exit,
+                TroubleKind::Unknown if matches!(format, Format::Events(_)) => TroubleKind::Exit,
+                TroubleKind::Unknown => TroubleKind::Other,
                 kind => kind,
             },
         };

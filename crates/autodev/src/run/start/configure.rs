@@ -80,6 +80,10 @@ fn apply_limits(State { config, progress, .. }: &mut State, options: &Options) -
     config.verify_timeout_seconds = options
         .verify_timeout
         .map_or(config.verify_timeout_seconds, |timeout| timeout.as_secs_f64());
+    if std::mem::take(&mut config.budget.is_usual) {
+        config.budget.tokens = None;
+        config.budget.usd = None;
+    }
     config.budget.tokens = options.budget_tokens.or(config.budget.tokens);
     config.budget.usd = options.budget_usd.or(config.budget.usd);
     config.budget.seconds =

@@ -64,6 +64,7 @@ pub(in crate::run) fn check_models(
             continue;
         }
         match model.apply(agents.clone()).build() {
+            Ok(_) if state.config.budget.usd.is_none() => {}
             Ok(_) => check_prices(state, model, agents)?,
             Err(error) if state.config.sources.is_empty() => return Err(error.into()),
             Err(error) if needs_reviewer(state) => {
@@ -79,13 +80,30 @@ pub(in crate::run) fn check_models(
             }
         }
     }
+    set_usual_budget(state, &models, agents);
     Ok(())
 }
 
-fn check_prices(state: &State, model: &Model, agents: &AgentBuilder) -> Result<()> {
-    if state.config.budget.usd.is_none() {
-        return Ok(());
+/// A night without a budget could spend without end. A command that reports nothing cannot be held to one.
+fn set_usual_budget(state: &mut State, models: &Models, agents: &AgentBuilder) {
+    let budget = state.config.budget;
+    let is_priced = |model: &&Model| match &model.kind {
+        ModelKind::BuiltIn(_) => check_prices(state, model, agents).is_ok(),
+        ModelKind::Outside(program) => {
+            program.always_reports_cost() && state.progress.used.spend.cost.is_some()
+        }
+    };
+    let reports_tokens = |model: &&Model| match &model.kind {
+        ModelKind::BuiltIn(_) => true,
+        ModelKind::Outside(program) => program.reports_tokens(),
+    };
+    if budget.tokens.is_some() || budget.usd.is_some() || !models.all().iter().any(reports_tokens) {
+        return;
     }
+    state.config.budget = budget.usual(models.all().iter().all(is_priced));
+}
+
+fn check_prices(state: &State, model: &Model, agents: &AgentBuilder) -> Result<()> {
     let settings = model.apply(agents.clone()).survey()?.0;
     let helpers = [&settings.task_model, &settings.fallback_model].into_iter().flatten();
     for name in [&settings.model_as_named].into_iter().chain(helpers) {

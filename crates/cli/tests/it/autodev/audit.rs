@@ -137,10 +137,15 @@ fn a_merged_branch_can_be_audited_and_older_ticks_are_named() {
 #[cfg(target_os = "linux")]
 #[test]
 fn recorded_commands_run_in_the_sandbox() {
-    let project =
+    let mut project =
         Project::below(env!("CARGO_TARGET_TMPDIR").as_ref(), env!("CARGO_BIN_EXE_codeauto"));
-    project.write("PRD.md", "- [ ] two\n  id: two\n").commit_all();
-    let message = "-m two -m 'Autodev-Item: two\nAutodev-Verify: touch ~/escaped'";
+    project
+        .set("CODEAUTO_SANDBOX_WRITABLE", "")
+        .write("PRD.md", "- [ ] two\n  id: two\n")
+        .commit_all();
+    let file = project.path("~/escaped");
+    let message =
+        format!("-m two -m 'Autodev-Item: two\nAutodev-Verify: touch {}'", file.display());
     project.sh(&format!("{TICK}; touch work; git add .; git commit -q {message}"));
     audit(&project, &["--permission-mode=bypass"]).exited(1);
     assert!(!project.has("~/escaped"));

@@ -43,7 +43,7 @@ pub(super) const CLAUDE: Events = Events {
     logged_out: r#"say '{"type":"result","subtype":"success","is_error":true,"result":"Not logged in · Please run /login"}'; exit 1"#,
 };
 
-const CODEX: Events = Events {
+pub(super) const CODEX: Events = Events {
     name: "codex",
     finish_for_free: r#"say '{"type":"turn.completed","usage":{}}'"#,
     resume: "resume s1 -",
@@ -176,8 +176,12 @@ fn a_missing_login_stops_the_run_before_it_has_a_branch() {
     for events in PROGRAMS {
         let mut project = calculator(ONE_ITEM);
         install(&mut project, &events, MUL);
-        let output = run(project.set("LOGGED_OUT", "1"), &["--coder", events.name]).exited(2);
-        assert_has(&output.stderr, &["is not logged in", &format!("Log in with `{}", events.name)]);
+        project.set("LOGGED_OUT", "1").set("CODEAUTO_SANDBOX_VARIABLES", "LOGGED_OUT");
+        let output = run(&project, &["--coder", events.name]).exited(2);
+        assert_has(
+            &output.stderr.to_lowercase(),
+            &["is not logged in. log in with `", events.name],
+        );
         assert_eq!(project.sh("git branch"), "* main");
     }
 }
@@ -202,7 +206,7 @@ fn what_cannot_work_or_be_enforced_is_refused_at_the_start() {
     // No real program is to be found on it.
     project.sh("for name in bash cat git sh; do ln -s $(command -v $name) ~/bin; done");
     let path = project.path("~/bin");
-    project.set("PATH", &path.to_string_lossy());
+    project.set("PATH", &path.to_string_lossy()).set("CODEAUTO_SANDBOX", "landlock");
     for (flags, problem) in [
         (&["--coder=claude"][..], "npm install -g @anthropic-ai/claude-code"),
         (&["--coder=cluade"], "there is no coder called cluade"),
@@ -282,13 +286,14 @@ fn it_finds_none_of_the_users_ignored_files_to_delete() {
 
 #[test]
 fn a_coder_that_hangs_is_ended_with_all_that_it_has_started() {
-    let leave = "sleep 600 & echo $! > ~/child.$TURN";
+    let leave = "sh -c 'sleep 600; :' ~/child &";
     let project =
-        with_command(&format!("{leave}; if [ $TURN = 1 ]; then wait; fi; {MUL}; echo Added."));
+        with_command(&format!("{leave} if [ $TURN = 1 ]; then wait; fi; {MUL}; echo Added."));
     let output = run(&project, &[COMMAND, "--coder-timeout=2s"]).exited(0);
     assert_has(&project.read("~/prompt.2"), &["# Your item", "still running after 2s"]);
     assert_has(&output.stdout, &["The model says: Added."]);
-    assert!(!project.is_running("~/child.1") && !project.is_running("~/child.2"));
+    // Its id would be that of another namespace, so it is found by its argument.
+    assert_lacks(&project.sh("ps -eww -o args"), &[&project.path("~/child").display().to_string()]);
 }
 
 #[test]

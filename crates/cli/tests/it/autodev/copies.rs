@@ -66,7 +66,10 @@ fn a_verify_that_tests_another_tree_is_refused() {
             .write("tests/add.sh", ". \"$INSTALLED/calc.sh\"\n[ \"$(add 1 2)\" = 3 ]\n")
             .sh("git commit -qam installed");
         let installed = project.path("src").display().to_string();
-        let server = project.set("INSTALLED", &installed).serve([]);
+        let server = project
+            .set("INSTALLED", &installed)
+            .set("CODEAUTO_SANDBOX_VARIABLES", "INSTALLED")
+            .serve([]);
         assert_has(&run(&project, &[flag]).exited(2).stderr, &["tests another copy", "--setup"]);
         assert_eq!(server.request_count(), 0);
     }

@@ -61,3 +61,25 @@ old_runs! {
     crashed_in_a_worktree_in_0_2_0: "0.2.0-crashed-worktree",
     crashed_with_workers_in_0_2_0: "0.2.0-crashed-parallel",
 }
+
+#[test]
+fn the_commits_of_earlier_releases_pass_their_audit_though_boxes_are_now_read_otherwise() {
+    let check = "Checked by `make test`.\n\nAutodev-Item: 9604141\nAutodev-Steps: make test\nAutodev-Grouping: auto";
+    for (open, work, message) in [
+        ("- [ ] All tests pass with `make test`\n", "true", check),
+        ("- [ ]* Write a property test\n", "touch src/a", "Autodev-Item: 9e8e5d5"),
+    ] {
+        let project = super::calculator(open);
+        project.write("PRD.md", open.replace("[ ]", "[x]"));
+        project.write(
+            "~/message",
+            format!("[autodev] An item\n\n{message}\nAutodev-Checklist: PRD.md\n"),
+        );
+        project.sh(&format!(
+            "git switch -qc old; {work}; git add PRD.md src; git commit -qF ~/message"
+        ));
+        project
+            .run(&["autodev", "audit", "old", "--base=main", "--verify=sh check.sh"])
+            .succeeded();
+    }
+}

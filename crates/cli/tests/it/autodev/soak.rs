@@ -149,6 +149,14 @@ fn no_kill_and_no_full_disk_makes_a_false_tick_or_loses_work() {
         let mut run = night.start(workers);
         night.wait_for_requests(&mut run, requests);
         std::thread::sleep(Duration::from_millis(night.random.u64(..300)));
+        if life % 3 == 2 && requests > 0 {
+            night.project.sh(&format!("kill -HUP {} || true", run.id()));
+            night.wait_for_requests(&mut run, 2);
+            assert!(
+                run.try_wait().unwrap().is_none_or(|status| status.code().is_some()),
+                "a hang-up has ended it"
+            );
+        }
         let spare = night.random.u64(..16) * 4096;
         let filler =
             (can_fill_disk && life % 2 == 1).then(|| fill_disk(&std::env::temp_dir(), spare));

@@ -264,9 +264,18 @@ pub(super) fn classify(name: &str, arguments: &[Word]) -> (Risk, Operands) {
                 let recurses = name == "rg" || (name == "grep" && has(&["-r", "--recursive"]));
                 (Risk::ReadOnly, if recurses { Operands::ReadRecursively } else { Operands::Read })
             }
-            _ => (danger.unwrap_or(Risk::Ordinary), Operands::Unknown),
+            _ => (
+                danger.or_else(|| data_loss(name, arguments)).unwrap_or(Risk::Ordinary),
+                Operands::Unknown,
+            ),
         },
     }
+}
+
+fn data_loss(name: &str, arguments: &[Word]) -> Option<Risk> {
+    let words =
+        Vec::from_iter([name].into_iter().chain(arguments.iter().map(|word| word.text.as_str())));
+    super::data_loss::destroys_data(&words).then_some(Risk::Dangerous(super::data_loss::REASON))
 }
 
 fn danger(name: &str, arguments: &[Word]) -> Option<&'static str> {

@@ -1,0 +1,64 @@
+//! What the commands of a workspace have to read outside it, though the user has not listed it.
+
+use std::path::{Path, PathBuf};
+
+use codeauto_core::internal::seal::Needs;
+use codeauto_core::internal::shell::simple_commands;
+
+use super::python::Environment;
+use crate::git::{RunRepo, names};
+
+/// How deep below `.git/modules` a submodule's objects are looked for.
+const MAX_SUBMODULE_DEPTH: usize = 8;
+
+/// `neighbours` are named from the folder above the user's checkout.
+pub(crate) fn of_project(
+    repo: &RunRepo,
+    environment: Option<&Environment>,
+    neighbours: &[String],
+) -> Needs {
+    let origin = &repo.origin;
+    let mut needs = Needs {
+        hidden: vec![origin.root().to_owned(), origin.common_folder.clone()],
+        ..Needs::default()
+    };
+    needs.readable.push(crate::check::reporters_folder(&origin.git.host().home));
+    for objects in repo.template.alternates() {
+        add_objects(objects, &mut needs.readable);
+    }
+    let mut modules = walkdir::WalkDir::new(origin.common_folder.join("modules"))
+        .max_depth(MAX_SUBMODULE_DEPTH)
+        .into_iter();
+    while let Some(Ok(entry)) = modules.next() {
+        if entry.file_name() == "objects" && entry.file_type().is_dir() {
+            add_objects(entry.path(), &mut needs.readable);
+            modules.skip_current_dir();
+        }
+    }
+    needs.programs.extend(environment.map(|environment| environment.users.join("bin")));
+    let above = origin.root().parent().unwrap_or(origin.root());
+    needs
+        .readable
+        .extend(neighbours.iter().map(|path| names::below(above, path).join("node_modules")));
+    needs
+}
+
+/// With those that it borrows in turn.
+fn add_objects(objects: &Path, readable: &mut Vec<PathBuf>) {
+    if readable.iter().any(|known| known == objects) {
+        return;
+    }
+    readable.push(objects.to_owned());
+    // Most repositories borrow none.
+    let borrowed = fs_err::read_to_string(objects.join("info/alternates")).unwrap_or_default();
+    for line in borrowed.lines().filter(|line| Path::new(line).is_absolute()) {
+        add_objects(Path::new(line), readable);
+    }
+}
+
+/// The files that a command of the user's own names by their whole path, such as an interpreter.
+pub(crate) fn files_named_in(script: &str, repo: &RunRepo) -> Vec<PathBuf> {
+    let words = simple_commands(script).into_iter().flatten();
+    let named = words.filter(|word| word.starts_with('/') || word.starts_with("~/"));
+    named.map(|word| repo.git.host().absolute(word)).filter(|path| path.is_file()).collect()
+}
