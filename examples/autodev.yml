@@ -36,7 +36,11 @@ jobs:
         name: Install codeauto
         env:
           URL: ${{ vars.CODEAUTO_ARCHIVE_URL }}
-        run: curl -fsSL "$URL" | sudo tar -xz -C /usr/local/bin --strip-components=1 --wildcards '*/codeauto'
+        # Ubuntu's default keeps bubblewrap from making the namespaces that seal a run.
+        run: |
+          curl -fsSL "$URL" | sudo tar -xz -C /usr/local/bin --strip-components=1 --wildcards '*/codeauto'
+          sudo apt-get update -qq && sudo apt-get install -y -qq bubblewrap
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - id: plan
         run: codeauto autodev plan --json | jq -r '"ready=" + (.ready | tojson)' >> "$GITHUB_OUTPUT"
 

@@ -28,7 +28,7 @@ pub use self::refusals::{Refusal, Refusals};
 use self::registries::Registries;
 pub(crate) use self::registries::urls_in;
 pub use self::registries::without_logins;
-pub use self::variables::listed_variables;
+pub use self::variables::secrets_in_variables;
 use crate::base::readable::Readable;
 use crate::base::{Host, HostRule};
 use crate::permissions::Bounds;
@@ -169,7 +169,7 @@ impl Seal {
         };
         Limits {
             writable: vec![home.root.clone(), home.temporary.clone()],
-            read_only: self.readable.paths.iter().filter(|it| **it != home.root).cloned().collect(),
+            read_only: self.readable.outermost().filter(|it| **it != home.root).cloned().collect(),
             unreadable: self.readable.hidden().collect(),
             sealed: Some(sealed),
             ..Limits::default()

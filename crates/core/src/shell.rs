@@ -170,6 +170,9 @@ impl Shell {
         let mut command =
             self.confine(codeauto_sys::process::shell(script), || self.limits(directory))?;
         self.set_environment(&mut command).current_dir(directory);
+        if self.limits_files && self.seal.is_none() {
+            command.envs(sandbox::pnpm_store(&self.host));
+        }
         if self.is_read_only {
             command.envs(sandbox::variables_for_reading(&self.host, &self.hidden)?);
         }

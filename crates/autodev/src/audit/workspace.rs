@@ -5,7 +5,8 @@
 
 use std::time::Duration;
 
-use codeauto_core::internal::seal::Refusals;
+use codeauto_core::internal::mask::Mask;
+use codeauto_core::internal::seal::{Refusals, secrets_in_variables};
 use codeauto_core::{AgentBuilder, CancellationToken};
 use tempfile::TempDir;
 
@@ -38,7 +39,9 @@ impl AuditWorkspace {
         fs_err::create_dir_all(&parent)?;
         let folder = tempfile::tempdir_in(parent)?;
         let repo = RunRepo::open(origin, &folder.path().join("repository.git"))?;
-        let builder = agents.setting("permissionMode", "auto");
+        let mask = Mask::default();
+        mask.set(&secrets_in_variables(origin.git.host(), &agents.survey()?.0));
+        let builder = agents.setting("permissionMode", "auto").masking(mask);
         // The audited branch has no say in which of the user's folders it finds.
         let neighbours = origin.head().map(|head| Neighbours::find(origin, &head)).transpose()?;
         let neighbours = neighbours.unwrap_or_default().beside;

@@ -1,19 +1,20 @@
 //! What every step of a run needs, and none changes.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use codeauto_core::internal::SessionChoice;
 use codeauto_core::internal::mask::Mask;
 use codeauto_core::internal::seal::{Refusal, Refusals};
+use codeauto_core::internal::{SessionChoice, is_secret};
 use codeauto_core::{AgentBuilder, CancellationToken, ToolCall};
 
 use super::plan_file::PlanFile;
 use super::{hand_over, message, recover};
 use crate::check::NO_BYTECODE;
 use crate::coder::{Agents, Model, Models};
+use crate::disk;
 use crate::error::Result;
 use crate::gates;
 use crate::git::{Origin, Revision, RunRepo, Status, TreeId, trees};
@@ -124,10 +125,16 @@ impl RunContext {
         if let Some(folder) = self.config.prd_path.strip_suffix("tasks.md") {
             paths.extend(COMPANIONS.map(|name| format!("{folder}{name}")));
         }
-        // A link could lead to any file of the user's.
-        let users_folder = self.origin().git.workspace();
-        paths
-            .retain(|path| users_folder.join(path).symlink_metadata().is_ok_and(|it| it.is_file()));
+        // A project names its own plan, and must not get at another file of the user's that way.
+        let origin = self.origin();
+        let is_document = |file: PathBuf| {
+            file.is_file()
+                && file.starts_with(origin.root())
+                && !is_secret(&file, origin.git.host())
+        };
+        paths.retain(|path| {
+            disk::resolve(&origin.git.workspace().join(path)).is_ok_and(is_document)
+        });
         paths
     }
 

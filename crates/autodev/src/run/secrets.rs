@@ -1,10 +1,8 @@
 //! Finds the secret values among the files and the variables that the user has listed.
 
-use std::collections::BTreeMap;
-
 use codeauto_core::internal::is_secret;
-use codeauto_core::internal::mask::{secrets_in_file, secrets_in_value};
-use codeauto_core::internal::seal::listed_variables;
+use codeauto_core::internal::mask::secrets_in_file;
+use codeauto_core::internal::seal::secrets_in_variables;
 
 use super::context::RunContext;
 use crate::error::Result;
@@ -17,10 +15,7 @@ const MAX_FILE_BYTES: u64 = 1 << 20;
 pub(super) fn mask(cx: &RunContext, files: &[String]) -> Result<()> {
     let origin = cx.origin();
     let host = origin.git.host();
-    let mut secrets = BTreeMap::new();
-    for (name, value) in listed_variables(host, &cx.builder.survey()?.0) {
-        secrets.extend(secrets_in_value(&name, &value));
-    }
+    let mut secrets = secrets_in_variables(host, &cx.builder.survey()?.0);
     for path in files {
         let file = origin.file(path);
         if file.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES) {

@@ -35,7 +35,15 @@ pub(crate) fn of_project(
             modules.skip_current_dir();
         }
     }
-    needs.programs.extend(environment.map(|environment| environment.users.join("bin")));
+    // One that a project has committed could have links to any file of the user's.
+    let is_committed = |folder: &Path| {
+        let Some(path) = names::of_path(origin.root(), folder) else { return false };
+        origin.git.try_run(&["ls-files", "--", &path]).is_none_or(|files| !files.is_empty())
+    };
+    if let Some(Environment { users, .. }) = environment.filter(|it| !is_committed(&it.users)) {
+        needs.readable.push(users.clone());
+        needs.programs.push(users.join("bin"));
+    }
     let above = origin.root().parent().unwrap_or(origin.root());
     needs
         .readable

@@ -189,3 +189,20 @@ fn an_outside_coder_can_write_its_own_state_but_not_its_settings_or_the_home_fol
         ["mine", "its-own-key\n"]
     );
 }
+
+#[test]
+fn a_chat_asks_before_it_reads_outside_the_list_or_destroys_a_services_data() {
+    let Some(mut project) = sandboxed("bubblewrap") else { return };
+    project.write("~/.config/gh/hosts.yml", "dummy").write("~/.cargo/registry/a.rs", "package");
+    project.set("CODEAUTO_SANDBOX_READABLE", "~/notes").write("~/notes/a", "listed");
+    for (command, result) in [
+        ("cat ~/.config/gh/hosts.yml", "needs approval"),
+        ("cat ~/.cargo/registry/a.rs ~/notes/a; head -c0 /etc/passwd", "packagelisted"),
+        ("npx prisma migrate reset --force", "can destroy data"),
+        ("docker compose down -v", "can destroy data"),
+    ] {
+        let server = project.serve([shell(command), say("ok")]);
+        project.run(AUTO);
+        assert_has(&server.last_request().last_result(), &[result]);
+    }
+}

@@ -75,6 +75,31 @@ fn a_failed_response_that_would_fail_again_is_not_retried() {
 }
 
 #[test]
+fn azures_cause_is_read_from_the_event_after_its_failure() {
+    let mut project = project();
+    let failed = Reply::of_events([
+        json!({"type": "response.failed", "response": {"error": null}}),
+        json!({"type": "error", "error": {"code": "too_many_requests", "message": "Rate limit of S0."}}),
+    ]);
+    let _server = project.serve([failed, say("ok")]);
+    let output = project.run(&["-p", "hi", "--provider=openai-responses"]).exited(0);
+    assert_has(&output.stderr, &["Rate limit of S0."]);
+}
+
+#[test]
+fn qwens_limit_for_a_minute_is_waited_out_and_its_spent_allowance_is_not() {
+    let link = "For details, see https://help.example/model-studio/error-code#token-limit";
+    for (words, code) in
+        [("You exceeded your current quota.", 0), ("Free allocated quota exceeded.", 1)]
+    {
+        let mut project = project();
+        let refusal = Reply::error(429, "insufficient_quota", &format!("{words} {link}"));
+        let _server = project.serve([refusal.retry_after("0"), say("ok")]);
+        project.run(&["-p", "hi", "--provider=qwen", "--model=m"]).exited(code);
+    }
+}
+
+#[test]
 fn an_image_that_llama_cpp_refuses_does_not_break_the_session() {
     let mut project = project();
     project.write("a.png", PNG);

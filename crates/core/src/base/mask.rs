@@ -128,7 +128,7 @@ pub fn secrets_in_file(name: &str, text: &str, is_for_secrets: bool) -> BTreeMap
     secrets
 }
 
-pub fn secrets_in_value(name: &str, value: &str) -> BTreeMap<String, String> {
+pub(crate) fn secrets_in_value(name: &str, value: &str) -> BTreeMap<String, String> {
     let mut values = Vec::from_iter(passwords_in(value));
     let is_place = value.starts_with(['/', '.', '~', '$']) || value.contains("://");
     let is_secret = if names_secret(name) {

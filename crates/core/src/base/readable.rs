@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use codeauto_sys::fs::resolve;
+use codeauto_sys::fs::{is_executable, resolve};
 
 use super::Host;
 
@@ -50,7 +50,7 @@ pub(crate) const PACKAGE_CACHES: [(&str, &str, &str); 13] = [
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Readable {
     /// With their links resolved, as are those of `hidden`.
-    pub(crate) paths: BTreeSet<PathBuf>,
+    paths: BTreeSet<PathBuf>,
     hidden: BTreeSet<PathBuf>,
     /// The links on the way to `paths`, each with where it leads.
     links: BTreeMap<PathBuf, PathBuf>,
@@ -64,7 +64,9 @@ impl Readable {
         for path in SYSTEM.split(' ') {
             readable.add(Path::new(path), host);
         }
-        for path in SYSTEMS_SECRETS.split(' ').map(Path::new).chain(host.user_home.as_deref()) {
+        let secrets =
+            SYSTEMS_SECRETS.split(' ').map(Path::new).filter(|it| std::fs::File::open(it).is_ok());
+        for path in secrets.chain(host.user_home.as_deref()) {
             readable.hide(path);
         }
         readable.hide(&host.home);
@@ -121,7 +123,11 @@ impl Readable {
         self.add_toolchain(folder, host);
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-            if is_link && let Ok(program) = resolve(&entry.path()) {
+            if is_link
+                && let Ok(program) = resolve(&entry.path())
+                && program.is_file()
+                && is_executable(&program)
+            {
                 self.add_program(&program, host);
                 // The link may lead there through others.
                 let first_target = entry.path().read_link().unwrap_or_default();
@@ -179,6 +185,11 @@ impl Readable {
         let nearest =
             path.ancestors().find(|it| self.paths.contains(*it) || self.hidden.contains(*it));
         nearest.is_some_and(|it| self.paths.contains(it))
+    }
+
+    /// The fewest paths that cover all. Each is a mount, which every command has to wait for.
+    pub(crate) fn outermost(&self) -> impl Iterator<Item = &PathBuf> {
+        self.paths.iter().filter(|path| path.parent().is_none_or(|folder| !self.has(folder)))
     }
 
     pub(crate) fn hidden(&self) -> impl Iterator<Item = PathBuf> {

@@ -27,7 +27,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use tower_service::Service;
 
 use super::network::Network;
-use crate::base::address::{host_of, is_private};
+use crate::base::address::{host_of, is_private, is_private_host};
 
 /// After a failure to accept, as when too many files are open.
 const PAUSE: Duration = Duration::from_millis(50);
@@ -145,7 +145,8 @@ impl Router {
         // Even to look a name up would carry it to its owner.
         self.network.check(&host, Some(port), false).map_err(refused)?;
         let addresses = self.look_up(&host, port, url.scheme()).await?;
-        let is_private = addresses.iter().any(|address| is_private(address.ip()));
+        let is_private =
+            is_private_host(&host) || addresses.iter().any(|address| is_private(address.ip()));
         self.network.check(&host, Some(port), is_private).map_err(refused)?;
         if !is_tunnel {
             return self.send(request, url, &addresses).await;

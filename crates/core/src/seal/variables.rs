@@ -6,13 +6,13 @@ use std::path::Path;
 
 use super::registries::without_logins;
 use crate::base::Host;
-use crate::base::mask::names_secret;
+use crate::base::mask::{names_secret, secrets_in_value};
 use crate::settings::Settings;
 
 /// In any letter case. None of these passes if its name is that of a secret.
 const FOR_BUILDS: &str = "PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_* TZ CI NO_COLOR TMPDIR SOURCE_DATE_EPOCH \
     SYSTEMROOT SYSTEMDRIVE WINDIR COMSPEC PATHEXT TEMP TMP USERPROFILE APPDATA LOCALAPPDATA PROGRAMFILES PROGRAMDATA \
-    SSL_CERT_FILE SSL_CERT_DIR NIX_* CURL_CA_BUNDLE REQUESTS_CA_BUNDLE GIT_SSL_CAINFO GIT_CONFIG_NOSYSTEM \
+    SSL_CERT_FILE SSL_CERT_DIR NIX_SSL_CERT_FILE NIX_CC* NIX_CFLAGS* NIX_LDFLAGS* CURL_CA_BUNDLE REQUESTS_CA_BUNDLE GIT_SSL_CAINFO GIT_CONFIG_NOSYSTEM \
     AR CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS MAKEFLAGS LD_LIBRARY_PATH LIBRARY_PATH CPATH PKG_CONFIG_* CMAKE_* \
     SDKROOT DEVELOPER_DIR MACOSX_DEPLOYMENT_TARGET ASDF_* MISE_* CONDA_* \
     CARGO_* RUSTFLAGS RUSTDOCFLAGS RUST_* RUSTUP_* \
@@ -58,16 +58,16 @@ pub(super) fn allowed(
     allowed
 }
 
-/// Those that the setting `sandboxVariables` names, with their values.
-pub fn listed_variables(host: &Host, settings: &Settings) -> Vec<(String, String)> {
-    let mut listed = Vec::new();
+/// The secret values of those that the setting `sandboxVariables` names, each with its name.
+pub fn secrets_in_variables(host: &Host, settings: &Settings) -> BTreeMap<String, String> {
+    let mut secrets = BTreeMap::new();
     for (name, value) in &host.variables {
         let name = name.to_string_lossy();
         if is_among(&name, settings.sandbox_variables.iter().map(String::as_str)) {
-            listed.push((name.into_owned(), value.to_string_lossy().into_owned()));
+            secrets.extend(secrets_in_value(&name, &value.to_string_lossy()));
         }
     }
-    listed
+    secrets
 }
 
 pub(super) fn of_proxy(port: u16, home: &Path) -> BTreeMap<OsString, OsString> {

@@ -257,6 +257,14 @@ pub(super) fn variables_for_reading(
     Ok(variables)
 }
 
+/// pnpm 12 gives up its usual store where it cannot link from there into the project, as between two
+/// mounts, and then refuses the packages that are installed. It keeps a store that is named.
+pub(super) fn pnpm_store(host: &Host) -> Option<(&'static str, PathBuf)> {
+    const VARIABLE: &str = "pnpm_config_store_dir";
+    let store = host.absolute("~/.local/share/pnpm/store");
+    (store.is_dir() && host.variable(VARIABLE).is_none()).then_some((VARIABLE, store))
+}
+
 fn scratch(host: &Host) -> PathBuf {
     host.home.join("cache/sandbox/tmp")
 }

@@ -300,6 +300,39 @@ fn a_weaker_seal_has_to_be_accepted_once_and_still_confines() {
     assert_eq!(server.request_count(), 0);
 
     project.pipe(&["autodev", "check", "--verify=sh check.sh"], "y\n").succeeded();
+    let stored = project.read("~/.codeauto/accepted-sandbox.json");
+    assert_eq!(
+        serde_json::from_str(&stored).ok(),
+        Some(json!({"version": 1, "backend": "landlock"}))
+    );
     run(&project, &[]).exited(0);
     assert_has(&server.last_request().last_result(), &["Permission denied"]);
+}
+
+#[test]
+fn the_users_environment_can_be_borrowed_and_a_committed_one_opens_nothing() {
+    for is_committed in [false, true] {
+        let Some(project) = sealed(ONE_ITEM) else { return };
+        project.write(".venv/pyvenv.cfg", "").write(".venv/lib/python3/site-packages/a.py", "");
+        project
+            .write("~/deploy", "dummy")
+            .sh("chmod +x ~/deploy; mkdir .venv/bin; ln -s ~/deploy .venv/bin/python");
+        project.sh(if is_committed {
+            "git add -f .venv; git commit -qm venv"
+        } else {
+            "echo '*' > .venv/.gitignore"
+        });
+        let files =
+            [".venv/lib/python3/site-packages/a.py", "~/deploy"].map(|path| project.path(path));
+        let script = format!(
+            "for file in {} {}; do test -r $file && echo open; done; true",
+            files[0].display(),
+            files[1].display()
+        );
+        project.write("~/out/try.sh", format!("({script}) > ~/out/result"));
+        project
+            .run(&["autodev", "check", "--setup=sh ~/out/try.sh", "--verify=sh check.sh"])
+            .succeeded();
+        assert_eq!(project.read("~/out/result"), if is_committed { "" } else { "open\nopen\n" });
+    }
 }
