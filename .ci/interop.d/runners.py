@@ -15,6 +15,7 @@ FILES = {
     "test_a.py": "def test_adds(tmp_path):\n    (tmp_path / 'a').write_text('x')\n",
     "PRD.md": "- [ ] Add a file\n",
 }
+CONNECTION = ["HTTPS_PROXY", "SSL_CERT_FILE", "https_proxy"]
 TESTS = "cargo test --offline && npm test && pytest"
 
 
@@ -29,7 +30,10 @@ def check(scratch: Scratch, backend: str) -> None:
     [result] = scratch.results([("run_command", {"command": TESTS})], "--permission-mode=auto")
     assert not result.startswith("ERROR") and result.count("1 passed") == 2, result
     model = scratch.coder("touch new && git add new && git commit -qm new")
-    done = scratch.run("autodev", "run", "--yes", "--worktree", "--verify", TESTS, *model)
+    # Only bubblewrap can show a workspace the user's packages, so elsewhere they come through the proxy.
+    setup = "--setup=" if backend == "bubblewrap" else "--setup=cargo fetch"
+    scratch.variables |= {name: os.environ[name] for name in CONNECTION if name in os.environ}
+    done = scratch.run("autodev", "run", "--yes", "--worktree", setup, "--verify", TESTS, *model)
     assert done.returncode == 0 and "Sandbox:" not in done.stderr, done.stderr + done.stdout
     print(f"ok  cargo, npm and pytest under {backend}")
 

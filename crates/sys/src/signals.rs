@@ -24,6 +24,7 @@ pub async fn termination() {
 }
 
 /// From now on, the process outlasts its terminal. This resolves when that has gone.
+#[allow(clippy::manual_async_fn, reason = "it has to listen before it is first polled")]
 pub fn hang_up() -> impl Future<Output = ()> {
     #[cfg(unix)]
     let listener = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::hangup());

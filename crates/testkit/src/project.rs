@@ -62,6 +62,7 @@ impl Project {
         if !seal_works() {
             project
                 .write("~/.codeauto/accepted-sandbox.json", r#"{"version": 1, "backend": "off"}"#);
+            project.sh("chmod 600 ~/.codeauto/*");
         }
         // A reflection would take a reply that a script has for something else.
         project.set("CODEAUTO_REFLECTION", "false");

@@ -89,6 +89,9 @@ impl HandOver<'_> {
             format!("you have moved or deleted {}", location.branch)
         } else if published == Published::BranchIsCheckedOut && !is_on_branch {
             format!("another checkout is on {}", location.branch)
+        } else if codeauto_sys::fs::is_nearly_full(origin.root()) {
+            // Git would stop halfway.
+            "its disk is nearly full".to_owned()
         } else if origin.is_in_operation() {
             "a merge or a rebase is under way there".to_owned()
         } else if !is_there && digest_of(origin, status, state) != progress.users_checkout {

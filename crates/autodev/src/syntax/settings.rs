@@ -71,7 +71,13 @@ impl Settings {
         let name = file_name(path);
         let [old, new] = [old, new].map(without_bom);
         if !SHARED_MANIFESTS.contains(&name) {
-            let lowered_tools = Vec::from_iter(is_lowered(old, new).then(|| tool_of(name)));
+            // Each line of such a file is something that its tool lets pass. Git is no check.
+            let is_lower = match name.ends_with("ignore") {
+                true => has_less(new, old),
+                false => is_lowered(old, new),
+            };
+            let lowered_tools =
+                Vec::from_iter((is_lower && !name.starts_with(".git")).then(|| tool_of(name)));
             return (old != new).then_some(Self { manifest_as_it_was: None, lowered_tools });
         }
         let [old_sections, new_sections] = [old, new].map(|text| sections(name, text));
@@ -158,7 +164,7 @@ fn tool_of(name: &str) -> String {
     bare.filter(|bare| bare.len() > 1).unwrap_or(&word).to_owned()
 }
 
-/// To add a value or to raise a number may loosen a check too, but only an experiment can show that.
+/// Another change may loosen a check too, but only an experiment can show that.
 fn is_lowered(old: &str, new: &str) -> bool {
     // More of what is let pass is looser, and more of anything else is stricter.
     let split = |text: &str| -> (String, String) {
@@ -199,6 +205,9 @@ mod tests {
     #[test]
     fn a_manifest_gets_back_only_the_sections_of_tools() {
         for (path, old, new, as_it_was, lowered) in [
+            (".gitignore", "a\nb\n", "a\nc\n", None, ""),
+            (".eslintignore", "a\nb\n", "a\n", None, ""),
+            (".eslintignore", "a\n", "a\nsrc\n", None, "eslint"),
             (
                 "pyproject.toml",
                 "[project]\na = 1\n[tool.coverage.report]\nfail_under = 100\n",

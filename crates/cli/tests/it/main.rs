@@ -61,7 +61,7 @@ fn results_of<const N: usize>(project: &mut Project, calls: [(&str, Value); N]) 
 /// Copies a folder of `tests/fixtures` to `~/.codeauto`, as if it had been written in this project.
 fn install_home(project: &Project, fixture: &str) {
     project.sh(&format!(
-        "cp -R '{}/tests/fixtures/{fixture}' ~/.codeauto",
+        "cp -R '{}/tests/fixtures/{fixture}/.' ~/.codeauto",
         env!("CARGO_MANIFEST_DIR")
     ));
     let workspace = project.path("").to_string_lossy().into_owned();

@@ -229,8 +229,10 @@ fn the_demo_proves_refuses_and_holds_as_the_readme_shows() {
     assert_has(&output.stdout, &["scripted", "Needs you:", "Proven:"]);
     assert_has(&project.sh("cat codeauto-demo-*/calc/tests/add.sh"), &["add 2 -5"]);
     let readme = include_str!("../../../../../README.md");
-    for line in output.stderr.lines().filter(|line| !line.contains('✓')) {
-        assert_has(readme, &[line]);
+    for line in output.stderr.lines() {
+        // A commit's hash differs each time.
+        let rest = line.split_once("✓ ").and_then(|(_, rest)| rest.split_once(' '));
+        assert_has(readme, &[rest.map_or(line, |(_, rest)| rest)]);
     }
 }
 
