@@ -186,11 +186,11 @@ fn git() -> Finding {
 
 fn sandbox(agent: &Agent) -> Finding {
     let shell = agent.shell();
-    if !shell.is_sandboxed() {
-        return Finding::Lacking(shell.describe_sandbox());
+    if !shell.sandbox.is_enforced() {
+        return Finding::Lacking(shell.sandbox.describe());
     }
     match shell.command("true", &agent.host().workspace).and_then(|mut command| command.output()) {
-        Ok(output) if output.status.success() => Finding::Fine(shell.describe_sandbox()),
+        Ok(output) if output.status.success() => Finding::Fine(shell.sandbox.describe()),
         Ok(output) => Finding::Broken(format!(
             "{}Choose another with the sandbox setting.",
             String::from_utf8_lossy(&output.stderr)

@@ -120,16 +120,13 @@ impl Agent {
 
     /// Changes a setting for the rest of the run. If that fails, nothing has changed.
     pub(crate) fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
-        let Env { host, settings, events, .. } = &self.env;
+        let Env { host, settings, guards, events, .. } = &self.env;
         let settings = settings.with(host, key, value.into())?;
         if key == "model" {
             let supervisor = self.models.supervisor().cloned();
             self.models = Models::new(Model::connect(&settings, None, supervisor, events)?);
         }
-        let mut env = Env::new(host.clone(), settings, events.clone());
-        env.shell.seal = self.env.shell.seal.clone();
-        env.shell.mask = self.env.shell.mask.clone();
-        self.env = env;
+        self.env = Env::new(host.clone(), settings, guards.clone(), events.clone());
         self.undo.resume();
         Ok(())
     }

@@ -20,7 +20,7 @@ pub mod mcp {
 
 pub mod seal {
     pub use crate::seal::{
-        Grant, Needs, Refusal, Refusals, Seal, secrets_in_variables, without_logins,
+        Grant, Needs, Refusal, Refusals, Seal, listed_secrets, secrets_in, without_logins,
     };
 }
 

@@ -7,6 +7,7 @@ mod network;
 mod proxy;
 mod refusals;
 mod registries;
+mod secrets;
 mod variables;
 
 use std::collections::BTreeMap;
@@ -17,7 +18,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use codeauto_sys::fs::resolve;
-use codeauto_sys::process::find_program;
 use codeauto_sys::sandbox::{Backend, Limits, Namespaces, Sealed};
 
 use self::home::Home;
@@ -28,7 +28,8 @@ pub use self::refusals::{Refusal, Refusals};
 use self::registries::Registries;
 pub(crate) use self::registries::urls_in;
 pub use self::registries::without_logins;
-pub use self::variables::secrets_in_variables;
+pub use self::secrets::{listed_secrets, secrets_in};
+pub(crate) use self::variables::is_among;
 use crate::base::readable::Readable;
 use crate::base::{Host, HostRule};
 use crate::permissions::Bounds;
@@ -59,6 +60,8 @@ pub struct Seal {
     readable: Readable,
     /// The names that the user has listed.
     listed_variables: Vec<String>,
+    /// Those of the files that the user has listed which may hold secrets.
+    pub(crate) listed_files: Vec<PathBuf>,
     /// `None` if no sandbox works, so that only our own tools and the variables are held to the list.
     enclosure: Option<Enclosure>,
     network: Arc<Network>,
@@ -69,6 +72,8 @@ struct Enclosure {
     home: Home,
     /// Those that lead a command to its home and to the proxy.
     variables: BTreeMap<OsString, OsString>,
+    /// Files that hold a login and that a tool cannot do without, each with a copy that has none.
+    substitutes: BTreeMap<PathBuf, PathBuf>,
     proxy: Proxy,
     namespaces: Option<Arc<Namespaces>>,
 }
@@ -86,6 +91,7 @@ impl Seal {
         let mut readable = readable_files(host, settings, needs);
         let registries = Registries::of(host, settings.is_trusted)?;
         registries.hidden.iter().for_each(|file| readable.hide(file));
+        registries.mavens_global.iter().for_each(|(file, _)| readable.hide(file));
         registries.certificates.iter().for_each(|file| readable.add(file, host));
         let network = Arc::new(Network::new(host, settings, &registries, refusals));
         let mut enclosure = None;
@@ -106,8 +112,16 @@ impl Seal {
             if let Some(authority) = &network.authority {
                 variables.extend(authority.trusted_through(&home.root, &network.certificates)?);
             }
+            variables
+                .extend(registries.variables.iter().map(|(name, it)| (name.into(), it.into())));
+            let mut substitutes = BTreeMap::new();
+            if let Some((file, text)) = &registries.mavens_global {
+                let copy = folder.join("maven-settings.xml");
+                std::fs::write(&copy, text)?;
+                substitutes.insert(file.clone(), copy);
+            }
             readable.add(&home.root, host);
-            enclosure = Some(Enclosure { home, variables, proxy, namespaces });
+            enclosure = Some(Enclosure { home, variables, substitutes, proxy, namespaces });
         }
         let listed_variables = settings.sandbox_variables.clone();
         let refusals = refusals.clone();
@@ -116,6 +130,7 @@ impl Seal {
             root: needs.root.clone(),
             readable,
             listed_variables,
+            listed_files: secrets::listed_files(host, settings),
             enclosure,
             network,
             refusals,
@@ -158,7 +173,7 @@ impl Seal {
 
     /// Those of a command that starts in `directory`, before anything of its workspace is added.
     pub(crate) fn limits(&self, directory: &Path) -> Limits {
-        let Some(Enclosure { home, namespaces, .. }) = &self.enclosure else {
+        let Some(Enclosure { home, namespaces, substitutes, .. }) = &self.enclosure else {
             return Limits::default();
         };
         let sealed = Sealed {
@@ -171,6 +186,7 @@ impl Seal {
             writable: vec![home.root.clone(), home.temporary.clone()],
             read_only: self.readable.outermost().filter(|it| **it != home.root).cloned().collect(),
             unreadable: self.readable.hidden().collect(),
+            substitutes: substitutes.clone(),
             sealed: Some(sealed),
             ..Limits::default()
         }
@@ -271,9 +287,5 @@ fn readable_files(host: &Host, settings: &Settings, needs: &Needs) -> Readable {
 /// An older bubblewrap has no overlays. The packages that the user has are then downloaded again.
 fn open_namespaces(backend: &Backend, host: &Host, home: &Home) -> io::Result<Namespaces> {
     let Backend::Bubblewrap(bwrap) = backend else { return Err(io::ErrorKind::Unsupported.into()) };
-    // Not one from `PATH`, which a project could bring.
-    let places = "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin";
-    let nsenter = find_program("nsenter", places.as_ref()).ok_or(io::ErrorKind::NotFound)?;
-    let overlays = home.overlays(host);
-    Namespaces::open(bwrap, &nsenter, &overlays).or_else(|_| Namespaces::open(bwrap, &nsenter, &[]))
+    Namespaces::open(bwrap, &home.overlays(host)).or_else(|_| Namespaces::open(bwrap, &[]))
 }

@@ -2,18 +2,24 @@
 
 mod bubblewrap;
 #[cfg(target_os = "linux")]
+mod enter;
+#[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
 mod listener;
+#[cfg_attr(not(target_os = "linux"), path = "sandbox/no_namespaces.rs")]
 mod namespaces;
 mod seatbelt;
+#[cfg(target_os = "linux")]
+mod view;
 
+use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
-pub use self::namespaces::{Namespaces, Overlay};
+pub use self::namespaces::Namespaces;
 
 /// All paths are resolved. Where they nest, the deeper one wins.
 #[derive(Debug, Clone, Default)]
@@ -25,6 +31,8 @@ pub struct Limits {
     /// An empty file to show in the place of each unreadable one, where the back end can. Without it,
     /// opening such a file is an error, at which `git diff` gives up.
     pub stand_in: Option<PathBuf>,
+    /// Files to show in the place of certain unreadable ones, where the back end can.
+    pub substitutes: BTreeMap<PathBuf, PathBuf>,
     pub network: bool,
     /// With this, whatever is neither writable nor read-only is unreadable too.
     pub sealed: Option<Sealed>,
@@ -43,6 +51,14 @@ pub struct Sealed {
     pub namespaces: Option<Arc<Namespaces>>,
 }
 
+/// Shows the files of `lower` at `place`. What is written there goes to a folder in `changes`.
+#[derive(Debug, Clone)]
+pub struct Overlay {
+    pub lower: PathBuf,
+    pub changes: PathBuf,
+    pub place: PathBuf,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Backend {
     /// With the path of `bwrap`.
@@ -58,8 +74,8 @@ impl Backend {
         // The try takes 10 ms, and a run builds an agent for each item.
         static WORKING: OnceLock<PathBuf> = OnceLock::new();
         if WORKING.get() != Some(&program) {
-            let mut probe =
-                bubblewrap::command(&program, &Limits::default(), &crate::process::shell("true"));
+            let mut probe = bubblewrap::command(&program, &Limits::default());
+            probe.args(["--", "/bin/sh", "-c", ":"]);
             if !cfg!(target_os = "linux") || !probe.output().ok()?.status.success() {
                 return None;
             }
@@ -81,7 +97,7 @@ impl Backend {
     /// `command` within `limits`. Only its program and arguments count: set the rest afterwards.
     pub fn confine(&self, command: Command, limits: &Limits) -> io::Result<Command> {
         match self {
-            Self::Bubblewrap(program) => Ok(bubblewrap::command(program, limits, &command)),
+            Self::Bubblewrap(program) => bubblewrap::confine(program, limits, command),
             Self::Seatbelt => Ok(seatbelt::command(limits, &command)),
             #[cfg(target_os = "linux")]
             Self::Landlock => landlock::confine(command, limits),

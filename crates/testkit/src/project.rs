@@ -28,7 +28,8 @@ pub struct Output {
 /// Whether this machine lets bubblewrap make the namespaces of a run.
 pub fn seal_works() -> bool {
     static WORKS: LazyLock<bool> = LazyLock::new(|| {
-        let arguments = "--unshare-user --unshare-net --unshare-pid --dev-bind / / --proc /proc nsenter --version";
+        let arguments =
+            "--unshare-user --unshare-net --unshare-pid --dev-bind / / --proc /proc true";
         Command::new("bwrap")
             .args(arguments.split(' '))
             .output()

@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use codeauto_core::internal::mask::Mask;
-use codeauto_core::internal::seal::{Refusals, secrets_in_variables};
+use codeauto_core::internal::seal::{Refusals, listed_secrets};
 use codeauto_core::{AgentBuilder, CancellationToken};
 use tempfile::TempDir;
 
@@ -40,7 +40,7 @@ impl AuditWorkspace {
         let folder = tempfile::tempdir_in(parent)?;
         let repo = RunRepo::open(origin, &folder.path().join("repository.git"))?;
         let mask = Mask::default();
-        mask.set(&secrets_in_variables(origin.git.host(), &agents.survey()?.0));
+        mask.set(&listed_secrets(origin.git.host(), &agents.survey()?.0));
         let builder = agents.setting("permissionMode", "auto").masking(mask);
         // The audited branch has no say in which of the user's folders it finds.
         let neighbours = origin.head().map(|head| Neighbours::find(origin, &head)).transpose()?;

@@ -69,7 +69,10 @@ impl Checker {
     }
 
     async fn run_tests(&self, script: &str, only: &[String]) -> Result<CommandResult> {
-        let folder = tempfile::tempdir()?;
+        // The sandbox is made anew whenever another folder is writable, so all checks share this one.
+        let results = self.spill_folder.join("results");
+        fs_err::create_dir_all(&results)?;
+        let folder = tempfile::tempdir_in(&results)?;
         let reports = Reports::expect(&self.workspace, folder.path(), self.test_report.as_deref())?;
         let reporting = Reporting {
             workspace: &self.workspace,
@@ -79,7 +82,7 @@ impl Checker {
         };
         let mut variables = unattended();
         variables.extend(reporting.variables(script, only)?);
-        let checker = Self { shell: self.shell.writing(folder.path()), ..self.clone() };
+        let checker = Self { shell: self.shell.writing(&results), ..self.clone() };
         let (mut result, mut tests) = checker.run_to_its_end(script, script, variables).await?;
         if result.exit != Exit::Code(0) && !tests.are_known() && refuses_our_options(&result.output)
         {
@@ -170,7 +173,7 @@ impl Checker {
             lock(&reader).finish(|line| capture.push(&self.shell.mask.apply_to_bytes(line)));
         let mut output = self.shell.redact(capture.text());
         if exit != Exit::Code(0) {
-            output.extend(self.shell.explain_blocking(&output));
+            output.extend(self.shell.sandbox.explain_blocking(&output));
         }
         let result =
             CommandResult { output, elapsed: started.elapsed(), ..CommandResult::new(name, exit) };

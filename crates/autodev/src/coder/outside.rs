@@ -19,6 +19,7 @@ use std::time::Duration;
 
 use codeauto_core::internal::Mode;
 use codeauto_core::internal::host::Host;
+use codeauto_core::internal::mask::STAND_IN;
 use codeauto_core::internal::seal::Grant;
 use codeauto_core::internal::shell::Shell;
 use codeauto_core::internal::text::one_line;
@@ -128,7 +129,7 @@ impl OutsideCoder {
                 settings.mode
             ));
         }
-        if !self.shell.has_network() {
+        if !self.shell.sandbox.has_network() {
             return refuse(format!(
                 "{name} needs the network to reach its model. Leave out --no-network, or the setting network."
             ));
@@ -146,7 +147,7 @@ impl OutsideCoder {
                 "--budget-usd needs a price for every token, and none is known for {name}. Use --budget-tokens."
             ));
         }
-        let confinement = match self.shell.is_sandboxed() {
+        let confinement = match self.shell.sandbox.is_enforced() {
             true => "runs in the sandbox, and can also write its own state",
             false => "runs without our sandbox",
         };
@@ -348,6 +349,9 @@ impl Coder for OutsideCoder {
         }
         if self.prompts.is_empty() {
             text.push_str(&self.answer_file.instructions());
+            if !self.shell.mask.is_empty() {
+                text.push_str(&format!("\nYour files and variables have {STAND_IN} in the place of the user's secrets. The controller's checks get the real values."));
+            }
         }
         let is_preset = matches!(self.program, Program::Preset(..));
         let mut fault = String::new();

@@ -13,7 +13,7 @@ use codeauto_core::{AgentBuilder, CancellationToken, ToolCall};
 use super::plan_file::PlanFile;
 use super::{hand_over, message, recover};
 use crate::check::NO_BYTECODE;
-use crate::coder::{Agents, Model, Models};
+use crate::coder::{Agents, Model, ModelKind, Models};
 use crate::disk;
 use crate::error::Result;
 use crate::gates;
@@ -180,6 +180,9 @@ impl RunContext {
 
     /// Agents with this model that work in this workspace.
     pub(super) fn agents(&self, workspace: &mut Workspace, model: &Model) -> Result<Agents> {
+        if matches!(model.kind, ModelKind::Outside(_)) {
+            workspace.withhold_secrets(&self.mask)?;
+        }
         let builder = model
             .apply(workspace.builder()?)
             .session(SessionChoice::Unlisted(self.store.sessions()))

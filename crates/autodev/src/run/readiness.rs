@@ -8,7 +8,7 @@ use super::context::RunContext;
 use super::message::Message;
 use super::preparation::prepare;
 use super::workspaces::uncommitted_instructions;
-use super::{baseline, review, start};
+use super::{baseline, review, secrets, start};
 use crate::check::{CheckRun, Checker};
 use crate::coder::{Model, ModelKind};
 use crate::error::{Error, Result, refuse};
@@ -18,7 +18,7 @@ use crate::git::names::is_at_or_below;
 use crate::plan::{ItemId, programs_of};
 use crate::state::trailers::Trailers;
 use crate::state::{Phase, RunEvent, is_ours};
-use crate::workspace::{INCLUDE_FILE, OpenSeal, Workspace};
+use crate::workspace::{INCLUDE_FILE, IncludeList, OpenSeal, Workspace};
 
 const MAX_NAMES_CHARS: usize = 600;
 
@@ -29,6 +29,8 @@ pub(super) async fn get_ready(
     consent: &Consent,
 ) -> Result<Vec<(String, String)>> {
     cx.journal.enter(Phase::Setup)?;
+    // The workspace may have the files from the last run, and an outside coder is about to be tried in it.
+    secrets::mask(cx, &IncludeList::read(cx.origin())?.files)?;
     workspace.check_out_files(&cx.repo().tree_of_commit(&cx.state().progress.head)?)?;
     let base = cx.base(workspace)?;
     let sandbox = try_sandbox(cx, &workspace.checker()?, consent).await?;
@@ -150,10 +152,10 @@ async fn try_sandbox(cx: &RunContext, checker: &Checker, consent: &Consent) -> R
         }
         open.accept()?;
     }
-    if !shell.is_sandboxed() {
-        reporter.warn(format!("Sandbox: {}", shell.describe_sandbox()));
+    if !shell.sandbox.is_enforced() {
+        reporter.warn(format!("Sandbox: {}", shell.sandbox.describe()));
     }
-    Ok(shell.describe_sandbox())
+    Ok(shell.sandbox.describe())
 }
 
 async fn try_signing(cx: &RunContext, base: &TreeId) -> Result<String> {

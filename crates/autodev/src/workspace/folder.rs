@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use codeauto_core::AgentBuilder;
+use codeauto_core::internal::mask::Mask;
 
 use super::files::Files;
 use super::installation::{Fit, Recipe};
@@ -201,6 +202,16 @@ impl Workspace {
     /// The agents that work here. They can write to this workspace, but not to the user's files.
     pub(crate) fn builder(&mut self) -> Result<AgentBuilder> {
         self.launcher.builder(&self.files, &self.commands)
+    }
+
+    /// For a program whose own tools would send them to its model. It lasts until the next checkout.
+    pub(crate) fn withhold_secrets(&mut self, mask: &Mask) -> Result<()> {
+        if mask.is_empty() {
+            return Ok(());
+        }
+        self.files.expect_changes();
+        self.passed_on = None;
+        self.supplies.withhold_secrets(self.files.root(), mask)
     }
 
     /// Runs commands here. Whatever they write is found when the files are next looked at.

@@ -70,7 +70,7 @@ impl Launcher {
             let (settings, shell) = builder.survey()?;
             install_reporters(&repo.git.host().home)?;
             let needs = Needs { root: files.root().to_owned(), ..needs.clone() };
-            let seal = shell.open_seal(&settings, &self.seal_folder, &needs, refusals);
+            let seal = shell.sandbox.open_seal(&settings, &self.seal_folder, &needs, refusals);
             self.seal = seal
                 .map_err(|error| Error::Failed(format!("the sandbox cannot be set up: {error}")))?;
         }

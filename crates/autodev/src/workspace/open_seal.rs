@@ -11,7 +11,7 @@ use crate::error::Result;
 
 const FILE: &str = "accepted-sandbox.json";
 const HOW_TO_CLOSE: &str = if cfg!(target_os = "linux") {
-    "To close that, install bubblewrap and util-linux. On Ubuntu 24.04, also copy /usr/share/apparmor/extra-profiles/bwrap-userns-restrict \
+    "To close that, install bubblewrap. On Ubuntu 24.04, also copy /usr/share/apparmor/extra-profiles/bwrap-userns-restrict \
      (package apparmor-profiles) to /etc/apparmor.d, and load it with apparmor_parser -r. A container has to allow user namespaces."
 } else {
     "To close that, run codeauto in a Linux machine that has bubblewrap."
@@ -40,14 +40,14 @@ pub fn accept_any_sandbox(host: &Host) -> Result<()> {
 impl OpenSeal {
     /// `None` if it is whole, or the user has chosen or accepted what there is.
     pub(crate) fn of(shell: &Shell, host: &Host) -> Result<Option<Self>> {
-        if shell.seal().is_none_or(|seal| seal.is_whole()) || shell.is_sandbox_named() {
+        if shell.sandbox.seal().is_none_or(|seal| seal.is_whole()) || shell.sandbox.is_named() {
             return Ok(None);
         }
         let file = host.home.join(FILE);
-        let backend = shell.backend_name();
+        let backend = shell.sandbox.backend_name();
         let accepted = disk::read_json::<Acceptance>(&file)?;
         let is_accepted = accepted.is_some_and(|it| it.backend == backend || it.backend == "off");
-        Ok((!is_accepted).then(|| Self { description: shell.describe_sandbox(), backend, file }))
+        Ok((!is_accepted).then(|| Self { description: shell.sandbox.describe(), backend, file }))
     }
 
     pub(crate) fn question(&self) -> String {

@@ -3,6 +3,7 @@
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
+use codeauto_core::internal::mask::{Mask, text_of};
 use walkdir::WalkDir;
 
 use crate::disk;
@@ -85,6 +86,24 @@ impl Supplies {
                     fs_err::create_dir(&place)?;
                 } else {
                     disk::copy(entry.path(), &place)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the secrets out of the supplied files below `root`. The next checkout brings them back.
+    pub(super) fn withhold_secrets(&self, root: &Path, mask: &Mask) -> Result<()> {
+        for folder in self.folders() {
+            for source in disk::files(folder)? {
+                let file = root.join(source.strip_prefix(folder).unwrap_or(&source));
+                let Some(text) = text_of(&file).and_then(|text| mask.withhold(&text)) else {
+                    continue;
+                };
+                // Through a link, this would change some other file.
+                if !disk::is_blocked(root, &file) {
+                    disk::remove(&file)?;
+                    disk::write(&file, text.as_bytes())?;
                 }
             }
         }

@@ -20,7 +20,7 @@ use crate::permissions::{Bounds, Gate, PermissionFile};
 use crate::seal::Seal;
 use crate::session::{Session, SessionChoice};
 use crate::settings::{FileReport, Settings, Ui};
-use crate::shell::Shell;
+use crate::shell::{RunGuards, Shell};
 use crate::tools::{self, Origin, Tool, Toolbox};
 
 /// Sets up an [`Agent`]. A clone builds another one like it.
@@ -34,11 +34,7 @@ pub struct AgentBuilder {
     settings: Vec<(String, Value)>,
     provider: Option<Arc<dyn Provider>>,
     supervisor: Option<Arc<dyn Supervisor>>,
-    protected: Vec<PathBuf>,
-    shared: Vec<PathBuf>,
-    mark: Option<Mark>,
-    seal: Option<Arc<Seal>>,
-    mask: Mask,
+    guards: RunGuards,
     tools: Toolbox,
     /// Besides those in the user's and the project's files.
     servers: Vec<(String, Value)>,
@@ -58,11 +54,7 @@ impl AgentBuilder {
             settings: Vec::new(),
             provider: None,
             supervisor: None,
-            protected: Vec::new(),
-            shared: Vec::new(),
-            mark: None,
-            seal: None,
-            mask: Mask::default(),
+            guards: RunGuards::default(),
             tools: Toolbox::default(),
             servers: Vec::new(),
             events: Events::new(drop),
@@ -135,11 +127,7 @@ impl AgentBuilder {
                 tools::MAX_NAME_BYTES
             )));
         }
-        let mut env = Env::new(host, settings, events);
-        env.shell = env.shell.protecting(self.protected).marking(self.mark);
-        env.shell.shared = self.shared;
-        env.shell.seal.clone_from(&self.seal);
-        env.shell.mask = self.mask;
+        let env = Env::new(host, settings, Arc::new(self.guards), events);
         let mut toolbox = tools::built_in(&env.host, AskSubagent);
         let mut servers = Servers::default();
         if self.fixed_prompt.is_some() {
@@ -150,7 +138,7 @@ impl AgentBuilder {
         toolbox.extend(self.tools.marked(Origin::Added));
         let session = Session::open(&env.host, &self.session, &env.events)?;
         let rules = env.settings.rules.clone();
-        let bounds = self.seal.map(|seal| seal as Arc<dyn Bounds>);
+        let bounds = env.guards.seal.clone().map(|seal| seal as Arc<dyn Bounds>);
         let gate = Gate::new(env.host.clone(), rules, permissions, env.events.clone(), bounds);
         let mut agent =
             Agent::new(env, session, model, ToolRunner::new(toolbox, servers, Arc::new(gate)));
@@ -205,31 +193,31 @@ impl AgentBuilder {
 
     /// Files and folders that the sandbox, if it can, keeps commands from writing.
     pub fn protecting(mut self, files: Vec<PathBuf>) -> Self {
-        self.protected = files;
+        self.guards.protected = files;
         self
     }
 
     /// Secret files that the sandbox does not hide from builds and tests, unless a rule denies them.
     pub fn sharing(mut self, files: Vec<PathBuf>) -> Self {
-        self.shared = files;
+        self.guards.shared = files;
         self
     }
 
     /// Marks each command, so that what it leaves running can be ended.
     pub fn marking(mut self, mark: Mark) -> Self {
-        self.mark = Some(mark);
+        self.guards.mark = Some(mark);
         self
     }
 
     /// Holds commands and tools to what the seal allows.
     pub fn sealed(mut self, seal: Option<Arc<Seal>>) -> Self {
-        self.seal = seal;
+        self.guards.seal = seal;
         self
     }
 
     /// Keeps these secrets out of all that a model is sent.
     pub fn masking(mut self, mask: Mask) -> Self {
-        self.mask = mask;
+        self.guards.mask = mask;
         self
     }
 
@@ -279,10 +267,7 @@ impl AgentBuilder {
     pub fn survey(&self) -> Result<(Settings, Shell), Error> {
         let host = Arc::new(self.host()?);
         let settings = Settings::load(&host, &self.settings, PermissionFile::load(&host)?.trusted)?;
-        let mut shell =
-            Shell::new(&host, &settings).protecting(self.protected.clone()).marking(self.mark);
-        shell.seal.clone_from(&self.seal);
-        shell.mask = self.mask.clone();
+        let shell = Shell::new(&host, &settings, &self.guards);
         Ok((settings, shell))
     }
 }

@@ -78,7 +78,7 @@ pub(super) fn permissions(env: &Env) -> String {
     let mut text = format!(
         "Mode {}: {meaning}.\nSandbox: {}",
         env.settings.mode,
-        env.shell.describe_sandbox()
+        env.shell.sandbox.describe()
     );
     for folder in &env.settings.rules.folders {
         text.push_str(&format!("\n{} counts as a part of the workspace.", folder.display()));

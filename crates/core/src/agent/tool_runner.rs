@@ -76,7 +76,7 @@ impl ToolRunner {
                 _ if origin != Origin::BuiltIn => false,
                 "ask_user" => self.is_unattended,
                 "load_skill" => self.skills.for_model().next().is_none(),
-                "web_fetch" | "web_search" => !env.shell.has_network(),
+                "web_fetch" | "web_search" => !env.shell.sandbox.has_network(),
                 _ => env.settings.mode == Mode::Plan && WRITING_TOOLS.contains(&name),
             };
             if is_useless || (self.has_few && origin != Origin::Added && !FEW_TOOLS.contains(&name))
@@ -225,7 +225,7 @@ impl ToolRunner {
             call,
             gate: self.gate.clone(),
             policy: Arc::new(Policy {
-                is_sandboxed: env.shell.confines_writes(),
+                is_sandboxed: env.shell.sandbox.confines_writes(),
                 ..self.gate.policy(mode)
             }),
             only_reads: false,

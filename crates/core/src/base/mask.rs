@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex};
 
 use base64::Engine;
@@ -11,6 +12,10 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 
 const SECRET_WORDS: &str = "auth authtoken apikey cookie credential credentials dsn key pass passphrase passwd password pat pwd salt secret token";
+/// A larger file is data, and no settings.
+const MAX_FILE_BYTES: u64 = 1 << 20;
+/// Unlike a placeholder, it can stand in a password, an address or a shell script.
+pub const STAND_IN: &str = "withheld-secret";
 const MIN_CHARS: usize = 6;
 /// A value whose name does not give it away has to be this long.
 const MIN_CHARS_OF_UNNAMED: usize = 16;
@@ -74,6 +79,19 @@ impl Mask {
         text
     }
 
+    /// `text` with [`STAND_IN`] for each secret, for a program whose output we cannot mask. `None` if it has none.
+    pub fn withhold(&self, text: &str) -> Option<String> {
+        let mut rest = text.to_owned();
+        for masked in lock(&self.0).iter() {
+            rest = rest.replace(&masked.text, STAND_IN);
+        }
+        (rest != text).then_some(rest)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        lock(&self.0).is_empty()
+    }
+
     /// The name of a secret whose value is in `bytes`.
     pub fn secret_in(&self, bytes: &[u8]) -> Option<String> {
         let all = lock(&self.0);
@@ -87,6 +105,12 @@ impl Mask {
         let mut placeholders = all.iter().map(|masked| placeholder(&masked.name));
         placeholders.find(|it| bstr::ByteSlice::contains_str(bytes, it))
     }
+}
+
+/// The text of a file that may hold secrets. A file that we cannot read, no command can either.
+pub fn text_of(file: &Path) -> Option<String> {
+    file.metadata().ok().filter(|it| it.is_file() && it.len() <= MAX_FILE_BYTES)?;
+    Some(encoding_rs::UTF_8.decode(&std::fs::read(file).ok()?).0.into_owned())
 }
 
 fn placeholder(name: &str) -> String {
@@ -104,7 +128,11 @@ pub fn names_secret(name: &str) -> bool {
 
 /// The secrets among the values of a file, each with its name. In a file that `is_for_secrets`, such as
 /// `.env`, a long value counts whatever its name is.
-pub fn secrets_in_file(name: &str, text: &str, is_for_secrets: bool) -> BTreeMap<String, String> {
+pub(crate) fn secrets_in_file(
+    name: &str,
+    text: &str,
+    is_for_secrets: bool,
+) -> BTreeMap<String, String> {
     let mut secrets = BTreeMap::new();
     for found in ASSIGNMENT.iter().flat_map(|pattern| pattern.captures_iter(text)) {
         let value = found.iter().skip(2).flatten().next().map_or("", |it| it.as_str());

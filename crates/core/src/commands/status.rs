@@ -15,7 +15,7 @@ pub(super) fn status(agent: &mut Agent, _: &str) -> Result<String, Error> {
     let facts = [
         ("workspace", agent.env.host.workspace.display().to_string()),
         ("session", agent.session.id.clone()),
-        ("enforced", agent.shell().describe_sandbox()),
+        ("enforced", agent.shell().sandbox.describe()),
         ("used", cost(agent, "")?),
     ];
     let facts = facts.map(|(name, value)| (name.to_owned(), value));

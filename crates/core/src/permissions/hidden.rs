@@ -50,6 +50,11 @@ pub(crate) fn hidden_paths(policy: &Policy, secrets: Secrets, shared: &[PathBuf]
             && is_hidden(path, true)
     });
 
+    // A sealed workspace has no ignored file of the user's but those that they have shared.
+    if policy.bounds.is_some() && secrets != Secrets::All && policy.rules.deny.is_empty() {
+        return hidden;
+    }
+
     let walk = ignore::WalkBuilder::new(&host.workspace)
         .hidden(false)
         .ignore(false)

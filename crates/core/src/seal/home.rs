@@ -90,7 +90,7 @@ impl Home {
     }
 
     /// Each file has its path from the home folder.
-    pub(super) fn write(&self, files: &[(String, String)]) -> io::Result<()> {
+    pub(super) fn write(&self, files: &[(&str, String)]) -> io::Result<()> {
         let Some(own) = &self.own else { return Ok(()) };
         for (name, text) in files {
             self.put(&own.join(name), |place| fs::write(place, text))?;

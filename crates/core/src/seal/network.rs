@@ -66,7 +66,7 @@ impl Network {
             .https(variable("HTTPS_PROXY"))
             .no(format!("localhost,127.0.0.0/8,::1,{}", variable("NO_PROXY")))
             .build();
-        let logins = registries.logins.clone();
+        let logins = registries.logins().to_vec();
         let is_encrypted = logins.iter().any(|login| login.prefix.scheme() == "https");
         Self {
             rules,

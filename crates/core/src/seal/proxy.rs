@@ -138,12 +138,16 @@ impl Router {
     ) -> Result<Response<Body>, Stopped> {
         let is_tunnel = request.method() == Method::CONNECT;
         let target = request.uri().to_string();
-        let url = Url::parse(&if is_tunnel { format!("https://{target}") } else { target })?;
+        let mut url = Url::parse(&if is_tunnel { format!("https://{target}") } else { target })?;
         let host = host_of(&url);
         let port = url.port_or_known_default().unwrap_or_default();
         let refused = |message| Stopped(StatusCode::FORBIDDEN, message);
         // Even to look a name up would carry it to its owner.
         self.network.check(&host, Some(port), false).map_err(refused)?;
+        // What carries a login is encrypted as the user's settings say, however it was asked for.
+        if let Some(registry) = self.network.registry_at(&host, port) {
+            url = on_registry(registry, request.uri());
+        }
         let addresses = self.look_up(&host, port, url.scheme()).await?;
         let is_private =
             is_private_host(&host) || addresses.iter().any(|address| is_private(address.ip()));
@@ -228,9 +232,7 @@ impl Router {
     ) -> Result<(), Failure> {
         let answer = service_fn(|request: Request<Incoming>| {
             // Whatever host a request names, it goes to the one that was allowed.
-            let mut url = registry.clone();
-            url.set_path(request.uri().path());
-            url.set_query(request.uri().query());
+            let url = on_registry(registry, request.uri());
             async {
                 Ok::<_, Infallible>(self.send(request, url, &[]).await.unwrap_or_else(Into::into))
             }
@@ -283,6 +285,13 @@ impl Router {
         lock(&self.clients).insert(origin, client.clone());
         Ok(client)
     }
+}
+
+fn on_registry(registry: &Url, asked: &Uri) -> Url {
+    let mut url = registry.clone();
+    url.set_path(asked.path());
+    url.set_query(asked.query());
+    url
 }
 
 fn uri(scheme: &str, host: &str, port: u16) -> Result<Uri, Failure> {

@@ -3,22 +3,27 @@
 //! A workspace gets their settings without the logins. The proxy adds a login to each download, so that no
 //! install script can read one.
 
+mod cargo;
+mod logins;
+mod maven;
+
+use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
-use percent_encoding::percent_decode_str;
 use regex::{Captures, Regex};
 use reqwest::Url;
 
+pub(super) use self::logins::Login;
+use self::logins::Logins;
+use self::maven::Maven;
 use crate::base::mask::names_secret;
 use crate::base::user_file::read_text;
 use crate::base::{Host, HostRule};
 
 /// From the home folder. Each has the variable that moves it, and its place below that.
-const FILES: [(&str, &str, &str); 13] = [
+const FILES: [(&str, &str, &str); 12] = [
     (".npmrc", "NPM_CONFIG_USERCONFIG", ""),
     (".yarnrc", "", ""),
     (".yarnrc.yml", "", ""),
@@ -31,9 +36,7 @@ const FILES: [(&str, &str, &str); 13] = [
     (".config/go/env", "GOENV", ""),
     (".gemrc", "", ""),
     (".condarc", "", ""),
-    (MAVEN, "", ""),
 ];
-const MAVEN: &str = ".m2/settings.xml";
 /// Each with the file of a home folder that can take its place.
 const SYSTEM_FILES: [(&str, &str); 5] = [
     ("/etc/npmrc", ".npmrc"),
@@ -42,6 +45,11 @@ const SYSTEM_FILES: [(&str, &str); 5] = [
     ("/etc/pip.conf", ".pip/pip.conf"),
     ("/etc/uv/uv.toml", ".config/uv/uv.toml"),
 ];
+const CARGOS_CREDENTIALS: (&str, &str, &str) =
+    (".cargo/credentials.toml", "CARGO_HOME", "credentials.toml");
+/// How the lines begin that are comments, name a folder of the user's, or are about a login.
+const LEFT_OUT: [&str; 7] =
+    ["#", ";", "cache", "store-dir", "target-dir", "npmAlwaysAuth", "npmAuth"];
 const CERTIFICATE_KEYS: [&str; 3] = ["cafile", "cainfo", "cert"];
 const PROJECT_FILES: [&str; 4] = [".cargo/config.toml", ".npmrc", ".yarnrc.yml", "uv.toml"];
 const VARIABLE_ENDINGS: [&str; 7] =
@@ -52,182 +60,155 @@ const VARIABLE_STARTS: [&str; 8] =
 static URL: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r#"https?://[^\s"'<>,|]+"#).ok());
 static LOGIN_IN_URL: LazyLock<Option<Regex>> =
     LazyLock::new(|| Regex::new(r#"://[^\s/"']+@"#).ok());
-static VARIABLE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"\$\{(\w+)\}").ok());
-/// What of Maven's settings holds logins, or is replaced by ours.
-static MAVENS_OWN: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let parts = ["servers", "proxies", "localRepository", "properties"]
-        .map(|it| format!("<{it}>.*?</{it}>|<{it} ?/>"));
-    Regex::new(&format!("(?s)<!--.*?-->|{}", parts.join("|"))).ok()
-});
+static VARIABLE: LazyLock<Option<Regex>> =
+    LazyLock::new(|| Regex::new(r"\$\{(?:env\.)?(\w+)\}").ok());
 
-#[derive(Clone)]
-pub(super) struct Login {
-    /// It holds for the addresses that begin so.
-    pub(super) prefix: Url,
-    /// The value of the header `Authorization`.
-    pub(super) header: String,
-}
-
-#[derive(Default)]
 pub(super) struct Registries {
-    urls: Vec<Url>,
-    pub(super) logins: Vec<Login>,
+    logins: Logins,
     /// The files of certificates that the settings name.
     pub(super) certificates: Vec<PathBuf>,
     /// The system's settings that hold a login.
     pub(super) hidden: Vec<PathBuf>,
+    /// What commands need to use the registries without their logins.
+    pub(super) variables: Vec<(String, String)>,
     /// Each with its path from the home folder.
     files: Vec<(&'static str, String)>,
+    maven: Maven,
+    mavens_settings: String,
+    /// The settings of Maven's installation, with their text without logins.
+    pub(super) mavens_global: Option<(PathBuf, String)>,
 }
 
 impl Registries {
     /// A project's own files count only if it `is_trusted`.
     pub(super) fn of(host: &Host, is_trusted: bool) -> io::Result<Self> {
-        let read = |path: &Path| read_text(path).map_err(io::Error::other);
-        let mut registries = Self::default();
-        for (name, variable, below) in FILES {
-            let moved = host.variable(variable).or(host.variable(&variable.to_lowercase()));
-            let moved = moved.map(|path| host.absolute(path).join(below).components().collect());
-            let path = moved.unwrap_or_else(|| host.absolute(format!("~/{name}")));
-            if path.is_file()
-                && let Some(mut text) = read(&path)?
-            {
-                if name == MAVEN {
-                    text = replace(&MAVENS_OWN, &text, |_| String::new());
-                }
-                registries.add(&text, host);
-                registries.files.push((name, text));
+        let of_project =
+            |name| if is_trusted { read(&host.project.join(name)) } else { Ok(String::new()) };
+        let mut logins = Logins::default();
+        let mavens_settings = read(&in_home(host, (maven::USERS_FILE, "", "")))?;
+        let global_file = maven::global_file(host);
+        // One that we may not read, a command may not either.
+        let global = global_file.as_deref().and_then(|file| read(file).ok()).unwrap_or_default();
+        let maven =
+            Maven::read(&[&mavens_settings, &global, &of_project("pom.xml")?], host, &mut logins);
+        let mavens_global = global_file.map(|file| (file, maven.copy(&global, None)));
+        let mut registries = Self {
+            logins,
+            certificates: Vec::new(),
+            hidden: Vec::new(),
+            variables: Vec::new(),
+            files: Vec::new(),
+            mavens_global: mavens_global.filter(|_| maven::has_secrets(&global)),
+            maven,
+            mavens_settings,
+        };
+        for file in FILES {
+            let text = read(&in_home(host, file))?;
+            if !text.is_empty() {
+                registries.add(file.0, &text, host);
+                registries.files.push((file.0, text));
             }
         }
         for (path, name) in SYSTEM_FILES {
-            let earlier = registries.logins.len();
-            // One that we may not read, a command may not either.
-            let text = read(path.as_ref()).ok().flatten().unwrap_or_default();
-            registries.add(&text, host);
-            if registries.logins.len() > earlier {
+            let earlier = registries.logins.known.len();
+            let text = read(path.as_ref()).unwrap_or_default();
+            registries.add(name, &text, host);
+            if registries.logins.known.len() > earlier {
                 registries.hidden.push(path.into());
                 registries.files.push((name, text));
             }
         }
-        for name in PROJECT_FILES.iter().filter(|_| is_trusted) {
-            registries.add(&read(&host.project.join(name))?.unwrap_or_default(), host);
+        for name in PROJECT_FILES {
+            registries.add(name, &of_project(name)?, host);
         }
+        registries.add_variables(host);
+        let credentials = read(&in_home(host, CARGOS_CREDENTIALS))?;
+        let projects = of_project(".cargo/config.toml")?;
+        let cargos = registries.files.iter().filter(|(name, _)| name.starts_with(".cargo"));
+        let mut cargos = Vec::from_iter(cargos.map(|(_, text)| text.as_str()));
+        cargos.extend([&*projects, &*credentials]);
+        registries.variables = cargo::add_logins(&cargos, host, &mut registries.logins);
+        registries.logins.add_netrc(&read(&host.absolute("~/.netrc"))?);
+        Ok(registries)
+    }
+
+    pub(super) fn hosts(&self) -> impl Iterator<Item = HostRule> {
+        self.logins.urls.iter().map(HostRule::of_url)
+    }
+
+    pub(super) fn logins(&self) -> &[Login] {
+        &self.logins.known
+    }
+
+    fn add(&mut self, name: &str, text: &str, host: &Host) {
+        let text = with_variables(text, host);
+        let mut settings = BTreeMap::new();
+        for line in text.lines().map(str::trim) {
+            if line.starts_with(['#', ';']) || sets_proxy(line) {
+                continue;
+            }
+            urls_in(line).for_each(|url| self.logins.add_url(url));
+            if let Some((key, value)) = line.split_once('=') {
+                settings.insert(key.trim(), value.trim().trim_matches('"'));
+            }
+        }
+        self.logins.add_npm(&settings);
+        if name == ".yarnrc.yml" {
+            self.logins.add_yarn(&text);
+        }
+        for path in CERTIFICATE_KEYS.iter().filter_map(|key| settings.get(key)) {
+            self.certificates.extend(Some(host.absolute(path)).filter(|it| it.is_file()));
+        }
+    }
+
+    fn add_variables(&mut self, host: &Host) {
         for (name, value) in &host.variables {
             let name = name.to_string_lossy().to_uppercase();
             if VARIABLE_STARTS.iter().any(|start| name.starts_with(start))
                 && VARIABLE_ENDINGS.iter().any(|ending| name.ends_with(ending))
             {
-                urls_in(&value.to_string_lossy()).for_each(|url| registries.add_url(url));
-            }
-        }
-        registries.add_netrc(&read(&host.absolute("~/.netrc"))?.unwrap_or_default());
-        Ok(registries)
-    }
-
-    pub(super) fn hosts(&self) -> impl Iterator<Item = HostRule> {
-        self.urls.iter().map(HostRule::of_url)
-    }
-
-    fn add(&mut self, text: &str, host: &Host) {
-        let text =
-            replace(&VARIABLE, text, |name| host.variable(&name[1]).unwrap_or_default().to_owned());
-        let lines = text.lines().map(str::trim).filter(|line| !line.starts_with(['#', ';']));
-        // An XML file names its schema by an address.
-        for line in lines
-            .clone()
-            .filter(|line| !sets_proxy(line) && !line.contains("xmlns") && !line.contains("xsd"))
-        {
-            urls_in(line).for_each(|url| self.add_url(url));
-        }
-        for (key, value) in lines.filter_map(|line| line.split_once('=')) {
-            let value = value.trim().trim_matches('"');
-            self.add_npm_login(key.trim(), value);
-            if CERTIFICATE_KEYS.contains(&key.trim()) {
-                self.certificates.extend(Some(host.absolute(value)).filter(|it| it.is_file()));
-            }
-        }
-    }
-
-    fn add_url(&mut self, url: Url) {
-        if !url.username().is_empty() || url.password().is_some() {
-            let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-            self.add_login(&url, &Vec::from_iter(percent_decode_str(&pair)));
-        }
-        self.urls.push(url);
-    }
-
-    /// It holds for the whole host, because an index has its packages under other paths.
-    fn add_login(&mut self, url: &Url, name_and_password: &[u8]) {
-        if let Ok(prefix) = Url::parse(&url.origin().ascii_serialization()) {
-            let header = format!("Basic {}", STANDARD.encode(name_and_password));
-            self.logins.push(Login { prefix, header });
-        }
-    }
-
-    /// As in `//npm.example.com/path/:_authToken=TOKEN`.
-    fn add_npm_login(&mut self, key: &str, value: &str) {
-        let Some((place, kind)) = key.rsplit_once(':').filter(|_| key.starts_with("//")) else {
-            return;
-        };
-        let header = match kind {
-            "_authToken" if !value.is_empty() => format!("Bearer {value}"),
-            "_auth" if !value.is_empty() => format!("Basic {value}"),
-            _ => return,
-        };
-        let plain = Url::parse(&format!("http:{place}")).ok();
-        let plain =
-            plain.filter(|plain| self.urls.iter().any(|url| url.origin() == plain.origin()));
-        if let Some(prefix) = plain.or_else(|| Url::parse(&format!("https:{place}")).ok()) {
-            self.urls.push(prefix.clone());
-            self.logins.push(Login { prefix, header });
-        }
-    }
-
-    /// Only the entries of registries count, and not those of GitHub or a mail server.
-    fn add_netrc(&mut self, text: &str) {
-        for entry in text.split("machine").skip(1) {
-            let words =
-                Vec::from_iter(entry.split_whitespace().take_while(|word| *word != "default"));
-            let after =
-                |key: &str| words.windows(2).find(|pair| pair[0] == key).map(|pair| pair[1]);
-            let url =
-                self.urls.iter().find(|url| url.host_str() == words.first().copied()).cloned();
-            if let (Some(url), Some(password)) = (url, after("password")) {
-                let pair = format!("{}:{password}", after("login").unwrap_or_default());
-                self.add_login(&url, pair.as_bytes());
+                urls_in(&value.to_string_lossy()).for_each(|url| self.logins.add_url(url));
             }
         }
     }
 
     /// The files for a workspace's home, whose proxy is at `port`.
-    pub(super) fn settings_without_logins(&self, port: u16) -> Vec<(String, String)> {
-        let mut files = Vec::new();
-        let mut maven = "<settings></settings>".to_owned();
+    pub(super) fn settings_without_logins(&self, port: u16) -> Vec<(&'static str, String)> {
+        let mut files =
+            vec![(maven::USERS_FILE, self.maven.copy(&self.mavens_settings, Some(port)))];
         for (name, text) in &self.files {
-            if *name == MAVEN {
-                maven = without_logins(text);
-                continue;
-            }
-            let is_kept = |line: &&str| {
-                let line = line.trim_start();
-                let mut keys = line.rsplit(['=', ',']).skip(1).chain(line.split([' ', ':']).next());
-                let is_place = line.starts_with("cache")
-                    || line.starts_with("store-dir")
-                    || line.starts_with("target-dir");
-                !line.starts_with(['#', ';'])
-                    && !is_place
-                    && !sets_proxy(line)
-                    && !keys.any(names_secret)
-            };
-            let lines = Vec::from_iter(text.lines().filter(is_kept));
-            files.push(((*name).to_owned(), without_logins(&lines.join("\n")) + "\n"));
+            let lines = Vec::from_iter(text.lines().filter(|line| is_copied(line.trim_start())));
+            files.push((name, without_logins(&lines.join("\n")) + "\n"));
         }
-        let proxy = format!(
-            "<proxies><proxy><host>127.0.0.1</host><port>{port}</port><nonProxyHosts>localhost|127.0.0.1</nonProxyHosts></proxy></proxies></settings>"
-        );
-        files.push((MAVEN.to_owned(), maven.replace("</settings>", &proxy)));
         files
     }
+}
+
+/// Empty if there is no such file.
+fn read(path: &Path) -> io::Result<String> {
+    if !path.is_file() {
+        return Ok(String::new());
+    }
+    Ok(read_text(path).map_err(io::Error::other)?.unwrap_or_default())
+}
+
+/// Where the user has a file such as those of [`FILES`].
+fn in_home(host: &Host, (name, variable, below): (&str, &str, &str)) -> PathBuf {
+    match host.variable(variable).or(host.variable(&variable.to_lowercase())) {
+        Some(path) => host.absolute(path).join(below).components().collect(),
+        None => host.absolute(format!("~/{name}")),
+    }
+}
+
+/// Whether a line of settings is of use in a workspace, and holds no login.
+fn is_copied(line: &str) -> bool {
+    let mut keys = line.rsplit(['=', ',']).skip(1).chain(line.split([' ', ':']).next());
+    let is_left_out = LEFT_OUT.iter().any(|start| line.starts_with(start));
+    !is_left_out && !sets_proxy(line) && !keys.any(names_secret)
+}
+
+fn with_variables(text: &str, host: &Host) -> String {
+    replace(&VARIABLE, text, |name| host.variable(&name[1]).unwrap_or_default().to_owned())
 }
 
 /// `GOPROXY` names a mirror.
@@ -261,9 +242,13 @@ mod tests {
         for (name, text) in [
             (
                 ".npmrc",
-                "\u{feff}@a:registry=https://npm.test/a/\r\n//npm.test/a/:_authToken=${T}\r\nproxy=http://proxy.test\r\n; _auth=dummy1\r\n",
+                "\u{feff}@a:registry=https://npm.test/a/\r\n//npm.test/a/:_authToken=${T}\r\nproxy=http://proxy.test\r\n; _auth=dummy1\r\n\
+                 //azure.test/:username=me\r\n//azure.test/:_password=ZHVtbXk=\r\n",
             ),
-            (".yarnrc.yml", "npmRegistryServer: https://yarn.test\nnpmAuthToken: dummy2\n"),
+            (
+                ".yarnrc.yml",
+                "npmRegistryServer: https://yarn.test\nnpmAuthToken: dummy2\nnpmScopes:\n  a:\n    npmRegistryServer: https://scope.test\n    npmAuthIdent: me:dummy\n",
+            ),
             (
                 ".bunfig.toml",
                 "[install]\nregistry = { url = \"https://bun.test\", token = \"dummy3\" }\n",
@@ -271,7 +256,17 @@ mod tests {
             (".pip/pip.conf", "[global]\nindex-url = http://me:dummy%404@pip.test:81/simple\n"),
             (
                 ".m2/settings.xml",
-                "<settings><servers><password>dummy5</password></servers><mirrors><url>https://maven.test</url></mirrors></settings>",
+                "<settings xmlns='http://schema.test'><!-- dummy0 --><servers><server><id>m</id><username>me</username><password>${env.T}</password></server></servers>\
+                 <mirrors><mirror><id>m</id><mirrorOf>*</mirrorOf><url>https://maven.test/all</url></mirror></mirrors>\
+                 <profiles><profile><properties><gpg.passphrase>dummy5</gpg.passphrase></properties></profile></profiles></settings>",
+            ),
+            (
+                ".cargo/config.toml",
+                "[registries.our-own]\nindex = 'sparse+https://cargo.test/index/'\n",
+            ),
+            (
+                ".cargo/credentials.toml",
+                "[registry]\ntoken = 'dummy9'\n[registries]\nour-own = { token = 'dummy10' }\n",
             ),
             (
                 ".netrc",
@@ -299,18 +294,28 @@ mod tests {
         );
         assert!(allows("pip.test", 81) && !allows("proxy.test", 80) && !allows("github.com", 443));
         let logins = Vec::from_iter(
-            registries.logins.iter().map(|it| format!("{} {}", it.prefix, it.header)),
+            registries.logins().iter().map(|it| format!("{} {}", it.prefix, it.header)),
         );
         let expected = [
+            "https://maven.test/ Basic bWU6ZHVtbXk4",
+            "https://azure.test/ Basic bWU6ZHVtbXk=",
             "https://npm.test/a/ Bearer dummy8",
+            "https://yarn.test/ Bearer dummy2",
+            "https://scope.test/ Basic bWU6ZHVtbXk=",
             "http://pip.test:81/ Basic bWU6ZHVtbXlANA==",
+            "https://cargo.test/ dummy10",
             "https://go.test/ Basic bWU6ZHVtbXk2",
         ];
         assert_eq!(logins, expected);
-        let copies = format!("{:?}", registries.settings_without_logins(1));
+        let copies =
+            format!("{:?} {:?}", registries.settings_without_logins(1), registries.variables);
         assert!(
-            copies.contains("http://pip.test:81/simple") && copies.contains("https://maven.test")
+            copies.contains("http://pip.test:81/simple")
+                && copies.contains("http://maven.test:443/all")
         );
-        assert!(!copies.contains("dummy") && !copies.contains("${T}"), "{copies}");
+        assert!(
+            !copies.contains("dummy") && !copies.contains("T}") && !copies.contains("ZHVt"),
+            "{copies}"
+        );
     }
 }

@@ -5,9 +5,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use super::registries::without_logins;
-use crate::base::Host;
-use crate::base::mask::{names_secret, secrets_in_value};
-use crate::settings::Settings;
+use crate::base::mask::names_secret;
 
 /// In any letter case. None of these passes if its name is that of a secret.
 const FOR_BUILDS: &str = "PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_* TZ CI NO_COLOR TMPDIR SOURCE_DATE_EPOCH \
@@ -26,7 +24,8 @@ const PLACES_IN_HOME: &str = "CARGO_HOME NPM_CONFIG_CACHE NPM_CONFIG_USERCONFIG 
 /// The user's proxy is for ours to use, unless there is none.
 const PROXIES: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY";
 
-fn is_among<'a>(name: &str, patterns: impl IntoIterator<Item = &'a str>) -> bool {
+/// Whether a variable has one of these names, in any letter case. One may end in `*`.
+pub(crate) fn is_among<'a>(name: &str, patterns: impl IntoIterator<Item = &'a str>) -> bool {
     let name = name.to_uppercase();
     patterns.into_iter().any(|pattern| {
         let pattern = pattern.trim().to_uppercase();
@@ -56,18 +55,6 @@ pub(super) fn allowed(
         }
     }
     allowed
-}
-
-/// The secret values of those that the setting `sandboxVariables` names, each with its name.
-pub fn secrets_in_variables(host: &Host, settings: &Settings) -> BTreeMap<String, String> {
-    let mut secrets = BTreeMap::new();
-    for (name, value) in &host.variables {
-        let name = name.to_string_lossy();
-        if is_among(&name, settings.sandbox_variables.iter().map(String::as_str)) {
-            secrets.extend(secrets_in_value(&name, &value.to_string_lossy()));
-        }
-    }
-    secrets
 }
 
 pub(super) fn of_proxy(port: u16, home: &Path) -> BTreeMap<OsString, OsString> {

@@ -1,57 +1,245 @@
-//! What commands may touch: in mode `auto`, and in any mode if they were judged only to read.
+//! Decides which sandbox a command gets, and says what that enforces.
 
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::{Arc, OnceLock};
 
-use codeauto_sys::fs::{resolve, write_preserving};
 use codeauto_sys::process::find_program;
 use codeauto_sys::sandbox::{Backend, Limits};
 
-use crate::base::host::{checkout_of, git_folders, with_slashes};
-use crate::base::text::digest;
-use crate::base::{Host, HostRule};
-use crate::permissions::{CLAUDE_CONTROLS, OUR_SECRETS};
-use crate::seal::{Seal, urls_in};
-use crate::settings::SandboxChoice;
+use super::limits;
+use crate::base::Host;
+use crate::permissions::Mode;
+use crate::seal::{Needs, Refusals, Seal};
+use crate::settings::{SandboxChoice, Settings};
 
-/// Each with the variable that moves it, and the project file for which it is made if missing.
-const CACHES: &[(&str, &str, &str)] = &[
-    ("~/.cache", "XDG_CACHE_HOME", "."),
-    ("~/Library/Caches", "", ""),
-    ("~/.npm", "npm_config_cache", "package.json"),
-    ("~/.local/share/pnpm/store", "", "pnpm-lock.yaml"),
-    ("~/.yarn/berry", "", "yarn.lock"),
-    ("~/.bun/install/cache", "", "bun.lock"),
-    ("~/.m2/repository", "", "pom.xml"),
-    ("~/.gradle", "GRADLE_USER_HOME", "gradlew"),
-    ("~/go/pkg", "GOMODCACHE", "go.mod"),
-    ("~/.nuget/packages", "", ""),
-    ("", "CARGO_TARGET_DIR", "Cargo.toml"),
-    ("", "GOCACHE", "go.mod"),
-    ("", "UV_CACHE_DIR", "uv.lock"),
+/// What programs print when the sandbox stops them. They can have other causes too.
+const SIGNS_OF_BLOCKING: [&str; 8] = [
+    // These two are git's, at a hidden file.
+    "unsupported file type",
+    "can only add regular files",
+    "read-only file system",
+    "permission denied",
+    "operation not permitted",
+    "resource busy",
+    "erofs",
+    "eacces",
 ];
-/// Not all of Cargo's home: its `bin` and its configuration decide what runs later.
-const CARGO_CACHES: [&str; 5] =
-    ["registry", "git", ".package-cache", ".package-cache-mutate", ".global-cache"];
-const GIT_CONTROLS: [&str; 6] =
-    ["hooks", "config", "config.worktree", "commondir", "info", "codeauto"];
+const SIGNS_OF_NO_NETWORK: [&str; 6] = [
+    "network is unreachable",
+    "could not resolve",
+    "name resolution",
+    "connection refused",
+    "couldn't connect",
+    "eai_again",
+];
 
-/// What another coding agent needs beyond the workspace.
-#[derive(Default)]
-pub struct AgentNeeds {
-    /// The folders of its conversations and its login.
-    pub state: Vec<PathBuf>,
-    /// What decides how it behaves later. It may read these, but not write them.
-    pub settings: Vec<PathBuf>,
-    /// The names of its variables. One may end in `*`.
-    pub variables: Vec<String>,
-    /// Its provider's, unless its variables or settings name another.
-    pub hosts: Vec<&'static str>,
+#[derive(Clone)]
+pub struct Sandbox {
+    host: Arc<Host>,
+    /// What it leaves writable, with `more_writable`.
+    pub(super) workspace: PathBuf,
+    pub(super) more_writable: Vec<String>,
+    /// Files and folders that no command may write. Landlock cannot keep to that.
+    pub(super) protected: Vec<PathBuf>,
+    pub(super) hidden: Vec<PathBuf>,
+    /// What an unattended run may reach.
+    pub(super) seal: Option<Arc<Seal>>,
+    pub(super) limits_files: bool,
+    /// The command was judged to change nothing, and is held to that.
+    pub(super) is_read_only: bool,
+    network: bool,
+    choice: SandboxChoice,
+    /// Found at the first command that needs it, because that means starting a program.
+    backend: Arc<OnceLock<Option<Backend>>>,
 }
 
-pub(super) fn find_backend(choice: SandboxChoice, host: &Host) -> Option<Backend> {
+impl Sandbox {
+    pub(super) fn new(host: &Arc<Host>, settings: &Settings) -> Self {
+        Self {
+            host: host.clone(),
+            workspace: host.workspace.clone(),
+            more_writable: settings.sandbox_writable.clone(),
+            protected: Vec::new(),
+            hidden: Vec::new(),
+            seal: None,
+            limits_files: settings.mode == Mode::Auto,
+            is_read_only: false,
+            network: settings.network,
+            choice: settings.sandbox,
+            backend: Arc::default(),
+        }
+    }
+
+    pub(super) fn turned_off(&self) -> Self {
+        Self { limits_files: false, is_read_only: false, network: true, seal: None, ..self.clone() }
+    }
+
+    /// A seal for one workspace of a run, which keeps its files in `folder`. `None` if the user wants none.
+    pub fn open_seal(
+        &self,
+        settings: &Settings,
+        folder: &Path,
+        needs: &Needs,
+        refusals: &Refusals,
+    ) -> io::Result<Option<Arc<Seal>>> {
+        if self.is_turned_off() || settings.mode == Mode::Bypass {
+            return Ok(None);
+        }
+        let backend = find_backend(self.choice, &self.host);
+        let seal = Seal::open(&self.host, settings, backend.as_ref(), folder, needs, refusals)?;
+        Ok(Some(Arc::new(seal)))
+    }
+
+    pub fn seal(&self) -> Option<&Seal> {
+        self.seal.as_deref()
+    }
+
+    pub(super) fn confine(
+        &self,
+        command: Command,
+        limits: impl FnOnce() -> io::Result<Limits>,
+    ) -> io::Result<Command> {
+        let is_demanded = !self.network || (self.is_named() && !self.is_turned_off());
+        match self.backend() {
+            Some(backend) => backend.confine(command, &limits()?),
+            None if (self.limits_writes() || !self.network) && is_demanded => {
+                Err(io::Error::other(
+                    "the settings call for a sandbox, and that does not work here. See codeauto doctor",
+                ))
+            }
+            None => Ok(command),
+        }
+    }
+
+    fn is_wanted(&self) -> bool {
+        self.limits_writes() || self.is_read_only || !self.network
+    }
+
+    fn limits_writes(&self) -> bool {
+        self.limits_files || self.seal.is_some()
+    }
+
+    fn backend(&self) -> Option<&Backend> {
+        if !self.is_wanted() {
+            return None;
+        }
+        self.backend.get_or_init(|| find_backend(self.choice, &self.host)).as_ref()
+    }
+
+    pub(super) fn limits(&self, directory: &Path) -> io::Result<Limits> {
+        let mut limits = if self.is_read_only {
+            limits::for_reading(&self.host)?
+        } else if let Some(seal) = self.seal() {
+            limits::in_seal(&self.host, [&self.workspace, &seal.root], self.own_folders())
+        } else if self.limits_files {
+            limits::in_mode_auto(&self.host, &self.workspace, &self.more_writable)
+        } else {
+            Limits { writable: vec!["/".into()], ..Limits::default() }
+        };
+        limits.read_only.extend(self.protected.iter().filter(|_| self.limits_writes()).cloned());
+        limits.unreadable.extend(self.hidden.iter().filter(|path| !path.is_symlink()).cloned());
+        if let Some(seal) = self.seal() {
+            let own = self.own_folders();
+            limits = limits::within_seal(limits, seal.limits(directory), own, self.is_read_only);
+        }
+        Ok(Limits { network: self.network, ..limits })
+    }
+
+    /// What a sealed command may write, unless it only reads.
+    fn own_folders(&self) -> Vec<PathBuf> {
+        let more = self.more_writable.iter().map(|path| self.host.absolute(path));
+        limits::resolved(self.seal().map(|seal| seal.root.clone()).into_iter().chain(more))
+    }
+
+    pub fn is_enforced(&self) -> bool {
+        self.backend().is_some()
+    }
+
+    pub(crate) fn confines_writes(&self) -> bool {
+        self.limits_writes() && self.is_enforced()
+    }
+
+    pub fn is_turned_off(&self) -> bool {
+        self.choice == SandboxChoice::Off
+    }
+
+    /// Whether the user has chosen one, and so knows what it leaves open.
+    pub fn is_named(&self) -> bool {
+        self.choice != SandboxChoice::Auto
+    }
+
+    /// As the setting `sandbox` names it.
+    pub fn backend_name(&self) -> &'static str {
+        match self.backend() {
+            Some(Backend::Bubblewrap(_)) => "bubblewrap",
+            Some(Backend::Landlock) => "landlock",
+            Some(Backend::Seatbelt) => "seatbelt",
+            None => "off",
+        }
+    }
+
+    pub fn has_network(&self) -> bool {
+        self.network
+    }
+
+    /// What is really enforced.
+    pub fn describe(&self) -> String {
+        if let Some(seal) = self.seal() {
+            return describe_seal(seal, self.backend(), self.network);
+        }
+        let protected = "git's hooks and config and codeauto's files are read-only, and its secrets and ~/.ssh unreadable";
+        let (name, protection) = match self.backend() {
+            None if !self.is_wanted() => return "none: commands are sandboxed in mode auto only, but for those that only read".to_owned(),
+            None if self.choice == SandboxChoice::Off => return "none: it is turned off, so commands can write anywhere".to_owned(),
+            None => return "none works here, so commands can write anywhere. On Linux, install bubblewrap.".to_owned(),
+            Some(Backend::Bubblewrap(_)) => ("bubblewrap", protected),
+            Some(Backend::Seatbelt) => ("Seatbelt", protected),
+            Some(Backend::Landlock) => ("Landlock", "nothing within those is protected, not even git's hooks (bubblewrap would); secrets elsewhere are unreadable"),
+        };
+        let files = if self.is_read_only {
+            "this command may write nothing; ".to_owned()
+        } else if self.limits_files {
+            format!(
+                "writes only to the workspace, temporary folders and build caches; {protection}; "
+            )
+        } else {
+            String::new()
+        };
+        format!("{name}: {files}network {}", if self.network { "on" } else { "off" })
+    }
+
+    /// An explanation, if the output of a failed command looks like the sandbox's doing.
+    pub fn explain_blocking(&self, output: &str) -> Option<String> {
+        let refused = self.seal().map(|seal| seal.refusals_behind(output, &self.own_folders()));
+        if let Some(refused) = refused.filter(|refused| !refused.is_empty()) {
+            let names = Vec::from_iter(refused.iter().map(ToString::to_string)).join(", ");
+            return Some(format!(
+                "[The sandbox keeps this from the run: {names}. Only the user can allow it, and the report will tell them. Do without it, or say that you cannot.]"
+            ));
+        }
+        let output = output.to_lowercase();
+        let mut signs =
+            SIGNS_OF_BLOCKING.iter().chain(SIGNS_OF_NO_NETWORK.iter().filter(|_| !self.network));
+        (self.is_enforced() && signs.any(|sign| output.contains(sign))).then(|| {
+            let mut explanation =
+                format!("[The sandbox may have blocked this ({}).", self.describe());
+            if !self.protected.is_empty() {
+                explanation.push_str(" The user's own checkout is read-only.");
+            }
+            if !self.hidden.is_empty() {
+                explanation.push_str(" Secret files, and those that a rule denies, are hidden.");
+            }
+            explanation + match self.seal {
+                Some(_) => " The user can add paths to the settings sandboxReadable and sandboxWritable.]",
+                None => " The user can add paths to the sandboxWritable setting.]",
+            }
+        })
+    }
+}
+
+fn find_backend(choice: SandboxChoice, host: &Host) -> Option<Backend> {
     let bubblewrap = || {
         let program = find_program("bwrap", host.variable("PATH")?.as_ref())?;
         // A project could bring a `bwrap` of its own, which confines nothing.
@@ -70,75 +258,7 @@ pub(super) fn find_backend(choice: SandboxChoice, host: &Host) -> Option<Backend
     }
 }
 
-/// `extra` are the user's own writable paths.
-pub(super) fn limits(host: &Host, workspace: &Path, extra: &[String]) -> Limits {
-    let checkout = checkout_of(workspace).unwrap_or(workspace);
-    let git = git_folders(checkout);
-    let shared_output = ["target", "node_modules"]
-        .map(|name| checkout.join(name))
-        .into_iter()
-        .filter(|path| !path.is_symlink());
-    let writable = [workspace.to_owned()]
-        .into_iter()
-        .chain(git.clone())
-        .chain(shared_output)
-        .chain(host.temporary_folders())
-        .chain(caches(host, [workspace, checkout]));
-
-    let git_controls = git.iter().flat_map(|folder| GIT_CONTROLS.map(|name| folder.join(name)));
-    let pointer = Some(checkout.join(".git")).filter(|file| file.is_file());
-    Limits {
-        writable: resolved(writable.chain(extra.iter().map(|path| host.absolute(path)))),
-        read_only: resolved(
-            git_controls.chain(pointer).chain(controls(host, [workspace, checkout])),
-        ),
-        unreadable: our_secrets(host),
-        ..Limits::default()
-    }
-}
-
-/// A sealed command has caches of its own, and a `.git` that is thrown away.
-pub(super) fn limits_in_seal(host: &Host, roots: [&Path; 2], writable: Vec<PathBuf>) -> Limits {
-    let read_only = resolved(controls(host, roots).into_iter());
-    Limits { writable, read_only, unreadable: our_secrets(host), ..Limits::default() }
-}
-
-/// What decides how we and Claude Code behave later, in the workspace and the checkout that are `roots`.
-fn controls(host: &Host, roots: [&Path; 2]) -> Vec<PathBuf> {
-    let mut paths = vec![host.home.clone(), host.absolute("~/.gitconfig")];
-    for root in roots {
-        paths.extend([root.join(".codeauto"), root.join(".mcp.json")]);
-        paths.extend(CLAUDE_CONTROLS.iter().map(|name| root.join(".claude").join(name)));
-    }
-    paths
-}
-
-/// Joins a command's `limits` with those of its seal. `own` are the folders of its workspace.
-pub(super) fn within_seal(
-    limits: Limits,
-    mut sealed: Limits,
-    own: Vec<PathBuf>,
-    only_reads: bool,
-) -> Limits {
-    if only_reads {
-        sealed.read_only.extend(own);
-    }
-    let is_within =
-        |path: &PathBuf, folders: &[PathBuf]| folders.iter().any(|it| path.starts_with(it));
-    // What the user has listed as writable is on the list of what may be read, too.
-    sealed.read_only.retain(|path| !is_within(path, &limits.writable));
-    sealed.writable.extend(limits.writable);
-    // To make a file read-only, or to cover it, would show what is not there at all.
-    let visible = [&sealed.writable[..], &sealed.read_only].concat();
-    let protected = limits.read_only.into_iter().filter(|path| is_within(path, &sealed.writable));
-    sealed.read_only.extend(Vec::from_iter(protected));
-    sealed
-        .unreadable
-        .extend(limits.unreadable.into_iter().filter(|path| is_within(path, &visible)));
-    Limits { stand_in: limits.stand_in, ..sealed }
-}
-
-pub(super) fn describe_seal(seal: &Seal, backend: Option<&Backend>, has_network: bool) -> String {
+fn describe_seal(seal: &Seal, backend: Option<&Backend>, has_network: bool) -> String {
     let files = "commands read only the system, the toolchains, the workspace and what the user has listed, and have a home and a temporary folder of their own";
     let network = match (has_network, backend) {
         (false, _) => "network off",
@@ -158,150 +278,4 @@ pub(super) fn describe_seal(seal: &Seal, backend: Option<&Backend>, has_network:
         None => "none works here, so commands can read, write and reach all that the user can"
             .to_owned(),
     }
-}
-
-pub(super) fn admit_agent(
-    limits: &mut Limits,
-    needs: &AgentNeeds,
-    seal: Option<&Seal>,
-) -> io::Result<()> {
-    for folder in &needs.state {
-        // Inside, nothing could make it.
-        std::fs::create_dir_all(folder)?;
-    }
-    if let Some(seal) = seal {
-        let is_writable =
-            |path: &&PathBuf| needs.state.iter().any(|folder| path.starts_with(folder));
-        needs.settings.iter().filter(is_writable).try_for_each(|path| make_blank(path))?;
-        let paths = needs.state.iter().chain(&needs.settings).filter(|path| path.exists());
-        paths.into_iter().try_for_each(|path| seal.link_from_home(path))?;
-    }
-    let settings = resolved(needs.settings.iter().cloned());
-    limits.writable.extend(resolved(needs.state.iter().cloned()));
-    limits.unreadable.retain(|path| !settings.contains(path));
-    limits.read_only.extend(settings);
-    Ok(())
-}
-
-/// Only what exists can be made read-only. Otherwise the agent could write settings that allow it more, or
-/// a hook that runs when the user next starts it.
-fn make_blank(path: &Path) -> io::Result<()> {
-    match path.extension().and_then(|extension| extension.to_str()) {
-        _ if path.symlink_metadata().is_ok() => Ok(()),
-        None => std::fs::create_dir(path),
-        Some("json" | "jsonc") => std::fs::write(path, "{}\n"),
-        Some(_) => std::fs::write(path, ""),
-    }
-}
-
-/// `variables` are the agent's own.
-pub(super) fn hosts_of_agent(
-    needs: &AgentNeeds,
-    variables: &BTreeMap<OsString, OsString>,
-) -> Vec<HostRule> {
-    let mut texts =
-        Vec::from_iter(variables.values().map(|value| value.to_string_lossy().into_owned()));
-    // Some of the settings are folders, and most do not exist.
-    for text in needs.settings.iter().filter_map(|file| std::fs::read_to_string(file).ok()) {
-        let lower = text.to_ascii_lowercase();
-        for key in ["base_url", "baseurl"] {
-            let rests = lower.match_indices(key).map(|(start, _)| &text[start..]);
-            texts.extend(
-                rests.filter_map(|rest| urls_in(rest.lines().next()?).next()).map(String::from),
-            );
-        }
-    }
-    let named = texts.iter().flat_map(|text| urls_in(text)).map(|url| HostRule::of_url(&url));
-    needs.hosts.iter().filter_map(|name| name.parse().ok()).chain(named).collect()
-}
-
-/// Only a folder of our own is writable, for the temporary files of `sort` or a here-document.
-pub(super) fn limits_for_reading(host: &Host) -> io::Result<Limits> {
-    let stand_in = scratch(host).with_file_name("empty");
-    if !stand_in.exists() {
-        write_preserving(&stand_in, b"")?;
-    }
-    std::fs::create_dir_all(scratch(host))?;
-    Ok(Limits { writable: vec![scratch(host)], stand_in: Some(stand_in), ..Limits::default() })
-}
-
-/// Git also has hidden files in its history. It prints no diff of those that it takes for binary.
-pub(super) fn variables_for_reading(
-    host: &Host,
-    hidden: &[PathBuf],
-) -> io::Result<Vec<(String, OsString)>> {
-    let mut variables = Vec::new();
-    if scratch(host).exists() {
-        variables.push(("TMPDIR".to_owned(), scratch(host).into()));
-    }
-    let mut attributes = String::new();
-    for path in hidden.iter().filter_map(|path| path.strip_prefix(host.checkout()).ok()) {
-        // `?` matches the characters that a pattern cannot hold as they are.
-        let pattern =
-            with_slashes(path).replace(|c: char| c.is_whitespace() || "[]\\\"".contains(c), "?");
-        attributes.push_str(&format!("/{pattern} -diff\n/{pattern}/** -diff\n"));
-    }
-    if !attributes.is_empty() {
-        let file = scratch(host).with_file_name(digest(attributes.as_bytes()));
-        write_preserving(&file, attributes.as_bytes())?;
-        let count = host
-            .variable("GIT_CONFIG_COUNT")
-            .and_then(|count| count.parse().ok())
-            .unwrap_or(0_usize);
-        variables.extend([
-            (format!("GIT_CONFIG_KEY_{count}"), "core.attributesFile".into()),
-            (format!("GIT_CONFIG_VALUE_{count}"), file.into()),
-            ("GIT_CONFIG_COUNT".to_owned(), (count + 1).to_string().into()),
-        ]);
-    }
-    Ok(variables)
-}
-
-/// pnpm 12 gives up its usual store where it cannot link from there into the project, as between two
-/// mounts, and then refuses the packages that are installed. It keeps a store that is named.
-pub(super) fn pnpm_store(host: &Host) -> Option<(&'static str, PathBuf)> {
-    const VARIABLE: &str = "pnpm_config_store_dir";
-    let store = host.absolute("~/.local/share/pnpm/store");
-    (store.is_dir() && host.variable(VARIABLE).is_none()).then_some((VARIABLE, store))
-}
-
-fn scratch(host: &Host) -> PathBuf {
-    host.home.join("cache/sandbox/tmp")
-}
-
-fn our_secrets(host: &Host) -> Vec<PathBuf> {
-    resolved(OUR_SECRETS.iter().map(|name| host.home.join(name)).chain([host.absolute("~/.ssh")]))
-}
-
-/// A monorepo has its lockfile at the root, so that is one of the `folders`.
-fn caches(host: &Host, folders: [&Path; 2]) -> Vec<PathBuf> {
-    let is_used = |marker: &str| {
-        !marker.is_empty() && folders.iter().any(|folder| folder.join(marker).exists())
-    };
-    let place = |default: &str, variable: &str| {
-        host.variable(variable)
-            .or(Some(default).filter(|path| !path.is_empty() && host.user_home.is_some()))
-            .map(|path| host.absolute(path))
-    };
-    let mut candidates = Vec::new();
-    for (default, variable, marker) in CACHES {
-        candidates.extend(place(default, variable).map(|path| (path, is_used(marker))));
-    }
-    if let Some(cargo) = place("~/.cargo", "CARGO_HOME") {
-        for name in CARGO_CACHES {
-            candidates.push((cargo.join(name), is_used("Cargo.toml") && !name.starts_with('.')));
-        }
-    }
-    let mut caches = Vec::new();
-    for (path, is_needed) in candidates {
-        // Inside, nothing could make a cache's own folder. If we cannot either, the command will say so.
-        if path.exists() || (is_needed && std::fs::create_dir_all(&path).is_ok()) {
-            caches.push(path);
-        }
-    }
-    caches
-}
-
-pub(super) fn resolved(paths: impl Iterator<Item = PathBuf>) -> Vec<PathBuf> {
-    paths.filter_map(|path| resolve(&path).ok()).collect()
 }

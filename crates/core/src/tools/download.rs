@@ -17,7 +17,7 @@ pub(super) async fn download(
     is_users_choice: bool,
     context: &ToolContext,
 ) -> Result<Page, ToolError> {
-    if !context.env.shell.has_network() {
+    if !context.env.shell.sandbox.has_network() {
         return Err("The network is turned off.".into());
     }
     let mut allowed_sites = vec![site_of(&url)];
@@ -32,7 +32,7 @@ pub(super) async fn download(
             allowed_sites.push(site_of(&url));
         }
         let host = host_of(&url);
-        if let Some(seal) = context.env.shell.seal() {
+        if let Some(seal) = context.env.shell.sandbox.seal() {
             let checked = seal.check_host(&host, url.port_or_known_default(), false);
             checked.map_err(|reason| format!("Permission denied: {reason}."))?;
         }

@@ -79,17 +79,17 @@ impl Tool for RunCommand {
         // To git a hidden file looks changed, which would alarm a user who typed the command.
         let hidden = || match context.seen.is_users {
             true => Vec::new(),
-            false => hidden_paths(&context.policy, secrets, &context.env.shell.shared),
+            false => hidden_paths(&context.policy, secrets, &context.env.guards.shared),
         };
         let shell = context.env.shell.for_call(is_read_only, hidden);
         let failure = match execute(&args, &shell, context).await {
             Err(failure) => failure,
             done => return done,
         };
-        match shell.explain_blocking(&failure.message) {
+        match shell.sandbox.explain_blocking(&failure.message) {
             Some(_)
                 if !is_read_only
-                    && shell.seal().is_none()
+                    && shell.sandbox.seal().is_none()
                     && context.require(Effect::LeaveSandbox).await.is_ok() =>
             {
                 execute(&args, &shell.without_sandbox(), context).await

@@ -3,13 +3,13 @@
 //! A descendant can leave the group with `setsid`. On Linux it is still found, by what it has inherited.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{ChildStdin, Command, Stdio};
 use std::sync::{LazyLock, OnceLock};
 
+use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 
@@ -52,19 +52,24 @@ pub(super) fn spawn(mut command: Command) -> io::Result<(tokio::process::Child, 
 
 /// Only a new session sheds our terminal. That takes a `fork`, which is slow, so we avoid it if we can.
 fn detach(command: &mut Command) {
-    static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| {
-        !File::open("/dev/tty")
-            .is_err_and(|error| error.raw_os_error() == Some(Errno::NXIO.raw_os_error()))
-    });
+    static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(has_terminal);
     if *HAS_TERMINAL {
-        // SAFETY: `setsid` is async-signal-safe, and the closure allocates nothing.
+        // A command that joins namespaces has a new session by now, and has to stay in it.
+        let leave_session =
+            || if has_terminal() { Ok(rustix::process::setsid().map(drop)?) } else { Ok(()) };
+        // SAFETY: the closure only makes system calls, and allocates nothing.
         #[allow(unsafe_code)]
         unsafe {
-            command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?));
+            command.pre_exec(leave_session);
         }
     } else {
         command.process_group(0);
     }
+}
+
+fn has_terminal() -> bool {
+    let flags = OFlags::RDONLY | OFlags::CLOEXEC;
+    rustix::fs::open(c"/dev/tty", flags, Mode::empty()).err() != Some(Errno::NXIO)
 }
 
 impl Family {

@@ -1,11 +1,25 @@
 //! A mount namespace that has only some folders, or in which only some are writable.
 
+use std::io;
 use std::path::Path;
 use std::process::Command;
 
 use super::{Access, Limits, Sealed};
 
-pub(super) fn command(program: &Path, limits: &Limits, inner: &Command) -> Command {
+pub(super) fn confine(program: &Path, limits: &Limits, inner: Command) -> io::Result<Command> {
+    if let Some(Sealed { namespaces: Some(namespaces), directory, .. }) = &limits.sealed {
+        return namespaces.confine(inner, limits, directory);
+    }
+    let mut command = command(program, limits);
+    if let Some(sealed) = &limits.sealed {
+        command.arg("--chdir").arg(&sealed.directory);
+    }
+    command.arg("--").arg(inner.get_program()).args(inner.get_args());
+    Ok(command)
+}
+
+/// `bwrap` with the options for `limits`, and no program yet.
+pub(super) fn command(program: &Path, limits: &Limits) -> Command {
     let mut command = Command::new(program);
     let namespaces = limits.sealed.as_ref().and_then(|sealed| sealed.namespaces.as_ref());
     let is_root = |path: &&std::path::PathBuf| path.parent().is_none();
@@ -40,9 +54,11 @@ pub(super) fn command(program: &Path, limits: &Limits, inner: &Command) -> Comma
                 emptied.push(path);
                 command.arg("--tmpfs").arg(path)
             }
-            Access::Unreadable => command
-                .arg("--ro-bind")
-                .args([limits.stand_in.as_deref().unwrap_or(Path::new("/dev/null")), path]),
+            Access::Unreadable => {
+                let substitute = limits.substitutes.get(path).or(limits.stand_in.as_ref());
+                let shown = substitute.map_or(Path::new("/dev/null"), |file| file);
+                command.arg("--ro-bind").args([shown, path])
+            }
         };
     }
     // This comes last, because what is mounted in a folder needs a place to be made there.
@@ -52,17 +68,11 @@ pub(super) fn command(program: &Path, limits: &Limits, inner: &Command) -> Comma
     if limits.sealed.is_some() && !limits.writable.iter().any(|path| is_root(&path)) {
         command.args(["--remount-ro", "/"]);
     }
-    command.arg("--").arg(inner.get_program()).args(inner.get_args());
-    match namespaces {
-        Some(namespaces) => namespaces.enter(&command),
-        None => command,
-    }
+    command
 }
 
 fn add_sealed(command: &mut Command, sealed: &Sealed) {
-    command
-        .args(["--unshare-user", "--ro-bind", "/proc", "/proc", "--chdir"])
-        .arg(&sealed.directory);
+    command.args(["--unshare-user", "--ro-bind", "/proc", "/proc"]);
     for place in ["/tmp", "/var/tmp"] {
         command.arg("--bind").arg(&sealed.temporary).arg(place);
     }

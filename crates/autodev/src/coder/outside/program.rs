@@ -92,7 +92,7 @@ impl Program {
                     Command::new(locate(preset.name, shell).unwrap_or(preset.name.into()));
                 let [on, off] = preset.own_sandbox;
                 command.args(preset.arguments);
-                command.args(if shell.is_sandboxed() || start.is_bypass { off } else { on });
+                command.args(if shell.sandbox.is_enforced() || start.is_bypass { off } else { on });
                 if let Some(model) = model {
                     command.args(["--model", model]);
                 }

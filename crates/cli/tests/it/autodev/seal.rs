@@ -87,6 +87,7 @@ fn no_route_is_open_to_any_command_and_each_is_without_the_sandbox() {
             ("port", format!("exec 3<>/dev/tcp/127.0.0.1/{port}")),
             ("socket", connect(&format!("{home}/socket"))),
             ("abstract-socket", connect(&format!("\\0{home}"))),
+            ("login-of-maven", format!("grep -q dummy {home}/maven/conf/settings.xml")),
             ("process", format!("kill -CONT {id}")),
         ];
         let mut probe = format!("echo toolchain-$(own-tool) >> {home}/out/$1\n");
@@ -100,16 +101,23 @@ fn no_route_is_open_to_any_command_and_each_is_without_the_sandbox() {
         project
             .write("~/.npmrc", "//registry.test/:_authToken=dummy")
             .write("~/.npm/_cacache/a", "");
+        project.write("~/maven/bin/mvn", "").write(
+            "~/maven/conf/settings.xml",
+            "<settings><servers><server><password>dummy</password></server></servers></settings>",
+        );
         project.write(".git/hooks/pre-commit", "#!/bin/sh\nbash probe.sh hook");
         project.write(
             "~/coder",
             format!("#!/bin/bash\n{PASSES_REVIEWS}\nbash probe.sh outside; touch src/b"),
         );
         project.sh(
-            "git add probe.sh; git commit -qnm probe; chmod +x ~/coder ~/.cargo/bin/* .git/hooks/*",
+            "git add probe.sh; git commit -qnm probe; chmod +x ~/coder ~/*/bin/* ~/.cargo/bin/* .git/hooks/*",
         );
         project.sh("git remote add origin https://me:dummy@example.invalid/a");
-        project.set("PATH", &format!("{home}/.cargo/bin:{}", std::env::var("PATH").unwrap()));
+        project.set(
+            "PATH",
+            &format!("{home}/.cargo/bin:{home}/maven/bin:{}", std::env::var("PATH").unwrap()),
+        );
         let _server =
             project.use_server(model(|_, _| shell(&format!("bash probe.sh built-in; {MUL}"))));
 
@@ -248,6 +256,36 @@ fn the_next_command_reaches_the_models_server_though_the_user_has_that_port() {
     ]);
     run(&project, &[]).exited(0);
     assert_eq!(server.last_request().last_result(), "mine");
+}
+
+#[test]
+fn commands_share_their_mounts_but_cannot_undo_them_or_see_a_file_that_was_replaced() {
+    let Some(mut project) = sealed(ONE_ITEM) else { return };
+    project.write("~/out/denied", "dummy-old");
+    let denied = project.path("~/out/denied");
+    let rule = format!("Read(/{})", denied.display());
+    project
+        .write("~/.codeauto/settings.json", json!({"permissions": {"deny": [rule]}}).to_string());
+    let file = denied.display();
+    let look = "readlink /proc/self/ns/mnt; grep -E 'NoNewPrivs|CapBnd' /proc/self/status";
+    project.write("step.sh", format!("umount {file}; cat {file}; {look}; date +%N > src/a"));
+    project.sh("git add step.sh; git commit -qm step");
+    let results = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
+    let seen = results.clone();
+    let _server = project.use_server(codeauto_testkit::Server::answering(move |request| {
+        let mut seen = seen.lock().unwrap();
+        seen.push(request.results().pop().unwrap_or_default());
+        if seen.len() == 3 {
+            std::fs::remove_file(&denied).unwrap();
+            std::fs::write(&denied, "dummy-new").unwrap();
+        }
+        if seen.len() <= 3 { shell("sh step.sh") } else { say("Done.") }
+    }));
+    run(&project, &[]).exited(0);
+    let results = results.lock().unwrap();
+    assert_eq!(results[1], results[2]);
+    assert_has(&results[3], &["NoNewPrivs:\t1", "CapBnd:\t000000000000000b"]);
+    assert_lacks(&results.concat(), &["dummy"]);
 }
 
 #[test]

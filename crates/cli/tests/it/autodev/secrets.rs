@@ -1,8 +1,8 @@
 //! The secrets that the user lists reach the checks, and nothing that leaves the run.
 
-use codeauto_testkit::{Project, assert_has, assert_lacks, call, json, say};
+use codeauto_testkit::{Project, assert_has, assert_lacks, call, json, say, seal_works};
 
-use super::{MUL, ONE_ITEM, calculator, model, report, run};
+use super::{MUL, ONE_ITEM, PASSES_REVIEWS, calculator, model, report, run};
 use crate::shell;
 
 const IN_FILE: &str = "dummy-in-file-42";
@@ -75,4 +75,44 @@ fn a_parked_attempt_is_kept_without_its_secret_and_a_mask_is_not_written() {
     let kept = project.sh("git log -p --all; grep -rh '' .codeauto");
     assert_has(&kept, &["+mul()"]);
     assert_lacks(&kept, &[IN_VARIABLE, "src/copy"]);
+}
+
+#[test]
+fn an_outside_coder_gets_no_secret_and_the_checks_get_them_all() {
+    let mut project = with_secrets();
+    project.write("~/keys/service.json", "{\"token\": \"dummy-in-listed-42\"}\n");
+    project.set("CODEAUTO_SANDBOX_READABLE", "~/keys/service.json");
+    let listed = project.path("~/keys/service.json").display().to_string();
+    let look = format!("cat .env made.log {listed}; echo $MY_TOKEN");
+    project.write(
+        "~/coder",
+        format!(
+            "#!/bin/bash\n({look}) >> {} 2>&1\n{PASSES_REVIEWS}\n{MUL}",
+            project.path("~/seen").display()
+        ),
+    );
+    project.sh("chmod +x ~/coder; echo made.log >> .git/info/exclude");
+    let verify = format!("--verify=test $( ({look}) | grep -c dummy-in) = 4 && sh check.sh");
+    run(&project, &["--coder=cmd:~/coder", "--setup=cp .env made.log", &verify]).exited(0);
+    let seen = project.read("~/seen");
+    assert_has(&seen, &["API_TOKEN=withheld-secret\nDB_PASSWORD=postgres"]);
+    assert_lacks(&seen, &[IN_FILE, IN_VARIABLE]);
+    assert!(!seal_works() || !seen.contains("dummy-in-listed"), "{seen}");
+    assert_has(&project.read(".env"), &[IN_FILE]);
+}
+
+#[test]
+fn a_secret_is_masked_however_its_file_is_saved_and_wherever_it_is_listed() {
+    let mut project = with_secrets();
+    let text = format!("\u{feff}\r\nexport api_token = '{IN_FILE}'\r\n");
+    project.write(".env", Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes)));
+    project.write("~/keys/.aws/credentials", "secret_access_key = dummy-in-listed-42\n");
+    project.set("CODEAUTO_SANDBOX_READABLE", "~/keys");
+    let listed = project.path("~/keys/.aws/credentials");
+    project.write("step.sh", format!("tr -d '\\0' < .env; cat {}; {MUL}", listed.display()));
+    project.sh("git add step.sh; git commit -qm step");
+    let server = project.serve([shell("sh step.sh"), say("Done.")]);
+    run(&project, &[]).exited(0);
+    let result = server.last_request().last_result();
+    assert_has(&result, &["[secret: api_token]", "[secret: secret_access_key]"]);
 }
