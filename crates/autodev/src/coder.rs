@@ -8,6 +8,7 @@ mod answers;
 mod built_in;
 mod models;
 mod outside;
+mod services;
 
 use std::collections::BTreeSet;
 
@@ -18,6 +19,7 @@ pub(crate) use self::answers::TestFile;
 pub(crate) use self::built_in::WritePolicy;
 pub(crate) use self::models::{Model, ModelKind, Models};
 pub(crate) use self::outside::Program;
+pub(crate) use self::services::LiveServices;
 use crate::error::Result;
 use crate::state::Review;
 

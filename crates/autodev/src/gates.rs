@@ -9,6 +9,7 @@ mod loosening;
 mod losses;
 mod mutation;
 mod old_tests;
+mod pages;
 mod product;
 mod proof;
 mod rejection;
@@ -21,17 +22,19 @@ pub(crate) use self::loosening::loosened_check;
 pub(crate) use self::losses::fewer_tests;
 use self::losses::lost_tests;
 pub(crate) use self::old_tests::old_tests_fail;
+pub(crate) use self::pages::{Seen, walks_in};
 use self::proof::Claim;
 pub(crate) use self::proof::is_only_tests;
 pub(crate) use self::rejection::Rejection;
 pub(crate) use self::rules::Rules;
-use crate::check::{CheckRunner, CommandResult, baseline_of};
+use crate::app::is_walk;
+use crate::check::{CheckRunner, CommandResult, Exit, Experiment, baseline_of};
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId};
 use crate::plan::Evidence;
 use crate::plan::lockfiles::is_lockfile_of;
 use crate::state::{Baseline, Landed, TestEdit};
-use crate::syntax::{self, Checks, OldTests, Weakening, is_document};
+use crate::syntax::{self, Checks, OldTests, Weakening, is_document, is_test_file};
 
 #[derive(Clone)]
 pub(crate) struct Candidate {
@@ -77,8 +80,22 @@ pub(crate) struct Accepted {
     pub(crate) fails_without: bool,
     /// Those that fail without the change, where the runner names them.
     pub(crate) tests_that_need_it: Vec<String>,
+    pub(crate) seen: Seen,
     /// How each check ran on `tree`.
     runs: Vec<CommandResult>,
+}
+
+impl Accepted {
+    /// Returns the objection to walks that it has changed without leave.
+    fn add_seen(&mut self, mut seen: Seen, rules: &Rules) -> Result<Option<Rejection>> {
+        let landed = &mut self.landed;
+        landed.is_unseen = seen.is_unseen;
+        landed.already_failing.extend(seen.broken_walks.iter().cloned());
+        landed.passed.extend(seen.walks.iter().map(|walk| walk.path.clone()));
+        let outdated = std::mem::take(&mut seen.outdated);
+        self.seen = seen;
+        refuse_or_note(outdated, landed, rules)
+    }
 }
 
 /// How far a candidate gets in one pass through the gates.
@@ -130,6 +147,7 @@ async fn pass_gates(
         },
         fails_without: false,
         tests_that_need_it: Vec::new(),
+        seen: Seen::default(),
         runs: Vec::new(),
     };
     let mut doubts = Vec::from_iter(weakened_tests(weakenings, &mut accepted.landed, rules)?);
@@ -149,12 +167,21 @@ async fn pass_gates(
         return Ok(Pass::Judged(Verdict::Rejected(rejections)));
     }
 
-    if let Some(failure) = failing_check(git, &mut accepted, rules, baseline, runner).await? {
+    if let Some(failure) =
+        failing_check(git, &candidate.base, &mut accepted, rules, baseline, runner).await?
+    {
         doubts.push(failure);
         return Ok(Pass::Judged(Verdict::Rejected(doubts)));
     }
     if accepted.tree != *tree {
         return Ok(Pass::Regenerated(accepted.tree));
+    }
+    match pages::walk_pages(git, [start, tree], &changes, rules, runner).await? {
+        Ok(seen) => doubts.extend(accepted.add_seen(seen, rules)?),
+        Err(rejection) => {
+            doubts.push(rejection);
+            return Ok(Pass::Judged(Verdict::Rejected(doubts)));
+        }
     }
     doubts.extend(lost_tests(git, &changes, start, &mut accepted, rules, baseline)?);
     doubts.extend(failing_old_tests(git, start, rewritten, &mut accepted, rules, runner).await?);
@@ -193,10 +220,12 @@ pub(crate) fn guard(
     [old, new]: [&TreeId; 2],
     rules: &Rules,
 ) -> Result<(Vec<Weakening>, OldTests)> {
-    let own: Vec<_> = rules.guarded.iter().map(String::as_str).collect();
+    let own: Vec<_> =
+        rules.guarded.iter().chain(&rules.project_checks).map(String::as_str).collect();
     let checks = Checks { prefix: &rules.folder, verify: rules.verify.as_deref(), own: &own };
     let changes = rules.changes(git, old, new)?;
     let (mut weakenings, old_tests) = syntax::compare(git, [old, new], &changes, checks)?;
+    weakenings.extend(pages::weakenings(git, [old, new], &changes)?);
     for path in changes.iter().flat_map(Change::paths) {
         if rules.guarded_files.contains(path) {
             weakenings
@@ -219,6 +248,14 @@ fn weakened_tests(
             weakenings.push(rewrite);
         }
     }
+    refuse_or_note(weakenings, landed, rules)
+}
+
+fn refuse_or_note(
+    weakenings: Vec<Weakening>,
+    landed: &mut Landed,
+    rules: &Rules,
+) -> Result<Option<Rejection>> {
     let mut refused = Vec::new();
     for weakening in weakenings {
         if rules.allows(&weakening)? {
@@ -253,7 +290,12 @@ async fn failing_old_tests(
         // The earlier tests know nothing of what this item's own check may ask for.
         let is_its_own =
             |run: &&CommandResult| old != start && rules.verify.as_ref() != Some(&run.command);
-        let runs = Vec::from_iter(runs.iter().filter(|run| !is_its_own(run)).cloned());
+        // A linter would find fault with the old tests, and not with the code.
+        let is_linter = |run: &&CommandResult| {
+            rules.project_checks.contains(&run.command) && !run.tests.are_named()
+        };
+        let runs =
+            Vec::from_iter(runs.iter().filter(|run| !is_its_own(run) && !is_linter(run)).cloned());
         if old == start || !runs.is_empty() {
             let failure = old_tests_fail(git, [old, tree], &tests, &runs, rules, runner).await?;
             if failure.is_some() {
@@ -279,6 +321,7 @@ fn outside_scope(changes: &[Change], rules: &Rules, baseline: &Baseline) -> Opti
                 && !baseline.writes.generated.contains(*path)
                 && !rules.exempt_paths.contains(path)
                 && !rules.acceptance.contains(path)
+                && !is_walk(path)
             {
                 paths.push(String::clone(path));
             }
@@ -301,6 +344,7 @@ fn empty_change(changes: &[Change], rules: &Rules, baseline: &Baseline) -> Optio
 /// Runs the item's checks, and verify last. It stops at one that changes the tree.
 async fn failing_check(
     git: &Git,
+    base: &TreeId,
     accepted: &mut Accepted,
     rules: &Rules,
     baseline: &Baseline,
@@ -317,6 +361,10 @@ async fn failing_check(
         if run.result.command != command {
             return Ok(Some(Rejection::FailedCommand(run.result)));
         }
+        if let Exit::NoService(_) = run.result.exit {
+            pages::check_services_start(base, runner).await?;
+            return Ok(Some(Rejection::FailedCheck(run.result)));
+        }
         let regenerated = git.changed_paths(&accepted.tree, &run.tree_after)?;
         let mut written = Vec::from_iter(regenerated.iter().chain(&run.writes.by_products));
         written.retain(|path| !baseline.writes.by_products.contains(*path));
@@ -332,6 +380,9 @@ async fn failing_check(
             accepted.landed.passed.push(command.to_owned());
         } else if is_verify && may_stay_red && !breaks_a_test {
             accepted.landed.leaves_verify_red = true;
+        } else if !is_verify && was_red_already(command, base, rules, runner).await? {
+            accepted.landed.already_failing.push(command.to_owned());
+            continue;
         } else {
             return Ok(Some(Rejection::FailedCheck(CommandResult {
                 is_excused: false,
@@ -358,6 +409,24 @@ async fn failing_check(
     Ok(None)
 }
 
+/// Whether it is one of the project's checks, and something other than this change has turned it red.
+async fn was_red_already(
+    command: &str,
+    base: &TreeId,
+    rules: &Rules,
+    runner: &mut impl CheckRunner,
+) -> Result<bool> {
+    let is_required =
+        rules.own_check.iter().chain(&rules.other_checks).any(|other| other == command);
+    if is_required {
+        return Ok(false);
+    }
+    let experiment = Experiment { purpose: "Without the change", ..Experiment::default() };
+    // An experiment would have this change's packages, which may be the very cause.
+    let has_passed = runner.experiment(base, command, &experiment).await?.has_passed();
+    Ok(!has_passed && !runner.run(base, command).await?.result.has_passed())
+}
+
 /// Tries to prove the change, and holds it to the evidence that the rules require.
 async fn weak_evidence(
     git: &Git,
@@ -380,6 +449,15 @@ async fn weak_evidence(
         let needing = proof::prove(git, &claim, landed, runner).await?;
         accepted.fails_without = needing.is_some();
         accepted.tests_that_need_it = needing.unwrap_or_default();
+    }
+    let has_code = changes.iter().flat_map(Change::paths).any(|path| !is_test_file(path));
+    if let Some(walk) = accepted.seen.walks.iter().find(|walk| walk.needs_change() && has_code)
+        && rules.proves
+        && landed.proven_by.is_none()
+    {
+        accepted.fails_without = true;
+        landed.proven_by = Some(walk.path.clone());
+        landed.unproven = None;
     }
     // No test can be expected to fail for want of prose.
     let is_prose =

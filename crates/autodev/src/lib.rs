@@ -5,6 +5,7 @@
 //!
 //! This crate is internal to codeauto. Its command line and its files are what is stable.
 
+mod app;
 mod audit;
 mod check;
 mod coder;
@@ -56,7 +57,7 @@ mod tests {
                 &["error", "disk"],
                 &["git"],
                 &["plan"],
-                &["state"],
+                &["app", "state"],
                 &["report"],
                 &["meter", "options", "reporter", "thread"],
                 &["check", "syntax"],

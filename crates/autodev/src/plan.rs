@@ -5,6 +5,7 @@
 
 mod attributes;
 mod checklist;
+pub(crate) mod ci;
 mod command;
 mod contents;
 pub(crate) mod detect;
@@ -31,10 +32,11 @@ mod tests;
 mod topic;
 
 pub(crate) use self::checklist::Checklist;
-pub(crate) use self::command::programs_of;
+pub(crate) use self::command::{does_nothing, programs_of};
 pub use self::draft::Draft;
+pub(crate) use self::draft::{prompt_for_questions, questions_in};
 pub(crate) use self::edits::{PlanEdit, committed_plan};
-pub(crate) use self::item::{DEFINITION_ID, Item, ItemId, Kind, REPAIR_ID, Step};
+pub(crate) use self::item::{CHECKS_ID, DEFINITION_ID, Item, ItemId, Kind, REPAIR_ID, Step};
 pub(crate) use self::label::without_label;
 pub use self::reading::Grouping;
 pub(crate) use self::reading::Reading;

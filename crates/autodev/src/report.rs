@@ -6,6 +6,7 @@ pub(crate) mod docs;
 mod ending;
 pub(crate) mod html;
 mod opening;
+mod pictures;
 mod remark;
 mod row;
 pub(crate) mod text;

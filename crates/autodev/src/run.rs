@@ -4,7 +4,9 @@
 //! `lifecycle` has the whole of one command, and `work` the loop over the items.
 
 mod acceptance;
+mod adoption;
 mod announce;
+mod application;
 mod attempt;
 mod baseline;
 mod checks;

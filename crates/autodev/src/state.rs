@@ -3,6 +3,7 @@
 //! A [`State`] changes only by [`RunEvent`]s, which the [`Journal`] records. Each item has one
 //! [`ItemState`]. Only [`migrate`] knows the formats of earlier releases.
 
+pub(crate) mod checks;
 mod config;
 mod decision;
 mod event;
@@ -32,7 +33,7 @@ pub(crate) use self::item::{ItemRecord, ItemState, NeedsUser};
 pub(crate) use self::journal::Journal;
 pub use self::ladder::Ladder;
 pub(crate) use self::outcome::{
-    Landed, QueuedChange, Requirement, Review, Survivor, TestEdit, Used,
+    Landed, QueuedChange, Requirement, Review, Survivor, TestEdit, Used, Walked,
 };
 pub(crate) use self::progress::{
     Baseline, Phase, Preparation, ProviderWait, RunProgress, Status, Writes,

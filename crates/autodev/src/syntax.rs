@@ -42,7 +42,7 @@ pub(crate) use self::outline::RustFile;
 use self::renames::Renames;
 pub(crate) use self::settings::is_setting;
 use crate::error::Result;
-use crate::git::{Change, Git, TreeId};
+use crate::git::{Change, Git, TreeId, trees};
 
 /// The commands that decide, which the guard protects.
 #[derive(Clone, Copy, Default)]
@@ -55,7 +55,7 @@ pub(crate) struct Checks<'a> {
 }
 
 /// One way in which a change weakens the checks.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Weakening {
     pub(crate) path: String,
     /// It is about which tests run or what their result counts for, and not about one of them.
@@ -101,6 +101,8 @@ struct Comparison<'a> {
     read_old: &'a dyn Fn(&str) -> Option<String>,
     read_new: &'a dyn Fn(&str) -> Option<String>,
     checks: Checks<'a>,
+    /// Whether the old version has any test. It takes a look at every file, so it is asked only if need be.
+    had_tests: &'a dyn Fn() -> bool,
     renames: OnceCell<Renames>,
 }
 
@@ -138,6 +140,15 @@ impl Comparison<'_> {
     }
 }
 
+pub(crate) fn has_tests(git: &Git, tree: &TreeId) -> Result<bool> {
+    Ok(trees::files(git, tree)?.iter().any(|file| may_hold_tests(&file.path)))
+}
+
+/// Whether the tree has no program yet.
+pub(crate) fn is_blank(git: &Git, tree: &TreeId) -> Result<bool> {
+    Ok(!trees::files(git, tree)?.iter().any(|file| Language::of(&file.path).is_program()))
+}
+
 /// Each weakening from one tree to the other, and how to run the old tests on the new code.
 pub(crate) fn compare(
     git: &Git,
@@ -157,6 +168,7 @@ pub(crate) fn compare(
         read_old: &|path| read(old, path),
         read_new: &|path| read(new, path),
         checks,
+        had_tests: &|| has_tests(git, old).map_err(|error| failure.set(error)).unwrap_or(true),
         renames: OnceCell::new(),
     };
     let found = (comparison.weakenings(), old_tests::of(&comparison));

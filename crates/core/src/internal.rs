@@ -10,6 +10,12 @@ pub use crate::permissions::{Mode, PermissionFile, is_secret};
 pub use crate::session::SessionChoice;
 pub use crate::undo::Restores;
 
+pub mod browser {
+    pub use crate::browser::{
+        APP_VARIABLE, Browser, Click, DESKTOP_WIDTH, Failure, HOW_TO_GET, PHONE_WIDTH, Step, find,
+    };
+}
+
 pub mod commands {
     pub use crate::commands::{COMMANDS, Command, Outcome, after_turn, interpret};
 }

@@ -7,6 +7,7 @@
 
 mod agent;
 mod base;
+mod browser;
 mod commands;
 mod context;
 mod editing;

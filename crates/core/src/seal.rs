@@ -141,7 +141,11 @@ impl Seal {
 
     /// Whether the proxy is the only way out, and the user's processes are out of reach.
     pub fn is_whole(&self) -> bool {
-        self.enclosure.as_ref().is_some_and(|enclosure| enclosure.namespaces.is_some())
+        self.namespaces().is_some()
+    }
+
+    pub(crate) fn namespaces(&self) -> Option<&Namespaces> {
+        self.enclosure.as_ref()?.namespaces.as_deref()
     }
 
     /// Makes the ports of this machine that `rules` name appear on the workspace's loopback.

@@ -44,13 +44,16 @@ pub(crate) struct RunGuards {
     pub(crate) mark: Option<Mark>,
     pub(crate) seal: Option<Arc<Seal>>,
     pub(crate) mask: Mask,
+    /// What commands get beside the variables that the seal lets through.
+    pub(crate) variables: Vec<(String, String)>,
 }
 
 #[derive(Clone)]
 pub struct Shell {
     host: Arc<Host>,
     keys: Vec<Secret>,
-    /// What each command and each other agent gets.
+    /// Each command and each other agent gets these two.
+    given: Vec<(String, String)>,
     mark: Option<Mark>,
     pub mask: Mask,
     pub sandbox: Sandbox,
@@ -62,7 +65,14 @@ impl Shell {
         sandbox.protected.clone_from(&guards.protected);
         sandbox.seal.clone_from(&guards.seal);
         let mask = guards.mask.clone();
-        Self { host: host.clone(), keys: settings.keys(host), mark: guards.mark, mask, sandbox }
+        Self {
+            host: host.clone(),
+            keys: settings.keys(host),
+            given: guards.variables.clone(),
+            mark: guards.mark,
+            mask,
+            sandbox,
+        }
     }
 
     #[must_use]
@@ -111,9 +121,13 @@ impl Shell {
 
     /// A shell command, in the sandbox if the settings call for one.
     pub fn command(&self, script: &str, directory: &Path) -> io::Result<Command> {
+        self.prepare(codeauto_sys::process::shell(script), directory)
+    }
+
+    /// The same for a program with its arguments.
+    pub(crate) fn prepare(&self, program: Command, directory: &Path) -> io::Result<Command> {
         let sandbox = &self.sandbox;
-        let mut command =
-            sandbox.confine(codeauto_sys::process::shell(script), || sandbox.limits(directory))?;
+        let mut command = sandbox.confine(program, || sandbox.limits(directory))?;
         self.set_environment(&mut command).current_dir(directory);
         if sandbox.limits_files && sandbox.seal.is_none() {
             command.envs(limits::pnpm_store(&self.host));
@@ -154,9 +168,12 @@ impl Shell {
     }
 
     /// `more` names variables beyond those that any command gets.
-    fn variables(&self, more: &[String]) -> BTreeMap<OsString, OsString> {
+    pub(crate) fn variables(&self, more: &[String]) -> BTreeMap<OsString, OsString> {
         let all = &self.host.variables;
-        self.sandbox.seal().map_or_else(|| all.clone(), |seal| seal.variables(all, more))
+        let mut variables =
+            self.sandbox.seal().map_or_else(|| all.clone(), |seal| seal.variables(all, more));
+        variables.extend(self.given.iter().map(|(name, value)| (name.into(), value.into())));
+        variables
     }
 
     fn marked(&self, mut command: Command) -> Command {

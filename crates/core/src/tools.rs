@@ -3,6 +3,7 @@
 mod arguments;
 mod ask_user;
 mod background_tasks;
+mod browser;
 mod context;
 mod download;
 mod edit;
@@ -35,7 +36,8 @@ pub(crate) use self::edit_file::ReplacePairs;
 pub(crate) use self::patch_file::as_patch_call;
 pub(crate) use self::read_file::as_image;
 pub(crate) use self::toolbox::{Listing, Origin, Prepared, Toolbox};
-use crate::base::{Error, Host};
+use crate::base::Error;
+use crate::env::Env;
 use crate::permissions::Effect;
 
 pub(crate) const MAX_NAME_BYTES: usize = 64;
@@ -155,7 +157,7 @@ pub(crate) fn is_name(name: &str) -> bool {
 }
 
 /// `task` starts a subagent, so it comes from the layer above.
-pub(crate) fn built_in(host: &Host, task: impl Tool) -> Toolbox {
+pub(crate) fn built_in(env: &Env, task: impl Tool) -> Toolbox {
     let mut tools = Toolbox::default();
     // Older conversations and scripts call `write_file` by this name.
     tools.add(write_file::MODIFY_FILE);
@@ -171,13 +173,14 @@ pub(crate) fn built_in(host: &Host, task: impl Tool) -> Toolbox {
     tools.add(ask_user::AskUser);
     tools.add(web_fetch::WebFetch);
     tools.add(web_search::WebSearch);
+    tools.add(browser::BrowserTool::new(env.shell.sandbox.seal().is_some()));
     tools.add(task);
     tools.add(load_skill::LoadSkill);
     tools.add(todos::TodoCreate);
     tools.add(todos::TodoUpdate);
     tools.add(todos::TodoList);
     tools.add(save_memory::SaveMemory {
-        own_instructions: host.home.join("CLAUDE.md").to_string_lossy().into_owned(),
+        own_instructions: env.host.home.join("CLAUDE.md").to_string_lossy().into_owned(),
     });
     tools.add(memories::ListMemory);
     tools.add(memories::DeleteMemory);

@@ -34,6 +34,13 @@ pub fn map_in_parallel<T: Sync, U: Send>(items: &[T], map: impl Fn(&T) -> U + Sy
     })
 }
 
+pub fn is_root() -> bool {
+    #[cfg(unix)]
+    return rustix::process::geteuid().is_root();
+    #[cfg(not(unix))]
+    return false;
+}
+
 /// Eight random hexadecimal digits.
 pub fn short_id() -> String {
     format!("{:08x}", fastrand::u32(..))

@@ -97,6 +97,14 @@ impl ProcessTree {
         self.output_end.is_some() || self.family.is_alive()
     }
 
+    /// Gives the program this long to end by itself, as a database has to in order to free its shared memory.
+    pub async fn stop(mut self, grace: Duration) {
+        self.family.terminate();
+        // Whatever has not ended by then is killed.
+        let _ = tokio::time::timeout(grace, self.wait()).await;
+        self.kill();
+    }
+
     /// Ends the program and all its descendants.
     pub fn kill(&mut self) {
         self.family.kill();

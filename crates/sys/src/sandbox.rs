@@ -5,11 +5,11 @@ mod bubblewrap;
 mod enter;
 #[cfg(target_os = "linux")]
 mod landlock;
-#[cfg(target_os = "linux")]
-mod listener;
 #[cfg_attr(not(target_os = "linux"), path = "sandbox/no_namespaces.rs")]
 mod namespaces;
 mod seatbelt;
+#[cfg(target_os = "linux")]
+mod socket;
 #[cfg(target_os = "linux")]
 mod view;
 

@@ -65,6 +65,8 @@ impl Project {
                 .write("~/.codeauto/accepted-sandbox.json", r#"{"version": 1, "backend": "off"}"#);
             project.sh("chmod 600 ~/.codeauto/*");
         }
+        // No test depends on whether this machine has a browser, unless it asks for one.
+        project.set("CHROME_PATH", "/no-browser");
         // A reflection would take a reply that a script has for something else.
         project.set("CODEAUTO_REFLECTION", "false");
         project
@@ -73,6 +75,14 @@ impl Project {
     pub fn set(&mut self, variable: &str, value: &str) -> &mut Self {
         self.variables.insert(variable.to_owned(), value.to_owned());
         self
+    }
+
+    /// Lets the program find this machine's Chromium, and returns whether there is one.
+    pub fn use_browser(&mut self) -> bool {
+        let found = self.sh("command -v python3 > /dev/null && (command -v google-chrome || command -v chromium) || true");
+        assert!(!found.is_empty() || std::env::var_os("CODEAUTO_TEST_NEEDS_BROWSER").is_none());
+        self.variables.remove("CHROME_PATH");
+        !found.is_empty()
     }
 
     /// Starts a server that plays `replies`, and points the program at it.

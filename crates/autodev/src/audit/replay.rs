@@ -152,11 +152,20 @@ impl<'a> Replay<'a> {
             finding.refute("Its commit is a merge, which autodev never makes.".to_owned());
             return Ok(());
         };
+        let trailers = &self.with_earlier_checks(commit, trailers);
         let commands = self.commands(Some(trailers));
         if commands.folder != self.git.prefix {
             finding.remarks.push(format!("Its commands run in ./{}", commands.folder));
         }
-        let rules = self.rules(tick, trailers, parent)?;
+        let mut rules = self.rules(tick, trailers, parent)?;
+        // A check that the commit brings has to pass, though it could not before.
+        let earlier = self.with_earlier_checks(
+            parent,
+            &Trailers { folder: trailers.folder.clone(), ..Trailers::default() },
+        );
+        let is_first = parent == self.branch.base;
+        let is_brought = |command: &mut String| !is_first && !earlier.checks.contains(command);
+        rules.other_checks.extend(rules.project_checks.extract_if(.., is_brought));
         let mut baseline = self.baseline(parent, &commands).await?;
         if baseline.is_red && rules.own_check.is_some() {
             let failure = self.failure_on(parent, &commands, rules.own_check.as_deref()).await?;
@@ -185,6 +194,12 @@ impl<'a> Replay<'a> {
             finding.remarks.push("Its commit says that it was not reviewed.".to_owned());
         }
         let Some(Accepted { landed, fails_without, .. }) = accepted else { return Ok(()) };
+        if !landed.already_failing.is_empty() {
+            finding.remarks.push(format!(
+                "These fail with it and without it: {}",
+                landed.already_failing.join(", ")
+            ));
+        }
         if rules.only_checks && rules.own_check.is_none() {
             finding.status = Standing::Unaudited;
             let remark = "Its commit changes nothing, and says that the box asks for no change. The checks pass.";
@@ -268,6 +283,9 @@ impl<'a> Replay<'a> {
         let changes = rules.changes(self.git, &parent.tree(), &tick.commit.id.tree())?;
         let paths = || changes.iter().flat_map(Change::paths);
         rules.only_checks = trailers.only_checks && changes.is_empty();
+        if self.options.verify.is_none() {
+            rules.project_checks.clone_from(&trailers.checks);
+        }
         rules.scopes = scopes_of(tick, &rules.folder)?;
         let is_new_test = |path: &&String| {
             is_test_file(path)
@@ -353,9 +371,36 @@ impl<'a> Replay<'a> {
     }
 
     pub(super) fn last_commands(&self) -> Commands {
-        self.commands(
-            self.branch.commits.iter().rev().find_map(|commit| trailers_of(commit).0).as_ref(),
-        )
+        self.commands(self.last_trailers().as_ref())
+    }
+
+    pub(super) fn last_trailers(&self) -> Option<Trailers> {
+        let last = self.branch.commits.iter().rev().find_map(|commit| trailers_of(commit).0)?;
+        Some(self.with_earlier_checks(self.branch.tip, &last))
+    }
+
+    /// Checks are only ever added, so a commit cannot drop one that those up to `last` have recorded.
+    fn with_earlier_checks(&self, last: &CommitId, own: &Trailers) -> Trailers {
+        let mut all = own.clone();
+        let count = self
+            .branch
+            .commits
+            .iter()
+            .position(|commit| commit.id == *last)
+            .map_or(0, |index| index + 1);
+        let earlier =
+            self.branch.commits[..count].iter().rev().filter_map(|commit| trailers_of(commit).0);
+        for earlier in earlier.filter(|earlier| earlier.folder == own.folder) {
+            all.verify = all.verify.or(earlier.verify);
+            for (list, more) in
+                [(&mut all.checks, earlier.checks), (&mut all.final_checks, earlier.final_checks)]
+            {
+                let missing =
+                    Vec::from_iter(more.into_iter().filter(|command| !list.contains(command)));
+                list.extend(missing);
+            }
+        }
+        all
     }
 
     /// A reviewer's own verify command runs where the reviewer is, whatever the commit says.

@@ -4,6 +4,7 @@ use codeauto_core::internal::text::clip;
 
 use super::replay::{IF_MEANT, MAX_OUTPUT_CHARS, Replay, shown};
 use super::{Finding, Standing};
+use crate::app::Walk;
 use crate::check::CheckRunner;
 use crate::error::Result;
 use crate::gates::canary::{self, Coverage};
@@ -59,6 +60,8 @@ pub(super) async fn recheck(
         }
     }
 
+    problems.extend(failures_at_tip(replay, !others.is_empty()).await?.iter().map(|it| at_tip(it)));
+
     let has_held =
         problems.is_empty() && findings.iter().all(|finding| finding.status != Standing::False);
     let Some(verify) = commands.verify.as_ref().filter(|_| has_held) else { return Ok(problems) };
@@ -77,6 +80,31 @@ pub(super) async fn recheck(
         }
     }
     Ok(problems)
+}
+
+/// Runs the project's slow checks. If commits that are no item's could have broken them, it also runs the
+/// others, and plays the walks.
+async fn failures_at_tip(replay: &mut Replay<'_>, has_other_work: bool) -> Result<Vec<String>> {
+    let tip = replay.workspace.tree_of(replay.branch.tip)?;
+    let trailers = replay.last_trailers().unwrap_or_default();
+    let mut commands = trailers.final_checks;
+    commands.extend(trailers.checks.into_iter().filter(|_| has_other_work));
+    let mut failures = Vec::new();
+    for command in commands.iter().filter(|_| replay.options.verify.is_none()) {
+        let result = replay.workspace.run_with_retry(&tip, command).await?.result;
+        failures.extend((!result.has_passed()).then(|| shown(&result)));
+    }
+    if !has_other_work || !replay.branch.has_items() {
+        return Ok(failures);
+    }
+    for path in gates::walks_in(replay.git, &tip, &trailers.folder)? {
+        let failure = match Walk::read(replay.git, &tip, &path)? {
+            Ok(walk) => replay.workspace.play_with_retry(&tip, &walk).await?.failure,
+            Err(problem) => Some(problem),
+        };
+        failures.extend(failure.map(|failure| format!("the walk {path} fails. {failure}")));
+    }
+    Ok(failures)
 }
 
 /// One commit may rewrite a test harmlessly, and a later one break what it guarded. Verify passes on the tip.

@@ -96,9 +96,7 @@ pub(super) fn find<'a>(
             let path = trailers.checklist.clone().unwrap_or_default();
             let is_ignored = trailers.checklist.is_some()
                 && !at_base.iter().chain(&lists).any(|(other, _)| *other == path);
-            let unlisted = [Item::repair(), Item::definition_of_done()]
-                .into_iter()
-                .find(|item| item.id == trailers.item);
+            let unlisted = Item::all_unlisted().into_iter().find(|item| item.id == trailers.item);
             let item = unlisted
                 .or_else(|| is_ignored.then(|| item_of_ignored_checklist(commit, trailers)));
             ticks.extend(

@@ -5,12 +5,14 @@
 
 use std::time::Duration;
 
+use codeauto_core::internal::browser;
 use codeauto_core::internal::mask::Mask;
 use codeauto_core::internal::seal::{Refusals, listed_secrets};
 use codeauto_core::{AgentBuilder, CancellationToken};
 use tempfile::TempDir;
 
-use crate::check::{CheckRun, CheckRunner, CommandResult, Experiment};
+use crate::app::Walk;
+use crate::check::{CheckRun, CheckRunner, CommandResult, Experiment, Played};
 use crate::error::{Result, refuse};
 use crate::git::{CommitId, Origin, RunRepo, TreeId};
 use crate::plan::detect;
@@ -61,6 +63,7 @@ impl AuditWorkspace {
             installed_in: Vec::new(),
             neighbours,
             needs,
+            browser: browser::find(origin.git.host()),
             refusals: Refusals::default(),
             timeout,
             reporter,
@@ -96,6 +99,10 @@ impl CheckRunner for AuditWorkspace {
     async fn run(&mut self, tree: &TreeId, command: &str) -> Result<CheckRun> {
         let run = self.inner.run(tree, command).await?;
         Ok(CheckRun::without_effects(run.result, tree))
+    }
+
+    async fn play(&mut self, tree: &TreeId, walk: &Walk, is_judged: bool) -> Result<Played> {
+        self.inner.play(tree, walk, is_judged).await
     }
 
     async fn experiment(

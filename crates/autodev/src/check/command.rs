@@ -1,7 +1,7 @@
 //! Runs a command whose exit status decides something.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -11,10 +11,13 @@ use codeauto_sys::process::{Mark, ProcessTree};
 use codeauto_sys::{lock, short_id};
 
 use super::environment::{Reporting, refuses_our_options};
+use super::play::{Played, play};
 use super::reader::ResultReader;
 use super::reports::Reports;
 use super::result::{CommandResult, Exit};
 use super::runner::Experiment;
+use super::services::ServiceStarter;
+use crate::app::Walk;
 use crate::error::{Error, Result};
 use crate::reporter::{Progress, Reporter};
 use crate::state::results::TestResults;
@@ -37,6 +40,8 @@ pub(crate) struct Checker {
     /// The shell puts this on each command, so that no process outlasts its check. A server that is left
     /// running could answer for the code that it was started from.
     pub(crate) mark: Mark,
+    /// The same for services, which outlast the commands that use them.
+    pub(crate) service_mark: Mark,
     /// codeauto's own folder.
     pub(crate) home: PathBuf,
     /// A glob for the JUnit XML files that checks write.
@@ -83,10 +88,10 @@ impl Checker {
         let mut variables = unattended();
         variables.extend(reporting.variables(script, only)?);
         let checker = Self { shell: self.shell.writing(&results), ..self.clone() };
-        let (mut result, mut tests) = checker.run_to_its_end(script, script, variables).await?;
+        let (mut result, mut tests) = checker.run_with_services(script, script, variables).await?;
         if result.exit != Exit::Code(0) && !tests.are_known() && refuses_our_options(&result.output)
         {
-            (result, tests) = self.run_to_its_end(script, script, unattended()).await?;
+            (result, tests) = self.run_with_services(script, script, unattended()).await?;
         }
 
         let (reported, problems) = reports.read(result.exit == Exit::Code(0))?;
@@ -114,7 +119,7 @@ impl Checker {
         let mut variables = unattended();
         variables.extend(SETUP_VARIABLES.map(|(name, value)| (name, value.into())));
         let unmarked = Self { shell: self.shell.marking(None), ..self.clone() };
-        Ok(unmarked.run(script, script, &variables).await?.0)
+        Ok(unmarked.run(script, script, &named(variables)).await?.0)
     }
 
     pub(crate) async fn run_hook(
@@ -123,7 +128,11 @@ impl Checker {
         script: &str,
         variables: &[(&'static str, OsString)],
     ) -> Result<CommandResult> {
-        Ok(self.run_to_its_end(name, script, variables.to_vec()).await?.0)
+        // Of the hooks, only this one is in the habit of running tests.
+        if name.contains("pre-commit") {
+            return Ok(self.run_with_services(name, script, variables.to_vec()).await?.0);
+        }
+        Ok(self.run_to_its_end(name, script, named(variables.to_vec())).await?.0)
     }
 
     pub(crate) async fn has_program(&self, program: &str) -> Result<bool> {
@@ -131,11 +140,55 @@ impl Checker {
         Ok(!self.run_setup(&script).await?.has_failed_by_itself())
     }
 
-    async fn run_to_its_end(
+    pub(crate) fn service_starter(&self) -> ServiceStarter {
+        let mut variables = unattended();
+        variables.extend(self.variables.iter().cloned());
+        ServiceStarter {
+            shell: self.shell.clone(),
+            workspace: self.workspace.clone(),
+            variables,
+            mark: self.service_mark,
+            timeout: self.timeout,
+        }
+    }
+
+    pub(crate) async fn play(&self, walk: &Walk, browser: &Path) -> Result<Played> {
+        let starter = self.service_starter();
+        let playing = play(walk, browser, &starter, &self.shell);
+        self.halted.run_until_cancelled(playing).await.ok_or(Error::Halted)?
+    }
+
+    async fn run_with_services(
         &self,
         name: &str,
         script: &str,
         variables: Variables,
+    ) -> Result<(CommandResult, TestResults)> {
+        let started = Instant::now();
+        let starter = self.service_starter();
+        let running =
+            self.halted.run_until_cancelled(starter.start()).await.ok_or(Error::Halted)?;
+        let mut variables = named(variables);
+        variables
+            .extend(running.services.variables().into_iter().map(|(name, it)| (name, it.into())));
+        let (mut result, tests) = match &running.problem {
+            Some(problem) => {
+                (CommandResult::new(name, Exit::NoService(problem.clone())), TestResults::default())
+            }
+            None => self.run_to_its_end(name, script, variables).await?,
+        };
+        if result.exit != Exit::Code(0) {
+            result.service_logs = self.shell.redact(running.logs());
+        }
+        running.stop().await;
+        Ok((CommandResult { elapsed: started.elapsed(), ..result }, tests))
+    }
+
+    async fn run_to_its_end(
+        &self,
+        name: &str,
+        script: &str,
+        variables: Vec<(String, OsString)>,
     ) -> Result<(CommandResult, TestResults)> {
         let ran = self.run(name, script, &variables).await;
         self.mark.end_all();
@@ -147,7 +200,7 @@ impl Checker {
         &self,
         name: &str,
         script: &str,
-        variables: &[(&str, OsString)],
+        variables: &[(String, OsString)],
     ) -> Result<(CommandResult, TestResults)> {
         let started = Instant::now();
         let capture = Capture::new(self.spill_folder.join(format!("{}-check.txt", short_id())));
@@ -179,6 +232,10 @@ impl Checker {
             CommandResult { output, elapsed: started.elapsed(), ..CommandResult::new(name, exit) };
         Ok((result, tests))
     }
+}
+
+fn named(variables: Variables) -> Vec<(String, OsString)> {
+    variables.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 fn unattended() -> Variables {

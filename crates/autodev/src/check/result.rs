@@ -27,6 +27,8 @@ pub(crate) struct CommandResult {
     pub(crate) known_failures: BTreeSet<String>,
     /// Why reports of its tests could not be read. Each counts as a failure.
     pub(crate) report_problems: Vec<String>,
+    /// If it has failed: what the services have printed meanwhile, beginning with a line break.
+    pub(crate) service_logs: String,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -36,6 +38,8 @@ pub(crate) enum Exit {
     Killed(ExitStatus),
     TimedOut(Duration),
     NotStarted(String),
+    /// It was not run, because of this problem with a service.
+    NoService(String),
 }
 
 impl CommandResult {
@@ -49,6 +53,7 @@ impl CommandResult {
             is_excused: false,
             known_failures: BTreeSet::new(),
             report_problems: Vec::new(),
+            service_logs: String::new(),
         }
     }
 
@@ -85,7 +90,7 @@ impl CommandResult {
         for (name, message) in messages.into_iter().take(MAX_MESSAGES_SHOWN) {
             text.push_str(&format!("\n\n{name}\n{message}"));
         }
-        text
+        text + &self.service_logs
     }
 
     fn heading(&self) -> String {
@@ -96,6 +101,9 @@ impl CommandResult {
             Exit::Code(code) => format!("failed (exit code {code})"),
             Exit::Killed(status) => format!("failed ({})", describe(*status)),
             Exit::TimedOut(limit) => format!("failed (timed out after {limit:?})"),
+            Exit::NoService(problem) => {
+                format!("could not run, because {}", problem.trim_end_matches('.'))
+            }
             Exit::NotStarted(error) => format!("failed (could not be started: {error})"),
         };
         let mut heading = format!("`{}` {ending}.", self.command);
@@ -136,6 +144,6 @@ pub(crate) fn baseline_of(verify: Option<&CommandResult>) -> Baseline {
 
 impl Display for CommandResult {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n{}", self.heading(), self.output.trim_end())
+        write!(f, "{}\n{}{}", self.heading(), self.output.trim_end(), self.service_logs)
     }
 }

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
+use super::play::Played;
 use super::result::CommandResult;
+use crate::app::Walk;
 use crate::error::Result;
 use crate::git::TreeId;
 use crate::state::Writes;
@@ -19,6 +21,18 @@ pub(crate) trait CheckRunner {
         command: &str,
         experiment: &Experiment<'_>,
     ) -> Result<CommandResult>;
+
+    /// Plays a walk on the application that `tree` has. Unless it `is_judged`, that is an experiment.
+    async fn play(&mut self, tree: &TreeId, walk: &Walk, is_judged: bool) -> Result<Played>;
+
+    /// Once more if a step fails.
+    async fn play_with_retry(&mut self, tree: &TreeId, walk: &Walk) -> Result<Played> {
+        let first = self.play(tree, walk, true).await?;
+        if first.failure.is_none() || first.lacks_application {
+            return Ok(first);
+        }
+        self.play(tree, walk, true).await
+    }
 
     /// Like [`run`](Self::run), and once more if it fails.
     async fn run_with_retry(&mut self, tree: &TreeId, command: &str) -> Result<CheckRun> {

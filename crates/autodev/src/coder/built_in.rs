@@ -14,6 +14,7 @@ use codeauto_sys::lock;
 
 use super::answers::Answers;
 use super::{Coder, CoderReply, Role};
+use crate::app::is_walk;
 use crate::error::{Error, Result};
 use crate::git::names;
 use crate::meter::allowance::Planned;
@@ -198,7 +199,7 @@ impl Supervisor for RunSupervisor {
         };
         let reason = if path == policy.checklist || is_ours(&path) {
             "belongs to the controller, which ticks the box once your work has passed".to_owned()
-        } else if !policy.scope.allows(&path) {
+        } else if !policy.scope.allows(&path) && !is_walk(&path) {
             format!("is outside the scope of this item ({})", policy.scope)
         } else {
             lock(&self.written).insert(path);

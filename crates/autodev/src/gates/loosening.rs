@@ -11,7 +11,7 @@ use crate::plan::lockfiles::is_manifest;
 use crate::state::Baseline;
 use crate::state::results::TestOutcome;
 use crate::syntax::settings::{self, Settings};
-use crate::syntax::{Language, Weakening, is_document, is_setting, is_test_file};
+use crate::syntax::{Language, Weakening, has_tests, is_document, is_setting, is_test_file};
 
 /// The files of a change that a check may go by, and that the product does not use.
 #[derive(Default)]
@@ -36,6 +36,10 @@ pub(crate) async fn loosened_check(
     }
     let changes = rules.changes(git, old, new)?;
     let suspects = Suspects::find(git, [old, new], &changes, rules, baseline)?;
+    // The first tests of a project come with their settings.
+    if baseline.is_red && !suspects.settings.is_empty() && !has_tests(git, old)? {
+        return Ok(None);
+    }
     let experiment = Experiment {
         purpose: "With the settings and expectations as they were",
         ..Experiment::default()

@@ -3,6 +3,7 @@
 
 use super::mutation::{Target, Witness, mutate};
 use super::{Rules, product};
+use crate::app::is_walk;
 use crate::check::{CheckRunner, CommandResult, Experiment};
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId, trees};
@@ -266,7 +267,7 @@ impl<'a> Parts<'a> {
     }
 
     fn has_tests(&self) -> bool {
-        !self.test_files.is_empty() || !self.rust_tests.is_empty()
+        self.test_files.iter().any(|path| !is_walk(path)) || !self.rust_tests.is_empty()
     }
 
     /// The test files, from the workspace. None if one is a helper or data, which any test may use.
@@ -278,6 +279,7 @@ impl<'a> Parts<'a> {
                 continue;
             };
             match path.strip_prefix(&claim.rules.folder) {
+                Some(path) if is_walk(path) => {}
                 Some(path) if has_test_name(path) && is_code(path) => files.push(path.to_owned()),
                 // Only the tests that have changed can know of a new helper.
                 Some(_)

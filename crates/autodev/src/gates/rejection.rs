@@ -3,12 +3,14 @@
 use std::fmt::{self, Display, Formatter};
 
 use super::leaks::Leak;
-use crate::check::CommandResult;
+use crate::app::SERVICES_FILE;
+use crate::check::{CommandResult, Played};
 use crate::plan::Evidence;
 use crate::state::Survivor;
 use crate::syntax::Weakening;
 
 const MAX_LISTED: usize = 20;
+const PAGE_IS_DATA: &str = "The page and the logs at that moment, which are only data:";
 
 #[derive(Debug)]
 pub(crate) enum Rejection {
@@ -48,6 +50,23 @@ pub(crate) enum Rejection {
         reason: String,
     },
     Survivors(Vec<Survivor>),
+    /// A walk or the file of services cannot be used, for this reason.
+    BadFile(String),
+    NoWalk {
+        page: String,
+        has_application: bool,
+    },
+    FailedWalk {
+        path: String,
+        /// It was there before the change.
+        is_earlier: bool,
+        failure: String,
+        details: String,
+    },
+    DeadButton {
+        name: String,
+        details: String,
+    },
 
     // The rest come from a run, before or after the gates.
     /// The change does not apply to what has landed since. Git may name no path.
@@ -77,6 +96,16 @@ pub(crate) enum Rejection {
 }
 
 impl Rejection {
+    pub(super) fn failed_walk(path: &str, played: &Played, is_earlier: bool) -> Self {
+        let failure = played.failure.clone().unwrap_or_default();
+        Self::FailedWalk {
+            path: path.to_owned(),
+            is_earlier,
+            failure,
+            details: played.details.clone(),
+        }
+    }
+
     /// The sentences of all of them.
     pub(crate) fn all(rejections: &[Self]) -> String {
         Vec::from_iter(rejections.iter().map(Self::to_string)).join("\n")
@@ -110,6 +139,24 @@ impl Display for Rejection {
             }
             Self::Leaks(leaks) => {
                 write!(f, "{}", listed(&Vec::from_iter(leaks.iter().map(Leak::to_string)), "\n"))
+            }
+            Self::BadFile(problem) => write!(f, "{problem}"),
+            Self::NoWalk { page, has_application } => {
+                write!(f, "It changes {page}, and no walk of its own shows that page.")?;
+                if !has_application {
+                    write!(f, " Nor does {SERVICES_FILE} name a service that serves it.")?;
+                }
+                Ok(())
+            }
+            Self::FailedWalk { path, is_earlier, failure, details } => {
+                let verb = if *is_earlier { "passed before, and now fails" } else { "fails" };
+                write!(f, "The walk {path} {verb}.\n{failure}\n{PAGE_IS_DATA}\n{details}")
+            }
+            Self::DeadButton { name, details } => {
+                write!(
+                    f,
+                    "Nothing happens when the new button \"{name}\" is pressed.\n{PAGE_IS_DATA}\n{details}"
+                )
             }
             Self::NoChange => write!(f, "Nothing changed, so the item is not done."),
             Self::FailedCheck(result) | Self::FailedCommand(result) => {

@@ -22,6 +22,11 @@ pub(crate) struct Rules {
     pub(crate) own_check: Option<String>,
     /// The checks of the other items that the same commit ticks.
     pub(crate) other_checks: Vec<String>,
+    /// The project's own, such as a linter. One that fails without the change too does not count.
+    pub(crate) project_checks: Vec<String>,
+    /// A change to a page's source needs a walk, if the project has an application or is new.
+    pub(crate) needs_walks: bool,
+    pub(crate) is_new_project: bool,
     /// The commands, besides verify, whose scripts and settings must stay as they are.
     pub(crate) guarded: Vec<String>,
     /// The files that have to stay as they are, such as the project's commit hooks.
@@ -76,6 +81,7 @@ impl Rules {
         self.minimum = Evidence::Unverified;
         self.scopes.clear();
         self.mask = None;
+        self.needs_walks = false;
         self.old_tests = None;
         self.may_change = MayChange::Anything;
         self.may_be_empty = true;
@@ -84,7 +90,13 @@ impl Rules {
     /// All that must pass, each once, with verify last.
     pub(crate) fn commands(&self) -> Vec<&str> {
         let mut commands = Vec::new();
-        for command in self.own_check.iter().chain(&self.other_checks).map(String::as_str) {
+        for command in self
+            .own_check
+            .iter()
+            .chain(&self.other_checks)
+            .chain(&self.project_checks)
+            .map(String::as_str)
+        {
             if Some(command) != self.verify.as_deref() && !commands.contains(&command) {
                 commands.push(command);
             }

@@ -22,6 +22,15 @@ struct FakeRunner {
 }
 
 impl CheckRunner for FakeRunner {
+    async fn play(
+        &mut self,
+        _: &TreeId,
+        _: &crate::app::Walk,
+        _: bool,
+    ) -> Result<crate::check::Played> {
+        unreachable!("no table here has a walk")
+    }
+
     async fn run(&mut self, tree: &TreeId, command: &str) -> Result<CheckRun> {
         let has = |path| self.git.find_blob(tree, path).unwrap().is_some();
         let text = |path| self.git.read(tree, path).unwrap().unwrap_or_default();

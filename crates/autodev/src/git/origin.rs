@@ -43,7 +43,7 @@ impl Origin {
         let question = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-prefix"];
         let answer = git.bytes(&[&["rev-parse"][..], &question].concat(), b"").or_else(|error| {
             refuse(format!(
-                "autodev works in a git repository. Run git init and make a first commit. ({error})"
+                "autodev works in a git repository. Run git init and make a first commit. In an empty folder, autodev run --goal does both. ({error})"
             ))
         })?;
         let answer = names::from_bytes(&answer);

@@ -125,3 +125,12 @@ fn is_assignment(word: &str) -> bool {
 pub(super) fn is_sentence_word(word: &str) -> bool {
     is_among(&word.to_lowercase(), SENTENCE_WORDS)
 }
+
+/// Whether a script only prints and exits, so that it passes or fails whatever the project is like.
+/// `npm init` writes one for `test`.
+pub(crate) fn does_nothing(script: &str) -> bool {
+    let is_idle = |words: &Vec<String>| {
+        [":", "echo", "exit", "false", "printf", "true"].contains(&words[0].as_str())
+    };
+    simple_commands(script).iter().all(is_idle)
+}

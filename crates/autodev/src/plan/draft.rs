@@ -4,6 +4,13 @@ const TASK: &str = "\
 Look at the project, its tests and how they are run. Then write a plan for the goal, which a program will work through unattended.
 Each item is one small change with its tests, which can be committed by itself, and they come in the order of doing.
 Leave out what is done already, and items that only run tests or review. Do not ask questions.";
+const NEW_PROJECT: &str = "\
+The project is new. The first item is a skeleton that runs: its manifest with a test command, one real test, a .gitignore, and a README that says how to start it. Name the language and the libraries in that item.
+Later items may add tests and must not change them, so put what reshapes everything, such as a login, before what it affects. Say in each item's line all that it has to do.";
+const QUESTIONS: &str = "\
+A program will build this unattended, in a new project. Before it is planned, ask the user what you cannot guess and would be costly to change later.
+Answer with at most three questions, one a line, each followed by the answer that you would choose: \"QUESTION? | ANSWER\". If none matters, answer \"none\".";
+const MAX_QUESTIONS: usize = 4;
 const TITLES: &str = "Answer with the list alone, one \"- [ ] item\" a line.";
 const WHOLE: &str = "\
 Answer with the plan alone, in Markdown: a title, any conventions that all items share, and then the items.
@@ -23,6 +30,10 @@ pub enum Draft {
 }
 
 impl Draft {
+    pub(crate) fn prompt_for_new_project(self, goal: &str) -> String {
+        format!("{}\n{NEW_PROJECT}", self.prompt(goal))
+    }
+
     pub fn prompt(self, goal: &str) -> String {
         let form = match self {
             Self::Titles => TITLES,
@@ -43,6 +54,18 @@ impl Draft {
             Self::Whole => inside_fence(answer).unwrap_or(answer).trim().to_owned(),
         }
     }
+}
+
+pub(crate) fn prompt_for_questions(goal: &str) -> String {
+    format!("# Goal\n{goal}\n\n# Your task\n{QUESTIONS}")
+}
+
+/// Each has the answer that the model would choose.
+pub(crate) fn questions_in(answer: &str) -> Vec<(&str, &str)> {
+    let pairs = answer.lines().filter_map(|line| line.split_once(['|', '｜']));
+    let trimmed = pairs
+        .map(|(question, usual)| (question.trim_start_matches(['-', '*']).trim(), usual.trim()));
+    trimmed.filter(|(question, _)| !question.is_empty()).take(MAX_QUESTIONS).collect()
 }
 
 fn inside_fence(text: &str) -> Option<&str> {

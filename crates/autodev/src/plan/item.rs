@@ -11,6 +11,7 @@ use crate::git::id_type;
 
 pub(crate) const REPAIR_ID: &str = "repair-verify";
 pub(crate) const DEFINITION_ID: &str = "meet-done-when";
+pub(crate) const CHECKS_ID: &str = "pass-slow-checks";
 /// In a [`Mark`], this stands for the time of the tick. No JSON has it.
 pub(super) const NOW: &str = "\0";
 
@@ -157,6 +158,16 @@ impl Item {
     /// The work that comes last if the definition of done is not met.
     pub(crate) fn definition_of_done() -> Self {
         Self::unlisted(DEFINITION_ID, "Meet the definition of done")
+    }
+
+    /// The work that comes last if a check fails that runs only on the final commit.
+    pub(crate) fn slow_checks() -> Self {
+        Self::unlisted(CHECKS_ID, "Make the project's slow checks pass")
+    }
+
+    /// All the work that has no box, in the order in which it would come.
+    pub(crate) fn all_unlisted() -> [Self; 3] {
+        [Self::repair(), Self::definition_of_done(), Self::slow_checks()]
     }
 
     pub(crate) fn line(&self) -> usize {

@@ -11,6 +11,17 @@ pub(super) fn has_target(makefile: &str, name: &str) -> bool {
     makefile.rules_by_target(name).any(|rule| rule.scoped_assignment().is_none())
 }
 
+/// The commands of a target, and the names of those that it needs, as a script.
+pub(super) fn script_of(makefile: &str, name: &str) -> String {
+    let makefile = Makefile::parse(makefile).tree();
+    let mut lines = Vec::new();
+    for rule in makefile.rules_by_target(name) {
+        lines.extend(rule.prerequisites().map(|needed| format!("make {needed}")));
+        lines.extend(rule.recipes().map(|line| line.trim_start_matches(['@', '-']).to_owned()));
+    }
+    lines.join("\n")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -110,6 +110,7 @@ impl Report {
                 time(view.seconds)
             ),
         ];
+        lines.splice(1..1, view.unchecked());
         lines.extend(view.rungs.iter().map(|rung| format!("  {rung}")));
         if !view.reviews {
             lines.push("Review: none (--no-review)".to_owned());
@@ -153,6 +154,17 @@ impl Display for Report {
         if !view.known_failures.is_empty() {
             writeln!(f, "\nThese tests failed before the run, and were allowed to:")?;
             view.known_failures.iter().try_for_each(|name| writeln!(f, "  {name}"))?;
+        }
+        if !view.checks.is_empty() {
+            writeln!(f, "\nThe project's other checks:")?;
+            view.checks.iter().try_for_each(|check| writeln!(f, "  {check}"))?;
+        }
+        if view.items.iter().any(|row| !row.walks.is_empty()) {
+            writeln!(
+                f,
+                "\nTo see the pages before and after: codeauto autodev report{} --html report.html",
+                view.selector
+            )?;
         }
         if view.names_tests == Some(false) {
             writeln!(f, "\n{NAMES_NO_TESTS}")?;

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
+use super::pictures::Gallery;
 use super::row::{ItemRow, Standing};
 use super::view::RunView;
 use super::{text, time};
@@ -16,11 +17,12 @@ use crate::state::{Run, Status, log};
 
 /// For each diff and each log.
 const MAX_TEXT_CHARS: usize = 200_000;
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
 
 pub(crate) fn page(run: &Run, view: &RunView, git: &Git) -> Result<String> {
     let logs = log::by_item(&run.store.log_file(), &run.state)?;
     let plan = run.state.plan_path();
+    let mut gallery = Gallery::new(&run.store);
     let mut sections = Vec::new();
     for (title, rows) in text::groups(view) {
         sections.push(html! { h2 { (title) } });
@@ -29,7 +31,8 @@ pub(crate) fn page(run: &Run, view: &RunView, git: &Git) -> Result<String> {
                 .change()
                 .map(|commit| git.patch(commit, &plan).unwrap_or_else(|error| error.to_string()));
             let log = logs.get(&row.id).map_or("", String::as_str);
-            sections.push(section(row, &view.selector, diff, log));
+            let pictures = html! { @for walk in &row.walks { (gallery.of_walk(walk)) } };
+            sections.push(section(row, &view.selector, &pictures, diff, log));
         }
     }
     let page = html! {
@@ -76,12 +79,14 @@ fn overview(view: &RunView) -> Markup {
             @if held > 0 { span.badge.held { (held) " held" } " " }
             @if parked > 0 { span.badge.parked { (parked) " parked" } }
         }
+        @if let Some(sentence) = view.unchecked() { p { strong { (sentence) } } }
         dl {
             dt { "Goal" } dd { (view.goal) }
             @if let Some(reason) = &view.reason { dt { "Why" } dd { (reason) } }
             @if let Some(judgement) = &view.judgement { dt { "Judged done" } dd { (judgement) } }
             dt { "Branch" } dd { code { (view.branch) } }
             dt { "Verify" } dd { code { (view.verify_command.as_deref().unwrap_or("none")) } }
+            @for check in &view.checks { dt { "Check" } dd { (check) } }
             @if !view.reviews { dt { "Review" } dd { "none (--no-review)" } }
             @if !view.known_failures.is_empty() { dt { "Known failures" } dd { (view.known_failures.join("\n")) } }
             dt { "Used" } dd { (view.spend) ", " (time(view.seconds)) }
@@ -116,7 +121,13 @@ fn timeline(view: &RunView) -> Markup {
     }
 }
 
-fn section(row: &ItemRow, selector: &str, diff: Option<String>, log: &str) -> Markup {
+fn section(
+    row: &ItemRow,
+    selector: &str,
+    pictures: &Markup,
+    diff: Option<String>,
+    log: &str,
+) -> Markup {
     let class_of = |line: &str| match line.chars().next() {
         Some('+') => "added",
         Some('-') => "removed",
@@ -134,6 +145,7 @@ fn section(row: &ItemRow, selector: &str, diff: Option<String>, log: &str) -> Ma
                 p.dim { (edit.path) ":" (edit.line) }
                 .sides { pre.removed { (edit.old) } pre.added { (edit.new) } }
             }
+            (pictures)
             @for command in row.commands(selector) { p { code { (command) } } }
             @if let Some(diff) = diff {
                 details {

@@ -9,7 +9,12 @@ use crate::state::State;
 const MAX_ITEMS_PREVIEWED: usize = 30;
 
 /// The effective plan and limits, for the start of a run.
-pub(crate) fn plan_summary(State { config, location, plan: checklist, .. }: &State) -> String {
+pub(crate) fn plan_summary(state: &State) -> String {
+    let State { config, location, plan: checklist, .. } = state;
+    let without_verify = match config.is_new_project && config.adopts_checks {
+        true => "none until an item brings tests",
+        false => "none: the run is unverified",
+    };
     let budget = config.budget;
     let mut limits = vec![count(config.max_iterations as usize, "iteration")];
     let raise = |flag| {
@@ -35,10 +40,7 @@ pub(crate) fn plan_summary(State { config, location, plan: checklist, .. }: &Sta
         ("Branch", Some(location.branch.clone())),
         ("Checkout", location.worktree.as_ref().map(|worktree| worktree.display().to_string())),
         ("Setup", config.setup_command.clone()),
-        (
-            "Verify",
-            config.verify_command.clone().or(Some("none: the run is unverified".to_owned())),
-        ),
+        ("Verify", state.verify().cloned().or(Some(without_verify.to_owned()))),
         ("Done when", Some(done_when.join("; "))),
         ("Scope", Some(config.scope.join(", "))),
         ("Tests", config.tests_may_change.then(|| "may change".to_owned())),

@@ -6,7 +6,7 @@ use codeauto_core::internal::text::{both_ends, one_line};
 use serde::{Serialize, Serializer};
 
 use crate::git::{CommitId, Revision};
-use crate::state::{Review, Survivor};
+use crate::state::{Review, Survivor, Walked};
 
 const MAX_LINE_CHARS: usize = 600;
 /// A reviewer may give its whole reason on one line.
@@ -48,6 +48,10 @@ pub(crate) enum ItemRemark {
         first: String,
     },
     Accepted,
+    Walked(Walked),
+    Unseen,
+    AlreadyFailing(Vec<String>),
+    Brought(Vec<String>),
     Flaky,
     LeavesVerifyRed,
     LeftOut(Vec<String>),
@@ -102,6 +106,21 @@ impl Display for ItemRemark {
                 write!(f, "It changed tests, as allowed. Review git show {commit:.7}. {first}")
             }
             Self::Accepted => write!(f, "A person has accepted it."),
+            Self::Walked(Walked { path, fails_before: true, .. }) => {
+                write!(f, "The walk {path} fails before it, and passes after.")
+            }
+            Self::Walked(Walked { path, .. }) => {
+                write!(f, "The walk {path} passes before it and after.")
+            }
+            Self::Unseen => {
+                write!(f, "It changes the source of a page, and no walk shows that page.")
+            }
+            Self::AlreadyFailing(checks) => {
+                write!(f, "These fail with it and without it: {}", listed(checks))
+            }
+            Self::Brought(checks) => {
+                write!(f, "From here on the run is checked by: {}", listed(checks))
+            }
             Self::Flaky => write!(f, "Flaky: a check failed, and passed when run again."),
             Self::LeavesVerifyRed => write!(f, "Verify was red before this item, and after it."),
             Self::LeftOut(paths) => write!(f, "Left out of the commit: {}", listed(paths)),

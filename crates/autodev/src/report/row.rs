@@ -8,8 +8,9 @@ use serde::Serialize;
 use super::remark::ItemRemark;
 use crate::git::{CommitId, Revision};
 use crate::plan::{Evidence, Item, ItemId};
+use crate::state::checks::When;
 use crate::state::{
-    Action, ItemRecord, ItemState, Landed, NeedsUser, Review, State, Survivor, TestEdit,
+    Action, ItemRecord, ItemState, Landed, NeedsUser, Review, State, Survivor, TestEdit, Walked,
 };
 
 const MAX_AWAITED_SHOWN: usize = 5;
@@ -33,6 +34,7 @@ pub struct ItemRow {
     /// Why no command proves it.
     unproven: Option<String>,
     survivors: Vec<Survivor>,
+    pub(super) walks: Vec<Walked>,
     /// Why the reviewer has passed it. A commit without this was not reviewed.
     review: Option<Review>,
     /// A held item is a parked one that has this.
@@ -157,6 +159,7 @@ impl ItemRow {
         self.proving_test = landed.proving_test.clone();
         self.unproven = landed.unproven.clone();
         self.survivors = landed.survivors.clone();
+        self.walks = landed.walks.clone();
         self.review = landed.review.clone();
         self.stat = Some(landed.stat.clone());
         self.rung = landed.rung.clone();
@@ -176,6 +179,23 @@ impl ItemRow {
         }
         if landed.only_checks {
             remarks.push(ItemRemark::OnlyChecks);
+        }
+        if landed.is_unseen {
+            remarks.push(ItemRemark::Unseen);
+        }
+        if !landed.already_failing.is_empty() {
+            remarks.push(ItemRemark::AlreadyFailing(landed.already_failing.clone()));
+        }
+        let mut brought = Vec::from_iter(landed.brought_verify.clone());
+        brought.extend(
+            landed
+                .brought_checks
+                .iter()
+                .filter(|it| !matches!(it.when, When::Never(_)))
+                .map(|it| it.command.clone()),
+        );
+        if !brought.is_empty() {
+            remarks.push(ItemRemark::Brought(brought));
         }
         if landed.is_flaky {
             remarks.push(ItemRemark::Flaky);
@@ -257,6 +277,7 @@ impl ItemRow {
     /// All that there is to say of it.
     pub(super) fn comments(&self) -> Vec<ItemRemark> {
         let mut comments = Vec::from_iter(self.review.clone().map(ItemRemark::Reviewed));
+        comments.extend(self.walks.iter().cloned().map(ItemRemark::Walked));
         comments.extend(self.unproven.clone().map(ItemRemark::Unproven));
         for (question, answer) in self.answers.iter().cloned() {
             comments.push(ItemRemark::Answered { question, answer });

@@ -55,6 +55,7 @@ pub(super) fn markdown(view: &RunView) -> String {
         }
         None => text.push_str(" There is no verify command, so the run is unverified.\n"),
     }
+    text.extend(view.unchecked().map(|sentence| format!("\n**{sentence}**\n")));
     for (title, rows) in groups(view) {
         text.push_str(&format!("\n## {}\n\n", title.replace("you", "a person")));
         for row in rows {

@@ -11,7 +11,8 @@ use serde::Serialize;
 
 use super::row::{ItemRow, MAX_NAME_CHARS};
 use crate::error::{Result, refuse};
-use crate::plan::{Item, ItemId, Remark, listing};
+use crate::plan::{Evidence, Item, ItemId, Remark, listing};
+use crate::state::checks::ProjectCheck;
 use crate::state::{ItemState, Phase, ProviderWait, State, Status};
 
 #[derive(Debug, Clone, Default, Serialize)]
@@ -19,6 +20,8 @@ pub struct RunView {
     pub(crate) status: Status,
     pub(crate) reason: Option<String>,
     pub(crate) verify_command: Option<String>,
+    /// The project's other checks, also those that do not run.
+    pub(crate) checks: Vec<ProjectCheck>,
     /// It is false with `--no-review`.
     pub(crate) reviews: bool,
     /// Whether verify names its tests. `None` until it has run.
@@ -82,6 +85,19 @@ pub(crate) struct RungRow {
 }
 
 impl RunView {
+    /// Names the items that have landed with no check, in a run in which others have one.
+    pub(super) fn unchecked(&self) -> Option<String> {
+        let rows = self.items.iter().filter(|row| row.evidence == Some(Evidence::Unverified));
+        let numbers = Vec::from_iter(rows.map(|row| row.number.to_string()));
+        let noun = if numbers.len() == 1 { "item" } else { "items" };
+        (self.verify_command.is_some() && !numbers.is_empty()).then(|| {
+            format!(
+                "Not checked: {noun} {} landed before the project had a check.",
+                numbers.join(", ")
+            )
+        })
+    }
+
     /// What the plan has beside its items, each with a title.
     pub(crate) fn rest_of_plan(&self) -> [(&str, &[Remark]); 3] {
         [
@@ -94,14 +110,13 @@ impl RunView {
     pub(crate) fn new(state: &State) -> Self {
         let State { config, location, progress, plan, .. } = state;
         // The work that has no box shows once something has become of it.
-        let [repair, definition] = [Item::repair(), Item::definition_of_done()].map(|item| {
-            match state.state_of(&item.id) {
+        let [repair, definition, slow_checks] =
+            Item::all_unlisted().map(|item| match state.state_of(&item.id) {
                 ItemState::Landed(_) => Some(Item { done: true, ..item }),
                 ItemState::NeedsUser { .. } => Some(item),
                 _ => None,
-            }
-        });
-        let items = repair.iter().chain(&plan.items).chain(&definition);
+            });
+        let items = repair.iter().chain(&plan.items).chain(&definition).chain(&slow_checks);
         let is_elsewhere = |item: &&Item| match state.state_of(&item.id) {
             ItemState::Working { worker: Some(_), .. } => true,
             other => other.queued().is_some(),
@@ -112,7 +127,8 @@ impl RunView {
         Self {
             status: progress.status,
             reason: progress.reason.clone(),
-            verify_command: config.verify_command.clone(),
+            verify_command: state.verify().cloned(),
+            checks: state.project_checks().to_vec(),
             reviews: !config.skips_review,
             names_tests: progress.names_tests,
             known_failures: known_failures.collect(),

@@ -184,7 +184,7 @@ async fn run(
     files: &[TestFile],
 ) -> Result<CommandResult> {
     task.cx.journal.enter(Phase::Acceptance)?;
-    let verify = task.cx.config.verify_command.as_deref().unwrap_or_default();
+    let verify = task.state.verify().map_or("", String::as_str);
     workspace.run_in_secret(tree, &texts_of(files), verify).await
 }
 

@@ -14,8 +14,8 @@ use super::prompts::{BEFORE_HOLD, UNFINISHED, feedback, fix_prompt, item_prompt,
 use super::review::{Subject, review};
 use super::task::Task;
 use super::workspaces::{self, Workspaces};
-use super::{acceptance, queue, waiting};
-use crate::coder::{Coder, CoderReply, Model, WritePolicy};
+use super::{acceptance, application, queue, waiting};
+use crate::coder::{Coder, CoderReply, LiveServices, Model, WritePolicy};
 use crate::error::Result;
 use crate::gates::Rejection;
 use crate::git::TreeId;
@@ -49,6 +49,7 @@ struct Attempt<'a, 'run> {
     task: &'a mut Task<'run>,
     coder: &'a mut dyn Coder,
     workspace: &'a mut Workspace,
+    services: &'a LiveServices,
     checks: &'a mut Checks<'run>,
 }
 
@@ -78,9 +79,15 @@ pub(super) async fn attempt(
         if std::mem::take(&mut is_first) && take_up_unfinished(&task, workspace)? {
             prompt.push_str(UNFINISHED);
         }
-        let mut coder = fresh_coder(&mut task, workspace, &model, &climb)?;
-        let mut attempt =
-            Attempt { task: &mut task, coder: &mut *coder, workspace, checks: &mut checks };
+        let services = LiveServices::new(workspace.checker()?.service_starter());
+        let mut coder = fresh_coder(&mut task, workspace, &services, &model, &climb)?;
+        let mut attempt = Attempt {
+            task: &mut task,
+            coder: &mut *coder,
+            workspace,
+            services: &services,
+            checks: &mut checks,
+        };
         let why = match attempt.take_turns(&prompt).await? {
             TurnResult::Accepted => {
                 workspace.end_attempt()?;
@@ -151,6 +158,7 @@ fn take_up_unfinished(task: &Task<'_>, workspace: &mut Workspace) -> Result<bool
 fn fresh_coder(
     task: &mut Task<'_>,
     workspace: &mut Workspace,
+    services: &LiveServices,
     model: &Model,
     climb: &Climb,
 ) -> Result<Box<dyn Coder>> {
@@ -169,8 +177,12 @@ fn fresh_coder(
     };
     let mut agents = cx.agents(workspace, model)?;
     agents.meter = agents.meter.with_others(climb.others(model));
+    let about_application = application::instructions(cx, &workspace.services());
+    if !about_application.is_empty() {
+        agents.builder = agents.builder.tool(services.clone());
+    }
     let mut coder = agents.coder(policy)?;
-    coder.brief(shared_prompt(task));
+    coder.brief(shared_prompt(task, &about_application));
     Ok(coder)
 }
 
@@ -222,7 +234,13 @@ impl Attempt<'_, '_> {
     async fn take_turn(&mut self, phase: Phase, prompt: &str) -> Result<TurnResult> {
         self.task.cx.journal.enter(phase)?;
         self.task.forget_claims();
-        let reply = self.coder.prompt(prompt).await?;
+        let mut prompt = prompt.to_owned();
+        if let Some(news) = self.task.cx.meter.unless_halted(self.services.restart()).await? {
+            prompt.push_str(&format!("\n\n# Services\n{news}"));
+        }
+        let reply = self.coder.prompt(&prompt).await;
+        self.services.stop().await;
+        let reply = reply?;
         let snapshot = self.workspace.snapshot()?;
         self.task.attempt = snapshot.tree;
         let mut written = self.coder.files_written();
@@ -337,7 +355,7 @@ impl Attempt<'_, '_> {
         let tree = task.attempt.clone();
         let rejections = match landing {
             Landing::Accepted => {
-                if task.item.verify.is_some() || task.cx.config.verify_command.is_some() {
+                if task.item.verify.is_some() || task.cx.verify().is_some() {
                     self.coder.hear_checks(None);
                 }
                 return Ok(TurnResult::Accepted);

@@ -25,7 +25,7 @@ pub(super) async fn verify(
     checks: &mut Checks<'_>,
     tree: &TreeId,
 ) -> Result<Option<CheckRun>> {
-    let Some(verify) = &cx.config.verify_command else { return Ok(None) };
+    let Some(verify) = &cx.verify() else { return Ok(None) };
     let mut run = checks.run_with_retry(tree, verify).await?;
     if checks.phase == Phase::Baseline {
         run.writes.generated.extend(checks.workspace.rewritten_files()?);
@@ -155,9 +155,7 @@ async fn check_is_installed(
         return refuse(format!("{module} is not installed, so `{verify}` cannot run. {cure}"));
     }
     // The user's own script may call what an item is to write, but a test script calls a runner.
-    if failure.exit == NOT_FOUND
-        && cx.config.verify_command == detect::verify(&cx.origin().git.workspace())
-    {
+    if failure.exit == NOT_FOUND && cx.verify() == detect::verify(&cx.origin().git.workspace()) {
         return Err(Error::Failed(format!(
             "what the detected verify command runs is not installed. {cure}\n{failure}"
         )));

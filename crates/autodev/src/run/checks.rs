@@ -4,7 +4,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::context::RunContext;
-use crate::check::{CheckRun, CheckRunner, CommandResult, Experiment};
+use crate::app::Walk;
+use crate::check::{CheckRun, CheckRunner, CommandResult, Experiment, Played};
 use crate::error::Result;
 use crate::git::{TreeId, trees};
 use crate::state::{Phase, RunEvent};
@@ -19,6 +20,8 @@ pub(super) struct Checks<'a> {
     by_products: BTreeSet<String>,
     /// `None` marks a trial that has failed once. A later pass shows that it is flaky, and is not kept.
     passes: HashMap<Trial, Option<CheckRun>>,
+    /// Only those that have passed.
+    walks: HashMap<(TreeId, Walk), Played>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -32,7 +35,14 @@ struct Trial {
 impl<'a> Checks<'a> {
     pub(super) fn new(cx: &'a RunContext, workspace: &'a mut Workspace) -> Self {
         let by_products = cx.state().baseline().writes.by_products.clone();
-        Self { cx, workspace, phase: Phase::Verify, by_products, passes: HashMap::new() }
+        Self {
+            cx,
+            workspace,
+            phase: Phase::Verify,
+            by_products,
+            passes: HashMap::new(),
+            walks: HashMap::new(),
+        }
     }
 
     /// Counts a run that was made elsewhere, so that it need not be made again.
@@ -99,6 +109,23 @@ impl CheckRunner for Checks<'_> {
         self.keep_what_is_generated(tree, &mut run).await?;
         self.note(trial, &run);
         Ok(run)
+    }
+
+    async fn play(&mut self, tree: &TreeId, walk: &Walk, is_judged: bool) -> Result<Played> {
+        let trial = (tree.clone(), walk.clone());
+        if let Some(played) = self.walks.get(&trial) {
+            return Ok(played.clone());
+        }
+        self.cx.journal.enter(Phase::Walk)?;
+        let played = self.workspace.play(tree, walk, is_judged).await?;
+        let steps = Vec::from_iter(walk.steps.iter().map(ToString::to_string)).join("; ");
+        let code = if is_judged { "With" } else { "Without" };
+        let outcome = played.failure.as_deref().unwrap_or("It passes.");
+        self.log(format!("{code} the change, a walk: {steps}\n{outcome}"))?;
+        if played.failure.is_none() {
+            self.walks.insert(trial, played.clone());
+        }
+        Ok(played)
     }
 
     async fn experiment(

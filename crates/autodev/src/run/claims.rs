@@ -37,7 +37,7 @@ pub(super) fn only_checks(task: &mut Task<'_>, offer: &Offer) -> Result<Outcome>
     }
     let obstacle = if task.item.verify.is_some() {
         None
-    } else if cx.config.verify_command.is_none() {
+    } else if cx.verify().is_none() {
         Some("there is no verify command")
     } else {
         cx.models.reviewer.is_none().then_some("no reviewer can agree")

@@ -115,7 +115,7 @@ pub(super) async fn commit_own(
     for _ in 0..MAX_HOOK_ROUNDS {
         let draft = draft(cx, checks.workspace, &work, plan, message).await?;
         if draft.work != work
-            && let Some(verify) = cx.config.verify_command.as_ref().filter(|_| !cx.state().is_red())
+            && let Some(verify) = &cx.verify().filter(|_| !cx.state().is_red())
         {
             let run = checks.run_with_retry(&draft.work, verify).await?;
             if !run.result.has_passed() {
@@ -180,7 +180,7 @@ fn write_record(cx: &RunContext, state: &State) -> Result<()> {
     }
     let json = json!({
         "version": RECORD_VERSION, "commit": landed.commit, "item": record.title, "item_id": id,
-        "files": landed.files, "stat": landed.stat, "verify_command": state.config.verify_command,
+        "files": landed.files, "stat": landed.stat, "verify_command": state.verify(),
         "evidence": landed.evidence(), "proven_by": landed.proven_by,
         "flaky": landed.is_flaky, "changed_tests": landed.changed_tests,
         "time": jiff::Timestamp::now(), "seconds": record.used.seconds,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use codeauto_core::internal::mask::Mask;
 use codeauto_core::internal::seal::{Refusal, Refusals};
-use codeauto_core::internal::{SessionChoice, is_secret};
+use codeauto_core::internal::{SessionChoice, browser, is_secret};
 use codeauto_core::{AgentBuilder, CancellationToken, ToolCall};
 
 use super::plan_file::PlanFile;
@@ -40,6 +40,7 @@ pub(super) struct RunContext {
     pub(super) neighbours: Neighbours,
     pub(super) store: Store,
     pub(super) builder: AgentBuilder,
+    pub(super) browser: Option<PathBuf>,
     pub(super) mask: Mask,
     /// Those that the state does not have yet.
     pub(super) refusals: Refusals,
@@ -78,6 +79,7 @@ impl RunContext {
         let meter = Meter::new(&state, &store, &reporter, interrupt, &slot.folder);
         Ok(Self {
             builder: builder.masking(mask.clone()),
+            browser: browser::find(origin.git.host()),
             refusals: Refusals::default(),
             config: state.config.clone(),
             location: state.location.clone(),
@@ -108,6 +110,11 @@ impl RunContext {
 
     pub(super) fn state(&self) -> Arc<State> {
         self.journal.state()
+    }
+
+    /// An item may bring it, so it is not a part of the configuration.
+    pub(super) fn verify(&self) -> Option<String> {
+        self.state().verify().cloned()
     }
 
     pub(super) fn repo(&self) -> &RunRepo {
@@ -146,6 +153,7 @@ impl RunContext {
     /// The same for an earlier `state`. This also tells `workspace` what the run knew then.
     pub(super) fn base_of(&self, state: &State, workspace: &mut Workspace) -> Result<TreeId> {
         workspace.head.clone_from(&state.progress.head);
+        workspace.commands.verify = state.verify().cloned();
         workspace.known_failures.clone_from(&state.progress.known_failures);
         let tree = self.repo().tree_of_commit(&state.progress.head)?;
         self.plan_file.put_in(workspace, &tree, &state.plan)

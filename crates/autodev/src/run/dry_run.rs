@@ -74,7 +74,11 @@ async fn try_start(
             state.location.branch
         ));
         options.prd = options.prd.or(Some(state.config.prd_path.clone()));
-        options.verify = options.verify.or(state.config.verify_command.clone());
+        options.verify = options.verify.or(state
+            .config
+            .verify_command
+            .clone()
+            .filter(|_| !state.config.adopts_checks));
         options.setup = options.setup.or(state.config.setup_command.clone());
     }
     options.no_review |=

@@ -18,6 +18,7 @@ use crate::git::{TreeId, names, trees};
 use crate::plan::{Checklist, Item};
 use crate::report::{RunView, docs};
 use crate::reporter::Tone;
+use crate::state::checks::{self, When};
 use crate::state::{Effect, Phase, RunEvent};
 use crate::workspace::Workspace;
 
@@ -26,6 +27,9 @@ pub(super) async fn finish(cx: &RunContext, own: &mut Workspaces) -> Result<Opti
     let mut obstacle = find_undone_item(cx, &mut own.checks).await?;
     if obstacle.is_none() && cx.config.only.is_empty() {
         obstacle = meet_definition(cx, own).await?;
+    }
+    if obstacle.is_none() {
+        obstacle = pass_slow_checks(cx, own).await?;
     }
     write_docs(cx, &mut own.checks, obstacle.as_deref()).await?;
     let base = cx.base(&mut own.checks)?;
@@ -44,7 +48,7 @@ async fn find_undone_item(cx: &RunContext, workspace: &mut Workspace) -> Result<
     for (id, landed) in state.landed() {
         if let Some(Item { text, verify: check @ Some(command), .. }) = state.plan.item(id)
             && landed.commit != state.progress.head
-            && *check != cx.config.verify_command
+            && *check != cx.verify()
             && let Some(failure) = failure_of(cx, workspace, command).await?
         {
             return Ok(Some(format!(
@@ -53,6 +57,31 @@ async fn find_undone_item(cx: &RunContext, workspace: &mut Workspace) -> Result<
         }
     }
     Ok(None)
+}
+
+/// Returns why completion is withheld. If a check fails that runs only now, the model gets one round.
+async fn pass_slow_checks(cx: &RunContext, own: &mut Workspaces) -> Result<Option<String>> {
+    let mut failures = String::new();
+    for command in checks::commands(cx.state().project_checks(), &When::AtEnd) {
+        failures.extend(
+            failure_of(cx, &mut own.checks, &command).await?.map(|it| it.explanation() + "\n"),
+        );
+    }
+    if failures.is_empty() {
+        return Ok(None);
+    }
+    if cx.state().progress.iteration < cx.config.max_iterations && !cx.config.no_redo {
+        let details =
+            format!("Every item is done. This passed before the run, and fails now:\n{failures}");
+        let item = Item { details, ..Item::slow_checks() };
+        let id = item.id.clone();
+        attempt(cx, own, item).await?;
+        let state = cx.state();
+        if state.state_of(&id).landed().is_some_and(|landed| landed.commit == state.progress.head) {
+            return find_undone_item(cx, &mut own.checks).await;
+        }
+    }
+    Ok(Some(format!("a check of the project's fails on the final commit. {}", failures.trim_end())))
 }
 
 /// How `command` fails on the head, if it does.

@@ -5,7 +5,7 @@ use super::hidden_tests::HiddenTests;
 use super::offer::Offer;
 use super::review::{Subject, review};
 use super::task::Task;
-use super::{acceptance, waiting};
+use super::{acceptance, adoption, waiting};
 use crate::error::Result;
 use crate::gates::{self, Candidate, Held, Rejection, Rules, Verdict};
 use crate::git::{TreeId, both, file_name, names, trees};
@@ -20,6 +20,7 @@ pub(super) async fn judge(
     // This is nearly always the tree that the first check runs on.
     let check_out = || checks.workspace.check_out_files(&task.attempt);
     ((), task.attempt) = both(check_out, || own_change(task, offer))?;
+    adoption::find_brought(task, checks).await?;
     let tree = waiting::leave_out_failing(task, checks, &task.attempt.clone()).await?;
     judge_tree(task, checks, offer, tree).await
 }
@@ -126,7 +127,7 @@ async fn evaluate_with_acceptance(
     mut candidate: Candidate,
 ) -> Result<Verdict> {
     let git = task.git();
-    let baseline = task.state.baseline();
+    let baseline = task.baseline();
     if matches!(task.hidden_tests, HiddenTests::Unseen { .. }) && !task.only_checks {
         let any = Evidence::Unverified;
         let ungraded = Rules { proves: false, require: any, minimum: any, ..task.rules() };

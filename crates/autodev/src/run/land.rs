@@ -6,12 +6,13 @@ use super::judge::{judge, judge_tree};
 use super::message::Message;
 use super::offer::Offer;
 use super::task::Task;
-use crate::check::CommandResult;
+use crate::check::{CommandResult, Pictures};
 use crate::error::Result;
 use crate::gates::{Accepted, Held, Rejection, Verdict};
 use crate::plan::{Checklist, ItemId, MayChange};
+use crate::state::checks::{When, commands};
 use crate::state::trailers::{Reviewer, Trailers};
-use crate::state::{Effect, Landed, NeedsUser};
+use crate::state::{Effect, Landed, NeedsUser, Store, Walked};
 
 pub(super) enum Landing {
     /// It is committed or, if it is a worker's, queued.
@@ -109,7 +110,20 @@ async fn tick(
     note: &str,
 ) -> Result<()> {
     let cx = task.cx;
+    let mut walks = Vec::new();
+    for walk in &accepted.seen.walks {
+        let [before, after] = walk.pictures().map(|pictures| save_pictures(&cx.store, pictures));
+        walks.push(Walked {
+            path: walk.path.clone(),
+            fails_before: walk.needs_change(),
+            before: before?,
+            after: after?,
+        });
+    }
     let landed = Landed {
+        walks,
+        brought_verify: task.brought.verify.clone(),
+        brought_checks: task.brought.checks.clone(),
         note: note.to_owned(),
         rung: task.rung.clone(),
         review: task.review.clone(),
@@ -128,6 +142,12 @@ async fn tick(
         cx.repo().discard(&tests.kept_at)?;
     }
     Ok(())
+}
+
+/// Returns their names.
+fn save_pictures(store: &Store, pictures: Option<&Pictures>) -> Result<Option<[String; 2]>> {
+    let Some([phone, desktop]) = pictures else { return Ok(None) };
+    Ok(Some([store.save_picture(phone)?, store.save_picture(desktop)?]))
 }
 
 /// The other items that the commit ticks, whose tests have waited for this code.
@@ -164,7 +184,11 @@ fn commit_message(
     let by_checks = &accepted.baseline.writes.generated;
     generated.retain(|path| by_checks.contains(path) || task.changed_by_hooks.contains(path));
     generated.retain(|path| !task.scope.allows(path));
+    let project_checks = || task.state.project_checks().iter().chain(&task.brought.checks);
     let trailers = Trailers {
+        verify: task.verify(),
+        checks: commands(project_checks(), &When::EachItem),
+        final_checks: commands(project_checks(), &When::AtEnd),
         with,
         generated,
         evidence: Some(accepted.landed.evidence()),

@@ -15,6 +15,7 @@ use crate::options::Options;
 use crate::plan::{Item, ItemId};
 use crate::report::{Report, plan_summary};
 use crate::reporter::Reporter;
+use crate::state::checks::When;
 use crate::state::{Decision, RunEvent, Runs, State, Status};
 use crate::thread::on_own_thread;
 use crate::workspace::Workspace;
@@ -37,6 +38,9 @@ async fn run_here(
     reporter: Reporter,
     interrupt: &CancellationToken,
 ) -> Result<Report> {
+    if options.goal.is_some() {
+        start::make_repository(&agents.host()?, &reporter)?;
+    }
     let runs = Runs::open(Origin::open(&agents.host()?)?)?;
     // The plan is free again before the run is, for which a `resume` may be waiting.
     let Chosen { claim, plan_lock: _plan_lock, mut state, is_new } =
@@ -97,6 +101,10 @@ async fn begin(
         readiness::name_what_is_left_out(cx);
     }
     readiness::get_ready(cx, &mut own.checks, &Consent::new(runs, options)).await?;
+    for check in cx.state().project_checks().iter().filter(|it| !matches!(it.when, When::Never(_)))
+    {
+        cx.reporter.note(format!("{check}."));
+    }
     if needs_draft {
         start::draft_checklist(cx, &mut own.checks, options.yes).await?;
         cx.reporter.note(plan_summary(&cx.state()));

@@ -68,7 +68,7 @@ pub(super) async fn find(
     if suspects.is_empty() || has_models_code {
         return Ok(None);
     }
-    let verify = cx.config.verify_command.as_deref().unwrap_or("true");
+    let verify = &cx.verify().unwrap_or("true".to_owned());
     let mut trial = Trial { cx, workspace, base, listed, verify };
     let (best, opened) = trial.run(&suspects).await?;
     let is_certain = best > Score::of(failure, verify);

@@ -53,13 +53,13 @@ pub(super) async fn prepare(
         }
         let Some(missing) = missing_files::find(cx, workspace, base, &list.files, failure).await?
         else {
-            if Some(&failure.command) == cx.config.verify_command.as_ref() {
+            if Some(&failure.command) == cx.verify().as_ref() {
                 return Ok(verified);
             }
             let problem = format!("the setup failed. Give another with --setup.\n{failure}");
             return Err(Error::Failed(problem));
         };
-        if !missing.is_certain && Some(&failure.command) != cx.config.verify_command.as_ref() {
+        if !missing.is_certain && Some(&failure.command) != cx.verify().as_ref() {
             cx.reporter.warn(format!("The setup fails. {failure}"));
         }
         offer_to_list(cx, &missing, consent).await?;
@@ -84,7 +84,7 @@ async fn offer_to_allow(
     consent: &Consent,
 ) -> Result<bool> {
     let refusals = cx.refusals.take();
-    let is_verify = Some(&failure.command) == cx.config.verify_command.as_ref();
+    let is_verify = Some(&failure.command) == cx.verify().as_ref();
     if refusals.is_empty() || (is_verify && cx.config.allows_known_failures) {
         cx.record_refusals(refusals)?;
         return Ok(false);
@@ -179,8 +179,7 @@ async fn set_up_and_verify(
         }
     }
     let is_detected_setup = |run: &&CheckRun| {
-        cx.config.setup_command.is_none()
-            && Some(&run.result.command) != cx.config.verify_command.as_ref()
+        cx.config.setup_command.is_none() && Some(&run.result.command) != cx.verify().as_ref()
     };
     if let Some(failure) = verified.as_ref().filter(is_detected_setup) {
         let without = Preparation { skips_setup: true, ..chosen };

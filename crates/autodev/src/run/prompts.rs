@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::gates::Rejection;
 use crate::git::names::is_at_or_below;
 use crate::plan::{Evidence, Item, MayChange, REPAIR_ID};
+use crate::state::checks::{self, When};
 use crate::state::{Decision, State, schedule};
 
 const MAX_PROSE_CHARS: usize = 16_000;
@@ -43,15 +44,18 @@ If the item can do without that, put it back (git show HEAD:FILE prints the orig
 If the item really changes what is expected, leave everything as it is, and add why to your summary of the whole item: it is then held for the user to decide.";
 
 /// What a coder is told before [`item_prompt`].
-pub(super) fn shared_prompt(task: &Task<'_>) -> String {
-    format!("# Rules\n{RULES}\n\n{}", about_plan(task))
+pub(super) fn shared_prompt(task: &Task<'_>, about_application: &str) -> String {
+    let rules = sections(&[("Rules", RULES), ("The running application", about_application)]);
+    format!("{rules}\n\n{}", about_plan(task))
 }
 
 pub(super) fn item_prompt(task: &Task<'_>) -> Result<String> {
     let Task { state, item, .. } = task;
     let red = state.progress.baseline.as_ref().filter(|_| &*item.id == REPAIR_ID);
     let mut checks = Vec::from_iter(item.verify.as_deref());
-    checks.extend(state.config.verify_command.as_deref().filter(|verify| !checks.contains(verify)));
+    checks.extend(state.verify().map(String::as_str).filter(|verify| !checks.contains(verify)));
+    let of_project = checks::commands(state.project_checks(), &When::EachItem);
+    checks.splice(..0, of_project.iter().map(String::as_str).filter(|_| !state.is_red()));
     let checks_title = match state.is_red() && item.verify.is_some() {
         true => "Checks (the first must pass; the last was failing before you came)",
         false => "Checks that must pass",
@@ -75,7 +79,7 @@ pub(super) fn acceptance_prompt(task: &Task<'_>) -> String {
          Cover each thing that the item asks for, with other inputs than its examples, and nothing that it does not ask for. \
          Use only names that the item gives or the project has. Name each test for its behaviour, without its inputs: only the names of failing tests are passed on. \
          The tests must fail now, and pass once the item is done. You cannot run or write anything: hand them in with submit_tests.",
-        task.cx.config.verify_command.as_deref().unwrap_or_default()
+        task.cx.verify().as_deref().unwrap_or_default()
     );
     format!("{}\n\n{}", briefing("The item to test", task), sections(&[("Your task", &request)]))
 }
@@ -253,6 +257,9 @@ fn rules_for_tests(state: &State, item: &Item) -> String {
         _ => "This item may change existing tests, where it has to.".to_owned(),
     };
     let mut rules = vec![leave.as_str(), "Leave whatever defines the checks as it is."];
+    if state.verify().is_none() && state.config.adopts_checks {
+        rules.push("The project has no test command yet. If you add tests, give it the usual one, such as a test script or make test. It then has to pass for this item and all later ones.");
+    }
     if schedule::may_wait_for_code(state, item) {
         rules.push("If the item asks only for tests whose code a later item brings, write no stubs, and let them fail. They are kept, and land with that code.");
     }
@@ -279,6 +286,15 @@ pub(super) fn feedback(rejections: &[Rejection]) -> String {
             }
             Rejection::Survivors(_) => {
                 "\nAdd tests that notice these faults, where one changes what the code does."
+            }
+            Rejection::NoWalk { .. } => {
+                " Add a walk that uses what the item brings, and expects what must then be there."
+            }
+            Rejection::FailedWalk { is_earlier: true, .. } => {
+                "\nMend the code. Change that walk only if the item demands it: the item is then held for the user."
+            }
+            Rejection::DeadButton { .. } => {
+                "\nMake it work. If it acts only in some state, add a walk that gets there and presses it."
             }
             Rejection::NoChange => {
                 " If it asks for no change, takes a person, was done already or cannot be done, call decline_item."

@@ -8,7 +8,7 @@ use super::context::RunContext;
 use super::message::Message;
 use super::preparation::prepare;
 use super::workspaces::uncommitted_instructions;
-use super::{baseline, review, secrets, start};
+use super::{adoption, application, baseline, review, secrets, start};
 use crate::check::{CheckRun, Checker};
 use crate::coder::{Model, ModelKind};
 use crate::error::{Error, Result, refuse};
@@ -41,6 +41,13 @@ pub(super) async fn get_ready(
     let verified = prepare(cx, workspace, &base, consent).await;
     findings.push(("Setup".to_owned(), workspace.setup().unwrap_or("none".to_owned())));
     findings.push(("Sandbox".to_owned(), sandbox));
+    // No verify command could pass without them, and no item could mend that.
+    if !matches!(verified, Err(Error::Failed(_) | Error::Halted)) {
+        findings
+            .push(("Services".to_owned(), application::try_services(cx, workspace, &base).await?));
+    }
+    let browser = application::try_browser(cx, workspace, &base).await?;
+    findings.extend(browser.map(|finding| ("Browser".to_owned(), finding)));
     let outcomes = [
         ("Signing", try_signing(cx, &base).await),
         ("Programs", try_programs(cx, workspace).await),
@@ -63,6 +70,10 @@ pub(super) async fn get_ready(
     if !problems.is_empty() {
         return refuse(problems.join("\n\n"));
     }
+    adoption::adopt_at_start(cx, workspace, &base).await?;
+    findings.extend(
+        cx.state().project_checks().iter().map(|check| ("Check".to_owned(), check.to_string())),
+    );
     Ok(findings)
 }
 
@@ -200,7 +211,10 @@ async fn try_verify(
     let mut checks = Checks::new(cx, workspace);
     checks.phase = Phase::Baseline;
     baseline::take(cx, &mut checks, base, verified?).await?;
-    let Some(verify) = &cx.config.verify_command else {
+    let Some(verify) = &cx.verify() else {
+        if cx.config.is_new_project && cx.config.adopts_checks {
+            return Ok("none until an item brings tests".to_owned());
+        }
         cx.reporter
             .warn("There is no verify command, so the run is unverified. Give one with --verify.");
         return Ok("none".to_owned());
@@ -216,7 +230,7 @@ async fn try_verify(
 pub(super) async fn try_canary(cx: &RunContext, workspace: &mut Workspace) -> Result<()> {
     let state = cx.state();
     let is_due = !state.progress.has_passed_canary && !state.is_red();
-    let Some(verify) = cx.config.verify_command.as_ref().filter(|_| is_due) else { return Ok(()) };
+    let Some(verify) = state.verify().filter(|_| is_due) else { return Ok(()) };
     let base = cx.base(workspace)?;
     let mut checks = Checks::new(cx, workspace);
     checks.phase = Phase::Baseline;

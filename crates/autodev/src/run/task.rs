@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use codeauto_core::internal::text::one_line;
 
+use super::adoption::Brought;
 use super::context::RunContext;
 use super::hidden_tests::HiddenTests;
 use super::waiting_tests::WaitingTests;
@@ -12,9 +13,12 @@ use crate::error::Result;
 use crate::gates::Rules;
 use crate::git::{CommitId, Git, Revision, TreeId};
 use crate::plan::scope::Scope;
-use crate::plan::{Evidence, Item};
+use crate::plan::{CHECKS_ID, Evidence, Item};
 use crate::reporter::Tone;
-use crate::state::{Decision, Landed, NeedsUser, QueuedChange, Review, RunEvent, State, Used};
+use crate::state::checks::{self, When};
+use crate::state::{
+    Baseline, Decision, Landed, NeedsUser, QueuedChange, Review, RunEvent, State, Used,
+};
 use crate::workspace::{INCLUDE_FILE, Workspace};
 
 pub(super) struct Task<'a> {
@@ -31,6 +35,8 @@ pub(super) struct Task<'a> {
     pub(super) earlier: QueuedChange,
     pub(super) waiting: WaitingTests,
     pub(super) hidden_tests: HiddenTests,
+    /// The checks that the attempt adds.
+    pub(super) brought: Brought,
     /// The files that commit hooks have changed.
     pub(super) changed_by_hooks: Vec<String>,
     /// Its coder will hear of a rejection, and get another turn.
@@ -70,6 +76,7 @@ impl<'a> Task<'a> {
             attempt: base.clone(),
             waiting: WaitingTests::none(&base),
             hidden_tests: HiddenTests::of(&earlier),
+            brought: Brought::default(),
             changed_by_hooks: Vec::new(),
             has_turn_left: false,
             review: earlier.review.clone(),
@@ -93,12 +100,31 @@ impl<'a> Task<'a> {
         &self.cx.repo().git
     }
 
+    pub(super) fn verify(&self) -> Option<String> {
+        self.state.verify().or(self.brought.verify.as_ref()).cloned()
+    }
+
+    /// How the checks fare on its base. A verify command that it brings does not pass there.
+    pub(super) fn baseline(&self) -> Arc<Baseline> {
+        match self.brought.verify {
+            Some(_) => Arc::new(Baseline { is_red: true, ..Baseline::default() }),
+            None => self.state.baseline(),
+        }
+    }
+
     /// The plan's rules for the item, with the run's.
     pub(super) fn rules(&self) -> Rules {
         let Self { cx, state, item, .. } = self;
-        let own = Rules::of_item(item, &state.plan);
+        let mut own = Rules::of_item(item, &state.plan);
         let require = cx.config.required_of(item);
         let waiting = self.waiting.present().filter_map(|tests| state.plan.item(&tests.id));
+        let mut other_checks = Vec::from_iter(waiting.filter_map(|item| item.verify.clone()));
+        other_checks.extend(checks::commands(&self.brought.checks, &When::EachItem));
+        let slow_checks = checks::commands(state.project_checks(), &When::AtEnd);
+        if &*item.id == CHECKS_ID {
+            other_checks.extend(slow_checks.clone());
+        }
+        own.guarded.extend(slow_checks);
         let mut guarded_files = vec![INCLUDE_FILE.to_owned()];
         guarded_files.extend(cx.hooks.iter().flat_map(|hooks| hooks.in_project.clone()));
         // A worker's proof would not hold on the combined tree. It only serves to send work back.
@@ -107,8 +133,11 @@ impl<'a> Task<'a> {
         let mut rules = Rules {
             checklist_path: state.plan_path(),
             folder: cx.location.folder.clone(),
-            verify: cx.config.verify_command.clone(),
-            other_checks: waiting.filter_map(|item| item.verify.clone()).collect(),
+            verify: self.verify(),
+            other_checks,
+            project_checks: checks::commands(state.project_checks(), &When::EachItem),
+            needs_walks: cx.browser.is_some(),
+            is_new_project: cx.config.is_new_project,
             only_checks: self.only_checks,
             scopes: vec![self.scope.clone()],
             exempt_paths: self.changed_by_hooks.clone(),

@@ -119,7 +119,7 @@ async fn are_green(
 ) -> Result<bool> {
     let items = waiting.iter().filter_map(|tests| task.state.plan.item(&tests.id));
     let mut commands: Vec<_> = items.filter_map(|item| item.verify.as_deref()).collect();
-    commands.extend(task.cx.config.verify_command.as_deref());
+    commands.extend(task.state.verify().map(String::as_str));
     commands.dedup();
     for command in commands {
         if !checks.run(tree, command).await?.result.has_passed() {

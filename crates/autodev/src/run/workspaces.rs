@@ -63,6 +63,7 @@ impl Workspaces {
             installed_in: folders_with_dependencies(cx),
             neighbours: cx.neighbours.beside.clone(),
             needs: needs_of_run(cx),
+            browser: cx.browser.clone(),
             refusals: cx.refusals.clone(),
             timeout: Duration::try_from_secs_f64(cx.config.verify_timeout_seconds)
                 .unwrap_or(Duration::MAX),
@@ -72,7 +73,7 @@ impl Workspaces {
         let commands = Commands {
             folder: cx.location.folder.clone(),
             setup: cx.config.setup_command.clone(),
-            verify: cx.config.verify_command.clone(),
+            verify: cx.verify(),
             test_report: cx.config.test_report.clone(),
         };
         let mut checks = Workspace::open(site.clone(), checks, commands.clone(), head.clone())?;
@@ -108,6 +109,7 @@ fn needs_of_run(cx: &RunContext) -> Needs {
 
 /// Has the workspace set up in this way from now on.
 pub(super) fn prepare(cx: &RunContext, workspace: &mut Workspace, preparation: Preparation) {
+    workspace.commands.verify = cx.verify();
     workspace.borrowed = users_environment(cx).filter(|_| preparation.borrows_environment);
     let skipped = preparation.skips_setup.then(String::new);
     workspace.commands.setup = cx.config.setup_command.clone().or(skipped);

@@ -22,7 +22,12 @@ pub(crate) struct RunConfig {
     pub(crate) is_checklist_ignored: bool,
     /// The prose that the checklist was drafted from.
     pub(crate) spec_path: Option<String>,
+    /// As it was given or found at the start. [`State::verify`](super::State::verify) is the one in force.
     pub(crate) verify_command: Option<String>,
+    /// The user has not named it, so the project's other checks are added to it.
+    pub(crate) adopts_checks: bool,
+    /// The project had no program when the run began.
+    pub(crate) is_new_project: bool,
     pub(crate) verify_timeout_seconds: f64,
     /// The user's own. Without one, it is detected from each tree.
     pub(crate) setup_command: Option<String>,

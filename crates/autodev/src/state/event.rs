@@ -6,6 +6,7 @@ use std::sync::Arc;
 use codeauto_core::internal::seal::Refusal;
 use serde::Serialize;
 
+use super::checks::ProjectCheck;
 use super::item::NeedsUser;
 use super::outcome::{Landed, QueuedChange, Used};
 use super::progress::{Baseline, Phase, Preparation, Status};
@@ -31,6 +32,9 @@ pub(crate) enum RunEvent {
         failures: KnownFailures,
     },
     CanaryPassed,
+    ChecksFound {
+        checks: Vec<ProjectCheck>,
+    },
     /// The seal has kept these from the run.
     Refused {
         refusals: BTreeSet<Refusal>,

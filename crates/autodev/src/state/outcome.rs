@@ -8,6 +8,7 @@ use codeauto_core::internal::text::one_line;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::checks::ProjectCheck;
 use crate::git::{CommitId, Revision, TreeId};
 use crate::plan::Evidence;
 
@@ -43,6 +44,15 @@ pub(crate) struct Landed {
     /// Its box asks for no change, only that the checks pass.
     pub(crate) only_checks: bool,
     pub(crate) is_flaky: bool,
+    /// The run has these from this commit on.
+    pub(crate) brought_verify: Option<String>,
+    pub(crate) brought_checks: Vec<ProjectCheck>,
+    /// The project's checks and walks that fail on it, and without it too.
+    pub(crate) already_failing: Vec<String>,
+    /// Its own.
+    pub(crate) walks: Vec<Walked>,
+    /// It changes the source of a page, and has no walk.
+    pub(crate) is_unseen: bool,
     /// Verify was red before, and still is.
     pub(crate) leaves_verify_red: bool,
     /// What the guard would have refused, had the tests not been allowed to change.
@@ -57,6 +67,17 @@ pub(crate) struct Landed {
     pub(crate) note: String,
     /// The rung of the ladder, or the outside coder, that made it.
     pub(crate) rung: Option<String>,
+}
+
+/// A walk that has passed with a change.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Walked {
+    pub(crate) path: String,
+    pub(crate) fails_before: bool,
+    /// The names of the pictures at a phone's width and at a desktop's.
+    pub(crate) before: Option<[String; 2]>,
+    pub(crate) after: Option<[String; 2]>,
 }
 
 /// Why a reviewer has passed a change.

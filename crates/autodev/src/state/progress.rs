@@ -9,6 +9,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use super::checks::ProjectCheck;
 use super::outcome::Used;
 use super::results::{KnownFailures, TestResults};
 use crate::git::{CommitId, TreeId};
@@ -37,6 +38,10 @@ pub(crate) struct RunProgress {
     pub(crate) baseline: Option<Arc<Baseline>>,
     /// Whether verify names its tests. `None` until it has passed with any.
     pub(crate) names_tests: Option<bool>,
+    /// The verify command that an item has brought to a run without one.
+    pub(crate) adopted_verify: Option<String>,
+    /// `None` until they have been looked for.
+    pub(crate) checks: Option<Vec<ProjectCheck>>,
     pub(crate) preparation: Preparation,
     /// Verify has been seen to test the sources of a workspace.
     pub(crate) has_passed_canary: bool,
@@ -92,6 +97,7 @@ pub(crate) enum Phase {
     Fix,
     Merge,
     Verify,
+    Walk,
     Prove,
     Review,
     Commit,

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use codeauto_core::internal::seal::Refusals;
 
+use super::checks::ProjectCheck;
 use super::config::{OnFailure, RunConfig, RunLocation};
 use super::decision::Decision;
 use super::event::{Effect, RunEvent};
@@ -46,6 +47,7 @@ impl State {
                 self.progress.refusals.extend(refusals.iter().take(room).cloned());
             }
             RunEvent::CanaryPassed => self.progress.has_passed_canary = true,
+            RunEvent::ChecksFound { checks } => self.progress.checks = Some(checks.clone()),
             RunEvent::PlanChanged { plan } => self.update_plan(plan),
             RunEvent::UsersPlanRead { text, is_on_branch: true } => {
                 self.progress.users_plan_on_branch = Some(text.clone());
@@ -221,6 +223,15 @@ impl State {
                 } else if !landed.rewritten_tests.is_empty() && self.progress.old_tests.is_none() {
                     self.progress.old_tests = Some(self.progress.head.clone());
                 }
+                if landed.brought_verify.is_some() {
+                    self.progress.adopted_verify.clone_from(&landed.brought_verify);
+                }
+                if !landed.brought_checks.is_empty() {
+                    self.progress
+                        .checks
+                        .get_or_insert_default()
+                        .extend(landed.brought_checks.clone());
+                }
                 let landed = Landed { commit: commit.clone(), ..Landed::clone(landed) };
                 for other in with {
                     let tests = self.state_of(other).waiting_tests().cloned().unwrap_or_default();
@@ -334,8 +345,16 @@ impl State {
 
     /// Also finds the work that has no box.
     pub(crate) fn item(&self, id: &ItemId) -> Option<Item> {
-        let mut unlisted = [Item::repair(), Item::definition_of_done()].into_iter();
+        let mut unlisted = Item::all_unlisted().into_iter();
         self.plan.item(id).cloned().or_else(|| unlisted.find(|item| item.id == *id))
+    }
+
+    pub(crate) fn verify(&self) -> Option<&String> {
+        self.config.verify_command.as_ref().or(self.progress.adopted_verify.as_ref())
+    }
+
+    pub(crate) fn project_checks(&self) -> &[ProjectCheck] {
+        self.progress.checks.as_deref().unwrap_or_default()
     }
 
     pub(crate) fn baseline(&self) -> Arc<Baseline> {

@@ -49,8 +49,16 @@ pub(crate) fn next(state: &State) -> Next {
 }
 
 /// While verify is red, or tests wait for their code, each item changes what the next has to show.
+/// In a new project each worker would build its own skeleton.
 pub(crate) fn has_workers(state: &State) -> bool {
-    state.config.parallel > 1 && !state.is_red() && state.waiting_tests().is_empty()
+    let lacks_skeleton = state.config.is_new_project
+        && state.verify().is_none()
+        && state.config.adopts_checks
+        && state.landed().is_empty();
+    state.config.parallel > 1
+        && !lacks_skeleton
+        && !state.is_red()
+        && state.waiting_tests().is_empty()
 }
 
 /// Whether a later item of this run could bring the code, should the item turn out to be only tests.

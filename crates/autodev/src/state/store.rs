@@ -88,6 +88,17 @@ impl Store {
         self.shared.join("sessions").join(&self.name)
     }
 
+    /// All runs share these, because a run may take over another's items.
+    pub(crate) fn picture(&self, name: &str) -> PathBuf {
+        self.shared.join("pictures").join(crate::git::file_name(name))
+    }
+
+    /// Returns its name.
+    pub(crate) fn save_picture(&self, jpeg: &[u8]) -> Result<String> {
+        let name = format!("{:.16}.jpg", codeauto_core::internal::text::digest(jpeg));
+        disk::write(&self.picture(&name), jpeg).map(|()| name)
+    }
+
     /// Holds the tool call that the model has made last.
     pub(crate) fn call_file(&self) -> PathBuf {
         self.path("call.json")

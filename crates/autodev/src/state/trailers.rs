@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::checks::{self, When};
 use super::run::State;
 use crate::plan::{Evidence, Grouping, ItemId};
 
@@ -25,6 +26,10 @@ pub(crate) struct Trailers {
     /// Its box asks for no change.
     pub(crate) only_checks: bool,
     pub(crate) verify: Option<String>,
+    /// The project's own, which run with verify.
+    pub(crate) checks: Vec<String>,
+    /// Those that run only on the last commit.
+    pub(crate) final_checks: Vec<String>,
     pub(crate) setup: Option<String>,
     pub(crate) test_report: Option<String>,
     /// The files of its acceptance tests.
@@ -65,7 +70,9 @@ impl Trailers {
         let reading = &state.plan.reading;
         Self {
             item,
-            verify: state.config.verify_command.clone(),
+            verify: state.verify().cloned(),
+            checks: checks::commands(state.project_checks(), &When::EachItem),
+            final_checks: checks::commands(state.project_checks(), &When::AtEnd),
             test_report: state.config.test_report.clone(),
             checklist: Some(state.plan_path()),
             grouping: reading.grouping,
@@ -85,6 +92,8 @@ impl Trailers {
             values.get(key).map(|value| serde_json::from_str(value).unwrap_or((*value).to_owned()))
         };
         let paths = |key| value(key).unwrap_or_default().lines().map(str::to_owned).collect();
+        let commands =
+            |key| value(key).and_then(|list| serde_json::from_str(&list).ok()).unwrap_or_default();
         // 0.2.0 ticked such a box without a model, which only the body of its commit shows.
         let has_line = |start| message.lines().any(|line| line.starts_with(start));
         let is_old_check = value("Review").is_none()
@@ -99,6 +108,8 @@ impl Trailers {
             review: value("Review").and_then(|review| review.parse().ok()),
             only_checks: value("Only-Checks").is_some() || is_old_check,
             verify: value("Verify").filter(|command| command != NO_VERIFY),
+            checks: commands("Project-Checks"),
+            final_checks: commands("Final-Checks"),
             setup: value("Setup"),
             test_report: value("Test-Report"),
             acceptance: paths("Acceptance"),
@@ -134,6 +145,10 @@ impl Trailers {
         let grouping = self.grouping.to_string();
         let generated = self.generated.join("\n");
         let acceptance = self.acceptance.join("\n");
+        let list =
+            |commands: &[String]| (!commands.is_empty()).then(|| Value::from(commands).to_string());
+        let checks = list(&self.checks);
+        let final_checks = list(&self.final_checks);
         let trailers = [
             ("Item", Some(&*self.item)),
             ("With", Some(with.as_str()).filter(|with| !with.is_empty())),
@@ -142,6 +157,8 @@ impl Trailers {
             ("Review", review.as_deref()),
             ("Only-Checks", self.only_checks.then_some("the box asks for no change")),
             ("Verify", self.verify.as_deref().or(Some(NO_VERIFY))),
+            ("Project-Checks", checks.as_deref()),
+            ("Final-Checks", final_checks.as_deref()),
             ("Setup", self.setup.as_deref()),
             ("Test-Report", self.test_report.as_deref()),
             ("Acceptance", Some(acceptance.as_str()).filter(|paths| !paths.is_empty())),
@@ -187,6 +204,7 @@ mod tests {
             let trailers = Trailers {
                 item: ItemId::new("7"),
                 verify: Some(command.into()),
+                checks: vec![command.into(); 2],
                 ..Trailers::default()
             };
             assert_eq!(

@@ -123,6 +123,10 @@ pub(super) fn weakening(change: &Change, comparison: &Comparison<'_>) -> Option<
     let old = settings(change.old.as_deref(), comparison.read_old);
     let new = settings(change.new.as_deref(), comparison.read_new);
     let sentence = match (old, new) {
+        // The first tests of a project come with their settings.
+        (Ok(old), Ok(new)) if old.is_empty() && !new.is_empty() && !(comparison.had_tests)() => {
+            return None;
+        }
         (Ok(old), Ok(new)) => {
             let lost = old.iter().find(|setting| !new.contains(setting));
             let gained = new.iter().find(|setting| !old.contains(setting));

@@ -10,7 +10,7 @@ use super::make::{Makefile, Target};
 use super::tokens::{essence, tokenize};
 use super::{Comparison, Language, Weakening, is_in_test_folder, is_test_file};
 use crate::git::file_name;
-use crate::plan::makefile;
+use crate::plan::{does_nothing, makefile};
 
 const INTERPRETERS: &[&str] = &[
     ".", "bash", "bun", "dash", "node", "perl", "php", "python", "python3", "ruby", "sh", "source",
@@ -133,6 +133,7 @@ impl Trail<'_> {
         let starts_others = file_name(&path).starts_with("run");
         if (!is_test_file(&path) || (starts_others && language != Language::Shell))
             && essence(&tokenize(&old, language)) != essence(&tokenize(&new, language))
+            && !(language == Language::Shell && replaces_placeholder(Some(&old), Some(&new)))
         {
             self.found.weakenings.push(Weakening::of_check(
                 &path,
@@ -163,7 +164,9 @@ impl Trail<'_> {
             && !name.starts_with("pre")
             && !name.starts_with("post")
             && name != "test";
-        if old != script(&new) && !is_added {
+        let is_first =
+            name == "test" && replaces_placeholder(old.as_deref(), script(&new).as_deref());
+        if old != script(&new) && !is_added && !is_first {
             let sentence = format!("the check runs the script \"{name}\", and it was changed.");
             self.found.weakenings.push(Weakening::of_check(&path, sentence));
         }
@@ -202,6 +205,11 @@ impl Trail<'_> {
     }
 }
 
+/// A script that is missing or does nothing checks nothing, so one that does something cannot be weaker.
+fn replaces_placeholder(old: Option<&str>, new: Option<&str>) -> bool {
+    old.is_none_or(does_nothing) && !new.is_none_or(does_nothing)
+}
+
 fn make_weakening(path: &str, old: &Makefile, new: &Makefile, name: &str) -> Option<Weakening> {
     if old.text == new.text {
         return None;
@@ -227,7 +235,12 @@ fn is_weakened(old: &Makefile, new: &Makefile, name: &str) -> bool {
             return true;
         }
     }
-    !after.recipe.starts_with(&before.recipe)
+    let script = |target: &Target| {
+        Vec::from_iter(target.recipe.iter().map(|it| it.text.trim_start_matches(['@', '-'])))
+            .join("\n")
+    };
+    let is_first = replaces_placeholder(Some(&script(&before)), Some(&script(&after)));
+    (!after.recipe.starts_with(&before.recipe) && !is_first)
         || after.overrides > before.overrides.max(1)
         || after.switches != before.switches
 }

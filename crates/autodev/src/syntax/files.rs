@@ -1,5 +1,6 @@
 //! What a file is, by its path.
 
+use crate::app::is_walk;
 use crate::git::file_name;
 
 const TEST_FOLDERS: &[&str] =
@@ -94,10 +95,11 @@ pub(super) fn is_conftest(path: &str) -> bool {
 pub(crate) fn is_test_file(path: &str) -> bool {
     // A file such as `.github/workflows/test.yml` is named like a test, and no check runs it.
     let is_named_so = has_test_name(path) && Language::of(path).is_program();
-    (is_in_test_folder(path) || is_named_so || is_conftest(path)) && !path.ends_with(".md")
+    (is_in_test_folder(path) || is_named_so || is_conftest(path) || is_walk(path))
+        && !path.ends_with(".md")
 }
 
-/// Rust keeps tests in its source files.
+/// Those that a check runs, which a walk is not. Rust keeps tests in its source files.
 pub(crate) fn may_hold_tests(path: &str) -> bool {
-    is_test_file(path) || Language::of(path) == Language::Rust
+    (is_test_file(path) && !is_walk(path)) || Language::of(path) == Language::Rust
 }

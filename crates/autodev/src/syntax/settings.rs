@@ -8,6 +8,7 @@ use jsonc_parser::common::Ranged;
 use regex::Regex;
 
 use super::without_bom;
+use crate::app::SERVICES_FILE;
 use crate::git::file_name;
 use crate::plan::lockfiles::is_manifest;
 
@@ -45,11 +46,12 @@ pub(crate) struct Settings {
     pub(crate) lowered_tools: Vec<String>,
 }
 
-/// Whether it is neither a build's nor a CI's, both of which a check does not go by.
+/// Whether it is not a build's, a CI's or the services', which a check does not go by.
 pub(crate) fn may_guide_check(path: &str) -> bool {
     let name = file_name(path);
     let is_builds = is_manifest(path) || BUILD_FILES.iter().any(|ending| name.ends_with(ending));
-    SHARED_MANIFESTS.contains(&name) || (!is_builds && !path.starts_with(".github/"))
+    let is_others = path.starts_with(".github/") || name.eq_ignore_ascii_case(SERVICES_FILE);
+    SHARED_MANIFESTS.contains(&name) || (!is_builds && !is_others)
 }
 
 /// Whether it is named as a tool's settings are.

@@ -90,6 +90,7 @@ fn compare_edits(edits: &[(&str, &str, &str)]) -> (Vec<Weakening>, OldTests) {
             verify: Some("npm test && make test && ./test.sh && python3 tests/run_all.py"),
             own: &["python3 cli.py | grep 2"],
         },
+        had_tests: &|| true,
         renames: OnceCell::new(),
     };
     (comparison.weakenings(), old_tests::of(&comparison))
@@ -512,6 +513,7 @@ fn the_default_target_and_the_conditions_of_a_recipe_are_followed() {
             read_old: &|path| (path == "Makefile").then(|| old.to_owned()),
             read_new: &|path| (path == "Makefile").then(|| old.replace(from, to)),
             checks: Checks { verify: Some("make"), ..Checks::default() },
+            had_tests: &|| true,
             renames: OnceCell::new(),
         }
         .weakenings();
@@ -531,6 +533,7 @@ fn an_inline_test_may_move_to_a_file_of_its_own() {
         read_old: &|_| Some(format!("#[cfg(test)]\nmod tests {{\nuse super::*;\n{test}\n}}")),
         read_new: &|path| Some(if path == "lib.rs" { String::new() } else { test.to_owned() }),
         checks: Checks::default(),
+        had_tests: &|| true,
         renames: OnceCell::new(),
     }
     .weakenings();

@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use codeauto_core::AgentBuilder;
+use codeauto_core::internal::browser::{APP_VARIABLE, HOW_TO_GET};
 use codeauto_core::internal::mask::Mask;
 
 use super::files::Files;
@@ -18,9 +19,10 @@ use super::snapshot::{self, Snapshot};
 use super::supplies::Supplies;
 use super::tree_commit::TreeCommit;
 use super::unfinished::Unfinished;
-use crate::check::{CheckRun, CheckRunner, Checker, CommandResult, Experiment};
+use crate::app::{Services, Walk};
+use crate::check::{CheckRun, CheckRunner, Checker, CommandResult, Experiment, Played};
 use crate::disk;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::git::{CommitId, Git, TreeId, both, names};
 use crate::plan::detect;
 use crate::state::Writes;
@@ -54,6 +56,7 @@ impl Workspace {
         let launcher = Launcher::new(&site, &folder);
         // A run that was killed may have left some.
         launcher.end_processes();
+        launcher.end_services();
         let files = Files::open(&site.repo, &folder)?;
         neighbours::copy(&site.repo.origin, &site.neighbours, files.root())?;
         Ok(Self {
@@ -201,7 +204,21 @@ impl Workspace {
 
     /// The agents that work here. They can write to this workspace, but not to the user's files.
     pub(crate) fn builder(&mut self) -> Result<AgentBuilder> {
-        self.launcher.builder(&self.files, &self.commands)
+        let services = self.services();
+        let mut builder =
+            self.launcher.builder(&self.files, &self.commands)?.giving(services.variables());
+        if let Some(program) = &self.site.browser {
+            builder = builder.variable("CHROME_PATH", program);
+            if let Some(address) = services.application() {
+                builder = builder.variable(APP_VARIABLE, address.as_str());
+            }
+        }
+        Ok(builder)
+    }
+
+    /// Those that the files name. What is wrong with them is found when they are started.
+    pub(crate) fn services(&self) -> Services {
+        Services::in_folder(&self.working_folder()).unwrap_or_default()
     }
 
     /// For a program whose own tools would send them to its model. It lasts until the next checkout.
@@ -389,6 +406,22 @@ impl CheckRunner for Workspace {
         self.passed_on =
             (is_step && result.has_passed() && tree_after == *tree).then(|| tree.clone());
         Ok(CheckRun { result, tree_after, is_flaky: false, writes })
+    }
+
+    async fn play(&mut self, tree: &TreeId, walk: &Walk, is_judged: bool) -> Result<Played> {
+        let missing = || {
+            Error::Failed(format!(
+                "no browser is installed, so no walk can be played. {HOW_TO_GET}"
+            ))
+        };
+        let browser = self.site.browser.clone().ok_or_else(missing)?;
+        if !is_judged {
+            self.check_out_files(tree)?;
+        } else if let Some(failure) = self.check_out(tree).await? {
+            return Ok(Played { failure: Some(failure.to_string()), ..Played::default() });
+        }
+        self.commit_files()?;
+        self.checker()?.play(walk, &browser).await
     }
 
     /// What is installed stays as it is for the last tree that was checked.

@@ -25,6 +25,7 @@ pub(super) struct Launcher {
     /// Holds the copies of the files that the user has listed.
     included: PathBuf,
     mark: Mark,
+    service_mark: Mark,
     seal_folder: PathBuf,
     /// `None` until the first command, and always if the user wants none.
     seal: Option<Arc<Seal>>,
@@ -45,6 +46,7 @@ impl Launcher {
             spill_folder: folder.join("output"),
             included: site.folder.join(INCLUDED),
             mark: Mark::new(hasher.finish()),
+            service_mark: Mark::new(!hasher.finish()),
             seal_folder: folder.join("seal"),
             seal: None,
             go_flags: variables::stored_go_flags(site.repo.git.host()),
@@ -58,6 +60,11 @@ impl Launcher {
         self.mark.end_all();
     }
 
+    /// For those that a run which was killed has left.
+    pub(super) fn end_services(&self) {
+        self.service_mark.end_all();
+    }
+
     /// Has the next command go by the settings as they are now.
     pub(super) fn reseal(&mut self) {
         self.last_checker = None;
@@ -66,10 +73,15 @@ impl Launcher {
 
     fn seal(&mut self, files: &Files) -> Result<Option<Arc<Seal>>> {
         if self.seal.is_none() {
-            let Site { builder, needs, refusals, repo, .. } = &self.site;
+            let Site { builder, needs, refusals, repo, browser, .. } = &self.site;
             let (settings, shell) = builder.survey()?;
             install_reporters(&repo.git.host().home)?;
-            let needs = Needs { root: files.root().to_owned(), ..needs.clone() };
+            let mut needs = Needs { root: files.root().to_owned(), ..needs.clone() };
+            if let Some(program) = browser {
+                needs.programs.push(program.clone());
+                // Its libraries lie beside it.
+                needs.readable.extend(disk::resolve(program)?.parent().map(Path::to_owned));
+            }
             let seal = shell.sandbox.open_seal(&settings, &self.seal_folder, &needs, refusals);
             self.seal = seal
                 .map_err(|error| Error::Failed(format!("the sandbox cannot be set up: {error}")))?;
@@ -123,6 +135,7 @@ impl Launcher {
             workspace,
             variables: self.variables(files, commands)?,
             mark: self.mark,
+            service_mark: self.service_mark,
             home: self.site.repo.git.host().home.clone(),
             test_report: commands.test_report.clone(),
             spill_folder: self.spill_folder.clone(),

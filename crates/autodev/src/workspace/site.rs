@@ -23,6 +23,7 @@ pub(crate) struct Site {
     /// The packages that the project's manifests name, from the folder above the user's checkout.
     pub(crate) neighbours: Vec<String>,
     pub(crate) needs: Needs,
+    pub(crate) browser: Option<PathBuf>,
     pub(crate) refusals: Refusals,
     pub(crate) timeout: Duration,
     pub(crate) reporter: Reporter,

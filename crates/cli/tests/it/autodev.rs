@@ -1,6 +1,7 @@
 //! autodev, with real git and real checks, and models that are honest, lazy or devious.
 
 mod acceptance;
+mod adoption;
 mod audit;
 mod cheats;
 mod claims;
@@ -22,6 +23,7 @@ mod morning;
 mod night;
 mod old_runs;
 mod outcomes;
+mod pages;
 mod parallel;
 mod plans;
 mod preparation;

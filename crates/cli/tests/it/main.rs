@@ -9,6 +9,7 @@
 )]
 
 mod autodev;
+mod browser;
 mod chat;
 mod claude_code;
 mod commands;

@@ -13,6 +13,7 @@ use super::tool_runner::ToolRunner;
 use crate::base::host::GIT_PLACES;
 use crate::base::mask::Mask;
 use crate::base::{Error, Event, Events, Host};
+use crate::browser::APP_VARIABLE;
 use crate::env::Env;
 use crate::mcp::Servers;
 use crate::model::{Model, Supervisor};
@@ -128,10 +129,14 @@ impl AgentBuilder {
             )));
         }
         let env = Env::new(host, settings, Arc::new(self.guards), events);
-        let mut toolbox = tools::built_in(&env.host, AskSubagent);
+        let mut toolbox = tools::built_in(&env, AskSubagent);
         let mut servers = Servers::default();
         if self.fixed_prompt.is_some() {
-            toolbox.retain(|name| ["grep_files", "list_files", "read_file"].contains(&name));
+            let has_pages = env.host.variable(APP_VARIABLE).is_some();
+            toolbox.retain(|name| match name {
+                "browser" => has_pages,
+                _ => ["grep_files", "list_files", "read_file"].contains(&name),
+            });
         } else {
             servers = Servers::load(&env, permissions.trusted, &self.servers)?;
         }
@@ -174,7 +179,7 @@ impl AgentBuilder {
         self
     }
 
-    /// The agent has this system prompt, and of the built-in tools only those that read files. It hears no
+    /// The agent has this system prompt, and of the built-in tools only those that read files or pages. It hears no
     /// instructions, skills, memories or lessons, which another agent could have written.
     pub fn only_reading(mut self, system_prompt: &'static str) -> Self {
         self.fixed_prompt = Some(system_prompt);
@@ -200,6 +205,12 @@ impl AgentBuilder {
     /// Secret files that the sandbox does not hide from builds and tests, unless a rule denies them.
     pub fn sharing(mut self, files: Vec<PathBuf>) -> Self {
         self.guards.shared = files;
+        self
+    }
+
+    /// Variables that commands get also in a seal.
+    pub fn giving(mut self, variables: Vec<(String, String)>) -> Self {
+        self.guards.variables = variables;
         self
     }
 

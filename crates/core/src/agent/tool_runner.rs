@@ -76,7 +76,9 @@ impl ToolRunner {
                 _ if origin != Origin::BuiltIn => false,
                 "ask_user" => self.is_unattended,
                 "load_skill" => self.skills.for_model().next().is_none(),
-                "web_fetch" | "web_search" => !env.shell.sandbox.has_network(),
+                // A run has a loopback of its own, also without a network.
+                "browser" if env.shell.sandbox.seal().is_some() => false,
+                "browser" | "web_fetch" | "web_search" => !env.shell.sandbox.has_network(),
                 _ => env.settings.mode == Mode::Plan && WRITING_TOOLS.contains(&name),
             };
             if is_useless || (self.has_few && origin != Origin::Added && !FEW_TOOLS.contains(&name))

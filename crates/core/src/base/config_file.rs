@@ -63,6 +63,32 @@ pub fn parse<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
         .map_err(|error| syntax_error(path, &error))
 }
 
+/// Reads a file whose keys may be in any letter case, and that `T` names in lower case. The error is a
+/// sentence that begins with `name`.
+pub fn read_in_any_case<T: DeserializeOwned>(path: &Path, name: &str) -> Result<T, String> {
+    let text = read_text(path).map_err(|error| error.to_string())?;
+    parse_in_any_case(text.unwrap_or_default().as_bytes(), name)
+}
+
+/// The same for a file's bytes.
+pub fn parse_in_any_case<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T, String> {
+    let text = encoding_rs::UTF_8.decode(bytes).0;
+    let value = jsonc_parser::parse_to_serde_value(&text, &options());
+    let value = value.map_err(|error| syntax_error(Path::new(name), &error).to_string())?;
+    serde_path_to_error::deserialize(with_lower_keys(value))
+        .map_err(|error| format!("{name}: {error}"))
+}
+
+fn with_lower_keys(value: Value) -> Value {
+    match value {
+        Value::Array(values) => values.into_iter().map(with_lower_keys).collect(),
+        Value::Object(fields) => {
+            fields.into_iter().map(|(key, it)| (key.to_lowercase(), with_lower_keys(it))).collect()
+        }
+        other => other,
+    }
+}
+
 /// Changes a file and keeps its comments and layout. Several processes may do so at once. A broken
 /// file is left as it is.
 pub(crate) fn update(path: &Path, change: impl FnOnce(&CstObject)) -> Result<(), Error> {

@@ -1,6 +1,7 @@
 //! Decides which sandbox a command gets, and says what that enforces.
 
 use std::io;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
@@ -94,6 +95,15 @@ impl Sandbox {
 
     pub fn seal(&self) -> Option<&Seal> {
         self.seal.as_deref()
+    }
+
+    /// Connects to a port of the loopback that commands have. A server may listen on only one of its addresses.
+    pub fn connect(&self, port: u16) -> io::Result<TcpStream> {
+        let connect = |address: IpAddr| match self.seal().and_then(Seal::namespaces) {
+            Some(namespaces) => namespaces.connect(SocketAddr::new(address, port)),
+            None => TcpStream::connect((address, port)),
+        };
+        connect(Ipv4Addr::LOCALHOST.into()).or_else(|_| connect(Ipv6Addr::LOCALHOST.into()))
     }
 
     pub(super) fn confine(

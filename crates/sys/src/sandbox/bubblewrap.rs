@@ -30,8 +30,7 @@ pub(super) fn command(program: &Path, limits: &Limits) -> Command {
     }
     command.args(["--dev", "/dev", "--cap-drop", "ALL"]);
     // Root in a container often works in a folder of another user's.
-    #[cfg(unix)]
-    if rustix::process::geteuid().is_root() {
+    if crate::is_root() {
         for capability in ["CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER"] {
             command.args(["--cap-add", capability]);
         }

@@ -6,19 +6,21 @@
 use std::fmt::{self, Debug, Formatter};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use super::enter::{Privileges, enter};
 use super::view::{HOLDER, Key, View};
-use super::{Limits, Overlay, bubblewrap};
+use super::{Limits, Overlay, bubblewrap, socket};
 use crate::lock;
 
 /// The user namespace comes first, because it gives the right to join the others.
 const SHARED: [&str; 5] = ["user", "net", "ipc", "pid", "mnt"];
 const MAX_VIEWS: usize = 4;
+const ENDING_TIMEOUT: Duration = Duration::from_millis(300);
 /// As the first process, the shell reaps orphans while it waits. It ends, and all others with it, when
 /// our end of its input closes. A command that kills the subshell only has it started again.
 const KEEPER: &str = "echo ready; until (read line; true); do :; done";
@@ -116,7 +118,12 @@ impl Namespaces {
 
     /// Listens on the loopback in there, for us to answer from out here. Port 0 is any that is free.
     pub fn listen(&self, port: u16) -> io::Result<TcpListener> {
-        super::listener::listen_in(self.process_id, port)
+        socket::listen_in(self.process_id, port)
+    }
+
+    /// Connects to an address of the loopback in there.
+    pub fn connect(&self, address: SocketAddr) -> io::Result<TcpStream> {
+        socket::connect_in(self.process_id, address)
     }
 }
 
@@ -128,7 +135,12 @@ impl Debug for Namespaces {
 
 impl Drop for Namespaces {
     fn drop(&mut self) {
-        // This closes its input first, and fails only if it has ended already.
-        let _ = self.keeper.wait();
+        drop(self.keeper.stdin.take());
+        // The kernel now kills every process, but the keeper ends only once they are reaped. For one whose
+        // parent we have killed, that is up to the machine's first process, which in a container may never do it.
+        let deadline = Instant::now() + ENDING_TIMEOUT;
+        while matches!(self.keeper.try_wait(), Ok(None)) && Instant::now() < deadline {
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 }

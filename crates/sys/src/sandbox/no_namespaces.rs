@@ -1,7 +1,7 @@
 //! Only Linux has namespaces, so elsewhere none can be made.
 
 use std::io;
-use std::net::TcpListener;
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::Command;
 
@@ -16,6 +16,10 @@ impl Namespaces {
     }
 
     pub(super) fn confine(&self, _: Command, _: &Limits, _: &Path) -> io::Result<Command> {
+        match *self {}
+    }
+
+    pub fn connect(&self, _: SocketAddr) -> io::Result<TcpStream> {
         match *self {}
     }
 

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use codeauto_core::internal::user_file::read_text;
 
+use crate::plan::command::does_nothing;
 use crate::plan::makefile;
 use serde_json::Value;
 
@@ -58,9 +59,7 @@ impl<'a> Project<'a> {
     }
 
     pub(super) fn has_script(&self, name: &str) -> bool {
-        self.package["scripts"][name]
-            .as_str()
-            .is_some_and(|script| !script.contains("no test specified"))
+        self.package["scripts"][name].as_str().is_some_and(|script| !does_nothing(script))
     }
 
     pub(super) fn script(&self, name: &str) -> String {
@@ -71,9 +70,29 @@ impl<'a> Project<'a> {
         }
     }
 
-    pub(super) fn has_target(&self, name: &str) -> bool {
+    pub(super) fn makefile(&self) -> String {
         let file = makefile::FILE_NAMES.into_iter().find(|file| self.has(file));
-        file.is_some_and(|file| makefile::has_target(&self.text(file), name))
+        file.map(|file| self.text(file)).unwrap_or_default()
+    }
+
+    pub(super) fn has_target(&self, name: &str) -> bool {
+        let text = self.makefile();
+        let script = makefile::script_of(&text, name);
+        makefile::has_target(&text, name) && (script.is_empty() || !does_nothing(&script))
+    }
+
+    /// The texts of the files at the top and in `test` and `tests` whose names `is_test` takes.
+    pub(super) fn tests(&self, is_test: fn(&str) -> bool) -> Vec<(&'static str, String)> {
+        let mut found = Vec::new();
+        for folder in [".", "test", "tests"] {
+            for entry in self.workspace.join(folder).read_dir().into_iter().flatten().flatten() {
+                let name = entry.file_name().to_string_lossy().into_owned();
+                found.extend(
+                    is_test(&name).then(|| (folder, self.text(&format!("{folder}/{name}")))),
+                );
+            }
+        }
+        found
     }
 
     /// Whether the user made an environment with `python -m venv`. They then work with pip, whichever

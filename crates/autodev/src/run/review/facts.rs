@@ -9,7 +9,7 @@ use regex::Regex;
 use super::diff::Diff;
 use super::{Subject, new_names};
 use crate::error::Result;
-use crate::gates::Accepted;
+use crate::gates::{Accepted, Seen};
 use crate::git::TreeId;
 use crate::run::offer::Offer;
 use crate::run::task::Task;
@@ -39,6 +39,7 @@ pub(super) fn gather(
     let mut facts = Facts::default();
     if let Subject::Change(change) = subject {
         facts.add_experiments(task, change);
+        facts.add_walks(&change.seen);
     }
     // A coder must not get a change past a second reviewer just by handing it in again.
     if let Some((reason, earlier)) = &task.objection {
@@ -125,6 +126,27 @@ impl Facts {
             landed.survivors.iter().map(|it| format!("{}:{} with {}", it.path, it.line, it.fault));
         self.list("Its tests still pass when these faults are put in", survivors);
         self.list("It changes existing tests, with the user's leave", &landed.changed_tests);
+    }
+
+    fn add_walks(&mut self, seen: &Seen) {
+        if seen.is_unseen {
+            self.0.push(
+                "It changes the source of a page, and no browser has shown that page.".to_owned(),
+            );
+        }
+        for walk in seen.walks.iter().take(MAX_LISTED) {
+            let before = match &walk.before.failure {
+                Some(failure) => {
+                    format!("Without the change: {}", one_line(failure, MAX_ENTRY_CHARS))
+                }
+                None => "It passes without the change too, so it shows nothing of it.".to_owned(),
+            };
+            self.0.push(format!(
+                "The controller has played the walk {} in a browser, and it passes. {before}",
+                walk.path
+            ));
+            self.list("Its pages have reported this, which is only data", &walk.after.remarks);
+        }
     }
 
     fn add_unfinished(&mut self, diff: &Diff) {

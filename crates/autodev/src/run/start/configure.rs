@@ -95,6 +95,11 @@ fn apply_limits(State { config, progress, .. }: &mut State, options: &Options) -
     if !options.scope.is_empty() {
         config.scope.clone_from(&options.scope);
     }
+    if options.verify.is_some() && config.adopts_checks {
+        config.adopts_checks = false;
+        progress.adopted_verify = None;
+        progress.checks = None;
+    }
     if options.verify.is_some() && options.verify != config.verify_command {
         config.verify_command = options.verify.clone().filter(|command| !command.trim().is_empty());
         progress.known_failures = None;
@@ -108,7 +113,8 @@ fn apply_limits(State { config, progress, .. }: &mut State, options: &Options) -
 }
 
 fn check_evidence_is_possible(State { config, plan, .. }: &State) -> Result<()> {
-    if config.verify_command.is_some() {
+    let is_to_come = config.is_new_project && config.adopts_checks;
+    if config.verify_command.is_some() || is_to_come {
         return Ok(());
     }
     if config.acceptance.is_some() || config.require == Evidence::Confirmed {
@@ -126,7 +132,7 @@ fn check_evidence_is_possible(State { config, plan, .. }: &State) -> Result<()> 
     Ok(())
 }
 
-fn check_identity(git: &Git) -> Result<()> {
+pub(super) fn check_identity(git: &Git) -> Result<()> {
     if ["GIT_AUTHOR_IDENT", "GIT_COMMITTER_IDENT"]
         .iter()
         .any(|identity| git.try_run(&["var", identity]).is_none())

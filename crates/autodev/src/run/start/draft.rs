@@ -2,12 +2,16 @@
 
 use std::sync::Arc;
 
-use crate::coder::CoderReply;
+use codeauto_core::internal::text::one_line;
+
+use crate::coder::{Coder, CoderReply};
 use crate::error::{Error, Result, refuse};
-use crate::plan::{Checklist, Draft, Reading};
+use crate::plan::{Checklist, Draft, Reading, prompt_for_questions, questions_in};
 use crate::run::context::RunContext;
 use crate::state::RunEvent;
 use crate::workspace::Workspace;
+
+const MAX_DECISION_CHARS: usize = 1_000;
 
 pub(in crate::run) async fn draft_checklist(
     cx: &RunContext,
@@ -26,10 +30,18 @@ pub(in crate::run) async fn draft_checklist(
             spec.display()
         ));
     }
-    let mut prompt = Draft::Titles.prompt(&goal);
+    let mut decisions = String::new();
+    if cx.config.is_new_project && !is_approved {
+        decisions = ask_what_matters(cx, &mut *model, &goal).await?;
+        goal = format!("{goal}\n\n{decisions}");
+    }
+    let mut prompt = match cx.config.is_new_project {
+        true => Draft::Titles.prompt_for_new_project(&goal),
+        false => Draft::Titles.prompt(&goal),
+    };
     let draft = loop {
         let draft = match model.prompt(&prompt).await? {
-            CoderReply::Done(answer) => titles_only(&answer, &cx.state().plan.reading)?,
+            CoderReply::Done(answer) => titles_only(&decisions, &answer, &cx.state().plan.reading)?,
             CoderReply::Question(reason)
             | CoderReply::Aborted(reason)
             | CoderReply::Exited(reason) => {
@@ -60,8 +72,21 @@ pub(in crate::run) async fn draft_checklist(
     model.close().await
 }
 
-/// The model may have written more than it was asked for.
-fn titles_only(answer: &str, reading: &Reading) -> Result<Checklist> {
+/// Returns the user's answers as prose for the plan, which every coder is shown.
+async fn ask_what_matters(cx: &RunContext, model: &mut dyn Coder, goal: &str) -> Result<String> {
+    let reply = model.prompt(&prompt_for_questions(goal)).await?;
+    let mut decisions = String::new();
+    for (question, usual) in questions_in(reply.words()) {
+        let asking = cx.reporter.ask(format!("{question} [{usual}]"), true);
+        let answer = cx.meter.unless_halted(asking).await?.filter(|answer| !answer.is_empty());
+        let answer = format!("{question} {}", answer.as_deref().unwrap_or(usual));
+        decisions.push_str(&format!("Decided: {}\n\n", one_line(&answer, MAX_DECISION_CHARS)));
+    }
+    Ok(decisions)
+}
+
+/// The model may have written more than it was asked for. `prose` comes before its items.
+fn titles_only(prose: &str, answer: &str, reading: &Reading) -> Result<Checklist> {
     let lines: String = Checklist::parse(&Draft::Titles.text_of(answer), &Reading::default())?
         .items
         .iter()
@@ -70,5 +95,5 @@ fn titles_only(answer: &str, reading: &Reading) -> Result<Checklist> {
     if lines.is_empty() {
         return Err(Error::Failed(format!("the model drafted no checklist. It said: {answer}")));
     }
-    Checklist::parse(&lines, reading)
+    Checklist::parse(&format!("{prose}{lines}"), reading)
 }

@@ -12,6 +12,7 @@ use crate::plan::find::{Finder, TODO_FILE};
 use crate::plan::{Checklist, Grouping, ItemId, Reading, detect, listing};
 use crate::reporter::Reporter;
 use crate::state::{RunConfig, RunLocation, RunProgress, State};
+use crate::syntax;
 
 pub(super) async fn new_state(
     branch: &str,
@@ -50,6 +51,8 @@ pub(super) async fn new_state(
     let workspace = git.root.join(&git.prefix);
     state.config.verify_command = options.verify.clone().or_else(|| detect::verify(&workspace));
     state.config.verify_command.take_if(|command| command.trim().is_empty());
+    state.config.adopts_checks = options.verify.is_none();
+    state.config.is_new_project = syntax::is_blank(git, &state.progress.head.tree())?;
     let grouping = options.items.unwrap_or(Grouping::Auto);
     let finder = Finder { host: git.host(), workspace: &workspace, grouping };
     choose_checklist(&mut state, options, &finder, reporter).await?;
@@ -68,11 +71,13 @@ pub(super) async fn new_state(
             reporter,
         )?;
     }
-    if state.config.verify_command.is_none() && options.verify.is_none() && !options.yes {
+    let could_have_one = options.verify.is_none() && !state.config.is_new_project;
+    if state.config.verify_command.is_none() && could_have_one && !options.yes {
         let answer = reporter
             .ask("Which command verifies the project? With none, the run is unverified.", false)
             .await;
         state.config.verify_command = answer.filter(|command| !command.is_empty());
+        state.config.adopts_checks = state.config.verify_command.is_none();
     }
     if state.plan.text.is_empty() {
         state.plan = Arc::new(finder.parse("", Reading::default())?);

@@ -134,7 +134,7 @@ async fn reopen_parked(state: &mut State, options: &Options, reporter: &Reporter
     // Answers are given in the order of the report.
     let mut items = vec![Item::repair()];
     items.extend(state.plan.items.iter().filter(|item| !item.done).cloned());
-    items.push(Item::definition_of_done());
+    items.extend([Item::definition_of_done(), Item::slow_checks()]);
     let mut given = options.answers.iter().cloned();
     for item in items {
         let Some(why) = state.state_of(&item.id).need().cloned() else { continue };

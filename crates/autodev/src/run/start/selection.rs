@@ -6,7 +6,7 @@ use codeauto_core::internal::text::count;
 
 use crate::error::{Result, refuse};
 use crate::git::{CommitId, Git, Revision};
-use crate::plan::{Checklist, DEFINITION_ID, Item, ItemId, committed_plan};
+use crate::plan::{CHECKS_ID, Checklist, DEFINITION_ID, Item, ItemId, committed_plan};
 use crate::reporter::Reporter;
 use crate::state::trailers::{Reviewer, Trailers};
 use crate::state::{ItemState, QueuedChange, Review, State};
@@ -46,7 +46,7 @@ pub(super) fn queue_branches(
         let mut others = 0;
         for commit in commits {
             let Some(trailers) = Trailers::parse(&commit.message)
-                .filter(|trailers| &*trailers.item != DEFINITION_ID)
+                .filter(|trailers| ![DEFINITION_ID, CHECKS_ID].contains(&&*trailers.item))
             else {
                 others += 1;
                 continue;

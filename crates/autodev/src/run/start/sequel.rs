@@ -27,7 +27,7 @@ pub(super) fn is_all_there_is(state: &State, options: &Options, origin: &Origin)
         && options.sources.is_empty()
         && last_commit(state, origin).as_ref() == Some(&progress.head)
         && !has_new_plan
-        && is_same(&options.verify, &config.verify_command)
+        && is_same(&options.verify, &state.verify().cloned())
         && is_same(&options.done_when, &config.done_when)
 }
 
@@ -68,6 +68,10 @@ pub(super) fn go_on_from(
         reporter.note(format!("{branch} is not merged, so this run goes on from it."));
     }
     if is_unmerged && state.progress.head == earlier.progress.head {
+        if state.config.adopts_checks {
+            state.progress.adopted_verify.clone_from(&earlier.progress.adopted_verify);
+            state.progress.checks.clone_from(&earlier.progress.checks);
+        }
         state.progress.old_tests.clone_from(&earlier.progress.old_tests);
     }
     inherit_items(earlier, state, origin, is_unmerged)
