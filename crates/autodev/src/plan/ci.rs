@@ -1,10 +1,11 @@
 //! Reads a project's CI for the commands that gate a pull request.
 //!
-//! [`github`] and [`gitlab`] turn their files into [`Script`]s, and [`script`] takes those apart into
-//! commands. Nothing here runs one.
+//! [`github`] and [`gitlab`] turn their files into [`Script`]s, [`script`] takes those apart into
+//! commands, and [`purpose`] says which may be tried. Nothing here runs one.
 
 mod github;
 mod gitlab;
+mod purpose;
 mod script;
 #[cfg(test)]
 mod tests;

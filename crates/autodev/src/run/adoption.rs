@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::git::TreeId;
 use crate::plan::lockfiles::is_manifest;
 use crate::plan::{ci, detect, makefile};
-use crate::state::checks::{ProjectCheck, When};
+use crate::state::checks::{Brought, ProjectCheck, When};
 use crate::state::results::{TestOutcome, TestResults};
 use crate::state::{Phase, RunEvent};
 use crate::syntax;
@@ -20,14 +20,6 @@ use crate::workspace::Workspace;
 /// A check is slow if it takes this share of the time that a check may take, which is usually a minute.
 const SLOW_SHARE: f64 = 1.0 / 30.0;
 const NOT_FOUND: Exit = Exit::Code(127);
-
-/// What an item's change adds to the run's checks.
-#[derive(Clone, Default)]
-pub(super) struct Brought {
-    /// `None` if the run has one already.
-    pub(super) verify: Option<String>,
-    pub(super) checks: Vec<ProjectCheck>,
-}
 
 /// Tries CI's commands on `base`, once for a run.
 pub(super) async fn adopt_at_start(
@@ -56,15 +48,20 @@ pub(super) async fn adopt_at_start(
     }
     let mut checks = Checks::new(cx, workspace);
     checks.phase = Phase::Baseline;
-    let mut found = Vec::new();
-    for command in commands {
+    let mut found: Vec<ProjectCheck> = Vec::new();
+    for mut command in commands {
         let when = match command.obstacle {
             _ if Some(&command.text) == state.verify() => continue,
             Some(reason) => When::Never(reason),
             None if !cx.config.adopts_checks => {
                 When::Never("you have named the verify command".to_owned())
             }
-            None => try_out(cx, &mut checks, base, &command.text).await?,
+            None => {
+                let earlier = found
+                    .last()
+                    .filter(|it| it.source == command.source && !matches!(it.when, When::Never(_)));
+                try_alone_or_after(cx, &mut checks, base, &mut command.text, earlier).await?
+            }
         };
         found.push(ProjectCheck { command: command.text, source: command.source, when });
     }
@@ -118,7 +115,9 @@ pub(super) async fn find_brought(task: &mut Task<'_>, checks: &mut Checks<'_>) -
             brought.checks.push(ProjectCheck { command, source: String::new(), when });
         }
     }
-    for command in of_ci.into_iter().filter(|command| !known.contains(&command.text)) {
+    let is_known =
+        |text: &str| known.iter().any(|it| it == text || it.ends_with(&format!("(\n{text}\n)")));
+    for command in of_ci.into_iter().filter(|command| !is_known(&command.text)) {
         let when = match command.obstacle {
             Some(reason) => When::Never(reason),
             None => try_out(cx, checks, attempt, &command.text).await?,
@@ -136,6 +135,28 @@ fn own_commands(workspace: &Workspace) -> Vec<(String, bool)> {
     suites.chain(detect::linters(&folder).into_iter().map(|command| (command, false))).collect()
 }
 
+/// A step may look at what the one before it has built. It then becomes one command with that, so that each
+/// check can be run by itself.
+async fn try_alone_or_after(
+    cx: &RunContext,
+    checks: &mut Checks<'_>,
+    tree: &TreeId,
+    command: &mut String,
+    earlier: Option<&ProjectCheck>,
+) -> Result<When> {
+    let alone = try_out(cx, checks, tree, command).await?;
+    let (When::Never(_), Some(earlier)) = (&alone, earlier) else { return Ok(alone) };
+    // Within `&&`, a shell would pass over a script's `set -e`.
+    let both = format!("set -e\n(\n{}\n)\n(\n{command}\n)", earlier.command);
+    match try_out(cx, checks, tree, &both).await? {
+        When::Never(_) => Ok(alone),
+        when => {
+            *command = both;
+            Ok(when)
+        }
+    }
+}
+
 async fn try_out(
     cx: &RunContext,
     checks: &mut Checks<'_>,
@@ -143,6 +164,7 @@ async fn try_out(
     command: &str,
 ) -> Result<When> {
     cx.reporter.note(format!("  Trying `{}`.", one_line(command, 100)));
+    checks.workspace.check_out_files(tree)?;
     let run = checks.run(tree, command).await?;
     let CheckRun { result, tree_after, .. } = &run;
     let limit = cx.config.verify_timeout_seconds;

@@ -107,6 +107,14 @@ impl CheckRunner for Checks<'_> {
         }
         let mut run = self.run_once(tree, command).await?;
         self.keep_what_is_generated(tree, &mut run).await?;
+        // It may have failed on what an earlier step has built, so those have to run again before it does.
+        if !run.result.has_passed() {
+            let is_step = |other: &Trial| {
+                other.tree == *tree
+                    && Some(&other.command) != self.workspace.commands.verify.as_ref()
+            };
+            self.passes.retain(|other, pass| pass.is_none() || !is_step(other));
+        }
         self.note(trial, &run);
         Ok(run)
     }

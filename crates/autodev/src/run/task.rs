@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use codeauto_core::internal::text::one_line;
 
-use super::adoption::Brought;
 use super::context::RunContext;
 use super::hidden_tests::HiddenTests;
 use super::waiting_tests::WaitingTests;
@@ -15,7 +14,7 @@ use crate::git::{CommitId, Git, Revision, TreeId};
 use crate::plan::scope::Scope;
 use crate::plan::{CHECKS_ID, Evidence, Item};
 use crate::reporter::Tone;
-use crate::state::checks::{self, When};
+use crate::state::checks::{self, Brought, When};
 use crate::state::{
     Baseline, Decision, Landed, NeedsUser, QueuedChange, Review, RunEvent, State, Used,
 };

@@ -25,6 +25,14 @@ pub(crate) enum When {
     Never(String),
 }
 
+/// What an item's change adds to the run's checks.
+#[derive(Clone, Default)]
+pub(crate) struct Brought {
+    /// `None` if the run has one already.
+    pub(crate) verify: Option<String>,
+    pub(crate) checks: Vec<ProjectCheck>,
+}
+
 /// The commands of those that run at this time.
 pub(crate) fn commands<'a>(
     checks: impl IntoIterator<Item = &'a ProjectCheck>,

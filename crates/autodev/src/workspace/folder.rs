@@ -43,7 +43,7 @@ pub(crate) struct Workspace {
     last_commit: TreeCommit,
     installer: Installer,
     launcher: Launcher,
-    /// The tree on which the last check has passed, if nothing has been checked out since.
+    /// The tree on which the last steps have run, if nothing has been checked out since.
     passed_on: Option<TreeId>,
     /// Until the first checkout, the files are as the last run left them, and the user may edit them.
     is_as_left: bool,
@@ -403,8 +403,9 @@ impl CheckRunner for Workspace {
         let writes = self.writes()?;
         let tree_after = self.files.tree().clone();
         let is_step = self.commands.verify.as_deref() != Some(command);
-        self.passed_on =
-            (is_step && result.has_passed() && tree_after == *tree).then(|| tree.clone());
+        // A step that fails on what the earlier ones have built must find that again when it is retried.
+        let is_kept = is_step && (result.has_passed() || is_next_step);
+        self.passed_on = (is_kept && tree_after == *tree).then(|| tree.clone());
         Ok(CheckRun { result, tree_after, is_flaky: false, writes })
     }
 

@@ -131,6 +131,7 @@ impl Reader<'_> {
             script.folder =
                 expand(&setting("working-directory").unwrap_or_default(), job, &script.variables);
             let is_bash = setting("shell")
+                .map(|shell| expand(&shell, job, &[]))
                 .is_none_or(|shell| shell.starts_with("bash") || shell.starts_with("sh"));
             let obstacles = [
                 (
@@ -153,7 +154,7 @@ impl Reader<'_> {
             if let Some(action) = files.iter().find_map(|file| read_yaml(self.root, file).ok()) {
                 self.add_steps(&action["runs"]["steps"], of_job, levels, depth + 1);
             }
-        } else if super::script::is_named_as_check(uses) && !uses.contains("setup") {
+        } else if super::purpose::is_named_as_check(uses) && !uses.contains("setup") {
             self.scripts.push(Script {
                 source: of_job.source.clone(),
                 ..Script::unread(uses, "it is an action, which only GitHub runs")
@@ -167,7 +168,7 @@ fn obstacle_of_job(job: &Value) -> Option<&'static str> {
     let has_linux = job["strategy"].to_string().contains("ubuntu");
     if !job["environment"].is_null() || job["permissions"]["id-token"] == "write" {
         Some("its job deploys")
-    } else if (systems.contains("windows") || systems.contains("macos")) && !has_linux {
+    } else if systems.contains("windows") && !has_linux {
         Some("its job is for another system")
     } else {
         obstacle_of_step(job)

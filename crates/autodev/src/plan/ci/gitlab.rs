@@ -32,6 +32,9 @@ pub(super) fn scripts(root: &Path) -> Vec<Script> {
                 text_of(value).or_else(|| text_of(&value["value"])).filter(|it| !it.contains('$'));
             script.variables.extend(value.map(|value| (name.clone(), value)));
         }
+        if !job["trigger"].is_null() {
+            scripts.push(Script::unread(name, "it starts another pipeline"));
+        }
         let mut lines = Vec::new();
         if !job["script"].is_null() {
             add_lines(&job["before_script"], &pipeline, 0, &mut lines);

@@ -23,7 +23,8 @@ jobs:
       - uses: golangci/golangci-lint-action@v6
       - run: |
           python -m pip install --upgrade pip
-          npm ci
+          npm ci && npx playwright install && dotnet test -c Release
+          bandit . || true
           ruff check .   # style
           npm run test:${{ matrix.suite }}
       - name: Migrations
@@ -49,6 +50,8 @@ jobs:
 fn a_workflow_gives_its_checks_and_a_reason_for_each_other_command() {
     let expected = [
         "golangci/golangci-lint-action@v6 # it is an action, which only GitHub runs",
+        "dotnet test -c Release",
+        "bandit . || true # CI lets it fail",
         "ruff check .   # style",
         "npm run test:unit",
         "export MODE='a b' && cd server && ./manage.py makemigrations --check",

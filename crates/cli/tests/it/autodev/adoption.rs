@@ -175,3 +175,13 @@ fn a_slow_check_runs_on_the_final_commit_and_its_failure_goes_back() {
     assert_eq!(project.read("src/one"), "fine\n");
     audit(&project);
 }
+
+#[test]
+fn a_check_that_needs_what_the_step_before_has_built_still_counts() {
+    let steps = ["sh -c 'mkdir -p out; cp src/* out'", "test $(cat out/* | wc -l) -lt 3"];
+    let mut project = with_workflow(ONE_ITEM, &steps);
+    let _server = project.use_server(model(|_, _| shell("seq 9 > src/long")));
+    let text = project.run(&["autodev", "run", "--yes"]).exited(3).stdout;
+    assert_has(&text, &["failed (exit code 1)"]);
+    assert_eq!(report(&project)["done"], 0);
+}
