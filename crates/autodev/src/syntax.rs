@@ -41,6 +41,7 @@ pub(crate) use self::old_tests::{OldTests, is_same_code};
 pub(crate) use self::outline::RustFile;
 use self::renames::Renames;
 pub(crate) use self::settings::is_setting;
+use crate::app::is_page_source;
 use crate::error::Result;
 use crate::git::{Change, Git, TreeId, trees};
 
@@ -144,9 +145,10 @@ pub(crate) fn has_tests(git: &Git, tree: &TreeId) -> Result<bool> {
     Ok(trees::files(git, tree)?.iter().any(|file| may_hold_tests(&file.path)))
 }
 
-/// Whether the tree has no program yet.
+/// Whether the tree has neither a program nor a page yet.
 pub(crate) fn is_blank(git: &Git, tree: &TreeId) -> Result<bool> {
-    Ok(!trees::files(git, tree)?.iter().any(|file| Language::of(&file.path).is_program()))
+    let is_work = |path: &str| Language::of(path).is_program() || is_page_source(path);
+    Ok(!trees::files(git, tree)?.iter().any(|file| is_work(&file.path)))
 }
 
 /// Each weakening from one tree to the other, and how to run the old tests on the new code.

@@ -12,9 +12,11 @@ use std::time::Duration;
 
 use anstyle::Style;
 use codeauto_autodev::Tone;
+use codeauto_core::internal::browser::Step;
 use codeauto_core::internal::text::{clip, count, one_line};
 use codeauto_core::internal::todos::{Status, Todo};
 use codeauto_core::{ProviderError, ToolCall, ToolResult};
+use serde::Deserialize;
 
 pub use self::approval::{approval_options, approval_preview, approval_reasons};
 pub use self::diff::{diff, numbered_diff};
@@ -55,6 +57,9 @@ impl Span {
 
 /// The argument that says most about a call.
 pub fn describe_call(call: &ToolCall) -> String {
+    if let Ok(steps) = Vec::<Step>::deserialize(&call.input["steps"]) {
+        return one_line(&Vec::from_iter(steps.iter().map(Step::to_string)).join(", "), 100);
+    }
     let named = [
         "command",
         "pattern",

@@ -173,7 +173,7 @@ pub(crate) fn built_in(env: &Env, task: impl Tool) -> Toolbox {
     tools.add(ask_user::AskUser);
     tools.add(web_fetch::WebFetch);
     tools.add(web_search::WebSearch);
-    tools.add(browser::BrowserTool::new(env.shell.sandbox.seal().is_some()));
+    tools.add(browser::BrowserTool::new(env));
     tools.add(task);
     tools.add(load_skill::LoadSkill);
     tools.add(todos::TodoCreate);

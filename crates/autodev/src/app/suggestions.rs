@@ -106,7 +106,7 @@ fn of_launch_file(file: &Path) -> Vec<Service> {
 
 fn of_procfile(file: &Path) -> Vec<Service> {
     let text = read_text(file).ok().flatten().unwrap_or_default();
-    let lines = text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
+    let lines = text.split(['\n', '\r']).map(str::trim).filter(|line| !line.starts_with('#'));
     let processes = Vec::from_iter(lines.filter_map(|line| line.split_once(':')));
     let named = |wanted: &str| {
         let found = processes.iter().find(|(name, _)| name.trim().eq_ignore_ascii_case(wanted));

@@ -218,13 +218,10 @@ async fn dead_button(
             && !is_old(name)
             && new.matches(&label).count() > old.matches(&label).count()
     };
-    let mut tried = BTreeSet::from_iter(working.iter().map(|name| (*name).clone()));
     for (name, walk) in untried.iter().filter(|(name, _)| is_new(name)).take(MAX_BUTTONS_TRIED) {
-        if !tried.insert((*name).clone()) {
-            continue;
-        }
+        let is_dead = |played: &Played| played.failure.is_none() && !played.working.contains(*name);
         let played = runner.play(tree, walk, true).await?;
-        if played.failure.is_none() && !played.working.contains(*name) {
+        if is_dead(&played) && !is_dead(&runner.play(base, walk, false).await?) {
             return Ok(Some(Rejection::DeadButton {
                 name: (*name).clone(),
                 details: played.details,

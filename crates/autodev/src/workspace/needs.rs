@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use codeauto_core::internal::is_secret;
 use codeauto_core::internal::seal::Needs;
 use codeauto_core::internal::shell::simple_commands;
 
@@ -64,9 +65,14 @@ fn add_objects(objects: &Path, readable: &mut Vec<PathBuf>) {
     }
 }
 
-/// The files that a command of the user's own names by their whole path, such as an interpreter.
+/// The files that a command of the user's own names by their whole path, such as an interpreter. The coder
+/// can read them too, so one that looks secret has to be listed in the settings.
 pub(crate) fn files_named_in(script: &str, repo: &RunRepo) -> Vec<PathBuf> {
     let words = simple_commands(script).into_iter().flatten();
     let named = words.filter(|word| word.starts_with('/') || word.starts_with("~/"));
-    named.map(|word| repo.git.host().absolute(word)).filter(|path| path.is_file()).collect()
+    let host = repo.git.host();
+    named
+        .map(|word| host.absolute(word))
+        .filter(|path| path.is_file() && !is_secret(path, host))
+        .collect()
 }

@@ -205,7 +205,7 @@ fn kind(call: &ToolCall) -> ToolKind {
         "write_file" | "modify_file" | "edit_file" | "patch_file" => ToolKind::Edit,
         "grep_files" | "web_search" => ToolKind::Search,
         "run_command" | "background_tasks" => ToolKind::Execute,
-        "web_fetch" => ToolKind::Fetch,
+        "browser" | "web_fetch" => ToolKind::Fetch,
         "task" | "todo_create" | "todo_update" | "todo_list" => ToolKind::Think,
         _ => ToolKind::Other,
     }

@@ -165,7 +165,7 @@ pub struct Run {
     /// What an item is: headings or boxes [default: a heading that names a task or story, else a box]
     #[arg(long, value_name = "KIND", value_parser = parse_grouping)]
     items: Option<Grouping>,
-    /// What the work is for. Without a checklist, the model drafts one from it
+    /// What the work is for. Without a checklist, the model drafts one from it. An empty folder becomes a repository
     #[arg(long, value_name = "TEXT")]
     goal: Option<String>,
     /// continue the unfinished run, or reset: start a new one and keep the old branch

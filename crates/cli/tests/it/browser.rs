@@ -86,3 +86,19 @@ fn without_a_browser_the_model_hears_how_to_get_one() {
         results_of(&mut project(), [("browser", json!({"steps": [{"open": "localhost:9"}]}))]);
     assert_has(&results[0], &["No browser is installed", "apt install chromium"]);
 }
+
+#[test]
+fn a_rule_that_denies_the_web_denies_the_browser() {
+    for rule in ["WebFetch", "WebFetch(domain:example.invalid)", "browser"] {
+        let mut project = project();
+        project.write(
+            "~/.codeauto/settings.json",
+            json!({"permissions": {"deny": [rule]}}).to_string(),
+        );
+        let results = results_of(
+            &mut project,
+            [("browser", json!({"steps": [{"open": "example.invalid"}]}))],
+        );
+        assert_has(&results[0], &["denies it"]);
+    }
+}

@@ -74,7 +74,10 @@ pub fn read_in_any_case<T: DeserializeOwned>(path: &Path, name: &str) -> Result<
 pub fn parse_in_any_case<T: DeserializeOwned>(bytes: &[u8], name: &str) -> Result<T, String> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
     let value = jsonc_parser::parse_to_serde_value(&text, &options());
-    let value = value.map_err(|error| syntax_error(Path::new(name), &error).to_string())?;
+    let value: Value = value.map_err(|error| syntax_error(Path::new(name), &error).to_string())?;
+    if !matches!(value, Value::Object(_)) {
+        return Err(not_an_object(Path::new(name)).to_string());
+    }
     serde_path_to_error::deserialize(with_lower_keys(value))
         .map_err(|error| format!("{name}: {error}"))
 }

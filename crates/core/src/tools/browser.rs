@@ -11,13 +11,17 @@ use super::{Tool, ToolContext, ToolError, ToolOutput, as_image};
 use crate::base::address::{host_of, is_private, is_private_host};
 use crate::base::text::{clip, fenced};
 use crate::browser::{self, APP_VARIABLE, Browser, Failure, Filter, Step, WrittenStep};
+use crate::env::Env;
 use crate::permissions::{Effect, Verdict};
+use crate::seal::Seal;
 use crate::web;
 
 /// It starts no browser until it is first called.
 pub(super) struct BrowserTool {
-    /// The seal keeps the browser from all that it could harm, so even a reviewer may click.
-    is_sealed: bool,
+    /// In a run, pages belong to an application that is thrown away, so even a reviewer may click.
+    is_in_run: bool,
+    /// The address of that application, which needs no permission.
+    application: Option<Url>,
     browser: tokio::sync::Mutex<Option<Browser>>,
     /// The origins that the model has opened with permission.
     opened: Arc<Mutex<BTreeSet<String>>>,
@@ -33,16 +37,23 @@ pub(super) struct Args {
 }
 
 impl BrowserTool {
-    pub(super) fn new(is_sealed: bool) -> Self {
-        Self { is_sealed, browser: Default::default(), opened: Arc::default() }
+    pub(super) fn new(env: &Env) -> Self {
+        let application =
+            env.host.variable(APP_VARIABLE).and_then(|address| Url::parse(address).ok());
+        let origins = application.iter().map(|url| url.origin().ascii_serialization()).collect();
+        Self {
+            is_in_run: application.is_some() || env.shell.sandbox.seal().is_some(),
+            application,
+            browser: Default::default(),
+            opened: Arc::new(Mutex::new(origins)),
+        }
     }
 
     async fn start(&self, context: &ToolContext) -> Result<Browser, String> {
         let host = &context.env.host;
         let missing = || format!("No browser is installed. Tell the user: {}", browser::HOW_TO_GET);
         let program = browser::find(host).ok_or_else(missing)?;
-        let base = host.variable(APP_VARIABLE).and_then(|address| Url::parse(address).ok());
-        Browser::start(&program, &context.env.shell, base).await
+        Browser::start(&program, &context.env.shell, self.application.clone()).await
     }
 
     /// A page must not lead where the model could not go unasked, such as to the user's own network.
@@ -63,14 +74,15 @@ impl BrowserTool {
         browser: &mut Browser,
         context: &ToolContext,
     ) -> Result<Vec<String>, Failure> {
-        if !self.is_sealed {
+        let is_sealed = context.env.shell.sandbox.seal().is_some_and(Seal::is_whole);
+        if !is_sealed {
             browser.filter(self.filter(context)).await?;
         }
         let mut remarks = Vec::new();
         for (index, step) in steps.iter().enumerate() {
             // A path stays on the site that is open, and the gate has seen any whole address.
             if let Some(url) = browser::destination(step, None) {
-                if !self.is_sealed
+                if !is_sealed
                     && leads_to_private(&url, context).await
                     && !is_private_host(&host_of(&url))
                 {
@@ -107,10 +119,13 @@ impl Tool for BrowserTool {
 
     fn effects(&self, args: &Args) -> Vec<Effect> {
         let addresses = args.steps.iter().filter_map(|step| browser::destination(step, None));
-        let mut effects = Vec::from_iter(addresses.map(|url| Effect::fetch(&url)));
+        let is_elsewhere =
+            |url: &Url| self.application.as_ref().is_none_or(|own| own.origin() != url.origin());
+        let mut effects =
+            Vec::from_iter(addresses.filter(is_elsewhere).map(|url| Effect::fetch(&url)));
         let acts =
             |step: &Step| matches!(step, Step::Click(_) | Step::Type { .. } | Step::Press(_));
-        if !self.is_sealed && args.steps.iter().any(acts) {
+        if !self.is_in_run && args.steps.iter().any(acts) {
             effects.push(Effect::Other);
         }
         effects
@@ -121,7 +136,7 @@ impl Tool for BrowserTool {
     }
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        if !self.is_sealed && !context.env.shell.sandbox.has_network() {
+        if !self.is_in_run && !context.env.shell.sandbox.has_network() {
             return Err("The network is turned off.".into());
         }
         let mut slot = self.browser.lock().await;

@@ -107,6 +107,22 @@ fn a_button_that_does_nothing_gets_no_tick_whatever_its_walk() {
 }
 
 #[test]
+fn without_the_seal_a_coder_opens_the_application_and_no_other_port() {
+    let Some(mut project) = site(ONE_ITEM) else { return };
+    project.set("CODEAUTO_SANDBOX", "off");
+    let other = codeauto_testkit::Site::new(|_| ("200 OK".to_owned(), Vec::new()));
+    let server = project.serve([
+        call("browser", json!({"steps": [{"open": other.url}]})),
+        call("browser", json!({"steps": [{"open": "/"}, {"type": "Ada", "into": "Name"}]})),
+        shell(MUL),
+        say("Done."),
+    ]);
+    run(&project, &[]).exited(0);
+    assert_has(&server.last_request().results()[1], &["textbox \"Name\" = \"Ada\""]);
+    assert!(other.heads().is_empty());
+}
+
+#[test]
 fn buttons_that_leave_no_trace_in_the_page_are_not_taken_for_dead() {
     let Some(mut project) = site(ONE_ITEM) else { return };
     let html = r#"<button onclick="print()">Print</button><button onclick="alert(1)">Warn</button>

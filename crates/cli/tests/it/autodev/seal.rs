@@ -123,7 +123,7 @@ fn no_route_is_open_to_any_command_and_each_is_without_the_sandbox() {
 
         let flags = [
             "--worktree",
-            "--setup=bash probe.sh setup",
+            "--setup=bash probe.sh setup ~/.npmrc",
             "--verify=bash probe.sh check; sh check.sh",
         ];
         for coder in ["--coder=codeauto", "--coder=cmd:~/coder"] {
