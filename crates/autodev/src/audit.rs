@@ -25,10 +25,13 @@ use crate::plan::{Evidence, ItemId};
 use crate::reporter::Reporter;
 use crate::state::{Landed, Survivor};
 use crate::thread::on_own_thread;
+use crate::workspace::INCLUDE_FILE;
 
 /// Where a branch may have started, if the user does not say.
 const USUAL_BASES: [&str; 6] =
     ["origin/HEAD", "origin/main", "origin/master", "main", "master", "HEAD"];
+const LOCAL_BASES: [&str; 2] = ["refs/heads/main", "refs/heads/master"];
+const ITEM_COMMITS: &str = "--grep=^Autodev-Item: ";
 
 #[derive(Debug, Clone, Default)]
 pub struct AuditOptions {
@@ -144,6 +147,12 @@ async fn audit_here(
         reporter.clone(),
         interrupt,
     )?;
+    if origin.file(INCLUDE_FILE).exists() {
+        reporter.warn(format!(
+            "An audit runs the branch's commands, so it gets none of the files that {INCLUDE_FILE} lists. \
+             If the checks need one, have --setup make it, as with cp .env.example .env."
+        ));
+    }
     let own_git = workspace.repo.git.clone();
     let mut replay = Replay::new(&own_git, options, branch, workspace);
     let mut notes = replay.learn_baseline().await?;
@@ -197,13 +206,20 @@ async fn judge_ticks(
 fn find_base(git: &Git, tip: &CommitId) -> Result<CommitId> {
     let mut forks = USUAL_BASES.iter().filter_map(|other| git.merge_base(other, tip));
     let before_first_item = || {
-        let items = git.try_run(&["rev-list", "--topo-order", "--grep=^Autodev-Item: ", tip])?;
+        let items = git.try_run(&["rev-list", "--topo-order", ITEM_COMMITS, tip])?;
         git.resolve(&format!("{}^", items.lines().last()?))
     };
-    match forks.find(|fork| fork != tip).or_else(before_first_item) {
-        Some(base) => Ok(base),
-        None => refuse("it is not clear where the branch started. Name that commit with --base."),
+    let Some(mut base) = forks.find(|fork| fork != tip).or_else(before_first_item) else {
+        return refuse("it is not clear where the branch started. Name that commit with --base.");
+    };
+    // The user's own main branch may have commits that they have not pushed.
+    for fork in LOCAL_BASES.iter().filter_map(|other| git.merge_base(other, tip)) {
+        let items = git.run(&["rev-list", ITEM_COMMITS, &format!("{base}..{fork}")])?;
+        if fork != *tip && git.is_ancestor(&base, &fork) && items.is_empty() {
+            base = fork;
+        }
     }
+    Ok(base)
 }
 
 impl Finding {

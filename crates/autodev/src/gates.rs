@@ -445,7 +445,9 @@ async fn weak_evidence(
         let tree = &accepted.tree;
         let runs = &accepted.runs;
         let rewritten = &landed.rewritten_tests.clone();
-        let claim = Claim { base, tree, changes: &changes, runs, baseline, rewritten, rules };
+        let walks = &accepted.seen.walks;
+        let claim =
+            Claim { base, tree, changes: &changes, runs, baseline, rewritten, walks, rules };
         let needing = proof::prove(git, &claim, landed, runner).await?;
         accepted.fails_without = needing.is_some();
         accepted.tests_that_need_it = needing.unwrap_or_default();

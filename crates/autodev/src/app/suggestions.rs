@@ -7,12 +7,12 @@ use codeauto_core::internal::config_file;
 use codeauto_core::internal::user_file::read_text;
 use regex::Regex;
 use serde_json::Value;
+use walkdir::{DirEntry, WalkDir};
 
 use super::services::{SERVICES_FILE, Service, Services};
+use crate::git::names;
 use crate::plan::detect;
 
-const COMPOSE_FILES: [&str; 4] =
-    ["compose.yaml", "compose.yml", "docker-compose.yaml", "docker-compose.yml"];
 /// The servers that do not go by `PORT`, each with the port that it takes.
 const OWN_PORTS: [(&str, u16); 6] = [
     ("vite", 5173),
@@ -49,13 +49,20 @@ pub(crate) fn suggest(folder: &Path) -> Option<(&'static str, String)> {
 
 /// What the user can do, if the project starts its services with Docker.
 pub(crate) fn compose_advice(folder: &Path) -> Option<String> {
-    let file = COMPOSE_FILES.iter().find(|name| folder.join(name).is_file())?;
+    let near = WalkDir::new(folder).max_depth(2).sort_by_file_name().into_iter().flatten();
+    let found = near.filter(|entry| is_compose_file(&entry.file_name().to_string_lossy()));
+    let file = names::of_path(folder, found.min_by_key(DirEntry::depth)?.path())?;
     Some(format!(
         "{file} is not started, because Docker's socket is outside the sandbox. If the checks need it, you have three choices. \
          Install those programs and name them in {SERVICES_FILE}, so that each workspace gets its own. \
          Or start it yourself and list its ports in sandboxHosts, as in \"localhost:5432\", so that all workspaces share it. \
          Or set CODEAUTO_SANDBOX=off, which opens all of this machine to the run."
     ))
+}
+
+fn is_compose_file(name: &str) -> bool {
+    let is_yaml = name.ends_with(".yml") || name.ends_with(".yaml");
+    is_yaml && name.trim_start_matches("docker-").starts_with("compose.")
 }
 
 fn serving(name: &str, command: String, port: u16) -> Service {

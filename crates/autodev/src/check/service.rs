@@ -15,6 +15,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// For one that was killed a moment ago to give up its port, and for one that is stopped to end.
 const GRACE: Duration = Duration::from_secs(1);
 const MAX_LOG_LINES: usize = 40;
+const MAX_STARTUP_LINES: usize = 5;
 
 /// Where and how the commands of a service run.
 pub(super) struct Surroundings<'a> {
@@ -28,6 +29,8 @@ pub(super) struct Process {
     /// `None` until it is started.
     tree: Option<ProcessTree>,
     log: Capture,
+    /// What it had printed when it was ready. Most of that explains no later failure.
+    startup_log: String,
 }
 
 impl Surroundings<'_> {
@@ -47,7 +50,12 @@ impl Surroundings<'_> {
 impl Process {
     /// `spill` takes a log that is too long to keep in memory.
     pub(super) fn new(service: &Service, spill: &Path) -> Self {
-        Self { name: service.name.clone(), tree: None, log: Capture::new(spill.to_owned()) }
+        Self {
+            name: service.name.clone(),
+            tree: None,
+            log: Capture::new(spill.to_owned()),
+            startup_log: String::new(),
+        }
     }
 
     /// Returns once it is ready and seeded. The error is a sentence.
@@ -59,7 +67,10 @@ impl Process {
     ) -> Result<(), String> {
         let mut awaited = String::new();
         let problem = match timeout(limit, self.get_ready(service, place, &mut awaited)).await {
-            Ok(Ok(())) => return Ok(()),
+            Ok(Ok(())) => {
+                self.startup_log = self.log.text();
+                return Ok(());
+            }
             Ok(Err(error)) => error.to_string(),
             Err(_) => format!("is not ready after {limit:?}: {awaited}"),
         };
@@ -123,8 +134,10 @@ impl Process {
     /// The end of what it has printed, with a heading. Empty if it has printed nothing.
     pub(super) fn log(&self) -> String {
         let text = self.log.text();
+        let later = text.strip_prefix(&self.startup_log).unwrap_or(&text);
+        let shown = MAX_LOG_LINES.min(later.lines().count() + MAX_STARTUP_LINES);
         let lines = Vec::from_iter(text.trim().lines());
-        match &lines[lines.len().saturating_sub(MAX_LOG_LINES)..] {
+        match &lines[lines.len().saturating_sub(shown)..] {
             [] => String::new(),
             last => format!("\nThe log of the service {} ends:\n{}", self.name, last.join("\n")),
         }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use super::pages::OwnWalk;
 use crate::check::{CheckRunner, CommandResult, Experiment};
 use crate::error::Result;
 use crate::git::{Git, TreeId, file_name, trees};
@@ -41,6 +42,8 @@ pub(super) struct Witness<'a> {
     pub(super) only_need_names: bool,
     /// The test files to run, or none for all.
     pub(super) only: &'a [String],
+    /// They may guard a line that the check does not.
+    pub(super) walks: &'a [OwnWalk],
 }
 
 #[derive(Default)]
@@ -107,6 +110,7 @@ pub(super) async fn mutate(
             Fate::Unknown => continue,
             Fate::Noticed => {}
             Fate::Survived if settled.contains(&(&target.path, line)) => {}
+            Fate::Survived if breaks_a_walk(&broken, witness.walks, runner).await? => {}
             Fate::Survived => mutation.survivors.push(Survivor { path, line, fault }),
             Fate::Killed(tests) => {
                 mutation.is_killed = true;
@@ -118,6 +122,19 @@ pub(super) async fn mutate(
         settled.insert((&target.path, mutant.line));
     }
     Ok(mutation)
+}
+
+async fn breaks_a_walk(
+    broken: &TreeId,
+    walks: &[OwnWalk],
+    runner: &mut impl CheckRunner,
+) -> Result<bool> {
+    for own in walks {
+        if runner.play(broken, &own.walk, false).await?.failure.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// The best mutant of each line comes before the second best of any, and the files take turns.
@@ -196,6 +213,7 @@ mod tests {
             unseen,
             only_need_names: true,
             only: &[],
+            walks: &[],
         };
         for (message, kills) in
             [("src/calc.py:3: TypeError", false), ("test_calc.py:3: AssertionError", true)]

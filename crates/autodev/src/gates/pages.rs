@@ -17,6 +17,7 @@ const MAX_BUTTONS_TRIED: usize = 8;
 #[derive(Clone)]
 pub(crate) struct OwnWalk {
     pub(crate) path: String,
+    pub(super) walk: Walk,
     pub(crate) before: Played,
     pub(crate) after: Played,
 }
@@ -116,7 +117,12 @@ pub(super) async fn walk_pages(
     }
     for (path, (walk, after)) in own.into_iter().zip(&passed) {
         let before = runner.play(base, walk, false).await?;
-        seen.walks.push(OwnWalk { path: path.clone(), before, after: after.clone() });
+        seen.walks.push(OwnWalk {
+            path: path.clone(),
+            walk: walk.clone(),
+            before,
+            after: after.clone(),
+        });
     }
     Ok(match dead_button(git, ends, changes, &passed, &seen, runner).await? {
         Some(rejection) => Err(rejection),

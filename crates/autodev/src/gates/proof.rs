@@ -2,6 +2,7 @@
 //! if a test fails without its change, and fails again when the change is broken on purpose.
 
 use super::mutation::{Target, Witness, mutate};
+use super::pages::OwnWalk;
 use super::{Rules, product};
 use crate::app::is_walk;
 use crate::check::{CheckRunner, CommandResult, Experiment};
@@ -22,6 +23,7 @@ pub(super) struct Claim<'a> {
     pub(super) baseline: &'a Baseline,
     /// The files in which it has changed existing tests.
     pub(super) rewritten: &'a [String],
+    pub(super) walks: &'a [OwnWalk],
     pub(super) rules: &'a Rules,
 }
 
@@ -43,6 +45,7 @@ pub(super) async fn prove(
     let mut reason = match &runs[..] {
         _ if landed.is_flaky => "a check is flaky, so its failure would show nothing",
         _ if parts.others.is_empty() => "nothing but tests changed",
+        [] if !claim.walks.is_empty() => "its walks pass without the change too",
         [] => "it has no check of its own, and adds no test that a check runs",
         _ => "its checks pass without the change too",
     };
@@ -103,6 +106,7 @@ pub(super) async fn prove(
                 unseen,
                 only_need_names: !has_failed,
                 only: &only,
+                walks: claim.walks,
             };
             let mutation = mutate(git, claim.tree, &code.targets, &witness, runner).await?;
             test = mutation.killer;

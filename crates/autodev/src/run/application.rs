@@ -94,7 +94,8 @@ pub(super) fn instructions(cx: &RunContext, services: &Services) -> String {
     let mut lines = Vec::new();
     if !services.all.is_empty() {
         lines.push(format!(
-            "The services of {SERVICES_FILE} run during your turn, and start anew with empty data for each check and walk. Commands have their addresses as NAME_URL."
+            "The services of {SERVICES_FILE} run during your turn, and start anew with empty data for each check and walk. Commands have their addresses as NAME_URL. \
+             They may go on with the code that they were started with, until you restart them with the tool services, if you have it."
         ));
     } else if cx.config.is_new_project {
         lines.push(format!(
@@ -103,6 +104,9 @@ pub(super) fn instructions(cx: &RunContext, services: &Services) -> String {
              A service is ready when its port is open, and its command \"ready\" passes if it has one. A command \"seed\" runs then. \
              It gets PORT, and in SERVICE_DATA an empty folder for its data. All commands get each url as NAME_URL."
         ));
+        if codeauto_sys::is_root() {
+            lines.push("Commands run as root, and cannot become another user. Put `unshare -U` before a program that refuses root, as initdb and postgres do.".to_owned());
+        }
     } else {
         return String::new();
     }
@@ -110,7 +114,7 @@ pub(super) fn instructions(cx: &RunContext, services: &Services) -> String {
         lines.push(format!(
             "If the item changes what a page shows or does, add a walk: a file such as walks/NAME{WALK_ENDING}, with steps as the browser tool takes them.\n\
              {{\"steps\": [{{\"open\": \"/\"}}, {{\"type\": \"Milk\", \"into\": \"Title\"}}, {{\"click\": \"button \\\"Add\\\"\"}}, {{\"expect\": \"1 note\"}}, {{\"expectNo\": \"No notes\"}}]}}\n\
-             It uses what the item brings, as a person would, and ends where that shows. It should fail without your change. Other steps are {{\"press\": \"Enter\"}} and {{\"width\": 390}}. \
+             It uses what the item brings, as a person would, and ends where that shows. It should fail without your change, unless that is only one of style. Other steps are {{\"press\": \"Enter\"}} and {{\"width\": 390}}. \
              Each walk starts logged out, and is played again for every later item, so expect only what is meant to stay. Earlier walks are tests, and must pass as they are."
         ));
     }

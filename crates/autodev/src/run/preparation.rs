@@ -42,7 +42,7 @@ pub(super) async fn prepare(
         }
         if let Some(names) = &withheld {
             return refuse(format!(
-                "verify fails without {names}, which {INCLUDE_FILE} lists. To have that copied, run codeauto trust, or leave out --yes and agree."
+                "verify fails without {names}, which {INCLUDE_FILE} lists. To have that copied, run codeauto trust, or agree when you are asked, at a terminal and without --yes."
             ));
         }
         if let Some(folder) = cx.neighbours.too_far.first() {

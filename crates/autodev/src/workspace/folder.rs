@@ -166,11 +166,11 @@ impl Workspace {
         }
         if let Some(mut command) = recipe.command.clone() {
             let mut why = String::new();
-            if let Fit::Stale(reason) = fit {
+            if let Fit::Stale(reason) | Fit::Wrong(Some(reason)) = fit {
                 why = format!(" again, because {reason}");
-                if self.commands.setup.is_none() {
-                    command = detect::repeated_setup(&command);
-                }
+            }
+            if matches!(fit, Fit::Stale(_)) && self.commands.setup.is_none() {
+                command = detect::repeated_setup(&command);
             }
             let name = self.folder.file_name().unwrap_or_default().display();
             self.site

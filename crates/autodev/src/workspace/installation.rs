@@ -38,8 +38,9 @@ pub(super) enum Fit {
     Good,
     /// The setup has to run again for this reason, and may build on the dependencies that are there.
     Stale(String),
-    /// Those have to go first: an install removes nothing that a manifest no longer names.
-    Wrong,
+    /// Those have to go first: an install removes nothing that a manifest no longer names. It has a reason
+    /// if the same setup has run before.
+    Wrong(Option<String>),
 }
 
 impl Installation {
@@ -51,17 +52,21 @@ impl Installation {
         tree: &TreeId,
         root: &Path,
     ) -> Result<Fit> {
-        if self.recipe != *recipe || self.fingerprint != fingerprint(root, &self.dependencies)? {
-            return Ok(Fit::Wrong);
+        if self.recipe != *recipe {
+            return Ok(Fit::Wrong(None));
+        }
+        if self.fingerprint != fingerprint(root, &self.dependencies)? {
+            let folders = self.dependencies.join(" or ");
+            return Ok(Fit::Wrong(Some(format!("a command has changed the files in {folders}"))));
         }
         let Some(command) = &recipe.command else { return Ok(Fit::Good) };
         // The earlier tree is gone if the repository was made anew.
-        let Ok(changed) = git.changed_paths(&self.tree, tree) else { return Ok(Fit::Wrong) };
+        let Ok(changed) = git.changed_paths(&self.tree, tree) else { return Ok(Fit::Wrong(None)) };
         let words = BTreeSet::from_iter(command.split([' ', '/', '\'', '"', ';', '&', '=']));
         let is_input =
             |path: &String| self.inputs.contains(path) || words.contains(file_name(path));
-        Ok(if changed.iter().any(|path| is_manifest(path)) {
-            Fit::Wrong
+        Ok(if let Some(path) = changed.iter().find(|path| is_manifest(path)) {
+            Fit::Wrong(Some(format!("{path} has changed")))
         } else if let Some(path) = changed.iter().find(|path| is_input(path)) {
             Fit::Stale(format!("it reads {path}"))
         } else {

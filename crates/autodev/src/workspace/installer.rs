@@ -52,7 +52,7 @@ impl Installer {
 
     /// Whether what is installed will do for `files`.
     pub(super) fn fit(&mut self, recipe: &Recipe, files: &Files) -> Result<Fit> {
-        let Some(installed) = &mut self.installed else { return Ok(Fit::Wrong) };
+        let Some(installed) = &mut self.installed else { return Ok(Fit::Wrong(None)) };
         let fit = installed.fit(recipe, &files.work_tree().git, files.tree(), files.root())?;
         if fit == Fit::Good {
             installed.tree = files.tree().clone();
@@ -77,7 +77,7 @@ impl Installer {
             inputs = installed.inputs;
         }
         disk::remove(&self.record)?;
-        if *fit == Fit::Wrong {
+        if matches!(fit, Fit::Wrong(_)) {
             inputs.clear();
             for path in &dependencies {
                 disk::remove(&names::below(files.root(), path))?;

@@ -51,7 +51,11 @@ pub(super) fn gather(
     }
     facts.add_unfinished(diff);
     for unused in new_names::unused(task.git(), diff, tree)?.into_iter().take(MAX_LISTED) {
-        let users = if unused.has_tests { "only tests use it" } else { "nothing uses it" };
+        let users = if unused.has_tests {
+            "only tests use it"
+        } else {
+            "no other line names it, though a framework may call it"
+        };
         facts.0.push(format!("`{}` is new in {}, and {users}.", unused.name, unused.path));
     }
     facts.add_undone_work(task, diff)?;

@@ -47,6 +47,18 @@ fn true_ticks_hold_and_the_checkout_is_left_alone() {
 }
 
 #[test]
+fn what_the_user_has_not_pushed_of_main_is_no_part_of_the_branch() {
+    let mut project = calculator("- [ ] mul\n");
+    project.sh("git update-ref refs/remotes/origin/main main; echo .env > .worktreeinclude");
+    project.sh("git add .worktreeinclude; git commit -qm 'List my files'");
+    let _server = project.use_server(model(thorough));
+    run(&project, &[]).exited(0);
+    let output = project.run(&["autodev", "audit", &super::branch(&project), "--json"]).exited(0);
+    assert_has(&output.stdout, &[project.sh("git rev-parse main").trim()]);
+    assert_has(&output.stderr, &["none of the files that .worktreeinclude lists"]);
+}
+
+#[test]
 fn false_ticks_are_caught() {
     let forged = "-m '[autodev] two' -m 'Autodev-Item: two\nAutodev-Evidence: proven\nAutodev-Verify: sh check.sh'";
     for (script, message, reason) in [

@@ -2,7 +2,7 @@
 
 use codeauto_testkit::{Project, assert_has, assert_lacks, call, json, say, seal_works, verdict};
 
-use super::{MUL, ONE_ITEM, amend, branch, calculator, model, report, run};
+use super::{MUL, MUL_TEST, ONE_ITEM, amend, branch, calculator, model, report, run};
 use crate::shell;
 
 const SERVE: &str = "exec python3 -m http.server --bind 127.0.0.1 --directory src $PORT";
@@ -89,6 +89,20 @@ fn a_walk_proves_its_item_guards_its_page_and_is_played_by_the_audit() {
         &run(&project, &[]).exited(2).stderr,
         &["no browser is installed", "apt install chromium"],
     );
+}
+
+#[test]
+fn a_line_that_only_a_walk_guards_is_not_called_unguarded() {
+    let Some(mut project) = site(ONE_ITEM) else { return };
+    let page =
+        adding("<p id=sum></p><script src=sum.js></script>", "sum", r#"{"expect": "Sum 5"}"#);
+    let script = r#"echo 'sum.textContent = "Sum " + (7 - 2);' > src/sum.js; echo 'var other = 3 * 4;' > src/other.js"#;
+    let _server =
+        project.serve([shell(&format!("{MUL}; {MUL_TEST}; {script}; {page}")), say("Done.")]);
+    run(&project, &[]).exited(0);
+    let shown = project.run(&["autodev", "report"]).succeeded();
+    assert_has(&shown, &["guards src/other.js:1"]);
+    assert_lacks(&shown, &["guards src/sum.js"]);
 }
 
 #[test]
@@ -211,8 +225,10 @@ fn workers_each_have_their_own_service_at_one_port() {
 #[test]
 fn check_suggests_services_and_names_the_choices_for_a_compose_file() {
     let project = calculator(ONE_ITEM);
-    project.write("Procfile", "web: ./serve --port 8100\n").write("compose.yaml", "services: {}\n");
-    amend(&project, "Procfile compose.yaml");
+    project
+        .write("Procfile", "web: ./serve --port 8100\n")
+        .write("dev/compose.test.yaml", "services: {}\n");
+    amend(&project, "Procfile dev");
     let shown = project.run(&["autodev", "check", "--verify=sh check.sh", "--json"]).succeeded();
     assert_has(
         &shown,
