@@ -1,9 +1,13 @@
 # Comments on each pull request with what it does to the tests, and what is proven.
 # Copy it to .github/workflows/, and change --setup and --verify to your project's.
-# The variable CODEAUTO_ARCHIVE_URL has to name a release archive for Linux.
 name: audit
 
 on: pull_request
+
+env:
+  # Change this to the address of a release archive for Linux. It is no variable of the
+  # repository's, because a pull request from a fork gets none of those.
+  URL: https://example.invalid/codeauto-x86_64-unknown-linux-gnu.tar.gz
 
 jobs:
   # This job runs the branch's code, so it has no permission to write.
@@ -17,8 +21,6 @@ jobs:
           fetch-depth: 0
           persist-credentials: false
       - name: Install codeauto
-        env:
-          URL: ${{ vars.CODEAUTO_ARCHIVE_URL }}
         run: curl -fsSL "$URL" | sudo tar -xz -C /usr/local/bin --strip-components=1 --wildcards '*/codeauto'
       - run: codeauto autodev audit "$HEAD" --base "$BASE" --setup 'npm ci' --verify 'npm test' --markdown > audit.md
         env:

@@ -2,6 +2,8 @@
 # Copy it to .github/workflows/, and set the secret ANTHROPIC_API_KEY and the variable
 # CODEAUTO_ARCHIVE_URL, the address of a Linux release archive. The result is the branch
 # autodev/ci-RUN. Merge it, and run this again for the items that were waiting for those.
+# GitHub's own token cannot push a change to .github/workflows/. If an item makes one, set the
+# secret PUSH_TOKEN to a token that may write contents and workflows.
 name: autodev
 
 on: workflow_dispatch
@@ -128,6 +130,7 @@ jobs:
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0
+          token: ${{ secrets.PUSH_TOKEN || github.token }}
       - *download
       - run: |
           git fetch "$RUNNER_TEMP/result.bundle" HEAD:result

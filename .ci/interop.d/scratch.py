@@ -30,12 +30,17 @@ class Scratch:
         for name in ("home", "work"):
             (self.root / name).mkdir()
 
+    def environment(self) -> dict[str, str]:
+        return {"PATH": os.environ["PATH"], "HOME": str(self.root / "home"), "CODEAUTO_BASE_URL": "http://127.0.0.1:9"} | self.variables
+
     def run(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
-        variables = {"PATH": os.environ["PATH"], "HOME": str(self.root / "home"), "CODEAUTO_BASE_URL": "http://127.0.0.1:9"}
         command = [os.environ["CODEAUTO"], *arguments]
-        return subprocess.run(
-            command, cwd=self.root / "work", env=variables | self.variables, input=stdin, text=True, capture_output=True, timeout=600, check=False
-        )
+        return subprocess.run(command, cwd=self.root / "work", env=self.environment(), input=stdin, text=True, capture_output=True, timeout=600, check=False)
+
+    def start(self, *arguments: str) -> subprocess.Popen[bytes]:
+        """In a process group of its own."""
+        command = [os.environ["CODEAUTO"], *arguments]
+        return subprocess.Popen(command, cwd=self.root / "work", env=self.environment(), stdout=subprocess.PIPE, start_new_session=True)
 
     def commit(self, files: dict[str, str]) -> None:
         """Makes a repository whose first commit has `files`."""

@@ -12,6 +12,7 @@ mod coder;
 mod control;
 mod disk;
 mod error;
+mod forge;
 mod gates;
 mod gc;
 mod git;
@@ -31,6 +32,7 @@ pub use self::workspace::accept_any_sandbox;
 pub use audit::{Audit, AuditOptions, audit};
 pub use control::{add, clear, needing_person, page, pause, plan, report, show, status};
 pub use error::Error;
+pub use forge::{check_publishing, publish, take_issue};
 pub use gc::gc;
 pub use options::{Mode, Options, parse_duration, parse_report_glob, parse_workers};
 pub use plan::scope::split_globs;
@@ -64,7 +66,7 @@ mod tests {
                 &["workspace"],
                 &["coder", "gates"],
                 &["run"],
-                &["audit", "control", "gc", "watch"],
+                &["audit", "control", "forge", "gc", "watch"],
             ],
         );
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::git::is_within;
 use crate::plan::{Evidence, Grouping};
-use crate::state::{Decision, Ladder, OnFailure};
+use crate::state::{Decision, IssueLink, Ladder, OnFailure};
 
 pub(crate) const MAX_WORKERS: usize = 32;
 
@@ -17,6 +17,7 @@ pub struct Options {
     pub prd: Option<String>,
     pub items: Option<Grouping>,
     pub goal: Option<String>,
+    pub issue: Option<IssueLink>,
     pub done_when: Option<String>,
     pub scope: Vec<String>,
     pub verify: Option<String>,

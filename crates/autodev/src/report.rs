@@ -5,6 +5,7 @@ mod advice;
 pub(crate) mod docs;
 mod ending;
 pub(crate) mod html;
+mod markdown;
 mod opening;
 mod pictures;
 mod remark;

@@ -24,8 +24,8 @@ mod store;
 mod tests;
 pub(crate) mod trailers;
 
-pub use self::config::OnFailure;
 pub(crate) use self::config::{Budget, RunConfig, RunLocation};
+pub use self::config::{IssueLink, OnFailure};
 pub use self::decision::Decision;
 pub(crate) use self::event::{Effect, RunEvent};
 pub use self::item::Action;

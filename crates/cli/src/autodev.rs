@@ -33,7 +33,19 @@ const NO_RUN: &str = "There is no goal, and there has been no run in this checko
 pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<Exit, Failure> {
     let host = flags.host()?;
     let (options, as_json) = match command {
-        Command::Run(run) => (run.options(), run.common.json),
+        Command::Run(run) if run.pr && in_tui => {
+            return Err(Failure::Usage(
+                "--pr does not go with --tui. Run codeauto autodev pr afterwards.".to_owned(),
+            ));
+        }
+        Command::Run(run) => (options_of(run, &host)?, run.common.json),
+        Command::Pr(run) => {
+            return print(
+                false,
+                &Value::Null,
+                &autodev::publish(&flags.builder()?, run.branch(), &printing())?,
+            );
+        }
         Command::Integrate(integrate) => (integrate.options(), integrate.common.json),
         Command::Check(run) => return check(run, flags).await,
         Command::Audit(arguments) => return audit(arguments, flags).await,
@@ -113,7 +125,23 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
         return crate::tui::run(flags.builder()?, Some(options), None).await;
     }
     let (report, exit) = work(flags.builder()?, options, &mut Input::open(&host)?).await?;
-    print(as_json, &json!(report), &report.to_string()).and(Ok(exit))
+    print(as_json, &json!(report), &report.to_string())?;
+    let wants_request = matches!(command, Command::Run(run) if run.pr);
+    if wants_request && report.has_landed_any() && exit != Exit::Interrupted {
+        console::warn(&autodev::publish(&flags.builder()?, Some(report.branch()), &printing())?);
+    }
+    Ok(exit)
+}
+
+/// Asks the forge for all that the run needs of it, before any token is spent.
+fn options_of(run: &args::Run, host: &Host) -> Result<Options, Failure> {
+    if run.pr {
+        autodev::check_publishing(host)?;
+    }
+    Ok(match &run.issue {
+        Some(issue) => autodev::take_issue(host, issue, run.options())?,
+        None => run.options(),
+    })
 }
 
 async fn report(arguments: &args::Report, host: &Host) -> Result<Exit, Failure> {
@@ -163,7 +191,7 @@ async fn check(arguments: &args::Run, flags: &AgentFlags) -> Result<Exit, Failur
     let interrupt = CancellationToken::new();
     let (sender, mut progress) = unbounded_channel();
     let reporter = Reporter::new(move |progress| drop(sender.send(progress)));
-    let options = Options { model: flags.model.clone(), ..arguments.options() };
+    let options = Options { model: flags.model.clone(), ..options_of(arguments, &flags.host()?)? };
     let checking = autodev::check(flags.builder()?, options, reporter, &interrupt);
     let mut view = View::default();
     let mut input = Input::open(&flags.host()?)?;

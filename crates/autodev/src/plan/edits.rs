@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Checklist, ItemId};
+use super::{Checklist, ItemId, layout};
 use crate::error::{Result, refuse};
 use crate::git::{CommitId, Git, trees};
 
@@ -59,14 +59,20 @@ pub(crate) fn committed_plan(git: &Git, commit: &CommitId, path: &str) -> Option
 /// finds it to be one more item there.
 fn with_item(plan: &Checklist, title: &str, is_next: bool) -> Result<Checklist> {
     let title = Vec::from_iter(title.split_whitespace()).join(" ");
-    if !plan.is_markdown() || title.is_empty() {
-        return refuse(
-            "an item needs a title, and can be added only to a Markdown checklist. Edit the file yourself.",
-        );
+    if title.is_empty() {
+        return refuse("an item needs a title.");
     }
     // So neither the user nor the run adds it twice, when they do it again after a crash.
     if plan.open_items().flat_map(|item| &item.steps).any(|step| step.text == title) {
         return refuse(format!("\"{title}\" is open in the plan already."));
+    }
+    if !plan.is_markdown() {
+        return match layout::with_story(&plan.text, &title).filter(|_| !is_next) {
+            Some(text) => Checklist::parse(&text, &plan.reading),
+            None => refuse(
+                "an item can be added only to a Markdown checklist, or at the end of ralph's stories. Edit the file yourself.",
+            ),
+        };
     }
     let lines = Vec::from_iter(plan.text.lines());
     let after_last =

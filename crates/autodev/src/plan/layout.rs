@@ -8,6 +8,7 @@ mod gsd;
 mod json;
 mod json_text;
 
+pub(super) use self::json::with_story;
 use super::contents::Contents;
 use super::markdown;
 use super::outline::Outline;

@@ -1,8 +1,12 @@
 //! The command that brings a run's work into the user's checkout. It has to work as it is printed.
 
+use codeauto_core::internal::text::one_line;
+
 use crate::error::Result;
-use crate::git::{CommitId, Origin, waiting_head};
+use crate::git::{CommitId, Origin, names, waiting_head};
 use crate::state::State;
+
+const MAX_PATHS_CHARS: usize = 300;
 
 /// Says what to run, and why. `None` if the user has merged the work, or has deleted it.
 pub(super) fn how_to_merge(state: &State, origin: &Origin) -> Result<Option<String>> {
@@ -18,6 +22,12 @@ pub(super) fn how_to_merge(state: &State, origin: &Origin) -> Result<Option<Stri
     let onto = start.as_ref().map_or(&head, |(_, commit)| commit);
     if git.is_ancestor(&tip, onto) {
         return Ok(None);
+    }
+
+    if let Some((name, _)) = start
+        && let Some(paths) = conflicts(origin, onto, &tip)?
+    {
+        return Ok(Some(how_to_resolve(state, name, work, &paths)));
     }
 
     let mut text = String::new();
@@ -37,6 +47,40 @@ pub(super) fn how_to_merge(state: &State, origin: &Origin) -> Result<Option<Stri
     steps.push(format!("git merge {}", quoted(work)));
     let purpose = if is_behind { "To bring your checkout up to date" } else { "To merge" };
     Ok(Some(format!("{text}{purpose}: {}", steps.join(" && "))))
+}
+
+fn conflicts(origin: &Origin, onto: &CommitId, tip: &CommitId) -> Result<Option<Vec<String>>> {
+    let git = &origin.git;
+    if git.merge_base(onto, tip).is_none_or(|fork| fork == *onto) {
+        return Ok(None);
+    }
+    let (is_clean, output) = git.ask(
+        &["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", onto, tip],
+        b"",
+    )?;
+    // The first field is the merged tree.
+    Ok((!is_clean).then(|| names::split(&output).into_iter().skip(1).collect()))
+}
+
+fn how_to_resolve(state: &State, start: &str, work: &str, paths: &[String]) -> String {
+    let cause =
+        format!("It conflicts with {start} in {}.", one_line(&paths.join(", "), MAX_PATHS_CHARS));
+    let switch = format!("git switch {}", quoted(start));
+    // `integrate` finds a branch's items in its plan.
+    if state.config.is_checklist_ignored {
+        return format!("{cause} To resolve that yourself: {switch} && git merge {}", quoted(work));
+    }
+    let mut command =
+        format!("codeauto autodev integrate --mode reset --prd {}", quoted(&state.config.prd_path));
+    if let Some(verify) =
+        state.config.verify_command.as_ref().filter(|_| !state.config.adopts_checks)
+    {
+        command.push_str(&format!(" --verify {}", quoted(verify)));
+    }
+    format!(
+        "{cause} To have its items redone there and checked again: {switch} && {command} {}",
+        quoted(work)
+    )
 }
 
 /// The user's files that stand in the way of a switch from `head` to `onto`, and a merge of `tip` there.

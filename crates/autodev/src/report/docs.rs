@@ -2,6 +2,7 @@
 
 use codeauto_core::internal::TextFile;
 use codeauto_core::internal::text::one_line;
+use pulldown_cmark::{Event, Parser};
 
 use super::row::{ItemRow, Standing};
 use super::view::RunView;
@@ -53,6 +54,16 @@ pub(crate) fn sections(view: &RunView, obstacle: Option<&str>) -> [(&'static str
 pub(crate) fn with_section(old: &[u8], section: &str) -> Option<Vec<u8>> {
     let file = TextFile::decode(old).ok()?;
     let text = str::from_utf8(file.text()).ok()?;
+    file.encode(replace_section(text, section).as_bytes()).ok()
+}
+
+/// A place for [`replace_section`] to fill.
+pub(crate) fn empty_section() -> String {
+    format!("{BEGIN}{END}")
+}
+
+/// `text`, with `section` between our marks. If it has none, they are added at its end.
+pub(crate) fn replace_section(text: &str, section: &str) -> String {
     let marked = text
         .rsplit_once(BEGIN)
         .and_then(|(before, rest)| Some((before.to_owned(), rest.split_once(END)?.1)));
@@ -64,12 +75,50 @@ pub(crate) fn with_section(old: &[u8], section: &str) -> Option<Vec<u8>> {
         "\n\n"
     };
     let (before, after) = marked.unwrap_or((format!("{text}{gap}"), "\n"));
-    file.encode(format!("{before}{BEGIN}\n\n{}\n\n{END}{after}", section.trim_end()).as_bytes())
-        .ok()
+    // Code in it may quote a mark. The stand-in is as long, so that a text which fits still does.
+    let section = section.trim_end().replace("<!-- autodev:", "<!-- autodev ");
+    format!("{before}{BEGIN}\n\n{section}\n\n{END}{after}")
 }
 
 /// One line that Markdown shows as it is, but for `code`.
 pub(super) fn escape(text: &str) -> String {
+    escape_with(text, &[])
+}
+
+/// The same for a forge, where it must mention nobody.
+pub(super) fn escape_for_forge(text: &str) -> String {
+    escape_with(text, &[("@", "@&#8203;")])
+}
+
+/// A span of code shows every character as it is, so only what lies between the spans is escaped.
+fn escape_with(text: &str, more: &[(&str, &str)]) -> String {
+    // A lone backtick could pair with one in the next text on the line.
+    let usual = [("<", "&lt;"), ("](", "]\\("), ("[x]", "\\[x]"), ("`", "&#96;")];
+    let escaped = |prose: &str| {
+        usual.iter().chain(more).fold(prose.to_owned(), |prose, (from, to)| prose.replace(from, to))
+    };
     let line = one_line(&text.replace(char::is_control, " "), 1_000);
-    line.replace('<', "&lt;").replace("](", "]\\(").replace("[x]", "\\[x]")
+    let mut result = String::new();
+    let mut end = 0;
+    for (event, span) in Parser::new(&line).into_offset_iter() {
+        if matches!(event, Event::Code(_)) {
+            result.push_str(&escaped(&line[end..span.start]));
+            result.push_str(&line[span.clone()]);
+            end = span.end;
+        }
+    }
+    result + &escaped(&line[end..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_is_no_code_is_escaped() {
+        assert_eq!(
+            escape_for_forge("Serve `GET /posts/<id>` with ``@a `b` ``, for @ann <b> `"),
+            "Serve `GET /posts/<id>` with ``@a `b` ``, for @&#8203;ann &lt;b> &#96;"
+        );
+    }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::row::ItemRow;
 use super::view::RunView;
-use super::{NAMES_NO_TESTS, advice, text, time};
+use super::{NAMES_NO_TESTS, advice, markdown, text, time};
 use crate::error::Result;
 use crate::git::kept_refs_of;
 use crate::plan::listing;
@@ -86,12 +86,20 @@ impl Report {
         text::items(&self.view)
     }
 
+    pub fn branch(&self) -> &str {
+        &self.view.branch
+    }
+
+    pub fn has_landed_any(&self) -> bool {
+        self.view.items.iter().any(|row| row.commit.is_some())
+    }
+
     pub fn is_running(&self) -> bool {
         self.view.status == Status::Running
     }
 
     pub fn markdown(&self) -> String {
-        text::markdown(&self.view)
+        markdown::body(&self.view)
     }
 
     /// A few lines on where the run stands.
@@ -115,9 +123,8 @@ impl Report {
         if !view.reviews {
             lines.push("Review: none (--no-review)".to_owned());
         }
-        if let Some(phase) = view.phase {
-            lines
-                .push(format!("Now: {phase} {}", view.current_item.as_deref().unwrap_or_default()));
+        if view.phase.is_some() {
+            lines.push(format!("Now: {} {}", view.live_phase, view.live_item));
         }
         if let Some(ProviderWait { until, cause }) = &view.waiting {
             let until = until.to_zoned(jiff::tz::TimeZone::system());

@@ -1,8 +1,5 @@
 //! A run's items for the morning: what needs the user first, then what is proven, then the rest.
 
-use codeauto_core::internal::text::{fenced, one_line};
-
-use super::docs::escape;
 use super::row::{ItemRow, Standing};
 use super::view::RunView;
 use crate::plan::Evidence;
@@ -43,45 +40,4 @@ pub(crate) fn item(view: &RunView, row: &ItemRow) -> String {
     lines.extend(row.commands(&view.selector));
     let details: String = lines.iter().map(|line| textwrap::indent(line, INDENT) + "\n").collect();
     format!("{:>3}  {:6}  {}\n{details}", row.number, row.standing(), row.text)
-}
-
-/// The body of a pull request. It names nothing that only this machine has.
-pub(super) fn markdown(view: &RunView) -> String {
-    let mut text =
-        format!("{}\n\n{} of {} items are done.", escape(&view.goal), view.done, view.total);
-    match &view.verify_command {
-        Some(verify) => {
-            text.push_str(&format!(" Verify is `{}`.\n", one_line(verify, 300).replace('`', "'")))
-        }
-        None => text.push_str(" There is no verify command, so the run is unverified.\n"),
-    }
-    text.extend(view.unchecked().map(|sentence| format!("\n**{sentence}**\n")));
-    for (title, rows) in groups(view) {
-        text.push_str(&format!("\n## {}\n\n", title.replace("you", "a person")));
-        for row in rows {
-            let commit =
-                row.commit.as_ref().map(|commit| format!(" ({commit:.7})")).unwrap_or_default();
-            text.push_str(&format!(
-                "- **{}** {}{commit}\n",
-                row.grade(),
-                escape(&row.text).replace('@', "@&#8203;")
-            ));
-            let mut comments = row.comments();
-            comments.retain(|comment| !comment.is_local());
-            let comments = Vec::from_iter(comments.iter().map(ToString::to_string));
-            if !comments.is_empty() {
-                text.push_str(&textwrap::indent(
-                    &format!("{}\n", fenced(&comments.join("\n"))),
-                    "  ",
-                ));
-            }
-        }
-    }
-    for (title, remarks) in view.rest_of_plan() {
-        if !remarks.is_empty() {
-            let lines = Vec::from_iter(remarks.iter().map(ToString::to_string)).join("\n");
-            text.push_str(&format!("\n## {title}\n\n{}\n", fenced(&lines)));
-        }
-    }
-    text
 }

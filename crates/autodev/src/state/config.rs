@@ -20,6 +20,7 @@ pub(crate) struct RunConfig {
     pub(crate) prd_path: String,
     /// Git ignores the checklist, so it stays out of the commits.
     pub(crate) is_checklist_ignored: bool,
+    pub(crate) issue: Option<IssueLink>,
     /// The prose that the checklist was drafted from.
     pub(crate) spec_path: Option<String>,
     /// As it was given or found at the start. [`State::verify`](super::State::verify) is the one in force.
@@ -68,6 +69,14 @@ pub(crate) struct RunConfig {
     pub(crate) budget: Budget,
     /// The model and permission flags, which hold on resume too.
     pub(crate) flags: Vec<(String, Value)>,
+}
+
+/// The issue that a run's plan was made from.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct IssueLink {
+    pub(crate) number: u64,
+    /// How many items it came to.
+    pub(crate) items: usize,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Display, EnumString, Serialize, Deserialize)]

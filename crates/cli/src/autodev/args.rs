@@ -13,6 +13,7 @@ Examples:
   codeauto autodev run --prd PRD.md --verify 'make test' --budget-time 8h
   codeauto autodev run --parallel 4 --require proven
   codeauto autodev run --coder claude --ladder haiku:2,opus
+  codeauto autodev run --issue 12 --pr
   codeauto autodev report --html report.html
   codeauto autodev audit HEAD --base main";
 
@@ -54,6 +55,8 @@ pub enum Command {
     },
     /// Show what needs you, what is proven, and what is only checked
     Report(Report),
+    /// Push the run's last verified commit, and open a draft pull request or update the one that is there
+    Pr(WhichRun),
     /// Follow the run from another terminal
     Watch(WhichRun),
     /// Go through the items that need you, with one key for each
@@ -168,6 +171,12 @@ pub struct Run {
     /// What the work is for. Without a checklist, the model drafts one from it. An empty folder becomes a repository
     #[arg(long, value_name = "TEXT")]
     goal: Option<String>,
+    /// Take the work from this issue on GitHub or GitLab
+    #[arg(long, value_name = "NUMBER_OR_URL", conflicts_with_all = ["prd", "items", "goal"])]
+    pub(super) issue: Option<String>,
+    /// At the end, push what is verified and open a draft pull request
+    #[arg(long)]
+    pub(super) pr: bool,
     /// continue the unfinished run, or reset: start a new one and keep the old branch
     #[arg(long, value_enum, default_value_t)]
     mode: StartMode,

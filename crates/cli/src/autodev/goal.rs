@@ -72,6 +72,11 @@ fn options(text: &str) -> Result<Options, String> {
         let message = error.to_string();
         message.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
     })?;
+    if flags.run.pr || flags.run.issue.is_some() {
+        return Err(
+            "/goal does not call a forge. Use codeauto autodev run for issue= and pr=".to_owned()
+        );
+    }
     let mut options = flags.run.options();
     if is_resume {
         options.mode = Mode::Resume;

@@ -2,6 +2,7 @@
 
 mod acceptance;
 mod adoption;
+mod afterwards;
 mod audit;
 mod cheats;
 mod claims;

@@ -49,6 +49,17 @@ pub(super) fn read(text: &str, reading: &mut Reading) -> Result<Contents> {
     Ok(reader.contents)
 }
 
+/// `text`, with one more story at the end of ralph's list. `None` if it has no such list.
+pub(in crate::plan) fn with_story(text: &str, title: &str) -> Option<String> {
+    let root =
+        jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default()).ok()?.value?;
+    let stories = root.as_array().or_else(|| root.as_object()?.get_array("userStories"))?;
+    let end = stories.elements.last()?.end();
+    let id = ItemId::of_title(title);
+    let story = serde_json::json!({"id": id, "title": title, "passes": false});
+    Some(format!("{},\n{story}{}", &text[..end], &text[end..]))
+}
+
 struct Reader {
     line_ends: Vec<usize>,
     contents: Contents,

@@ -45,7 +45,7 @@ pub(in crate::run) async fn choose(
             let plan_lock = runs.lock_plan(&state.plan_path())?;
             resume::take_up(&mut state, options, origin, reporter).await?;
             if !options.decisions.is_empty() {
-                decide::record(&mut state, &options.decisions)?;
+                decide::record(&mut state, &options.decisions, &origin.git)?;
             }
             return Ok(Request::Work(Box::new(Chosen { claim, plan_lock, state, is_new: false })));
         }

@@ -1,16 +1,32 @@
 //! Writes the user's decisions into a run's state. The run then carries them out, and does nothing else.
 
+use std::sync::Arc;
+
+use codeauto_core::internal::text::one_line;
+
 use crate::error::{Result, refuse};
-use crate::plan::{Item, ItemId, Kind};
+use crate::git::Git;
+use crate::plan::{Item, ItemId, Kind, PlanEdit};
 use crate::report::RunView;
 use crate::state::{Action, Decision, ItemState, NeedsUser, State};
 
+const MAX_QUOTED_CHARS: usize = 60;
+/// For the title. The coder also gets the whole hint, with its lines.
+const MAX_HINT_CHARS: usize = 500;
+
 /// `decisions` name their items as the user did.
-pub(super) fn record(state: &mut State, decisions: &[(String, Decision)]) -> Result<()> {
+pub(super) fn record(state: &mut State, decisions: &[(String, Decision)], git: &Git) -> Result<()> {
     let view = RunView::new(state);
     for (name, decision) in decisions {
         let id = view.find(name)?.id.clone();
         let item = state.item(&id).unwrap_or_default();
+        if let Decision::Retry { hint: Some(hint), .. } = decision
+            && item.done
+        {
+            let follow_up = add_follow_up(state, &item, hint, git)?;
+            take(state, &follow_up, decision);
+            continue;
+        }
         if let Some(reason) = obstacle(state, &item, decision) {
             return refuse(format!("\"{}\" {reason}", item.text));
         }
@@ -25,6 +41,31 @@ pub(super) fn record(state: &mut State, decisions: &[(String, Decision)]) -> Res
     state.config.max_iterations = state.config.max_iterations.max(state.progress.iteration + tries);
     state.progress.failures = 0;
     Ok(())
+}
+
+/// More work on an item that is done is an item of its own, so that its commit passes the same gates.
+fn add_follow_up(state: &mut State, item: &Item, hint: &str, git: &Git) -> Result<ItemId> {
+    if hint.trim().is_empty() {
+        return refuse("the hint is empty. Say what is to change.");
+    }
+    let title = format!(
+        "Follow up on \"{}\": {}",
+        one_line(&item.text, MAX_QUOTED_CHARS),
+        one_line(hint, MAX_HINT_CHARS)
+    );
+    let find = |state: &State| {
+        state.plan.open_items().find(|it| it.text.ends_with(&title)).map(|it| it.id.clone())
+    };
+    // A crash may have cut the same command short.
+    if find(state).is_none() {
+        let plan =
+            PlanEdit::Add { title: title.clone(), is_next: false }.apply(&state.plan, git)?;
+        state.set_plan(Arc::new(plan));
+    }
+    find(state).map_or_else(
+        || refuse("that hint cannot be the title of an item. Put it in other words."),
+        Ok,
+    )
 }
 
 /// Why the decision does not fit the item.
@@ -42,7 +83,9 @@ fn obstacle(state: &State, item: &Item, decision: &Decision) -> Option<&'static 
         Decision::Accept if need.is_some() && own.kept_change().is_some() => None,
         Decision::Accept if need.is_some_and(|why| why.actions().contains(&Action::Accept)) => None,
         Decision::Accept if item.is_left_to_person() => None,
-        _ if item.done => Some("is done. To take it back, use codeauto autodev revert."),
+        _ if item.done => Some(
+            "is done. To have more done, use codeauto autodev retry --hint TEXT. To take it back, use codeauto autodev revert.",
+        ),
         Decision::Accept => {
             Some("has no attempt to accept. To have one made, use codeauto autodev retry.")
         }

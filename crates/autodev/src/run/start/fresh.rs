@@ -30,7 +30,9 @@ pub(super) async fn new_state(
         config: RunConfig {
             max_iterations: 100,
             verify_timeout_seconds: USUAL_TIMEOUT.as_secs_f64(),
-            docs: Some("docs/harness".to_owned()),
+            // They would copy the issue into the branch.
+            docs: options.issue.is_none().then(|| "docs/harness".to_owned()),
+            issue: options.issue,
             ..RunConfig::default()
         },
         location: RunLocation {

@@ -1,0 +1,169 @@
+"""A forge on loopback, with the parts of GitHub's and GitLab's APIs that autodev calls."""
+
+import json
+import re
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from github_api import GitHubApi
+
+Json = dict[str, Any]
+TOKEN = "dummy-forge-token"
+PROJECT = "acme/calc"
+FORK = "ann/calc"
+PROJECT_IDS = {PROJECT: 1, FORK: 2}
+MAX_BODY = 65_536
+
+
+@dataclass
+class Entry:
+    """An issue, or with a branch a request."""
+
+    title: str
+    body: str
+    is_open: bool = True
+    branch: str = ""
+    base: str = ""
+    source: str = PROJECT
+    is_draft: bool = False
+
+
+@dataclass
+class Forge:
+    api: GitHubApi
+    entries: list[Entry] = field(default_factory=list)
+    calls: int = 0
+    writes: int = 0
+    is_limited: bool = False
+    # The number of the call that is carried out and never answered.
+    cut_at: int = 0
+    was_cut: threading.Event = field(default_factory=threading.Event)
+    # What was wrong with a call, or with our own reply.
+    faults: list[str] = field(default_factory=list)
+
+    def add(self, entry: Entry) -> int:
+        self.entries.append(entry)
+        return len(self.entries)
+
+    def requests(self) -> list[tuple[int, Entry]]:
+        return [(number, entry) for number, entry in enumerate(self.entries, 1) if entry.branch]
+
+    def mentioning(self, issue: str) -> list[tuple[int, Entry]]:
+        return [(number, entry) for number, entry in self.requests() if re.search(rf"#{issue}\b", entry.body)]
+
+    def github(self, method: str, path: str, query: dict[str, str], sent: Json) -> tuple[int, Any]:
+        def shown(number: int, entry: Entry) -> Json:
+            kind = "pull" if entry.branch else "issues"
+            state = "open" if entry.is_open else "closed"
+            return {"number": number, "html_url": f"http://github.localhost/{PROJECT}/{kind}/{number}", "title": entry.title, "body": entry.body or None, "state": state}
+
+        def as_issue(number: int, entry: Entry) -> Json:
+            return shown(number, entry) | ({"pull_request": {}} if entry.branch else {})
+
+        match method, path.removeprefix(f"/repos/{PROJECT}").split("/")[1:]:
+            case "GET", []:
+                return 200, {"default_branch": "main"}
+            case "GET", ["issues", number] if int(number) <= len(self.entries):
+                return 200, as_issue(int(number), self.entries[int(number) - 1])
+            case "GET", ["issues", number, "timeline"]:
+                return 200, [{"event": "cross-referenced", "source": {"issue": as_issue(*it)}} for it in self.mentioning(number)]
+            case "GET", ["pulls"]:
+                found = [it for it in self.requests() if query["head"] == f"{it[1].source.split('/')[0]}:{it[1].branch}"]
+                return 200, [shown(*it) for it in found if it[1].is_open or query.get("state") == "all"]
+            case "POST", ["pulls"] if len(sent["body"]) <= MAX_BODY:
+                owner, branch = sent["head"].split(":")
+                entry = Entry(sent["title"], sent["body"], True, branch, sent["base"], f"{owner}/calc", sent["draft"])
+                return 201, shown(self.add(entry), entry)
+            case "PATCH", ["pulls", number]:
+                self.entries[int(number) - 1].body = sent["body"]
+                return 200, shown(int(number), self.entries[int(number) - 1])
+        return 404, {"message": "Not Found"}
+
+    def gitlab(self, method: str, path: str, query: dict[str, str], sent: Json) -> tuple[int, Any]:
+        def shown(number: int, entry: Entry) -> Json:
+            kind = "merge_requests" if entry.branch else "issues"
+            state = "opened" if entry.is_open else "closed"
+            url = f"http://gitlab.localhost/{PROJECT}/-/{kind}/{number}"
+            return {"iid": number, "web_url": url, "title": entry.title, "description": entry.body or None, "state": state, "source_project_id": PROJECT_IDS[entry.source]}
+
+        project, *rest = path.removeprefix("/api/v4/projects/").split("/")
+        project = unquote(project)
+        match method, rest:
+            case "GET", []:
+                return 200, {"id": PROJECT_IDS[project], "default_branch": "main"}
+            case "GET", ["issues", number] if int(number) <= len(self.entries):
+                return 200, shown(int(number), self.entries[int(number) - 1])
+            case "GET", ["issues", number, "related_merge_requests"]:
+                return 200, [shown(*it) for it in self.mentioning(number)]
+            case "GET", ["merge_requests"] if project == PROJECT:
+                return 200, [shown(*it) for it in self.requests() if it[1].branch == query["source_branch"]]
+            case "POST", ["merge_requests"] if sent["target_project_id"] == PROJECT_IDS[PROJECT]:
+                is_draft = sent["title"].startswith("Draft: ")
+                entry = Entry(sent["title"].removeprefix("Draft: "), sent["description"], True, sent["source_branch"], sent["target_branch"], project, is_draft)
+                return 201, shown(self.add(entry), entry)
+            case "PUT", ["merge_requests", number] if project == PROJECT:
+                self.entries[int(number) - 1].body = sent["description"]
+                return 200, shown(int(number), self.entries[int(number) - 1])
+        return 404, {"message": "404 Not found"}
+
+    def answer(self, method: str, address: str, sent: Json) -> tuple[int, Any]:
+        url = urlsplit(address)
+        query = dict(parse_qsl(url.query))
+        # The two programs check their login with these.
+        if url.path in ("/", "/user", "/api/v4/user", "/graphql"):
+            return 200, {"login": "ann", "username": "ann", "data": {"viewer": {"login": "ann"}}}
+        if self.is_limited:
+            return 429, {"message": "API rate limit exceeded"}
+        self.calls += 1
+        self.writes += method != "GET"
+        if url.path.startswith("/api/v4/"):
+            status, reply = self.gitlab(method, url.path, query, sent)
+        else:
+            status, reply = self.github(method, url.path, query, sent)
+            self.faults += self.api.faults(method, url.path, query, sent, status, reply)
+        if isinstance(reply, list):
+            size = min(int(query.get("per_page", 20)), 100)
+            reply = reply[(int(query.get("page", 1)) - 1) * size :][:size]
+        return status, reply
+
+    def serve(self) -> int:
+        """Returns its port. It also serves as the HTTP proxy that leads to it."""
+        forge = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def read_body(self) -> bytes:
+                if self.headers.get("Transfer-Encoding") != "chunked":
+                    return self.rfile.read(int(self.headers.get("Content-Length", 0)))
+                body = b""
+                while size := int(self.rfile.readline(), 16):
+                    body += self.rfile.read(size + 2)[:size]
+                self.rfile.readline()
+                return body
+
+            def do_GET(self) -> None:
+                body = self.read_body()
+                calls = forge.calls
+                is_known = TOKEN in str(self.headers)
+                status, reply = forge.answer(self.command, self.path, json.loads(body or "{}")) if is_known else (401, {"message": "Bad credentials"})
+                if calls < forge.calls == forge.cut_at:
+                    forge.was_cut.set()
+                    self.rfile.read()
+                    return
+                data = json.dumps(reply).encode()
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.send_header("Content-Length", str(len(data)))
+                self.end_headers()
+                self.wfile.write(data)
+
+            do_POST = do_PATCH = do_PUT = do_GET
+
+            def log_message(self, format: str, *arguments: object) -> None:
+                pass
+
+        server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        return server.server_port

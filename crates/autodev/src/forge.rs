@@ -1,0 +1,18 @@
+//! GitHub and GitLab: an issue becomes a plan, and a run becomes a pull request.
+//!
+//! The controller calls the user's own `gh` or `glab`, outside the sandbox. No coder gets their login.
+
+mod api;
+mod body;
+mod client;
+mod connect;
+mod github;
+mod gitlab;
+mod issue;
+mod publish;
+mod push;
+mod remote;
+mod visible;
+
+pub use self::issue::take_issue;
+pub use self::publish::{check_publishing, publish};
