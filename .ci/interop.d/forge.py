@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -16,6 +17,10 @@ PROJECT = "acme/calc"
 FORK = "ann/calc"
 PROJECT_IDS = {PROJECT: 1, FORK: 2}
 MAX_BODY = 65_536
+# The first is the user, and the last has no write access.
+USERS = ["ann", "bo", "stranger"]
+LOG = "Fetching\n" * 500 + "\x1b[31mfixed.txt is missing\x1b[0m\n##[error]Process completed with exit code 1.\n"
+GITLAB_STATES = {"failure": "failed", "cancelled": "canceled"}
 
 
 @dataclass
@@ -32,8 +37,21 @@ class Entry:
 
 
 @dataclass
+class Comment:
+    author: str
+    body: str
+    # A comment on a line has its file, and a reply the number of the comment that began its thread.
+    path: str = ""
+    thread: int = 0
+
+
+@dataclass
 class Forge:
     api: GitHubApi
+    # The state of a commit's one job, in GitHub's words. It is empty if there is none.
+    job_of: Callable[[str], str] = lambda commit: "success"
+    has_conflict: bool = False
+    comments: list[Comment] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
     calls: int = 0
     writes: int = 0
@@ -54,6 +72,10 @@ class Forge:
     def mentioning(self, issue: str) -> list[tuple[int, Entry]]:
         return [(number, entry) for number, entry in self.requests() if re.search(rf"#{issue}\b", entry.body)]
 
+    def post(self, comment: Comment) -> tuple[int, Any]:
+        self.comments.append(comment)
+        return 201, {"id": len(self.comments)}
+
     def github(self, method: str, path: str, query: dict[str, str], sent: Json) -> tuple[int, Any]:
         def shown(number: int, entry: Entry) -> Json:
             kind = "pull" if entry.branch else "issues"
@@ -62,6 +84,14 @@ class Forge:
 
         def as_issue(number: int, entry: Entry) -> Json:
             return shown(number, entry) | ({"pull_request": {}} if entry.branch else {})
+
+        def comments(are_on_lines: bool) -> list[Json]:
+            found = []
+            for number, it in enumerate(self.comments, 1):
+                place = {"path": it.path, "original_line": 1} | ({"in_reply_to_id": it.thread} if it.thread else {}) if it.path else {}
+                if bool(it.path) == are_on_lines:
+                    found.append({"id": number, "body": it.body, "user": {"id": USERS.index(it.author), "login": it.author}} | place)
+            return found
 
         match method, path.removeprefix(f"/repos/{PROJECT}").split("/")[1:]:
             case "GET", []:
@@ -80,6 +110,26 @@ class Forge:
             case "PATCH", ["pulls", number]:
                 self.entries[int(number) - 1].body = sent["body"]
                 return 200, shown(int(number), self.entries[int(number) - 1])
+            case "GET", ["pulls", number]:
+                return 200, {"mergeable": not self.has_conflict}
+            case "GET", ["commits", commit, "check-runs"]:
+                state = self.job_of(commit)
+                run = {"id": 7, "name": "test", "conclusion": None if state == "running" else state, "output": {"summary": None}}
+                return 200, {"check_runs": [run] if state else []}
+            case "GET", ["commits", _, "status"]:
+                return 200, {"statuses": []}
+            case "GET", ["actions", "jobs", "7", "logs"]:
+                return 200, LOG + "Cleaning up\n" * 200
+            case "GET", [kind, _, "comments"]:
+                return 200, comments(kind == "pulls")
+            case "GET", ["pulls", _, "reviews"]:
+                return 200, [{"id": 1, "state": "APPROVED", "body": "Thanks!", "user": {"id": 1, "login": USERS[1]}}]
+            case "GET", ["collaborators", name, "permission"]:
+                return 200, {"permission": "read" if name == USERS[-1] else "write"}
+            case "POST", ["pulls", _, "comments", thread, "replies"]:
+                return self.post(Comment(USERS[0], sent["body"], self.comments[int(thread) - 1].path, int(thread)))
+            case "POST", ["issues", _, "comments"]:
+                return self.post(Comment(USERS[0], sent["body"]))
         return 404, {"message": "Not Found"}
 
     def gitlab(self, method: str, path: str, query: dict[str, str], sent: Json) -> tuple[int, Any]:
@@ -107,6 +157,23 @@ class Forge:
             case "PUT", ["merge_requests", number] if project == PROJECT:
                 self.entries[int(number) - 1].body = sent["description"]
                 return 200, shown(int(number), self.entries[int(number) - 1])
+            case "GET", ["merge_requests", number]:
+                return 200, shown(int(number), self.entries[int(number) - 1]) | {"has_conflicts": self.has_conflict}
+            case "GET", ["repository", "commits", commit, "statuses"]:
+                state = self.job_of(commit)
+                return 200, [{"id": 7, "name": "test", "status": GITLAB_STATES.get(state, state), "allow_failure": False}] if state else []
+            case "GET", ["jobs", "7", "trace"]:
+                return 200, LOG
+            case "GET", ["merge_requests", _, "discussions"]:
+                threads: dict[int, list[Json]] = {}
+                for place, it in enumerate(self.comments, 1):
+                    note = {"id": place, "body": it.body, "system": False, "author": {"id": USERS.index(it.author), "username": it.author}}
+                    threads.setdefault(it.thread or place, []).append(note | ({"position": {"new_path": it.path, "new_line": 1}} if it.path else {}))
+                return 200, [{"id": str(thread), "notes": notes} for thread, notes in threads.items()]
+            case "GET", ["members", "all", user] if USERS[int(user)] != USERS[-1]:
+                return 200, {"access_level": 30}
+            case "POST", ["merge_requests", _, "discussions", thread, "notes"]:
+                return self.post(Comment(USERS[0], sent["body"], thread=int(thread)))
         return 404, {"message": "404 Not found"}
 
     def answer(self, method: str, address: str, sent: Json) -> tuple[int, Any]:
@@ -123,7 +190,8 @@ class Forge:
             status, reply = self.gitlab(method, url.path, query, sent)
         else:
             status, reply = self.github(method, url.path, query, sent)
-            self.faults += self.api.faults(method, url.path, query, sent, status, reply)
+            # A log is plain text, which GitHub serves from another address.
+            self.faults += [] if isinstance(reply, str) else self.api.faults(method, url.path, query, sent, status, reply)
         if isinstance(reply, list):
             size = min(int(query.get("per_page", 20)), 100)
             reply = reply[(int(query.get("page", 1)) - 1) * size :][:size]
@@ -152,9 +220,9 @@ class Forge:
                     forge.was_cut.set()
                     self.rfile.read()
                     return
-                data = json.dumps(reply).encode()
+                data = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
                 self.send_response(status)
-                self.send_header("Content-Type", "application/json")
+                self.send_header("Content-Type", "text/plain" if isinstance(reply, str) else "application/json")
                 self.send_header("Content-Length", str(len(data)))
                 self.end_headers()
                 self.wfile.write(data)

@@ -40,7 +40,7 @@ class Scratch:
     def start(self, *arguments: str) -> subprocess.Popen[bytes]:
         """In a process group of its own."""
         command = [os.environ["CODEAUTO"], *arguments]
-        return subprocess.Popen(command, cwd=self.root / "work", env=self.environment(), stdout=subprocess.PIPE, start_new_session=True)
+        return subprocess.Popen(command, cwd=self.root / "work", env=self.environment(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, start_new_session=True)
 
     def commit(self, files: dict[str, str]) -> None:
         """Makes a repository whose first commit has `files`."""

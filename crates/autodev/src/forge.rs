@@ -6,6 +6,8 @@ mod api;
 mod body;
 mod client;
 mod connect;
+mod feedback;
+mod follow;
 mod github;
 mod gitlab;
 mod issue;
@@ -14,5 +16,6 @@ mod push;
 mod remote;
 mod visible;
 
+pub use self::follow::{Ending, follow};
 pub use self::issue::take_issue;
 pub use self::publish::{check_publishing, publish};

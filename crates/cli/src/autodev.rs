@@ -39,7 +39,8 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
             ));
         }
         Command::Run(run) => (options_of(run, &host)?, run.common.json),
-        Command::Pr(run) => {
+        Command::Pr { watch: true, run } => return follow_request(run, flags).await,
+        Command::Pr { run, .. } => {
             return print(
                 false,
                 &Value::Null,
@@ -204,6 +205,22 @@ async fn check(arguments: &args::Run, flags: &AgentFlags) -> Result<Exit, Failur
     let readiness = readiness?;
     print(arguments.common.json, &json!(readiness), &readiness.to_string())?;
     Ok(if readiness.ready { Exit::Done } else { Exit::Usage })
+}
+
+async fn follow_request(run: &args::WhichRun, flags: &AgentFlags) -> Result<Exit, Failure> {
+    let interrupt = CancellationToken::new();
+    let _hang_up = codeauto_sys::signals::hang_up();
+    let view = Mutex::new(View::default());
+    let reporter = Reporter::new(move |progress| codeauto_sys::lock(&view).show(progress));
+    let following = autodev::follow(flags.builder()?, run.branch.clone(), reporter, &interrupt);
+    let ending =
+        drive(following, &interrupt, &mut unbounded_channel().1, async |()| Ok(())).await?;
+    if interrupt.is_cancelled() {
+        return Ok(Exit::Interrupted);
+    }
+    let ending = ending?;
+    print(false, &Value::Null, &ending.sentence)?;
+    Ok(if ending.is_green { Exit::Done } else { Exit::Limit })
 }
 
 async fn audit(arguments: &args::Audit, flags: &AgentFlags) -> Result<Exit, Failure> {

@@ -17,6 +17,57 @@ pub(super) trait Forge {
     fn open_draft(&self, draft: &Draft<'_>) -> Result<Request>;
 
     fn set_body(&self, request: &Request, body: &str) -> Result<()>;
+
+    /// It is false too while the forge has not found out.
+    fn has_conflict(&self, request: &Request) -> Result<bool>;
+
+    /// The last run of each.
+    fn jobs(&self, commit: &str) -> Result<Vec<Job>>;
+
+    /// `None` if the job ran somewhere else than in the forge's own CI, or its log has expired.
+    fn log(&self, job: &Job) -> Result<Option<String>>;
+
+    /// Those on lines of the change, and those on the request as a whole.
+    fn comments(&self, request: &Request) -> Result<Vec<Comment>>;
+
+    fn may_write(&self, author: &Author) -> Result<bool>;
+
+    fn reply(&self, request: &Request, comment: &Comment, body: &str) -> Result<()>;
+}
+
+pub(super) struct Job {
+    pub(super) id: u64,
+    pub(super) name: String,
+    pub(super) state: JobState,
+    /// What it says of itself.
+    pub(super) summary: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum JobState {
+    Running,
+    Passed,
+    Failed,
+    /// It was skipped, or is allowed to fail.
+    Ignored,
+    /// It was cancelled, or waits for a person.
+    Stopped,
+}
+
+pub(super) struct Comment {
+    /// No other comment of the request has it.
+    pub(super) key: String,
+    pub(super) author: Author,
+    pub(super) body: String,
+    /// The file and the line that it is about.
+    pub(super) place: Option<String>,
+    /// Where a reply goes, if the comment is in a thread.
+    pub(super) thread: Option<String>,
+}
+
+pub(super) struct Author {
+    pub(super) id: u64,
+    pub(super) name: String,
 }
 
 pub(super) struct Issue {
@@ -29,6 +80,8 @@ pub(super) struct Issue {
 /// A pull request, or in GitLab's words a merge request.
 pub(super) struct Request {
     pub(super) number: u64,
+    /// The id of whoever opened it.
+    pub(super) author: Option<u64>,
     pub(super) url: String,
     pub(super) body: String,
     pub(super) is_open: bool,

@@ -62,13 +62,42 @@ impl Client {
         self.reply_to(path, self.execute(&["api", path], b"")?)
     }
 
+    /// `None` if there is no such thing.
+    pub(super) fn find_text(&self, path: &str) -> Result<Option<String>> {
+        // Recent versions of gh print no log with colours unless they are told to. Older ones lack the flag.
+        const FLAG: &str = "--allow-escape-sequences";
+        let mut output = self.execute(&["api", path], b"")?;
+        if String::from_utf8_lossy(&output.stderr).contains(FLAG) {
+            output = self.execute(&["api", path, FLAG], b"")?;
+        }
+        if output.status.success() {
+            return Ok(Some(String::from_utf8_lossy(&output.stdout).into_owned()));
+        }
+        let errors = String::from_utf8_lossy(&output.stderr);
+        if errors.contains("HTTP 404") || errors.contains("HTTP 410") {
+            Ok(None)
+        } else {
+            Err(self.failure(path, &output))
+        }
+    }
+
     /// All pages of a list.
     pub(super) fn list<T: DeserializeOwned>(&self, path: &str) -> Result<Vec<T>> {
+        self.list_within(path, |page| page)
+    }
+
+    /// The same, where each page is an object that has the list in it.
+    pub(super) fn list_within<Page: DeserializeOwned, T>(
+        &self,
+        path: &str,
+        entries_of: fn(Page) -> Vec<T>,
+    ) -> Result<Vec<T>> {
         let separator = if path.contains('?') { '&' } else { '?' };
         let mut all = Vec::new();
         for page in 1..=MAX_PAGES {
-            let entries: Vec<T> =
-                self.get(&format!("{path}{separator}per_page={PAGE_SIZE}&page={page}"))?;
+            let entries = entries_of(
+                self.get(&format!("{path}{separator}per_page={PAGE_SIZE}&page={page}"))?,
+            );
             let is_last = entries.len() < PAGE_SIZE;
             all.extend(entries);
             if is_last {
@@ -108,21 +137,25 @@ impl Client {
     }
 
     fn reply_to<T: DeserializeOwned>(&self, path: &str, output: Output) -> Result<T> {
-        let server = &self.server;
-        if output.status.success() {
-            return serde_json::from_slice(&output.stdout).map_err(|error| {
-                Error::Failed(format!("the reply of {server} to {path} cannot be read: {error}"))
-            });
+        if !output.status.success() {
+            return Err(self.failure(path, &output));
         }
+        serde_json::from_slice(&output.stdout).map_err(|error| {
+            Error::Failed(format!("the reply of {} to {path} cannot be read: {error}", self.server))
+        })
+    }
+
+    fn failure(&self, path: &str, output: &Output) -> Error {
         // The reply has the details, such as which field was wrong.
-        let printed = [output.stderr, output.stdout].join(&b' ');
+        let printed = [&output.stderr[..], &output.stdout].join(&b' ');
         let message = one_line(&String::from_utf8_lossy(&printed), MAX_MESSAGE_CHARS);
         let is_limited =
             message.contains("HTTP 429") || message.to_lowercase().contains("rate limit");
         let cure = if is_limited { "Wait for its rate limit to end" } else { "Mend that" };
-        Err(Error::Failed(format!(
-            "the request for {path} to {server} has failed: {message}\n{cure}, and run the same command again."
-        )))
+        Error::Failed(format!(
+            "the request for {path} to {} has failed: {message}\n{cure}, and run the same command again.",
+            self.server
+        ))
     }
 }
 

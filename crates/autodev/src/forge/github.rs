@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::api::{Draft, Forge, Issue, Request};
+use super::api::{Author, Comment, Draft, Forge, Issue, Job, JobState, Request};
 use super::client::{Client, encoded};
 use crate::error::{Result, refuse};
 
@@ -18,6 +18,7 @@ pub(super) struct GitHub {
 #[derive(Deserialize)]
 struct Entry {
     number: u64,
+    user: Option<User>,
     html_url: String,
     title: String,
     body: Option<String>,
@@ -40,7 +41,72 @@ struct Repository {
     default_branch: String,
 }
 
+#[derive(Deserialize)]
+struct Pull {
+    mergeable: Option<bool>,
+}
+
+#[derive(Deserialize)]
+struct CheckRuns {
+    check_runs: Vec<CheckRun>,
+}
+
+#[derive(Deserialize)]
+struct CheckRun {
+    id: u64,
+    name: String,
+    conclusion: Option<String>,
+    output: CheckOutput,
+}
+
+#[derive(Deserialize)]
+struct CheckOutput {
+    summary: Option<String>,
+}
+
+/// The older way in which a CI reports.
+#[derive(Deserialize)]
+struct Statuses {
+    statuses: Vec<Status>,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    id: u64,
+    context: String,
+    state: String,
+    description: Option<String>,
+}
+
+/// A comment on a line, a review, or a comment on the request.
+#[derive(Deserialize)]
+struct Post {
+    id: u64,
+    user: Option<User>,
+    body: Option<String>,
+    /// Only a review has one.
+    state: Option<String>,
+    path: Option<String>,
+    original_line: Option<u64>,
+    in_reply_to_id: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct User {
+    id: u64,
+    login: String,
+}
+
+#[derive(Deserialize)]
+struct Access {
+    permission: String,
+}
+
 impl GitHub {
+    fn path(&self, rest: &str) -> String {
+        format!("repos/{}/{rest}", self.project)
+    }
+
     fn head(&self, branch: &str) -> String {
         let owner = self.source.split('/').next().unwrap_or_default();
         format!("{owner}:{branch}")
@@ -54,7 +120,7 @@ impl Forge for GitHub {
     }
 
     fn issue(&self, number: u64) -> Result<Issue> {
-        let entry: Entry = self.client.get(&format!("repos/{}/issues/{number}", self.project))?;
+        let entry: Entry = self.client.get(&self.path(&format!("issues/{number}")))?;
         if entry.pull_request.is_some() {
             return refuse(format!("{} is a pull request. Name an issue.", entry.html_url));
         }
@@ -68,7 +134,7 @@ impl Forge for GitHub {
 
     fn requests_about(&self, issue: u64) -> Result<Vec<Request>> {
         let events: Vec<Event> =
-            self.client.list(&format!("repos/{}/issues/{issue}/timeline", self.project))?;
+            self.client.list(&self.path(&format!("issues/{issue}/timeline")))?;
         let entries = events.into_iter().filter_map(|event| event.source?.issue);
         Ok(entries.filter(|entry| entry.pull_request.is_some()).map(Request::from).collect())
     }
@@ -76,7 +142,7 @@ impl Forge for GitHub {
     fn requests_from(&self, branch: &str) -> Result<Vec<Request>> {
         let head = encoded(&self.head(branch));
         let entries: Vec<Entry> =
-            self.client.list(&format!("repos/{}/pulls?state=all&head={head}", self.project))?;
+            self.client.list(&self.path(&format!("pulls?state=all&head={head}")))?;
         Ok(entries.into_iter().map(Request::from).collect())
     }
 
@@ -88,14 +154,102 @@ impl Forge for GitHub {
             "body": draft.body,
             "draft": true,
         });
-        let entry: Entry =
-            self.client.send("POST", &format!("repos/{}/pulls", self.project), &fields)?;
+        let entry: Entry = self.client.send("POST", &self.path("pulls"), &fields)?;
         Ok(entry.into())
     }
 
     fn set_body(&self, request: &Request, body: &str) -> Result<()> {
-        let path = format!("repos/{}/pulls/{}", self.project, request.number);
+        let path = self.path(&format!("pulls/{}", request.number));
         self.client.send::<IgnoredAny>("PATCH", &path, &json!({"body": body})).map(drop)
+    }
+
+    fn has_conflict(&self, request: &Request) -> Result<bool> {
+        let pull: Pull = self.client.get(&self.path(&format!("pulls/{}", request.number)))?;
+        Ok(pull.mergeable == Some(false))
+    }
+
+    fn jobs(&self, commit: &str) -> Result<Vec<Job>> {
+        let path = |kind: &str| self.path(&format!("commits/{commit}/{kind}"));
+        let mut jobs = Vec::new();
+        for run in
+            self.client.list_within(&path("check-runs"), |page: CheckRuns| page.check_runs)?
+        {
+            let state = state_of(run.conclusion.as_deref().unwrap_or("pending"));
+            jobs.push(Job {
+                id: run.id,
+                name: run.name,
+                state,
+                summary: run.output.summary.unwrap_or_default(),
+            });
+        }
+        for status in self.client.list_within(&path("status"), |page: Statuses| page.statuses)? {
+            let state = state_of(&status.state);
+            jobs.push(Job {
+                id: status.id,
+                name: status.context,
+                state,
+                summary: status.description.unwrap_or_default(),
+            });
+        }
+        Ok(jobs)
+    }
+
+    fn log(&self, job: &Job) -> Result<Option<String>> {
+        self.client.find_text(&self.path(&format!("actions/jobs/{}/logs", job.id)))
+    }
+
+    fn comments(&self, request: &Request) -> Result<Vec<Comment>> {
+        let number = request.number;
+        let lists = [
+            ("line", format!("pulls/{number}/comments")),
+            ("review", format!("pulls/{number}/reviews")),
+            ("comment", format!("issues/{number}/comments")),
+        ];
+        let mut comments = Vec::new();
+        for (kind, list) in lists {
+            for post in self.client.list::<Post>(&self.path(&list))? {
+                let asks_nothing =
+                    matches!(post.state.as_deref(), Some("APPROVED" | "DISMISSED" | "PENDING"));
+                let Some(user) = post.user.filter(|_| !asks_nothing) else { continue };
+                let line = post.original_line.map(|line| format!(":{line}")).unwrap_or_default();
+                comments.push(Comment {
+                    key: format!("{kind}-{}", post.id),
+                    author: Author { id: user.id, name: user.login },
+                    body: post.body.unwrap_or_default(),
+                    thread: post
+                        .path
+                        .is_some()
+                        .then(|| post.in_reply_to_id.unwrap_or(post.id).to_string()),
+                    place: post.path.map(|path| path + &line),
+                });
+            }
+        }
+        Ok(comments)
+    }
+
+    fn may_write(&self, author: &Author) -> Result<bool> {
+        let path = self.path(&format!("collaborators/{}/permission", encoded(&author.name)));
+        let Some(reply) = self.client.find_text(&path)? else { return Ok(false) };
+        let access: Access = serde_json::from_str(&reply)?;
+        Ok(matches!(access.permission.as_str(), "admin" | "write"))
+    }
+
+    fn reply(&self, request: &Request, comment: &Comment, body: &str) -> Result<()> {
+        let rest = match &comment.thread {
+            Some(thread) => format!("pulls/{}/comments/{thread}/replies", request.number),
+            None => format!("issues/{}/comments", request.number),
+        };
+        self.client.send::<IgnoredAny>("POST", &self.path(&rest), &json!({"body": body})).map(drop)
+    }
+}
+
+fn state_of(word: &str) -> JobState {
+    match word {
+        "pending" => JobState::Running,
+        "success" => JobState::Passed,
+        "failure" | "error" | "timed_out" => JobState::Failed,
+        "skipped" | "neutral" => JobState::Ignored,
+        _ => JobState::Stopped,
     }
 }
 
@@ -103,6 +257,7 @@ impl From<Entry> for Request {
     fn from(entry: Entry) -> Self {
         Self {
             number: entry.number,
+            author: entry.user.map(|user| user.id),
             url: entry.html_url,
             body: entry.body.unwrap_or_default(),
             is_open: entry.state == "open",

@@ -4,9 +4,12 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::api::{Draft, Forge, Issue, Request};
+use super::api::{Author, Comment, Draft, Forge, Issue, Job, JobState, Request};
 use super::client::{Client, encoded};
 use crate::error::Result;
+
+/// The lowest role that may push.
+const DEVELOPER: u32 = 30;
 
 pub(super) struct GitLab {
     pub(super) client: Client,
@@ -18,17 +21,63 @@ pub(super) struct GitLab {
 #[derive(Deserialize)]
 struct Entry {
     iid: u64,
+    author: Option<User>,
     web_url: String,
     title: String,
     description: Option<String>,
     state: String,
     source_project_id: Option<u64>,
+    #[serde(default)]
+    has_conflicts: bool,
 }
 
 #[derive(Deserialize)]
 struct Project {
     id: u64,
     default_branch: String,
+}
+
+#[derive(Deserialize)]
+struct Status {
+    id: u64,
+    name: String,
+    status: String,
+    allow_failure: bool,
+    description: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct Discussion {
+    id: String,
+    notes: Vec<Note>,
+}
+
+#[derive(Deserialize)]
+struct Note {
+    id: u64,
+    author: User,
+    body: String,
+    /// GitLab has written it, as of a push.
+    system: bool,
+    resolved: Option<bool>,
+    position: Option<Position>,
+}
+
+#[derive(Deserialize)]
+struct User {
+    id: u64,
+    username: String,
+}
+
+#[derive(Deserialize)]
+struct Position {
+    new_path: Option<String>,
+    new_line: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Member {
+    access_level: u32,
 }
 
 impl GitLab {
@@ -88,12 +137,89 @@ impl Forge for GitLab {
         let path = self.path(&format!("merge_requests/{}", request.number));
         self.client.send::<IgnoredAny>("PUT", &path, &json!({"description": body})).map(drop)
     }
+
+    fn has_conflict(&self, request: &Request) -> Result<bool> {
+        let entry: Entry =
+            self.client.get(&self.path(&format!("merge_requests/{}", request.number)))?;
+        Ok(entry.has_conflicts)
+    }
+
+    /// A fork's pipeline runs in the fork.
+    fn jobs(&self, commit: &str) -> Result<Vec<Job>> {
+        let path =
+            format!("projects/{}/repository/commits/{commit}/statuses", encoded(&self.source));
+        let mut jobs = Vec::new();
+        for status in self.client.list::<Status>(&path)? {
+            let state = match status.status.as_str() {
+                "success" => JobState::Passed,
+                "skipped" => JobState::Ignored,
+                "failed" | "manual" if status.allow_failure => JobState::Ignored,
+                "failed" => JobState::Failed,
+                "canceled" | "manual" => JobState::Stopped,
+                _ => JobState::Running,
+            };
+            jobs.push(Job {
+                id: status.id,
+                name: status.name,
+                state,
+                summary: status.description.unwrap_or_default(),
+            });
+        }
+        Ok(jobs)
+    }
+
+    fn log(&self, job: &Job) -> Result<Option<String>> {
+        self.client.find_text(&format!("projects/{}/jobs/{}/trace", encoded(&self.source), job.id))
+    }
+
+    fn comments(&self, request: &Request) -> Result<Vec<Comment>> {
+        let path = self.path(&format!("merge_requests/{}/discussions", request.number));
+        let mut comments = Vec::new();
+        for discussion in self.client.list::<Discussion>(&path)? {
+            for note in
+                discussion.notes.into_iter().filter(|it| !it.system && it.resolved != Some(true))
+            {
+                comments.push(Comment {
+                    key: format!("note-{}", note.id),
+                    author: Author { id: note.author.id, name: note.author.username },
+                    body: note.body,
+                    place: note.position.and_then(Position::into_place),
+                    thread: Some(discussion.id.clone()),
+                });
+            }
+        }
+        Ok(comments)
+    }
+
+    fn may_write(&self, author: &Author) -> Result<bool> {
+        let Some(reply) =
+            self.client.find_text(&self.path(&format!("members/all/{}", author.id)))?
+        else {
+            return Ok(false);
+        };
+        Ok(serde_json::from_str::<Member>(&reply)?.access_level >= DEVELOPER)
+    }
+
+    fn reply(&self, request: &Request, comment: &Comment, body: &str) -> Result<()> {
+        let thread = encoded(comment.thread.as_deref().unwrap_or_default());
+        let path =
+            self.path(&format!("merge_requests/{}/discussions/{thread}/notes", request.number));
+        self.client.send::<IgnoredAny>("POST", &path, &json!({"body": body})).map(drop)
+    }
+}
+
+impl Position {
+    fn into_place(self) -> Option<String> {
+        let line = self.new_line.map(|line| format!(":{line}")).unwrap_or_default();
+        Some(self.new_path? + &line)
+    }
 }
 
 impl From<Entry> for Request {
     fn from(entry: Entry) -> Self {
         Self {
             number: entry.iid,
+            author: entry.author.map(|user| user.id),
             url: entry.web_url,
             body: entry.description.unwrap_or_default(),
             is_open: entry.state == "opened",

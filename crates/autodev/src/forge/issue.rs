@@ -18,6 +18,8 @@ use crate::git::{Git, Origin, TreeId, trees};
 use crate::options::{Mode, Options};
 use crate::state::{IssueLink, Runs};
 
+/// The ids of an issue's own items begin with it.
+pub(super) const ID_PREFIX: &str = "issue-";
 const MAX_TITLE_CHARS: usize = 200;
 /// The paths of a project's templates for issues begin with one of these, in lower case.
 const TEMPLATES: [&str; 3] =
@@ -116,14 +118,14 @@ fn stories(number: u64, issue: &Issue, templates: &str) -> Vec<Value> {
     let mut stories = Vec::new();
     for (index, task) in tasks.enumerate() {
         stories.push(json!({
-            "id": format!("issue-{number}-{}", index + 1),
+            "id": format!("{ID_PREFIX}{number}-{}", index + 1),
             "title": title(task.lines().next().unwrap_or_default()),
             "description": format!("{task}\n\nThat is one task of an issue. The others are items of their own. {whole}"),
             "passes": false,
         }));
     }
     if stories.is_empty() {
-        stories.push(json!({"id": format!("issue-{number}"), "title": title(&issue.title), "description": whole, "passes": false}));
+        stories.push(json!({"id": format!("{ID_PREFIX}{number}"), "title": title(&issue.title), "description": whole, "passes": false}));
     }
     stories
 }

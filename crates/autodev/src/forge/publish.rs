@@ -8,16 +8,17 @@ use codeauto_core::internal::mask::Mask;
 use codeauto_core::internal::seal::{listed_secrets, secrets_in};
 use codeauto_core::internal::text::one_line;
 
-use super::api::{Draft, Forge};
+use super::api::{Draft, Forge, Request};
 use super::body;
 use super::connect::connect;
+use super::issue::ID_PREFIX;
 use super::push::{Hook, push, remote_tip};
 use super::remote::Remotes;
 use crate::error::{Result, refuse};
-use crate::git::{Git, Origin};
+use crate::git::{CommitId, Origin};
 use crate::report::Report;
 use crate::reporter::Reporter;
-use crate::state::{Run, Runs, State, Status};
+use crate::state::{Runs, State};
 use crate::workspace::IncludeList;
 
 const MAX_TITLE_CHARS: usize = 120;
@@ -38,74 +39,150 @@ pub fn check_publishing(host: &Host) -> Result<()> {
 
 /// Returns a sentence with the request's address.
 pub fn publish(agents: &AgentBuilder, branch: Option<&str>, reporter: &Reporter) -> Result<String> {
-    let runs = Runs::open(Origin::open(&agents.host()?)?)?;
-    let origin = &runs.origin;
-    let git = &origin.git;
-    let Run { state, is_alive, .. } = runs.get(branch)?;
-    let branch = &state.location.branch;
-    let commit = &state.progress.head;
-    if is_alive {
-        return refuse(
-            "the run is still going on. Wait for its end, or stop it with codeauto autodev pause.",
-        );
-    }
-    if state.items.values().all(|record| record.state.landed().is_none()) {
-        return refuse(format!("no item has landed on {branch}, so there is nothing to push."));
-    }
-    let remotes = Remotes::find(git)?;
-    let forge = connect(git, &remotes)?;
-    let requests = forge.requests_from(branch)?;
-    let open = requests.iter().find(|request| request.is_open);
-    if let (None, Some(closed)) = (open, requests.first()) {
-        return refuse(format!(
-            "{} was closed or merged, so nothing was pushed. Reopen it to have it updated.",
-            closed.url
-        ));
-    }
-
-    let pushed = push(origin, &remotes.source.name, branch, commit)?;
-    if origin.tip_of(branch).is_some_and(|tip| !git.is_ancestor(&tip, &pushed)) {
-        reporter.warn(format!(
-            "Your commits on {branch} after {commit:.7} are not verified, so they were not pushed."
-        ));
-    }
-    let mut ending = format!("This report is about the commit {commit}.");
-    if pushed != *commit {
-        ending.push_str(" autodev has not verified the commits after it.");
-    }
-    if let Some(issue) = &state.config.issue {
-        // An item that the user has dropped is not done.
-        let done = state.plan.items.iter().filter(|item| item.done).count();
-        let is_all_done = state.progress.status == Status::Completed && done >= issue.items;
-        ending = format!("{ending}\n\n{}", body::link(issue.number, is_all_done));
-    }
-    let mask = secrets_of(agents, origin)?;
-    let report = mask.apply(Report::new(&state, &runs)?.markdown());
-
-    if let Some(request) = open {
-        let body = body::with_report(&request.body, &report, &ending);
-        if body.trim() == request.body.trim() {
-            return Ok(format!("{} is up to date.", request.url));
-        }
-        forge.set_body(request, &body)?;
-        return Ok(format!("{} is updated.", request.url));
-    }
-    let blank = body::blank(git, &state.location.start_commit.tree())?;
-    let request = forge.open_draft(&Draft {
-        branch,
-        base: &base_of(&state, git, &remotes, &*forge)?,
-        title: &title(&mask.apply(subject(&state).to_owned())),
-        body: &body::with_report(&blank, &report, &ending),
-    })?;
-    Ok(format!("The draft is open: {}", request.url))
+    Ok(Publisher::open(agents, branch)?.publish(reporter)?.sentence)
 }
 
-/// The branch that the run was started from, if the forge has it.
-fn base_of(state: &State, git: &Git, remotes: &Remotes, forge: &dyn Forge) -> Result<String> {
-    match &state.location.start_branch {
-        Some(start) if remote_tip(git, &remotes.target.name, start)?.is_some() => Ok(start.clone()),
-        _ => forge.default_branch(),
+/// One run, and its place on the forge.
+pub(super) struct Publisher {
+    runs: Runs,
+    remotes: Remotes,
+    pub(super) branch: String,
+    pub(super) forge: Box<dyn Forge>,
+    pub(super) mask: Mask,
+}
+
+pub(super) struct Published {
+    pub(super) request: Request,
+    pub(super) sentence: String,
+}
+
+impl Publisher {
+    pub(super) fn open(agents: &AgentBuilder, branch: Option<&str>) -> Result<Self> {
+        let runs = Runs::open(Origin::open(&agents.host()?)?)?;
+        let state = runs.get(branch)?.state;
+        let branch = state.location.branch.clone();
+        if state.items.values().all(|record| record.state.landed().is_none()) {
+            return refuse(format!("no item has landed on {branch}, so there is nothing to push."));
+        }
+        let remotes = Remotes::find(&runs.origin.git)?;
+        let forge = connect(&runs.origin.git, &remotes)?;
+        let mask = secrets_of(agents, &runs.origin)?;
+        Ok(Self { runs, remotes, branch, forge, mask })
     }
+
+    pub(super) fn state(&self) -> Result<State> {
+        let run = self.runs.get(Some(&self.branch))?;
+        if run.is_alive {
+            return refuse(
+                "the run is still going on. Wait for its end, or stop it with codeauto autodev pause.",
+            );
+        }
+        Ok(run.state)
+    }
+
+    pub(super) fn publish(&self, reporter: &Reporter) -> Result<Published> {
+        let Self { branch, forge, .. } = self;
+        let origin = &self.runs.origin;
+        let state = self.state()?;
+        let commit = &state.progress.head;
+        let (mut open, closed): (Vec<_>, Vec<_>) =
+            forge.requests_from(branch)?.into_iter().partition(|it| it.is_open);
+        if let ([], [closed, ..]) = (&open[..], &closed[..]) {
+            return refuse(format!(
+                "{} was closed or merged, so nothing was pushed. Reopen it to have it updated.",
+                closed.url
+            ));
+        }
+        let pushed = push(origin, &self.remotes.source.name, branch, commit)?;
+        if origin.tip_of(branch).is_some_and(|tip| !origin.git.is_ancestor(&tip, &pushed)) {
+            reporter.warn(format!("Your commits on {branch} after {commit:.7} are not verified, so they were not pushed."));
+        }
+        let report = self.mask.apply(Report::new(&state, &self.runs)?.markdown());
+        let ending = ending(&state, &pushed);
+        let Some(request) = open.pop() else {
+            let blank = body::blank(&origin.git, &state.location.start_commit.tree())?;
+            let request = forge.open_draft(&Draft {
+                branch,
+                base: &self.base_of(&state)?,
+                title: &title(&self.mask.apply(subject(&state).to_owned())),
+                body: &body::with_report(&blank, &report, &ending),
+            })?;
+            return Ok(Published {
+                sentence: format!("The draft is open: {}", request.url),
+                request,
+            });
+        };
+        let body = body::with_report(&request.body, &report, &ending);
+        if body.trim() == request.body.trim() {
+            return Ok(Published { sentence: format!("{} is up to date.", request.url), request });
+        }
+        forge.set_body(&request, &body)?;
+        Ok(Published { sentence: format!("{} is updated.", request.url), request })
+    }
+
+    pub(super) fn remote_tip(&self) -> Result<CommitId> {
+        let remote = &self.remotes.source.name;
+        let tip = remote_tip(&self.runs.origin.git, remote, &self.branch)?;
+        tip.map_or_else(
+            || {
+                refuse(format!(
+                    "{} was deleted on {remote}. Run codeauto autodev pr to push it again.",
+                    self.branch
+                ))
+            },
+            Ok,
+        )
+    }
+
+    /// Moves the user's copy of the branch on to what people have pushed, so that the run builds on that.
+    pub(super) fn take_their_commits(&self) -> Result<()> {
+        let origin = &self.runs.origin;
+        let git = &origin.git;
+        let theirs =
+            push(origin, &self.remotes.source.name, &self.branch, &self.state()?.progress.head)?;
+        if origin.tip_of(&self.branch).is_some_and(|own| git.is_ancestor(&theirs, &own)) {
+            return Ok(());
+        }
+        // Both refuse to lose anything, be it a commit or a changed file.
+        if origin.branch().as_ref() == Some(&self.branch) {
+            git.run(&["merge", "--ff-only", "--no-overwrite-ignore", "--no-autostash", &theirs])?;
+        } else {
+            git.run(&[
+                "fetch",
+                "--no-write-fetch-head",
+                ".",
+                &format!("{theirs}:refs/heads/{}", self.branch),
+            ])?;
+        }
+        Ok(())
+    }
+
+    /// The branch that the run was started from, if the forge has it.
+    fn base_of(&self, state: &State) -> Result<String> {
+        let git = &self.runs.origin.git;
+        match &state.location.start_branch {
+            Some(start) if remote_tip(git, &self.remotes.target.name, start)?.is_some() => {
+                Ok(start.clone())
+            }
+            _ => self.forge.default_branch(),
+        }
+    }
+}
+
+/// The lines after the report, which are never cut.
+fn ending(state: &State, pushed: &CommitId) -> String {
+    let commit = &state.progress.head;
+    let mut text = format!("This report is about the commit {commit}.");
+    if pushed != commit {
+        text.push_str(" autodev has not verified the commits after it.");
+    }
+    if let Some(issue) = &state.config.issue {
+        // Follow-ups have other ids, and an item that the user has dropped is no longer there to count.
+        let done =
+            state.plan.items.iter().filter(|item| item.done && item.id.starts_with(ID_PREFIX));
+        text.push_str(&format!("\n\n{}", body::link(issue.number, done.count() == issue.items)));
+    }
+    text
 }
 
 fn subject(state: &State) -> &str {

@@ -25,6 +25,25 @@ pub(super) fn body(view: &RunView) -> String {
     text.trim_start().to_owned()
 }
 
+/// What has become of the item whose title ends so, as a reply to a comment. `None` while it is open.
+pub(crate) fn outcome_of(view: &RunView, title: &str) -> Option<String> {
+    let row = view.items.iter().rfind(|row| row.text.ends_with(title))?;
+    let verdict = match &row.commit {
+        Some(commit) => format!("This is done in {commit}, which is {}.", row.grade()),
+        None if row.needs_person() => "Nothing was changed for this.".to_owned(),
+        None => return None,
+    };
+    Some(format!("{verdict}\n{}", comments(row)))
+}
+
+/// A code block, or nothing.
+fn comments(row: &ItemRow) -> String {
+    let mut comments = row.comments();
+    comments.retain(|comment| !comment.is_local());
+    let lines = Vec::from_iter(comments.iter().map(ToString::to_string));
+    if lines.is_empty() { String::new() } else { format!("{}\n", fenced(&lines.join("\n"))) }
+}
+
 fn summary(view: &RunView) -> String {
     let verify = match &view.verify_command {
         Some(verify) => format!("Verify is `{}`.", one_line(verify, 300).replace('`', "'")),
@@ -42,12 +61,7 @@ fn items(title: &str, rows: &[&ItemRow]) -> String {
         let commit =
             row.commit.as_ref().map(|commit| format!(" ({commit:.7})")).unwrap_or_default();
         text.push_str(&format!("- **{}** {}{commit}\n", row.grade(), escape_for_forge(&row.text)));
-        let mut comments = row.comments();
-        comments.retain(|comment| !comment.is_local());
-        let comments = Vec::from_iter(comments.iter().map(ToString::to_string));
-        if !comments.is_empty() {
-            text.push_str(&textwrap::indent(&format!("{}\n", fenced(&comments.join("\n"))), "  "));
-        }
+        text.push_str(&textwrap::indent(&comments(row), "  "));
     }
     text
 }

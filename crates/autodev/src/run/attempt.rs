@@ -391,6 +391,8 @@ impl Attempt<'_, '_> {
         }
         if says_already_done {
             cause.push_str(&format!("\nThe model found it done already: {note}"));
+        } else if matches!(rejections[..], [Rejection::NoChange]) && !note.is_empty() {
+            cause.push_str(&format!("\nThe model says: {note}"));
         }
         Ok(TurnResult::Rejected { cause, feedback, tree: without_overreach(task, &rejections)? })
     }

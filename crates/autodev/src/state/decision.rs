@@ -16,6 +16,11 @@ pub enum Decision {
         text: String,
         allows_test_changes: bool,
     },
+    /// Add an item with the title that is given as its name, and do it. It is stored as a retry.
+    #[serde(skip)]
+    FollowUp {
+        details: String,
+    },
     /// Strike the item out of the plan.
     Drop,
     /// Take back its commit.
@@ -24,7 +29,7 @@ pub enum Decision {
 
 impl Decision {
     pub(crate) fn needs_model(&self) -> bool {
-        matches!(self, Self::Retry { .. } | Self::Answer { .. })
+        matches!(self, Self::Retry { .. } | Self::Answer { .. } | Self::FollowUp { .. })
     }
 
     pub(crate) fn allows_test_changes(&self) -> bool {

@@ -56,7 +56,13 @@ pub enum Command {
     /// Show what needs you, what is proven, and what is only checked
     Report(Report),
     /// Push the run's last verified commit, and open a draft pull request or update the one that is there
-    Pr(WhichRun),
+    Pr {
+        /// Then make items of its failed jobs and its review comments, until it is green
+        #[arg(long)]
+        watch: bool,
+        #[command(flatten)]
+        run: WhichRun,
+    },
     /// Follow the run from another terminal
     Watch(WhichRun),
     /// Go through the items that need you, with one key for each

@@ -18,12 +18,21 @@ const MAX_HINT_CHARS: usize = 500;
 pub(super) fn record(state: &mut State, decisions: &[(String, Decision)], git: &Git) -> Result<()> {
     let view = RunView::new(state);
     for (name, decision) in decisions {
+        if let Decision::FollowUp { details } = decision {
+            let id = add_item(state, name, git)?;
+            take(
+                state,
+                &id,
+                &Decision::Retry { hint: Some(details.clone()), allows_test_changes: false },
+            );
+            continue;
+        }
         let id = view.find(name)?.id.clone();
         let item = state.item(&id).unwrap_or_default();
         if let Decision::Retry { hint: Some(hint), .. } = decision
             && item.done
         {
-            let follow_up = add_follow_up(state, &item, hint, git)?;
+            let follow_up = add_item(state, &follow_up_title(&item, hint)?, git)?;
             take(state, &follow_up, decision);
             continue;
         }
@@ -43,27 +52,30 @@ pub(super) fn record(state: &mut State, decisions: &[(String, Decision)], git: &
     Ok(())
 }
 
-/// More work on an item that is done is an item of its own, so that its commit passes the same gates.
-fn add_follow_up(state: &mut State, item: &Item, hint: &str, git: &Git) -> Result<ItemId> {
+fn follow_up_title(item: &Item, hint: &str) -> Result<String> {
     if hint.trim().is_empty() {
         return refuse("the hint is empty. Say what is to change.");
     }
-    let title = format!(
+    Ok(format!(
         "Follow up on \"{}\": {}",
         one_line(&item.text, MAX_QUOTED_CHARS),
         one_line(hint, MAX_HINT_CHARS)
-    );
+    ))
+}
+
+/// More work on what is done is an item of its own, so that its commit passes the same gates.
+fn add_item(state: &mut State, title: &str, git: &Git) -> Result<ItemId> {
     let find = |state: &State| {
-        state.plan.open_items().find(|it| it.text.ends_with(&title)).map(|it| it.id.clone())
+        state.plan.open_items().find(|it| it.text.ends_with(title)).map(|it| it.id.clone())
     };
     // A crash may have cut the same command short.
     if find(state).is_none() {
         let plan =
-            PlanEdit::Add { title: title.clone(), is_next: false }.apply(&state.plan, git)?;
+            PlanEdit::Add { title: title.to_owned(), is_next: false }.apply(&state.plan, git)?;
         state.set_plan(Arc::new(plan));
     }
     find(state).map_or_else(
-        || refuse("that hint cannot be the title of an item. Put it in other words."),
+        || refuse(format!("the plan cannot have \"{title}\" as an item. Put it in other words.")),
         Ok,
     )
 }
@@ -95,7 +107,10 @@ fn obstacle(state: &State, item: &Item, decision: &Decision) -> Option<&'static 
         Decision::Retry { .. } if item.kind == Kind::Manual && !is_models_word => {
             Some("is for a person. Accept it once you have done it.")
         }
-        Decision::Retry { .. } | Decision::Answer { .. } | Decision::Drop => None,
+        Decision::Retry { .. }
+        | Decision::Answer { .. }
+        | Decision::FollowUp { .. }
+        | Decision::Drop => None,
     }
 }
 

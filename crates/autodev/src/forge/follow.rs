@@ -1,0 +1,211 @@
+//! `autodev pr --watch`: follows a pull request until it is green, or needs a person.
+
+use std::time::{Duration, Instant};
+
+use codeauto_core::{AgentBuilder, CancellationToken};
+
+use super::api::{Job, JobState, Request};
+use super::feedback::{self, Reviews};
+use super::publish::{Published, Publisher};
+use crate::error::{Error, Result};
+use crate::options::{Mode, Options};
+use crate::report::{RunView, outcome_of};
+use crate::reporter::Reporter;
+use crate::state::Decision;
+use crate::thread::on_own_thread;
+
+/// A review bot always finds more.
+const MAX_FOLLOW_UPS: usize = 20;
+const FIRST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const TIME_FOR_CI_TO_BEGIN: Duration = Duration::from_secs(10 * 60);
+const TIME_FOR_CI_TO_END: Duration = Duration::from_secs(6 * 60 * 60);
+
+pub struct Ending {
+    pub is_green: bool,
+    pub sentence: String,
+}
+
+enum Next {
+    /// Each with its title and its details.
+    Work(Vec<(String, String)>),
+    Wait {
+        reason: String,
+        limit: Duration,
+    },
+    /// A job that waits for the others is listed only once they have ended, so this has to be seen twice.
+    Green,
+    NeedsPerson(String),
+}
+
+struct Follower<'a> {
+    publisher: &'a Publisher,
+    reporter: &'a Reporter,
+    reviews: Reviews,
+}
+
+pub async fn follow(
+    agents: AgentBuilder,
+    branch: Option<String>,
+    reporter: Reporter,
+    interrupt: &CancellationToken,
+) -> Result<Ending> {
+    let work =
+        async move |reporter, interrupt| follow_here(agents, branch, reporter, &interrupt).await;
+    on_own_thread(reporter, interrupt, work).await
+}
+
+async fn follow_here(
+    agents: AgentBuilder,
+    branch: Option<String>,
+    reporter: Reporter,
+    interrupt: &CancellationToken,
+) -> Result<Ending> {
+    let publisher = Publisher::open(&agents, branch.as_deref())?;
+    let mut follower =
+        Follower { publisher: &publisher, reporter: &reporter, reviews: Reviews::default() };
+    loop {
+        let Published { request, sentence } = publisher.publish(&reporter)?;
+        reporter.note(sentence);
+        let items = match follower.wait(&request, interrupt).await? {
+            Next::Work(items) => items,
+            Next::Green => {
+                return Ok(Ending {
+                    is_green: true,
+                    sentence: format!("{} is green.", request.url),
+                });
+            }
+            Next::NeedsPerson(reason) | Next::Wait { reason, .. } => {
+                return Ok(Ending {
+                    is_green: false,
+                    sentence: format!("{} is not green: {reason}", request.url),
+                });
+            }
+        };
+        publisher.take_their_commits()?;
+        let decisions =
+            items.iter().cloned().map(|(title, details)| (title, Decision::FollowUp { details }));
+        let options = Options {
+            mode: Mode::Resume,
+            branch: Some(publisher.branch.clone()),
+            decisions: decisions.collect(),
+            yes: true,
+            ..Options::default()
+        };
+        let report = crate::run::run(agents.clone(), options, reporter.clone(), interrupt).await?;
+        let view = RunView::new(&publisher.state()?);
+        if items.iter().all(|(title, _)| outcome_of(&view, title).is_none()) {
+            return Ok(Ending { is_green: false, sentence: report.summary() });
+        }
+    }
+}
+
+impl Follower<'_> {
+    /// Returns [`Next::Wait`] only if the time is up, or the user has interrupted it.
+    async fn wait(&mut self, request: &Request, interrupt: &CancellationToken) -> Result<Next> {
+        let started = Instant::now();
+        let mut pause = FIRST_PAUSE;
+        let mut last_reason = String::new();
+        let mut was_green = false;
+        loop {
+            let next = match self.look(request) {
+                // The forge may be down, or limit our rate.
+                Err(Error::Failed(problem)) => {
+                    let reason = problem.lines().next().unwrap_or_default().to_owned();
+                    Next::Wait { reason, limit: TIME_FOR_CI_TO_END }
+                }
+                other => other?,
+            };
+            match &next {
+                Next::Green if !was_green => {}
+                Next::Wait { reason, limit } if started.elapsed() < *limit => {
+                    if *reason != last_reason {
+                        self.reporter.note(format!("Waiting: {reason}"));
+                        last_reason.clone_from(reason);
+                    }
+                }
+                _ => return Ok(next),
+            }
+            was_green = matches!(next, Next::Green);
+            if interrupt.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
+                return Ok(Next::NeedsPerson("you have interrupted the wait.".to_owned()));
+            }
+            pause = (pause * 2).min(LONGEST_PAUSE);
+        }
+    }
+
+    /// It replies to the comments whose items have ended.
+    fn look(&mut self, request: &Request) -> Result<Next> {
+        let publisher = self.publisher;
+        let forge = &*publisher.forge;
+        if !forge.requests_from(&publisher.branch)?.iter().any(|it| it.is_open) {
+            return Ok(Next::NeedsPerson("it was closed or merged.".to_owned()));
+        }
+        let view = RunView::new(&publisher.state()?);
+        let mut items = Vec::new();
+        for comment in self.reviews.unanswered(forge, request, self.reporter)? {
+            let title = feedback::title_of_comment(&comment);
+            match outcome_of(&view, &title) {
+                Some(outcome) => {
+                    let reply = feedback::reply(&comment, &publisher.mask.apply(outcome));
+                    forge.reply(request, &comment, &reply)?;
+                }
+                None => items.push((title, feedback::details_of_comment(&comment))),
+            }
+        }
+        let next =
+            if items.is_empty() { self.look_at_ci(request, &view)? } else { Next::Work(items) };
+        let Next::Work(mut items) = next else { return Ok(next) };
+        let has_ended =
+            |title: &str| feedback::is_follow_up(title) && outcome_of(&view, title).is_some();
+        let ended = view.items.iter().filter(|row| has_ended(&row.text)).count();
+        items.truncate(MAX_FOLLOW_UPS.saturating_sub(ended));
+        Ok(if items.is_empty() {
+            Next::NeedsPerson(format!(
+                "it has had {MAX_FOLLOW_UPS} follow-ups, which is the limit. Go on with codeauto autodev retry ITEM --hint TEXT."
+            ))
+        } else {
+            Next::Work(items)
+        })
+    }
+
+    fn look_at_ci(&self, request: &Request, view: &RunView) -> Result<Next> {
+        let forge = &*self.publisher.forge;
+        if forge.has_conflict(request)? {
+            return Ok(Next::NeedsPerson(
+                "it conflicts with its base. Merge that in, push, and watch it again.".to_owned(),
+            ));
+        }
+        let tip = self.publisher.remote_tip()?;
+        let jobs = forge.jobs(&tip)?;
+        let in_state = |state| Vec::from_iter(jobs.iter().filter(|job| job.state == state));
+        let names =
+            |jobs: Vec<&Job>| Vec::from_iter(jobs.iter().map(|job| job.name.as_str())).join(", ");
+        let [running, failed, stopped, passed] =
+            [JobState::Running, JobState::Failed, JobState::Stopped, JobState::Passed]
+                .map(in_state);
+        let title = feedback::title_of_jobs(&tip);
+        Ok(if !running.is_empty() {
+            Next::Wait { reason: format!("CI is running on {tip:.7}."), limit: TIME_FOR_CI_TO_END }
+        } else if !failed.is_empty() && outcome_of(view, &title).is_none() {
+            Next::Work(vec![(title, feedback::details_of_jobs(forge, &failed)?)])
+        } else if !failed.is_empty() {
+            Next::NeedsPerson(format!(
+                "no fix has passed the gates for {}. See codeauto autodev report.",
+                names(failed)
+            ))
+        } else if !stopped.is_empty() {
+            Next::NeedsPerson(format!(
+                "these were cancelled, or wait for a person: {}. Run them, and watch it again.",
+                names(stopped)
+            ))
+        } else if passed.is_empty() {
+            Next::Wait {
+                reason: format!("no check has run on {tip:.7}."),
+                limit: TIME_FOR_CI_TO_BEGIN,
+            }
+        } else {
+            Next::Green
+        })
+    }
+}
