@@ -20,6 +20,7 @@ MAX_BODY = 65_536
 # The first is the user, and the last has no write access.
 USERS = ["ann", "bo", "stranger"]
 LOG = "Fetching\n" * 500 + "\x1b[31mfixed.txt is missing\x1b[0m\n##[error]Process completed with exit code 1.\n"
+LABELLED_AT = "2026-01-02T00:00:00Z"
 GITLAB_STATES = {"failure": "failed", "cancelled": "canceled"}
 
 
@@ -34,6 +35,9 @@ class Entry:
     base: str = ""
     source: str = PROJECT
     is_draft: bool = False
+    # Who gave it the label, which was at LABELLED_AT.
+    labeller: str = ""
+    edited_at: str | None = None
 
 
 @dataclass
@@ -69,6 +73,9 @@ class Forge:
     def requests(self) -> list[tuple[int, Entry]]:
         return [(number, entry) for number, entry in enumerate(self.entries, 1) if entry.branch]
 
+    def labelled(self) -> list[tuple[int, Entry]]:
+        return [(number, entry) for number, entry in enumerate(self.entries, 1) if entry.labeller]
+
     def mentioning(self, issue: str) -> list[tuple[int, Entry]]:
         return [(number, entry) for number, entry in self.requests() if re.search(rf"#{issue}\b", entry.body)]
 
@@ -98,8 +105,13 @@ class Forge:
                 return 200, {"default_branch": "main"}
             case "GET", ["issues", number] if int(number) <= len(self.entries):
                 return 200, as_issue(int(number), self.entries[int(number) - 1])
+            case "GET", ["issues"]:
+                return 200, [as_issue(*it) for it in self.labelled()]
             case "GET", ["issues", number, "timeline"]:
-                return 200, [{"event": "cross-referenced", "source": {"issue": as_issue(*it)}} for it in self.mentioning(number)]
+                events: list[Json] = [{"event": "cross-referenced", "source": {"issue": as_issue(*it)}} for it in self.mentioning(number)]
+                if giver := self.entries[int(number) - 1].labeller:
+                    events.append({"event": "labeled", "actor": {"id": USERS.index(giver), "login": giver}, "created_at": LABELLED_AT, "label": {"name": "night"}})
+                return 200, events
             case "GET", ["pulls"]:
                 found = [it for it in self.requests() if query["head"] == f"{it[1].source.split('/')[0]}:{it[1].branch}"]
                 return 200, [shown(*it) for it in found if it[1].is_open or query.get("state") == "all"]
@@ -146,6 +158,14 @@ class Forge:
                 return 200, {"id": PROJECT_IDS[project], "default_branch": "main"}
             case "GET", ["issues", number] if int(number) <= len(self.entries):
                 return 200, shown(int(number), self.entries[int(number) - 1])
+            case "GET", ["issues"]:
+                return 200, [shown(*it) for it in self.labelled()]
+            case "GET", ["issues", number, "resource_label_events"]:
+                giver = self.entries[int(number) - 1].labeller
+                return 200, [{"action": "add", "label": {"name": "night"}, "user": {"id": USERS.index(giver), "username": giver}, "created_at": LABELLED_AT}]
+            case "GET", ["issues", number, "notes"]:
+                time = self.entries[int(number) - 1].edited_at
+                return 200, [{"id": 1, "body": "changed the description", "system": True, "author": {"id": 2, "username": USERS[2]}, "updated_at": time}] if time else []
             case "GET", ["issues", number, "related_merge_requests"]:
                 return 200, [shown(*it) for it in self.mentioning(number)]
             case "GET", ["merge_requests"] if project == PROJECT:
@@ -167,7 +187,7 @@ class Forge:
             case "GET", ["merge_requests", _, "discussions"]:
                 threads: dict[int, list[Json]] = {}
                 for place, it in enumerate(self.comments, 1):
-                    note = {"id": place, "body": it.body, "system": False, "author": {"id": USERS.index(it.author), "username": it.author}}
+                    note = {"id": place, "body": it.body, "system": False, "updated_at": LABELLED_AT, "author": {"id": USERS.index(it.author), "username": it.author}}
                     threads.setdefault(it.thread or place, []).append(note | ({"position": {"new_path": it.path, "new_line": 1}} if it.path else {}))
                 return 200, [{"id": str(thread), "notes": notes} for thread, notes in threads.items()]
             case "GET", ["members", "all", user] if USERS[int(user)] != USERS[-1]:
@@ -179,6 +199,8 @@ class Forge:
     def answer(self, method: str, address: str, sent: Json) -> tuple[int, Any]:
         url = urlsplit(address)
         query = dict(parse_qsl(url.query))
+        if "lastEditedAt" in sent.get("query", ""):
+            return 200, {"data": {"repository": {"issue": {"lastEditedAt": self.entries[sent["variables"]["number"] - 1].edited_at}}}}
         # The two programs check their login with these.
         if url.path in ("/", "/user", "/api/v4/user", "/graphql"):
             return 200, {"login": "ann", "username": "ann", "data": {"viewer": {"login": "ann"}}}

@@ -17,5 +17,5 @@ mod remote;
 mod visible;
 
 pub use self::follow::{Ending, follow};
-pub use self::issue::take_issue;
+pub use self::issue::{labelled_issues, take_issue};
 pub use self::publish::{check_publishing, publish};

@@ -15,7 +15,7 @@ mod view;
 
 pub use self::ending::Report;
 pub(crate) use self::ending::view_of;
-pub(crate) use self::markdown::outcome_of;
+pub(crate) use self::markdown::{outcome_of, request_body};
 pub(crate) use self::opening::plan_summary;
 pub(crate) use self::row::Hold;
 pub use self::row::{ItemRow, Standing};

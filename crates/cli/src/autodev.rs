@@ -3,14 +3,17 @@
 mod args;
 mod defaults;
 mod draft;
+mod forge;
 mod goal;
+mod output;
 mod review;
+mod session;
 mod view;
 
 use std::sync::Mutex;
 use std::time::Duration;
 
-use codeauto_autodev::{self as autodev, Decision, Mode, Options, Progress, Report, Reporter};
+use codeauto_autodev::{self as autodev, Decision, Mode, Options, Report, Reporter};
 use codeauto_core::internal::SessionChoice;
 use codeauto_core::internal::host::Host;
 use codeauto_core::{Agent, AgentBuilder, CancellationToken};
@@ -20,12 +23,15 @@ use tokio::sync::mpsc::unbounded_channel;
 pub use self::args::{Command, EXAMPLES};
 pub use self::defaults::with_settings;
 pub use self::goal::GoalCommand;
+use self::output::{print, printing};
+use self::session::follow;
+pub use self::session::{exit_of, work};
 use self::view::View;
 use crate::args::AgentFlags;
 use crate::console;
 use crate::drive::drive;
 use crate::failure::{Exit, Failure};
-use crate::input::{Entry, Input};
+use crate::input::Input;
 
 const PAGE_INTERVAL: Duration = Duration::from_secs(2);
 const NO_RUN: &str = "There is no goal, and there has been no run in this checkout.";
@@ -33,13 +39,11 @@ const NO_RUN: &str = "There is no goal, and there has been no run in this checko
 pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<Exit, Failure> {
     let host = flags.host()?;
     let (options, as_json) = match command {
-        Command::Run(run) if run.pr && in_tui => {
-            return Err(Failure::Usage(
-                "--pr does not go with --tui. Run codeauto autodev pr afterwards.".to_owned(),
-            ));
+        Command::Run(run) if run.pr || run.label.is_some() => {
+            return forge::run(run, flags, in_tui).await;
         }
-        Command::Run(run) => (options_of(run, &host)?, run.common.json),
-        Command::Pr { watch: true, run } => return follow_request(run, flags).await,
+        Command::Run(run) => (forge::options_of(run, &host)?, run.common.json),
+        Command::Pr { watch: true, run } => return forge::follow_request(run, flags).await,
         Command::Pr { run, .. } => {
             return print(
                 false,
@@ -126,23 +130,7 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
         return crate::tui::run(flags.builder()?, Some(options), None).await;
     }
     let (report, exit) = work(flags.builder()?, options, &mut Input::open(&host)?).await?;
-    print(as_json, &json!(report), &report.to_string())?;
-    let wants_request = matches!(command, Command::Run(run) if run.pr);
-    if wants_request && report.has_landed_any() && exit != Exit::Interrupted {
-        console::warn(&autodev::publish(&flags.builder()?, Some(report.branch()), &printing())?);
-    }
-    Ok(exit)
-}
-
-/// Asks the forge for all that the run needs of it, before any token is spent.
-fn options_of(run: &args::Run, host: &Host) -> Result<Options, Failure> {
-    if run.pr {
-        autodev::check_publishing(host)?;
-    }
-    Ok(match &run.issue {
-        Some(issue) => autodev::take_issue(host, issue, run.options())?,
-        None => run.options(),
-    })
+    print(as_json, &json!(report), &report.to_string()).and(Ok(exit))
 }
 
 async fn report(arguments: &args::Report, host: &Host) -> Result<Exit, Failure> {
@@ -192,7 +180,8 @@ async fn check(arguments: &args::Run, flags: &AgentFlags) -> Result<Exit, Failur
     let interrupt = CancellationToken::new();
     let (sender, mut progress) = unbounded_channel();
     let reporter = Reporter::new(move |progress| drop(sender.send(progress)));
-    let options = Options { model: flags.model.clone(), ..options_of(arguments, &flags.host()?)? };
+    let options =
+        Options { model: flags.model.clone(), ..forge::options_of(arguments, &flags.host()?)? };
     let checking = autodev::check(flags.builder()?, options, reporter, &interrupt);
     let mut view = View::default();
     let mut input = Input::open(&flags.host()?)?;
@@ -205,22 +194,6 @@ async fn check(arguments: &args::Run, flags: &AgentFlags) -> Result<Exit, Failur
     let readiness = readiness?;
     print(arguments.common.json, &json!(readiness), &readiness.to_string())?;
     Ok(if readiness.ready { Exit::Done } else { Exit::Usage })
-}
-
-async fn follow_request(run: &args::WhichRun, flags: &AgentFlags) -> Result<Exit, Failure> {
-    let interrupt = CancellationToken::new();
-    let _hang_up = codeauto_sys::signals::hang_up();
-    let view = Mutex::new(View::default());
-    let reporter = Reporter::new(move |progress| codeauto_sys::lock(&view).show(progress));
-    let following = autodev::follow(flags.builder()?, run.branch.clone(), reporter, &interrupt);
-    let ending =
-        drive(following, &interrupt, &mut unbounded_channel().1, async |()| Ok(())).await?;
-    if interrupt.is_cancelled() {
-        return Ok(Exit::Interrupted);
-    }
-    let ending = ending?;
-    print(false, &Value::Null, &ending.sentence)?;
-    Ok(if ending.is_green { Exit::Done } else { Exit::Limit })
 }
 
 async fn audit(arguments: &args::Audit, flags: &AgentFlags) -> Result<Exit, Failure> {
@@ -288,69 +261,4 @@ pub fn tell_chat(chat: &mut Agent, report: &Report) {
         "goal",
         &format!("The user ran autodev, which works apart from this chat.\n{}", report.summary()),
     );
-}
-
-/// Shows a run until it ends, and puts its questions to the user.
-pub async fn work(
-    agents: AgentBuilder,
-    options: Options,
-    input: &mut Input,
-) -> Result<(Report, Exit), Failure> {
-    let (sender, mut progress) = unbounded_channel();
-    let reporter = Reporter::new(move |progress| drop(sender.send(progress)));
-    let interrupt = CancellationToken::new();
-    // Closing the terminal does not end the run. What it would show is then lost, and `watch` finds it.
-    let _hang_up = codeauto_sys::signals::hang_up();
-    let mut view = View::default();
-    let on_progress = async |progress| follow(progress, &mut view, input, &interrupt).await;
-    let report = drive(
-        autodev::run(agents, options, reporter, &interrupt),
-        &interrupt,
-        &mut progress,
-        on_progress,
-    )
-    .await??;
-    let exit = exit_of(&report, &interrupt);
-    Ok((report, exit))
-}
-
-async fn follow(
-    progress: Progress,
-    view: &mut View,
-    input: &mut Input,
-    interrupt: &CancellationToken,
-) -> Result<(), Failure> {
-    match progress {
-        // Piped lines were not written for questions that may never come.
-        Progress::Ask(ask) if ask.is_needed || input.is_terminal() => {
-            view.ask(&ask.question);
-            match input.answer(|line| !line.starts_with('/')).await? {
-                Entry::Line(answer) => ask.answer(answer),
-                Entry::Interrupt => interrupt.cancel(),
-                Entry::End => {}
-            }
-        }
-        progress => view.show(progress),
-    }
-    Ok(())
-}
-
-pub fn exit_of(report: &Report, interrupt: &CancellationToken) -> Exit {
-    match report.is_success() {
-        true => Exit::Done,
-        false if interrupt.is_cancelled() => Exit::Interrupted,
-        false => Exit::Limit,
-    }
-}
-
-fn printing() -> Reporter {
-    Reporter::new(|progress| View::default().show(progress))
-}
-
-fn print(as_json: bool, value: &Value, text: &str) -> Result<Exit, Failure> {
-    match if as_json { console::print_json(value) } else { console::say(text) } {
-        // A reader that has gone must not turn a failure into a success.
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(Exit::Done),
-    }
 }

@@ -1,5 +1,7 @@
 //! What autodev needs of a forge.
 
+use jiff::Timestamp;
+
 use crate::error::Result;
 
 /// It is about one project, and the one that branches are pushed to, which may be a fork of it.
@@ -7,6 +9,11 @@ pub(super) trait Forge {
     fn default_branch(&self) -> Result<String>;
 
     fn issue(&self, number: u64) -> Result<Issue>;
+
+    /// The numbers of the open issues that have a label, the oldest first.
+    fn labelled(&self, label: &str) -> Result<Vec<u64>>;
+
+    fn history(&self, issue: u64, label: &str) -> Result<History>;
 
     /// The requests that mention an issue.
     fn requests_about(&self, issue: u64) -> Result<Vec<Request>>;
@@ -75,6 +82,14 @@ pub(super) struct Issue {
     pub(super) title: String,
     pub(super) body: String,
     pub(super) is_open: bool,
+}
+
+/// What tells whether somebody has vouched for an issue's text as it is now.
+pub(super) struct History {
+    /// Who has last given it the label, and when.
+    pub(super) labelling: Option<(Author, Timestamp)>,
+    /// Of its title or its body.
+    pub(super) last_edit: Option<Timestamp>,
 }
 
 /// A pull request, or in GitLab's words a merge request.

@@ -13,13 +13,20 @@ use crate::error::Result;
 use crate::reporter::Reporter;
 
 const JOB_TITLE: &str = "Make CI pass, which failed on";
-const COMMENT_TITLE: &str = "Do what the review asks in";
+const COMMENT_TITLE: &str = "Address feedback:";
 const REPLY_MARK: &str = "<!-- autodev:reply ";
 const MAX_LOG_LINES: usize = 120;
 const MAX_LOG_LINE_CHARS: usize = 400;
 /// The jobs of a matrix mostly fail alike.
 const MAX_LOGS: usize = 4;
 const MAX_NAME_CHARS: usize = 100;
+
+/// A comment that waits for a reply.
+pub(super) struct Unanswered {
+    pub(super) comment: Comment,
+    /// What people with write access have said before it in its thread.
+    earlier: Vec<String>,
+}
 
 /// Reads the comments of a request, and remembers whose count.
 #[derive(Default)]
@@ -34,9 +41,9 @@ impl Reviews {
         forge: &dyn Forge,
         request: &Request,
         reporter: &Reporter,
-    ) -> Result<Vec<Comment>> {
+    ) -> Result<Vec<Unanswered>> {
         let mut replies = Vec::new();
-        let mut asking = Vec::new();
+        let mut asking: Vec<Unanswered> = Vec::new();
         for comment in forge.comments(request)? {
             let is_reply = comment.body.starts_with(REPLY_MARK);
             // Whoever opens a request from a fork has no write access.
@@ -47,11 +54,16 @@ impl Reviews {
             if is_reply {
                 replies.push(comment.body);
             } else if !visible::read(&comment.body).text.is_empty() {
-                asking.push(comment);
+                let before = asking.iter().map(|it| &it.comment);
+                let in_thread =
+                    before.filter(|it| it.thread.is_some() && it.thread == comment.thread);
+                let earlier = in_thread.map(|it| visible::read(&it.body).text).collect();
+                asking.push(Unanswered { comment, earlier });
             }
         }
-        asking
-            .retain(|comment| !replies.iter().any(|reply| reply.starts_with(&reply_mark(comment))));
+        asking.retain(|Unanswered { comment, .. }| {
+            !replies.iter().any(|reply| reply.starts_with(&reply_mark(comment)))
+        });
         Ok(asking)
     }
 
@@ -76,15 +88,22 @@ pub(super) fn is_follow_up(title: &str) -> bool {
 }
 
 pub(super) fn title_of_comment(comment: &Comment) -> String {
-    format!("{COMMENT_TITLE} {}", comment.key)
+    format!("{COMMENT_TITLE} {} by {}", comment.key, comment.author.name)
 }
 
-pub(super) fn details_of_comment(comment: &Comment) -> String {
+pub(super) fn details_of_comment(Unanswered { comment, earlier }: &Unanswered) -> String {
     let place = comment.place.as_ref().map(|place| format!(" on {place}")).unwrap_or_default();
-    format!(
+    let mut text = format!(
         "A reviewer of the pull request has written this{place}. If it asks for no change, decline the item as already done, with your answer as the reason.\n{}",
         fenced(&visible::read(&comment.body).text)
-    )
+    );
+    if !earlier.is_empty() {
+        text.push_str(&format!(
+            "\nBefore it, its thread has this:\n{}",
+            fenced(&earlier.join("\n\n"))
+        ));
+    }
+    text
 }
 
 pub(super) fn reply(comment: &Comment, outcome: &str) -> String {

@@ -143,14 +143,15 @@ impl Follower<'_> {
         }
         let view = RunView::new(&publisher.state()?);
         let mut items = Vec::new();
-        for comment in self.reviews.unanswered(forge, request, self.reporter)? {
-            let title = feedback::title_of_comment(&comment);
+        for unanswered in self.reviews.unanswered(forge, request, self.reporter)? {
+            let comment = &unanswered.comment;
+            let title = feedback::title_of_comment(comment);
             match outcome_of(&view, &title) {
                 Some(outcome) => {
-                    let reply = feedback::reply(&comment, &publisher.mask.apply(outcome));
-                    forge.reply(request, &comment, &reply)?;
+                    let reply = feedback::reply(comment, &publisher.mask.apply(outcome));
+                    forge.reply(request, comment, &reply)?;
                 }
-                None => items.push((title, feedback::details_of_comment(&comment))),
+                None => items.push((title, feedback::details_of_comment(&unanswered))),
             }
         }
         let next =

@@ -1,12 +1,13 @@
 //! GitHub's REST API.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::api::{Author, Comment, Draft, Forge, Issue, Job, JobState, Request};
+use super::api::{Author, Comment, Draft, Forge, History, Issue, Job, JobState, Request};
 use super::client::{Client, encoded};
-use crate::error::{Result, refuse};
+use crate::error::{Error, Result, refuse};
 
 pub(super) struct GitHub {
     pub(super) client: Client,
@@ -27,7 +28,16 @@ struct Entry {
 }
 
 #[derive(Deserialize)]
+struct Label {
+    name: String,
+}
+
+#[derive(Deserialize)]
 struct Event {
+    event: Option<String>,
+    actor: Option<User>,
+    created_at: Option<Timestamp>,
+    label: Option<Label>,
     source: Option<Source>,
 }
 
@@ -107,6 +117,26 @@ impl GitHub {
         format!("repos/{}/{rest}", self.project)
     }
 
+    fn timeline(&self, issue: u64) -> Result<Vec<Event>> {
+        self.client.list(&self.path(&format!("issues/{issue}/timeline")))
+    }
+
+    /// Only the GraphQL API tells.
+    fn last_edit_of_body(&self, issue: u64) -> Result<Option<Timestamp>> {
+        let query = "query($owner: String!, $name: String!, $number: Int!) { repository(owner: $owner, name: $name) { issue(number: $number) { lastEditedAt } } }";
+        let (owner, name) = self.project.split_once('/').unwrap_or_default();
+        let question =
+            json!({"query": query, "variables": {"owner": owner, "name": name, "number": issue}});
+        let reply: Value = self.client.send("POST", "graphql", &question)?;
+        let time = reply.pointer("/data/repository/issue/lastEditedAt");
+        let time = time.ok_or_else(|| {
+            Error::Failed(format!(
+                "GitHub does not say when issue {issue} was edited. Name it with --issue."
+            ))
+        })?;
+        Ok(Deserialize::deserialize(time)?)
+    }
+
     fn head(&self, branch: &str) -> String {
         let owner = self.source.split('/').next().unwrap_or_default();
         format!("{owner}:{branch}")
@@ -132,10 +162,29 @@ impl Forge for GitHub {
         })
     }
 
+    fn labelled(&self, label: &str) -> Result<Vec<u64>> {
+        let path = self.path(&format!("issues?state=open&direction=asc&labels={}", encoded(label)));
+        let entries = self.client.list::<Entry>(&path)?.into_iter();
+        Ok(entries.filter(|entry| entry.pull_request.is_none()).map(|entry| entry.number).collect())
+    }
+
+    fn history(&self, issue: u64, label: &str) -> Result<History> {
+        let mut history = History { labelling: None, last_edit: self.last_edit_of_body(issue)? };
+        for event in self.timeline(issue)? {
+            let is_about_it = event.label.is_some_and(|it| it.name.eq_ignore_ascii_case(label));
+            match event.event.as_deref() {
+                Some("renamed") => history.last_edit = history.last_edit.max(event.created_at),
+                Some("labeled") if is_about_it => {
+                    history.labelling = event.actor.map(Author::from).zip(event.created_at)
+                }
+                _ => {}
+            }
+        }
+        Ok(history)
+    }
+
     fn requests_about(&self, issue: u64) -> Result<Vec<Request>> {
-        let events: Vec<Event> =
-            self.client.list(&self.path(&format!("issues/{issue}/timeline")))?;
-        let entries = events.into_iter().filter_map(|event| event.source?.issue);
+        let entries = self.timeline(issue)?.into_iter().filter_map(|event| event.source?.issue);
         Ok(entries.filter(|entry| entry.pull_request.is_some()).map(Request::from).collect())
     }
 
@@ -201,7 +250,7 @@ impl Forge for GitHub {
     fn comments(&self, request: &Request) -> Result<Vec<Comment>> {
         let number = request.number;
         let lists = [
-            ("line", format!("pulls/{number}/comments")),
+            ("review comment", format!("pulls/{number}/comments")),
             ("review", format!("pulls/{number}/reviews")),
             ("comment", format!("issues/{number}/comments")),
         ];
@@ -213,8 +262,8 @@ impl Forge for GitHub {
                 let Some(user) = post.user.filter(|_| !asks_nothing) else { continue };
                 let line = post.original_line.map(|line| format!(":{line}")).unwrap_or_default();
                 comments.push(Comment {
-                    key: format!("{kind}-{}", post.id),
-                    author: Author { id: user.id, name: user.login },
+                    key: format!("{kind} {}", post.id),
+                    author: user.into(),
                     body: post.body.unwrap_or_default(),
                     thread: post
                         .path
@@ -262,5 +311,11 @@ impl From<Entry> for Request {
             body: entry.body.unwrap_or_default(),
             is_open: entry.state == "open",
         }
+    }
+}
+
+impl From<User> for Author {
+    fn from(user: User) -> Self {
+        Self { id: user.id, name: user.login }
     }
 }

@@ -1,10 +1,11 @@
 //! GitLab's REST API.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::api::{Author, Comment, Draft, Forge, Issue, Job, JobState, Request};
+use super::api::{Author, Comment, Draft, Forge, History, Issue, Job, JobState, Request};
 use super::client::{Client, encoded};
 use crate::error::Result;
 
@@ -29,6 +30,19 @@ struct Entry {
     source_project_id: Option<u64>,
     #[serde(default)]
     has_conflicts: bool,
+}
+
+#[derive(Deserialize)]
+struct LabelEvent {
+    action: String,
+    label: Option<Label>,
+    user: Option<User>,
+    created_at: Timestamp,
+}
+
+#[derive(Deserialize)]
+struct Label {
+    name: String,
 }
 
 #[derive(Deserialize)]
@@ -59,6 +73,8 @@ struct Note {
     body: String,
     /// GitLab has written it, as of a push.
     system: bool,
+    /// GitLab makes one note of edits that follow each other closely.
+    updated_at: Timestamp,
     resolved: Option<bool>,
     position: Option<Position>,
 }
@@ -102,6 +118,31 @@ impl Forge for GitLab {
             title: entry.title,
             body: entry.description.unwrap_or_default(),
             is_open: entry.state == "opened",
+        })
+    }
+
+    fn labelled(&self, label: &str) -> Result<Vec<u64>> {
+        let path = self.path(&format!("issues?state=opened&sort=asc&labels={}", encoded(label)));
+        Ok(self.client.list::<Entry>(&path)?.into_iter().map(|entry| entry.iid).collect())
+    }
+
+    fn history(&self, issue: u64, label: &str) -> Result<History> {
+        let mut events: Vec<LabelEvent> =
+            self.client.list(&self.path(&format!("issues/{issue}/resource_label_events")))?;
+        events.retain(|it| {
+            it.action == "add" && it.label.as_ref().is_some_and(|it| it.name == label)
+        });
+        let last = events.into_iter().max_by_key(|event| event.created_at);
+        let notes: Vec<Note> = self.client.list(&self.path(&format!("issues/{issue}/notes")))?;
+        let is_edit = |note: &&Note| {
+            note.system
+                && ["changed title", "changed the description"]
+                    .iter()
+                    .any(|words| note.body.contains(words))
+        };
+        Ok(History {
+            labelling: last.and_then(|event| Some((event.user?.into(), event.created_at))),
+            last_edit: notes.iter().filter(is_edit).map(|note| note.updated_at).max(),
         })
     }
 
@@ -180,8 +221,8 @@ impl Forge for GitLab {
                 discussion.notes.into_iter().filter(|it| !it.system && it.resolved != Some(true))
             {
                 comments.push(Comment {
-                    key: format!("note-{}", note.id),
-                    author: Author { id: note.author.id, name: note.author.username },
+                    key: format!("note {}", note.id),
+                    author: note.author.into(),
                     body: note.body,
                     place: note.position.and_then(Position::into_place),
                     thread: Some(discussion.id.clone()),
@@ -224,5 +265,11 @@ impl From<Entry> for Request {
             body: entry.description.unwrap_or_default(),
             is_open: entry.state == "opened",
         }
+    }
+}
+
+impl From<User> for Author {
+    fn from(user: User) -> Self {
+        Self { id: user.id, name: user.username }
     }
 }

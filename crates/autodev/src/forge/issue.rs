@@ -8,7 +8,7 @@ use codeauto_core::internal::host::{Host, write_unlisted};
 use codeauto_core::internal::text::one_line;
 use serde_json::{Value, json};
 
-use super::api::Issue;
+use super::api::{Forge, Issue};
 use super::connect::connect;
 use super::remote::{Remote, Remotes};
 use super::{body, visible};
@@ -25,10 +25,22 @@ const MAX_TITLE_CHARS: usize = 200;
 const TEMPLATES: [&str; 3] =
     [".github/issue_template", ".gitlab/issue_templates/", "issue_template"];
 
-/// Returns the options of the run that does the issue `name`, which is a number or an address.
+/// The numbers of the open issues that have a label.
+pub fn labelled_issues(host: &Host, label: &str) -> Result<Vec<u64>> {
+    let git = Origin::open(host)?.git;
+    connect(&git, &Remotes::find(&git)?)?.labelled(label)
+}
+
+/// Returns the options of the run that does the issue `name`, which is a number or an address. `label` is
+/// how it was found, if the user has not named it.
 ///
 /// The text is read once. A run that goes on keeps the text that it began with, whatever was edited since.
-pub fn take_issue(host: &Host, name: &str, options: Options) -> Result<Options> {
+pub fn take_issue(
+    host: &Host,
+    name: &str,
+    label: Option<&str>,
+    options: Options,
+) -> Result<Options> {
     let runs = Runs::open(Origin::open(host)?)?;
     let git = &runs.origin.git;
     let remotes = Remotes::find(git)?;
@@ -54,6 +66,10 @@ pub fn take_issue(host: &Host, name: &str, options: Options) -> Result<Options> 
     if !issue.is_open {
         return refuse(format!("{} is closed. Reopen it to have it done.", issue.url));
     }
+    // This comes after the text was read, so that no edit can slip in between.
+    if let Some(label) = label {
+        check_labelling(&*forge, number, label)?;
+    }
     if options.mode != Mode::Reset {
         let mut requests = forge.requests_about(number)?.into_iter();
         if let Some(request) = requests.find(|it| it.is_open && body::works_on(&it.body, number)) {
@@ -73,6 +89,22 @@ pub fn take_issue(host: &Host, name: &str, options: Options) -> Result<Options> 
     let plan = disk::to_json(&json!({"userStories": stories}))?;
     disk::naming(&file, write_unlisted(&file, &plan))?;
     Ok(options)
+}
+
+/// A label vouches for the text as it stood, and only if its giver may write to the project.
+fn check_labelling(forge: &dyn Forge, number: u64, label: &str) -> Result<()> {
+    let history = forge.history(number, label)?;
+    let problem = match history.labelling {
+        None => "it is not known who labelled it".to_owned(),
+        Some((giver, _)) if !forge.may_write(&giver)? => {
+            format!("{}, who labelled it, has no write access", giver.name)
+        }
+        Some((_, time)) if history.last_edit >= Some(time) => {
+            "it was edited after it was labelled".to_owned()
+        }
+        Some(_) => return Ok(()),
+    };
+    refuse(format!("{problem}. Read it, and label it again or pass --issue {number}."))
 }
 
 fn number_of(name: &str, remote: &Remote) -> Result<u64> {

@@ -11,12 +11,13 @@ use codeauto_core::internal::text::one_line;
 use super::api::{Draft, Forge, Request};
 use super::body;
 use super::connect::connect;
+use super::feedback::is_follow_up;
 use super::issue::ID_PREFIX;
 use super::push::{Hook, push, remote_tip};
 use super::remote::Remotes;
 use crate::error::{Result, refuse};
 use crate::git::{CommitId, Origin};
-use crate::report::Report;
+use crate::report::{RunView, request_body};
 use crate::reporter::Reporter;
 use crate::state::{Runs, State};
 use crate::workspace::IncludeList;
@@ -97,7 +98,7 @@ impl Publisher {
         if origin.tip_of(branch).is_some_and(|tip| !origin.git.is_ancestor(&tip, &pushed)) {
             reporter.warn(format!("Your commits on {branch} after {commit:.7} are not verified, so they were not pushed."));
         }
-        let report = self.mask.apply(Report::new(&state, &self.runs)?.markdown());
+        let report = self.mask.apply(request_body(&view_for_readers(&state)));
         let ending = ending(&state, &pushed);
         let Some(request) = open.pop() else {
             let blank = body::blank(&origin.git, &state.location.start_commit.tree())?;
@@ -167,6 +168,15 @@ impl Publisher {
             _ => self.forge.default_branch(),
         }
     }
+}
+
+/// A comment that has had its answer needs nobody, and nor does a job that was mended some other way.
+fn view_for_readers(state: &State) -> RunView {
+    let mut view = RunView::new(state);
+    let before = view.items.len();
+    view.items.retain(|row| !is_follow_up(&row.text) || row.why_already_done.is_none());
+    view.total -= before - view.items.len();
+    view
 }
 
 /// The lines after the report, which are never cut.

@@ -61,7 +61,8 @@ pub(super) fn push(
         }
         if !git.is_ancestor(&theirs, commit) {
             return refuse(format!(
-                "{branch} on {remote} has commits that the run lacks, so nothing was pushed. Merge the two, push the result, and run codeauto autodev pr again."
+                "{branch} on {remote} has commits that the run lacks, so nothing was pushed. To merge the two: \
+                 git switch {branch} && git pull --no-rebase {remote} {branch} && git push {remote} {branch}\nThen run the same command again."
             ));
         }
     }

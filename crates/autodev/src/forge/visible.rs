@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use codeauto_core::internal::text::fenced;
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use regex::{Captures, Regex};
 
 /// Characters that take no room, such as those for the direction of text, and Unicode's tags.
@@ -28,8 +28,8 @@ pub(super) struct Visible {
 #[derive(Default)]
 struct Writer {
     visible: Visible,
-    /// How many lists it is in.
-    depth: usize,
+    /// For each list that it is in, the next number, if that has numbers.
+    lists: Vec<Option<u64>>,
     /// The open task that it is in: its depth, and where its text begins.
     task: Option<(usize, usize)>,
     /// The address of each link that it is in.
@@ -102,7 +102,7 @@ impl Writer {
             Event::TaskListMarker(true) => self.write("[x] "),
             Event::TaskListMarker(false) => {
                 self.write("[ ] ");
-                self.task.get_or_insert((self.depth, self.visible.text.len()));
+                self.task.get_or_insert((self.lists.len(), self.visible.text.len()));
             }
             _ => {}
         }
@@ -113,12 +113,25 @@ impl Writer {
             Tag::Heading { level, .. } => self.write(&format!("{} ", "#".repeat(level as usize))),
             Tag::CodeBlock(_) | Tag::HtmlBlock => {
                 self.end_line();
+                if matches!(&tag, Tag::CodeBlock(CodeBlockKind::Fenced(kind)) if kind.starts_with("suggestion"))
+                {
+                    self.write("Suggested in place of the lines that this is about:\n");
+                }
                 self.block = Some(String::new());
             }
-            Tag::List(_) => self.depth += 1,
+            Tag::BlockQuote(_) => self.write("> "),
+            Tag::List(first) => self.lists.push(first),
             Tag::Item => {
                 self.end_line();
-                self.write(&format!("{}- ", "  ".repeat(self.depth.saturating_sub(1))));
+                let mut marker = "-".to_owned();
+                if let Some(Some(number)) = self.lists.last_mut() {
+                    marker = format!("{number}.");
+                    *number += 1;
+                }
+                self.write(&format!(
+                    "{}{marker} ",
+                    "  ".repeat(self.lists.len().saturating_sub(1))
+                ));
             }
             Tag::Link { dest_url, .. } => {
                 self.links.push(dest_url.replace(char::is_whitespace, "%20"))
@@ -145,11 +158,12 @@ impl Writer {
                 }
             }
             TagEnd::List(_) => {
-                self.depth -= 1;
+                self.lists.pop();
                 self.end_line();
             }
             TagEnd::Item => {
-                if let Some((_, start)) = self.task.take_if(|(depth, _)| *depth == self.depth) {
+                if let Some((_, start)) = self.task.take_if(|(depth, _)| *depth == self.lists.len())
+                {
                     self.visible.tasks.push(self.visible.text[start..].trim().to_owned());
                 }
             }
@@ -217,6 +231,7 @@ mod tests {
         );
         let visible = read(&markdown.replace('\n', "\r\n"));
         assert!(visible.text.starts_with(code), "{}", visible.text);
+        assert_eq!(read("2. Open\n3. Click\n\n> Oops").text, "2. Open\n3. Click\n> Oops");
         assert_eq!(visible.tasks, ["Serve `GET /posts/<id>`\n  - [ ] as JSON", "로그인"]);
     }
 }

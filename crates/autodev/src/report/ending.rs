@@ -99,7 +99,7 @@ impl Report {
     }
 
     pub fn markdown(&self) -> String {
-        markdown::body(&self.view)
+        markdown::request_body(&self.view)
     }
 
     /// A few lines on where the run stands.

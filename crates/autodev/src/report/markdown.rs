@@ -9,7 +9,7 @@ use super::view::RunView;
 use crate::plan::Remark;
 
 /// What needs a person comes first.
-pub(super) fn body(view: &RunView) -> String {
+pub(crate) fn request_body(view: &RunView) -> String {
     let (needing, others): (Vec<_>, Vec<_>) =
         groups(view).into_iter().partition(|(_, rows)| rows.iter().all(|row| row.needs_person()));
     let [for_person, rest @ ..] = view.rest_of_plan();
@@ -28,6 +28,12 @@ pub(super) fn body(view: &RunView) -> String {
 /// What has become of the item whose title ends so, as a reply to a comment. `None` while it is open.
 pub(crate) fn outcome_of(view: &RunView, title: &str) -> Option<String> {
     let row = view.items.iter().rfind(|row| row.text.ends_with(title))?;
+    if let Some(reason) = &row.why_already_done {
+        return Some(format!(
+            "Nothing was changed for this. The model says: {}",
+            escape_for_forge(reason)
+        ));
+    }
     let verdict = match &row.commit {
         Some(commit) => format!("This is done in {commit}, which is {}.", row.grade()),
         None if row.needs_person() => "Nothing was changed for this.".to_owned(),

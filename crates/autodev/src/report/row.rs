@@ -51,6 +51,9 @@ pub struct ItemRow {
     /// How much its commit changes.
     pub(crate) stat: Option<String>,
     pub(crate) kept_at: Option<Revision>,
+    /// The model's words, if it has found nothing to do.
+    #[serde(skip)]
+    pub(crate) why_already_done: Option<String>,
     tokens: u64,
     cost_usd: Option<f64>,
     pub(crate) started_at: Option<Timestamp>,
@@ -215,6 +218,7 @@ impl ItemRow {
     fn show_need(&mut self, why: &NeedsUser, attempt: Option<&Revision>) {
         self.status = Standing::Parked;
         self.question = why.question().cloned();
+        self.why_already_done = why.why_already_done().map(str::to_owned);
         self.kept_at = attempt.cloned();
         self.held = Hold::of(why);
         self.actions = why.actions().to_vec();

@@ -376,9 +376,8 @@ impl Attempt<'_, '_> {
         let note = &offer.note;
         match rejections.first() {
             Some(Rejection::NoChange) if says_already_done => {
-                return Ok(TurnResult::Parked(NeedsUser::AlreadyDone(format!(
-                    "The model found it done already, which no check shows. If you agree, accept it or drop it. It says: {note}"
-                ))));
+                let finding = "The model found it done already, which no check shows.";
+                return Ok(TurnResult::Parked(NeedsUser::already_done(finding, note)));
             }
             Some(Rejection::Survivors(_)) => {
                 return Ok(TurnResult::Queried { feedback, tree, offer });

@@ -106,8 +106,6 @@ fn is_unchanged(task: &Task<'_>, offer: &Offer) -> Result<bool> {
 }
 
 fn unconfirmed(claim: &str, obstacle: &str, offer: &Offer) -> Outcome {
-    Outcome::Parked(NeedsUser::AlreadyDone(format!(
-        "The model says that {claim}, and {obstacle}. If you agree, accept it or drop it. It says: {}",
-        offer.note
-    )))
+    let finding = format!("The model says that {claim}, and {obstacle}.");
+    Outcome::Parked(NeedsUser::already_done(&finding, &offer.note))
 }

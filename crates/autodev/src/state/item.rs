@@ -8,6 +8,8 @@ use super::outcome::{Landed, QueuedChange, TestEdit, Used};
 use super::progress::Phase;
 use crate::git::Revision;
 
+const BEFORE_WORDS: &str = "It says: ";
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ItemRecord {
@@ -187,6 +189,19 @@ impl NeedsUser {
             | Self::AlreadyDone(_)
             | Self::Reverted => &[Action::Accept, Action::Retry, Action::Drop],
         }
+    }
+
+    /// `finding` is our sentence about the claim, and `words` are the model's.
+    pub(crate) fn already_done(finding: &str, words: &str) -> Self {
+        Self::AlreadyDone(format!(
+            "{finding} If you agree, accept it or drop it. {BEFORE_WORDS}{words}"
+        ))
+    }
+
+    /// The model's words, if it has found nothing to do.
+    pub(crate) fn why_already_done(&self) -> Option<&str> {
+        let Self::AlreadyDone(cause) = self else { return None };
+        Some(cause.split_once(BEFORE_WORDS).map_or(cause, |(_, words)| words))
     }
 
     pub(crate) fn question(&self) -> Option<&String> {

@@ -121,10 +121,10 @@ pub(crate) fn new_work(state: &State) -> Next {
         }
     }
     let is_held = |item: &&Item| state.state_of(&item.id).need().is_some_and(NeedsUser::is_held);
-    let reason = if !state.progress.focus.is_empty() && !open.is_empty() {
-        "that was all that you asked for, and other items are open"
-    } else if state.is_red() && (is_any_ready || open.is_empty()) {
+    let reason = if state.is_red() && (is_any_ready || open.is_empty()) {
         return within_limit(state, Item::repair());
+    } else if !state.progress.focus.is_empty() && !open.is_empty() {
+        "that was all that you asked for, and other items are open"
     } else if open.is_empty() {
         return Next::Finish;
     } else if open.iter().any(is_held) {

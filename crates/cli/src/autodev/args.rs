@@ -180,6 +180,9 @@ pub struct Run {
     /// Take the work from this issue on GitHub or GitLab
     #[arg(long, value_name = "NUMBER_OR_URL", conflicts_with_all = ["prd", "items", "goal"])]
     pub(super) issue: Option<String>,
+    /// Do each open issue that has this label, in a run of its own
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["prd", "items", "goal", "issue", "item", "json"])]
+    pub(super) label: Option<String>,
     /// At the end, push what is verified and open a draft pull request
     #[arg(long)]
     pub(super) pr: bool,

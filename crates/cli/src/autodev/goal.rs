@@ -72,9 +72,10 @@ fn options(text: &str) -> Result<Options, String> {
         let message = error.to_string();
         message.lines().next().unwrap_or_default().trim_start_matches("error: ").to_owned()
     })?;
-    if flags.run.pr || flags.run.issue.is_some() {
+    if flags.run.pr || flags.run.issue.is_some() || flags.run.label.is_some() {
         return Err(
-            "/goal does not call a forge. Use codeauto autodev run for issue= and pr=".to_owned()
+            "/goal does not call a forge. Use codeauto autodev run for issue=, label= and pr="
+                .to_owned(),
         );
     }
     let mut options = flags.run.options();
