@@ -55,6 +55,8 @@ class Forge:
     # The state of a commit's one job, in GitHub's words. It is empty if there is none.
     job_of: Callable[[str], str] = lambda commit: "success"
     has_conflict: bool = False
+    # The user has no write access, and may not see who has.
+    is_outsider: bool = False
     comments: list[Comment] = field(default_factory=list)
     entries: list[Entry] = field(default_factory=list)
     calls: int = 0
@@ -206,6 +208,8 @@ class Forge:
             return 200, {"login": "ann", "username": "ann", "data": {"viewer": {"login": "ann"}}}
         if self.is_limited:
             return 429, {"message": "API rate limit exceeded"}
+        if self.is_outsider and re.search("/collaborators/|/members/", url.path):
+            return 403, {"message": "Forbidden"}
         self.calls += 1
         self.writes += method != "GET"
         if url.path.startswith("/api/v4/"):

@@ -154,6 +154,9 @@ class Trial:
         self.autodev(0, "pr", "--watch", says="is green")
 
         writes = forge.writes
+        forge.is_outsider = True
+        forge.comments.append(Comment("bo", "One more thing."))
+        self.autodev(0, "pr", "--watch", says="bo is not known to have write access")
         forge.job_of = lambda commit: "cancelled"
         self.autodev(3, "pr", "--watch", says="were cancelled")
         forge.has_conflict = True

@@ -37,6 +37,7 @@ pub(super) trait Forge {
     /// Those on lines of the change, and those on the request as a whole.
     fn comments(&self, request: &Request) -> Result<Vec<Comment>>;
 
+    /// It is false too if the user may not know. GitHub tells only those who may write themselves.
     fn may_write(&self, author: &Author) -> Result<bool>;
 
     fn reply(&self, request: &Request, comment: &Comment, body: &str) -> Result<()>;

@@ -62,7 +62,7 @@ impl Client {
         self.reply_to(path, self.execute(&["api", path], b"")?)
     }
 
-    /// `None` if there is no such thing.
+    /// `None` if there is no such thing, or the user may not see it.
     pub(super) fn find_text(&self, path: &str) -> Result<Option<String>> {
         // Recent versions of gh print no log with colours unless they are told to. Older ones lack the flag.
         const FLAG: &str = "--allow-escape-sequences";
@@ -74,7 +74,9 @@ impl Client {
             return Ok(Some(String::from_utf8_lossy(&output.stdout).into_owned()));
         }
         let errors = String::from_utf8_lossy(&output.stderr);
-        if errors.contains("HTTP 404") || errors.contains("HTTP 410") {
+        let is_absent =
+            ["HTTP 403", "HTTP 404", "HTTP 410"].iter().any(|code| errors.contains(code));
+        if is_absent && !is_rate_limit(&errors) {
             Ok(None)
         } else {
             Err(self.failure(path, &output))
@@ -149,14 +151,18 @@ impl Client {
         // The reply has the details, such as which field was wrong.
         let printed = [&output.stderr[..], &output.stdout].join(&b' ');
         let message = one_line(&String::from_utf8_lossy(&printed), MAX_MESSAGE_CHARS);
-        let is_limited =
-            message.contains("HTTP 429") || message.to_lowercase().contains("rate limit");
-        let cure = if is_limited { "Wait for its rate limit to end" } else { "Mend that" };
+        let cure =
+            if is_rate_limit(&message) { "Wait for its rate limit to end" } else { "Mend that" };
         Error::Failed(format!(
             "the request for {path} to {} has failed: {message}\n{cure}, and run the same command again.",
             self.server
         ))
     }
+}
+
+/// GitHub also sends that with status 403.
+fn is_rate_limit(message: &str) -> bool {
+    message.contains("HTTP 429") || message.to_lowercase().contains("rate limit")
 }
 
 /// For a part of a path, or a value in a query.

@@ -74,7 +74,7 @@ impl Reviews {
         let may_write = forge.may_write(author)?;
         if !may_write {
             reporter.note(format!(
-                "{} has no write access, so their comments are left to you.",
+                "{} is not known to have write access, so their comments are left to you.",
                 author.name
             ));
         }

@@ -97,7 +97,7 @@ fn check_labelling(forge: &dyn Forge, number: u64, label: &str) -> Result<()> {
     let problem = match history.labelling {
         None => "it is not known who labelled it".to_owned(),
         Some((giver, _)) if !forge.may_write(&giver)? => {
-            format!("{}, who labelled it, has no write access", giver.name)
+            format!("{}, who labelled it, is not known to have write access", giver.name)
         }
         Some((_, time)) if history.last_edit >= Some(time) => {
             "it was edited after it was labelled".to_owned()
