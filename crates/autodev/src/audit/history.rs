@@ -4,6 +4,7 @@ use super::Finding;
 use super::ticks::{Tick, trailers_of};
 use crate::error::Result;
 use crate::git::{Commit, CommitId, Git};
+use crate::state::trailers::Trailers;
 
 #[derive(Clone, Copy)]
 pub(super) struct Branch<'a> {
@@ -75,6 +76,30 @@ impl<'a> Branch<'a> {
 
     fn is_replayed(self, commit: &Commit) -> bool {
         self.ticks.iter().any(|tick| tick.commit.id == commit.id && tick.trailers().is_some())
+    }
+
+    pub(super) fn last_trailers(&self) -> Option<Trailers> {
+        let last = self.commits.iter().rev().find_map(|commit| trailers_of(commit).0)?;
+        Some(self.with_earlier_checks(self.tip, &last))
+    }
+
+    /// Checks are only ever added, so a commit cannot drop one that those up to `last` have recorded.
+    pub(super) fn with_earlier_checks(&self, last: &CommitId, own: &Trailers) -> Trailers {
+        let mut all = own.clone();
+        let count =
+            self.commits.iter().position(|commit| commit.id == *last).map_or(0, |index| index + 1);
+        let earlier = self.commits[..count].iter().rev().filter_map(|commit| trailers_of(commit).0);
+        for earlier in earlier.filter(|earlier| earlier.folder == own.folder) {
+            all.verify = all.verify.or(earlier.verify);
+            for (list, more) in
+                [(&mut all.checks, earlier.checks), (&mut all.final_checks, earlier.final_checks)]
+            {
+                let missing =
+                    Vec::from_iter(more.into_iter().filter(|command| !list.contains(command)));
+                list.extend(missing);
+            }
+        }
+        all
     }
 }
 

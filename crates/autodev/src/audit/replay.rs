@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use codeauto_core::internal::text::{clip, count};
 
 use super::history::Branch;
-use super::ticks::{Origin, Tick, trailers_of};
+use super::ticks::{Origin, Tick};
 use super::workspace::AuditWorkspace;
 use super::{AuditOptions, Finding, Standing};
 use crate::check::{CheckRunner, CommandResult, baseline_of};
@@ -152,14 +152,14 @@ impl<'a> Replay<'a> {
             finding.refute("Its commit is a merge, which autodev never makes.".to_owned());
             return Ok(());
         };
-        let trailers = &self.with_earlier_checks(commit, trailers);
+        let trailers = &self.branch.with_earlier_checks(commit, trailers);
         let commands = self.commands(Some(trailers));
         if commands.folder != self.git.prefix {
             finding.remarks.push(format!("Its commands run in ./{}", commands.folder));
         }
         let mut rules = self.rules(tick, trailers, parent)?;
         // A check that the commit brings has to pass, though it could not before.
-        let earlier = self.with_earlier_checks(
+        let earlier = self.branch.with_earlier_checks(
             parent,
             &Trailers { folder: trailers.folder.clone(), ..Trailers::default() },
         );
@@ -371,36 +371,7 @@ impl<'a> Replay<'a> {
     }
 
     pub(super) fn last_commands(&self) -> Commands {
-        self.commands(self.last_trailers().as_ref())
-    }
-
-    pub(super) fn last_trailers(&self) -> Option<Trailers> {
-        let last = self.branch.commits.iter().rev().find_map(|commit| trailers_of(commit).0)?;
-        Some(self.with_earlier_checks(self.branch.tip, &last))
-    }
-
-    /// Checks are only ever added, so a commit cannot drop one that those up to `last` have recorded.
-    fn with_earlier_checks(&self, last: &CommitId, own: &Trailers) -> Trailers {
-        let mut all = own.clone();
-        let count = self
-            .branch
-            .commits
-            .iter()
-            .position(|commit| commit.id == *last)
-            .map_or(0, |index| index + 1);
-        let earlier =
-            self.branch.commits[..count].iter().rev().filter_map(|commit| trailers_of(commit).0);
-        for earlier in earlier.filter(|earlier| earlier.folder == own.folder) {
-            all.verify = all.verify.or(earlier.verify);
-            for (list, more) in
-                [(&mut all.checks, earlier.checks), (&mut all.final_checks, earlier.final_checks)]
-            {
-                let missing =
-                    Vec::from_iter(more.into_iter().filter(|command| !list.contains(command)));
-                list.extend(missing);
-            }
-        }
-        all
+        self.commands(self.branch.last_trailers().as_ref())
     }
 
     /// A reviewer's own verify command runs where the reviewer is, whatever the commit says.

@@ -86,7 +86,7 @@ pub(super) async fn recheck(
 /// others, and plays the walks.
 async fn failures_at_tip(replay: &mut Replay<'_>, has_other_work: bool) -> Result<Vec<String>> {
     let tip = replay.workspace.tree_of(replay.branch.tip)?;
-    let trailers = replay.last_trailers().unwrap_or_default();
+    let trailers = replay.branch.last_trailers().unwrap_or_default();
     let mut commands = trailers.final_checks;
     commands.extend(trailers.checks.into_iter().filter(|_| has_other_work));
     let mut failures = Vec::new();

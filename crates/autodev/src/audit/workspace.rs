@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use codeauto_core::internal::browser;
 use codeauto_core::internal::mask::Mask;
-use codeauto_core::internal::seal::{Refusals, listed_secrets};
+use codeauto_core::internal::seal::Refusals;
 use codeauto_core::{AgentBuilder, CancellationToken};
 use tempfile::TempDir;
 
@@ -18,7 +18,7 @@ use crate::git::{CommitId, Origin, RunRepo, TreeId};
 use crate::plan::detect;
 use crate::reporter::Reporter;
 use crate::workspace::python::Environment;
-use crate::workspace::{Commands, Neighbours, OpenSeal, Site, Workspace, needs};
+use crate::workspace::{Commands, Neighbours, OpenSeal, Site, Workspace, find_secrets, needs};
 
 pub(super) struct AuditWorkspace {
     pub(super) repo: RunRepo,
@@ -42,7 +42,7 @@ impl AuditWorkspace {
         let folder = tempfile::tempdir_in(parent)?;
         let repo = RunRepo::open(origin, &folder.path().join("repository.git"))?;
         let mask = Mask::default();
-        mask.set(&listed_secrets(origin.git.host(), &agents.survey()?.0));
+        mask.set(&find_secrets(origin, &agents, &[])?);
         let builder = agents.setting("permissionMode", "auto").masking(mask);
         // The audited branch has no say in which of the user's folders it finds.
         let neighbours = origin.head().map(|head| Neighbours::find(origin, &head)).transpose()?;

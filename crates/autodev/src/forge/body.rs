@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use codeauto_core::internal::text::one_line;
 use regex::Regex;
 
 use crate::error::Result;
@@ -41,9 +42,9 @@ pub(super) fn without_orders(text: &str) -> String {
     lines.collect()
 }
 
-/// For plain text, in which there is no code.
-pub(super) fn without_mentions(text: &str) -> String {
-    text.replace('@', &format!("@{INVISIBLE}"))
+/// One line of plain text that mentions nobody and gives no order.
+pub(super) fn title(text: &str, limit: usize) -> String {
+    without_orders(&one_line(text, limit).replace('@', &format!("@{INVISIBLE}")))
 }
 
 /// The line that ties a request to its issue.

@@ -5,7 +5,6 @@
 use std::collections::BTreeSet;
 
 use codeauto_core::internal::host::{Host, write_unlisted};
-use codeauto_core::internal::text::one_line;
 use serde_json::{Value, json};
 
 use super::api::{Forge, Issue};
@@ -170,6 +169,5 @@ fn words_of(line: &str) -> Vec<&str> {
 
 /// It becomes the subject of a commit, from which a forge takes orders too.
 fn title(text: &str) -> String {
-    let line = one_line(&visible::without_invisible(text), MAX_TITLE_CHARS);
-    body::without_orders(&body::without_mentions(&line))
+    body::title(&visible::without_invisible(text), MAX_TITLE_CHARS)
 }

@@ -5,8 +5,6 @@
 use codeauto_core::AgentBuilder;
 use codeauto_core::internal::host::Host;
 use codeauto_core::internal::mask::Mask;
-use codeauto_core::internal::seal::{listed_secrets, secrets_in};
-use codeauto_core::internal::text::one_line;
 
 use super::api::{Draft, Forge, Request};
 use super::body;
@@ -20,7 +18,7 @@ use crate::git::{CommitId, Origin};
 use crate::report::{RunView, request_body};
 use crate::reporter::Reporter;
 use crate::state::{Runs, State};
-use crate::workspace::IncludeList;
+use crate::workspace::{IncludeList, find_secrets};
 
 const MAX_TITLE_CHARS: usize = 120;
 
@@ -67,7 +65,9 @@ impl Publisher {
         }
         let remotes = Remotes::find(&runs.origin.git)?;
         let forge = connect(&runs.origin.git, &remotes)?;
-        let mask = secrets_of(agents, &runs.origin)?;
+        // The run has masked what its commands printed, but not what the user typed.
+        let mask = Mask::default();
+        mask.set(&find_secrets(&runs.origin, agents, &IncludeList::read(&runs.origin)?.files)?);
         Ok(Self { runs, remotes, branch, forge, mask })
     }
 
@@ -105,7 +105,7 @@ impl Publisher {
             let request = forge.open_draft(&Draft {
                 branch,
                 base: &self.base_of(&state)?,
-                title: &title(&self.mask.apply(subject(&state).to_owned())),
+                title: &body::title(&self.mask.apply(subject(&state).to_owned()), MAX_TITLE_CHARS),
                 body: &body::with_report(&blank, &report, &ending),
             })?;
             return Ok(Published {
@@ -200,20 +200,4 @@ fn subject(state: &State) -> &str {
         [only] if state.config.issue.is_none() => &only.text,
         _ => &state.config.goal,
     }
-}
-
-fn title(subject: &str) -> String {
-    body::without_orders(&body::without_mentions(&one_line(subject, MAX_TITLE_CHARS)))
-}
-
-/// The run has masked what its commands printed, but not what the user typed.
-fn secrets_of(agents: &AgentBuilder, origin: &Origin) -> Result<Mask> {
-    let host = origin.git.host();
-    let mut secrets = listed_secrets(host, &agents.survey()?.0);
-    for path in IncludeList::read(origin)?.files {
-        secrets.extend(secrets_in(&origin.file(&path), host));
-    }
-    let mask = Mask::default();
-    mask.set(&secrets);
-    Ok(mask)
 }

@@ -251,8 +251,13 @@ pub(crate) fn merge(git: &Git, base: &TreeId, from: &TreeId, to: &TreeId) -> Res
     let fork = scratch_commit(git, from, None, "Base")?;
     let ours = scratch_commit(git, base, Some(&fork), "Ours")?;
     let theirs = scratch_commit(git, to, Some(&fork), "Theirs")?;
+    merge_commits(git, &ours, &theirs)
+}
+
+/// What `git merge` would come to. It touches no checkout.
+pub(crate) fn merge_commits(git: &Git, ours: &str, theirs: &str) -> Result<Merge> {
     let arguments =
-        ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &ours, &theirs];
+        ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
     let (is_clean, output) = git.ask(&arguments, b"")?;
     let mut fields = names::split(&output).into_iter();
     Ok(match fields.next() {

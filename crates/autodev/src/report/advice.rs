@@ -3,7 +3,8 @@
 use codeauto_core::internal::text::one_line;
 
 use crate::error::Result;
-use crate::git::{CommitId, Origin, names, waiting_head};
+use crate::git::trees::{self, Merge};
+use crate::git::{CommitId, Origin, waiting_head};
 use crate::state::State;
 
 const MAX_PATHS_CHARS: usize = 300;
@@ -25,7 +26,8 @@ pub(super) fn how_to_merge(state: &State, origin: &Origin) -> Result<Option<Stri
     }
 
     if let Some((name, _)) = start
-        && let Some(paths) = conflicts(origin, onto, &tip)?
+        && git.merge_base(onto, &tip).is_some_and(|fork| fork != *onto)
+        && let Merge::Conflict(paths) = trees::merge_commits(git, onto, &tip)?
     {
         return Ok(Some(how_to_resolve(state, name, work, &paths)));
     }
@@ -47,19 +49,6 @@ pub(super) fn how_to_merge(state: &State, origin: &Origin) -> Result<Option<Stri
     steps.push(format!("git merge {}", quoted(work)));
     let purpose = if is_behind { "To bring your checkout up to date" } else { "To merge" };
     Ok(Some(format!("{text}{purpose}: {}", steps.join(" && "))))
-}
-
-fn conflicts(origin: &Origin, onto: &CommitId, tip: &CommitId) -> Result<Option<Vec<String>>> {
-    let git = &origin.git;
-    if git.merge_base(onto, tip).is_none_or(|fork| fork == *onto) {
-        return Ok(None);
-    }
-    let (is_clean, output) = git.ask(
-        &["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", onto, tip],
-        b"",
-    )?;
-    // The first field is the merged tree.
-    Ok((!is_clean).then(|| names::split(&output).into_iter().skip(1).collect()))
 }
 
 fn how_to_resolve(state: &State, start: &str, work: &str, paths: &[String]) -> String {

@@ -1,19 +1,13 @@
-//! Finds the secret values among the files and the variables that the user has listed.
-
-use codeauto_core::internal::seal::{listed_secrets, secrets_in};
+//! Sets a run's mask.
 
 use super::context::RunContext;
 use crate::error::Result;
 use crate::git::trees;
+use crate::workspace::find_secrets;
 
 /// Has the run mask them from now on. `files` are named from the repository's root.
 pub(super) fn mask(cx: &RunContext, files: &[String]) -> Result<()> {
-    let origin = cx.origin();
-    let host = origin.git.host();
-    let mut secrets = listed_secrets(host, &cx.builder.survey()?.0);
-    for path in files {
-        secrets.extend(secrets_in(&origin.file(path), host));
-    }
+    let mut secrets = find_secrets(cx.origin(), &cx.builder, files)?;
     // What the user has committed is no secret, and the project could not be edited with it masked.
     let base = cx.repo().tree_of_commit(&cx.location.start_commit)?;
     let values = Vec::from_iter(secrets.keys().map(String::as_str));
