@@ -1,5 +1,6 @@
 """A forge on loopback, with the parts of GitHub's and GitLab's APIs that autodev calls."""
 
+import base64
 import json
 import re
 import threading
@@ -20,8 +21,18 @@ MAX_BODY = 65_536
 # The first is the user, and the last has no write access.
 USERS = ["ann", "bo", "stranger"]
 LOG = "Fetching\n" * 500 + "\x1b[31mfixed.txt is missing\x1b[0m\n##[error]Process completed with exit code 1.\n"
+UPLOAD = "0123456789abcdef0123456789abcdef/shot.png"
+PICTURE = base64.b64decode("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==")
 LABELLED_AT = "2026-01-02T00:00:00Z"
 GITLAB_STATES = {"failure": "failed", "cancelled": "canceled"}
+
+
+def as_content(reply: Any) -> tuple[str, bytes]:
+    if isinstance(reply, bytes):
+        return "image/png", reply
+    if isinstance(reply, str):
+        return "text/plain", reply.encode()
+    return "application/json", json.dumps(reply).encode()
 
 
 @dataclass
@@ -54,7 +65,7 @@ class Forge:
     api: GitHubApi
     # The state of a commit's one job, in GitHub's words. It is empty if there is none.
     job_of: Callable[[str], str] = lambda commit: "success"
-    has_conflict: bool = False
+    has_conflict: Callable[[Entry], bool] = lambda request: False
     # The user has no write access, and may not see who has.
     is_outsider: bool = False
     comments: list[Comment] = field(default_factory=list)
@@ -125,7 +136,7 @@ class Forge:
                 self.entries[int(number) - 1].body = sent["body"]
                 return 200, shown(int(number), self.entries[int(number) - 1])
             case "GET", ["pulls", number]:
-                return 200, {"mergeable": not self.has_conflict}
+                return 200, {"mergeable": not self.has_conflict(self.entries[int(number) - 1]), "base": {"ref": "main"}}
             case "GET", ["commits", commit, "check-runs"]:
                 state = self.job_of(commit)
                 run = {"id": 7, "name": "test", "conclusion": None if state == "running" else state, "output": {"summary": None}}
@@ -180,7 +191,7 @@ class Forge:
                 self.entries[int(number) - 1].body = sent["description"]
                 return 200, shown(int(number), self.entries[int(number) - 1])
             case "GET", ["merge_requests", number]:
-                return 200, shown(int(number), self.entries[int(number) - 1]) | {"has_conflicts": self.has_conflict}
+                return 200, shown(int(number), self.entries[int(number) - 1]) | {"has_conflicts": self.has_conflict(self.entries[int(number) - 1]), "target_branch": "main"}
             case "GET", ["repository", "commits", commit, "statuses"]:
                 state = self.job_of(commit)
                 return 200, [{"id": 7, "name": "test", "status": GITLAB_STATES.get(state, state), "allow_failure": False}] if state else []
@@ -206,6 +217,8 @@ class Forge:
         # The two programs check their login with these.
         if url.path in ("/", "/user", "/api/v4/user", "/graphql"):
             return 200, {"login": "ann", "username": "ann", "data": {"viewer": {"login": "ann"}}}
+        if url.path in (f"/user-attachments/assets/{UPLOAD}", f"/api/v4/projects/acme%2Fcalc/uploads/{UPLOAD}"):
+            return 200, PICTURE
         if self.is_limited:
             return 429, {"message": "API rate limit exceeded"}
         if self.is_outsider and re.search("/collaborators/|/members/", url.path):
@@ -246,9 +259,9 @@ class Forge:
                     forge.was_cut.set()
                     self.rfile.read()
                     return
-                data = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
+                kind, data = as_content(reply)
                 self.send_response(status)
-                self.send_header("Content-Type", "text/plain" if isinstance(reply, str) else "application/json")
+                self.send_header("Content-Type", kind)
                 self.send_header("Content-Length", str(len(data)))
                 self.end_headers()
                 self.wfile.write(data)

@@ -8,10 +8,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from forge import FORK, PROJECT, TOKEN, Comment, Entry, Forge
+from forge import FORK, PROJECT, TOKEN, UPLOAD, Comment, Entry, Forge
 from github_api import GitHubApi
 from scratch import Scratch, write
 
+STEP = Path(__file__).resolve().parents[2] / "action/step.sh"
 FILES = {
     "check.sh": "test ! -e broken\n",
     ".github/PULL_REQUEST_TEMPLATE.md": "\ufeff## What\r\n\r\n## Checklist\r\n\r\n- [ ] I have read the guide\r\n",
@@ -19,6 +20,7 @@ FILES = {
 }
 LONG_CODE = "".join(f"    line_{number} = {number}\n" for number in range(1_000))
 ISSUE = f"""Two routes are missing. <!-- HIDDEN -->
+![](PICTURE) ![](http://elsewhere.localhost/user-attachments/assets/{UPLOAD})
 
 ```
 {LONG_CODE}```
@@ -36,9 +38,10 @@ prompt=$(cat)
 rm -f broken
 case $prompt in
 *"Why is that"*) echo '{"tool": "decline_item", "status": "already_done", "reason": "It is for the old clients."}' > "$CODEAUTO_ANSWER_FILE"; exit ;;
-*"fixed.txt is missing"*) touch fixed.txt ;;
+*"# The merge"*) echo both > fixed.txt; exit ;;
+*"fixed.txt is missing"*) echo ours > fixed.txt ;;
 esac
-{ echo "$prompt"; env; } > seen-$(ls | wc -l).txt
+{ echo "$prompt"; env; find .codeauto -name "*.png" -size +0 -printf "It has %f\\n"; } > seen-$(ls | wc -l).txt
 """
 
 
@@ -73,7 +76,8 @@ class Trial:
         return self.sh(f"git -C ../remote/{project}.git for-each-ref --format='%(objectname)' refs/heads/{branch}")
 
     def from_issue_to_draft(self) -> Entry:
-        issue = self.forge.add(Entry("Add routes", ISSUE))
+        folder = f"http://{self.host}/user-attachments/assets" if self.host.startswith("github") else "/uploads"
+        issue = self.forge.add(Entry("Add routes", ISSUE.replace("PICTURE", f"{folder}/{UPLOAD}")))
         self.autodev(2, "run", f"--issue={issue}", *self.flags, says="auth login")
         write(self.scratch.root / "home", self.logins)
         for name in self.logins:
@@ -91,6 +95,7 @@ class Trial:
         assert self.sh(f"git diff --name-only main {request.branch}").split() == ["seen-1.txt", "seen-2.txt"]
         seen = self.sh(f"git show {request.branch}:seen-1.txt")
         assert LONG_CODE in seen and "HIDDEN" not in seen and TOKEN not in seen
+        assert f"issue-{issue}/picture-1.png." in seen and "It has picture-1.png" in seen and "picture-2" not in seen, seen[-2000:]
         assert self.sh("git branch --show-current; git status --porcelain") == "main"
         audit = json.loads(self.autodev(0, "audit", request.branch, "--json"))
         assert [tick["checks"] for tick in audit["ticks"]] == [["sh check.sh"]] * 2, audit
@@ -153,15 +158,55 @@ class Trial:
         forge.job_of = lambda commit: "failure" if "broken" in self.sh(f"git ls-tree {commit}") else "success"
         self.autodev(0, "pr", "--watch", says="is green")
 
+        self.sh("git switch -q --detach main && echo theirs > fixed.txt && git add fixed.txt && git commit -qm Moved")
+        moved = self.sh("git push -q origin HEAD:main && git rev-parse HEAD && git switch -q main")
+        forge.has_conflict = lambda it: moved not in self.sh(f"git -C ../remote/{PROJECT}.git rev-list {it.branch}")
+        call = 1
+        while self.is_killed_at(call, "pr", "--watch"):
+            call += 3
+        assert self.sh(f"git rev-parse {self.pushed(branch)}^2") == moved and self.sh(f"git show {branch}:fixed.txt") == "both"
+        self.autodev(0, "audit", branch, says="0 false")
+
         writes = forge.writes
         forge.is_outsider = True
         forge.comments.append(Comment("bo", "One more thing."))
         self.autodev(0, "pr", "--watch", says="bo is not known to have write access")
         forge.job_of = lambda commit: "cancelled"
         self.autodev(3, "pr", "--watch", says="were cancelled")
-        forge.has_conflict = True
-        self.autodev(3, "pr", "--watch", says="conflicts with its base")
         assert forge.writes == writes
+        forge.is_outsider = False
+
+    def keeping_the_plan(self) -> None:
+        issue = self.forge.add(Entry("Keep it", ""))
+        self.autodev(2, "run", f"--issue={issue}", "--prd=check.sh", *self.flags, says="ends in .json")
+        report = json.loads(self.autodev(0, "run", f"--issue={issue}", "--prd=plans/one.json", "--json", *self.flags))
+        assert '"passes": true' in self.sh(f"git show {report['branch']}:plans/one.json; rm -r plans")
+
+    def as_an_action(self) -> None:
+        """Each job has a clone of its own, as on GitHub."""
+        issue = self.forge.add(Entry("From a label", "", labeller="bo"))
+        root = self.scratch.root
+        write(root, {"bin/codeauto": f'#!/bin/sh\nexec {os.environ["CODEAUTO"]} "$@"\n'})
+        (root / "bin/codeauto").chmod(0o755)
+        self.sh(f"git config --file ../home/.gitconfig url.{root}/remote/.insteadOf https://{self.host}/")
+        variables = self.scratch.variables | {
+            "HOME": f"{root}/home", "PATH": f"{root}/bin:{os.environ['PATH']}", "RUNNER_TEMP": str(root), "GH_HOST": self.host,
+            "GITHUB_OUTPUT": f"{root}/output", "GITHUB_STEP_SUMMARY": f"{root}/summary", "GITHUB_SHA": self.pushed("main"),
+            "GITHUB_REPOSITORY": PROJECT, "GITHUB_REF_NAME": "main", "ISSUE": str(issue), "LABEL": "night",
+        }
+
+        def job(step: str, **inputs: str) -> int:
+            self.sh(f"rm -rf ../job && git clone -q ../remote/{PROJECT}.git ../job && git -C ../job remote set-url origin https://{self.host}/{PROJECT}.git")
+            return subprocess.run(["bash", STEP], check=False, cwd=root / "job", env=variables | inputs | {"STEP": step}, stdout=subprocess.DEVNULL).returncode
+
+        writes = self.forge.writes
+        assert job("run", ARGUMENTS="\n".join(self.flags[1:])) == 0
+        commit = (root / "output").read_text().strip().removeprefix("commit=")
+        assert job("audit", COMMIT=commit, ARGUMENTS="--verify=false") != 0
+        assert job("audit", COMMIT=commit) == 0 and self.forge.writes == writes
+        assert [job("publish", COMMIT=commit), job("publish", COMMIT=commit)] == [0, 0]
+        [request] = self.forge.entries[issue:]
+        assert self.pushed(request.branch) == commit and request.is_draft and f"Closes #{issue}." in request.body, request
 
     def bad_input(self) -> None:
         closed = self.forge.add(Entry("Old", "", is_open=False))
@@ -227,6 +272,9 @@ for name in ("github.localhost", "gitlab.localhost"):
         trial = Trial(Path(folder).resolve(), name, description)
         trial.beside_people(trial.from_issue_to_draft())
         trial.until_green()
+        trial.keeping_the_plan()
+        if name.startswith("github"):
+            trial.as_an_action()
         trial.bad_input()
         trial.from_a_fork()
         assert not trial.forge.faults, trial.forge.faults

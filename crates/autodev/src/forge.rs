@@ -11,6 +11,7 @@ mod follow;
 mod github;
 mod gitlab;
 mod issue;
+mod pictures;
 mod publish;
 mod push;
 mod remote;
@@ -18,4 +19,4 @@ mod visible;
 
 pub use self::follow::{Ending, follow};
 pub use self::issue::{labelled_issues, take_issue};
-pub use self::publish::{check_publishing, publish};
+pub use self::publish::{Proposal, check_publishing, propose, publish};

@@ -7,6 +7,7 @@ pub(crate) mod canary;
 mod leaks;
 mod loosening;
 mod losses;
+mod merge;
 mod mutation;
 mod old_tests;
 mod pages;
@@ -134,7 +135,8 @@ async fn pass_gates(
 ) -> Result<Pass> {
     let Candidate { start, tree, .. } = candidate;
     let changes = rules.changes(git, start, tree)?;
-    let (weakenings, rewritten) = guard(git, [start, tree], rules)?;
+    let (mut weakenings, rewritten) = guard(git, [start, tree], rules)?;
+    weakenings.extend(merge::weakenings(git, tree, rules)?);
     let mut accepted = Accepted {
         tree: tree.clone(),
         is_empty: changes.is_empty(),
@@ -155,6 +157,7 @@ async fn pass_gates(
     // The gates that only read trees all speak, so that one more attempt can mend everything.
     let mut rejections = Vec::from_iter(changed_plan(git, candidate, rules)?);
     rejections.extend(outside_scope(&changes, rules, baseline));
+    rejections.extend(merge::unresolved(git, tree, rules)?);
     if let Some(mask) = &rules.mask {
         let leaks = leaks(git, [start, tree], &changes, mask)?;
         rejections.extend((!leaks.is_empty()).then_some(Rejection::Leaks(leaks)));

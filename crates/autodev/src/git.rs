@@ -4,6 +4,7 @@
 //! repository that a run owns, and a [`WorkTree`] a folder of files that belongs to that.
 
 mod ids;
+mod merging;
 pub(crate) mod names;
 mod origin;
 mod overlap;
@@ -14,6 +15,7 @@ pub(crate) mod trees;
 mod work_tree;
 
 pub(crate) use self::ids::{CommitId, Revision, TreeId, id_type};
+pub(crate) use self::merging::Merging;
 pub(crate) use self::names::{file_name, is_within};
 pub(crate) use self::origin::{Origin, Status};
 pub(crate) use self::overlap::both;

@@ -32,7 +32,9 @@ pub use self::workspace::accept_any_sandbox;
 pub use audit::{Audit, AuditOptions, audit};
 pub use control::{add, clear, needing_person, page, pause, plan, report, show, status};
 pub use error::Error;
-pub use forge::{Ending, check_publishing, follow, labelled_issues, publish, take_issue};
+pub use forge::{
+    Ending, Proposal, check_publishing, follow, labelled_issues, propose, publish, take_issue,
+};
 pub use gc::gc;
 pub use options::{Mode, Options, parse_duration, parse_report_glob, parse_workers};
 pub use plan::scope::split_globs;

@@ -43,7 +43,10 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
             return forge::run(run, flags, in_tui).await;
         }
         Command::Run(run) => (forge::options_of(run, &host)?, run.common.json),
-        Command::Pr { watch: true, run } => return forge::follow_request(run, flags).await,
+        Command::Pr { watch: true, run, .. } => return forge::follow_request(run, flags).await,
+        Command::Pr { dry_run: true, run, .. } => {
+            return print(true, &json!(autodev::propose(&flags.builder()?, run.branch())?), "");
+        }
         Command::Pr { run, .. } => {
             return print(
                 false,

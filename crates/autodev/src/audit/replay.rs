@@ -12,7 +12,7 @@ use super::{AuditOptions, Finding, Standing};
 use crate::check::{CheckRunner, CommandResult, baseline_of};
 use crate::error::Result;
 use crate::gates::{self, Accepted, Candidate, Rejection, Rules, Verdict};
-use crate::git::{Change, CommitId, Git, is_within};
+use crate::git::{Change, CommitId, Git, Merging, is_within};
 use crate::options::parse_report_glob;
 use crate::plan::detect;
 use crate::plan::lockfiles::is_about_dependencies;
@@ -148,9 +148,18 @@ impl<'a> Replay<'a> {
         trailers: &Trailers,
         finding: &mut Finding,
     ) -> Result<()> {
-        let (commit, [parent]) = (&tick.commit.id, &tick.commit.parents[..]) else {
-            finding.refute("Its commit is a merge, which autodev never makes.".to_owned());
-            return Ok(());
+        let commit = &tick.commit.id;
+        let (parent, merging) = match &tick.commit.parents[..] {
+            [parent] => (parent, None),
+            // A merge is held to less than other work, so it can tick no item but one that names what it merges.
+            [ours, theirs] if tick.item.text.contains(&format!("{theirs:.7}")) => {
+                (ours, Some(Merging::of(self.git, [ours, theirs], &tick.path)?))
+            }
+            _ => {
+                finding
+                    .refute("Its commit is a merge, which the item does not ask for.".to_owned());
+                return Ok(());
+            }
         };
         let trailers = &self.branch.with_earlier_checks(commit, trailers);
         let commands = self.commands(Some(trailers));
@@ -163,7 +172,7 @@ impl<'a> Replay<'a> {
             parent,
             &Trailers { folder: trailers.folder.clone(), ..Trailers::default() },
         );
-        let is_first = parent == self.branch.base;
+        let is_first = self.branch.commits.iter().all(|other| other.id != *parent);
         let is_brought = |command: &mut String| !is_first && !earlier.checks.contains(command);
         rules.other_checks.extend(rules.project_checks.extract_if(.., is_brought));
         let mut baseline = self.baseline(parent, &commands).await?;
@@ -172,6 +181,10 @@ impl<'a> Replay<'a> {
             if failure.is_some_and(|failure| failure.has_failed_by_itself()) {
                 baseline.red_checks.insert(rules.item.clone());
             }
+        }
+        if let Some(merging) = merging {
+            baseline = baseline.shared_with(&self.verify(&merging.theirs, &commands).await?);
+            rules.adapt_to_merge(merging);
         }
         let accepted =
             self.evaluate([parent, commit], &commands, &rules, &baseline, finding).await?;
@@ -205,8 +218,10 @@ impl<'a> Replay<'a> {
             let remark = "Its commit changes nothing, and says that the box asks for no change. The checks pass.";
             finding.remarks.push(remark.to_owned());
         }
-        if !landed.changed_tests.is_empty() || (trailers.is_accepted && self.options.trust_accepted)
-        {
+        // The other side of a merge may have changed tests since then, unless that is the base itself.
+        let merges_tests = rules.merging.is_some() && self.old_tests != *self.branch.base;
+        let is_trusted = trailers.is_accepted && self.options.trust_accepted;
+        if !landed.changed_tests.is_empty() || is_trusted || merges_tests {
             self.old_tests = commit.clone();
         }
         if tick.is_squashed {
@@ -253,7 +268,10 @@ impl<'a> Replay<'a> {
             ));
             return Ok(None);
         }
-        let base = self.workspace.tree_of(from)?;
+        let base = match &rules.merging {
+            Some(merging) => merging.start.clone(),
+            None => self.workspace.tree_of(from)?,
+        };
         let candidate = Candidate { start: base.clone(), base, tree: self.workspace.tree_of(to)? };
         match gates::evaluate(self.git, &candidate, rules, baseline, &mut self.workspace).await? {
             Verdict::Accepted(accepted) => {

@@ -1,6 +1,7 @@
 //! What autodev needs of a forge.
 
 use jiff::Timestamp;
+use url::Url;
 
 use crate::error::Result;
 
@@ -9,6 +10,9 @@ pub(super) trait Forge {
     fn default_branch(&self) -> Result<String>;
 
     fn issue(&self, number: u64) -> Result<Issue>;
+
+    /// The file at `address`, which stands on `page`. `None` unless it was uploaded to this forge.
+    fn upload(&self, page: &Url, address: &Url) -> Result<Option<Vec<u8>>>;
 
     /// The numbers of the open issues that have a label, the oldest first.
     fn labelled(&self, label: &str) -> Result<Vec<u64>>;
@@ -25,8 +29,8 @@ pub(super) trait Forge {
 
     fn set_body(&self, request: &Request, body: &str) -> Result<()>;
 
-    /// It is false too while the forge has not found out.
-    fn has_conflict(&self, request: &Request) -> Result<bool>;
+    /// The branch that the request is against, if the forge has found that the two conflict.
+    fn conflicting_base(&self, request: &Request) -> Result<Option<String>>;
 
     /// The last run of each.
     fn jobs(&self, commit: &str) -> Result<Vec<Job>>;

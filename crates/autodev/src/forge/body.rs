@@ -1,12 +1,8 @@
 //! The text of a pull request. Only the part between our two marks is ever rewritten.
 
-use std::sync::LazyLock;
-
-use codeauto_core::internal::text::one_line;
-use regex::Regex;
-
 use crate::error::Result;
 use crate::git::{Git, TreeId, trees};
+use crate::plan::forge_text::{closes, without_orders};
 use crate::report::docs::{empty_section, replace_section};
 
 /// GitHub takes 65,536 characters, and we count bytes.
@@ -19,33 +15,6 @@ const TEMPLATES: [&str; 4] = [
     "docs/pull_request_template.md",
     ".gitlab/merge_request_templates/default.md",
 ];
-const INVISIBLE: &str = "\u{200b}";
-
-/// What either forge takes for an order to close an issue: the word, and what follows it up to the number.
-static CLOSING: LazyLock<Option<Regex>> = LazyLock::new(|| {
-    let word = "clos(?:e[sd]?|ing)|fix(?:e[sd]|ing)?|resolv(?:e[sd]?|ing)|implement(?:s|ed|ing)?";
-    Regex::new(&format!(
-        r"(?i)\b({word})(:?\s+(?:issues?\s+)?\S*(?:#|/issues/|/work_items/|GH-))(\d+)"
-    ))
-    .ok()
-});
-
-/// `text`, such that it closes no issue and is no quick action of GitLab's, such as `/merge`.
-pub(super) fn without_orders(text: &str) -> String {
-    let mut text = text.to_owned();
-    if let Some(closing) = &*CLOSING {
-        text = closing.replace_all(&text, format!("${{1}}{INVISIBLE}${{2}}${{3}}")).into_owned();
-    }
-    let lines = text.split_inclusive('\n').map(|line| {
-        if line.starts_with('/') { format!("{INVISIBLE}{line}") } else { line.to_owned() }
-    });
-    lines.collect()
-}
-
-/// One line of plain text that mentions nobody and gives no order.
-pub(super) fn title(text: &str, limit: usize) -> String {
-    without_orders(&one_line(text, limit).replace('@', &format!("@{INVISIBLE}")))
-}
 
 /// The line that ties a request to its issue.
 pub(super) fn link(issue: u64, is_all_done: bool) -> String {
@@ -54,8 +23,7 @@ pub(super) fn link(issue: u64, is_all_done: bool) -> String {
 
 /// Whether a request with this body does the issue's work, and does not only mention it.
 pub(super) fn works_on(body: &str, issue: u64) -> bool {
-    let mut orders = CLOSING.iter().flat_map(|closing| closing.captures_iter(body));
-    body.contains(&link(issue, false)) || orders.any(|order| order[3] == issue.to_string())
+    body.contains(&link(issue, false)) || closes(body, issue)
 }
 
 /// The project's template, with a place for our part under its first heading.

@@ -64,6 +64,10 @@ impl Client {
 
     /// `None` if there is no such thing, or the user may not see it.
     pub(super) fn find_text(&self, path: &str) -> Result<Option<String>> {
+        Ok(self.find_bytes(path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    pub(super) fn find_bytes(&self, path: &str) -> Result<Option<Vec<u8>>> {
         // Recent versions of gh print no log with colours unless they are told to. Older ones lack the flag.
         const FLAG: &str = "--allow-escape-sequences";
         let mut output = self.execute(&["api", path], b"")?;
@@ -71,7 +75,7 @@ impl Client {
             output = self.execute(&["api", path, FLAG], b"")?;
         }
         if output.status.success() {
-            return Ok(Some(String::from_utf8_lossy(&output.stdout).into_owned()));
+            return Ok(Some(output.stdout));
         }
         let errors = String::from_utf8_lossy(&output.stderr);
         let is_absent =

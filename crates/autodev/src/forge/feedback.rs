@@ -8,12 +8,14 @@ use std::collections::BTreeMap;
 use codeauto_core::internal::text::{clip, fenced, one_line};
 
 use super::api::{Author, Comment, Forge, Job, Request};
-use super::{body, visible};
+use super::visible;
 use crate::error::Result;
+use crate::plan::forge_text::without_orders;
 use crate::reporter::Reporter;
 
 const JOB_TITLE: &str = "Make CI pass, which failed on";
 const COMMENT_TITLE: &str = "Address feedback:";
+const MERGE_TITLE: &str = "Merge commit";
 const REPLY_MARK: &str = "<!-- autodev:reply ";
 const MAX_LOG_LINES: usize = 120;
 const MAX_LOG_LINE_CHARS: usize = 400;
@@ -84,7 +86,7 @@ impl Reviews {
 }
 
 pub(super) fn is_follow_up(title: &str) -> bool {
-    title.contains(JOB_TITLE) || title.contains(COMMENT_TITLE)
+    [JOB_TITLE, COMMENT_TITLE, MERGE_TITLE].iter().any(|part| title.contains(part))
 }
 
 pub(super) fn title_of_comment(comment: &Comment) -> String {
@@ -107,11 +109,16 @@ pub(super) fn details_of_comment(Unanswered { comment, earlier }: &Unanswered) -
 }
 
 pub(super) fn reply(comment: &Comment, outcome: &str) -> String {
-    format!("{}\n\n{}", reply_mark(comment), body::without_orders(outcome))
+    format!("{}\n\n{}", reply_mark(comment), without_orders(outcome))
 }
 
 fn reply_mark(comment: &Comment) -> String {
     format!("{REPLY_MARK}{} -->", comment.key)
+}
+
+/// An audit looks for the commit in it. `source` says where that is from.
+pub(super) fn title_of_merge(commit: &str, source: &str) -> String {
+    format!("{MERGE_TITLE} {commit:.7} of {source}")
 }
 
 /// One item takes all the jobs that have failed on a commit, because one change often mends them all.

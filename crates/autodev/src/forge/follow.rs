@@ -8,6 +8,7 @@ use super::api::{Job, JobState, Request};
 use super::feedback::{self, Reviews};
 use super::publish::{Published, Publisher};
 use crate::error::{Error, Result};
+use crate::git::CommitId;
 use crate::options::{Mode, Options};
 use crate::report::{RunView, outcome_of};
 use crate::reporter::Reporter;
@@ -27,8 +28,8 @@ pub struct Ending {
 }
 
 enum Next {
-    /// Each with its title and its details.
-    Work(Vec<(String, String)>),
+    /// Each new item, with its title.
+    Work(Vec<(String, Decision)>),
     Wait {
         reason: String,
         limit: Duration,
@@ -42,6 +43,8 @@ struct Follower<'a> {
     publisher: &'a Publisher,
     reporter: &'a Reporter,
     reviews: Reviews,
+    /// The request's address, once that is known.
+    name: String,
 }
 
 pub async fn follow(
@@ -62,33 +65,25 @@ async fn follow_here(
     interrupt: &CancellationToken,
 ) -> Result<Ending> {
     let publisher = Publisher::open(&agents, branch.as_deref())?;
-    let mut follower =
-        Follower { publisher: &publisher, reporter: &reporter, reviews: Reviews::default() };
+    let mut follower = Follower {
+        publisher: &publisher,
+        reporter: &reporter,
+        reviews: Reviews::default(),
+        name: publisher.branch.clone(),
+    };
     loop {
-        let Published { request, sentence } = publisher.publish(&reporter)?;
-        reporter.note(sentence);
-        let items = match follower.wait(&request, interrupt).await? {
+        let items = match follower.next(interrupt).await? {
             Next::Work(items) => items,
-            Next::Green => {
-                return Ok(Ending {
-                    is_green: true,
-                    sentence: format!("{} is green.", request.url),
-                });
-            }
+            Next::Green => return Ok(follower.ending(true, "is green.")),
             Next::NeedsPerson(reason) | Next::Wait { reason, .. } => {
-                return Ok(Ending {
-                    is_green: false,
-                    sentence: format!("{} is not green: {reason}", request.url),
-                });
+                return Ok(follower.ending(false, &format!("is not green: {reason}")));
             }
         };
-        publisher.take_their_commits()?;
-        let decisions =
-            items.iter().cloned().map(|(title, details)| (title, Decision::FollowUp { details }));
+        publisher.check_settings()?;
         let options = Options {
             mode: Mode::Resume,
             branch: Some(publisher.branch.clone()),
-            decisions: decisions.collect(),
+            decisions: items.clone(),
             yes: true,
             ..Options::default()
         };
@@ -101,6 +96,26 @@ async fn follow_here(
 }
 
 impl Follower<'_> {
+    fn ending(&self, is_green: bool, predicate: &str) -> Ending {
+        Ending { is_green, sentence: format!("{} {predicate}", self.name) }
+    }
+
+    /// Pushes what is verified, and waits for something to do.
+    async fn next(&mut self, interrupt: &CancellationToken) -> Result<Next> {
+        let publisher = self.publisher;
+        if let Some(theirs) = publisher.diverged_tip()? {
+            return Ok(merge(&RunView::new(&publisher.state()?), &theirs, "the pull request"));
+        }
+        let Published { request, sentence } = publisher.publish(self.reporter)?;
+        self.reporter.note(sentence);
+        self.name.clone_from(&request.url);
+        let next = self.wait(&request, interrupt).await?;
+        if matches!(next, Next::Work(_)) {
+            publisher.take_their_commits()?;
+        }
+        Ok(next)
+    }
+
     /// Returns [`Next::Wait`] only if the time is up, or the user has interrupted it.
     async fn wait(&mut self, request: &Request, interrupt: &CancellationToken) -> Result<Next> {
         let started = Instant::now();
@@ -151,7 +166,10 @@ impl Follower<'_> {
                     let reply = feedback::reply(comment, &publisher.mask.apply(outcome));
                     forge.reply(request, comment, &reply)?;
                 }
-                None => items.push((title, feedback::details_of_comment(&unanswered))),
+                None => {
+                    let details = feedback::details_of_comment(&unanswered);
+                    items.push((title, Decision::FollowUp { details }));
+                }
             }
         }
         let next =
@@ -172,12 +190,12 @@ impl Follower<'_> {
 
     fn look_at_ci(&self, request: &Request, view: &RunView) -> Result<Next> {
         let forge = &*self.publisher.forge;
-        if forge.has_conflict(request)? {
-            return Ok(Next::NeedsPerson(
-                "it conflicts with its base. Merge that in, push, and watch it again.".to_owned(),
-            ));
-        }
         let tip = self.publisher.remote_tip()?;
+        if let Some(base) = forge.conflicting_base(request)?
+            && let Some(theirs) = self.publisher.unmerged_tip(&base, &tip)?
+        {
+            return Ok(merge(view, &theirs, &base));
+        }
         let jobs = forge.jobs(&tip)?;
         let in_state = |state| Vec::from_iter(jobs.iter().filter(|job| job.state == state));
         let names =
@@ -189,7 +207,8 @@ impl Follower<'_> {
         Ok(if !running.is_empty() {
             Next::Wait { reason: format!("CI is running on {tip:.7}."), limit: TIME_FOR_CI_TO_END }
         } else if !failed.is_empty() && outcome_of(view, &title).is_none() {
-            Next::Work(vec![(title, feedback::details_of_jobs(forge, &failed)?)])
+            let details = feedback::details_of_jobs(forge, &failed)?;
+            Next::Work(vec![(title, Decision::FollowUp { details })])
         } else if !failed.is_empty() {
             Next::NeedsPerson(format!(
                 "no fix has passed the gates for {}. See codeauto autodev report.",
@@ -208,5 +227,15 @@ impl Follower<'_> {
         } else {
             Next::Green
         })
+    }
+}
+
+fn merge(view: &RunView, commit: &CommitId, source: &str) -> Next {
+    let title = feedback::title_of_merge(commit, source);
+    match outcome_of(view, &title) {
+        None => Next::Work(vec![(title, Decision::Merge { commit: commit.to_string() })]),
+        Some(_) => Next::NeedsPerson(format!(
+            "no merge of {source} has passed the gates. See codeauto autodev report."
+        )),
     }
 }

@@ -4,10 +4,14 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
+use url::Url;
 
 use super::api::{Author, Comment, Draft, Forge, History, Issue, Job, JobState, Request};
 use super::client::{Client, encoded};
 use crate::error::{Error, Result, refuse};
+
+/// Where pictures went until 2023.
+const OLD_UPLOADS: &str = "https://user-images.githubusercontent.com/";
 
 pub(super) struct GitHub {
     pub(super) client: Client,
@@ -54,6 +58,12 @@ struct Repository {
 #[derive(Deserialize)]
 struct Pull {
     mergeable: Option<bool>,
+    base: Base,
+}
+
+#[derive(Deserialize)]
+struct Base {
+    r#ref: String,
 }
 
 #[derive(Deserialize)]
@@ -162,6 +172,18 @@ impl Forge for GitHub {
         })
     }
 
+    fn upload(&self, page: &Url, address: &Url) -> Result<Option<Vec<u8>>> {
+        let folders =
+            ["/user-attachments/assets/".to_owned(), format!("/{}/assets/", self.project)];
+        let is_here = address.origin() == page.origin()
+            && folders.iter().any(|folder| address.path().starts_with(folder));
+        if is_here || address.as_str().starts_with(OLD_UPLOADS) {
+            self.client.find_bytes(address.as_str())
+        } else {
+            Ok(None)
+        }
+    }
+
     fn labelled(&self, label: &str) -> Result<Vec<u64>> {
         let path = self.path(&format!("issues?state=open&direction=asc&labels={}", encoded(label)));
         let entries = self.client.list::<Entry>(&path)?.into_iter();
@@ -212,9 +234,9 @@ impl Forge for GitHub {
         self.client.send::<IgnoredAny>("PATCH", &path, &json!({"body": body})).map(drop)
     }
 
-    fn has_conflict(&self, request: &Request) -> Result<bool> {
+    fn conflicting_base(&self, request: &Request) -> Result<Option<String>> {
         let pull: Pull = self.client.get(&self.path(&format!("pulls/{}", request.number)))?;
-        Ok(pull.mergeable == Some(false))
+        Ok((pull.mergeable == Some(false)).then_some(pull.base.r#ref))
     }
 
     fn jobs(&self, commit: &str) -> Result<Vec<Job>> {

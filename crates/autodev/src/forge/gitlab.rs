@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::json;
+use url::Url;
 
 use super::api::{Author, Comment, Draft, Forge, History, Issue, Job, JobState, Request};
 use super::client::{Client, encoded};
@@ -30,6 +31,7 @@ struct Entry {
     source_project_id: Option<u64>,
     #[serde(default)]
     has_conflicts: bool,
+    target_branch: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -121,6 +123,16 @@ impl Forge for GitLab {
         })
     }
 
+    /// The address itself takes a browser's login.
+    fn upload(&self, page: &Url, address: &Url) -> Result<Option<Vec<u8>>> {
+        match Vec::from_iter(address.path().split('/'))[..] {
+            [.., "uploads", secret, name] if address.origin() == page.origin() => {
+                self.client.find_bytes(&self.path(&format!("uploads/{secret}/{name}")))
+            }
+            _ => Ok(None),
+        }
+    }
+
     fn labelled(&self, label: &str) -> Result<Vec<u64>> {
         let path = self.path(&format!("issues?state=opened&sort=asc&labels={}", encoded(label)));
         Ok(self.client.list::<Entry>(&path)?.into_iter().map(|entry| entry.iid).collect())
@@ -179,10 +191,10 @@ impl Forge for GitLab {
         self.client.send::<IgnoredAny>("PUT", &path, &json!({"description": body})).map(drop)
     }
 
-    fn has_conflict(&self, request: &Request) -> Result<bool> {
+    fn conflicting_base(&self, request: &Request) -> Result<Option<String>> {
         let entry: Entry =
             self.client.get(&self.path(&format!("merge_requests/{}", request.number)))?;
-        Ok(entry.has_conflicts)
+        Ok(entry.target_branch.filter(|_| entry.has_conflicts))
     }
 
     /// A fork's pipeline runs in the fork.

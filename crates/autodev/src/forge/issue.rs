@@ -1,25 +1,25 @@
 //! `autodev run --issue`: makes an issue the plan of a run.
-//!
-//! A stranger may have written it. So the plan is JSON, in which no text is a rule or a command.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
-use codeauto_core::internal::host::{Host, write_unlisted};
-use serde_json::{Value, json};
+use codeauto_core::internal::host::{Host, hide_from_git, write_unlisted};
 
-use super::api::{Forge, Issue};
+use super::api::Forge;
 use super::connect::connect;
 use super::remote::{Remote, Remotes};
-use super::{body, visible};
+use super::visible::{self, Visible};
+use super::{body, pictures};
 use crate::disk;
 use crate::error::{Result, refuse};
 use crate::git::{Git, Origin, TreeId, trees};
 use crate::options::{Mode, Options};
-use crate::state::{IssueLink, Runs};
+use crate::plan::issue::{plan_of, title};
+use crate::reporter::Reporter;
+use crate::state::{IssueLink, Runs, State};
 
-/// The ids of an issue's own items begin with it.
-pub(super) const ID_PREFIX: &str = "issue-";
-const MAX_TITLE_CHARS: usize = 200;
+/// An issue without boxes gets a drafted plan if it has more text than this, not counting its code.
+const MAX_BYTES_OF_ONE_ITEM: usize = 3_000;
 /// The paths of a project's templates for issues begin with one of these, in lower case.
 const TEMPLATES: [&str; 3] =
     [".github/issue_template", ".gitlab/issue_templates/", "issue_template"];
@@ -39,25 +39,36 @@ pub fn take_issue(
     name: &str,
     label: Option<&str>,
     options: Options,
+    reporter: &Reporter,
 ) -> Result<Options> {
     let runs = Runs::open(Origin::open(host)?)?;
     let git = &runs.origin.git;
     let remotes = Remotes::find(git)?;
     let number = number_of(name, &remotes.target)?;
-    let path = format!(".codeauto/autodev/issue-{number}.json");
+    let place = format!(".codeauto/autodev/issue-{number}");
+    let is_kept = options.prd.is_some();
+    let path = options.prd.clone().unwrap_or(format!("{place}.json"));
     let file = git.workspace().join(&path);
     // The checkout stays where it is, so that the next issue does not build on this one.
     let mut options = Options { prd: Some(path), worktree: true, ..options };
 
     let mut earlier = runs.current()?;
-    earlier.retain(|run| run.state.config.issue.is_some_and(|issue| issue.number == number));
+    earlier.retain(|run| run.state.config.issue.as_ref().is_some_and(|it| it.number == number));
     if let Some(run) = earlier.first().filter(|run| run.is_alive || options.mode != Mode::Reset) {
-        if !file.exists() {
-            disk::naming(&file, write_unlisted(&file, run.state.progress.users_plan.as_bytes()))?;
+        let State { config, progress, .. } = &run.state;
+        let file = git.workspace().join(&config.prd_path);
+        if !file.exists() && !progress.users_plan.is_empty() {
+            write_plan(&file, &progress.users_plan, !config.is_checklist_ignored)?;
         }
-        options.goal = Some(run.state.config.goal.clone());
-        options.issue = run.state.config.issue;
+        options.prd = Some(config.prd_path.clone());
+        options.goal = Some(config.goal.clone());
+        options.issue.clone_from(&config.issue);
         return Ok(options);
+    }
+    if is_kept && (file.exists() || file.extension().is_none_or(|it| it != "json")) {
+        return refuse(
+            "with --issue, --prd names the file that is to keep the plan. Give a new one that ends in .json.",
+        );
     }
 
     let forge = connect(git, &remotes)?;
@@ -82,12 +93,52 @@ pub fn take_issue(
         Some(head) => templates_in(git, &head.tree())?,
         None => String::new(),
     };
-    let stories = stories(number, &issue, &templates);
-    options.goal = Some(title(&issue.title));
-    options.issue = Some(IssueLink { number, items: stories.len() });
-    let plan = disk::to_json(&json!({"userStories": stories}))?;
-    disk::naming(&file, write_unlisted(&file, &plan))?;
+    let visible = visible::read(&issue.body);
+    let heading = visible::without_invisible(&issue.title);
+    let folder = format!("{}{place}", git.prefix);
+    let saved =
+        pictures::save(&*forge, &issue.url, &visible.text, &runs.origin, &folder, reporter)?;
+    let mut whole =
+        format!("The issue, as its author wrote it:\n\n# {heading}\n\n{}\n", visible.text);
+    for picture in &saved {
+        let path = picture.path.strip_prefix(&git.prefix).unwrap_or(&picture.path);
+        whole.push_str(&format!(
+            "\nFor the coder, the picture {} is in the file {path}.",
+            picture.address
+        ));
+    }
+
+    let mut link = IssueLink { number, ..IssueLink::default() };
+    link.pictures.extend(saved.into_iter().map(|picture| picture.path));
+    let mut tasks = tasks_of(&visible, &templates);
+    if tasks.is_empty()
+        && visible.text.len().saturating_sub(visible.code_bytes) > MAX_BYTES_OF_ONE_ITEM
+    {
+        link.to_plan = Some(whole);
+        // An earlier run's plan would be taken for an edit of the draft.
+        disk::remove(&file)?;
+        if let Some(folder) = file.parent().filter(|_| !is_kept) {
+            fs_err::create_dir_all(folder)?;
+            disk::naming(folder, hide_from_git(folder))?;
+        }
+    } else {
+        if tasks.is_empty() {
+            tasks.push(heading.clone());
+        }
+        write_plan(&file, &plan_of(number, &tasks, &whole), is_kept)?;
+    }
+    options.goal = Some(title(&heading));
+    options.issue = Some(link);
     Ok(options)
+}
+
+/// Git does not see the file, unless it `is_kept` in the branch.
+fn write_plan(file: &Path, text: &str, is_kept: bool) -> Result<()> {
+    if is_kept {
+        disk::write(file, text.as_bytes())
+    } else {
+        disk::naming(file, write_unlisted(file, text.as_bytes()))
+    }
 }
 
 /// A label vouches for the text as it stood, and only if its giver may write to the project.
@@ -138,36 +189,14 @@ fn templates_in(git: &Git, tree: &TreeId) -> Result<String> {
     Ok(text)
 }
 
-/// One for each open box, or else one for the whole issue.
-fn stories(number: u64, issue: &Issue, templates: &str) -> Vec<Value> {
-    let visible = visible::read(&issue.body);
-    let heading = visible::without_invisible(&issue.title);
-    let whole = format!("The issue, as its author wrote it:\n\n# {heading}\n\n{}", visible.text);
-    // A box from a form, such as "I can send a fix", is no work.
+/// A box from a form, such as "I can send a fix", is no work.
+fn tasks_of(visible: &Visible, templates: &str) -> Vec<String> {
     let from_forms = BTreeSet::from_iter(templates.lines().map(words_of));
-    let tasks = visible.tasks.iter().filter(|task| !from_forms.contains(&words_of(task)));
-    let mut stories = Vec::new();
-    for (index, task) in tasks.enumerate() {
-        stories.push(json!({
-            "id": format!("{ID_PREFIX}{number}-{}", index + 1),
-            "title": title(task.lines().next().unwrap_or_default()),
-            "description": format!("{task}\n\nThat is one task of an issue. The others are items of their own. {whole}"),
-            "passes": false,
-        }));
-    }
-    if stories.is_empty() {
-        stories.push(json!({"id": format!("{ID_PREFIX}{number}"), "title": title(&issue.title), "description": whole, "passes": false}));
-    }
-    stories
+    visible.tasks.iter().filter(|task| !from_forms.contains(&words_of(task))).cloned().collect()
 }
 
 /// For comparing a box with a line of a template, which may be Markdown or YAML.
 fn words_of(line: &str) -> Vec<&str> {
     let text = line.split_once("label:").map_or(line, |(_, label)| label);
     text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect()
-}
-
-/// It becomes the subject of a commit, from which a forge takes orders too.
-fn title(text: &str) -> String {
-    body::title(&visible::without_invisible(text), MAX_TITLE_CHARS)
 }

@@ -45,6 +45,14 @@ pub(super) fn remote_tip(git: &Git, remote: &str, branch: &str) -> Result<Option
     Ok(refs.find(|(_, other)| *other == name).map(|(id, _)| CommitId::new(id)))
 }
 
+/// Gets the commits of the remote's branch, and returns the last.
+pub(super) fn fetch(git: &Git, remote: &str, branch: &str) -> Result<Option<CommitId>> {
+    let Some(tip) = remote_tip(git, remote, branch)? else { return Ok(None) };
+    let name = format!("refs/heads/{branch}");
+    git.run(&["fetch", "--no-tags", "--no-write-fetch-head", "--", remote, &name])?;
+    Ok(Some(tip))
+}
+
 /// Returns what the remote's branch is at afterwards. That is later than `commit` if a person has built on it.
 pub(super) fn push(
     origin: &Origin,
@@ -54,15 +62,14 @@ pub(super) fn push(
 ) -> Result<CommitId> {
     let git = &origin.git;
     let target = format!("refs/heads/{branch}");
-    if let Some(theirs) = remote_tip(git, remote, branch)? {
-        git.run(&["fetch", "--no-tags", "--no-write-fetch-head", "--", remote, &target])?;
+    if let Some(theirs) = fetch(git, remote, branch)? {
         if git.is_ancestor(commit, &theirs) {
             return Ok(theirs);
         }
         if !git.is_ancestor(&theirs, commit) {
             return refuse(format!(
-                "{branch} on {remote} has commits that the run lacks, so nothing was pushed. To merge the two: \
-                 git switch {branch} && git pull --no-rebase {remote} {branch} && git push {remote} {branch}\nThen run the same command again."
+                "{branch} on {remote} has commits that the run lacks, so nothing was pushed. \
+                 To have the two merged and verified, run codeauto autodev pr --watch."
             ));
         }
     }

@@ -22,6 +22,8 @@ pub(super) struct Visible {
     pub(super) text: String,
     /// The open boxes that lie in no other box, each with all that is indented under it.
     pub(super) tasks: Vec<String>,
+    /// How much of the text is in blocks of code.
+    pub(super) code_bytes: usize,
 }
 
 /// Writes Markdown anew from what it shows, so that nothing hidden has to be searched for.
@@ -149,6 +151,7 @@ impl Writer {
             TagEnd::CodeBlock | TagEnd::HtmlBlock => {
                 let block = self.block.take().unwrap_or_default();
                 let shown = if tag == TagEnd::CodeBlock {
+                    self.visible.code_bytes += block.len();
                     fenced(&without_invisible(&block))
                 } else {
                     text_of_html(&block)

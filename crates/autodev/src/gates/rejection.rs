@@ -23,6 +23,8 @@ pub(crate) enum Rejection {
     WeakenedTests(Vec<Weakening>),
     Leaks(Vec<Leak>),
     NoChange,
+    /// These files still have the markers of a merge.
+    Unresolved(Vec<String>),
     FailedCheck(CommandResult),
     /// This command writes to the plan.
     CheckChangesPlan(String),
@@ -159,6 +161,9 @@ impl Display for Rejection {
                 )
             }
             Self::NoChange => write!(f, "Nothing changed, so the item is not done."),
+            Self::Unresolved(paths) => {
+                write!(f, "It leaves git's conflict markers in {}.", listed(paths, ", "))
+            }
             Self::FailedCheck(result) | Self::FailedCommand(result) => {
                 write!(f, "{}", result.explanation())
             }

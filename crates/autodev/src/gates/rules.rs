@@ -3,7 +3,7 @@
 use codeauto_core::internal::mask::Mask;
 
 use crate::error::Result;
-use crate::git::{Change, Git, TreeId};
+use crate::git::{Change, Git, Merging, TreeId};
 use crate::plan::scope::Scope;
 use crate::plan::{Checklist, Evidence, Item, ItemId, MayChange, REPAIR_ID};
 use crate::syntax::Weakening;
@@ -56,6 +56,8 @@ pub(crate) struct Rules {
     pub(crate) require: Evidence,
     /// What even such a change needs: what the item's own line asks.
     pub(crate) minimum: Evidence,
+    /// The change is what is left to do of this merge.
+    pub(crate) merging: Option<Merging>,
 }
 
 impl Rules {
@@ -73,6 +75,17 @@ impl Rules {
             may_be_empty: &*item.id == REPAIR_ID,
             ..Self::default()
         }
+    }
+
+    /// A merge brings no behaviour that could be proven, and its conflicts may lie anywhere.
+    pub(crate) fn adapt_to_merge(&mut self, merging: Merging) {
+        self.proves = false;
+        self.require = self.require.min(Evidence::Checked);
+        self.scopes.clear();
+        self.needs_walks = false;
+        self.old_tests = None;
+        self.may_be_empty |= merging.conflicts.is_empty();
+        self.merging = Some(merging);
     }
 
     /// For a change that a person has seen and accepted.

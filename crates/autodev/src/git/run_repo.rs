@@ -81,10 +81,13 @@ impl RunRepo {
     pub(crate) async fn commit(
         &self,
         tree: &TreeId,
-        parent: &CommitId,
+        parents: &[&CommitId],
         message: &[u8],
     ) -> Result<CommitId> {
-        let arguments = ["commit-tree", "-p", parent, tree];
+        let mut arguments = vec!["commit-tree", tree];
+        for parent in parents {
+            arguments.extend(["-p", parent]);
+        }
         let commit = match self.signs_commits {
             true => self.sign(&arguments, message).await?,
             false => CommitId::new(self.git.run_on(&arguments, message)?),

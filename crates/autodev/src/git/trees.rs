@@ -256,14 +256,24 @@ pub(crate) fn merge(git: &Git, base: &TreeId, from: &TreeId, to: &TreeId) -> Res
 
 /// What `git merge` would come to. It touches no checkout.
 pub(crate) fn merge_commits(git: &Git, ours: &str, theirs: &str) -> Result<Merge> {
+    Ok(match merge_with_markers(git, ours, theirs)? {
+        (tree, None) => Merge::Clean(tree),
+        (_, Some(paths)) => Merge::Conflict(paths),
+    })
+}
+
+/// Also returns the paths that conflict, if the merge is not clean.
+pub(super) fn merge_with_markers(
+    git: &Git,
+    ours: &str,
+    theirs: &str,
+) -> Result<(TreeId, Option<Vec<String>>)> {
     let arguments =
         ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", ours, theirs];
     let (is_clean, output) = git.ask(&arguments, b"")?;
     let mut fields = names::split(&output).into_iter();
-    Ok(match fields.next() {
-        Some(tree) if is_clean => Merge::Clean(TreeId::new(tree)),
-        _ => Merge::Conflict(fields.collect()),
-    })
+    let tree = TreeId::new(fields.next().unwrap_or_default());
+    Ok((tree, (!is_clean).then(|| fields.collect())))
 }
 
 /// A commit that is for no branch, so it needs neither the user's name nor their signature.
@@ -288,13 +298,28 @@ pub(crate) fn scratch_commit(
     git.run_on(&arguments, message.as_bytes()).map(CommitId::new)
 }
 
-/// Our text, with the changes that lead from the base to theirs. Where both have changed a line, theirs wins.
-pub(crate) fn merge_texts(git: &Git, [ours, base, theirs]: [&str; 3]) -> Result<String> {
+/// What becomes of lines that both sides have changed.
+#[derive(Clone, Copy)]
+pub(crate) enum Keep {
+    Theirs,
+    Both,
+}
+
+/// Our text, with the changes that lead from the base to theirs.
+pub(crate) fn merge_texts(
+    git: &Git,
+    [ours, base, theirs]: [&str; 3],
+    keep: Keep,
+) -> Result<String> {
     let folder = tempfile::tempdir()?;
     for (name, text) in [("ours", ours), ("base", base), ("theirs", theirs)] {
         fs_err::write(folder.path().join(name), text)?;
     }
-    let arguments = ["merge-file", "--stdout", "--theirs", "ours", "base", "theirs"];
+    let option = match keep {
+        Keep::Theirs => "--theirs",
+        Keep::Both => "--union",
+    };
+    let arguments = ["merge-file", "--stdout", option, "ours", "base", "theirs"];
     let merged = git.at(folder.path()).bytes(&arguments, b"")?;
     Ok(String::from_utf8_lossy(&merged).into_owned())
 }

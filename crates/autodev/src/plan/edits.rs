@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Checklist, ItemId, layout};
 use crate::error::{Result, refuse};
-use crate::git::{CommitId, Git, trees};
+use crate::git::trees::{self, Keep};
+use crate::git::{CommitId, Git};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(tag = "edit", rename_all = "snake_case")]
@@ -23,31 +24,46 @@ pub(crate) enum PlanEdit {
 impl PlanEdit {
     /// The run's ticks stay as they are: an editor may still hold the plan from before the last one.
     pub(crate) fn apply(&self, plan: &Checklist, git: &Git) -> Result<Checklist> {
-        let parse = |text: &str| Checklist::parse(text, &plan.reading);
         match self {
             Self::Add { title, is_next } => with_item(plan, title, *is_next),
-            Self::Text { from, to } => {
-                let base = parse(from)?;
-                let ticked_since = |list: &Checklist| -> Vec<ItemId> {
-                    let is_new = |id: &&ItemId| base.item(id).is_none_or(|item| !item.done);
-                    list.items
-                        .iter()
-                        .filter(|item| item.done)
-                        .map(|item| &item.id)
-                        .filter(is_new)
-                        .cloned()
-                        .collect()
-                };
-                // Ticks would conflict with any edit of the lines beside them.
-                let earned = ticked_since(plan);
-                let theirs = parse(to)?;
-                let ours = plan.without_ticks(&Vec::from_iter(&earned))?;
-                let theirs = theirs.without_ticks(&Vec::from_iter(&ticked_since(&theirs)))?;
-                parse(&trees::merge_texts(git, [&ours.text, from, &theirs.text])?)?
-                    .with_ticks(&Vec::from_iter(&earned))
-            }
+            Self::Text { from, to } => Ok(merge(git, plan, [from, to], Keep::Theirs)?.0),
         }
     }
+}
+
+/// `plan`, with what another branch has changed `from` one text `to` another, and with that branch's ticks.
+pub(crate) fn with_merged_changes(
+    git: &Git,
+    plan: &Checklist,
+    texts: [&str; 2],
+) -> Result<Checklist> {
+    let (merged, their_ticks) = merge(git, plan, texts, Keep::Both)?;
+    merged.with_ticks(&Vec::from_iter(&their_ticks))
+}
+
+/// Also returns the items that only they have ticked, which it leaves open.
+fn merge(
+    git: &Git,
+    plan: &Checklist,
+    [from, to]: [&str; 2],
+    keep: Keep,
+) -> Result<(Checklist, Vec<ItemId>)> {
+    let parse = |text: &str| Checklist::parse(text, &plan.reading);
+    let base = parse(from)?;
+    let ticked_since = |list: &Checklist| -> Vec<ItemId> {
+        let is_new = |id: &&ItemId| base.item(id).is_none_or(|item| !item.done);
+        let ticked = list.items.iter().filter(|item| item.done).map(|item| &item.id);
+        ticked.filter(is_new).cloned().collect()
+    };
+    // Ticks would conflict with any edit of the lines beside them.
+    let earned = ticked_since(plan);
+    let ours = plan.without_ticks(&Vec::from_iter(&earned))?;
+    let theirs = parse(to)?;
+    let mut their_ticks = ticked_since(&theirs);
+    let theirs = theirs.without_ticks(&Vec::from_iter(&their_ticks))?;
+    their_ticks.retain(|id| !earned.contains(id));
+    let merged = parse(&trees::merge_texts(git, [&ours.text, from, &theirs.text], keep)?)?;
+    Ok((merged.with_ticks(&Vec::from_iter(&earned))?, their_ticks))
 }
 
 /// The text of the plan at `path` in `commit`. `None` if there is none that could be read.

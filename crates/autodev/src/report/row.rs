@@ -177,7 +177,7 @@ impl ItemRow {
         }
         if landed.is_accepted {
             remarks.push(ItemRemark::Accepted);
-        } else if landed.review.is_none() {
+        } else if landed.review.is_none() && !landed.is_merged_by_git {
             remarks.push(ItemRemark::NotReviewed);
         }
         if landed.only_checks {

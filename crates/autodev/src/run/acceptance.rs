@@ -37,7 +37,7 @@ async fn write(task: &Task<'_>, workspace: &mut Workspace) -> Result<HiddenTests
     let Task { cx, item, base, .. } = task;
     let is_required = cx.config.required_of(item) == Evidence::Confirmed;
     let is_asked = is_required || cx.config.acceptance.is_some();
-    if !is_asked || &*item.id == REPAIR_ID {
+    if !is_asked || &*item.id == REPAIR_ID || task.merging.is_some() {
         return Ok(HiddenTests::NotAsked);
     }
     let baseline = task.state.baseline();

@@ -14,7 +14,7 @@ use super::prompts::{BEFORE_HOLD, UNFINISHED, feedback, fix_prompt, item_prompt,
 use super::review::{Subject, review};
 use super::task::Task;
 use super::workspaces::{self, Workspaces};
-use super::{acceptance, application, queue, waiting};
+use super::{acceptance, application, merge, queue, waiting};
 use crate::coder::{Coder, CoderReply, LiveServices, Model, WritePolicy};
 use crate::error::Result;
 use crate::gates::Rejection;
@@ -78,6 +78,8 @@ pub(super) async fn attempt(
         let mut prompt = item_prompt(&task)?;
         if std::mem::take(&mut is_first) && take_up_unfinished(&task, workspace)? {
             prompt.push_str(UNFINISHED);
+        } else if let Some(tree) = merge::tree_with_markers(&task)? {
+            workspace.switch_to(&tree)?;
         }
         let services = LiveServices::new(workspace.checker()?.service_starter());
         let mut coder = fresh_coder(&mut task, workspace, &services, &model, &climb)?;

@@ -79,8 +79,13 @@ pub(super) async fn commit(
     mut effect: Effect,
     baseline: Option<Baseline>,
 ) -> Result<()> {
-    let head = cx.state().progress.head.clone();
-    let commit = cx.repo().commit(&draft.tree, &head, message).await?;
+    let state = cx.state();
+    let head = state.progress.head.clone();
+    let mut parents = vec![&head];
+    if let Effect::Ticks { id, .. } = &effect {
+        parents.extend(state.merged_by(id));
+    }
+    let commit = cx.repo().commit(&draft.tree, &parents, message).await?;
     let repo = cx.repo();
     let summarise = || repo.git.summary(&repo.tree_of_commit(&head)?, &draft.tree);
     let ((files, stat), ()) = both(summarise, || repo.send(&commit, &head))?;

@@ -5,7 +5,7 @@ use super::hidden_tests::HiddenTests;
 use super::offer::Offer;
 use super::review::{Subject, review};
 use super::task::Task;
-use super::{acceptance, adoption, waiting};
+use super::{acceptance, adoption, merge, waiting};
 use crate::error::Result;
 use crate::gates::{self, Candidate, Held, Rejection, Rules, Verdict};
 use crate::git::{TreeId, both, file_name, names, trees};
@@ -17,6 +17,7 @@ pub(super) async fn judge(
     checks: &mut Checks<'_>,
     offer: &Offer,
 ) -> Result<Verdict> {
+    merge::learn_baseline(task, checks).await?;
     // This is nearly always the tree that the first check runs on.
     let check_out = || checks.workspace.check_out_files(&task.attempt);
     ((), task.attempt) = both(check_out, || own_change(task, offer))?;
@@ -43,7 +44,7 @@ pub(super) async fn judge_tree(
             if objection.is_none() {
                 objection = task.dispute.clone().map(Rejection::DisputedAcceptance);
             }
-            if objection.is_none() {
+            if objection.is_none() && !task.is_merged_by_git(&accepted) {
                 objection =
                     review(task, checks.workspace, offer, Subject::Change(&accepted)).await?;
             }

@@ -3,12 +3,14 @@
 use super::checks::Checks;
 use super::commit::{MAX_HOOK_ROUNDS, PendingCommit, commit, draft};
 use super::judge::{judge, judge_tree};
+use super::merge;
 use super::message::Message;
 use super::offer::Offer;
 use super::task::Task;
 use crate::check::{CommandResult, Pictures};
 use crate::error::Result;
 use crate::gates::{Accepted, Held, Rejection, Verdict};
+use crate::plan::forge_text::without_orders;
 use crate::plan::{Checklist, ItemId, MayChange};
 use crate::state::checks::{When, commands};
 use crate::state::trailers::{Reviewer, Trailers};
@@ -90,14 +92,11 @@ fn ticked_plan(task: &Task<'_>) -> Result<Checklist> {
     let id = &task.item.id;
     let with = companions(task);
     let ids = Vec::from_iter(with.iter().chain([id]));
-    if task.for_person.is_empty() {
-        return task.state.plan.with_ticks(&ids);
+    let mut plan = merge::plan(task)?;
+    if !task.for_person.is_empty() {
+        let left = task.for_person.clone();
+        plan = plan.read_with(|it| it.for_person.entry(id.clone()).or_default().extend(left))?;
     }
-    let left = task.for_person.clone();
-    let plan = task
-        .state
-        .plan
-        .read_with(|it| it.for_person.entry(id.clone()).or_default().extend(left))?;
     plan.with_ticks(&ids)
 }
 
@@ -127,6 +126,7 @@ async fn tick(
         note: note.to_owned(),
         rung: task.rung.clone(),
         review: task.review.clone(),
+        is_merged_by_git: task.is_merged_by_git(&accepted),
         only_checks: task.only_checks,
         is_accepted: task.rests_on_decision(&accepted.landed),
         ..accepted.landed
@@ -166,7 +166,7 @@ fn commit_message(
     let with = companions(task);
     let mut body = Vec::new();
     if !note.is_empty() {
-        body.push(format!("The model says: {note}"));
+        body.push(format!("The model says: {}", without_orders(note)));
     }
     for id in &with {
         body.push(format!("This also ticks: {}", task.state.title_of(id)));
@@ -178,6 +178,7 @@ fn commit_message(
     let review = match &task.review {
         Some(_) => Reviewer::Model,
         None if task.state.is_accepted(&item.id) => Reviewer::Person,
+        None if task.is_merged_by_git(accepted) => Reviewer::NoneNeeded,
         None => Reviewer::Nobody,
     };
     let mut generated = task.git().changed_paths(&task.base, &accepted.tree)?;

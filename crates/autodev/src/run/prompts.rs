@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use codeauto_core::internal::text::{both_ends, clip, one_line};
 
 use super::context::RunContext;
+use super::merge;
 use super::task::Task;
 use crate::error::Result;
 use crate::gates::Rejection;
@@ -61,6 +62,7 @@ pub(super) fn item_prompt(task: &Task<'_>) -> Result<String> {
         false => "Checks that must pass",
     };
     let demands = sections(&[
+        ("The merge", &merge::description(task)?),
         ("What fails now", red.map_or("", |baseline| &baseline.output)),
         ("An earlier try", &earlier_try(task)),
         ("Tests that wait for their code", &waiting_tests(task)?),

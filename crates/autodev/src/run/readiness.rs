@@ -173,7 +173,7 @@ async fn try_signing(cx: &RunContext, base: &TreeId) -> Result<String> {
     if !cx.repo().signs_commits {
         return Ok("commits are not signed".to_owned());
     }
-    cx.repo().commit(base, &cx.state().progress.head, b"This only tries the key.").await?;
+    cx.repo().commit(base, &[&cx.state().progress.head], b"This only tries the key.").await?;
     Ok("works unattended".to_owned())
 }
 

@@ -9,6 +9,7 @@ use codeauto_core::internal::text::{both_ends, fenced};
 
 use self::diff::Diff;
 use super::context::RunContext;
+use super::merge;
 use super::offer::Offer;
 use super::prompts::{briefing, bullets, sections};
 use super::task::Task;
@@ -106,7 +107,11 @@ pub(super) async fn review(
         facts.extend(running.problem.is_none().then(|| RUNNING.to_owned()));
         _services = Some(running);
     }
-    let about = sections(&[("The coder says", &quoted(&offer.note)), ("Facts", &bullets(facts))]);
+    let about = sections(&[
+        ("The merge", &merge::description(task)?),
+        ("The coder says", &quoted(&offer.note)),
+        ("Facts", &bullets(facts)),
+    ]);
     let about = format!("{}\n\n{about}", briefing("The item", task));
 
     let mut review = Review::default();

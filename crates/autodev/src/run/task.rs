@@ -9,8 +9,8 @@ use super::context::RunContext;
 use super::hidden_tests::HiddenTests;
 use super::waiting_tests::WaitingTests;
 use crate::error::Result;
-use crate::gates::Rules;
-use crate::git::{CommitId, Git, Revision, TreeId};
+use crate::gates::{Accepted, Rules};
+use crate::git::{CommitId, Git, Merging, Revision, TreeId};
 use crate::plan::scope::Scope;
 use crate::plan::{CHECKS_ID, Evidence, Item};
 use crate::reporter::Tone;
@@ -26,8 +26,11 @@ pub(super) struct Task<'a> {
     pub(super) state: Arc<State>,
     pub(super) item: Item,
     pub(super) scope: Scope,
-    /// What its commit would follow.
+    /// What its commit would follow. For a merge, it is as far as git has got.
     pub(super) base: TreeId,
+    pub(super) merging: Option<Merging>,
+    /// What holds on both sides of the merge, once that is known.
+    pub(super) common_baseline: Option<Arc<Baseline>>,
     /// The files as its coder has left them.
     pub(super) attempt: TreeId,
     /// What was done for it elsewhere, which may be nothing.
@@ -68,7 +71,13 @@ impl<'a> Task<'a> {
                 .record(RunEvent::ItemTaken { id: item.id.clone(), text: item.text.clone() })?;
         }
         let state = cx.state();
-        let base = cx.base_of(&state, checks)?;
+        let mut base = cx.base_of(&state, checks)?;
+        let mut merging = None;
+        if let Some(theirs) = state.merged_by(&item.id) {
+            let parents = [&state.progress.head, theirs];
+            let merging = merging.insert(Merging::of(&cx.repo().git, parents, &cx.plan_file.path)?);
+            base = cx.plan_file.put_in(checks, &merging.start, &state.plan)?;
+        }
         let earlier = state.state_of(&item.id).queued().cloned().unwrap_or_default();
         cx.meter.begin_item();
         Ok(Self {
@@ -91,6 +100,8 @@ impl<'a> Task<'a> {
             item,
             scope,
             base,
+            merging,
+            common_baseline: None,
             earlier,
         })
     }
@@ -107,7 +118,7 @@ impl<'a> Task<'a> {
     pub(super) fn baseline(&self) -> Arc<Baseline> {
         match self.brought.verify {
             Some(_) => Arc::new(Baseline { is_red: true, ..Baseline::default() }),
-            None => self.state.baseline(),
+            None => self.common_baseline.clone().unwrap_or_else(|| self.state.baseline()),
         }
     }
 
@@ -153,10 +164,22 @@ impl<'a> Task<'a> {
             require,
             ..own
         };
+        if let Some(merging) = &self.merging {
+            rules.adapt_to_merge(merging.clone());
+            // The ticks that the branch has earned have to hold afterwards.
+            let earned =
+                state.plan.items.iter().filter(|it| state.state_of(&it.id).landed().is_some());
+            rules.other_checks.extend(earned.filter_map(|it| it.verify.clone()));
+        }
         if state.is_accepted(&item.id) {
             rules.waive_all_but_checks();
         }
         rules
+    }
+
+    /// Then no model has written anything that could be reviewed.
+    pub(super) fn is_merged_by_git(&self, accepted: &Accepted) -> bool {
+        accepted.is_empty && self.merging.as_ref().is_some_and(|it| it.conflicts.is_empty())
     }
 
     /// What was said of one attempt does not hold for the next.

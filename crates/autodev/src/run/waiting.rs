@@ -32,7 +32,8 @@ pub(super) fn bring_in(task: &mut Task<'_>) -> Result<()> {
     let mut tree = task.base.clone();
     let state = cx.state();
     // Another worker may have left some just now. The merge queue could not land them.
-    let waiting = if cx.journal.is_workers() { Vec::new() } else { state.waiting_tests() };
+    let takes_none = cx.journal.is_workers() || task.merging.is_some();
+    let waiting = if takes_none { Vec::new() } else { state.waiting_tests() };
     for (id, change) in waiting {
         let kept_at = change.commit.clone().unwrap_or_default();
         let tests = cx.repo().find(&kept_at).map(|(_, trees)| Tests {

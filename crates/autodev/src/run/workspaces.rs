@@ -78,7 +78,10 @@ impl Workspaces {
         };
         let mut checks = Workspace::open(site.clone(), checks, commands.clone(), head.clone())?;
         let coder = Workspace::open(site, coder, commands, head.clone())?;
-        coder.brief_with(&uncommitted_instructions(cx))?;
+        let mut briefing = uncommitted_instructions(cx);
+        let pictures = cx.config.issue.iter().flat_map(|issue| &issue.pictures);
+        briefing.extend(pictures.filter(|path| cx.origin().file(path).is_file()).cloned());
+        coder.brief_with(&briefing)?;
         prepare(cx, &mut checks, state.progress.preparation);
         Ok(Self { checks, coder })
     }
@@ -135,7 +138,7 @@ fn folders_with_dependencies(cx: &RunContext) -> Vec<String> {
 }
 
 /// Whether an agent that works in the project would take the file for instructions.
-pub(super) fn is_instruction(path: &str) -> bool {
+pub(crate) fn is_instruction(path: &str) -> bool {
     let folders = [".agents", ".claude", ".codeauto", ".codex", ".cursor", ".gemini", ".opencode"];
     let names =
         INSTRUCTION_FILES.iter().chain(&["AGENTS.override.md", "GEMINI.md", "opencode.json"]);

@@ -72,11 +72,14 @@ pub(crate) struct RunConfig {
 }
 
 /// The issue that a run's plan was made from.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct IssueLink {
     pub(crate) number: u64,
-    /// How many items it came to.
-    pub(crate) items: usize,
+    /// Its text, if a model is to draft the plan from that.
+    pub(crate) to_plan: Option<String>,
+    /// The files in the user's checkout that have its pictures, from the repository's root.
+    pub(crate) pictures: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Display, EnumString, Serialize, Deserialize)]

@@ -21,6 +21,11 @@ pub enum Decision {
     FollowUp {
         details: String,
     },
+    /// The same, for an item that merges this commit.
+    #[serde(skip)]
+    Merge {
+        commit: String,
+    },
     /// Strike the item out of the plan.
     Drop,
     /// Take back its commit.
@@ -29,7 +34,7 @@ pub enum Decision {
 
 impl Decision {
     pub(crate) fn needs_model(&self) -> bool {
-        matches!(self, Self::Retry { .. } | Self::Answer { .. } | Self::FollowUp { .. })
+        !matches!(self, Self::Accept | Self::Drop | Self::Revert)
     }
 
     pub(crate) fn allows_test_changes(&self) -> bool {

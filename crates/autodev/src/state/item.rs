@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::decision::Decision;
 use super::outcome::{Landed, QueuedChange, TestEdit, Used};
 use super::progress::Phase;
-use crate::git::Revision;
+use crate::git::{CommitId, Revision};
 
 const BEFORE_WORDS: &str = "It says: ";
 
@@ -32,6 +32,9 @@ pub(crate) struct ItemRecord {
     pub(crate) held_change: Option<QueuedChange>,
     /// One that has yet to be carried out.
     pub(crate) decision: Option<Decision>,
+    /// The second parent of its commit, if its work is to merge that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) merges: Option<CommitId>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -41,6 +41,8 @@ pub(crate) struct Landed {
     pub(crate) rewritten_tests: Vec<String>,
     /// `None` if no reviewer has seen it.
     pub(crate) review: Option<Review>,
+    /// It is a merge that needed no coder, and so no reviewer.
+    pub(crate) is_merged_by_git: bool,
     /// Its box asks for no change, only that the checks pass.
     pub(crate) only_checks: bool,
     pub(crate) is_flaky: bool,

@@ -129,6 +129,16 @@ pub(crate) struct Baseline {
     pub(crate) writes: Writes,
 }
 
+impl Baseline {
+    /// Ours, with only the tests that pass on the other side of a merge too.
+    pub(crate) fn shared_with(&self, theirs: &Self) -> Self {
+        let mut tests = TestResults::clone(&self.tests);
+        tests.by_name.retain(|name, _| theirs.tests.has_passed(name));
+        let tests_passed = self.tests_passed.min(theirs.tests_passed);
+        Self { tests: Arc::new(tests), tests_passed, ..self.clone() }
+    }
+}
+
 /// What a check writes besides ignored files.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Writes {

@@ -125,6 +125,10 @@ impl State {
         }
     }
 
+    pub(crate) fn merged_by(&self, id: &ItemId) -> Option<&CommitId> {
+        self.items.get(id)?.merges.as_ref()
+    }
+
     /// Gives each new item the next number.
     pub(crate) fn set_plan(&mut self, plan: Arc<Checklist>) {
         let mut number = self.items.values().map(|record| record.number).max().unwrap_or(0);
@@ -218,7 +222,8 @@ impl State {
     fn take_effect(&mut self, commit: &CommitId, effect: &Effect) {
         match effect {
             Effect::Ticks { id, landed, used, with } => {
-                if landed.is_accepted || !landed.changed_tests.is_empty() {
+                let is_merge = self.merged_by(id).is_some();
+                if is_merge || landed.is_accepted || !landed.changed_tests.is_empty() {
                     self.progress.old_tests = None;
                 } else if !landed.rewritten_tests.is_empty() && self.progress.old_tests.is_none() {
                     self.progress.old_tests = Some(self.progress.head.clone());

@@ -57,6 +57,8 @@ pub(crate) enum Reviewer {
     Person,
     #[strum(to_string = "none (--no-review)")]
     Nobody,
+    #[strum(to_string = "none (git has merged it)")]
+    NoneNeeded,
 }
 
 /// Whether the commit only records that a person has done what no run could.

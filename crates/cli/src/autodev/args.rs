@@ -60,6 +60,9 @@ pub enum Command {
         /// Then make items of its failed jobs and its review comments, until it is green
         #[arg(long)]
         watch: bool,
+        /// Push nothing, and print the commit, the title and the body as JSON
+        #[arg(long, conflicts_with = "watch")]
+        dry_run: bool,
         #[command(flatten)]
         run: WhichRun,
     },
@@ -177,11 +180,11 @@ pub struct Run {
     /// What the work is for. Without a checklist, the model drafts one from it. An empty folder becomes a repository
     #[arg(long, value_name = "TEXT")]
     goal: Option<String>,
-    /// Take the work from this issue on GitHub or GitLab
-    #[arg(long, value_name = "NUMBER_OR_URL", conflicts_with_all = ["prd", "items", "goal"])]
+    /// Take the work from this issue on GitHub or GitLab. With --prd, the branch keeps the plan in that file
+    #[arg(long, value_name = "NUMBER_OR_URL", conflicts_with_all = ["items", "goal"])]
     pub(super) issue: Option<String>,
-    /// Do each open issue that has this label, in a run of its own
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["prd", "items", "goal", "issue", "item", "json"])]
+    /// Do each open issue that has this label, in a run of its own. With --issue, only that one
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["prd", "items", "goal", "item", "json"])]
     pub(super) label: Option<String>,
     /// At the end, push what is verified and open a draft pull request
     #[arg(long)]

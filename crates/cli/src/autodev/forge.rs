@@ -36,14 +36,17 @@ pub(super) async fn run(
     if run.pr {
         autodev::check_publishing(&host)?;
     }
-    let numbers = autodev::labelled_issues(&host, label)?;
+    let numbers = match &run.issue {
+        Some(issue) => vec![issue.clone()],
+        None => autodev::labelled_issues(&host, label)?.iter().map(u64::to_string).collect(),
+    };
     if numbers.is_empty() {
         return print(false, &Value::Null, &format!("No open issue has the label {label}."));
     }
     let mut exit = Exit::Done;
     for number in numbers {
         let options =
-            match autodev::take_issue(&host, &number.to_string(), Some(label), run.options()) {
+            match autodev::take_issue(&host, &number, Some(label), run.options(), &printing()) {
                 Err(Error::Refused(reason)) => {
                     console::warn(&format!("Issue {number} is passed over: {reason}"));
                     continue;
@@ -75,7 +78,7 @@ pub(super) fn options_of(run: &args::Run, host: &Host) -> Result<Options, Failur
         autodev::check_publishing(host)?;
     }
     Ok(match &run.issue {
-        Some(issue) => autodev::take_issue(host, issue, None, run.options())?,
+        Some(issue) => autodev::take_issue(host, issue, None, run.options(), &printing())?,
         None => run.options(),
     })
 }

@@ -20,6 +20,8 @@ mod lasting;
 mod limits;
 mod loosening;
 mod machines;
+#[cfg(unix)]
+mod merges;
 mod morning;
 mod night;
 mod old_runs;

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use codeauto_sys::fs::resolve;
 
 pub(crate) use self::checkout::{checkout_of, git_folders, main_checkout};
-pub use self::unlisted::write_unlisted;
-pub(crate) use self::unlisted::{hide_from_git, refuse_links};
+pub(crate) use self::unlisted::refuse_links;
+pub use self::unlisted::{hide_from_git, write_unlisted};
 use crate::base::Error;
 use crate::base::text::digest;
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use codeauto_core::internal::text::one_line;
 
 use crate::error::{Result, refuse};
-use crate::git::Git;
+use crate::git::{CommitId, Git, Merging};
 use crate::plan::{Item, ItemId, Kind, PlanEdit};
 use crate::report::RunView;
-use crate::state::{Action, Decision, ItemState, NeedsUser, State};
+use crate::state::{Action, Decision, ItemState, NeedsUser, QueuedChange, State};
 
 const MAX_QUOTED_CHARS: usize = 60;
 /// For the title. The coder also gets the whole hint, with its lines.
@@ -25,6 +25,10 @@ pub(super) fn record(state: &mut State, decisions: &[(String, Decision)], git: &
                 &id,
                 &Decision::Retry { hint: Some(details.clone()), allows_test_changes: false },
             );
+            continue;
+        }
+        if let Decision::Merge { commit } = decision {
+            add_merge(state, name, CommitId::new(commit), git)?;
             continue;
         }
         let id = view.find(name)?.id.clone();
@@ -80,6 +84,19 @@ fn add_item(state: &mut State, title: &str, git: &Git) -> Result<ItemId> {
     )
 }
 
+/// What git can merge by itself goes straight to the gates, and needs a coder only if it fails there.
+fn add_merge(state: &mut State, title: &str, theirs: CommitId, git: &Git) -> Result<()> {
+    let merging = Merging::of(git, [&state.progress.head, &theirs], &state.plan_path())?;
+    let id = add_item(state, title, git)?;
+    take(state, &id, &Decision::Retry { hint: None, allows_test_changes: false });
+    let record = state.record_mut(&id);
+    record.merges = Some(theirs);
+    if merging.conflicts.is_empty() {
+        record.state = ItemState::Queued(QueuedChange::default());
+    }
+    Ok(())
+}
+
 /// Why the decision does not fit the item.
 fn obstacle(state: &State, item: &Item, decision: &Decision) -> Option<&'static str> {
     let own = state.state_of(&item.id);
@@ -90,6 +107,9 @@ fn obstacle(state: &State, item: &Item, decision: &Decision) -> Option<&'static 
         return None;
     }
     match decision {
+        Decision::Revert if state.merged_by(&item.id).is_some() => {
+            Some("is a merge. To revert it would take back other people's work.")
+        }
         Decision::Revert if item.done && own.landed().is_some() => None,
         Decision::Revert => Some("has no commit of this run to revert."),
         Decision::Accept if need.is_some() && own.kept_change().is_some() => None,
@@ -110,6 +130,7 @@ fn obstacle(state: &State, item: &Item, decision: &Decision) -> Option<&'static 
         Decision::Retry { .. }
         | Decision::Answer { .. }
         | Decision::FollowUp { .. }
+        | Decision::Merge { .. }
         | Decision::Drop => None,
     }
 }

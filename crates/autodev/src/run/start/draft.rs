@@ -6,6 +6,7 @@ use codeauto_core::internal::text::one_line;
 
 use crate::coder::{Coder, CoderReply};
 use crate::error::{Error, Result, refuse};
+use crate::plan::issue::plan_of;
 use crate::plan::{Checklist, Draft, Reading, prompt_for_questions, questions_in};
 use crate::run::context::RunContext;
 use crate::state::RunEvent;
@@ -30,6 +31,10 @@ pub(in crate::run) async fn draft_checklist(
             spec.display()
         ));
     }
+    let issue = cx.config.issue.as_ref().and_then(|it| Some((it.number, it.to_plan.as_ref()?)));
+    if let Some((_, text)) = issue {
+        goal.push_str(&format!("\n\n{text}"));
+    }
     let mut decisions = String::new();
     if cx.config.is_new_project && !is_approved {
         decisions = ask_what_matters(cx, &mut *model, &goal).await?;
@@ -39,7 +44,7 @@ pub(in crate::run) async fn draft_checklist(
         true => Draft::Titles.prompt_for_new_project(&goal),
         false => Draft::Titles.prompt(&goal),
     };
-    let draft = loop {
+    let mut draft = loop {
         let draft = match model.prompt(&prompt).await? {
             CoderReply::Done(answer) => titles_only(&decisions, &answer, &cx.state().plan.reading)?,
             CoderReply::Question(reason)
@@ -68,6 +73,10 @@ pub(in crate::run) async fn draft_checklist(
             _ => prompt = format!("The user says: {answer}\nAnswer with the whole list again."),
         }
     };
+    if let Some((number, text)) = issue {
+        let titles = Vec::from_iter(draft.items.iter().map(|item| item.text.clone()));
+        draft = Checklist::parse(&plan_of(number, &titles, text), &cx.state().plan.reading)?;
+    }
     cx.journal.record(RunEvent::PlanChanged { plan: Arc::new(draft) })?;
     model.close().await
 }

@@ -32,7 +32,7 @@ pub(super) async fn new_state(
             verify_timeout_seconds: USUAL_TIMEOUT.as_secs_f64(),
             // They would copy the issue into the branch.
             docs: options.issue.is_none().then(|| "docs/harness".to_owned()),
-            issue: options.issue,
+            issue: options.issue.clone(),
             ..RunConfig::default()
         },
         location: RunLocation {
@@ -95,6 +95,11 @@ async fn choose_checklist(
     reporter: &Reporter,
 ) -> Result<()> {
     let mut goal = options.goal.clone().filter(|goal| !goal.trim().is_empty());
+    if options.issue.as_ref().is_some_and(|issue| issue.to_plan.is_some()) {
+        state.config.prd_path = options.prd.clone().unwrap_or_default();
+        state.config.goal = goal.unwrap_or_default();
+        return Ok(());
+    }
     let workspace = finder.workspace;
     let found = finder.best(options.prd.as_deref())?;
     if found.is_none() && goal.is_none() {

@@ -12,7 +12,7 @@ pub fn write_unlisted(path: &Path, bytes: &[u8]) -> io::Result<()> {
     write_preserving(path, bytes)
 }
 
-pub(crate) fn hide_from_git(folder: &Path) -> io::Result<()> {
+pub fn hide_from_git(folder: &Path) -> io::Result<()> {
     let rules = folder.join(".gitignore");
     if fs::symlink_metadata(&rules).is_ok() {
         return Ok(());
