@@ -102,10 +102,7 @@ pub fn take_issue(
         format!("The issue, as its author wrote it:\n\n# {heading}\n\n{}\n", visible.text);
     for picture in &saved {
         let path = picture.path.strip_prefix(&git.prefix).unwrap_or(&picture.path);
-        whole.push_str(&format!(
-            "\nFor the coder, the picture {} is in the file {path}.",
-            picture.address
-        ));
+        whole.push_str(&format!("\nThe picture {} is in the file {path}.", picture.address));
     }
 
     let mut link = IssueLink { number, ..IssueLink::default() };

@@ -25,6 +25,8 @@ pub(crate) enum Rejection {
     NoChange,
     /// These files still have the markers of a merge.
     Unresolved(Vec<String>),
+    /// A merge leaves these files as the other side has them.
+    DropsOurSide(Vec<String>),
     FailedCheck(CommandResult),
     /// This command writes to the plan.
     CheckChangesPlan(String),
@@ -161,6 +163,9 @@ impl Display for Rejection {
                 )
             }
             Self::NoChange => write!(f, "Nothing changed, so the item is not done."),
+            Self::DropsOurSide(paths) => {
+                write!(f, "It loses all that this branch had done to {}.", listed(paths, ", "))
+            }
             Self::Unresolved(paths) => {
                 write!(f, "It leaves git's conflict markers in {}.", listed(paths, ", "))
             }

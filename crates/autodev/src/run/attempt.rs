@@ -363,7 +363,8 @@ impl Attempt<'_, '_> {
                 return Ok(TurnResult::Accepted);
             }
             Landing::Held(held) if task.has_turn_left && held.could_be_avoided() => {
-                let feedback = format!("{}\n{BEFORE_HOLD}", feedback(&held.reasons));
+                let advice = if task.merging.is_some() { merge::BEFORE_HOLD } else { BEFORE_HOLD };
+                let feedback = format!("{}\n{advice}", feedback(&held.reasons));
                 return Ok(TurnResult::Queried { feedback, tree, offer });
             }
             Landing::Held(held) => {

@@ -14,6 +14,10 @@ use crate::plan::{Checklist, committed_plan, with_merged_changes};
 
 const MAX_DIFF_CHARS: usize = 12_000;
 
+pub(super) const BEFORE_HOLD: &str = "\
+Keep the tests of both sides: HEAD has the other side's, and the diff in your item has this branch's. \
+If they contradict each other, leave everything as it is, and say how: the merge is then held for the user to decide.";
+
 /// What the coder starts from, if files conflict.
 pub(super) fn tree_with_markers(task: &Task<'_>) -> Result<Option<TreeId>> {
     let Some(merging) = task.merging.as_ref().filter(|it| !it.conflicts.is_empty()) else {
@@ -25,14 +29,19 @@ pub(super) fn tree_with_markers(task: &Task<'_>) -> Result<Option<TreeId>> {
 /// For the coder and the reviewer. It is empty for any other item.
 pub(super) fn description(task: &Task<'_>) -> Result<String> {
     let Some(merging) = &task.merging else { return Ok(String::new()) };
-    let aim = "Keep what each side meant to do, and the tests of both.";
+    let range = format!("{}..{}", merging.ours, merging.theirs);
+    let subjects = task.git().run(&["log", "--max-count=20", "--format=%s", &range, "--"])?;
+    let aim = format!(
+        "Keep what each side meant to do, and the tests of both. The other side's last commits:\n{}\n",
+        fenced(&subjects)
+    );
     if merging.conflicts.is_empty() {
         return Ok(format!(
             "Git has merged the two without a conflict. Make them work together. {aim}"
         ));
     }
     Ok(format!(
-        "Git has merged all but these files: {}. Resolve them by editing, and leave no marker. {aim} \
+        "Git has merged all but these files: {}. Resolve them by editing, and leave no marker. {aim}\
          HEAD has them as the other side does, so the change has to bring back what this branch had done to them:\n{}",
         merging.conflicts.join(", "),
         fenced(&clip(&merging.our_change(task.git())?, MAX_DIFF_CHARS))

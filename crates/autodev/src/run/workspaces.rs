@@ -78,10 +78,11 @@ impl Workspaces {
         };
         let mut checks = Workspace::open(site.clone(), checks, commands.clone(), head.clone())?;
         let coder = Workspace::open(site, coder, commands, head.clone())?;
-        let mut briefing = uncommitted_instructions(cx);
-        let pictures = cx.config.issue.iter().flat_map(|issue| &issue.pictures);
-        briefing.extend(pictures.filter(|path| cx.origin().file(path).is_file()).cloned());
-        coder.brief_with(&briefing)?;
+        let mut pictures = cx.config.issue.clone().unwrap_or_default().pictures;
+        pictures.retain(|path| cx.origin().file(path).is_file());
+        // The reviewer reads in the checks' workspace.
+        checks.brief_with(&pictures)?;
+        coder.brief_with(&[uncommitted_instructions(cx), pictures].concat())?;
         prepare(cx, &mut checks, state.progress.preparation);
         Ok(Self { checks, coder })
     }

@@ -79,7 +79,7 @@ fn no_resolution_lands_that_loses_a_side() {
         ("true", "conflict markers"),
         (
             "git show HEAD:src/calc.sh > src/calc.sh; git show HEAD:tests/add.sh > tests/add.sh",
-            "Nothing changed",
+            "loses all that this branch",
         ),
         (only_ours, "tests/add.sh"),
         (without_our_test, "tests/add.sh"),
@@ -137,7 +137,7 @@ fn a_large_issue_gets_a_drafted_plan_in_which_nothing_is_a_rule() {
     let mut project = with_forge("- [ ] unrelated\n");
     let body = format!("{}The last word.", "It needs more. ".repeat(300));
     let issue = json!({"number": 7, "html_url": "https://forge.example/7", "title": "Big", "body": body, "state": "open"});
-    project.write("out/issue.json", &issue.to_string());
+    project.write("out/issue.json", issue.to_string());
     let server = project.use_server(model(|item, request| {
         assert!(item.is_empty() || request.text().contains("The last word."));
         match item {
