@@ -17,6 +17,10 @@ pub struct Options {
     pub prd: Option<String>,
     pub items: Option<Grouping>,
     pub goal: Option<String>,
+    /// Draft a checklist for the goal, whatever plans the project has.
+    pub draft: bool,
+    /// What was said in the chat that the goal comes from. `None` if it comes from none.
+    pub conversation: Option<String>,
     pub issue: Option<IssueLink>,
     pub done_when: Option<String>,
     pub scope: Vec<String>,
@@ -60,6 +64,14 @@ pub struct Options {
     pub yes: bool,
     /// For the questions that items are parked with, in order.
     pub answers: Vec<String>,
+}
+
+impl Options {
+    /// Whether a person has said it in passing, in a chat. A flag or a verify command shows a script,
+    /// whose next line was not written for any question.
+    pub(crate) fn is_casual(&self) -> bool {
+        self.conversation.is_some() && self.verify.is_none() && !self.yes
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]

@@ -39,6 +39,7 @@ mod secrets;
 mod settle;
 mod start;
 mod task;
+mod uncommitted;
 mod waiting;
 mod waiting_tests;
 mod work;

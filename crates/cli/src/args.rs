@@ -96,6 +96,22 @@ pub enum Subcommand {
     Demo,
     /// Check the settings, the endpoint, git, the sandbox and the MCP servers
     Doctor,
+    /// Make this workspace's snapshots for /undo smaller
+    Gc {
+        /// Also remove those of sessions that have not been used for this long
+        #[arg(long, value_name = "DAYS")]
+        older_than: Option<u16>,
+    },
+    /// Try a provider's key, which you type or pipe in, and save it
+    Login {
+        #[arg(value_name = "PROVIDER")]
+        name: Option<String>,
+    },
+    /// Remove a provider's saved key
+    Logout {
+        #[arg(value_name = "PROVIDER")]
+        name: Option<String>,
+    },
     /// Write the man pages
     #[command(after_help = "Example:\n  codeauto man ~/.local/share/man/man1")]
     Man { folder: PathBuf },
@@ -226,7 +242,10 @@ impl Args {
     /// A misspelt subcommand must not start a chat, and be sent to the model.
     pub fn first_line(&self) -> Result<Option<String>, Failure> {
         let (command, word) = (Self::command(), self.prompt.as_deref().unwrap_or_default());
-        match nearest_word(word, command.get_subcommands().map(clap::Command::get_name)) {
+        // Too many words are one letter from a name of two.
+        let names =
+            command.get_subcommands().map(clap::Command::get_name).filter(|name| name.len() > 2);
+        match nearest_word(word, names) {
             Some(name) => {
                 Err(Failure::Usage(format!("there is no command {word}. Did you mean {name}?")))
             }

@@ -1,6 +1,7 @@
 //! `codeauto autodev` and `/goal`: two ways to the same controller.
 
 mod args;
+mod chat;
 mod defaults;
 mod draft;
 mod forge;
@@ -14,16 +15,16 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use codeauto_autodev::{self as autodev, Decision, Mode, Options, Report, Reporter};
-use codeauto_core::internal::SessionChoice;
+use codeauto_core::CancellationToken;
 use codeauto_core::internal::host::Host;
-use codeauto_core::{Agent, AgentBuilder, CancellationToken};
 use serde_json::{Value, json};
 use tokio::sync::mpsc::unbounded_channel;
 
 pub use self::args::{Command, EXAMPLES};
+pub use self::chat::{Request, agents_like, control, goal, share_report};
 pub use self::defaults::with_settings;
 pub use self::goal::GoalCommand;
-use self::output::{print, printing};
+use self::output::{NO_RUN, print, printing, status};
 use self::session::follow;
 pub use self::session::{exit_of, work};
 use self::view::View;
@@ -34,7 +35,6 @@ use crate::failure::{Exit, Failure};
 use crate::input::Input;
 
 const PAGE_INTERVAL: Duration = Duration::from_secs(2);
-const NO_RUN: &str = "There is no goal, and there has been no run in this checkout.";
 
 pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<Exit, Failure> {
     let host = flags.host()?;
@@ -166,11 +166,6 @@ fn print_report(
     }
 }
 
-fn status(host: &Host, branch: Option<&str>) -> Result<String, Failure> {
-    let summaries = Vec::from_iter(autodev::status(host, branch)?.iter().map(Report::summary));
-    Ok(if summaries.is_empty() { NO_RUN.to_owned() } else { summaries.join("\n\n") })
-}
-
 async fn watch(host: &Host, branch: Option<&str>) -> Result<Exit, Failure> {
     let view = Mutex::new(View::listing_calls());
     let reporter = Reporter::new(move |progress| codeauto_sys::lock(&view).show(progress));
@@ -210,58 +205,4 @@ async fn audit(arguments: &args::Audit, flags: &AgentFlags) -> Result<Exit, Fail
     let text = if arguments.markdown { audit.markdown() } else { audit.to_string() };
     print(arguments.json, &json!(audit), &text)?;
     Ok(if audit.holds { Exit::Done } else { Exit::Failed })
-}
-
-/// `/goal` in the REPL.
-pub async fn goal(
-    text: &str,
-    chat: &mut Agent,
-    agents: AgentBuilder,
-    input: &mut Input,
-) -> Result<(), Failure> {
-    let output = match control(text, chat.host(), &printing())? {
-        Request::Show(output) => output,
-        Request::Run(options) => {
-            let (report, _) = work(agents_like(chat, agents), *options, input).await?;
-            tell_chat(chat, &report);
-            report.to_string()
-        }
-    };
-    Ok(console::say(&output)?)
-}
-
-/// What a `/goal` line leaves for the front end to do.
-pub enum Request {
-    Show(String),
-    Run(Box<Options>),
-}
-
-pub fn control(text: &str, host: &Host, reporter: &Reporter) -> Result<Request, Failure> {
-    Ok(match text.parse()? {
-        GoalCommand::Status => Request::Show(status(host, None)?),
-        GoalCommand::Pause => Request::Show(autodev::pause(host, None, false)?),
-        GoalCommand::Clear => Request::Show(autodev::clear(host, None, reporter)?),
-        GoalCommand::Run(options) => Request::Run(options),
-    })
-}
-
-/// A run has the chat's model. Its mode is `auto`, unless the chat's is `plan` or `bypass`.
-pub fn agents_like(chat: &Agent, agents: AgentBuilder) -> AgentBuilder {
-    let settings = chat.settings();
-    let mode = matches!(
-        settings.mode,
-        codeauto_core::internal::Mode::Plan | codeauto_core::internal::Mode::Bypass
-    )
-    .then(|| settings.mode.to_string());
-    agents
-        .setting("model", settings.model_as_named.as_str())
-        .setting("permissionMode", mode)
-        .session(SessionChoice::New)
-}
-
-pub fn tell_chat(chat: &mut Agent, report: &Report) {
-    chat.inform(
-        "goal",
-        &format!("The user ran autodev, which works apart from this chat.\n{}", report.summary()),
-    );
 }

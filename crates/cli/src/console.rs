@@ -4,12 +4,22 @@ pub mod live;
 
 use std::fmt::Write as _;
 use std::io::{self, Write};
+use std::time::Duration;
 
 use anstream::AutoStream;
 use anstyle::Style;
 use serde_json::Value;
 
 use crate::render::{Span, style};
+
+/// After this long, the user has probably looked away.
+pub const LONG_WORK: Duration = Duration::from_secs(15);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum News {
+    Ended,
+    Question,
+}
 
 pub fn print(spans: &[Span]) -> io::Result<()> {
     live::erase()?;
@@ -32,6 +42,15 @@ pub fn print_json(value: &Value) -> io::Result<()> {
         line
     });
     writeln!(io::stdout(), "{line}")
+}
+
+/// A desktop notification where the terminal has those, and its bell.
+pub fn notify(news: News) -> io::Result<()> {
+    let text = match news {
+        News::Ended => "codeauto has finished",
+        News::Question => "codeauto needs an answer",
+    };
+    write!(io::stdout(), "\x1b]9;{text}\x07\x07").and_then(|()| io::stdout().flush())
 }
 
 pub fn warn(warning: &str) {

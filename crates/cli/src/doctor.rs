@@ -104,7 +104,7 @@ fn settings(agent: &Agent) -> Finding {
 /// What has been read of the files that the user has for codeauto and for other agents, and what has not.
 fn set_up(agent: &mut Agent) -> Vec<(String, Finding)> {
     let (skills, host, mut findings) = (agent.skills(), agent.host(), Vec::new());
-    for FileReport { path, held_back, unused } in agent.settings().files() {
+    for FileReport { path, held_back, unused, .. } in agent.settings().files() {
         let lacks = [("until `codeauto trust`", held_back), ("in any case", unused)]
             .into_iter()
             .filter(|(_, keys)| !keys.is_empty());

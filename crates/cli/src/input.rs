@@ -1,5 +1,6 @@
 //! Lines from the user, typed or piped.
 
+pub mod clipboard;
 pub mod complete;
 pub mod draft;
 mod editor;
@@ -56,15 +57,23 @@ impl Input {
         }
     }
 
-    /// The user's next request.
+    /// The next line. At a terminal, the REPL reads its requests through the editor, with more keys.
     pub async fn prompt(&mut self) -> Result<Entry, Failure> {
         match self {
-            Self::Terminal(editor) => Ok(editor.prompt().await?),
+            Self::Terminal(editor) => Ok(editor.answer().await?),
             Self::Pipe(_, kept @ Some(_)) => Ok(kept.take().map_or(Entry::End, Entry::Line)),
             Self::Pipe(stdin, None) => tokio::select! {
                 line = stdin.read_line() => Ok(line?.map_or(Entry::End, Entry::Line)),
                 Ok(()) = tokio::signal::ctrl_c() => Ok(Entry::Interrupt),
             },
+        }
+    }
+
+    /// A line that is not shown.
+    pub async fn secret(&mut self) -> Result<Entry, Failure> {
+        match self {
+            Self::Terminal(editor) => Ok(editor.secret().await?),
+            Self::Pipe(..) => self.prompt().await,
         }
     }
 

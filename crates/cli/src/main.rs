@@ -9,13 +9,16 @@ mod demo;
 mod doctor;
 mod drive;
 mod failure;
+mod gc;
 mod headless;
 mod input;
 mod log;
+mod login;
 mod manual;
 mod mcp;
 mod render;
 mod repl;
+mod setup;
 mod skills;
 mod stdin;
 mod trust;
@@ -52,6 +55,13 @@ fn run(args: Args) -> Result<Exit, Failure> {
             (Some(Subcommand::Skills(command)), _) => skills::run(command, &args.agent.host()?),
             (Some(Subcommand::Mcp(command)), _) => mcp::run(command, &args.agent.host()?).await,
             (Some(Subcommand::Doctor), _) => doctor::run(args.agent.builder()?).await,
+            (Some(Subcommand::Login { name }), _) => {
+                login::login(&args.agent.builder()?, name.as_deref()).await
+            }
+            (Some(Subcommand::Logout { name }), _) => {
+                login::logout(&args.agent.builder()?, name.as_deref())
+            }
+            (Some(Subcommand::Gc { older_than }), _) => gc::run(&args.agent.host()?, *older_than),
             (Some(Subcommand::Acp), _) => acp::run(args.agent.builder()?).await,
             (Some(Subcommand::Completions { shell }), _) => manual::print_completions(*shell),
             (Some(Subcommand::Man { folder }), _) => manual::write_pages(folder),

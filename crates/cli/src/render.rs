@@ -13,6 +13,7 @@ use std::time::Duration;
 use anstyle::Style;
 use codeauto_autodev::Tone;
 use codeauto_core::internal::browser::Step;
+use codeauto_core::internal::overview::Overview;
 use codeauto_core::internal::text::{clip, count, one_line};
 use codeauto_core::internal::todos::{Status, Todo};
 use codeauto_core::{ProviderError, ToolCall, ToolResult};
@@ -76,6 +77,11 @@ pub fn describe_call(call: &ToolCall) -> String {
         "content",
     ];
     one_line(named.iter().find_map(|name| call.input[name].as_str()).unwrap_or_default(), 100)
+}
+
+pub fn running_tasks(overview: &Overview) -> Option<String> {
+    let running = overview.tasks.count_running();
+    (running > 0).then(|| format!("{running} running: /tasks"))
 }
 
 pub fn describe_retry(error: &ProviderError, delay: Duration) -> String {

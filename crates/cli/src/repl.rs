@@ -8,28 +8,38 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use codeauto_core::internal::Steering;
+use codeauto_core::internal::host::Host;
 use codeauto_core::internal::overview::Overview;
 use codeauto_core::internal::text::count;
-use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Event, Turn};
+use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Error, Event, Turn};
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use self::transcript::Transcript;
 use crate::chat::{self, FrontEnd, Response};
+use crate::console::{LONG_WORK, News};
 use crate::drive::listen;
 use crate::failure::{Exit, Failure};
+use crate::input::clipboard::paste_picture;
 use crate::input::{Action, Entry, Input};
 use crate::render::{self, Span, style};
-use crate::{autodev, console};
+use crate::{autodev, console, setup};
 
 const SPINNER_FRAME: Duration = Duration::from_millis(100);
 
 /// `first_line` is taken as if it had been typed.
 pub async fn run(builder: AgentBuilder, first_line: Option<String>) -> Result<Exit, Failure> {
-    let (mut agent, events) = listen(builder.clone())?;
+    let (mut agent, events) = match listen(builder.clone()) {
+        Err(Failure::Setup(Error::NoModel { .. })) => {
+            setup::ensure_model(&builder).await?;
+            listen(builder.clone())?
+        }
+        started => started?,
+    };
     let input = Input::open(agent.host())?;
     let (transcript, queue) =
         (Transcript::new(input.is_terminal()), first_line.into_iter().collect());
     let mut repl = Repl {
+        host: agent.host().clone(),
         input,
         transcript,
         events,
@@ -49,7 +59,7 @@ pub async fn run(builder: AgentBuilder, first_line: Option<String>) -> Result<Ex
     loop {
         let entry = match repl.queue.pop_front() {
             Some(line) => Entry::Line(line),
-            None => repl.input.prompt().await?,
+            None => repl.next_request(&mut agent).await?,
         };
         let line = match entry {
             Entry::Line(line) if line.trim().is_empty() => continue,
@@ -91,6 +101,7 @@ fn greet(agent: &Agent) -> Result<(), Failure> {
 }
 
 struct Repl {
+    host: Host,
     input: Input,
     transcript: Transcript,
     events: UnboundedReceiver<Event>,
@@ -102,6 +113,30 @@ struct Repl {
 }
 
 impl Repl {
+    /// Meanwhile it shows what ends in the background. Ctrl+C only clears the line, so that one too many
+    /// does not end the session.
+    async fn next_request(&mut self, agent: &mut Agent) -> Result<Entry, Failure> {
+        agent.apply_mode_switch();
+        let Some(editor) = self.input.editor() else { return self.input.prompt().await };
+        editor.begin_prompt()?;
+        self.transcript.overview = Overview::of(agent);
+        while let Some(editor) = self.input.editor() {
+            tokio::select! {
+                Some(event) = self.events.recv() => self.transcript.show(&event)?,
+                action = editor.read() => match action? {
+                    Action::Send(line) => return Ok(Entry::Line(line)),
+                    Action::End => break,
+                    Action::Interrupt => drop(editor.draft.take()),
+                    action => {
+                        self.act(action, &CancellationToken::new()).await?;
+                        agent.apply_mode_switch();
+                    }
+                },
+            }
+        }
+        Ok(Entry::End)
+    }
+
     async fn end_turn(&mut self, agent: &mut Agent, turn: &Turn) -> Result<(), Failure> {
         self.takes_steering = false;
         self.show_ending(turn)?;
@@ -129,11 +164,21 @@ impl Repl {
         agents: AgentBuilder,
     ) -> Result<(), Failure> {
         self.set_raw(false)?;
+        let start = Instant::now();
         match autodev::goal(text, agent, agents, &mut self.input).await {
             Err(Failure::Autodev(error)) => console::error(&error.to_string()),
             done => done?,
         }
+        self.notify_after(start, News::Ended)?;
         self.set_raw(true)
+    }
+
+    /// Only if the work that began at `start` has taken long.
+    fn notify_after(&self, start: Instant, news: News) -> Result<(), Failure> {
+        if self.input.is_terminal() && start.elapsed() > LONG_WORK {
+            console::notify(news)?;
+        }
+        Ok(())
     }
 
     fn set_raw(&mut self, is_raw: bool) -> Result<(), Failure> {
@@ -141,16 +186,30 @@ impl Repl {
     }
 
     /// Of a key that was pressed while the agent works.
-    fn act(&mut self, action: Action, cancel: &CancellationToken) {
+    async fn act(&mut self, action: Action, cancel: &CancellationToken) -> Result<(), Failure> {
+        let overview = &mut self.transcript.overview;
         match action {
             Action::Send(line) if line.is_empty() => {}
             Action::Send(line) if self.takes_steering && !line.starts_with(['/', '!']) => {
-                self.steering.send(line)
+                self.steering.send(line);
+                overview.tasks.end_waits();
             }
             Action::Send(line) => self.queue.push_back(line),
             Action::Escape | Action::Interrupt => cancel.cancel(),
             Action::End => {}
+            Action::Background => overview.tasks.send_to_background(),
+            Action::NextMode => {
+                overview.mode = overview.mode.next();
+                self.steering.switch_mode(overview.mode);
+                console::print(&[Span::line(&format!("mode {}", overview.mode), style::FAINT)])?;
+            }
+            Action::PastePicture => match (paste_picture(&self.host).await, self.input.editor()) {
+                (Ok(mention), Some(editor)) => editor.draft.attach_picture(mention),
+                (Ok(_), None) => {}
+                (Err(problem), _) => console::warn(&problem),
+            },
         }
+        Ok(())
     }
 
     async fn show(&mut self, event: Event, cancel: &CancellationToken) -> Result<(), Failure> {
@@ -158,7 +217,7 @@ impl Repl {
             (&event, self.input.editor())
         {
             for action in editor.wait_for_pause().await? {
-                self.act(action, cancel);
+                self.act(action, cancel).await?;
             }
         }
         if let (Event::Question(question), Some(editor)) = (&event, self.input.editor())
@@ -188,7 +247,11 @@ impl Repl {
         }
         if self.input.is_terminal() && turn.steps > 0 {
             let steps = count(turn.steps as usize, "step");
-            console::print(&[Span::new(format!("{steps} · {}\n\n", turn.spend), style::FAINT)])?;
+            let mut facts = format!("{steps} · {}", turn.spend);
+            facts.extend(
+                render::running_tasks(&self.transcript.overview).map(|text| format!(" · {text}")),
+            );
+            console::print(&[Span::new(format!("{facts}\n\n"), style::FAINT)])?;
         }
         Ok(())
     }
@@ -220,6 +283,9 @@ impl FrontEnd for Repl {
         let done = loop {
             let hint = match self.queue.front() {
                 Some(line) => format!("Esc interrupts · then {line}"),
+                None if self.transcript.runs_command => {
+                    "Esc interrupts · Ctrl+B background · type to steer".to_owned()
+                }
                 None if self.takes_steering => "Esc interrupts · type to steer".to_owned(),
                 None => "Esc interrupts".to_owned(),
             };
@@ -233,9 +299,18 @@ impl FrontEnd for Repl {
             tokio::select! {
                 biased;
                 Ok(()) = &mut interrupt, if !cancel.is_cancelled() => cancel.cancel(),
-                Some(event) = self.events.recv() => self.show(event, cancel).await?,
+                Some(event) = self.events.recv() => {
+                    if matches!(event, Event::Approval(_) | Event::Question(_)) {
+                        self.notify_after(since, News::Question)?;
+                    }
+                    self.show(event, cancel).await?;
+                }
                 done = &mut work => break done,
-                action = next_action => action?.into_iter().for_each(|action| self.act(action, cancel)),
+                action = next_action => {
+                    if let Some(action) = action? {
+                        self.act(action, cancel).await?;
+                    }
+                }
                 () = tokio::time::sleep(SPINNER_FRAME), if is_terminal => {}
             }
             if let Some(editor) = self.input.editor().filter(|_| self.events.is_empty()) {
@@ -244,6 +319,9 @@ impl FrontEnd for Repl {
         };
         while let Ok(event) = self.events.try_recv() {
             self.show(event, cancel).await?;
+        }
+        if !cancel.is_cancelled() {
+            self.notify_after(since, News::Ended)?;
         }
         self.transcript.keep_output()?;
         self.transcript.settle()?;

@@ -9,7 +9,6 @@ mod draw;
 mod events;
 mod keys;
 mod screen;
-mod setup;
 #[cfg(test)]
 mod tests;
 mod transcript;
@@ -19,7 +18,7 @@ use codeauto_core::internal::Restores;
 
 use codeauto_core::internal::overview::Overview;
 use codeauto_core::internal::session::{self, Listing};
-use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending, Error};
+use codeauto_core::{Agent, AgentBuilder, CancellationToken, Ending};
 
 use self::dialog::Picker;
 use self::screen::{Closed, Screen, Update};
@@ -38,16 +37,12 @@ pub async fn run(
     goal: Option<Options>,
     first_line: Option<String>,
 ) -> Result<Exit, Failure> {
+    crate::setup::ensure_model(&builder).await?;
     let mut screen = Screen::open(&builder.host()?)?;
     screen.app.queue.extend(first_line);
     let updates = screen.sender();
     let builder = builder.on_event(move |event| drop(updates.send(Update::Agent(Box::new(event)))));
-    let agent = loop {
-        match builder.clone().build() {
-            Err(Error::NoModel { .. }) if setup::choose_model(&mut screen, &builder).await? => {}
-            agent => break agent?,
-        }
-    };
+    let agent = builder.clone().build()?;
     let mut tui = Tui { screen, agent, builder, last_run: Exit::Done };
     let is_run = goal.is_some();
     let ended = tui.chat(goal).await;
@@ -180,7 +175,7 @@ impl Tui {
 
     async fn control_goal(&mut self, text: &str) -> Result<(), Closed> {
         let reporter = self.screen.reporter();
-        let request = autodev::control(text, self.agent.host(), &reporter);
+        let request = autodev::control(text, &mut self.agent, &reporter);
         self.screen.take_updates();
         match request {
             Ok(Request::Show(output)) => self.screen.app.show_output(&output),
@@ -216,10 +211,11 @@ impl Tui {
         let ended = self.screen.during_or_closed("Starting", [&pause, &closed], running).await?;
         let app = &mut self.screen.app;
         app.end_turn();
-        app.end_goal(ended.as_ref().ok());
+        app.goal = None;
         match ended {
             Ok(report) => {
-                autodev::tell_chat(&mut self.agent, &report);
+                app.show_output(&autodev::share_report(&mut self.agent, &report));
+                app.hint = (!report.is_completed()).then_some("/goal resume goes on");
                 Ok(autodev::exit_of(&report, &pause))
             }
             Err(error) => {

@@ -16,7 +16,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use codeauto_llm::{Message, ProviderError, ToolSpec};
+use codeauto_llm::{Block, Message, ProviderError, Role, ToolSpec};
 use tokio_util::sync::CancellationToken;
 
 pub use self::builder::AgentBuilder;
@@ -24,6 +24,7 @@ use self::inbox::Inbox;
 pub use self::inbox::Steering;
 use self::tool_runner::ToolRunner;
 pub use self::trial::ToolSupport;
+use crate::base::text::is_reminder;
 use crate::base::{Error, Host, Spend, Turn};
 use crate::context::{self, ContextUsage};
 use crate::env::Env;
@@ -33,10 +34,10 @@ use crate::knowledge::skills::Skill;
 use crate::learning::{Learning, without_marks};
 use crate::mcp::ServerStatus;
 use crate::model::{Model, Models};
+use crate::permissions::Mode;
 use crate::session::{Record, Session, SessionChoice, without_tags};
 use crate::settings::Settings;
-use crate::shell::Shell;
-use crate::tools::Tasks;
+use crate::shell::{Shell, Tasks};
 use crate::undo::Undo;
 
 /// What users see of a reply in a stored conversation, which has the model's exact words.
@@ -58,6 +59,9 @@ pub struct Agent {
     pub(crate) inbox: Inbox,
     /// A subagent changes nothing, and runs no hooks but those around its tool calls.
     is_subagent: bool,
+    /// What an approved plan goes back to.
+    pub(crate) mode_before_plan: Mode,
+    pub(crate) turns_before_plan: usize,
 }
 
 impl Agent {
@@ -84,6 +88,8 @@ impl Agent {
             hooks: Hooks::default(),
             inbox: Inbox::default(),
             is_subagent: false,
+            mode_before_plan: Mode::Default,
+            turns_before_plan: 0,
         }
     }
 
@@ -120,11 +126,18 @@ impl Agent {
 
     /// Changes a setting for the rest of the run. If that fails, nothing has changed.
     pub(crate) fn set(&mut self, key: &str, value: &str) -> Result<(), Error> {
-        let Env { host, settings, guards, events, .. } = &self.env;
-        let settings = settings.with(host, key, value.into())?;
-        if key == "model" {
+        self.adopt(self.env.settings.with(&self.env.host, key, value.into())?, key == "model")
+    }
+
+    pub(crate) fn adopt(&mut self, settings: Settings, has_new_model: bool) -> Result<(), Error> {
+        let Env { host, guards, events, .. } = &self.env;
+        if has_new_model {
             let supervisor = self.models.supervisor().cloned();
             self.models = Models::new(Model::connect(&settings, None, supervisor, events)?);
+        }
+        if self.env.settings.mode != Mode::Plan {
+            self.mode_before_plan = self.env.settings.mode;
+            self.turns_before_plan = self.session.conversation.turns.len();
         }
         self.env = Env::new(host.clone(), settings, guards.clone(), events.clone());
         self.undo.resume();
@@ -178,6 +191,37 @@ impl Agent {
 
     pub fn messages(&self) -> &[Message] {
         &self.session.conversation.messages
+    }
+
+    /// What the user and the model have said to each other, without the calls but for the model's questions.
+    pub fn dialogue(&self) -> String {
+        let conversation = &self.session.conversation;
+        let mut parts = vec![conversation.summary.clone()];
+        let mut questions = Vec::new();
+        for message in &conversation.messages {
+            for block in &message.blocks {
+                match block {
+                    Block::Text { text, .. } if message.role == Role::Assistant => {
+                        parts.push(format!("Assistant: {}", as_shown(text)));
+                    }
+                    Block::Text { text, .. } if !is_reminder(text) => {
+                        parts.push(format!("User: {text}"))
+                    }
+                    Block::ToolCall(call) if call.name == "ask_user" => {
+                        questions.push(&call.id);
+                        parts.push(format!(
+                            "Assistant: {}",
+                            call.input["question"].as_str().unwrap_or_default()
+                        ));
+                    }
+                    Block::ToolResult(result) if questions.contains(&&result.call_id) => {
+                        parts.push(format!("User: {}", result.text));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        self.env.shell.redact(parts.join("\n\n").trim().to_owned())
     }
 
     /// The first words of each turn that the conversation has, the oldest first.
@@ -273,7 +317,7 @@ impl Agent {
 
     /// Ends the commands that run in the background.
     pub fn end_tasks(&mut self) {
-        self.tools.end_tasks();
+        self.tools.tasks.end_all();
     }
 
     /// Scores the lessons that were cited since the last check. `failure` is the check's output.

@@ -3,6 +3,7 @@
 mod context;
 mod lists;
 mod local;
+mod model;
 pub mod overview;
 mod plan;
 mod sessions;
@@ -18,7 +19,8 @@ use crate::base::{Ending, Error, Turn};
 use crate::permissions::Mode;
 
 /// A skill or a command of the user's with one of these names takes the place of ours.
-const REPLACEABLE: [&str; 5] = ["/clear", "/cost", "/plan", "/quit", "/review"];
+const REPLACEABLE: [&str; 8] =
+    ["/agents", "/clear", "/cost", "/hooks", "/plan", "/quit", "/review", "/tasks"];
 /// Of the output of `!COMMAND`, for the model.
 const MAX_NOTE_TOKENS: u64 = 4_000;
 
@@ -67,7 +69,7 @@ const fn command(
 #[rustfmt::skip]
 pub static COMMANDS: &[Command] = &[
     command("/help", "", "List the commands", Action::Now(help)),
-    command("/goal", "[TEXT[; KEY=VALUE…] | pause | resume | clear]", "Work through a checklist, or show how that goes", Action::Goal),
+    command("/goal", "[TEXT[; KEY=VALUE…] | pause | resume | clear | report | show N | accept N | retry N [--hint TEXT] | answer N TEXT | drop N | revert N]", "Work through a checklist, or decide on its items", Action::Goal),
     command("/plan", "[TASK]", "Change nothing until you approve a plan", Action::Plan),
     command("/review", "[WHAT]", "Have the model review your changes", Action::Prompt(context::REVIEW)),
     command("/cost", "", "Show what this session has used", Action::Now(status::cost)),
@@ -76,6 +78,9 @@ pub static COMMANDS: &[Command] = &[
     command("/effort", "[LEVEL]", "Show or set how much the model thinks", Action::Now(status::effort)),
     command("/permissions", "[MODE]", "Show the rules, or change the mode", Action::Now(status::permissions)),
     command("/tools", "", "List the model's tools", Action::Now(status::tools)),
+    command("/tasks", lists::TASKS, "List the background commands, show one, or end one", Action::Now(lists::tasks)),
+    command("/hooks", "", "List the hooks", Action::Now(status::hooks)),
+    command("/agents", "", "List the roles for subagents", Action::Now(skills::agents)),
     command("/mcp", "", "Show how the MCP servers are", Action::Now(status::mcp)),
     command("/config-paths", "", "Show which files are read, and what each sets", Action::Now(status::config_paths)),
     command("/diff", "", "Show what the agent has changed", Action::Now(undo::diff)),
@@ -139,11 +144,11 @@ pub async fn interpret(agent: &mut Agent, line: &str, cancel: &CancellationToken
         Action::Goal => Outcome::Goal(arguments.trim().to_owned()),
         Action::Now(action) => outcome_of(action(agent, arguments.trim())),
         Action::Model if arguments.trim().is_empty() => cancel
-            .run_until_cancelled(status::models(agent))
+            .run_until_cancelled(model::list(agent))
             .await
             .map_or_else(interrupted, Outcome::Show),
         Action::Model => {
-            let choosing = cancel.run_until_cancelled(status::model(agent, arguments.trim()));
+            let choosing = cancel.run_until_cancelled(model::choose(agent, arguments.trim()));
             choosing.await.map_or_else(interrupted, outcome_of)
         }
         Action::Plan => plan::enter(agent, arguments.trim()),
@@ -181,7 +186,7 @@ pub async fn after_turn(agent: &mut Agent, turn: &Turn, is_there: bool) -> Optio
     if turn.ending != Ending::Answered {
         return None;
     }
-    status::save_proven_model(agent);
+    model::save_proven_model(agent);
     if is_there && agent.env.settings.mode == Mode::Plan { plan::offer(agent).await } else { None }
 }
 

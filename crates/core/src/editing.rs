@@ -3,6 +3,7 @@
 mod envelope;
 mod hunks;
 mod nearest;
+pub(crate) mod notebook;
 mod patch;
 mod replace;
 mod syntax;

@@ -8,7 +8,7 @@ pub use crate::knowledge::{skills, todos};
 pub use crate::model::{Permit, Supervisor};
 pub use crate::permissions::{Mode, PermissionFile, is_secret};
 pub use crate::session::SessionChoice;
-pub use crate::undo::Restores;
+pub use crate::undo::{Restores, collect_garbage};
 
 pub mod browser {
     pub use crate::browser::{
@@ -35,7 +35,9 @@ pub mod session {
 }
 
 pub mod settings {
-    pub use crate::settings::{FileReport, KEYS, NamedModel, NamedModels, Settings, unknown_keys};
+    pub use crate::settings::{
+        FileReport, KEYS, NamedModel, NamedModels, Providers, Settings, unknown_keys,
+    };
 }
 
 pub mod shell {

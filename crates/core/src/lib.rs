@@ -17,6 +17,7 @@ mod hooks;
 pub mod internal;
 mod knowledge;
 mod learning;
+mod lsp;
 mod mcp;
 mod model;
 mod permissions;

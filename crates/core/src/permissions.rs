@@ -29,6 +29,7 @@ pub(crate) use self::rule::{Rule, Rules};
 pub use self::sensitive::is_secret;
 pub(crate) use self::sensitive::{CLAUDE_CONTROLS, OUR_SECRETS};
 pub use self::shell::simple_commands;
+pub(crate) use self::shell::starts_shell;
 use crate::base::address;
 
 /// What a tool call would do. Relative paths start at the workspace.
@@ -42,6 +43,12 @@ pub enum Effect {
     #[non_exhaustive]
     Run {
         script: String,
+        directory: PathBuf,
+    },
+    /// Types into a program that runs in this folder.
+    #[doc(hidden)]
+    Type {
+        text: String,
         directory: PathBuf,
     },
     /// Sends a request to a host. `is_private` means this machine or its own network.
@@ -95,6 +102,17 @@ pub enum Mode {
 }
 
 impl Mode {
+    /// The one that Shift+Tab leads to. `bypass` is not among them: that has to be typed.
+    #[must_use]
+    pub fn next(self) -> Self {
+        match self {
+            Self::Default => Self::AcceptEdits,
+            Self::AcceptEdits => Self::Plan,
+            Self::Plan => Self::Auto,
+            Self::Auto | Self::Bypass => Self::Default,
+        }
+    }
+
     /// Its name in the JSON for hooks and scripts, which is the one that Claude Code uses.
     pub fn json_name(self) -> String {
         match self {

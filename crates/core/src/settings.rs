@@ -5,8 +5,10 @@ mod endpoint;
 mod facts;
 mod hooks;
 mod key_command;
+mod keys;
 mod layers;
 mod models;
+mod warnings;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -17,9 +19,11 @@ use serde_json::Value;
 use strum::{Display, EnumString, VariantNames};
 
 pub(crate) use self::hooks::{Hook, HookConfig, HookPoint, Program};
+pub use self::keys::Providers;
 pub use self::layers::{FileReport, KEYS, unknown_keys};
 use self::layers::{Layers, Picker, Source};
 pub use self::models::{NamedModel, NamedModels};
+pub(crate) use self::warnings::warn_of_unused;
 use crate::base::{Error, Host, HostRule, config_file};
 use crate::permissions::{Mode, Rules};
 
@@ -101,6 +105,7 @@ pub struct Settings {
     pub(crate) appended_prompt: String,
     /// Each key with its value and where that came from. Secrets are masked.
     pub(crate) report: Vec<(String, String)>,
+    stored_keys: Vec<Secret>,
     layers: Layers,
 }
 
@@ -126,6 +131,21 @@ impl Settings {
         config_file::update(&host.user_settings(), |root| config_file::set(root, key, value))
     }
 
+    /// The same for a flag of `autodev run`.
+    pub fn save_for_autodev(host: &Host, flag: &str, value: &str) -> Result<(), Error> {
+        config_file::update(&host.user_settings(), |root| {
+            config_file::set(&root.object_value_or_set("autodev"), flag, value)
+        })
+    }
+
+    /// The provider that `/model` has switched to, if it has.
+    pub fn provider_of_session(&self) -> Option<String> {
+        self.layers
+            .strongest("provider")
+            .filter(|given| given.source == Source::Chat)
+            .map(|given| given.text())
+    }
+
     /// The files that these settings come from, the weakest first.
     pub fn files(&self) -> &[FileReport] {
         &self.layers.files
@@ -141,12 +161,17 @@ impl Settings {
             Ok(Endpoint { auth: Auth::Key(key) | Auth::Token(key), .. }) => Some(key.clone()),
             _ => None,
         };
-        in_use.into_iter().chain(self.models.keys(host)).collect()
+        in_use.into_iter().chain(self.models.keys(host)).chain(self.stored_keys.clone()).collect()
     }
 
     /// Whether the user has deny rules or hooks, which hold only for our own tools.
     pub fn guards_tools(&self) -> bool {
         !self.rules.deny.is_empty() || !self.rules.ask.is_empty() || !self.hooks.is_empty()
+    }
+
+    /// Whether a key, a URL or a model's name is missing, and no entry of `models` is chosen.
+    pub fn lacks_model(&self) -> bool {
+        self.endpoint.is_err() && !self.is_mock() && self.models.get(&self.model_as_named).is_none()
     }
 
     pub fn is_mock(&self) -> bool {
@@ -207,6 +232,7 @@ impl Settings {
             fallback_model: pick.text("fallbackModel"),
             report: pick.into_report(),
             model_as_named: named.map_or(&model, |named| &named.name).clone(),
+            stored_keys: keys::all_stored(&layers)?,
             model,
             models,
             endpoint,

@@ -4,6 +4,8 @@ mod agent;
 mod capture;
 mod limits;
 mod sandbox;
+mod task;
+mod tasks;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
@@ -18,6 +20,9 @@ use codeauto_sys::process::{Mark, find_program};
 pub use self::agent::AgentNeeds;
 pub use self::capture::{Capture, plain};
 pub use self::sandbox::Sandbox;
+pub(crate) use self::task::Task;
+pub use self::tasks::Tasks;
+pub(crate) use self::tasks::Until;
 use crate::base::Host;
 use crate::base::mask::Mask;
 use crate::seal::{Grant, Seal, is_among};

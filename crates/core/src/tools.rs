@@ -4,21 +4,27 @@ mod arguments;
 mod ask_user;
 mod background_tasks;
 mod browser;
+mod cells;
 mod context;
 mod download;
 mod edit;
 mod edit_file;
+mod edit_notebook;
 mod grep_files;
 mod list_files;
 mod load_skill;
+mod lsp;
 mod memories;
 mod missing;
 mod patch_file;
+mod pdf;
+mod picture;
 mod read_file;
 mod run_command;
 mod save_memory;
 mod todos;
 mod toolbox;
+mod typing;
 mod walk;
 mod web_fetch;
 mod web_search;
@@ -29,16 +35,16 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub(crate) use self::background_tasks::Tasks;
 pub use self::context::ToolContext;
 pub(crate) use self::context::{Outbox, Seen};
 pub(crate) use self::edit_file::ReplacePairs;
 pub(crate) use self::patch_file::as_patch_call;
-pub(crate) use self::read_file::as_image;
+pub(crate) use self::picture::as_image;
 pub(crate) use self::toolbox::{Listing, Origin, Prepared, Toolbox};
 use crate::base::Error;
 use crate::env::Env;
 use crate::permissions::Effect;
+use crate::shell::Tasks;
 
 pub(crate) const MAX_NAME_BYTES: usize = 64;
 
@@ -157,7 +163,7 @@ pub(crate) fn is_name(name: &str) -> bool {
 }
 
 /// `task` starts a subagent, so it comes from the layer above.
-pub(crate) fn built_in(env: &Env, task: impl Tool) -> Toolbox {
+pub(crate) fn built_in(env: &Env, tasks: &Tasks, task: impl Tool) -> Toolbox {
     let mut tools = Toolbox::default();
     // Older conversations and scripts call `write_file` by this name.
     tools.add(write_file::MODIFY_FILE);
@@ -168,7 +174,9 @@ pub(crate) fn built_in(env: &Env, task: impl Tool) -> Toolbox {
     tools.add(write_file::WRITE_FILE);
     tools.add(edit_file::EditFile);
     tools.add(patch_file::PatchFile);
-    tools.add(run_command::RunCommand);
+    tools.add(edit_notebook::EditNotebook);
+    tools.add(lsp::Lsp);
+    tools.add(run_command::RunCommand(tasks.clone()));
     tools.add(background_tasks::BackgroundTasks);
     tools.add(ask_user::AskUser);
     tools.add(web_fetch::WebFetch);
@@ -188,12 +196,12 @@ pub(crate) fn built_in(env: &Env, task: impl Tool) -> Toolbox {
 }
 
 /// A subagent's. Of commands, it may run those that are known to change nothing.
-pub(crate) fn for_reading() -> Toolbox {
+pub(crate) fn for_reading(tasks: &Tasks) -> Toolbox {
     let mut tools = Toolbox::default();
     tools.add(list_files::ListFiles);
     tools.add(grep_files::GrepFiles);
     tools.add(read_file::ReadFile);
-    tools.add(run_command::RunCommand);
+    tools.add(run_command::RunCommand(tasks.clone()));
     tools.add(web_fetch::WebFetch);
     tools.add(web_search::WebSearch);
     tools

@@ -4,7 +4,10 @@
 //! it applies their difference backwards, so whatever the user has changed since then stays. So does
 //! what changed during the turn but outside its calls: that is left out of the second tree.
 
+mod files;
+mod gc;
 mod snapshots;
+mod unsaved;
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -13,12 +16,15 @@ use std::time::SystemTime;
 use codeauto_sys::short_id;
 use jiff::Timestamp;
 
-use self::snapshots::{Reverted, Snapshots};
+pub use self::gc::collect_garbage;
+use self::snapshots::{Closed, Reverted, Snapshots};
 use crate::base::text::{count, one_line};
 use crate::base::{Error, Host};
 use crate::env::Env;
 use crate::permissions::Effect;
 use crate::session::{Checkpoint, Record, Session};
+
+const MAX_UNSAVED_LISTED: usize = 50;
 
 /// What a rewind restores.
 #[derive(Debug, Clone, Copy, PartialEq, strum::EnumString, strum::Display)]
@@ -37,6 +43,7 @@ pub(crate) struct Undo {
     calls: Vec<(SystemTime, Option<SystemTime>)>,
     /// A snapshot has failed, so no more are tried.
     is_suspended: bool,
+    has_checked_size: bool,
 }
 
 /// The outcome of an undo, a rewind or a redo.
@@ -70,7 +77,7 @@ impl Undo {
         }
         let taken = Snapshots::of(&env.host).and_then(|snapshots| match open {
             Some(before) => snapshots.add_ignored(before, &written),
-            None => snapshots.take(&written),
+            None => snapshots.take_first(&written, &session.id),
         });
         self.written.extend(written);
         match taken {
@@ -107,14 +114,18 @@ impl Undo {
             // The turn was another process's. It has made no change since it last wrote to the log.
             calls.push(open.time.into()..session.last_written_elsewhere.unwrap_or(now));
         }
-        let taken = Snapshots::of(&env.host).and_then(|snapshots| {
-            snapshots.without_others_changes(open, &snapshots.take(&written)?, &calls)
-        });
+        let taken = Snapshots::of(&env.host)
+            .and_then(|snapshots| snapshots.take_last(open, &written, &calls, &session.id));
+        if !std::mem::replace(&mut self.has_checked_size, true)
+            && let Some(advice) = gc::advice(&env.host)
+        {
+            env.events.warn(advice);
+        }
         match taken {
-            Ok((tree, left_out)) => {
-                session.record(Record::After { tree });
-                if !left_out.is_empty() {
-                    let files = one_line(&left_out.join(", "), 300);
+            Ok(Closed { tree, others, unsaved }) => {
+                session.record(Record::After { tree, unsaved });
+                if !others.is_empty() {
+                    let files = one_line(&others.join(", "), 300);
                     env.events.notify(format!("Undo will leave these alone, because they changed outside the turn's calls: {files}"));
                 }
             }
@@ -221,6 +232,13 @@ fn revert(host: &Host, checkpoints: &[Checkpoint]) -> Result<(Option<Checkpoint>
     if !older.is_empty() {
         report += "Left alone, because they are older than the turn and no checkpoint has them:\n";
         report += &list(&older);
+    }
+    let mut unsaved = Vec::from_iter(checkpoints.iter().flat_map(|it| it.unsaved.clone()));
+    if !unsaved.is_empty() {
+        let more = unsaved.split_off(unsaved.len().min(MAX_UNSAVED_LISTED)).len();
+        unsaved.extend((more > 0).then(|| format!("and {more} more")));
+        report += "Not brought back, because git ignored them or they were over 32 MiB:\n";
+        report += &list(&unsaved);
     }
     Ok((Some(checkpoint), report))
 }

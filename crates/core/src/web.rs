@@ -13,6 +13,8 @@ use crate::base::Host;
 use crate::base::address::host_of;
 
 const MAX_BODY_BYTES: usize = 5 << 20;
+/// A part of a PDF cannot be read at all.
+const MAX_PDF_BYTES: usize = 32 << 20;
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Page {
@@ -22,6 +24,10 @@ pub(crate) struct Page {
     pub(crate) content_type: String,
     pub(crate) bytes: Vec<u8>,
     pub(crate) is_cut: bool,
+}
+
+pub(crate) fn is_pdf(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"%PDF-")
 }
 
 /// Without a scheme, it is `https`.
@@ -66,13 +72,14 @@ impl Page {
             response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         let content_type = content_type.unwrap_or_default().to_lowercase();
         let mut bytes = Vec::new();
-        while bytes.len() <= MAX_BODY_BYTES
+        let limit = |bytes: &[u8]| if is_pdf(bytes) { MAX_PDF_BYTES } else { MAX_BODY_BYTES };
+        while bytes.len() <= limit(&bytes)
             && let Some(chunk) = response.chunk().await?
         {
             bytes.extend_from_slice(&chunk);
         }
-        let is_cut = bytes.len() > MAX_BODY_BYTES;
-        bytes.truncate(MAX_BODY_BYTES);
+        let is_cut = bytes.len() > limit(&bytes);
+        bytes.truncate(limit(&bytes));
         let (url, status) = (response.url().clone(), response.status());
         Ok(Self { url, status, content_type, bytes, is_cut })
     }

@@ -240,6 +240,17 @@ fn parent(path: &Path) -> &Path {
 }
 
 #[cfg(unix)]
+pub fn is_hard_linked(file: &Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::nlink(file) > 1
+}
+
+/// Hard links cannot be counted here.
+#[cfg(not(unix))]
+pub fn is_hard_linked(_file: &Metadata) -> bool {
+    false
+}
+
+#[cfg(unix)]
 fn can_stand_in(draft: &Metadata, old: &Metadata) -> bool {
     use std::os::unix::fs::MetadataExt;
     old.nlink() == 1 && (draft.uid(), draft.gid()) == (old.uid(), old.gid())

@@ -9,8 +9,8 @@ mod server;
 
 use std::io::{self, Read, Write};
 use std::process::{Command, ExitStatus, Output, Stdio};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use tokio::sync::oneshot;
@@ -27,7 +27,7 @@ const MAX_DRAINS: usize = 25;
 
 /// A running program and its descendants. Dropping it ends them all.
 ///
-/// The program has no input and no controlling terminal, so it can never wait for the user.
+/// The program never has the user's terminal, so it cannot wait for them.
 pub struct ProcessTree {
     child: tokio::process::Child,
     family: platform::Family,
@@ -43,11 +43,33 @@ impl ProcessTree {
     /// Starts `command`. Its stdout and stderr reach `on_output` merged, in the order written.
     pub fn spawn(
         mut command: Command,
+        on_output: impl FnMut(&[u8]) + Send + 'static,
+    ) -> io::Result<Self> {
+        let (reader, writer) = io::pipe()?;
+        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
+        Self::reading(platform::spawn(command)?, reader, on_output)
+    }
+
+    /// The same in a terminal of its own. What is sent to the sender is typed there.
+    pub fn spawn_in_terminal(
+        command: Command,
+        on_output: impl FnMut(&[u8]) + Send + 'static,
+    ) -> io::Result<(Self, mpsc::Sender<String>)> {
+        let (process, mut terminal) = platform::spawn_in_terminal(command)?;
+        let tree = Self::reading(process, terminal.try_clone()?, on_output)?;
+        let (keyboard, typed) = mpsc::channel::<String>();
+        // A write blocks while the program does not read, and fails only once it has ended.
+        let type_all =
+            move || typed.iter().try_for_each(|text| terminal.write_all(text.as_bytes()));
+        std::thread::Builder::new().spawn(type_all)?;
+        Ok((tree, keyboard))
+    }
+
+    fn reading(
+        (child, family): (tokio::process::Child, platform::Family),
+        mut reader: impl Read + Send + 'static,
         mut on_output: impl FnMut(&[u8]) + Send + 'static,
     ) -> io::Result<Self> {
-        let (mut reader, writer) = io::pipe()?;
-        command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer);
-        let (child, family) = platform::spawn(command)?;
         let (at_end, output_end) = oneshot::channel();
         let is_busy = Arc::new(AtomicBool::new(false));
         let busy = is_busy.clone();

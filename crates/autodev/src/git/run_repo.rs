@@ -12,6 +12,7 @@ use codeauto_sys::lock;
 use codeauto_sys::process::exchange;
 
 use super::ids::{CommitId, Revision, TreeId};
+use super::names;
 use super::origin::Origin;
 use super::repository::Git;
 use super::template::{Template, path_setting};
@@ -66,6 +67,18 @@ impl RunRepo {
 
     pub(crate) fn work_tree(&self, root: &Path, index: &Path) -> WorkTree {
         WorkTree::new(&self.git, &self.folder, root, index)
+    }
+
+    /// `tree`, with `paths` as they are in the user's checkout.
+    pub(crate) fn with_users_files(&self, tree: &TreeId, paths: &[String]) -> Result<TreeId> {
+        let folder = tempfile::tempdir()?;
+        let git = self.work_tree(self.origin.root(), &folder.path().join("index")).git;
+        git.run(&["read-tree", tree])?;
+        git.bytes(
+            &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
+            &names::join(paths),
+        )?;
+        git.run(&["write-tree"]).map(TreeId::new)
     }
 
     pub(crate) fn tree_of_commit(&self, commit: &CommitId) -> Result<TreeId> {

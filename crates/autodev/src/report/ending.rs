@@ -90,6 +90,10 @@ impl Report {
         &self.view.branch
     }
 
+    pub fn needs_person(&self) -> bool {
+        self.view.items.iter().any(|row| row.needs_person())
+    }
+
     pub fn has_landed_any(&self) -> bool {
         self.view.items.iter().any(|row| row.commit.is_some())
     }

@@ -11,6 +11,7 @@ use serde::Serialize;
 
 use super::consent::Consent;
 use super::context::RunContext;
+use super::uncommitted;
 use super::workspaces::Workspaces;
 use super::{announce, readiness, start};
 use crate::error::{Error, Result};
@@ -99,8 +100,9 @@ async fn try_start(
     let cx = RunContext::new(state, agents, &runs, store, reporter, interrupt)?;
     let mut own = Workspaces::of_run(&cx)?;
     announce::listen(&cx)?;
-    readiness::name_what_is_left_out(&cx);
-    let tried = cx.meter.with_heartbeat(readiness::get_ready(&cx, &mut own.checks, &consent)).await;
+    uncommitted::name_all(&cx);
+    let tried =
+        cx.meter.with_heartbeat(readiness::get_ready(&cx, &mut own.checks, &consent, &[])).await;
     own.give_back(&runs)?;
     let problem = match tried {
         Ok(more) => {

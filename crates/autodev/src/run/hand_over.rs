@@ -6,7 +6,7 @@ use codeauto_core::internal::text::digest;
 use super::plan_file::PlanFile;
 use crate::disk;
 use crate::error::Result;
-use crate::git::{Origin, Published, RunRepo, Status, names};
+use crate::git::{CommitId, Origin, Published, RunRepo, Status, TreeId, names, trees};
 use crate::plan::Checklist;
 use crate::reporter::Reporter;
 use crate::state::{Journal, RunEvent, State, Store};
@@ -47,12 +47,14 @@ impl HandOver<'_> {
         let origin = &self.repo.origin;
         let branch = &state.location.branch;
         let status = origin.status()?;
-        if let Some(reason) = self.obstacle(&state, &status)? {
+        let taken = self.taken_files(&state, &status)?;
+        if let Some(reason) = self.obstacle(&state, &status, &taken)? {
             self.reporter.note(format!("Your checkout is left as it is, because {reason}."));
             return Ok(());
         }
         let users_plan = self.make_way_for_plan(&state, &status)?;
         let head = &state.progress.head;
+        self.set_files(&taken, head)?;
         let is_on_branch = origin.branch().as_ref() == Some(branch);
         // Git looks again, in case the user has saved a file since we did.
         let arguments = match is_on_branch {
@@ -61,6 +63,9 @@ impl HandOver<'_> {
         };
         if let Err(error) = origin.git.run(&arguments) {
             self.put_plan_back(users_plan, &status)?;
+            if let Some(commit) = &state.progress.users_commit {
+                self.set_files(&taken, commit)?;
+            }
             self.reporter.note(format!("Your checkout is left as it is: {error}"));
             return Ok(());
         }
@@ -74,8 +79,40 @@ impl HandOver<'_> {
         self.journal.record(RunEvent::UsersPlanRead { text, is_on_branch: true })
     }
 
+    /// The uncommitted files that are just as the run's first commit has them, so that nothing is lost with them.
+    fn taken_files(&self, state: &State, status: &Status) -> Result<Vec<String>> {
+        let Some(commit) = &state.progress.users_commit else { return Ok(Vec::new()) };
+        let git = &self.repo.git;
+        let mut paths = git.changed_paths(&state.location.start_commit.tree(), &commit.tree())?;
+        paths.retain(|path| {
+            let has_two_versions = status.staged.contains(path) && status.unstaged.contains(path);
+            *path != self.plan_file.path
+                && !has_two_versions
+                && status.paths().any(|own| own == path)
+        });
+        let now = self.repo.with_users_files(&commit.tree(), &paths)?;
+        let changed_since = git.changed_paths(&commit.tree(), &now)?;
+        paths.retain(|path| !changed_since.contains(path));
+        Ok(paths)
+    }
+
+    /// Stages them too. Git then leaves them alone when it switches to that commit.
+    fn set_files(&self, paths: &[String], commit: &CommitId) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let git = &self.repo.origin.git;
+        git.bytes(
+            &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
+            &names::join(paths),
+        )?;
+        let staged = TreeId::new(git.run(&["write-tree"])?);
+        let wanted = trees::take(git, &staged, &commit.tree(), paths)?;
+        git.run(&["read-tree", "-m", "-u", &staged, &wanted]).map(drop)
+    }
+
     /// Why the checkout has to stay as it is.
-    fn obstacle(&self, state: &State, status: &Status) -> Result<Option<String>> {
+    fn obstacle(&self, state: &State, status: &Status, taken: &[String]) -> Result<Option<String>> {
         let origin = &self.repo.origin;
         let State { location, progress, .. } = state;
         let is_on_branch = origin.branch().as_ref() == Some(&location.branch);
@@ -100,6 +137,7 @@ impl HandOver<'_> {
             let mut paths = origin.git.changed_paths(&users_head.tree(), &progress.head.tree())?;
             paths.retain(|path| *path != self.plan_file.path);
             let mut in_the_way = origin.in_the_way(status, &paths);
+            in_the_way.retain(|path| !taken.contains(path));
             if !self.may_replace_plan(state, status) {
                 in_the_way.push(self.plan_file.path.clone());
             }

@@ -8,7 +8,7 @@ use super::context::RunContext;
 use super::hand_over::HandOver;
 use super::start::{self, Chosen, Request};
 use super::workspaces::Workspaces;
-use super::{announce, commit, readiness, recover, replan, work};
+use super::{announce, commit, readiness, recover, replan, uncommitted, work};
 use crate::error::{Error, Result, refuse};
 use crate::git::Origin;
 use crate::options::Options;
@@ -97,10 +97,8 @@ async fn begin(
         replan::take_up_edits(cx)?;
         cx.reporter.note(plan_summary(&cx.state()));
     }
-    if is_new {
-        readiness::name_what_is_left_out(cx);
-    }
-    readiness::get_ready(cx, &mut own.checks, &Consent::new(runs, options)).await?;
+    let changes = if is_new { uncommitted::choose(cx, options).await? } else { Vec::new() };
+    readiness::get_ready(cx, &mut own.checks, &Consent::new(runs, options), &changes).await?;
     for check in cx.state().project_checks().iter().filter(|it| !matches!(it.when, When::Never(_)))
     {
         cx.reporter.note(format!("{check}."));

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use codeauto_core::internal::text::{both_ends, clip, one_line};
+use codeauto_core::internal::text::{both_ends, clip, fenced, one_line};
 
 use super::context::RunContext;
 use super::merge;
@@ -37,6 +37,8 @@ End with one or two sentences on what you did and what you did not, for whoever 
 const KEEP_TESTS: &str = "\
 You may add tests, and restructure existing ones if they keep their assertions. Your code must also pass the tests as they are now. \
 Change or remove an expectation only if the item demands it. Do not ask first: the item is then held for the user to accept.";
+
+pub(super) const CONVERSATION: &str = "The conversation that led to the goal, whose decisions hold";
 
 pub(super) const UNFINISHED: &str = "\n\n# Where you were\nThe run was paused during this item. What you had done is in the project (git status shows it). Go on from there.";
 
@@ -115,10 +117,12 @@ pub(super) fn briefing(title: &str, task: &Task<'_>) -> String {
 
 fn about_plan(task: &Task<'_>) -> String {
     let state = &task.state;
+    let said = &state.config.conversation;
     let criteria = state.plan.criteria.iter().map(|criterion| criterion.text.as_str());
     let done_when: Vec<_> = state.config.done_when.as_deref().into_iter().chain(criteria).collect();
     sections(&[
         ("Goal", &goal(task.cx)),
+        (CONVERSATION, &if said.is_empty() { String::new() } else { fenced(said) }),
         ("From the plan", &shared_prose(state)),
         ("The whole plan is done when", &clip(&done_when.join("\n"), MAX_HEADINGS_CHARS)),
         ("Done earlier", &done_items(state).0),

@@ -1,39 +1,40 @@
 //! Tries all that a night depends on, where the run uses it, before any token is spent.
 
-use codeauto_core::internal::text::{count, one_line};
+use codeauto_core::internal::text::count;
 
 use super::checks::Checks;
 use super::consent::Consent;
 use super::context::RunContext;
 use super::message::Message;
 use super::preparation::prepare;
-use super::workspaces::uncommitted_instructions;
-use super::{adoption, application, baseline, review, secrets, start};
+use super::{adoption, application, baseline, review, secrets, start, uncommitted};
 use crate::check::{CheckRun, Checker};
 use crate::coder::{Model, ModelKind};
 use crate::error::{Error, Result, refuse};
 use crate::gates::canary::{self, Coverage};
 use crate::git::TreeId;
-use crate::git::names::is_at_or_below;
 use crate::plan::{ItemId, programs_of};
 use crate::state::trailers::Trailers;
-use crate::state::{Phase, RunEvent, is_ours};
-use crate::workspace::{INCLUDE_FILE, IncludeList, OpenSeal, Workspace};
-
-const MAX_NAMES_CHARS: usize = 600;
+use crate::state::{Phase, RunEvent};
+use crate::workspace::{IncludeList, OpenSeal, Workspace};
 
 /// Returns what was tried, and how it fared. All that the user has to change is refused at once.
 pub(super) async fn get_ready(
     cx: &RunContext,
     workspace: &mut Workspace,
     consent: &Consent,
+    users_changes: &[String],
 ) -> Result<Vec<(String, String)>> {
     cx.journal.enter(Phase::Setup)?;
     // The workspace may have the files from the last run, and an outside coder is about to be tried in it.
     secrets::mask(cx, &IncludeList::read(cx.origin())?.files)?;
     workspace.check_out_files(&cx.repo().tree_of_commit(&cx.state().progress.head)?)?;
-    let base = cx.base(workspace)?;
+    let mut base = cx.base(workspace)?;
     let sandbox = try_sandbox(cx, &workspace.checker()?, consent).await?;
+    if !users_changes.is_empty() {
+        uncommitted::commit(cx, workspace, users_changes).await?;
+        base = cx.base(workspace)?;
+    }
     let mut findings = try_coders(cx, workspace).await?;
     warn_of_plan(cx);
     // What an outside coder was refused in its trial says nothing of the setup.
@@ -75,27 +76,6 @@ pub(super) async fn get_ready(
         cx.state().project_checks().iter().map(|check| ("Check".to_owned(), check.to_string())),
     );
     Ok(findings)
-}
-
-/// A new run begins from the last commit and the plan.
-pub(super) fn name_what_is_left_out(cx: &RunContext) {
-    let files = &cx.users_files;
-    let instructions = uncommitted_instructions(cx);
-    let mut paths =
-        Vec::from_iter(files.staged.iter().chain(&files.unstaged).chain(&files.untracked).cloned());
-    paths.sort();
-    paths.dedup();
-    paths.retain(|path| {
-        let is_used = *path == cx.plan_file.path || path == INCLUDE_FILE;
-        !is_used && !is_ours(path) && !instructions.iter().any(|place| is_at_or_below(path, place))
-    });
-    if !paths.is_empty() {
-        cx.reporter.note(format!(
-            "The run begins from the last commit, without your uncommitted changes to {}: {}",
-            count(paths.len(), "file"),
-            one_line(&paths.join(", "), MAX_NAMES_CHARS)
-        ));
-    }
 }
 
 /// This comes before the setup, so that a missing login is not found after a long install.

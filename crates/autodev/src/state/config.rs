@@ -21,6 +21,9 @@ pub(crate) struct RunConfig {
     /// Git ignores the checklist, so it stays out of the commits.
     pub(crate) is_checklist_ignored: bool,
     pub(crate) issue: Option<IssueLink>,
+    /// The end of the chat that led to the goal. The models read it, and no commit has it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub(crate) conversation: String,
     /// The prose that the checklist was drafted from.
     pub(crate) spec_path: Option<String>,
     /// As it was given or found at the start. [`State::verify`](super::State::verify) is the one in force.

@@ -155,6 +155,8 @@ pub(crate) enum Effect {
     /// It strikes the item out, or ticks it for a person.
     Settles(ItemId),
     Documents,
+    /// It has what the user had not committed when the run began.
+    UsersChanges,
 }
 
 impl RunEvent {

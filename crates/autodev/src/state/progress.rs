@@ -31,6 +31,9 @@ pub(crate) struct RunProgress {
 
     /// The run's last commit.
     pub(crate) head: CommitId,
+    /// Its first commit, if that has the changes which the user had not committed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) users_commit: Option<CommitId>,
     /// Where the run last left its branch. `None` until that is made.
     pub(crate) published: Option<CommitId>,
     /// How the checks fare at `head`. Each start finds that out anew, because the machine may have changed.

@@ -253,6 +253,7 @@ impl State {
             Effect::Reverts(id) => self.revert(id),
             Effect::Settles(id) => self.record_mut(id).decision = None,
             Effect::Documents => {}
+            Effect::UsersChanges => self.progress.users_commit = Some(commit.clone()),
         }
     }
 

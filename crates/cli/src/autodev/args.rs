@@ -180,6 +180,9 @@ pub struct Run {
     /// What the work is for. Without a checklist, the model drafts one from it. An empty folder becomes a repository
     #[arg(long, value_name = "TEXT")]
     goal: Option<String>,
+    /// Have a checklist drafted for the goal, even if the project has one
+    #[arg(long, requires = "goal", conflicts_with = "prd")]
+    draft: bool,
     /// Take the work from this issue on GitHub or GitLab. With --prd, the branch keeps the plan in that file
     #[arg(long, value_name = "NUMBER_OR_URL", conflicts_with_all = ["items", "goal"])]
     pub(super) issue: Option<String>,
@@ -415,6 +418,7 @@ impl Run {
             items: self.items,
             prd: self.prd.clone(),
             goal: self.goal.clone(),
+            draft: self.draft,
             worktree: self.worktree,
             item: self.item.clone(),
             ..self.common.options()

@@ -1,17 +1,21 @@
 //! The text after `/goal`. Each `key=value` in it is an option of `autodev run`.
 
 use clap::{CommandFactory, Parser};
-use codeauto_autodev::{Error, Mode, Options, split_globs};
+use codeauto_autodev::{Decision, Error, Mode, Options, split_globs};
 
 use super::args::Run;
 
 const SEPARATORS: [char; 2] = [';', '；'];
+const ALLOW_TEST_CHANGES: &str = "--allow-test-changes";
 
 #[derive(Debug, PartialEq)]
 pub enum GoalCommand {
     Status,
     Pause,
     Clear,
+    Report,
+    /// With the item's number.
+    Show(String),
     Run(Box<Options>),
 }
 
@@ -38,13 +42,56 @@ impl std::str::FromStr for GoalCommand {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
+        if let Some(command) = about_item(text.trim()) {
+            return Ok(command);
+        }
         Ok(match text.trim().to_lowercase().as_str() {
+            "report" => Self::Report,
             "" | "status" => Self::Status,
             "pause" => Self::Pause,
             "clear" => Self::Clear,
             _ => Self::Run(Box::new(options(text).map_err(Error::Refused)?)),
         })
     }
+}
+
+/// `None` for a goal that only begins alike, such as "drop 2 tables".
+fn about_item(text: &str) -> Option<GoalCommand> {
+    let (verb, rest) = text.split_once(char::is_whitespace)?;
+    let rest = rest.trim();
+    let (number, words) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+    number.parse::<usize>().ok()?;
+    let allows_test_changes = words.contains(ALLOW_TEST_CHANGES);
+    let words = words.replace(ALLOW_TEST_CHANGES, "");
+    let decision = match (verb.to_lowercase().as_str(), words.trim()) {
+        ("show", "") => return Some(GoalCommand::Show(number.to_owned())),
+        ("accept", "") => Decision::Accept,
+        ("drop", "") => Decision::Drop,
+        ("revert", "") => Decision::Revert,
+        ("retry", "") => Decision::Retry { hint: None, allows_test_changes },
+        ("retry", words) => {
+            let hint = words.strip_prefix("--hint")?.trim_start_matches('=');
+            Decision::Retry { hint: Some(unquoted(hint)), allows_test_changes }
+        }
+        ("answer", words) if !words.is_empty() => {
+            Decision::Answer { text: unquoted(words), allows_test_changes }
+        }
+        _ => return None,
+    };
+    let decisions = vec![(number.to_owned(), decision)];
+    Some(GoalCommand::Run(Box::new(Options {
+        mode: Mode::Resume,
+        decisions,
+        yes: true,
+        ..Options::default()
+    })))
+}
+
+/// The report shows the text in quotes, as a shell needs it. A chat does not.
+fn unquoted(text: &str) -> String {
+    let text = text.trim();
+    let inside = |quote| text.strip_prefix(quote)?.strip_suffix(quote);
+    inside('"').or(inside('\'')).unwrap_or(text).to_owned()
 }
 
 fn options(text: &str) -> Result<Options, String> {

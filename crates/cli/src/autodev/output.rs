@@ -1,11 +1,19 @@
 //! What the commands print.
 
-use codeauto_autodev::Reporter;
+use codeauto_autodev::{self as autodev, Report, Reporter};
+use codeauto_core::internal::host::Host;
 use serde_json::Value;
 
 use super::view::View;
 use crate::console;
 use crate::failure::{Exit, Failure};
+
+pub(super) const NO_RUN: &str = "There is no goal, and there has been no run in this checkout.";
+
+pub(super) fn status(host: &Host, branch: Option<&str>) -> Result<String, Failure> {
+    let summaries = Vec::from_iter(autodev::status(host, branch)?.iter().map(Report::summary));
+    Ok(if summaries.is_empty() { NO_RUN.to_owned() } else { summaries.join("\n\n") })
+}
 
 pub(super) fn printing() -> Reporter {
     Reporter::new(|progress| View::default().show(progress))

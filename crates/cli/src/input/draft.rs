@@ -67,6 +67,13 @@ impl Draft {
         self.pastes.push((new_label, text));
     }
 
+    /// The draft shows only a label for the `mention`.
+    pub fn attach_picture(&mut self, mention: String) {
+        let label = format!("[picture {}]", self.pastes.len() + 1);
+        self.insert(&format!("{label} "));
+        self.pastes.push((label, mention));
+    }
+
     pub fn insert(&mut self, text: &str) {
         self.replace_back(0, &text.replace("\r\n", "\n").replace('\r', "\n"));
     }

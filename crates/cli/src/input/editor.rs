@@ -51,6 +51,12 @@ pub enum Action {
     /// Ctrl+C.
     Interrupt,
     End,
+    /// Shift+Tab.
+    NextMode,
+    /// Ctrl+B, while the draft is empty.
+    Background,
+    /// Ctrl+V.
+    PastePicture,
 }
 
 impl Editor {
@@ -88,18 +94,10 @@ impl Editor {
         }
     }
 
-    /// Leaves the terminal in raw mode. Ctrl+C only clears the line, so that one too many does not end the session.
-    pub(super) async fn prompt(&mut self) -> io::Result<Entry> {
-        self.set_raw(true)?;
+    /// Comes before a new request is typed.
+    pub fn begin_prompt(&mut self) -> io::Result<()> {
         self.completion.forget_files();
-        loop {
-            match self.read().await? {
-                Action::Send(line) => return Ok(Entry::Line(line)),
-                Action::End => return Ok(Entry::End),
-                Action::Interrupt => drop(self.draft.take()),
-                Action::Escape => {}
-            }
-        }
+        self.set_raw(true)
     }
 
     /// What was typed before a question cannot answer it. Returns what the keys have come to meanwhile.
@@ -135,8 +133,31 @@ impl Editor {
         Ok(match action? {
             Action::Send(line) => Entry::Line(line),
             Action::Escape | Action::Interrupt => Entry::Interrupt,
-            Action::End => Entry::End,
+            _ => Entry::End,
         })
+    }
+
+    /// Nothing is drawn, and the history does not get it.
+    pub(super) async fn secret(&mut self) -> io::Result<Entry> {
+        self.set_raw(true)?;
+        let mut secret = Draft::default();
+        let entry = loop {
+            match self.next_event().await? {
+                None => break Entry::End,
+                Some(Event::Paste(text)) => secret.insert(&text),
+                Some(Event::Key(key)) => {
+                    match (key.code, key.modifiers.contains(KeyModifiers::CONTROL)) {
+                        (KeyCode::Enter, _) => break Entry::Line(secret.take()),
+                        (KeyCode::Char('c' | 'd'), true) | (KeyCode::Esc, _) => {
+                            break Entry::Interrupt;
+                        }
+                        _ => _ = secret.edit(key),
+                    }
+                }
+                Some(_) => {}
+            }
+        };
+        self.set_raw(false).map(|()| entry)
     }
 
     pub(super) async fn key(&mut self) -> io::Result<Entry> {
@@ -153,7 +174,8 @@ impl Editor {
         self.set_raw(false).map(|()| entry)
     }
 
-    async fn read(&mut self) -> io::Result<Action> {
+    /// Nothing is lost if this is cancelled.
+    pub async fn read(&mut self) -> io::Result<Action> {
         loop {
             if self.events.is_empty() {
                 self.draw(Vec::new())?;
@@ -206,6 +228,11 @@ impl Editor {
             (KeyCode::Char('d'), true) if self.draft.text().is_empty() => {
                 return Ok(Some(Action::End));
             }
+            (KeyCode::Char('b'), true) if is_request && self.draft.text().is_empty() => {
+                return Ok(Some(Action::Background));
+            }
+            (KeyCode::Char('v'), true) if is_request => return Ok(Some(Action::PastePicture)),
+            (KeyCode::BackTab, _) if is_request => return Ok(Some(Action::NextMode)),
             _ if is_request && self.completion.press(key.code, &mut self.draft) => {}
             _ if choose_option(key.code, &self.options, &mut self.draft) => {}
             (KeyCode::Esc, _) => return Ok(Some(Action::Escape)),

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anstyle::Style;
 use codeauto_autodev::RunView;
@@ -12,14 +12,12 @@ use codeauto_core::internal::overview::Overview;
 
 use super::dialog::Dialog;
 use super::transcript::{Cell, Transcript};
+use crate::console::{LONG_WORK, News};
 use crate::input::complete::Completion;
 use crate::input::draft::Draft;
 use crate::input::history::History;
 use crate::input::keyboard::Pastes;
 use crate::render::{self, Markdown, Span};
-
-/// After this long, the user has probably looked away.
-const LONG_WORK: Duration = Duration::from_secs(15);
 
 pub(super) struct App {
     pub(super) overview: Overview,
@@ -48,6 +46,7 @@ pub(super) struct App {
 
 pub(super) struct Busy {
     pub(super) activity: String,
+    pub(super) runs_command: bool,
     pub(super) since: Instant,
     pub(super) cancel: CancellationToken,
 }
@@ -75,7 +74,8 @@ pub(super) struct Goal {
 #[derive(Debug, PartialEq)]
 pub(super) enum Wish {
     Leave,
-    Bell,
+    Notify(News),
+    PastePicture,
     Copy(String),
     Mouse(bool),
     Suspend,
@@ -123,12 +123,13 @@ impl App {
     pub(super) fn set_activity(&mut self, activity: impl Into<String>) {
         if let Some(busy) = &mut self.busy {
             busy.activity = activity.into();
+            busy.runs_command = false;
         }
     }
 
     pub(super) fn open(&mut self, dialog: Dialog) {
         self.dialogs.push_back(dialog);
-        self.wishes.push_back(Wish::Bell);
+        self.wishes.push_back(Wish::Notify(News::Question));
     }
 
     /// Nobody waits for the answers to open dialogs any more.
@@ -138,7 +139,7 @@ impl App {
             .busy
             .take()
             .is_some_and(|busy| busy.since.elapsed() > LONG_WORK && !busy.cancel.is_cancelled());
-        self.wishes.extend(took_long.then_some(Wish::Bell));
+        self.wishes.extend(took_long.then_some(Wish::Notify(News::Ended)));
         self.completion.forget_files();
     }
 

@@ -59,7 +59,6 @@ pub(super) struct Picker {
     pub(super) other_list: Option<(String, Vec<String>)>,
     /// What is typed may be the answer.
     takes_any: bool,
-    pub(super) is_secret: bool,
     pub(super) filter: Draft,
     pub(super) selected: usize,
     /// Without one, the choice goes into the draft.
@@ -200,7 +199,6 @@ impl Picker {
             rows,
             other_list: None,
             takes_any,
-            is_secret: false,
             filter: Draft::default(),
             selected: 0,
             responder: None,

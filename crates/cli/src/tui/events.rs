@@ -1,7 +1,7 @@
 //! What the agent and autodev do to the screen.
 
 use anstyle::Style;
-use codeauto_autodev::{Progress, Report};
+use codeauto_autodev::Progress;
 use codeauto_core::internal::as_shown;
 use codeauto_core::internal::text::is_reminder;
 use codeauto_core::{Block, Event, Message, Role, ToolCall, ToolResult};
@@ -57,6 +57,9 @@ impl App {
             }
             Event::ToolStarted { call, .. } => {
                 self.set_activity(format!("Running {}", call.name));
+                if let Some(busy) = &mut self.busy {
+                    busy.runs_command = call.name == "run_command";
+                }
                 self.transcript.add(Cell::call(
                     &call.id,
                     vec![title(&call, style::WARNING)],
@@ -163,14 +166,6 @@ impl App {
             }
             (Progress::Output(tail), Some(goal)) => goal.output = tail,
             (Progress::Calling(_) | Progress::Output(_), None) => {}
-        }
-    }
-
-    pub(super) fn end_goal(&mut self, report: Option<&Report>) {
-        self.goal = None;
-        if let Some(report) = report {
-            self.show_output(&report.to_string());
-            self.hint = (!report.is_completed()).then_some("/goal resume goes on");
         }
     }
 }

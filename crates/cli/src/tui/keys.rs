@@ -26,6 +26,7 @@ Up, Ctrl+P/N   history                      Ctrl+R             search history
 PageUp/Down    scroll; also the wheel       Ctrl+F             search the text
 Ctrl+O         expand the tool calls        Shift+Tab          permission mode
 Ctrl+Y, Alt+Y  copy the answer, its code    F2                 mouse selects
+Ctrl+B         command to the background    Ctrl+V             paste a picture
 Ctrl+G         edit the draft in $EDITOR    Ctrl+Z             suspend";
 
 impl App {
@@ -135,6 +136,9 @@ impl App {
                 if let Some(choice) = review.press(key, &mut self.draft, self.last_typed, now) {
                     let Dialog::Approval(review) = dialog else { return None };
                     review.approval.answer(choice);
+                    if let Some(busy) = self.busy.as_ref().filter(|_| key.code == KeyCode::Esc) {
+                        busy.cancel.cancel();
+                    }
                     return None;
                 }
             }
@@ -192,6 +196,8 @@ impl App {
                 self.submit()
             }
             (KeyCode::BackTab, _) => self.cycle_mode(),
+            (KeyCode::Char('b'), true) if is_empty => self.overview.tasks.send_to_background(),
+            (KeyCode::Char('v'), true) => self.wishes.push_back(Wish::PastePicture),
             (KeyCode::F(1), _) => self.show_output(KEYS),
             (KeyCode::Char('d'), true) if is_empty => self.wishes.push_back(Wish::Leave),
             (KeyCode::Char('a'), true) | (KeyCode::Home, _) if is_empty => {
@@ -236,23 +242,18 @@ impl App {
             Some(_) if self.takes_steering && !line.starts_with(['/', '!']) => {
                 self.show_request(&line);
                 self.steering.send(line);
+                self.overview.tasks.end_waits();
             }
             _ => self.queue.push_back(line),
         }
     }
 
-    /// `bypass` is not among them: that has to be typed.
     fn cycle_mode(&mut self) {
         let queued = self
             .queue
             .pop_back_if(|line| line.starts_with(CYCLE_MODE))
             .and_then(|line| line[CYCLE_MODE.len()..].parse().ok());
-        let next = match queued.unwrap_or(self.overview.mode) {
-            Mode::Default => Mode::AcceptEdits,
-            Mode::AcceptEdits => Mode::Plan,
-            Mode::Plan => Mode::Auto,
-            Mode::Auto | Mode::Bypass => Mode::Default,
-        };
+        let next = Mode::next(queued.unwrap_or(self.overview.mode));
         self.queue.push_back(format!("{CYCLE_MODE}{next}"));
     }
 

@@ -21,7 +21,9 @@ use tokio::sync::{mpsc, oneshot};
 use super::app::{App, Busy, Wish};
 use super::dialog::{Dialog, Picker};
 use super::draw;
+use crate::console;
 use crate::failure::Failure;
+use crate::input::clipboard::paste_picture;
 use crate::input::history::History;
 use crate::input::keyboard::Keyboard;
 use crate::render::style;
@@ -55,7 +57,7 @@ pub(super) struct Screen {
     keyboard: Keyboard,
     updates: (mpsc::UnboundedSender<Update>, mpsc::UnboundedReceiver<Update>),
     termination: Pin<Box<dyn Future<Output = ()>>>,
-    editor: String,
+    host: Host,
     drawn: Instant,
 }
 
@@ -83,7 +85,7 @@ impl Screen {
             keyboard: Keyboard::default(),
             updates: mpsc::unbounded_channel(),
             termination: Box::pin(codeauto_sys::signals::termination()),
-            editor: host.variable("VISUAL").or(host.variable("EDITOR")).unwrap_or("vi").to_owned(),
+            host: host.clone(),
             drawn: Instant::now(),
         };
         take_over(true)?;
@@ -129,6 +131,7 @@ impl Screen {
     ) -> Result<T, Closed> {
         self.app.busy = Some(Busy {
             activity: activity.to_owned(),
+            runs_command: false,
             since: Instant::now(),
             cancel: cancel.clone(),
         });
@@ -205,7 +208,7 @@ impl Screen {
             () = tokio::time::sleep(timeout), if timeout != Duration::MAX => {}
         }
         while let Some(wish) = self.app.wishes.pop_front() {
-            self.grant(wish)?;
+            self.grant(wish).await?;
         }
         Ok(None)
     }
@@ -216,10 +219,14 @@ impl Screen {
         }
     }
 
-    fn grant(&mut self, wish: Wish) -> Result<(), Closed> {
+    async fn grant(&mut self, wish: Wish) -> Result<(), Closed> {
         match wish {
             Wish::Leave => return Err(Closed::ByUser),
-            Wish::Bell => write!(self.terminal.backend_mut(), "\x07")?,
+            Wish::Notify(news) => console::notify(news)?,
+            Wish::PastePicture => match paste_picture(&self.host).await {
+                Ok(mention) => self.app.draft.attach_picture(mention),
+                Err(problem) => self.app.show_remark(&problem, style::WARNING),
+            },
             Wish::Copy(text) => write!(
                 self.terminal.backend_mut(),
                 "\x1b]52;c;{}\x07",
@@ -230,7 +237,13 @@ impl Screen {
             }
             Wish::Suspend => self.step_aside(codeauto_sys::signals::suspend)??,
             Wish::Editor => {
-                let (editor, draft) = (self.editor.clone(), self.app.draft.unfolded());
+                let editor = self
+                    .host
+                    .variable("VISUAL")
+                    .or(self.host.variable("EDITOR"))
+                    .unwrap_or("vi")
+                    .to_owned();
+                let draft = self.app.draft.unfolded();
                 match self.step_aside(|| edit(&editor, &draft))? {
                     Ok(text) => self.app.draft.set(text.trim_end()),
                     Err(error) => self.app.show_remark(&format!("{editor}: {error}"), style::BAD),

@@ -104,7 +104,7 @@ fn a_plan_is_approved_and_a_question_has_options_in_both_front_ends() {
         let terminal = Terminal::start(&project.command(flags), 24, 80);
         terminal.wait_for("2. 蓝").press("\r\x1b[B\x1b[B\r").wait_for("1. Approve and go");
         assert_eq!(server.last_request().last_result(), "蓝");
-        terminal.press("1\r").wait_for("Almost").wait_for("○ Write the file");
+        terminal.press("2\r").wait_for("Almost").wait_for("○ Write the file");
         assert!(project.has("a"));
     }
 }

@@ -94,12 +94,17 @@ fn a_projects_rights_need_trust_and_keys_that_we_lack_are_named() {
         PROJECT,
         json!({"permissions": permissions, "sandbox": sandbox, "statusLine": {}}),
     );
-    assert_has(&result_of(&mut project, write("a")), &["needs approval"]);
     let unused = "allow PowerShell(ls), permissions.disableBypassPermissionsMode, sandbox.enabled, statusLine";
     assert_has(
         &project.run(&["-p", "hi", "--mock"]).exited(0).stderr,
         &["only after `codeauto trust`", unused],
     );
+    // What would forbid something is named at every start, and the rest once.
+    assert_has(
+        &project.run(&["-p", "hi", "--mock"]).exited(0).stderr,
+        &["not used: permissions.disableBypassPermissionsMode, sandbox.enabled.\n"],
+    );
+    assert_has(&result_of(&mut project, write("a")), &["needs approval"]);
     assert_has(
         &project.run(&["doctor", "--mock"]).stdout,
         &[".claude/settings.json: read", unused],

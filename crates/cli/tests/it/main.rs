@@ -14,12 +14,17 @@ mod chat;
 mod claude_code;
 mod commands;
 mod context;
+mod documents;
 mod edits;
+mod first_start;
+mod goals;
 mod headless;
 mod hooks;
 mod instructions;
+mod language_servers;
 mod learning;
 mod log;
+mod long_commands;
 mod manual;
 mod mcp;
 mod memory;
@@ -49,6 +54,22 @@ const BYPASS: &[&str] = &["-p", "go", "--permission-mode", "bypass"];
 
 fn shell(command: &str) -> Reply {
     call("run_command", json!({"command": command}))
+}
+
+/// What a user sees, without the paths, ids and amounts that differ from run to run.
+fn steady(project: &Project, screen: &str) -> String {
+    let root = project.path("").parent().unwrap().to_string_lossy().into_owned();
+    let mut text = screen.replace(&root, "/ROOT");
+    for (pattern, stand_in) in [
+        (r"autodev/[\d-]+", "autodev/RUN"),
+        (r"\b[0-9a-f]{7,8}\b", "ID"),
+        (r"\d+ tokens, (\$[\d.]+|cost unknown)|\$\d+\.\d+", "COST"),
+        (r"[⠀-⣿] (.*?) \d+s", "… $1"),
+        (r"(?m) +$", ""),
+    ] {
+        text = regex::Regex::new(pattern).unwrap().replace_all(&text, stand_in).into_owned();
+    }
+    text
 }
 
 /// Has the model make `calls`, one a reply, with nothing asked. Returns the results that it got.

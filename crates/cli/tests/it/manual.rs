@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use codeauto_core::internal::commands::COMMANDS;
 use codeauto_core::internal::settings::KEYS;
-use codeauto_testkit::{assert_has, manual, say};
+use codeauto_testkit::{assert_has, call, json, manual, say};
 
 use crate::project;
 
@@ -29,11 +29,14 @@ fn table<'a>(page: &'a str, heading: &str) -> Vec<Vec<&'a str>> {
 #[test]
 fn the_tools_and_their_arguments_are_as_listed_and_fit_the_first_request() {
     let mut project = project();
-    let server = project.serve([say("Hi.")]);
+    let server = project.serve([call("read_file", json!({"path": "a.ipynb"})), say("Hi.")]);
+    project.write("a.ipynb", r#"{"cells": []}"#);
+    crate::language_servers::install_server(&mut project, "exit 1");
     project.write(".claude/skills/a/SKILL.md", "---\ndescription: A\n---\nA\n");
     project.pipe(&[], "hi\n").succeeded();
     let body = server.last_request().body;
-    assert!(body.to_string().len() <= 15_000);
+    let size = server.requests()[0].body.to_string().len();
+    assert!(size <= 10_000, "{size}");
 
     let page = page("tools.md");
     let rows = table(&page, "Tool");

@@ -44,22 +44,23 @@ fn a_child_in_the_background_neither_blocks_the_call_nor_outlives_us() {
 }
 
 #[test]
-fn a_timeout_gives_the_output_so_far_and_ends_the_whole_tree() {
+fn a_timeout_gives_the_output_so_far_and_a_cancel_ends_the_whole_tree() {
     let mut project = project();
-    let [timed_out, state] = results_of(
+    let [timed_out, _, state] = results_of(
         &mut project,
         [
             (
                 "run_command",
                 json!({"command": "echo begun; sh -c 'echo $$ > pid; exec sleep 600'", "timeout": 1}),
             ),
+            ("background_tasks", json!({"operation": "cancel"})),
             (
                 "run_command",
                 json!({"command": "while ps -o stat= -p $(cat pid) | grep -qv Z; do sleep 0.01; done; echo gone", "timeout": 30}),
             ),
         ],
     );
-    assert_has(&timed_out, &["begun", "Timed out after 1 s"]);
+    assert_has(&timed_out, &["begun", "not ended after 1 s"]);
     assert_eq!(state, "gone\n");
 }
 

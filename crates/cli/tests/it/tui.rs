@@ -128,25 +128,6 @@ fn tab_in_the_session_picker_lists_the_other_projects() {
 }
 
 #[test]
-fn a_first_run_sets_up_provider_key_and_model() {
-    let mut project = project();
-    // Nothing is sent, so no endpoint is needed, not even the dead one.
-    let terminal = start(project.set("CODEAUTO_BASE_URL", ""), &[]);
-    terminal
-        .wait_for("Provider")
-        .press("deeps\r")
-        .wait_for("API key")
-        .press("sk-secret")
-        .wait_for("•••••••••")
-        .press("\r");
-    terminal.wait_for("deepseek-flash").press("flash\r").wait_for(IDLE).wait_for("deepseek-flash");
-    assert_has(
-        &project.read("~/.codeauto/settings.json"),
-        &["\"deepseek\"", "sk-secret", "deepseek-flash"],
-    );
-}
-
-#[test]
 fn the_goal_view_shows_a_check_and_pauses_and_resumes() {
     let mut project = project();
     project.write("PRD.md", "- [ ] first\n").commit_all();
@@ -209,7 +190,7 @@ fn text_never_approves_and_a_draft_survives() {
     let remove = || call("run_command", json!({"command": "rm keep.txt"}));
     let late = remove().after(Duration::from_millis(500));
     project.write("keep.txt", "");
-    let server = project.serve([remove(), remove(), late, remove(), say("Left.")]);
+    let server = project.serve([remove(), remove(), late, remove()]);
     let terminal = start(&project, &[]);
     terminal.press("go\r");
     for (number, sentence) in [(2, "不要删除这个文件"), (3, "and stop")] {
@@ -223,6 +204,7 @@ fn text_never_approves_and_a_draft_survives() {
     answer(&terminal, "Your text: my draft a", "n");
     wait_until("it asks again", || server.request_count() == 4);
     answer(&terminal, "Allow run_command", "\x1b");
-    terminal.wait_for("Left.").wait_for("› my draft a");
+    terminal.wait_for("Interrupted.").wait_for("› my draft a");
+    assert_eq!(server.request_count(), 4);
     assert!(project.has("keep.txt") && !project.has("~/.codeauto/permissions.json"));
 }

@@ -143,3 +143,47 @@ fn a_checkpoint_shares_gits_objects_and_outlasts_them() {
         ["one\n", "two\n", "a\r\n"]
     );
 }
+
+#[test]
+fn undo_removes_nothing_that_it_did_not_see_created_and_names_what_it_cannot_bring_back() {
+    let (project, _server) = obedient();
+    project
+        .write(".gitignore", "密钥\nnotes\ndata/\n")
+        .write("密钥", "x")
+        .write("notes", "mine\n")
+        .write("data/a", "mine\n");
+    project.write("大文件", vec![b'x'; 33 << 20]);
+    let only_large = chat(&project, &[], "echo small > 大文件\n/undo\n");
+    assert_has(&only_large, &["Not brought back", "大文件"]);
+    assert_eq!(project.read("大文件"), "small\n");
+
+    let output = chat(
+        &project,
+        &[],
+        ": > .gitignore; echo more | tee -a notes data/a new; rm 密钥\n/undo\n",
+    );
+    insta::assert_snapshot!("undo_with_losses", output[output.find("Restored").unwrap()..]);
+    assert_eq!(project.read("notes") + &project.read("data/a"), "mine\nmore\n".repeat(2));
+    assert!(!project.has("new"));
+}
+
+#[test]
+fn gc_keeps_what_a_session_points_to_unless_it_is_asked() {
+    let (project, _server) = obedient();
+    project.write("a", "old\n");
+    chat(&project, &[], "echo new > a\n");
+    let age = || project.sh("find ~/.codeauto/projects -type f -exec touch -t 202001010000 {} +");
+    age();
+    project.run(&["gc"]).exited(0);
+    chat(&project, &["--continue"], "/undo\n");
+    assert_eq!(project.read("a"), "old\n");
+
+    age();
+    project.run(&["gc", "--older-than=30"]).exited(0);
+    assert_has(&project.pipe(&["--continue"], "/redo\n").stderr, &["have been removed"]);
+    assert_eq!(project.read("a"), "old\n");
+
+    project.sh("cd ~/.codeauto/projects/*/snapshots.git/objects; dd if=/dev/null of=large bs=1 seek=1073741824 2> /dev/null");
+    let output = project.pipe(&["--permission-mode=bypass"], "touch b\ntouch c\n");
+    assert_eq!(output.stderr.matches("codeauto gc").count(), 1);
+}

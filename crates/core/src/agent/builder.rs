@@ -20,8 +20,8 @@ use crate::model::{Model, Supervisor};
 use crate::permissions::{Bounds, Gate, PermissionFile};
 use crate::seal::Seal;
 use crate::session::{Session, SessionChoice};
-use crate::settings::{FileReport, Settings, Ui};
-use crate::shell::{RunGuards, Shell};
+use crate::settings::{Settings, Ui, warn_of_unused};
+use crate::shell::{RunGuards, Shell, Tasks};
 use crate::tools::{self, Origin, Tool, Toolbox};
 
 /// Sets up an [`Agent`]. A clone builds another one like it.
@@ -102,23 +102,8 @@ impl AgentBuilder {
         let (host, events) = (Arc::new(self.host()?), self.events);
         let permissions = PermissionFile::load(&host)?;
         let settings = Settings::load(&host, &self.settings, permissions.trusted)?;
-        for FileReport { path, held_back, unused } in settings.files() {
-            let file = host.show(path);
-            if !held_back.is_empty() {
-                let keys = held_back.join(", ");
-                events.warn(format!(
-                    "{file} sets {keys}, which takes effect only after `codeauto trust`."
-                ));
-            }
-            if !unused.is_empty() {
-                events.warn(format!("Of {file}, these are not used: {}.", unused.join(", ")));
-            }
-        }
-        if !settings.hooks.unsupported.is_empty() {
-            let hooks = settings.hooks.unsupported.join(", ");
-            events.warn(format!("These hooks are not supported, and never run: {hooks}."));
-        }
         let model = Model::connect(&settings, self.provider, self.supervisor, &events)?;
+        warn_of_unused(&settings, &host, &events);
         if let Some(spec) =
             self.tools.listing().specs.iter().find(|spec| !tools::is_name(&spec.name))
         {
@@ -129,7 +114,8 @@ impl AgentBuilder {
             )));
         }
         let env = Env::new(host, settings, Arc::new(self.guards), events);
-        let mut toolbox = tools::built_in(&env, AskSubagent);
+        let tasks = Tasks::default();
+        let mut toolbox = tools::built_in(&env, &tasks, AskSubagent);
         let mut servers = Servers::default();
         if self.fixed_prompt.is_some() {
             let has_pages = env.host.variable(APP_VARIABLE).is_some();
@@ -145,8 +131,12 @@ impl AgentBuilder {
         let rules = env.settings.rules.clone();
         let bounds = env.guards.seal.clone().map(|seal| seal as Arc<dyn Bounds>);
         let gate = Gate::new(env.host.clone(), rules, permissions, env.events.clone(), bounds);
-        let mut agent =
-            Agent::new(env, session, model, ToolRunner::new(toolbox, servers, Arc::new(gate)));
+        let mut agent = Agent::new(
+            env,
+            session,
+            model,
+            ToolRunner::new(toolbox, servers, Arc::new(gate), tasks),
+        );
         agent.tools.is_unattended = self.is_unattended;
         agent.tools.fixed_prompt = self.fixed_prompt;
         agent.inbox.steering = self.steering.unwrap_or_default();

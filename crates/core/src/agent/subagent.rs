@@ -18,6 +18,7 @@ use crate::knowledge::skills::Skill;
 use crate::mcp::Servers;
 use crate::permissions::Effect;
 use crate::session::{Record, Session, SessionChoice};
+use crate::shell::Tasks;
 use crate::tools::{self, Outbox, Tool, ToolContext, ToolError, ToolOutput};
 
 /// What Claude Code calls subagents like ours, for rules and for models that know those names.
@@ -109,7 +110,8 @@ impl Subagent {
         let env = Env { events: progress_events(parent), ..parent.env.clone() };
         let folder = env.host.data_of(&env.host.project).join("tasks");
         let session = Session::open(&env.host, &SessionChoice::Unlisted(folder), &env.events)?;
-        let mut toolbox = tools::for_reading();
+        let tasks = Tasks::default();
+        let mut toolbox = tools::for_reading(&tasks);
         if let Some(role) = role {
             role.warn_of_hooks(&parent.env.events);
             let lists = |list: &[String], tool: &str| {
@@ -123,7 +125,7 @@ impl Subagent {
                     && !lists(&role.disallowed_tools, tool)
             });
         }
-        let tools = ToolRunner::new(toolbox, Servers::default(), parent.gate.clone());
+        let tools = ToolRunner::new(toolbox, Servers::default(), parent.gate.clone(), tasks);
         let agent = Agent { is_subagent: true, ..Agent::new(env, session, model, tools) };
         Ok(Self { agent, parents_outbox: parent.outbox.clone() })
     }

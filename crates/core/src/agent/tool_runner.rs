@@ -12,18 +12,18 @@ use crate::env::Env;
 use crate::hooks::{CallReview, HookDecision};
 use crate::knowledge::instructions::Instructions;
 use crate::knowledge::skills::Skills;
+use crate::lsp::LanguageServers;
 use crate::mcp::Servers;
 use crate::model::Models;
 use crate::permissions::{Effect, Gate, Judgement, Mode, Policy, Rule, Verdict};
 use crate::session::{Record, Session};
-use crate::shell::Shell;
+use crate::shell::{Shell, Tasks};
 use crate::tools::{
-    Cause, Listing, Origin, Outbox, Prepared, Seen, Tasks, ToolContext, ToolError, ToolOutput,
-    Toolbox,
+    Cause, Listing, Origin, Outbox, Prepared, Seen, ToolContext, ToolError, ToolOutput, Toolbox,
 };
 
-const WRITING_TOOLS: [&str; 5] =
-    ["write_file", "edit_file", "patch_file", "save_memory", "delete_memory"];
+const WRITING_TOOLS: [&str; 6] =
+    ["write_file", "edit_file", "patch_file", "edit_notebook", "save_memory", "delete_memory"];
 const FEW_TOOLS: [&str; 6] =
     ["list_files", "grep_files", "read_file", "write_file", "edit_file", "run_command"];
 
@@ -37,7 +37,8 @@ pub(crate) struct ToolRunner {
     outbox: Outbox,
     seen: Seen,
     session_id: String,
-    pub(super) tasks: Tasks,
+    pub(crate) tasks: Tasks,
+    pub(super) language_servers: LanguageServers,
     /// The model gets only the tools that any task needs, because it has them as text.
     pub(super) has_few: bool,
     /// Nobody could answer a question.
@@ -47,7 +48,7 @@ pub(crate) struct ToolRunner {
 }
 
 impl ToolRunner {
-    pub(super) fn new(toolbox: Toolbox, servers: Servers, gate: Arc<Gate>) -> Self {
+    pub(super) fn new(toolbox: Toolbox, servers: Servers, gate: Arc<Gate>, tasks: Tasks) -> Self {
         Self {
             toolbox,
             servers,
@@ -57,7 +58,8 @@ impl ToolRunner {
             outbox: Outbox::default(),
             seen: Seen::default(),
             session_id: String::new(),
-            tasks: Tasks::default(),
+            tasks,
+            language_servers: LanguageServers::default(),
             has_few: false,
             is_unattended: false,
             fixed_prompt: None,
@@ -75,6 +77,8 @@ impl ToolRunner {
                 _ if policy.denies_tool(name) => true,
                 _ if origin != Origin::BuiltIn => false,
                 "ask_user" => self.is_unattended,
+                "edit_notebook" if !self.seen.has_notebook() => true,
+                "lsp" => !self.language_servers.is_any_installed(env),
                 "load_skill" => self.skills.for_model().next().is_none(),
                 // A run has a loopback of its own, also without a network.
                 "browser" if env.shell.sandbox.seal().is_some() => false,
@@ -97,10 +101,6 @@ impl ToolRunner {
     pub(crate) fn load_seen_files(&mut self, session: &Session) {
         session.id.clone_into(&mut self.session_id);
         self.seen = Seen::new(session.conversation.seen.clone(), self.outbox.clone());
-    }
-
-    pub(super) fn end_tasks(&mut self) {
-        self.tasks = Tasks::default();
     }
 
     pub(super) async fn refresh(&mut self, shell: &Shell, window: u64) {
@@ -234,6 +234,8 @@ impl ToolRunner {
             is_approved: false,
             seen: self.seen.clone(),
             tasks: self.tasks.clone(),
+            can_follow_tasks: !self.has_few && self.toolbox.has("background_tasks"),
+            language_servers: self.language_servers.clone(),
             skills: self.skills.clone(),
             outbox: self.outbox.clone(),
             page_size: page_size(models.window()),

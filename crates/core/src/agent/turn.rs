@@ -37,7 +37,7 @@ const REPLY_EMPTY: &str = "Your last response was empty. Call a tool, or give yo
 const CALL_AS_TEXT: &str = "Nothing was run: you wrote a tool call as text, and it could not be read. \
     Call the tool in the way that you were told to, with valid JSON, or give your answer.";
 const REPEATING: &str = "You are repeating yourself, and getting the same result each time. \
-    Do something else, or say what stands in your way. To wait for something, run sleep before you look. If you go on like this, the turn is ended.";
+    Do something else, or say what stands in your way. To wait for a command, use background_tasks with a long timeout. To wait for anything else, run a loop that ends when it has happened. If you go on like this, the turn is ended.";
 const REPLY_PAUSED: &str = "Your reply was paused. Go on where it stopped.";
 
 pub(super) async fn run(agent: &mut Agent, prompt: &str, cancel: &CancellationToken) -> Turn {
@@ -201,16 +201,22 @@ impl<'a> TurnLoop<'a> {
             && (*is_subagent || hooks.allow_stop(env, session, &self.answer).await)
     }
 
-    /// Passes on what the user has added: another mode, mentioned files, more words.
+    /// Passes on new errors, the ends of background commands, and what the user has added: another mode, files, more words.
     async fn read_inbox(&mut self) {
         self.agent.apply_mode_switch();
         let Agent { env, session, models, tools, inbox, is_subagent, .. } = self.agent;
         if !*is_subagent && tools.fixed_prompt.is_none() {
             prompt::update_mode(env, session);
         }
+        let errors =
+            tools.language_servers.new_errors(env, &tools.gate.policy(env.settings.mode)).await;
+        let endings = tools.tasks.take_endings();
         let steering = inbox.steering.take();
         if !steering.is_empty() {
             self.repeats.note_news();
+        }
+        for note in errors.into_iter().chain(endings) {
+            session.record(Record::note(env.shell.redact(note)));
         }
         let mut mentions = inbox.take_mentions();
         for words in steering {
@@ -431,10 +437,8 @@ impl<'a> TurnLoop<'a> {
             result.text.push_str(&format!("\n[The user's hook says: {remark}]"));
         }
         let is_silent = result.text.trim().is_empty();
-        // A model that waits gets the same result many times. Whoever has raised the limit on steps may ask for that.
-        let sleeps =
-            call.input["command"].as_str().is_some_and(|command| command.contains("sleep "));
-        if !(sleeps || (is_silent && env.settings.max_steps > USUAL_MAX_STEPS)) {
+        // Whoever has raised the limit on steps may have the model do one silent thing many times.
+        if !(is_silent && env.settings.max_steps > USUAL_MAX_STEPS) {
             self.repeats.note_call(&call, &result.text);
         }
         if is_silent {

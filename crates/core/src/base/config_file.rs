@@ -115,6 +115,22 @@ pub(crate) fn set(object: &CstObject, key: &str, value: impl Into<CstInputValue>
     }
 }
 
+/// Removes those keys during an [`update`], and returns whether there were any.
+pub(crate) fn remove_where(object: &CstObject, is_meant: impl Fn(&str) -> bool) -> bool {
+    let mut has_removed = false;
+    for property in object.properties() {
+        if property
+            .name()
+            .and_then(|name| name.decoded_value().ok())
+            .is_some_and(|name| is_meant(&name))
+        {
+            property.remove();
+            has_removed = true;
+        }
+    }
+    has_removed
+}
+
 /// Removes `key`, and with a `value` adds it again at the end, during an [`update`].
 pub(crate) fn replace(object: &CstObject, key: &str, value: Option<Value>) {
     if let Some(old) = object.get(key) {
@@ -125,7 +141,7 @@ pub(crate) fn replace(object: &CstObject, key: &str, value: Option<Value>) {
     }
 }
 
-fn to_input(value: &Value) -> CstInputValue {
+pub(crate) fn to_input(value: &Value) -> CstInputValue {
     match value {
         Value::Null => CstInputValue::Null,
         Value::Bool(value) => CstInputValue::Bool(*value),

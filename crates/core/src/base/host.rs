@@ -142,7 +142,7 @@ impl Host {
     }
 
     /// Holds output that was too long to show to the model.
-    pub(crate) fn tool_results(&self) -> PathBuf {
+    pub fn tool_results(&self) -> PathBuf {
         self.home.join("tool-results")
     }
 }

@@ -1,4 +1,4 @@
-//! `/todo`, `/memory` and `/playbook`.
+//! `/todo`, `/tasks`, `/memory` and `/playbook`.
 
 use crate::agent::Agent;
 use crate::base::Error;
@@ -8,6 +8,7 @@ use crate::knowledge::todos::{Status, Todos, listing};
 use crate::learning::{Delta, Playbook};
 
 pub(super) const TODO: &str = "[list | add TEXT | done ID | undo ID | delete ID | clear]";
+pub(super) const TASKS: &str = "[list | show ID | stop ID]";
 pub(super) const MEMORY: &str = "[list [QUERY] | add TYPE::TITLE::CONTENT | delete ID]";
 pub(super) const PLAYBOOK: &str = "[list | add LESSON | edit ID::LESSON | remove ID]";
 
@@ -38,6 +39,22 @@ pub(super) fn todo(agent: &mut Agent, arguments: &str) -> Result<String, Error> 
         "clear" => Ok(format!("Cleared {}.", count(todos.clear_completed()?, "completed todo"))),
         _ => Err(usage("/todo", TODO)),
     }
+}
+
+pub(super) fn tasks(agent: &mut Agent, arguments: &str) -> Result<String, Error> {
+    let tasks = &agent.tools.tasks;
+    let (verb, id) = verb_and_rest(arguments);
+    let shown = match verb.as_str() {
+        "" | "list" => Ok(tasks.listing()),
+        "show" => tasks.with(id, |task| format!("{}\n{}", task.summary(), task.output.text())),
+        "stop" | "kill" | "cancel" => tasks.with(id, |task| {
+            task.cancel();
+            task.summary()
+        }),
+        _ => return Err(usage("/tasks", TASKS)),
+    };
+    let shown = shown.map_err(|problem| Error::Command(format!("{problem} /tasks lists them.")))?;
+    Ok(agent.env.shell.redact(shown))
 }
 
 pub(super) fn memory(agent: &mut Agent, arguments: &str) -> Result<String, Error> {

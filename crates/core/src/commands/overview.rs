@@ -9,6 +9,7 @@ use crate::base::host::git_folders;
 use crate::base::{Host, Spend};
 use crate::knowledge::todos::{Todo, Todos};
 use crate::permissions::Mode;
+use crate::shell::Tasks;
 
 #[derive(Debug, Clone, Default)]
 pub struct Overview {
@@ -21,6 +22,7 @@ pub struct Overview {
     pub window: u64,
     pub spend: Spend,
     pub todos: Vec<Todo>,
+    pub tasks: Tasks,
     session: String,
     facts: Option<ModelFacts>,
     host: Option<Arc<Host>>,
@@ -41,6 +43,7 @@ impl Overview {
             context_tokens: agent.context_usage().used,
             window: agent.models.window(),
             spend: agent.spend(),
+            tasks: agent.tasks(),
             facts: Some(agent.env.settings.facts),
             host: Some(host.clone()),
             session: agent.session.id.clone(),

@@ -4,11 +4,8 @@ use super::Outcome;
 use crate::agent::Agent;
 use crate::permissions::Mode;
 
-const WAYS: [(&str, Mode); 2] = [
-    ("Approve and go, accepting edits", Mode::AcceptEdits),
-    ("Approve and go, asking before each edit", Mode::Default),
-];
 const KEEP_PLANNING: &str = "Keep planning";
+const AS_GOAL: &str = "Make it a goal, which autodev verifies and commits item by item";
 const APPROVED: &str = "I approve the plan. Carry it out.";
 
 pub(super) fn enter(agent: &mut Agent, task: &str) -> Outcome {
@@ -23,18 +20,27 @@ pub(super) fn enter(agent: &mut Agent, task: &str) -> Outcome {
 
 /// Asks the user about the plan that the model has given. Returns their next line, if the answer is one.
 pub(super) async fn offer(agent: &mut Agent) -> Option<String> {
-    let options = WAYS.iter().map(|(label, _)| *label).chain([KEEP_PLANNING]).map(str::to_owned);
+    let usual = agent.mode_before_plan;
+    let other = if usual == Mode::Default { Mode::AcceptEdits } else { Mode::Default };
+    let way = |mode: Mode| format!("Approve and go, in mode {mode}");
+    let options = vec![way(usual), way(other), KEEP_PLANNING.to_owned(), AS_GOAL.to_owned()];
     let question = "Go ahead with this plan? Give a number, or say what to change.".to_owned();
-    let answer = agent.env.events.offer(question, options.collect()).await?;
-    let mode = match answer.trim() {
+    let answer = agent.env.events.offer(question, options).await?;
+    let (mode, line) = match answer.trim() {
         "" | "n" | "no" | KEEP_PLANNING => return None,
-        "y" | "yes" => Mode::Default,
-        answer => match WAYS.iter().find(|(label, _)| *label == answer) {
-            Some((_, mode)) => *mode,
-            None => return Some(answer.to_owned()),
-        },
+        "y" | "yes" => (usual, APPROVED.to_owned()),
+        AS_GOAL => (usual, goal_line(agent)),
+        answer if answer == way(usual) => (usual, APPROVED.to_owned()),
+        answer if answer == way(other) => (other, APPROVED.to_owned()),
+        answer => return Some(answer.to_owned()),
     };
     agent.steering().switch_mode(mode);
     agent.apply_mode_switch();
-    Some(APPROVED.to_owned())
+    Some(line)
+}
+
+/// The goal is named after the first request in plan mode, in which a `;` must not begin an option.
+fn goal_line(agent: &Agent) -> String {
+    let request = agent.turns().into_iter().nth(agent.turns_before_plan).unwrap_or_default();
+    format!("/goal Carry out the approved plan: {}; draft", request.replace([';', '；'], ","))
 }

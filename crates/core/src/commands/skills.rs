@@ -1,11 +1,11 @@
-//! `/skills`, and `/NAME` for a skill or for one of the user's own commands.
+//! `/skills`, `/agents`, and `/NAME` for a skill or for one of the user's own commands.
 
 use codeauto_llm::ToolCall;
 use serde_json::json;
 
 use crate::agent::Agent;
 use crate::base::Error;
-use crate::base::text::{clip, table};
+use crate::base::text::{clip, one_line, table};
 use crate::knowledge::skills::{Kind, Skill};
 
 pub(super) fn list(agent: &mut Agent, _: &str) -> Result<String, Error> {
@@ -16,6 +16,23 @@ pub(super) fn list(agent: &mut Agent, _: &str) -> Result<String, Error> {
         (format!("{}{mark}", skill.name), clip(&skill.description, 100))
     }));
     Ok(if rows.is_empty() { "(no skills)".to_owned() } else { table(rows) })
+}
+
+pub(super) fn agents(agent: &mut Agent, _: &str) -> Result<String, Error> {
+    let skills = agent.tools.discover_skills(&agent.env);
+    let mut lines = Vec::new();
+    for role in skills.0.iter().filter(|skill| skill.kind == Kind::Agent) {
+        lines.push(format!("{}  ({})", role.name, agent.env.host.show(&role.file)));
+        lines.push(format!("  {}", one_line(&role.description, 200)));
+        for (label, tools) in [("only", &role.tools), ("never", &role.disallowed_tools)] {
+            lines.extend((!tools.is_empty()).then(|| format!("  {label}: {}", tools.join(", "))));
+        }
+    }
+    Ok(if lines.is_empty() {
+        "(no agents; each is a file in .claude/agents)".to_owned()
+    } else {
+        lines.join("\n")
+    })
 }
 
 /// Returns the prompt for `line`. A command is its own prompt, and a skill stays in force.

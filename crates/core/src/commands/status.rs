@@ -2,14 +2,13 @@
 
 use std::path::Path;
 
-use codeauto_llm::{ModelFacts, Usage};
+use codeauto_llm::Usage;
 
 use crate::agent::Agent;
 use crate::base::Error;
-use crate::base::text::{nearest_word, one_line, table};
+use crate::base::text::table;
 use crate::env::Env;
 use crate::mcp::ServerStatus;
-use crate::settings::Settings;
 
 pub(super) fn status(agent: &mut Agent, _: &str) -> Result<String, Error> {
     let facts = [
@@ -40,63 +39,6 @@ pub(super) fn config_paths(agent: &mut Agent, _: &str) -> Result<String, Error> 
     Ok(format!(
         "{files}\n\ndefaults < Claude Code < environment < project < user < flags\n{settings}"
     ))
-}
-
-/// The model in use, and below it what else there is.
-pub(super) async fn models(agent: &Agent) -> String {
-    let (settings, offered) = (&agent.env.settings, agent.list_models().await);
-    let mut text = settings.model.clone();
-    for (heading, names) in
-        [("In your settings", Ok(settings.models.names())), ("The endpoint offers", offered)]
-    {
-        match names {
-            Ok(names) if names.is_empty() => {}
-            Ok(names) => text.push_str(&format!("\n{heading}:\n  {}", names.join("\n  "))),
-            Err(error) => {
-                let error = one_line(&error.to_string(), 200);
-                text.push_str(&format!("\nThe endpoint does not list its models: {error}"))
-            }
-        }
-    }
-    text
-}
-
-/// The choice holds for every project, so a name that may be wrong is saved only once it has answered.
-/// A known one is saved even if it cannot be used yet, since its key may be the next thing to set.
-pub(super) async fn model(agent: &mut Agent, name: &str) -> Result<String, Error> {
-    let earlier = agent.env.settings.model_as_named.clone();
-    let switched = agent.set("model", name);
-    let is_in = |names: &[String]| names.iter().any(|other| other.eq_ignore_ascii_case(name));
-    let is_known =
-        ModelFacts::of(name).price.is_some() || is_in(&agent.env.settings.models.names());
-    let offered = if is_known { Vec::new() } else { agent.list_models().await.unwrap_or_default() };
-    if !is_known && !is_in(&offered) {
-        switched?;
-        agent.models.is_choice_unsaved = true;
-        let nearest = nearest_word(name, offered.iter().map(String::as_str));
-        let hint = nearest.map(|nearest| format!(" Did you mean {nearest}?")).unwrap_or_default();
-        return Ok(format!(
-            "The model is now {name}. That name is unknown, so it is saved only once it has answered.{hint}\n/model {earlier} goes back."
-        ));
-    }
-    Settings::save(&agent.env.host, "model", name)?;
-    let saved = format!("saved in {}", agent.env.host.user_settings().display());
-    Ok(match switched {
-        Ok(()) => format!("The model is now {name}, {saved}."),
-        Err(error) => format!(
-            "{name} is {saved}, but this session stays with {}: {error}",
-            agent.env.settings.model
-        ),
-    })
-}
-
-pub(super) fn save_proven_model(agent: &mut Agent) {
-    let Env { host, settings, events, .. } = &agent.env;
-    if std::mem::take(&mut agent.models.is_choice_unsaved)
-        && let Err(error) = Settings::save(host, "model", &settings.model_as_named)
-    {
-        events.warn(format!("The choice of the model cannot be saved: {error}"));
-    }
 }
 
 pub(super) fn cost(agent: &mut Agent, _: &str) -> Result<String, Error> {
@@ -135,6 +77,23 @@ pub(super) fn tools(agent: &mut Agent, _: &str) -> Result<String, Error> {
         |text: &str| text.split_inclusive(". ").next().unwrap_or(text).trim_end().to_owned();
     let tools = agent.tool_specs().iter();
     Ok(table(tools.map(|tool| (tool.name.clone(), first_sentence(&tool.description)))))
+}
+
+pub(super) fn hooks(agent: &mut Agent, _: &str) -> Result<String, Error> {
+    let Env { settings, host, .. } = &agent.env;
+    let mut rows = settings.hooks.rows();
+    for name in &settings.hooks.unsupported {
+        rows.push((name.clone(), "is not supported, and never runs".to_owned()));
+    }
+    for file in
+        settings.files().iter().filter(|file| file.held_back.iter().any(|key| key == "hooks"))
+    {
+        rows.push((
+            host.show(&file.path),
+            "has hooks that run only after `codeauto trust`".to_owned(),
+        ));
+    }
+    Ok(if rows.is_empty() { "(no hooks)".to_owned() } else { table(rows) })
 }
 
 pub(super) fn mcp(agent: &mut Agent, _: &str) -> Result<String, Error> {

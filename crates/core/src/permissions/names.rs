@@ -9,6 +9,8 @@ const BUILT_IN: &[(&str, &[&str])] = &[
     ("write_file", &["Write"]),
     ("modify_file", &["Write"]),
     ("patch_file", &["Edit", "Write", "MultiEdit"]),
+    ("edit_notebook", &["NotebookEdit", "Edit"]),
+    ("lsp", &["LSP"]),
     ("grep_files", &["Grep"]),
     ("list_files", &["Glob", "LS"]),
     ("web_fetch", &["WebFetch"]),

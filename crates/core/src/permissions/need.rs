@@ -19,6 +19,8 @@ pub(super) enum Need {
         is_private: bool,
     },
     LeaveSandbox,
+    /// A program gets input, with which it may do anything that it can.
+    Typing,
     /// A skill or a subagent, which only a rule can forbid.
     Named(Subject, String),
     /// Something that only the named tool knows.
@@ -80,7 +82,7 @@ impl Need {
             Self::Path(access, _) => matches!(access, Access::Mention | Access::Read),
             Self::Run(invocation) => invocation.risk == Risk::ReadOnly,
             Self::Script(_) | Self::Fetch { .. } | Self::Named(..) => true,
-            Self::Unknown(..) | Self::LeaveSandbox | Self::Other(_) => false,
+            Self::Unknown(..) | Self::LeaveSandbox | Self::Typing | Self::Other(_) => false,
         }
     }
 }
@@ -93,6 +95,7 @@ pub(super) fn break_down(tool: &str, effects: &[Effect], host: &Host, trusted: b
         Effect::Run { script, directory } => {
             shell::needs(script, &host.absolute(directory), host, trusted)
         }
+        Effect::Type { text, directory } => typed(shell::needs(text, directory, host, trusted)),
         Effect::Fetch { host, is_private } => {
             vec![Need::Fetch { host: host.clone(), is_private: *is_private }]
         }
@@ -102,4 +105,21 @@ pub(super) fn break_down(tool: &str, effects: &[Effect], host: &Host, trusted: b
         Effect::Other => vec![Need::Other(tool.to_owned())],
     });
     needs.collect()
+}
+
+/// Typed text may be in any language. Of what it would be `as_script`, only that counts which a rule could
+/// deny, or which is dangerous.
+fn typed(as_script: Vec<Need>) -> Vec<Need> {
+    let mut needs = vec![Need::Typing];
+    for need in as_script {
+        match need {
+            Need::Run(invocation) if invocation.risk == Risk::Ordinary => {
+                needs.push(Need::Run(Invocation { risk: Risk::ReadOnly, ..invocation }));
+            }
+            Need::Path(_, place) => needs.push(Need::Path(Access::Mention, place)),
+            Need::Run(_) | Need::Script(_) => needs.push(need),
+            _ => {}
+        }
+    }
+    needs
 }

@@ -13,6 +13,9 @@ use crate::base::{Host, address};
 const PLAN_MODE_DENIAL: &str =
     "plan mode changes nothing: only reads and known read-only commands run";
 
+/// A rule that allows it allows typing into the commands that it lists.
+const TASKS_TOOL: &str = "background_tasks";
+
 /// What a sealed run may reach. Our own tools run outside its sandbox, so they are held to it here.
 pub(crate) trait Bounds: Send + Sync {
     /// `path` has its links resolved.
@@ -238,6 +241,16 @@ impl Policy {
                     .to_owned(),
                 None,
             ),
+            Need::Typing => match self.decide_one(&Need::Other(TASKS_TOOL.to_owned()), None) {
+                Verdict::Ask(_) if self.rules.allow.contains(&Rule::all(Subject::Command)) => {
+                    Verdict::Allow
+                }
+                Verdict::Ask(_) => {
+                    let rule = Rule::exact(Subject::ToolOrCommand, TASKS_TOOL);
+                    ask("it types into a program".to_owned(), Some(rule))
+                }
+                verdict => verdict,
+            },
             Need::Other(tool) => {
                 if self.runs_commands()
                     || self.rules.allow.iter().any(|rule| self.names_tool(rule, tool))

@@ -39,6 +39,12 @@ pub fn simple_commands(script: &str) -> Vec<Vec<String>> {
     commands
 }
 
+/// Whether any word of the script names a shell, as in `sudo bash` or `pty.spawn("/bin/sh")`.
+pub(crate) fn starts_shell(script: &str) -> bool {
+    let mut words = script.split(|c: char| !c.is_alphanumeric() && !"._-".contains(c));
+    words.any(|word| wrappers::SHELLS.contains(&word) || word == "ssh")
+}
+
 /// Variables that cannot change which code a command runs.
 const HARMLESS_VARIABLES: &[&str] = &[
     "CARGO_TERM_COLOR",

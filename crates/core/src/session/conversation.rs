@@ -23,6 +23,8 @@ pub(crate) struct Conversation {
     pub(crate) tools: Option<String>,
     pub(crate) tool_names: Vec<String>,
     pub(crate) messages: Vec<Message>,
+    /// What stands in for the messages before those, after a compaction.
+    pub(crate) summary: String,
     /// The latest note on each topic.
     pub(crate) standing_notes: BTreeMap<String, String>,
     pub(crate) seen: HashMap<PathBuf, SeenFile>,
@@ -233,6 +235,7 @@ impl Conversation {
     }
 
     fn compact(&mut self, summary: &str, kept: usize) {
+        summary.clone_into(&mut self.summary);
         let mut start = self.messages.len().saturating_sub(kept);
         // Results stay with their calls.
         if self.messages.get(start).is_some_and(|message| message.tool_results().next().is_some()) {

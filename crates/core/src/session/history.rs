@@ -13,6 +13,9 @@ pub(crate) struct Checkpoint {
     pub(crate) after: String,
     /// When `before` was taken.
     pub(crate) time: Timestamp,
+    /// The files that the turn has changed or removed, and that `before` lacks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) unsaved: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -48,14 +51,20 @@ impl History {
             }),
             (Record::Before { tree, time }, Some(turn)) => {
                 let time = turn.checkpoint.as_ref().map_or(*time, |first| first.time);
-                turn.checkpoint =
-                    Some(Checkpoint { before: tree.clone(), after: String::new(), time });
+                turn.checkpoint = Some(Checkpoint {
+                    before: tree.clone(),
+                    after: String::new(),
+                    time,
+                    unsaved: Vec::new(),
+                });
             }
-            (Record::After { tree }, Some(turn)) => {
+            (Record::After { tree, unsaved }, Some(turn)) => {
                 // A turn that changed nothing has nothing to undo.
-                turn.checkpoint.take_if(|checkpoint| checkpoint.before == *tree);
+                turn.checkpoint
+                    .take_if(|checkpoint| checkpoint.before == *tree && unsaved.is_empty());
                 if let Some(checkpoint) = &mut turn.checkpoint {
                     checkpoint.after = tree.clone();
+                    checkpoint.unsaved.clone_from(unsaved);
                 }
             }
             (Record::Restore { id, turn, files, rewinds }, _) => {

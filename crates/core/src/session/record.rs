@@ -73,6 +73,8 @@ pub(crate) enum Record {
     },
     After {
         tree: String,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        unsaved: Vec<String>,
     },
     /// The user went back to before a turn. `files` is what that did to them; if it `rewinds`, a `Rewind` follows.
     Restore {

@@ -17,6 +17,15 @@ const MODES: [(&str, &str); 4] = [
     ("plan", "plan"),
 ];
 
+/// The keys outside `permissions` and `sandbox` that forbid something.
+const FORBIDDING: [&str; 5] = [
+    "allowManagedHooksOnly",
+    "allowedMcpServers",
+    "deniedMcpServers",
+    "disabledMcpjsonServers",
+    "ignorePatterns",
+];
+
 pub(super) struct File {
     pub(super) path: PathBuf,
     /// The folder that a project's file is about. `None` for one of the user's.
@@ -49,6 +58,8 @@ pub(super) struct Translation {
     pub(super) values: Vec<(&'static str, Value)>,
     /// The parts that mean nothing here.
     pub(super) unused: Vec<String>,
+    /// The same, for those that may be meant to forbid something.
+    pub(super) unenforced: Vec<String>,
 }
 
 impl Translation {
@@ -62,6 +73,8 @@ impl Translation {
             translation.add_sandbox("sandbox", &entry.value);
         } else if entry.is("hooks") {
             translation.values.push(("hooks", entry.value.clone()));
+        } else if FORBIDDING.iter().any(|key| entry.is(key)) {
+            translation.unenforced.push(entry.key.clone());
         } else if !entry.is("$schema") && !entry.is("disableAllHooks") {
             translation.unused.push(entry.key.clone());
         }
@@ -111,7 +124,7 @@ impl Translation {
         for (key, value) in lists {
             let list = key.to_lowercase();
             if !["allow", "ask", "deny"].contains(&list.as_str()) {
-                self.unused.push(format!("permissions.{key}"));
+                self.unenforced.push(format!("permissions.{key}"));
                 continue;
             }
             let texts: Option<Vec<String>> = Entry { value, key, ..entry.clone() }.parse()?;
@@ -119,7 +132,8 @@ impl Translation {
             for text in texts.unwrap_or_default() {
                 match text.parse::<Rule>() {
                     Ok(rule) => rules.extend(rule.into_gitignore_rules(root, list != "allow")),
-                    Err(_) => self.unused.push(format!("{list} {text}")),
+                    Err(_) if list == "allow" => self.unused.push(format!("{list} {text}")),
+                    Err(_) => self.unenforced.push(format!("{list} {text}")),
                 }
             }
             ours.insert(list, rules.iter().map(Rule::to_string).collect());
@@ -148,7 +162,7 @@ impl Translation {
             ("sandbox.filesystem.allowWrite", _) => {
                 self.values.push(("sandboxWritable", value.clone()))
             }
-            _ => self.unused.push(name.to_owned()),
+            _ => self.unenforced.push(name.to_owned()),
         }
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use codeauto_llm::{Auth, Endpoint, ModelFacts, PRESETS, Preset, Secret, parse_base_url};
 
 use super::key_command::KeyCommand;
+use super::keys;
 use super::layers::{Given, Picker, Source};
 use crate::base::{Error, Host};
 
@@ -31,7 +32,7 @@ pub(super) fn resolve(
     let facts = ModelFacts::of(&name);
     let mut endpoint = Endpoint { preset, base_url, auth: Auth::None, model: name.clone(), facts };
     pick.note("baseUrl", endpoint.display_url(), &base.source);
-    endpoint.auth = auth(host, preset, &base, pick);
+    endpoint.auth = auth(host, preset, &base, pick)?;
 
     let is_default_url = base.source == Source::Default;
     let lacks_key = matches!(endpoint.auth, Auth::None) && is_default_url;
@@ -43,7 +44,8 @@ pub(super) fn resolve(
             Err(format!("provider {} has no URL. Set {variable}, or baseUrl.", preset.name))
         }
         (Some(variable), _) if lacks_key => Err(format!(
-            "provider {} needs an API key. Set {variable}, or authToken in {}.",
+            "provider {} needs an API key. Set {variable}, or run codeauto login {}, which saves it in {}.",
+            preset.name,
             preset.name,
             host.user_settings().display()
         )),
@@ -55,11 +57,12 @@ pub(super) fn resolve(
     Ok((name, endpoint))
 }
 
-fn auth(host: &Host, preset: &Preset, base: &Given, pick: &mut Picker<'_>) -> Auth {
+fn auth(host: &Host, preset: &Preset, base: &Given, pick: &mut Picker<'_>) -> Result<Auth, Error> {
     // A project, even a trusted one, cannot have the user's vendor key sent where it likes.
     let may_use_vendors = !matches!(base.source, Source::Project { .. });
-    let vendors_key =
+    let from_variables =
         preset.key_variables.iter().find_map(|name| from_variable(host, "authToken", name));
+    let vendors_key = keys::stored_for(preset, pick)?.or(from_variables);
     let vendors_command =
         preset.key_command.map(|script| Given::new("keyCommand", script, Source::Default));
     let (key, command) =
@@ -68,7 +71,7 @@ fn auth(host: &Host, preset: &Preset, base: &Given, pick: &mut Picker<'_>) -> Au
             (Some(key), _) if pick.is_stronger("authToken", "keyCommand") => (Some(key), None),
             given => given,
         };
-    match (key, command) {
+    Ok(match (key, command) {
         (_, Some(command)) => {
             pick.note("authToken", "from keyCommand", &command.source);
             Auth::Renewed(Arc::new(KeyCommand::new(command.text(), host)))
@@ -86,7 +89,7 @@ fn auth(host: &Host, preset: &Preset, base: &Given, pick: &mut Picker<'_>) -> Au
             pick.note("authToken", "not set", &Source::Default);
             Auth::None
         }
-    }
+    })
 }
 
 fn from_variable(host: &Host, key: &'static str, name: &'static str) -> Option<Given> {
@@ -143,7 +146,7 @@ fn how_to_configure(host: &Host) -> String {
          - set ANTHROPIC_API_KEY, OPENAI_API_KEY or DEEPSEEK_API_KEY\n  \
          - use a local model: codeauto --provider ollama --model NAME\n  \
          - put \"provider\", \"baseUrl\", \"authToken\" and \"model\" in {}\n  \
-         - answer a few questions: codeauto --tui\n  \
+         - answer a few questions: run codeauto in a terminal\n  \
          - look around offline: codeauto --mock",
         host.user_settings().display()
     )

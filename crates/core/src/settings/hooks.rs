@@ -143,6 +143,23 @@ impl HookConfig {
         Ok(())
     }
 
+    /// When each runs, and what.
+    pub(crate) fn rows(&self) -> Vec<(String, String)> {
+        let mut rows = Vec::new();
+        for hook in &self.all {
+            let mut when = match &hook.matcher {
+                Matcher::All => hook.point.to_string(),
+                Matcher::Names(names) => format!("{} {}", hook.point, names.join("|")),
+                Matcher::Pattern(pattern) => format!("{} {pattern}", hook.point),
+            };
+            for condition in &hook.conditions {
+                when.push_str(&format!(" if {condition}"));
+            }
+            rows.push((when, one_line(&hook.program.command, 200)));
+        }
+        rows
+    }
+
     /// The point and the command of each.
     pub(crate) fn describe(&self) -> Vec<String> {
         let describe =

@@ -36,6 +36,7 @@ pub static KEYS: &[Key] = &[
     guarded("fallbackModel", Some("CODEAUTO_FALLBACK_MODEL")),
     guarded("baseUrl", Some("CODEAUTO_BASE_URL")),
     guarded("authToken", Some("CODEAUTO_AUTH_TOKEN")),
+    guarded("keys", None),
     guarded("keyCommand", Some("CODEAUTO_KEY_COMMAND")),
     open("toolCalls", Some("CODEAUTO_TOOL_CALLS")),
     guarded("catalog", None),
@@ -168,6 +169,8 @@ pub struct FileReport {
     pub held_back: Vec<String>,
     /// What it sets for Claude Code, and means nothing here.
     pub unused: Vec<String>,
+    /// Those of them that may be meant to forbid something.
+    pub unenforced: Vec<String>,
 }
 
 /// All given values, the weakest first.
@@ -255,6 +258,8 @@ impl Layers {
         report: &mut FileReport,
     ) -> Result<(), Error> {
         report.unused.extend(translation.unused);
+        report.unused.extend(translation.unenforced.iter().cloned());
+        report.unenforced.extend(translation.unenforced);
         for (name, value) in translation.values {
             let needs_trust = KEYS.iter().any(|key| key.name == name && key.needs_trust);
             let in_force =

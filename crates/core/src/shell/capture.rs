@@ -67,6 +67,24 @@ impl Capture {
         }
     }
 
+    /// How many bytes there have been.
+    pub(crate) fn length(&self) -> usize {
+        lock(&self.0).total
+    }
+
+    /// What has come after the first `seen` bytes, and the length up to its end.
+    pub(crate) fn text_after(&self, seen: usize) -> (String, usize) {
+        let mut output = lock(&self.0);
+        let total = output.total;
+        let new = total.saturating_sub(seen);
+        let kept = [&output.head.clone(), &*output.tail.make_contiguous()].concat();
+        if new > TAIL && total > kept.len() {
+            drop(output);
+            return (self.text(), total);
+        }
+        (plain(&kept[kept.len() - new..]), total)
+    }
+
     /// The output so far, without terminal control sequences.
     pub fn text(&self) -> String {
         let output = &mut *lock(&self.0);

@@ -1,45 +1,14 @@
-use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
-use codeauto_sys::lock;
-use codeauto_sys::process::ProcessTree;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Tool, ToolContext, ToolError, ToolOutput};
-use crate::base::text::one_line;
+use crate::base::Event;
 use crate::permissions::Effect;
-use crate::shell::{Capture, describe};
+use crate::shell::Until;
 
-/// The commands that go on after their call. They end when the agent does.
-#[derive(Clone, Default)]
-pub struct Tasks(Arc<Mutex<Vec<Task>>>);
-
-pub(super) struct Task {
-    pub(super) id: String,
-    pub(super) script: String,
-    pub(super) tree: ProcessTree,
-    pub(super) output: Capture,
-    pub(super) was_cancelled: bool,
-}
-
-impl Tasks {
-    pub(super) fn add(&self, task: Task) {
-        lock(&self.0).push(task);
-    }
-}
-
-impl Task {
-    fn summary(&mut self) -> Result<String, ToolError> {
-        let state = match self.tree.exit_status()? {
-            _ if self.was_cancelled => "cancelled".to_owned(),
-            Some(_) if self.tree.has_survivors() => "running".to_owned(),
-            None => "running".to_owned(),
-            Some(status) if status.success() => "completed".to_owned(),
-            Some(status) => format!("failed ({})", describe(status)),
-        };
-        Ok(format!("{} {state}: {}", self.id, one_line(&self.script, 100)))
-    }
-}
+const DEFAULT_WAIT_SECONDS: u32 = 600;
 
 pub(super) struct BackgroundTasks;
 
@@ -49,6 +18,11 @@ pub(super) struct Args {
     operation: Operation,
     #[serde(default, alias = "taskId")]
     task_id: String,
+    /// Wait only until its output has this text.
+    #[serde(default)]
+    until: String,
+    /// Seconds to wait. Default 600.
+    timeout: Option<u32>,
 }
 
 #[derive(Deserialize, JsonSchema, Default, PartialEq)]
@@ -57,6 +31,7 @@ enum Operation {
     #[default]
     List,
     Inspect,
+    Wait,
     Cancel,
 }
 
@@ -68,7 +43,7 @@ impl Tool for BackgroundTasks {
     }
 
     fn description(&self) -> &str {
-        "List background commands, inspect the output of one, or cancel it."
+        "List background commands, inspect the output of one, wait for its end, or cancel it."
     }
 
     fn effects(&self, _: &Args) -> Vec<Effect> {
@@ -76,25 +51,32 @@ impl Tool for BackgroundTasks {
     }
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let mut tasks = lock(&context.tasks.0);
+        let tasks = &context.tasks;
         if args.operation == Operation::List {
-            let lines = tasks.iter_mut().map(Task::summary).collect::<Result<Vec<_>, _>>()?;
-            return Ok(if lines.is_empty() {
-                "(no background tasks)".into()
-            } else {
-                lines.join("\n").into()
-            });
+            return Ok(tasks.listing().into());
         }
-        let means_the_only_one = args.task_id.is_empty() && tasks.len() == 1;
-        let task = tasks.iter_mut().find(|task| task.id == args.task_id || means_the_only_one);
-        let task = task.ok_or_else(|| {
-            format!("No task has the task_id \"{}\". The operation list shows them.", args.task_id)
+        let found = tasks.with(&args.task_id, |task| (task.id.clone(), task.output.clone()));
+        let (id, output) =
+            found.map_err(|problem| format!("{problem} There are:\n{}", tasks.listing()))?;
+        if args.operation == Operation::Wait {
+            let until = if args.until.is_empty() { Until::End } else { Until::Text(&args.until) };
+            let limit = Duration::from_secs(args.timeout.unwrap_or(DEFAULT_WAIT_SECONDS).into());
+            let show = |tail| {
+                let tail = context.env.shell.redact(tail);
+                context.env.events.emit(Event::ToolOutput { call: context.call.clone(), tail });
+            };
+            output.follow(tasks.wait(&id, until, limit), show).await;
+        }
+        let report = tasks.with(&id, |task| {
+            if args.operation == Operation::Cancel {
+                task.cancel();
+            }
+            let report = task.report();
+            match args.operation {
+                Operation::Inspect => format!("{}\n{}", task.summary(), output.text()),
+                _ => report,
+            }
         })?;
-        if args.operation == Operation::Cancel {
-            task.tree.kill();
-            task.was_cancelled = true;
-            return Ok(task.summary()?.into());
-        }
-        Ok(format!("{}\n{}", task.summary()?, task.output.text()).into())
+        Ok(report.into())
     }
 }

@@ -10,14 +10,16 @@ use codeauto_sys::lock;
 use tokio_util::sync::CancellationToken;
 
 use super::ToolError;
-use super::background_tasks::Tasks;
 use crate::base::text::clip;
+use crate::editing::notebook::is_notebook;
 use crate::env::Env;
 use crate::knowledge::memory::Memories;
 use crate::knowledge::skills::Skills;
+use crate::lsp::LanguageServers;
 use crate::model::Model;
 use crate::permissions::{Effect, Gate, Mode, Policy, Verdict};
 use crate::session::{Record, SeenFile};
+use crate::shell::Tasks;
 
 /// The surroundings of a tool call.
 #[derive(Clone)]
@@ -35,6 +37,9 @@ pub struct ToolContext {
     pub(crate) is_approved: bool,
     pub(crate) seen: Seen,
     pub(crate) tasks: Tasks,
+    /// The caller could come back to a command that goes on in the background.
+    pub(crate) can_follow_tasks: bool,
+    pub(crate) language_servers: LanguageServers,
     pub(crate) skills: Arc<Skills>,
     pub(crate) outbox: Outbox,
     /// How many bytes to show at once, of something that a narrower call can show more of.
@@ -127,6 +132,10 @@ impl Seen {
     pub(crate) fn is_current(&self, path: &Path, hash: String) -> bool {
         let unread = || SeenFile { hash: hash.clone(), lines_read: Some(0) };
         lock(&self.files).entry(path.to_owned()).or_insert_with(unread).hash == hash
+    }
+
+    pub(crate) fn has_notebook(&self) -> bool {
+        lock(&self.files).keys().any(|path| is_notebook(&path.to_string_lossy()))
     }
 
     pub(crate) fn is_whole(&self, path: &Path) -> bool {

@@ -139,7 +139,16 @@ impl<'a> Edit<'a> {
             0 => {}
             more => shown.push_str(&format!("[{more} more lines of diff; all were written]")),
         }
+        let ToolContext { language_servers, env, policy, seen, .. } = self.context;
         for FileChange { path, before, after } in self.changes.iter().map(Change::as_text) {
+            if !seen.is_users {
+                language_servers.note_edit(
+                    env,
+                    policy,
+                    &path,
+                    before.as_deref().unwrap_or_default(),
+                );
+            }
             if let Some(line) =
                 after.and_then(|after| new_syntax_error(&path, before.as_deref(), &after))
             {

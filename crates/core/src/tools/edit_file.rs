@@ -5,6 +5,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::edit::Edit;
+use super::edit_notebook::replace_in_cells;
 use super::{Tool, ToolContext, ToolError, ToolOutput};
 use crate::editing::{Hits, replace};
 use crate::permissions::Effect;
@@ -62,8 +63,10 @@ fn plan<'a>(args: &Args, context: &'a ToolContext) -> Result<Edit<'a>, ToolError
     }
     let hits = if args.replace_all { Hits::All } else { Hits::Only };
     let mut edit = Edit::new(context);
+    let new_text = args.new_text.as_deref().unwrap_or_default();
     edit.rewrite(&args.path, |text| {
-        replace(text, &args.old_text, args.new_text.as_deref().unwrap_or_default(), hits)
+        let in_cells = replace_in_cells(&args.path, text, [&args.old_text, new_text], hits);
+        in_cells.unwrap_or_else(|| replace(text, &args.old_text, new_text, hits))
     })?;
     Ok(edit)
 }

@@ -3,24 +3,20 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
 use std::path::Path;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use codeauto_llm::Image;
-use imagesize::ImageType;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
 use super::missing::nearest_names;
-use super::{Tool, ToolContext, ToolError, ToolOutput};
+use super::{Tool, ToolContext, ToolError, ToolOutput, as_image, cells, pdf};
 use crate::base::text::{count, digest};
+use crate::editing::notebook::Notebook;
 use crate::editing::{MAX_FILE_BYTES, TextFile, read_regular_file};
 use crate::permissions::Effect;
+use crate::web::is_pdf;
 
 const MAX_LINES: usize = 2_000;
 const MAX_LINE_BYTES: u64 = 4_000;
-/// Providers take 5 MB of base64, and 8,000 pixels a side.
-const MAX_IMAGE_BYTES: usize = 3_750_000;
-const MAX_SIDE_PIXELS: usize = 8_000;
 
 pub(super) struct ReadFile;
 
@@ -28,10 +24,10 @@ pub(super) struct ReadFile;
 pub(super) struct Args {
     #[serde(alias = "file_path", alias = "filepath", alias = "filePath")]
     path: String,
-    /// First line to show, from 1.
+    /// First line, page or cell, from 1.
     #[serde(alias = "start_line")]
     offset: Option<usize>,
-    /// How many lines. Default 2000.
+    /// How many. Default 2000.
     limit: Option<usize>,
     /// Models that know other agents send this with `start_line`.
     #[schemars(skip)]
@@ -46,7 +42,7 @@ impl Tool for ReadFile {
     }
 
     fn description(&self) -> &str {
-        "Read a text file or an image. Lines come as NUMBER|TEXT; the prefix is not part of the file."
+        "Read a text file, an image, a PDF by page or a notebook by cell. Lines come as NUMBER|TEXT; the prefix is not part of the file."
     }
 
     fn effects(&self, args: &Args) -> Vec<Effect> {
@@ -85,8 +81,16 @@ fn read(
     if let Some(image) = as_image(&bytes, context) {
         return image;
     }
+    let first = args.offset.unwrap_or(1);
+    let limit = args.limit.filter(|limit| *limit > 0).unwrap_or(MAX_LINES);
+    if is_pdf(&bytes) {
+        return Ok(pdf::pages(&bytes, first, limit, context.page_size)?.into());
+    }
     let file = TextFile::decode(&bytes)
         .map_err(|problem| format!("{problem} of {} bytes", bytes.len()))?;
+    if let Some(notebook) = Notebook::parse(&args.path, file.text()) {
+        return Ok(cells::show(&notebook, first, limit, context));
+    }
     let total = bstr::ByteSlice::lines(file.text()).count();
     let (mut text, lines) = page(file.text(), args, Some(total), context.page_size, cancel)?;
     context.seen.add_lines(&path, hash, lines, total);
@@ -145,28 +149,4 @@ fn page(
         shown = format!("[The file has {}.]", count(skipped, "line"));
     }
     Ok((shown, first - 1..first_cut.unwrap_or(next) - 1))
-}
-
-/// Goes by content, because a provider refuses the whole conversation over one false image.
-pub(crate) fn as_image(
-    bytes: &[u8],
-    context: &ToolContext,
-) -> Option<Result<ToolOutput, ToolError>> {
-    let media_type = match imagesize::image_type(bytes).ok()? {
-        ImageType::Png => "image/png",
-        ImageType::Jpeg => "image/jpeg",
-        ImageType::Gif if bytes.contains(&0) => "image/gif",
-        ImageType::Webp => "image/webp",
-        _ => return None,
-    };
-    let size = imagesize::blob_size(bytes).ok()?;
-    let text =
-        format!("An image ({media_type}, {}x{}, {} bytes)", size.width, size.height, bytes.len());
-    Some(if !context.model.facts.sees_images {
-        Err(format!("{text}, which this model cannot see.").into())
-    } else if bytes.len() > MAX_IMAGE_BYTES || size.width.max(size.height) > MAX_SIDE_PIXELS {
-        Err(format!("{text}, too large to send. Read a smaller copy.").into())
-    } else {
-        Ok(ToolOutput { text, images: vec![Image::new(media_type, BASE64_STANDARD.encode(bytes))] })
-    })
 }

@@ -1,21 +1,23 @@
 use std::time::Duration;
 
-use codeauto_sys::process::ProcessTree;
-use codeauto_sys::short_id;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::background_tasks::Task;
+use super::typing;
 use super::{Cause, Tool, ToolContext, ToolError, ToolOutput};
 use crate::base::Event;
+use crate::env::Env;
 use crate::permissions::{Effect, Mode, Secrets, hidden_paths};
-use crate::shell::{Capture, Shell, describe};
+use crate::shell::{Shell, Task, Tasks, Until, describe};
 
 const DEFAULT_TIMEOUT: u32 = 120;
+/// A program may wait for input without having printed anything.
+const FIRST_PROMPT_WAIT: Duration = Duration::from_secs(5);
+const HOW_TO_FOLLOW: &str = "You are told when it ends. If you need its result, wait for it with background_tasks before you answer.";
 /// The exit code of a shell that did not find the program.
 const NOT_FOUND: i32 = 127;
 
-pub(super) struct RunCommand;
+pub(super) struct RunCommand(pub(super) Tasks);
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Args {
@@ -27,14 +29,24 @@ pub(super) struct Args {
     /// Folder to start in. Default: the workspace.
     #[serde(default)]
     cwd: String,
-    /// Seconds. Default 120.
+    /// Seconds to wait. Default 120.
     timeout: Option<u32>,
     /// Return at once and keep it running, for servers and watchers.
     #[serde(default)]
     background: bool,
+    /// Give it a terminal to type into, for a REPL, a debugger or questions.
+    #[serde(default)]
+    terminal: bool,
+    /// Type command as a line into this task's terminal. ^C and ^D are those keys.
+    #[serde(default, alias = "taskId")]
+    task_id: String,
 }
 
 impl Args {
+    fn wait(&self) -> Duration {
+        Duration::from_secs(self.timeout.unwrap_or(DEFAULT_TIMEOUT).max(1).into())
+    }
+
     fn script(&self) -> String {
         let words = [&self.command].into_iter().chain(&self.args).map(String::as_str);
         // Only a NUL cannot be quoted, and no program can be started with one.
@@ -54,15 +66,21 @@ impl Tool for RunCommand {
     }
 
     fn description(&self) -> &str {
-        "Run a shell command, with no input. Each call starts afresh: cd and variables do not carry over. Long output is cut in the middle."
+        "Run a shell command. Each call starts afresh: cd and variables do not carry over. Long output is cut in the middle."
     }
 
     fn effects(&self, args: &Args) -> Vec<Effect> {
-        vec![Effect::run(args.script(), &args.cwd)]
+        if args.task_id.is_empty() {
+            vec![Effect::run(args.script(), &args.cwd)]
+        } else {
+            typing::effects(&self.0, &args.task_id, &args.command)
+        }
     }
 
     fn preview(&self, args: &Args, _: &ToolContext) -> Result<Option<String>, ToolError> {
-        Ok(Some(if args.cwd.is_empty() {
+        Ok(Some(if !args.task_id.is_empty() {
+            typing::preview(&self.0, &args.task_id, &args.command)?
+        } else if args.cwd.is_empty() {
             args.script()
         } else {
             format!("# in {}\n{}", args.cwd, args.script())
@@ -70,6 +88,9 @@ impl Tool for RunCommand {
     }
 
     async fn run(&self, args: Args, context: &ToolContext) -> Result<ToolOutput, ToolError> {
+        if !args.task_id.is_empty() {
+            return typing::type_line(&self.0, &args.task_id, &args.command, args.wait()).await;
+        }
         let is_read_only = context.only_reads && context.policy.mode != Mode::Bypass;
         let secrets = match (context.is_approved, is_read_only) {
             (true, _) => Secrets::None,
@@ -105,29 +126,51 @@ async fn execute(
     shell: &Shell,
     context: &ToolContext,
 ) -> Result<ToolOutput, ToolError> {
-    let mut task = start(args, shell, context)?;
-    let id = task.id.clone();
-    if args.background {
-        context.tasks.add(task);
-        return Ok(
-            format!("Started background task {id}. background_tasks shows its output.").into()
-        );
+    let directory = context.resolve(&args.cwd)?;
+    if !directory.is_dir() {
+        let folder = directory.display();
+        return Err(format!("The folder {folder} does not exist, so nothing was run.").into());
     }
-    let seconds = args.timeout.unwrap_or(DEFAULT_TIMEOUT).max(1);
+    let mut task = Task::start(shell, args.script(), &directory, args.terminal)
+        .map_err(|error| format!("The command could not be started: {error}"))?;
+    let ToolContext { tasks, env: Env { events, .. }, .. } = context;
+    let id = task.id.clone();
+    if args.terminal {
+        tasks.add(task, events);
+        tasks.wait(&id, Until::Quiet, args.wait().min(FIRST_PROMPT_WAIT)).await;
+        return Ok(format!("Task {}", tasks.with(&id, Task::report)?).into());
+    }
+    if args.background {
+        tasks.add(task, events);
+        return Ok(format!("Started background task {id}. {HOW_TO_FOLLOW}").into());
+    }
     let show = |tail| {
-        let (call, tail) = (context.call.clone(), shell.redact(tail));
-        context.env.events.emit(Event::ToolOutput { call, tail });
+        let tail = shell.redact(tail);
+        events.emit(Event::ToolOutput { call: context.call.clone(), tail });
     };
-    let running = task.output.follow(task.tree.wait(), show);
-    let Ok(status) = tokio::time::timeout(Duration::from_secs(seconds.into()), running).await
-    else {
-        let advice = "Pass a longer timeout, or background for what does not end by itself.";
-        let notice = format!("[Timed out after {seconds} s, and was ended. {advice}]");
-        return Err(format!("{}\n{notice}", task.output.text().trim_end()).into());
+    let seconds = args.wait().as_secs();
+    let ended = tokio::select! {
+        status = task.output.follow(task.tree.wait(), show) => Ok(status),
+        () = tokio::time::sleep(args.wait()) => Err(format!("It has not ended after {seconds} s")),
+        () = tasks.sent_to_background(), if context.can_follow_tasks => Err("The user has stopped the wait".to_owned()),
     };
-    let mut text = task.output.text();
+    let mut text = task.take_output();
+    let status = match ended {
+        Ok(status) => status,
+        Err(reason) if context.can_follow_tasks => {
+            tasks.add(task, events);
+            let notice =
+                format!("[{reason}, and it goes on as background task {id}. {HOW_TO_FOLLOW}]");
+            return Ok(format!("{}\n{notice}", text.trim_end()).trim_start().into());
+        }
+        Err(_) => {
+            let notice =
+                format!("[Timed out after {seconds} s, and was ended. Pass a longer timeout.]");
+            return Err(format!("{}\n{notice}", text.trim_end()).into());
+        }
+    };
     if task.tree.has_survivors() {
-        context.tasks.add(task);
+        tasks.add(task, events);
         text.push_str(&format!("\n[What it left running goes on as background task {id}.]"));
     }
     let status = status?;
@@ -141,24 +184,4 @@ async fn execute(
         message.push_str("\n[There is no such program. Send the patch alone, with patch_file.]");
     }
     Err(ToolError::new(cause, message.trim_start().to_owned()))
-}
-
-fn start(args: &Args, shell: &Shell, context: &ToolContext) -> Result<Task, ToolError> {
-    let directory = context.resolve(&args.cwd)?;
-    if !directory.is_dir() {
-        let folder = directory.display();
-        return Err(format!("The folder {folder} does not exist, so nothing was run.").into());
-    }
-    let (id, script) = (short_id(), args.script());
-    let output =
-        Capture::new(context.env.host.tool_results().join(format!("{id}-run_command.txt")));
-    let sink = output.clone();
-    let mask = shell.mask.clone();
-    let command = shell.command(&script, &directory);
-    let tree = command
-        .and_then(|command| {
-            ProcessTree::spawn(command, move |bytes| sink.push(&mask.apply_to_bytes(bytes)))
-        })
-        .map_err(|error| format!("The command could not be started: {error}"))?;
-    Ok(Task { id, script, tree, output, was_cancelled: false })
 }

@@ -2,9 +2,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::download::download;
-use super::{Tool, ToolContext, ToolError, ToolOutput, as_image};
+use super::{Tool, ToolContext, ToolError, ToolOutput, as_image, pdf};
 use crate::permissions::Effect;
-use crate::web::{html, parse_url};
+use crate::web::{html, is_pdf, parse_url};
 
 pub(super) struct WebFetch;
 
@@ -24,7 +24,7 @@ impl Tool for WebFetch {
     }
 
     fn description(&self) -> &str {
-        "Fetch a web page, as Markdown, or a text file or image."
+        "Fetch a web page, as Markdown, or a text file, PDF or image."
     }
 
     fn effects(&self, args: &Args) -> Vec<Effect> {
@@ -44,6 +44,18 @@ impl Tool for WebFetch {
         let mut shown = format!("status={}\n", page.status.as_u16());
         if page.url != url {
             shown.push_str(&format!("url={}\n", page.url));
+        }
+        if is_pdf(&page.bytes) {
+            if page.is_cut {
+                return Err(
+                    "The PDF has over 32 MiB. Download it with a command, and read the file."
+                        .into(),
+                );
+            }
+            let read = move |context: &ToolContext, _: &_| {
+                pdf::pages(&page.bytes, args.offset, usize::MAX, context.page_size)
+            };
+            return Ok((shown + &context.in_thread(read).await?).into());
         }
         let text = match page.text() {
             text if page.is_html() => {

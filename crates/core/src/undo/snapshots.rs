@@ -13,24 +13,29 @@ use codeauto_sys::process::{nul_ended, output_with_input, split_nul_ended};
 use codeauto_sys::worktree::{self, folders_of, has_file};
 use jiff::Timestamp;
 
+use super::files::Files;
+use super::unsaved::Unsaved;
 use crate::base::host::git_folders;
 use crate::base::{Error, Host};
 use crate::session::Checkpoint;
 
-const MAX_FILES: usize = 100_000;
 const MAX_FILE_BYTES: u64 = 32 << 20;
 const MAX_GROWTH_BYTES: u64 = 1 << 30;
 /// File times come from a coarser clock than ours, which lags.
 const CLOCK_SLACK: Duration = Duration::from_millis(20);
-/// Left out even where no rule ignores them.
-const EXCLUDED_NAMES: [&str; 4] = [".git", ".venv", "__pycache__", "node_modules"];
-/// What we write in a project's `.codeauto` is no change of the turn's.
-const OUR_FOLDERS: [&str; 3] = ["compacted", "reflections", "bullets"];
 
 pub(super) struct Snapshots<'a> {
     host: &'a Host,
     repository: PathBuf,
     _lock: Lock,
+}
+
+pub(super) struct Closed {
+    /// It has the files that undo is to leave alone as they were before the turn.
+    pub(super) tree: String,
+    /// What has changed outside all calls.
+    pub(super) others: Vec<String>,
+    pub(super) unsaved: Vec<String>,
 }
 
 pub(super) struct Reverted {
@@ -62,9 +67,27 @@ impl<'a> Snapshots<'a> {
 
     /// A tree of all files that are not ignored, of those that were in the last one, and of `also`.
     pub(super) fn take(&self, also: &[PathBuf]) -> Result<String, Error> {
+        self.store(&Files::of(self.host)?, also)
+    }
+
+    /// The same at the start of a turn of this session, for which it notes what the tree lacks.
+    pub(super) fn take_first(&self, also: &[PathBuf], session: &str) -> Result<String, Error> {
+        let files = Files::of(self.host)?;
+        let tree = self.store(&files, also)?;
+        let stored = BTreeSet::from_iter(self.paths(&["ls-files", "-z"])?);
+        let unsaved = Unsaved::find(self.host, &files, &stored);
+        unsaved.save(self.host, session).map_err(|error| failure(&self.repository, error))?;
+        Ok(tree)
+    }
+
+    fn store(&self, files: &Files, also: &[PathBuf]) -> Result<String, Error> {
         let known: BTreeSet<_> = self.paths(&["ls-files", "-z"])?.into_iter().collect();
-        let mut paths: BTreeSet<_> =
-            self.walk()?.into_iter().chain(also.iter().map(|path| self.host.show(path))).collect();
+        let mut paths: BTreeSet<_> = files
+            .paths
+            .iter()
+            .cloned()
+            .chain(also.iter().map(|path| self.host.show(path)))
+            .collect();
         let mut growth = 0;
         paths.retain(|path| {
             if known.contains(path) {
@@ -100,19 +123,22 @@ impl<'a> Snapshots<'a> {
         if existing.is_empty() {
             return Ok(tree.to_owned());
         }
-        let visible = self.walk()?;
+        let visible = Files::of(self.host)?.paths;
         self.git(&["read-tree", "--reset", tree], b"")?;
         self.stage(existing.iter().filter(|path| !visible.contains(*path)))
     }
 
-    /// `after`, but with the files that last changed outside all `calls` as they were before the turn.
-    /// Also returns those files.
-    pub(super) fn without_others_changes(
+    /// Takes the snapshot that ends a turn. `written` are the files that its tools have written, in `calls`.
+    pub(super) fn take_last(
         &self,
         turn: &Checkpoint,
-        after: &str,
+        written: &[PathBuf],
         calls: &[Range<SystemTime>],
-    ) -> Result<(String, Vec<String>), Error> {
+        session: &str,
+    ) -> Result<Closed, Error> {
+        let after = self.take(written)?;
+        let earlier =
+            Unsaved::take(self.host, session).map_err(|error| failure(&self.repository, error))?;
         let is_others = |path: &String| {
             // A deletion has no time. To undo one loses nothing.
             let Some(file) = self.file_at(path) else {
@@ -123,15 +149,60 @@ impl<'a> Snapshots<'a> {
             time > SystemTime::from(turn.time)
                 && !calls.iter().any(|call| call.start <= time + CLOCK_SLACK && time <= call.end)
         };
-        let others: Vec<_> =
-            self.changed(&turn.before, after)?.into_iter().filter(is_others).collect();
-        if others.is_empty() {
-            return Ok((after.to_owned(), others));
+        let (others, own): (Vec<_>, Vec<_>) =
+            self.changed(&turn.before, &after)?.into_iter().partition(is_others);
+        let mut unsaved = earlier.lost(self.host, !own.is_empty());
+        unsaved.retain(|path| !is_others(path));
+        // A tool has seen whether its file was there, and the first tree has it if it could be stored.
+        let is_written = |path: &String| written.contains(&self.host.workspace.join(path));
+        let in_view = own.into_iter().filter(|path| earlier.covers(path) && !is_written(path));
+        unsaved.extend(in_view);
+        unsaved.sort();
+        unsaved.dedup();
+        if !unsaved.is_empty() {
+            let stored = BTreeSet::from_iter(self.paths(&[
+                "ls-tree",
+                "-r",
+                "-z",
+                "--name-only",
+                &turn.before,
+            ])?);
+            unsaved.retain(|path| !stored.contains(path));
+        }
+        let is_file = |path: &&String| self.file_at(path).is_some();
+        let left_alone = nul_ended(others.iter().chain(unsaved.iter().filter(is_file)));
+        if left_alone.is_empty() {
+            return Ok(Closed { tree: after, others, unsaved });
         }
         let reset =
             ["reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", &turn.before];
-        self.git(&reset, &nul_ended(&others))?;
-        Ok((String::from_utf8_lossy(&self.git(&["write-tree"], b"")?).trim().to_owned(), others))
+        self.git(&reset, &left_alone)?;
+        let tree = String::from_utf8_lossy(&self.git(&["write-tree"], b"")?).trim().to_owned();
+        Ok(Closed { tree, others, unsaved })
+    }
+
+    /// Packs the `kept` trees, and removes all others but those that a turn may be about to record.
+    pub(super) fn collect_garbage(&self, kept: &BTreeSet<String>) -> Result<(), Error> {
+        let names = String::from_iter(kept.iter().map(|id| format!("{id}\n")));
+        let found =
+            self.git(&["cat-file", "--batch-check=%(objecttype) %(objectname)"], names.as_bytes())?;
+        let mut updates = String::new();
+        for name in String::from_utf8_lossy(
+            &self.git(&["for-each-ref", "--format=%(refname:lstrip=2)"], b"")?,
+        )
+        .lines()
+        {
+            if !kept.contains(name) {
+                updates.push_str(&format!("delete refs/kept/{name}\n"));
+            }
+        }
+        for id in
+            String::from_utf8_lossy(&found).lines().filter_map(|line| line.strip_prefix("tree "))
+        {
+            updates.push_str(&format!("update refs/kept/{id} {id}\n"));
+        }
+        self.git(&["update-ref", "--stdin"], updates.as_bytes())?;
+        self.git(&["gc", "--quiet", "--prune=10.minutes.ago"], b"").map(drop)
     }
 
     pub(super) fn diff(&self, checkpoint: &Checkpoint) -> Result<String, Error> {
@@ -142,6 +213,11 @@ impl<'a> Snapshots<'a> {
 
     /// Reverts the checkpoints, the last first.
     pub(super) fn revert(&self, checkpoints: &[Checkpoint]) -> Result<Reverted, Error> {
+        let is_kept = |tree: &String| self.git(&["cat-file", "-e", tree], b"").is_ok();
+        if !checkpoints.iter().all(|it| is_kept(&it.before) && is_kept(&it.after)) {
+            let problem = "the snapshots of that turn have been removed, so no file was changed";
+            return Err(Error::Session(problem.to_owned()));
+        }
         let changed: Vec<_> = checkpoints
             .iter()
             .map(|checkpoint| self.changed(&checkpoint.before, &checkpoint.after))
@@ -178,7 +254,7 @@ impl<'a> Snapshots<'a> {
             restored: self.changed(&start, &now)?.into_iter().collect(),
             kept: kept.into_iter().collect(),
             older,
-            checkpoint: Checkpoint { before: start, after: now, time },
+            checkpoint: Checkpoint { before: start, after: now, time, unsaved: Vec::new() },
         })
     }
 
@@ -225,34 +301,6 @@ impl<'a> Snapshots<'a> {
         let merged =
             self.git(&["merge-file", "--stdout", &files[0], &files[1], &files[2]], b"").ok()?;
         write_preserving(&self.host.workspace.join(path), &merged).ok()
-    }
-
-    /// Git's own walk would stop at repositories within the workspace, and miss the rules above it.
-    fn walk(&self) -> Result<BTreeSet<String>, Error> {
-        let home = self.host.home.clone();
-        let is_wanted = move |entry: &ignore::DirEntry| {
-            let is_ours = entry.path().parent().is_some_and(|folder| folder.ends_with(".codeauto"));
-            let is_among = |names: &[&str]| names.iter().any(|name| entry.file_name() == *name);
-            !(entry.path() == home
-                || is_among(&EXCLUDED_NAMES)
-                || is_ours && is_among(&OUR_FOLDERS))
-        };
-        let walk = ignore::WalkBuilder::new(&self.host.workspace)
-            .hidden(false)
-            .ignore(false)
-            .require_git(self.host.checkout().join(".git").exists())
-            .filter_entry(is_wanted)
-            .build();
-        let files = walk.flatten().filter(|entry| {
-            entry.file_type().is_some_and(|kind| kind.is_file() || kind.is_symlink())
-        });
-        let paths: BTreeSet<_> =
-            files.take(MAX_FILES + 1).map(|entry| self.host.show(entry.path())).collect();
-        if paths.len() > MAX_FILES {
-            let problem = format!("over {MAX_FILES} of its files are not ignored");
-            return Err(failure(&self.host.workspace, problem));
-        }
-        Ok(paths)
     }
 
     fn stage<'p>(&self, paths: impl Iterator<Item = &'p String>) -> Result<String, Error> {

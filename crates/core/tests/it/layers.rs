@@ -11,7 +11,7 @@ fn imports_point_down() {
             &["seal"],
             &["shell"],
             &["env"],
-            &["browser", "editing", "knowledge", "model", "session", "web"],
+            &["browser", "editing", "knowledge", "lsp", "model", "session", "web"],
             &["context", "hooks", "learning", "tools", "undo"],
             &["mcp"],
             &["agent"],

@@ -1,8 +1,9 @@
-//! Each tree is a process group of its own, without a terminal.
+//! Each tree is a process group of its own, without our terminal.
 //!
 //! A descendant can leave the group with `setsid`. On Linux it is still found, by what it has inherited.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -10,9 +11,14 @@ use std::process::{ChildStdin, Command, Stdio};
 use std::sync::{LazyLock, OnceLock};
 
 use rustix::fs::{Mode, OFlags};
-use rustix::io::Errno;
+use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
+use rustix::pty::{self, OpenptFlags};
+use rustix::termios::{Winsize, tcsetwinsize};
+use tokio::process::Child;
 
+/// It is large, so that programs neither wrap their lines nor page them.
+const TERMINAL_SIZE: Winsize = Winsize { ws_row: 1_000, ws_col: 200, ws_xpixel: 0, ws_ypixel: 0 };
 const JOB_VARIABLE: &str = "CODEAUTO_JOB";
 const MARK_VARIABLE: &str = "CODEAUTO_MARK";
 
@@ -38,10 +44,37 @@ pub(super) struct Family {
     job: String,
 }
 
-pub(super) fn spawn(mut command: Command) -> io::Result<(tokio::process::Child, Family)> {
+pub(super) fn spawn(mut command: Command) -> io::Result<(Child, Family)> {
+    detach(&mut command);
+    start(command)
+}
+
+/// Also returns our side of the terminal.
+pub(super) fn spawn_in_terminal(mut command: Command) -> io::Result<((Child, Family), File)> {
+    let ours = pty::openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY)?;
+    fcntl_setfd(&ours, FdFlags::CLOEXEC)?;
+    pty::grantpt(&ours)?;
+    pty::unlockpt(&ours)?;
+    tcsetwinsize(&ours, TERMINAL_SIZE)?;
+    let flags = OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC;
+    let theirs = rustix::fs::open(pty::ptsname(&ours, Vec::new())?, flags, Mode::empty())?;
+    command.stdin(theirs.try_clone()?).stdout(theirs.try_clone()?).stderr(theirs.try_clone()?);
+    let take_terminal = move || {
+        rustix::process::setsid()?;
+        Ok(rustix::process::ioctl_tiocsctty(&theirs)?)
+    };
+    // SAFETY: the closure only makes system calls, and allocates nothing.
+    #[allow(unsafe_code)]
+    unsafe {
+        command.pre_exec(take_terminal);
+    }
+    Ok((start(command)?, File::from(ours)))
+}
+
+/// `command` makes itself the leader of a group.
+fn start(mut command: Command) -> io::Result<(Child, Family)> {
     let job = format!("{}-{}", OUR_ID.get_or_init(crate::short_id), crate::short_id());
     command.env(JOB_VARIABLE, &job);
-    detach(&mut command);
     LazyLock::force(&WATCHDOG);
     let child = tokio::process::Command::from(command).spawn()?;
     let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));

@@ -22,6 +22,12 @@ pub(super) fn spawn(mut command: Command) -> io::Result<(tokio::process::Child, 
     Ok((child, Family(id)))
 }
 
+pub(super) fn spawn_in_terminal(
+    _command: Command,
+) -> io::Result<((tokio::process::Child, Family), std::fs::File)> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "on Windows a command cannot have a terminal"))
+}
+
 impl Family {
     /// Survivors show only by holding the output open.
     pub(super) fn is_alive(&self) -> bool {

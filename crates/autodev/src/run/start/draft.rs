@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use codeauto_core::internal::text::one_line;
+use codeauto_core::internal::text::{fenced, one_line};
 
 use crate::coder::{Coder, CoderReply};
 use crate::error::{Error, Result, refuse};
 use crate::plan::issue::plan_of;
 use crate::plan::{Checklist, Draft, Reading, prompt_for_questions, questions_in};
 use crate::run::context::RunContext;
+use crate::run::prompts::CONVERSATION;
 use crate::state::RunEvent;
 use crate::workspace::Workspace;
 
@@ -31,12 +32,15 @@ pub(in crate::run) async fn draft_checklist(
             spec.display()
         ));
     }
+    if !cx.config.conversation.is_empty() {
+        goal.push_str(&format!("\n\n# {CONVERSATION}\n{}", fenced(&cx.config.conversation)));
+    }
     let issue = cx.config.issue.as_ref().and_then(|it| Some((it.number, it.to_plan.as_ref()?)));
     if let Some((_, text)) = issue {
         goal.push_str(&format!("\n\n{text}"));
     }
     let mut decisions = String::new();
-    if cx.config.is_new_project && !is_approved {
+    if cx.config.is_new_project && !is_approved && cx.config.conversation.is_empty() {
         decisions = ask_what_matters(cx, &mut *model, &goal).await?;
         goal = format!("{goal}\n\n{decisions}");
     }

@@ -2,17 +2,21 @@
 
 use std::sync::Arc;
 
+use codeauto_core::internal::text::one_line;
+
 use super::selection;
 use crate::check::USUAL_TIMEOUT;
 use crate::disk;
 use crate::error::{Result, refuse};
-use crate::git::Origin;
+use crate::git::{Origin, file_name};
 use crate::options::Options;
 use crate::plan::find::{Finder, TODO_FILE};
 use crate::plan::{Checklist, Grouping, ItemId, Reading, detect, listing};
 use crate::reporter::Reporter;
 use crate::state::{RunConfig, RunLocation, RunProgress, State};
 use crate::syntax;
+
+const MAX_CONVERSATION_BYTES: usize = 24_000;
 
 pub(super) async fn new_state(
     branch: &str,
@@ -33,6 +37,7 @@ pub(super) async fn new_state(
             // They would copy the issue into the branch.
             docs: options.issue.is_none().then(|| "docs/harness".to_owned()),
             issue: options.issue.clone(),
+            conversation: end_of(options.conversation.as_deref().unwrap_or_default()).to_owned(),
             ..RunConfig::default()
         },
         location: RunLocation {
@@ -87,6 +92,41 @@ pub(super) async fn new_state(
     Ok(state)
 }
 
+fn end_of(conversation: &str) -> &str {
+    let start = conversation.len().saturating_sub(MAX_CONVERSATION_BYTES);
+    &conversation[conversation.ceil_char_boundary(start)..]
+}
+
+/// Whether the goal means the plan at `path`, which was merely found.
+async fn is_about(
+    goal: &str,
+    path: &str,
+    checklist: &Checklist,
+    options: &Options,
+    reporter: &Reporter,
+) -> Result<bool> {
+    let first = checklist.open_items().next();
+    if first.is_none() && !checklist.items.is_empty() {
+        return Ok(false);
+    }
+    if options.yes || goal.to_lowercase().contains(&file_name(path).to_lowercase()) {
+        return Ok(true);
+    }
+    let next = first.map(|item| format!(", whose next item is \"{}\"", one_line(&item.text, 80)));
+    let question = format!(
+        "The project has {path}{}.\nIs that the plan for this goal? If not, a new one is drafted. [y/n]",
+        next.unwrap_or_default()
+    );
+    match reporter.ask(question, options.is_casual()).await.map(|it| it.to_lowercase()).as_deref() {
+        Some("y" | "yes") => Ok(true),
+        Some("n" | "no") => Ok(false),
+        None if !options.is_casual() => Ok(true),
+        _ => refuse(format!(
+            "nothing was started. To work through {path}, name it in the goal. To have a new plan drafted, pass --draft (in a chat, add ; draft)."
+        )),
+    }
+}
+
 /// Leaves the checklist without items if the model is to draft some.
 async fn choose_checklist(
     state: &mut State,
@@ -101,7 +141,12 @@ async fn choose_checklist(
         return Ok(());
     }
     let workspace = finder.workspace;
-    let found = finder.best(options.prd.as_deref())?;
+    let mut found = if options.draft { None } else { finder.best(options.prd.as_deref())? };
+    if let (Some((path, checklist)), Some(goal), None) = (&found, &goal, &options.prd)
+        && !is_about(goal, path, checklist, options, reporter).await?
+    {
+        found = None;
+    }
     if found.is_none() && goal.is_none() {
         if let Some(others) = finder.name_others() {
             return refuse(others);
@@ -118,10 +163,6 @@ async fn choose_checklist(
             );
         }
     }
-    // A checklist that was merely found, and has nothing open, is not what a new goal is about.
-    let is_spent = |checklist: &Checklist| {
-        goal.is_some() && options.prd.is_none() && checklist.open_items().next().is_none()
-    };
     match found {
         Some((path, checklist)) if checklist.items.is_empty() && options.yes => {
             return refuse(format!(
@@ -129,13 +170,12 @@ async fn choose_checklist(
                 listing::text(&checklist).trim_end()
             ));
         }
-        Some((path, checklist)) if !checklist.items.is_empty() && !is_spent(&checklist) => {
+        Some((path, checklist)) if !checklist.items.is_empty() => {
             state.config.prd_path = path;
             state.plan = Arc::new(checklist);
         }
         found => {
-            state.config.spec_path =
-                found.filter(|(_, checklist)| checklist.items.is_empty()).map(|(path, _)| path);
+            state.config.spec_path = found.map(|(path, _)| path);
             // A file of the user's is never drafted into.
             let mut names =
                 [TODO_FILE.to_owned(), format!("tasks/todo-{}.md", state.location.name())]

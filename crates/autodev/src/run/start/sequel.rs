@@ -25,6 +25,7 @@ pub(super) fn is_all_there_is(state: &State, options: &Options, origin: &Origin)
         && is_same_request(state, options, origin)
         && (config.only.is_empty() || options.item.is_some())
         && options.sources.is_empty()
+        && !options.draft
         && last_commit(state, origin).as_ref() == Some(&progress.head)
         && !has_new_plan
         && is_same(&options.verify, &state.verify().cloned())

@@ -7,7 +7,7 @@ use codeauto_core::internal::text::one_line;
 use codeauto_core::internal::todos::Status;
 use unicode_width::UnicodeWidthStr;
 
-use crate::render::{Line, SPINNER, Span, style, wrap};
+use crate::render::{Line, SPINNER, Span, running_tasks, style, wrap};
 use crate::tui::app::App;
 use crate::tui::dialog::Dialog;
 
@@ -80,12 +80,11 @@ pub(super) fn footer(app: &App, width: usize) -> Line {
         (Some(Dialog::Approval(review)), _) if review.feedback.is_some() => {
             &["Enter denies", "Esc back"]
         }
-        (Some(Dialog::Approval(_)), _) => {
-            &["Enter chooses", "PgUp/PgDn scroll", "Ctrl+C interrupts"]
-        }
+        (Some(Dialog::Approval(_)), _) => &["Enter chooses", "PgUp/PgDn scroll", "Esc interrupts"],
         (Some(Dialog::Search(_)), _) => &["Esc closes", "Enter/↑ older", "↓ newer"],
         (Some(_), _) => &["Enter answers", "Esc closes"],
         (None, Some(_)) if app.goal.is_some() => &["Esc pauses"],
+        (None, Some(busy)) if busy.runs_command => &["Esc interrupts", "Ctrl+B background"],
         (None, Some(_)) => &["Esc interrupts", "Enter steers", "Ctrl+O expands"],
         (None, None) => &["F1 keys", "Shift+Tab mode", "Ctrl+O expands", "Ctrl+F searches"],
     };
@@ -94,7 +93,11 @@ pub(super) fn footer(app: &App, width: usize) -> Line {
         style::WARNING,
     );
     bar(
-        vec![(0, state), (2, scrolled)],
+        vec![
+            (0, state),
+            (2, scrolled),
+            (2, Span::new(running_tasks(&app.overview).unwrap_or_default(), style::WARNING)),
+        ],
         keys.iter()
             .zip(0..)
             .map(|(key, rank)| (1 + 2 * rank, Span::new(*key, style::FAINT)))

@@ -128,11 +128,6 @@ fn approval(review: &mut Review, draft: &str, width: usize, most_rows: usize) ->
 
 fn picker(picker: &Picker, width: usize, most_rows: usize) -> Panel {
     let panel = Panel::titled(&picker.title, style::ACCENT, width);
-    if picker.is_secret {
-        let mut masked = Draft::default();
-        masked.set(&"•".repeat(picker.filter.text().chars().count()));
-        return panel.with_field(&masked, width, 1);
-    }
     let mut panel = panel.with_field(&picker.filter, width, 1);
     panel.rows.extend(menu(
         &picker.matches(),

@@ -64,7 +64,7 @@ const WRAPPERS: &[Wrapper] = &[
     acting("unshare", &[], 0),
 ];
 
-const SHELLS: &[&str] = &["ash", "bash", "dash", "fish", "ksh", "sh", "zsh"];
+pub(super) const SHELLS: &[&str] = &["ash", "bash", "dash", "fish", "ksh", "sh", "zsh"];
 
 /// What the program `name` runs in turn; nothing if it is no wrapper.
 pub(super) fn unwrap(name: &str, arguments: &[Word]) -> Vec<Inner> {
