@@ -113,7 +113,7 @@ class Trial:
         assert self.pushed(request.branch) == theirs
         self.sh(f"git push -q --force origin {theirs}^:refs/heads/{request.branch}")
         self.autodev(0, "pr", says="is updated")
-        assert "Closes" not in request.body and request.body.index("Needs a person") < request.body.index("Add routes"), request.body
+        assert "Closes" not in request.body and request.body.index("Needs you") < request.body.index("Add routes"), request.body
         request.is_open = False
         self.autodev(2, "pr", says="was closed or merged")
 
@@ -147,7 +147,7 @@ class Trial:
         done, unchanged = forge.comments[4:]
         assert self.pushed(branch) in done.body and done.thread == 3, done
         assert "Nothing was changed" in unchanged.body and unchanged.body.endswith("says: It is for the old clients."), unchanged
-        assert "Needs a person" not in request.body and "3 of 3 items" in request.body, request.body
+        assert "Needs you" not in request.body and "3 of 3 items" in request.body, request.body
         assert self.sh(f"git rev-parse {branch}~2") == theirs and f"Closes #{issue}." in request.body
         seen = self.sh(f"git show {branch} --format=")
         assert "check.sh:1" in seen and "Rename this." in seen and "HIDDEN" not in seen

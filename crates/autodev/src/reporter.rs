@@ -79,11 +79,11 @@ impl Reporter {
             ItemState::NeedsUser { why, .. }
                 if why.is_held() || matches!(why, NeedsUser::Unreviewed(_)) =>
             {
-                self.tell(Tone::Held, format!("? held for you: {title}"));
+                self.tell(Tone::Held, format!("? needs you: {title}"));
             }
             ItemState::NeedsUser { why, .. } => {
                 let asks = why.question().map(|question| format!("\n  asks: {question}"));
-                self.tell(Tone::Bad, format!("✗ parked: {title}{}", asks.unwrap_or_default()));
+                self.tell(Tone::Bad, format!("✗ needs you: {title}{}", asks.unwrap_or_default()));
             }
             _ => {}
         }

@@ -25,6 +25,11 @@ Examples:
 Exit codes: 0 done, 1 failed, 2 usage or settings, 3 stopped by a limit,
 130 interrupted.";
 
+const FIRST_STEPS: &str = "\
+Examples:
+  codeauto 'fix the bug'   chat about this folder's project
+  codeauto autodev run     work through the checklist in PRD.md";
+
 const COMPLETION_EXAMPLES: &str = "\
 Add the line for your shell to its start-up file:
   ~/.bashrc
@@ -42,7 +47,7 @@ Examples:
 
 /// A terminal coding agent that you can leave alone overnight.
 #[derive(Parser)]
-#[command(name = "codeauto", version, after_help = EXAMPLES, args_override_self = true, max_term_width = 80)]
+#[command(name = "codeauto", version, after_help = FIRST_STEPS, after_long_help = EXAMPLES, args_override_self = true, max_term_width = 80)]
 pub struct Args {
     #[command(subcommand)]
     pub subcommand: Option<Subcommand>,
@@ -55,11 +60,18 @@ pub struct Args {
     pub print: Option<String>,
 
     /// What --print writes: text, json or stream-json
-    #[arg(long, value_enum, value_name = "FORMAT", default_value_t, requires = "print")]
+    #[arg(
+        long,
+        value_enum,
+        value_name = "FORMAT",
+        default_value_t,
+        requires = "print",
+        hide_short_help = true
+    )]
     pub output_format: OutputFormat,
 
     /// With --print, name each tool call on stderr
-    #[arg(long)]
+    #[arg(long, hide_short_help = true)]
     pub verbose: bool,
 
     /// Use the full screen
@@ -67,7 +79,7 @@ pub struct Args {
     pub tui: bool,
 
     /// Go on with a session; without an id, the newest
-    #[arg(short, long, value_name = "ID", num_args = 0..=1, default_missing_value = "")]
+    #[arg(short, long, value_name = "ID", num_args = 0..=1, default_missing_value = "", hide_short_help = true)]
     resume: Option<String>,
 
     /// Go on with the newest session
@@ -75,7 +87,7 @@ pub struct Args {
     r#continue: bool,
 
     /// Go on in a copy of a session
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", hide_short_help = true)]
     fork: Option<String>,
 
     #[command(flatten)]
@@ -84,17 +96,17 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 pub enum Subcommand {
-    /// Serve an editor, such as Zed, with the Agent Client Protocol on stdin and stdout
+    /// Serve an editor, such as Zed, with the Agent Client Protocol
     Acp,
     /// Work through a checklist: one item, verify, commit, tick
-    #[command(subcommand, after_help = crate::autodev::EXAMPLES)]
+    #[command(subcommand, after_long_help = crate::autodev::EXAMPLES)]
     Autodev(Box<crate::autodev::Command>),
-    /// Print the script that completes commands and flags in a shell
+    /// Print the script that completes commands in a shell
     #[command(after_help = COMPLETION_EXAMPLES)]
     Completions { shell: clap_complete::Shell },
-    /// Watch autodev catch a cheat in a small temporary project, offline
+    /// Watch autodev catch a cheat in a temporary project, offline
     Demo,
-    /// Check the settings, the endpoint, git, the sandbox and the MCP servers
+    /// Check the settings, the model, git, the sandbox and MCP servers
     Doctor,
     /// Make this workspace's snapshots for /undo smaller
     Gc {
@@ -121,7 +133,7 @@ pub enum Subcommand {
     /// List, add and remove skills
     #[command(subcommand, after_help = "Example:\n  codeauto skills add review ~/skills/review")]
     Skills(crate::skills::Command),
-    /// Let this project's own files change the endpoint, widen rights and start programs
+    /// Let this project's files widen rights and start programs
     Trust {
         /// Take the trust back
         #[arg(long)]
@@ -141,11 +153,17 @@ pub enum OutputFormat {
 #[derive(clap::Args)]
 pub struct AgentFlags {
     /// The workspace [default: the current folder]
-    #[arg(long, global = true, value_name = "DIR", value_parser = PathBufValueParser::new().try_map(workspace_folder))]
+    #[arg(long, global = true, value_name = "DIR", value_parser = PathBufValueParser::new().try_map(workspace_folder), hide_short_help = true)]
     cwd: Option<PathBuf>,
 
     /// anthropic, openai, openai-responses, deepseek, glm, minimax, openrouter, gemini, kimi, qwen, azure, bedrock, vertex, ollama, lmstudio or llama.cpp
-    #[arg(long, global = true, value_name = "NAME", help_heading = "Model")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAME",
+        help_heading = "Model",
+        hide_short_help = true
+    )]
     provider: Option<String>,
 
     /// The model's name at the provider, or in the setting models
@@ -153,31 +171,43 @@ pub struct AgentFlags {
     pub model: Option<String>,
 
     /// The model that takes over when the main one stays overloaded
-    #[arg(long, global = true, value_name = "NAME", help_heading = "Model")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "NAME",
+        help_heading = "Model",
+        hide_short_help = true
+    )]
     fallback_model: Option<String>,
 
     /// How much the model thinks: auto, off, low, medium, high, xhigh or max
-    #[arg(long, global = true, value_name = "LEVEL", help_heading = "Model")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "LEVEL",
+        help_heading = "Model",
+        hide_short_help = true
+    )]
     thinking: Option<String>,
 
     /// How the model gets its tools: auto, native, or text for one that has none
-    #[arg(long, global = true, value_name = "HOW", help_heading = "Model")]
+    #[arg(long, global = true, value_name = "HOW", help_heading = "Model", hide_short_help = true)]
     tool_calls: Option<String>,
 
     /// Do not send the model's earlier thinking back to it
-    #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Model")]
+    #[arg(long, global = true, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", help_heading = "Model", hide_short_help = true)]
     strip_thinking: Option<bool>,
 
     /// The longest reply, in tokens [default: the model's limit, up to 64000]
-    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Model")]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Model", hide_short_help = true)]
     max_tokens: Option<u32>,
 
     /// The model's context window, in tokens
-    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Model")]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u64).range(1..), help_heading = "Model", hide_short_help = true)]
     context_window: Option<u64>,
 
     /// The most model replies in one turn [default: 128]
-    #[arg(long, global = true, visible_alias = "max-turns", value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Model")]
+    #[arg(long, global = true, visible_alias = "max-turns", value_name = "N", value_parser = clap::value_parser!(u32).range(1..), help_heading = "Model", hide_short_help = true)]
     max_steps: Option<u32>,
 
     /// Add this to the system prompt
@@ -186,44 +216,69 @@ pub struct AgentFlags {
         global = true,
         value_name = "TEXT",
         allow_hyphen_values = true,
-        help_heading = "Model"
+        help_heading = "Model",
+        hide_short_help = true
     )]
     append_system_prompt: Option<String>,
 
     /// Use an offline stand-in that knows `list`, `read FILE`, `grep TEXT` and `run COMMAND`
-    #[arg(long, global = true, help_heading = "Model")]
+    #[arg(long, global = true, help_heading = "Model", hide_short_help = true)]
     mock: bool,
 
     /// Play the replies in a JSON file: [{"text": TEXT, "calls": [{"name": TOOL, "input": ARGUMENTS}]}]
-    #[arg(long, global = true, value_name = "FILE", help_heading = "Model")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE",
+        help_heading = "Model",
+        hide_short_help = true
+    )]
     mock_script: Option<PathBuf>,
 
     /// default, accept-edits, plan, auto or bypass
-    #[arg(long, global = true, value_name = "MODE", help_heading = "Permissions")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "MODE",
+        help_heading = "Permissions",
+        hide_short_help = true
+    )]
     permission_mode: Option<String>,
 
     /// Run without asking what matches, such as 'Bash(cargo test *)'. Repeatable
-    #[arg(long, global = true, value_name = "RULE", help_heading = "Permissions")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "RULE",
+        help_heading = "Permissions",
+        hide_short_help = true
+    )]
     allow: Vec<String>,
 
     /// Never run what matches, such as 'Edit(vendor/*)'. Repeatable
-    #[arg(long, global = true, value_name = "RULE", help_heading = "Permissions")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "RULE",
+        help_heading = "Permissions",
+        hide_short_help = true
+    )]
     deny: Vec<String>,
 
     /// As --allow, for rules with commas or spaces between them
-    #[arg(long = "allowedTools", alias = "allowed-tools", global = true, value_name = "RULES", num_args = 1.., help_heading = "Permissions")]
+    #[arg(long = "allowedTools", alias = "allowed-tools", global = true, value_name = "RULES", num_args = 1.., help_heading = "Permissions", hide_short_help = true)]
     allowed_tools: Vec<String>,
 
     /// As --deny, for such a list
-    #[arg(long = "disallowedTools", alias = "disallowed-tools", global = true, value_name = "RULES", num_args = 1.., help_heading = "Permissions")]
+    #[arg(long = "disallowedTools", alias = "disallowed-tools", global = true, value_name = "RULES", num_args = 1.., help_heading = "Permissions", hide_short_help = true)]
     disallowed_tools: Vec<String>,
 
     /// Treat another folder as a part of the workspace. Repeatable
-    #[arg(long, global = true, value_name = "DIR", value_parser = existing_folder, help_heading = "Permissions")]
+    #[arg(long, global = true, value_name = "DIR", value_parser = existing_folder, help_heading = "Permissions", hide_short_help = true)]
     add_dir: Vec<String>,
 
     /// Keep commands and the web tools off the network
-    #[arg(long, global = true, help_heading = "Permissions")]
+    #[arg(long, global = true, help_heading = "Permissions", hide_short_help = true)]
     no_network: bool,
 }
 

@@ -1,4 +1,4 @@
-//! What is made from the definition of the command line: completions, man pages and `docs/flags.md`.
+//! What is made from the definition of the command line: completions and man pages.
 
 use std::path::Path;
 
@@ -38,83 +38,29 @@ pub fn write_pages(folder: &Path) -> Result<Exit, Failure> {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
-
-    use clap::{Arg, Command, Parser};
+    use clap::{Command, Parser};
 
     use super::*;
 
-    fn row(flag: &Arg) -> Option<String> {
-        let short = flag.get_short().map(|short| format!("-{short}, ")).unwrap_or_default();
-        let names = flag.get_value_names().filter(|_| flag.get_action().takes_values());
-        let value = match (names, flag.get_num_args().is_some_and(|range| range.min_values() == 0))
-        {
-            (None, _) => String::new(),
-            (Some(names), true) if flag.is_require_equals_set() => format!("[={}]", names[0]),
-            (Some(names), true) => format!(" [{}]", names[0]),
-            (Some(names), false) => format!(" {}", names[0]),
-        };
-        Some(format!("| `{short}--{}{value}` | {} |\n", flag.get_long()?, flag.get_help()?))
-    }
-
-    /// A section for each command that has flags. A flag that several have is explained under the first,
-    /// which `seen` remembers.
-    fn sections(name: &str, command: &Command, seen: &mut Vec<(String, String)>) -> String {
-        let (mut rows, mut shared) = (String::new(), BTreeMap::<_, Vec<_>>::new());
-        for flag in command.get_arguments() {
-            let Some(row) = row(flag) else { continue };
-            match seen.iter().find(|(other, _)| *other == row) {
-                Some((_, first)) => {
-                    let flag = format!("`--{}`", flag.get_long().unwrap());
-                    shared.entry(first.clone()).or_default().push(flag);
-                }
-                None => {
-                    rows += &row;
-                    seen.push((row, name.to_owned()));
-                }
-            }
-        }
-        let mut text = String::new();
-        let arguments: String = command
-            .get_positionals()
-            .filter(|argument| argument.is_required_set())
-            .filter_map(|argument| Some(format!(" {}", argument.get_value_names()?[0])))
-            .collect();
-        if !rows.is_empty() || !shared.is_empty() {
-            text += &format!(
-                "\n## `{name}{arguments}`\n\n{}.\n",
-                command.get_about().unwrap().to_string().trim_end_matches('.')
-            );
-        }
-        if !rows.is_empty() {
-            text += &format!("\n| Flag | Meaning |\n| --- | --- |\n{rows}");
-        }
-        for (first, flags) in shared {
-            text += &format!("\nLike `{first}`, it also takes {}.\n", flags.join(", "));
-        }
-        for below in command.get_subcommands() {
-            let name = format!("{name} {}", below.get_name());
-            text += &sections(name.trim_start_matches("codeauto "), below, seen);
-        }
-        text
-    }
-
-    /// `CODEAUTO_UPDATE_DOCS=1` rewrites the page.
     #[test]
-    fn the_page_of_flags_is_true() {
-        let mut page = "# Flags\n\n`codeauto --help` lists the commands. The flags of `codeauto` itself, from `--cwd` on, work with every command.\n".to_owned();
-        page += &sections("codeauto", &Args::command(), &mut Vec::new());
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/flags.md");
-        if std::env::var_os("CODEAUTO_UPDATE_DOCS").is_some() {
-            std::fs::write(path, &page).unwrap();
+    fn every_short_help_fits_a_screen() {
+        fn check(command: &mut Command) {
+            let help = command.render_help().to_string();
+            assert!(help.lines().count() <= 40, "{help}");
+            command.get_subcommands_mut().for_each(check);
         }
-        assert_eq!(std::fs::read_to_string(path).unwrap(), page, "set CODEAUTO_UPDATE_DOCS=1");
+        let mut command = Args::command();
+        command.build();
+        check(&mut command);
     }
 
     #[test]
     fn every_example_in_the_help_and_the_manual_is_a_valid_command_line() {
         let command = Args::command();
-        let helps = command.get_subcommands().chain([&command]).filter_map(Command::get_after_help);
+        let helps = command
+            .get_subcommands()
+            .chain([&command])
+            .flat_map(|it| it.get_after_help().into_iter().chain(it.get_after_long_help()));
         let mut texts: Vec<_> = helps.map(ToString::to_string).collect();
         for (_, page) in codeauto_testkit::manual() {
             texts.extend(

@@ -194,7 +194,10 @@ impl Repl {
                 self.steering.send(line);
                 overview.tasks.end_waits();
             }
-            Action::Send(line) => self.queue.push_back(line),
+            Action::Send(line) => match overview.tasks.answer(&line) {
+                Some(Ok(text) | Err(text)) => console::print(&[Span::line(&text, style::FAINT)])?,
+                None => self.queue.push_back(line),
+            },
             Action::Escape | Action::Interrupt => cancel.cancel(),
             Action::End => {}
             Action::Background => overview.tasks.send_to_background(),

@@ -315,8 +315,9 @@ impl Agent {
         self.tools.tasks.clone()
     }
 
-    /// Ends the commands that run in the background.
+    /// Ends the commands that run in the background, and the language servers.
     pub fn end_tasks(&mut self) {
+        self.tools.language_servers.end_all();
         self.tools.tasks.end_all();
     }
 

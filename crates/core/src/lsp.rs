@@ -44,6 +44,11 @@ impl LanguageServers {
             && *self.is_any_installed.get_or_init(|| LANGUAGES.iter().any(can_serve))
     }
 
+    /// A later edit or question starts its server again.
+    pub(crate) fn end_all(&self) {
+        lock(&self.started).clear();
+    }
+
     /// The file was `before` this, and is now as on the disk.
     pub(crate) fn note_edit(&self, env: &Env, policy: &Policy, path: &Path, before: &str) {
         // Most files have no server, and a server that has died has said so.

@@ -3,7 +3,7 @@
 use std::fs::{self, File, Metadata, OpenOptions, TryLockError};
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 const MAX_LINKS: u32 = 40;
 const MAX_PATH_BYTES: usize = 4_096;
@@ -14,7 +14,17 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
     if path.as_os_str().len() > MAX_PATH_BYTES {
         return Err(io::Error::other(format!("a path may have at most {MAX_PATH_BYTES} bytes")));
     }
-    dunce::canonicalize(path).or_else(|_| resolve_by_parts(path, &mut 0))
+    canonical(path).or_else(|_| resolve_by_parts(path, &mut 0))
+}
+
+/// On Windows a long path must begin as a short one does, or it would not count as inside its folder.
+fn canonical(path: &Path) -> io::Result<PathBuf> {
+    let real = dunce::canonicalize(path)?;
+    let plain = real
+        .to_str()
+        .and_then(|text| text.strip_prefix(r"\\?\"))
+        .filter(|text| text.get(1..2) == Some(":"));
+    Ok(plain.map_or(real.clone(), PathBuf::from))
 }
 
 fn resolve_by_parts(path: &Path, links: &mut u32) -> io::Result<PathBuf> {
@@ -33,6 +43,8 @@ fn resolve_by_parts(path: &Path, links: &mut u32) -> io::Result<PathBuf> {
                 *links += 1;
                 resolve_by_parts(&resolved.join(target), links)?
             }
+            // Windows has several names for one folder, in other letter case or cut to eight letters.
+            Err(_) if cfg!(windows) && next.has_root() => canonical(&next).unwrap_or(next),
             Err(_) => next,
         };
     }
@@ -81,8 +93,26 @@ pub fn write_private(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(parent(&path))?;
     draft.write_all(bytes)?;
     draft.as_file().sync_data()?;
-    draft.persist(path)?;
-    Ok(())
+    let (_, draft) = draft.keep()?;
+    despite_readers(|| fs::rename(&draft, &path)).inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+/// On Windows, a file cannot be replaced or removed while a virus scanner or an indexer has it open.
+fn despite_readers(change: impl Fn() -> io::Result<()>) -> io::Result<()> {
+    const SHARING_VIOLATION: i32 = 32;
+    let is_in_use = |error: &io::Error| {
+        error.kind() == io::ErrorKind::PermissionDenied
+            || error.raw_os_error() == Some(SHARING_VIOLATION)
+    };
+    for _ in 0..20 {
+        match change() {
+            Err(error) if cfg!(windows) && is_in_use(&error) => {
+                std::thread::sleep(Duration::from_millis(50))
+            }
+            done => return done,
+        }
+    }
+    change()
 }
 
 /// Opens one of our own files for appending. A new one is readable by its owner alone.
@@ -99,8 +129,7 @@ pub fn changed_at(file: &fs::Metadata) -> SystemTime {
     #[cfg(unix)]
     {
         use std::os::unix::fs::MetadataExt;
-        let since_epoch =
-            std::time::Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32);
+        let since_epoch = Duration::new(file.ctime().unsigned_abs(), file.ctime_nsec() as u32);
         SystemTime::UNIX_EPOCH + since_epoch
     }
     #[cfg(not(unix))]
@@ -140,7 +169,7 @@ pub fn link(target: &Path, path: &Path) -> io::Result<()> {
 pub fn remove_all(path: &Path) -> io::Result<()> {
     let Some(metadata) = if_exists(fs::symlink_metadata(path))? else { return Ok(()) };
     if !metadata.is_dir() {
-        return fs::remove_file(path);
+        return despite_readers(|| fs::remove_file(path));
     }
     // Go and some tests leave folders that even their owner cannot write.
     #[cfg(unix)]
@@ -150,7 +179,7 @@ pub fn remove_all(path: &Path) -> io::Result<()> {
     for entry in fs::read_dir(path)? {
         remove_all(&entry?.path())?;
     }
-    fs::remove_dir(path)
+    despite_readers(|| fs::remove_dir(path))
 }
 
 /// Whether the disk that has `path` has less free than 128 MiB, and less than a twentieth of its size.

@@ -4,6 +4,7 @@
 
 pub mod awake;
 pub mod fs;
+pub mod names;
 pub mod process;
 pub mod sandbox;
 pub mod signals;

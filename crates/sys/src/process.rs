@@ -17,8 +17,8 @@ use tokio::sync::oneshot;
 
 pub use exchange::exchange;
 pub use mark::Mark;
-pub use platform::shell;
 pub(crate) use platform::shield_from_interrupts;
+pub use platform::{is_posix_shell, shell};
 pub use server::{ServerProcess, find_program};
 
 /// How long output may still arrive after the program has exited.

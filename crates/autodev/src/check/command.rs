@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use codeauto_core::CancellationToken;
 use codeauto_core::internal::shell::{Capture, Shell};
-use codeauto_sys::process::{Mark, ProcessTree};
+use codeauto_sys::process::{Mark, ProcessTree, is_posix_shell};
 use codeauto_sys::{lock, short_id};
 
 use super::environment::{Reporting, refuses_our_options};
@@ -136,7 +136,11 @@ impl Checker {
     }
 
     pub(crate) async fn has_program(&self, program: &str) -> Result<bool> {
-        let script = format!("command -v {}", shlex::try_quote(program).unwrap_or_default());
+        let script = match is_posix_shell() {
+            true => format!("command -v {}", shlex::try_quote(program).unwrap_or_default()),
+            // `help` exits 1 for a command that is built in.
+            false => format!("where \"{program}\" || (help \"{program}\" && exit 1 || exit 0)"),
+        };
         Ok(!self.run_setup(&script).await?.has_failed_by_itself())
     }
 

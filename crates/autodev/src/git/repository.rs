@@ -22,8 +22,12 @@ const REMEMBERED_DIFFERENCES: usize = 4;
 
 /// No hook runs: they are for commits. `core.safecrlf` refuses to stage a file whose line ends git
 /// would convert.
-const SETTINGS: [&str; 3] =
-    ["core.hooksPath=/dev/null", "core.quotePath=false", "core.safecrlf=false"];
+const SETTINGS: [&str; 4] = [
+    "core.hooksPath=/dev/null",
+    "core.longpaths=true",
+    "core.quotePath=false",
+    "core.safecrlf=false",
+];
 
 #[derive(Clone)]
 pub(crate) struct Git {

@@ -5,6 +5,8 @@ mod setup;
 
 use std::path::{Component, Path};
 
+use codeauto_sys::names::PYTHON;
+
 use self::project::Project;
 pub(crate) use self::project::VIRTUAL_ENVIRONMENTS;
 pub(crate) use self::setup::{has_managed_environment, repeated_setup, setup};
@@ -90,7 +92,7 @@ fn vitest(project: &Project<'_>) -> String {
 /// An application often has only its requirements, or nothing but its tests.
 fn python_without_manifest(project: &Project<'_>) -> Option<String> {
     if project.text("manage.py").contains("django") {
-        return Some("python3 manage.py test".to_owned());
+        return Some(format!("{PYTHON} manage.py test"));
     }
     let tests = project.tests(|name| name.starts_with("test_") && name.ends_with(".py"));
     let (folder, _) = tests.first()?;
@@ -98,9 +100,9 @@ fn python_without_manifest(project: &Project<'_>) -> Option<String> {
         own == folder && text.contains("TestCase") && !text.contains("pytest")
     };
     Some(match tests.iter().all(needs_no_runner) {
-        true => format!("python3 -m unittest discover -v -s {folder}"),
+        true => format!("{PYTHON} -m unittest discover -v -s {folder}"),
         // Unlike `pytest`, this finds the modules beside the tests' folder.
-        false => "python3 -m pytest".to_owned(),
+        false => format!("{PYTHON} -m pytest"),
     })
 }
 

@@ -14,7 +14,7 @@ const END: &str = "<!-- autodev:end -->";
 pub(crate) fn sections(view: &RunView, obstacle: Option<&str>) -> [(&'static str, String); 3] {
     let bullet =
         |row: &ItemRow, detail: &str| format!("- {}: {}\n", escape(&row.text), escape(detail));
-    let tasks: String = view.items.iter().map(|row| bullet(row, &row.standing())).collect();
+    let tasks: String = view.items.iter().map(|row| bullet(row, &row.status.to_string())).collect();
 
     let verify = view
         .verify_command

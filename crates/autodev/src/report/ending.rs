@@ -10,9 +10,13 @@ use super::row::ItemRow;
 use super::view::RunView;
 use super::{NAMES_NO_TESTS, advice, markdown, text, time};
 use crate::error::Result;
-use crate::git::kept_refs_of;
+use crate::git::{CommitId, kept_refs_of};
 use crate::plan::listing;
+use crate::state::checks::When;
 use crate::state::{ProviderWait, Runs, State, Status};
+
+/// More would push what needs the user off the screen.
+const MAX_IDLE_CHECKS_SHOWN: usize = 3;
 
 /// The view, with advice that depends on the files as they are now.
 #[derive(Debug, Serialize)]
@@ -22,6 +26,9 @@ pub struct Report {
     /// The workspace that has the result, unless it has been removed.
     #[serde(skip)]
     checkout: Option<PathBuf>,
+    /// The commit that the user's uncommitted changes became.
+    #[serde(skip)]
+    users_commit: Option<CommitId>,
     #[serde(skip)]
     set_aside: Vec<PathBuf>,
     /// What the names of the run's refs begin with, if it has any.
@@ -64,6 +71,7 @@ impl Report {
         Ok(Self {
             view: view_of(state, runs)?,
             checkout: state.location.worktree.clone().filter(|worktree| worktree.exists()),
+            users_commit: state.progress.users_commit.clone(),
             set_aside,
             kept: has_refs.then_some(prefix),
             ticked_copy: lacks_ticks.then_some(ticked_copy),
@@ -168,7 +176,15 @@ impl Display for Report {
         }
         if !view.checks.is_empty() {
             writeln!(f, "\nThe project's other checks:")?;
-            view.checks.iter().try_for_each(|check| writeln!(f, "  {check}"))?;
+            let (idle, running): (Vec<_>, Vec<_>) =
+                view.checks.iter().partition(|check| matches!(check.when, When::Never(_)));
+            running.iter().try_for_each(|check| writeln!(f, "  {check}"))?;
+            if idle.len() <= MAX_IDLE_CHECKS_SHOWN {
+                idle.iter().try_for_each(|check| writeln!(f, "  {check}"))?;
+            } else {
+                let command = format!("codeauto autodev report{} --json", view.selector);
+                writeln!(f, "  {} do not run. To see which and why: {command}", idle.len())?;
+            }
         }
         if view.items.iter().any(|row| !row.walks.is_empty()) {
             writeln!(
@@ -193,6 +209,9 @@ impl Display for Report {
         writeln!(f)?;
         if let Some(copy) = &self.ticked_copy {
             writeln!(f, "Git ignores the checklist, so its ticks are only in {}", copy.display())?;
+        }
+        if let Some(commit) = &self.users_commit {
+            writeln!(f, "Your uncommitted changes became the branch's first commit, {commit:.7}.")?;
         }
         if let Some(checkout) = &self.checkout {
             writeln!(f, "The checkout is {}", checkout.display())?;

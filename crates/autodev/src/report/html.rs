@@ -68,16 +68,14 @@ pub(crate) fn page(run: &Run, view: &RunView, git: &Git) -> Result<String> {
 
 fn overview(view: &RunView) -> Markup {
     let graded = |grade| view.items.iter().filter(|row| row.evidence == Some(grade)).count();
-    let held = view.items.iter().filter(|row| row.held.is_some()).count();
-    let parked = view.items.iter().filter(|row| row.status == Standing::Parked).count() - held;
+    let waiting = view.items.iter().filter(|row| row.status == Standing::Parked).count();
     html! {
         h1 { "autodev " (view.status) ": " (view.done) " of " (count(view.total, "item")) " done" }
         p {
             @for grade in [Evidence::Confirmed, Evidence::Proven, Evidence::Checked, Evidence::Unverified] {
                 @if graded(grade) > 0 { span.badge.(grade) { (graded(grade)) " " (grade) } " " }
             }
-            @if held > 0 { span.badge.held { (held) " held" } " " }
-            @if parked > 0 { span.badge.parked { (parked) " parked" } }
+            @if waiting > 0 { span.badge.needs { "needs you: " (waiting) } }
         }
         @if let Some(sentence) = view.unchecked() { p { strong { (sentence) } } }
         dl {
@@ -113,12 +111,17 @@ fn timeline(view: &RunView) -> Markup {
             @for (row, start, end) in spans {
                 a href={ "#item-" (row.id) } { (row.text) }
                 .track {
-                    .bar.(row.grade()) style=(format!("margin-left:{:.2}%;width:{:.2}%", percent(first, start), percent(start, end))) {}
+                    .bar.(colour(row)) style=(format!("margin-left:{:.2}%;width:{:.2}%", percent(first, start), percent(start, end))) {}
                 }
                 span.dim { (time(seconds(start, end))) }
             }
         }
     }
+}
+
+/// The class in `page.css`.
+fn colour(row: &ItemRow) -> String {
+    if row.status == Standing::Parked { "needs".to_owned() } else { row.grade() }
 }
 
 fn section(
@@ -136,7 +139,7 @@ fn section(
     };
     html! {
         section id={ "item-" (row.id) } {
-            h3 { span.badge.(row.grade()) { (row.grade()) } " " (row.number) ". " (row.text) }
+            h3 { span.badge.(colour(row)) { (row.grade()) } " " (row.number) ". " (row.text) }
             p.dim { (row.facts().join(" · ")) @if let Some(stat) = &row.stat { " · " (stat) } }
             @for comment in row.comments().iter().map(ToString::to_string) {
                 @if comment.contains('\n') { pre { (comment) } } @else { p { (comment) } }

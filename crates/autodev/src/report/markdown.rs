@@ -14,7 +14,7 @@ pub(crate) fn request_body(view: &RunView) -> String {
         groups(view).into_iter().partition(|(_, rows)| rows.iter().all(|row| row.needs_person()));
     let [for_person, rest @ ..] = view.rest_of_plan();
     let mut text = String::new();
-    text.extend(needing.iter().map(|(_, rows)| items("Needs a person", rows)));
+    text.extend(needing.iter().map(|(_, rows)| items("Needs you", rows)));
     text.push_str(&remarks(for_person));
     if !text.is_empty() {
         text.push_str("\n## Summary\n\n");

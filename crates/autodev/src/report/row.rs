@@ -77,6 +77,7 @@ pub struct ItemRow {
 pub enum Standing {
     #[default]
     Open,
+    #[strum(to_string = "needs you")]
     Parked,
     Done,
 }
@@ -270,12 +271,7 @@ impl ItemRow {
 
     /// Its evidence, or else its standing.
     pub(super) fn grade(&self) -> String {
-        self.evidence.map_or(self.standing(), |evidence| evidence.to_string())
-    }
-
-    /// As people read it.
-    pub(super) fn standing(&self) -> String {
-        if self.held.is_some() { "held".to_owned() } else { self.status.to_string() }
+        self.evidence.map_or(self.status.to_string(), |evidence| evidence.to_string())
     }
 
     /// All that there is to say of it.

@@ -4,7 +4,7 @@ use super::row::{ItemRow, Standing};
 use super::view::RunView;
 use crate::plan::Evidence;
 
-const INDENT: &str = "             ";
+const INDENT: &str = "                ";
 
 /// The rows under each heading that has any.
 pub(super) fn groups(view: &RunView) -> Vec<(&'static str, Vec<&ItemRow>)> {
@@ -39,5 +39,5 @@ pub(crate) fn item(view: &RunView, row: &ItemRow) -> String {
     lines.extend(row.held.iter().flat_map(|held| &held.edits).map(ToString::to_string));
     lines.extend(row.commands(&view.selector));
     let details: String = lines.iter().map(|line| textwrap::indent(line, INDENT) + "\n").collect();
-    format!("{:>3}  {:6}  {}\n{details}", row.number, row.standing(), row.text)
+    format!("{:>3}  {:9}  {}\n{details}", row.number, row.status.to_string(), row.text)
 }

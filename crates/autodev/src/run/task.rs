@@ -252,7 +252,7 @@ impl<'a> Task<'a> {
     /// Gives the item up for this run, and keeps the attempt on a ref.
     pub(super) fn park(&self, why: NeedsUser) -> Result<()> {
         let Self { cx, item, .. } = self;
-        let title = format!("Parked: {}", item.text);
+        let title = format!("Needs you: {}", item.text);
         let kept_at = cx.keep(&self.state, [&self.base, &self.attempt], &title)?;
         let attempt = kept_at.or(self.earlier.commit.clone());
         let diff = match attempt.as_ref().and_then(|kept_at| cx.repo().find(kept_at)) {

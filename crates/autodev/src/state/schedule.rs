@@ -75,7 +75,7 @@ pub(crate) fn reason_to_give_up(state: &State) -> Option<String> {
     } else if state.is_red() && state.state_of(&Item::repair().id).need().is_some() {
         "verify is red, and could not be made green"
     } else if failures >= MAX_FAILURES_IN_A_ROW && state.config.sources.is_empty() {
-        "three items in a row were parked"
+        "three items in a row have failed"
     } else {
         return None;
     };
@@ -120,17 +120,14 @@ pub(crate) fn new_work(state: &State) -> Next {
             return within_limit(state, Item::clone(item));
         }
     }
-    let is_held = |item: &&Item| state.state_of(&item.id).need().is_some_and(NeedsUser::is_held);
     let reason = if state.is_red() && (is_any_ready || open.is_empty()) {
         return within_limit(state, Item::repair());
     } else if !state.progress.focus.is_empty() && !open.is_empty() {
         "that was all that you asked for, and other items are open"
     } else if open.is_empty() {
         return Next::Finish;
-    } else if open.iter().any(is_held) {
-        "what is left is held for you or parked, or waits for such an item"
     } else {
-        "what is left is parked, or waits for a parked item"
+        "what is left needs you, or waits for an item that does"
     };
     Next::Stop(reason.to_owned())
 }

@@ -85,11 +85,11 @@ fn what_comes_next_follows_from_what_has_happened() {
         (&[], "work a"),
         (&["land a"], "work b"),
         (&["fail a"], "work c"),
-        (&["ask a", "land c"], "what is left is parked, or waits for a parked item"),
+        (&["ask a", "land c"], "what is left needs you, or waits for an item that does"),
         (&["queue c"], "land c"),
         (&["queue b"], "work a"),
         (&["land a", "land b", "land c"], "finish"),
-        (&["fail a", "fail b", "fail c"], "three items in a row were parked"),
+        (&["fail a", "fail b", "fail c"], "three items in a row have failed"),
         (&["attempt a", "attempt a", "attempt a"], "the limit of 3 iterations is reached"),
     ];
     for (steps, expected) in rows {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use codeauto_core::internal::is_secret;
 use codeauto_core::internal::seal::Needs;
 use codeauto_core::internal::shell::simple_commands;
+use codeauto_sys::names::PYTHON_PROGRAMS;
 
 use super::python::Environment;
 use crate::git::{RunRepo, names};
@@ -43,7 +44,7 @@ pub(crate) fn of_project(
     };
     if let Some(Environment { users, .. }) = environment.filter(|it| !is_committed(&it.users)) {
         needs.readable.push(users.clone());
-        needs.programs.push(users.join("bin"));
+        needs.programs.push(users.join(PYTHON_PROGRAMS));
     }
     let above = origin.root().parent().unwrap_or(origin.root());
     needs

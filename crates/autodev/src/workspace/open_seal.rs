@@ -13,6 +13,8 @@ const FILE: &str = "accepted-sandbox.json";
 const HOW_TO_CLOSE: &str = if cfg!(target_os = "linux") {
     "To close that, install bubblewrap. On Ubuntu 24.04, also copy /usr/share/apparmor/extra-profiles/bwrap-userns-restrict \
      (package apparmor-profiles) to /etc/apparmor.d, and load it with apparmor_parser -r. A container has to allow user namespaces."
+} else if cfg!(windows) {
+    "Windows has no sandbox for it. To close that, run codeauto in WSL 2, with bubblewrap."
 } else {
     "To close that, run codeauto in a Linux machine that has bubblewrap."
 };

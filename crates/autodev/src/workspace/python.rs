@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use codeauto_sys::names::PYTHON_PROGRAMS;
+
 use super::kinds::is_environment;
 use crate::disk;
 use crate::error::Result;
@@ -47,13 +49,15 @@ impl Environment {
     /// packages. A link would not do: an install would then change the user's environment.
     pub(super) fn lend(&self, users_root: &Path, root: &Path, sources: &[PathBuf]) -> Result<()> {
         let own = root.join(&self.place);
-        if disk::is_blocked(root, &own.join("bin")) {
+        if disk::is_blocked(root, &own.join(PYTHON_PROGRAMS)) {
             return Ok(());
         }
         disk::write(&own.join(".gitignore"), b"*\n")?;
         disk::copy(&self.users.join("pyvenv.cfg"), &own.join("pyvenv.cfg"))?;
-        for program in disk::entries(&self.users.join("bin"))?.iter().filter(|it| !it.is_dir()) {
-            let copy = own.join("bin").join(program.file_name().unwrap_or_default());
+        for program in
+            disk::entries(&self.users.join(PYTHON_PROGRAMS))?.iter().filter(|it| !it.is_dir())
+        {
+            let copy = own.join(PYTHON_PROGRAMS).join(program.file_name().unwrap_or_default());
             disk::copy(program, &copy)?;
             // A script names its interpreter by the whole path.
             if !copy.is_symlink()
@@ -120,7 +124,9 @@ pub(super) fn find_in(root: &Path, folder: &str) -> Option<String> {
 }
 
 pub(super) fn site_packages(environment: &Path) -> Result<Vec<PathBuf>> {
-    let versions = disk::entries(&environment.join("lib"))?;
+    let mut versions = disk::entries(&environment.join("lib"))?;
+    // Windows has no folder for the version.
+    versions.push(environment.join("Lib"));
     Ok(versions.iter().map(|it| it.join("site-packages")).filter(|it| it.is_dir()).collect())
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use codeauto_core::internal::host::Host;
+use codeauto_sys::names::PYTHON_PROGRAMS;
 use codeauto_sys::process::{find_program, output_with_input};
 
 use super::python;
@@ -30,7 +31,7 @@ pub(super) fn of_workspace(
         let old = Vec::from_iter(host.variable(name).into_iter().flat_map(std::env::split_paths));
         let mut new = Vec::new();
         if name == "PATH" {
-            new.extend(environment.iter().map(|environment| environment.join("bin")));
+            new.extend(environment.iter().map(|environment| environment.join(PYTHON_PROGRAMS)));
         } else if name == "PYTHONPATH" {
             // An editable install points at the user's sources, but `PYTHONPATH` comes before it.
             new.extend_from_slice(python_sources);

@@ -19,12 +19,16 @@ Examples:
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Start a run, or go on with the unfinished one. The permission mode is auto unless you say otherwise
-    #[command(after_help = EXAMPLES)]
+    /// Start a run, or go on with the unfinished one
+    ///
+    /// The permission mode is auto unless you say otherwise.
+    #[command(after_long_help = EXAMPLES)]
     Run(Run),
-    /// Try the plan, the setup, verify, the hooks, signing and the sandbox as run would, without a model
+    /// Find out whether a run could work, without a model
+    ///
+    /// It tries the plan, the setup, verify, the hooks, signing and the sandbox as run would.
     Check(Run),
-    /// Show the checklist's items as they are understood, without a model. With --goal, have a model draft it first
+    /// Show how the checklist is understood, or have one drafted
     Plan {
         /// What the plan is to achieve
         #[arg(long, value_name = "TEXT", conflicts_with = "prd")]
@@ -55,7 +59,7 @@ pub enum Command {
     },
     /// Show what needs you, what is proven, and what is only checked
     Report(Report),
-    /// Push the run's last verified commit, and open a draft pull request or update the one that is there
+    /// Push what is verified, and open or update a draft pull request
     Pr {
         /// Then make items of its failed jobs and its review comments, until it is green
         #[arg(long)]
@@ -72,7 +76,7 @@ pub enum Command {
     Review(WhichRun),
     /// Show an item with its change
     Show(Named),
-    /// Land a held item as it is, if its checks pass today, or tick what only a person can
+    /// Land an item's attempt if its checks pass, or tick your own step
     Accept(Named),
     /// Have the model try an item again
     Retry {
@@ -107,9 +111,9 @@ pub enum Command {
     Drop(Named),
     /// Take back an item's commit, and clear its box
     Revert(Named),
-    /// Judge any branch from git alone: its ticks, what it does to the tests, and what is proven
+    /// Judge any branch's ticks and tests, from git alone
     Audit(Audit),
-    /// Land the items of other branches on a new one, verifying the combined tree before each tick
+    /// Land the items of other branches on a new one, verifying each
     Integrate(Integrate),
     /// Stop the run so that it can be resumed
     Pause {
@@ -126,7 +130,7 @@ pub enum Command {
         #[command(flatten)]
         run: WhichRun,
     },
-    /// List the workspaces, attempts, set-aside files and undo snapshots that are left over
+    /// List the workspaces, attempts and snapshots that are left over
     Gc {
         /// Remove them
         #[arg(long)]
@@ -172,34 +176,40 @@ pub struct Report {
 #[derive(Args)]
 pub struct Run {
     /// The checklist [default: PRD.md or tasks/todo.md]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "The work")]
     prd: Option<String>,
     /// What an item is: headings or boxes [default: a heading that names a task or story, else a box]
-    #[arg(long, value_name = "KIND", value_parser = parse_grouping)]
+    #[arg(long, value_name = "KIND", value_parser = parse_grouping, hide_short_help = true, help_heading = "The work")]
     items: Option<Grouping>,
     /// What the work is for. Without a checklist, the model drafts one from it. An empty folder becomes a repository
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", help_heading = "The work")]
     goal: Option<String>,
     /// Have a checklist drafted for the goal, even if the project has one
-    #[arg(long, requires = "goal", conflicts_with = "prd")]
+    #[arg(
+        long,
+        requires = "goal",
+        conflicts_with = "prd",
+        hide_short_help = true,
+        help_heading = "The work"
+    )]
     draft: bool,
     /// Take the work from this issue on GitHub or GitLab. With --prd, the branch keeps the plan in that file
-    #[arg(long, value_name = "NUMBER_OR_URL", conflicts_with_all = ["items", "goal"])]
+    #[arg(long, value_name = "NUMBER_OR_URL", conflicts_with_all = ["items", "goal"], help_heading = "The work")]
     pub(super) issue: Option<String>,
     /// Do each open issue that has this label, in a run of its own. With --issue, only that one
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["prd", "items", "goal", "item", "json"])]
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["prd", "items", "goal", "item", "json"], hide_short_help = true, help_heading = "The work")]
     pub(super) label: Option<String>,
     /// At the end, push what is verified and open a draft pull request
-    #[arg(long)]
+    #[arg(long, help_heading = "The result")]
     pub(super) pr: bool,
     /// continue the unfinished run, or reset: start a new one and keep the old branch
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_enum, default_value_t, hide_short_help = true, help_heading = "The work")]
     mode: StartMode,
     /// Leave this checkout on its branch when the run ends
-    #[arg(long)]
+    #[arg(long, hide_short_help = true, help_heading = "The result")]
     worktree: bool,
     /// Do only the item with this id, and write no docs
-    #[arg(long, value_name = "ID")]
+    #[arg(long, value_name = "ID", hide_short_help = true, help_heading = "The work")]
     item: Option<String>,
     #[command(flatten)]
     pub(super) common: Common,
@@ -210,20 +220,20 @@ pub struct Integrate {
     /// Branches that runs have made, such as origin/items/login
     #[arg(required = true, value_name = "BRANCH")]
     branches: Vec<String>,
-    /// Park an item that cannot land, and do not have the model redo it
-    #[arg(long)]
+    /// Leave an item that cannot land to you, and do not have the model redo it
+    #[arg(long, hide_short_help = true)]
     no_redo: bool,
     /// The checklist [default: PRD.md or tasks/todo.md]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", help_heading = "The work")]
     prd: Option<String>,
     /// What an item is: headings or boxes [default: a heading that names a task or story, else a box]
-    #[arg(long, value_name = "KIND", value_parser = parse_grouping)]
+    #[arg(long, value_name = "KIND", value_parser = parse_grouping, hide_short_help = true, help_heading = "The work")]
     items: Option<Grouping>,
     /// continue the unfinished run, or reset: start a new one and keep the old branch
-    #[arg(long, value_enum, default_value_t)]
+    #[arg(long, value_enum, default_value_t, hide_short_help = true, help_heading = "The work")]
     mode: StartMode,
     /// Leave this checkout on its branch when the run ends
-    #[arg(long)]
+    #[arg(long, hide_short_help = true, help_heading = "The result")]
     worktree: bool,
     #[command(flatten)]
     pub(super) common: Common,
@@ -281,73 +291,73 @@ enum StartMode {
 #[derive(Args)]
 pub struct Common {
     /// A condition that a fresh context must find true before the run is completed
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", hide_short_help = true, help_heading = "The work")]
     done_when: Option<String>,
     /// The files that items may change. Repeatable
-    #[arg(long, value_name = "GLOB")]
+    #[arg(long, value_name = "GLOB", hide_short_help = true, help_heading = "The work")]
     scope: Vec<String>,
     /// The command that must exit 0 before each commit [default: detected]
-    #[arg(long, value_name = "CMD")]
+    #[arg(long, value_name = "CMD", help_heading = "Checks")]
     verify: Option<String>,
     /// How long one check may take [default: 30m]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, hide_short_help = true, help_heading = "Checks")]
     verify_timeout: Option<Duration>,
     /// Let every item change existing tests
-    #[arg(long)]
+    #[arg(long, hide_short_help = true, help_heading = "Checks")]
     tests_may_change: bool,
     /// Go on beside the tests that fail before the run
-    #[arg(long)]
+    #[arg(long, hide_short_help = true, help_heading = "Checks")]
     allow_known_failures: bool,
     /// The JUnit XML files that the checks write, for a test runner that autodev does not know
-    #[arg(long, value_name = "GLOB", value_parser = parse_report_glob)]
+    #[arg(long, value_name = "GLOB", value_parser = parse_report_glob, hide_short_help = true, help_heading = "Checks")]
     test_report: Option<String>,
     /// Have a fresh context write tests from each item's text, which the coder has to pass unseen [default: the run's model]
-    #[arg(long, value_name = "MODEL", num_args = 0..=1, default_missing_value = "")]
+    #[arg(long, value_name = "MODEL", num_args = 0..=1, default_missing_value = "", hide_short_help = true, help_heading = "Checks")]
     acceptance: Option<String>,
     /// Send weaker evidence back to the model: checked, proven or confirmed
-    #[arg(long, value_name = "EVIDENCE", value_parser = parse_evidence)]
+    #[arg(long, value_name = "EVIDENCE", value_parser = parse_evidence, hide_short_help = true, help_heading = "Checks")]
     require: Option<Evidence>,
     /// Skip the extra runs of the checks that prove an item. Items are then only checked
-    #[arg(long)]
+    #[arg(long, hide_short_help = true, help_heading = "Checks")]
     no_prove: bool,
     /// The model that reviews each item, in a fresh, read-only context [default: the run's model]
-    #[arg(long, value_name = "MODEL", num_args = 0..=1, default_missing_value = "")]
+    #[arg(long, value_name = "MODEL", num_args = 0..=1, default_missing_value = "", hide_short_help = true, help_heading = "Checks")]
     review: Option<String>,
     /// Tick items that no reviewer has seen. The report and the commits say so
-    #[arg(long, conflicts_with = "review")]
+    #[arg(long, conflicts_with = "review", hide_short_help = true, help_heading = "Checks")]
     no_review: bool,
     /// Who writes the code: claude, codex, gemini, opencode, acp:COMMAND or cmd:COMMAND [default: codeauto]
-    #[arg(long, value_name = "CODER")]
+    #[arg(long, value_name = "CODER", help_heading = "Coders")]
     coder: Option<String>,
     /// How long one turn of an outside coder may take [default: 1h]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, hide_short_help = true, help_heading = "Coders")]
     coder_timeout: Option<Duration>,
     /// The models that try each item in turn, with their attempts, such as cheap:2,strong
-    #[arg(long, value_name = "MODELS")]
+    #[arg(long, value_name = "MODELS", hide_short_help = true, help_heading = "Coders")]
     ladder: Option<Ladder>,
     /// How many items to work on at once, each in a workspace of its own
-    #[arg(long, value_name = "N", value_parser = parse_workers)]
+    #[arg(long, value_name = "N", value_parser = parse_workers, help_heading = "Coders")]
     parallel: Option<usize>,
-    /// Gets a JSON event on its stdin when an item is parked and when the run ends
-    #[arg(long, value_name = "CMD")]
+    /// Gets a JSON event on its stdin when an item needs you and when the run ends
+    #[arg(long, value_name = "CMD", hide_short_help = true, help_heading = "The result")]
     notify: Option<String>,
     /// What to do when an item fails twice: skip or stop [default: skip]
-    #[arg(long, value_name = "ACTION")]
+    #[arg(long, value_name = "ACTION", hide_short_help = true, help_heading = "Coders")]
     on_failure: Option<OnFailure>,
     /// Installs the dependencies in a workspace [default: detected]
-    #[arg(long, value_name = "CMD")]
+    #[arg(long, value_name = "CMD", hide_short_help = true, help_heading = "Checks")]
     setup: Option<String>,
     /// The commits' subjects: autodev, conventional, or a line such as 'ABC-1 {title}' [default: the first of those two that the commit-msg hook takes]
-    #[arg(long, value_name = "FORMAT")]
+    #[arg(long, value_name = "FORMAT", hide_short_help = true, help_heading = "The result")]
     commit_format: Option<String>,
     /// Where TASKS.md, VALIDATION.md and RISKS.md go [default: docs/harness]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "DIR", hide_short_help = true, help_heading = "The result")]
     docs: Option<String>,
     /// Write no docs
-    #[arg(long, conflicts_with = "docs")]
+    #[arg(long, conflicts_with = "docs", hide_short_help = true, help_heading = "The result")]
     no_docs: bool,
-    /// Answers the question of a parked item. Repeatable, in the report's order
-    #[arg(long, value_name = "TEXT")]
+    /// Answers an item's question. Repeatable, in the report's order
+    #[arg(long, value_name = "TEXT", hide_short_help = true, help_heading = "The work")]
     answer: Vec<String>,
     /// Ask nothing
     #[arg(long, short)]
@@ -356,10 +366,10 @@ pub struct Common {
     #[arg(long)]
     pub(super) json: bool,
     /// How many items to try [default: 100]
-    #[arg(long, value_name = "N", help_heading = "Limits")]
+    #[arg(long, value_name = "N", help_heading = "Limits", hide_short_help = true)]
     max_iterations: Option<u32>,
     /// Input and output tokens, over the whole run
-    #[arg(long, value_name = "N", help_heading = "Limits")]
+    #[arg(long, value_name = "N", help_heading = "Limits", hide_short_help = true)]
     budget_tokens: Option<u64>,
     /// US dollars, over the whole run
     #[arg(long, value_name = "USD", value_parser = parse_dollars, help_heading = "Limits")]

@@ -244,6 +244,9 @@ impl App {
                 self.steering.send(line);
                 self.overview.tasks.end_waits();
             }
+            Some(_) if let Some(Ok(text) | Err(text)) = self.overview.tasks.answer(&line) => {
+                self.show_remark(&text, style::FAINT);
+            }
             _ => self.queue.push_back(line),
         }
     }

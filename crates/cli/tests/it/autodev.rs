@@ -116,6 +116,17 @@ fn report(project: &Project) -> Value {
     serde_json::from_str(&project.run(&["autodev", "report", "--json"]).succeeded()).unwrap()
 }
 
+/// A line for each item, such as "held: one". People read "needs you" for both held and parked.
+fn standings(project: &Project) -> String {
+    let mut lines = String::new();
+    for item in report(project)["items"].as_array().unwrap() {
+        let is_held = item["held"].is_object();
+        let standing = if is_held { "held" } else { item["status"].as_str().unwrap() };
+        lines.push_str(&format!("{standing}: {}\n", item["text"].as_str().unwrap()));
+    }
+    lines
+}
+
 fn run(project: &Project, flags: &[&str]) -> Output {
     project.run(&[RUN, flags].concat())
 }

@@ -134,6 +134,8 @@ fn a_notebook_is_read_and_edited_as_cells_and_its_other_bytes_stay() {
     assert_has(&missing, &["no cell 9. It has 3 cells."]);
     let after = project.read("a.ipynb");
     assert_has(&after, &["1e-05"]);
+    let lines = Vec::from_iter(after.lines().map(str::trim));
+    assert!(lines.contains(&r#""show(x)""#) && lines.contains(&r#""import re""#), "{after}");
     assert_lacks(&after.replace("\r\n", ""), &["\n", "gone"]);
     let after = &serde_json::from_str::<Value>(&after).unwrap()["cells"];
     assert_eq!(after[0]["source"], json!(["import os\n", "import re"]));

@@ -73,7 +73,7 @@ fn an_approved_plan_becomes_a_goal_whose_items_are_decided_in_the_chat() {
     }
 
     terminal.press("报告说了什么？\r").wait_for("说了什么？\n用一个缓存").wait_for_prompt(">");
-    assert_has(&server.last_request().text(), &["多久？"]);
+    assert_has(&server.last_request().text(), &["多久？", "became the branch's first commit"]);
     terminal.press("/goal answer 2 一小时\r").wait_for("autodev completed").wait_for_prompt(">");
     assert_eq!(project.read("a"), "mine\nwork\nwork\n");
     assert_eq!(project.sh("git status --porcelain; cat PRD.md"), "?? .env\n- [ ] 无关的工作");

@@ -157,3 +157,19 @@ fn in_the_full_screen_words_end_a_wait_and_the_footer_counts_what_runs() {
     assert_snapshot!("background_in_tui", steady(&project, screen.split_once('\n').unwrap().1));
     assert_lacks(&server.last_request().last_result(), &["completed"]);
 }
+
+#[test]
+fn a_task_can_be_listed_and_ended_during_a_turn() {
+    let mut project = project();
+    let server = project.serve([
+        call("run_command", json!({"command": "sleep 600", "background": true})),
+        shell(&format!("echo waiting; {UNTIL_GO}")),
+        say("It was ended."),
+    ]);
+    let terminal = Terminal::start(&project.command(&["--permission-mode=bypass", "go"]), 40, 80);
+    terminal.wait_for("  waiting").press("/tasks list\r").wait_for("running: sleep 600");
+    terminal.press("/tasks stop\r").wait_for("cancelled");
+    assert_eq!(server.request_count(), 2);
+    project.write("go", "");
+    terminal.wait_for("It was ended.");
+}

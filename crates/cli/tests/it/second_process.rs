@@ -225,7 +225,7 @@ fn no_file_of_an_item_is_dropped_in_silence() {
     ]);
     let output = project.run(RUN).exited(3);
     assert_eq!(committed(&project), "PRD.md report.txt");
-    assert_has(&output.stdout, &["parked  two", "Git ignores lib/new.py"]);
+    assert_has(&output.stdout, &["needs you  two", "Git ignores lib/new.py"]);
 }
 
 const CHAT: &[&str] = &["--permission-mode=bypass"];

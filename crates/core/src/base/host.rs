@@ -8,6 +8,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use codeauto_sys::fs::resolve;
+use codeauto_sys::names;
 
 pub(crate) use self::checkout::{checkout_of, git_folders, main_checkout};
 pub(crate) use self::unlisted::refuse_links;
@@ -41,7 +42,9 @@ impl Host {
         workspace: &Path,
         variables: impl IntoIterator<Item = (OsString, OsString)>,
     ) -> Result<Self, Error> {
-        let variables: BTreeMap<_, _> = variables.into_iter().collect();
+        let variables = BTreeMap::from_iter(
+            variables.into_iter().map(|(name, value)| (names::variable(&name), value)),
+        );
         let real = |path: &Path| {
             std::path::absolute(path)
                 .and_then(|path| resolve(&path))
@@ -79,7 +82,7 @@ impl Host {
 
     /// A variable's value. A blank one counts as unset.
     pub fn variable(&self, name: &str) -> Option<&str> {
-        let value = self.variables.get(&OsString::from(name))?.to_str()?.trim();
+        let value = self.variables.get(&names::variable(name.as_ref()))?.to_str()?.trim();
         (!value.is_empty()).then_some(value)
     }
 

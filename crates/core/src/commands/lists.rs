@@ -45,13 +45,8 @@ pub(super) fn tasks(agent: &mut Agent, arguments: &str) -> Result<String, Error>
     let tasks = &agent.tools.tasks;
     let (verb, id) = verb_and_rest(arguments);
     let shown = match verb.as_str() {
-        "" | "list" => Ok(tasks.listing()),
         "show" => tasks.with(id, |task| format!("{}\n{}", task.summary(), task.output.text())),
-        "stop" | "kill" | "cancel" => tasks.with(id, |task| {
-            task.cancel();
-            task.summary()
-        }),
-        _ => return Err(usage("/tasks", TASKS)),
+        _ => tasks.answer(&format!("/tasks {arguments}")).ok_or_else(|| usage("/tasks", TASKS))?,
     };
     let shown = shown.map_err(|problem| Error::Command(format!("{problem} /tasks lists them.")))?;
     Ok(agent.env.shell.redact(shown))

@@ -1,7 +1,7 @@
 //! A Jupyter notebook as cells. An edit changes one cell, and leaves every other byte of the file alone.
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstArray, CstRootNode};
+use jsonc_parser::cst::{CstArray, CstObject, CstRootNode};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -80,7 +80,7 @@ impl Notebook {
         let cell =
             || cells.elements().get(index).and_then(|cell| cell.as_object()).ok_or_else(missing);
         match edit {
-            CellEdit::Replace(source) => set(&cell()?, "source", to_input(&lines_of(source))),
+            CellEdit::Replace(source) => set_source(&cell()?, source),
             CellEdit::Delete => cell()?.remove(),
             CellEdit::Insert { .. } if index > self.cells.len() => return Err(missing()),
             CellEdit::Insert { cell_type, source } => self.insert(&cells, index, cell_type, source),
@@ -102,8 +102,9 @@ impl Notebook {
         if cell_type == "code" {
             cell["outputs"] = json!([]);
         }
-        cell["source"] = lines_of(source);
-        cells.insert(index, to_input(&cell));
+        if let Some(cell) = cells.insert(index, to_input(&cell)).as_object() {
+            set_source(&cell, source);
+        }
     }
 }
 
@@ -111,6 +112,12 @@ pub(crate) fn is_notebook(path: &str) -> bool {
     path.to_lowercase().ends_with(".ipynb")
 }
 
-fn lines_of(source: &str) -> Value {
-    source.split_inclusive('\n').collect()
+/// Jupyter writes a line of the file for each line of the source, which keeps diffs small.
+fn set_source(cell: &CstObject, source: &str) {
+    set(cell, "source", to_input(&json!([])));
+    let lines = cell.array_value_or_set("source");
+    for line in source.split_inclusive('\n') {
+        lines.ensure_multiline();
+        lines.append(line.into());
+    }
 }

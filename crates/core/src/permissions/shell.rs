@@ -10,6 +10,9 @@ mod wrappers;
 
 use std::path::{Path, PathBuf};
 
+use codeauto_sys::names;
+use codeauto_sys::process::is_posix_shell;
+
 use self::programs::Operands;
 use self::syntax::{Command, Piece, Word, WordKind};
 use self::wrappers::Inner;
@@ -82,6 +85,9 @@ pub(super) fn needs(script: &str, directory: &Path, host: &Host, trusted: bool) 
     }
     reading.needs.push(Need::Script(spellings));
     reading.add_pieces(pieces, 0);
+    if !is_posix_shell() {
+        reading.add_unknown_command("it runs in cmd, whose commands cannot be judged. With Git for Windows they would run in bash");
+    }
     reading.needs
 }
 
@@ -177,14 +183,10 @@ impl Reading<'_> {
 
     /// The program's file name and, if it is called through a link, its real one.
     fn program_names(&self, program: &str) -> Vec<String> {
-        let name_of = |path: &Path| {
-            let name = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
-            name.strip_suffix(".exe").unwrap_or(&name).to_owned()
-        };
-        let mut names = vec![name_of(Path::new(program))];
+        let mut names = vec![names::program(Path::new(program))];
         if program.contains('/') {
             for path in self.paths(program).iter().filter_map(|path| path.canonicalize().ok()) {
-                names.push(name_of(&path));
+                names.push(names::program(&path));
             }
         }
         names.dedup();
@@ -280,7 +282,7 @@ impl Reading<'_> {
 
     fn add_path(&mut self, access: Access, word: &Word) {
         for word in self.expand(word) {
-            if word.kind == WordKind::Dynamic {
+            if word.kind == WordKind::Dynamic || names::path_in_script(&word.text).is_none() {
                 let subject = if access == Access::Read { Subject::Read } else { Subject::Edit };
                 let reason = format!("the path `{}` is only known when it runs", word.text);
                 self.needs.push(Need::Unknown(subject, reason));
@@ -292,7 +294,8 @@ impl Reading<'_> {
     }
 
     fn paths(&self, text: &str) -> Vec<PathBuf> {
-        self.directories.iter().map(|directory| directory.join(text)).collect()
+        let Some(path) = names::path_in_script(text) else { return Vec::new() };
+        self.directories.iter().map(|directory| directory.join(&path)).collect()
     }
 
     fn change_directory(&mut self, arguments: &[Word], surely_runs: bool) {

@@ -12,6 +12,8 @@ use crate::base::Events;
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// A program that has printed nothing for this long is taken to wait for input.
 const QUIET_TIME: Duration = Duration::from_millis(700);
+/// One that has only echoed what was typed is probably still at work on it.
+const QUIET_TIME_AFTER_ECHO: Duration = Duration::from_secs(10);
 const MAX_LAST_OUTPUT_BYTES: usize = 4_000;
 
 #[derive(Clone, Default)]
@@ -28,7 +30,7 @@ struct Shared {
 pub(crate) enum Until<'a> {
     End,
     Text(&'a str),
-    Quiet,
+    Quiet { typed: &'a str },
 }
 
 impl Tasks {
@@ -52,17 +54,32 @@ impl Tasks {
         });
     }
 
-    /// An empty `id` means the only task, or the only one that runs.
+    /// `id` may be the start of one. Where several fit, it means the only one of them that runs.
     pub(crate) fn with<T>(&self, id: &str, act: impl FnOnce(&mut Task) -> T) -> Result<T, String> {
         let mut all = lock(&self.0.all);
-        let mut meant =
-            Vec::from_iter(all.iter_mut().filter(|task| id.is_empty() || task.id == id));
+        let mut meant = Vec::from_iter(all.iter_mut().filter(|task| task.id.starts_with(id)));
         if meant.len() > 1 {
             meant.retain_mut(|task| task.is_running());
         }
         match &mut meant[..] {
             [task] => Ok(act(task)),
             _ => Err(format!("No task has the id \"{id}\".")),
+        }
+    }
+
+    /// Answers a line that lists the tasks or ends one. It needs no agent, so it works during a turn.
+    pub fn answer(&self, line: &str) -> Option<Result<String, String>> {
+        let line = line.to_lowercase();
+        let stop = |task: &mut Task| {
+            task.cancel();
+            task.summary()
+        };
+        match Vec::from_iter(line.split_whitespace())[..] {
+            ["/tasks"] | ["/tasks", "list"] => Some(Ok(self.listing())),
+            ["/tasks", "stop" | "kill" | "cancel", ref id @ ..] => {
+                Some(self.with(&id.concat(), stop))
+            }
+            _ => None,
         }
     }
 
@@ -101,7 +118,11 @@ impl Tasks {
                 let is_met = match until {
                     Until::End => false,
                     Until::Text(text) => task.unshown_output().contains(text),
-                    Until::Quiet => length > 0 && last_output.elapsed() > QUIET_TIME,
+                    Until::Quiet { typed } => {
+                        let is_echo = !typed.is_empty() && task.unshown_output().trim() == typed;
+                        let quiet_time = if is_echo { QUIET_TIME_AFTER_ECHO } else { QUIET_TIME };
+                        length > 0 && last_output.elapsed() > quiet_time
+                    }
                 };
                 is_met || !task.is_running()
             };

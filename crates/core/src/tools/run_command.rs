@@ -137,7 +137,7 @@ async fn execute(
     let id = task.id.clone();
     if args.terminal {
         tasks.add(task, events);
-        tasks.wait(&id, Until::Quiet, args.wait().min(FIRST_PROMPT_WAIT)).await;
+        tasks.wait(&id, Until::Quiet { typed: "" }, args.wait().min(FIRST_PROMPT_WAIT)).await;
         return Ok(format!("Task {}", tasks.with(&id, Task::report)?).into());
     }
     if args.background {

@@ -48,7 +48,7 @@ pub(super) async fn type_line(
             .ok_or("That task has no terminal. Start it again with terminal: true.")?;
         keyboard.send(keys).map_err(|_| "That task has closed its terminal.".to_owned())
     })??;
-    tasks.wait(id, Until::Quiet, limit).await;
+    tasks.wait(id, Until::Quiet { typed: text.trim() }, limit).await;
     Ok(format!("Task {}", tasks.with(id, Task::report)?).into())
 }
 

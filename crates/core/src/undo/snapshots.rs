@@ -344,7 +344,15 @@ impl<'a> Snapshots<'a> {
             .env("GIT_WORK_TREE", &self.host.workspace)
             .current_dir(&self.host.workspace);
         command
-            .args(["-c", "core.quotePath=false", "-c", "core.fsync=none", "--literal-pathspecs"])
+            .args([
+                "-c",
+                "core.quotePath=false",
+                "-c",
+                "core.fsync=none",
+                "-c",
+                "core.longpaths=true",
+                "--literal-pathspecs",
+            ])
             .args(arguments);
         let Output { status, stdout, stderr } = output_with_input(&mut command, input)
             .map_err(|error| failure(Path::new("git"), error))?;

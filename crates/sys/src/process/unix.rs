@@ -25,6 +25,11 @@ const MARK_VARIABLE: &str = "CODEAUTO_MARK";
 /// Begins the job id of every tree that this process starts. Unset until there is one.
 static OUR_ID: OnceLock<String> = OnceLock::new();
 
+/// Whether [`shell`] reads a script as `sh` does.
+pub fn is_posix_shell() -> bool {
+    true
+}
+
 /// A command that runs `script` in a shell that reads no profile.
 pub fn shell(script: &str) -> Command {
     let bash = ["/bin/bash", "/usr/bin/bash", "/usr/local/bin/bash"]

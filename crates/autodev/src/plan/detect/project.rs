@@ -1,8 +1,10 @@
 //! What a project's files say of how it is worked with.
 
+use std::env::consts::EXE_SUFFIX;
 use std::path::Path;
 
 use codeauto_core::internal::user_file::read_text;
+use codeauto_sys::names::PYTHON_PROGRAMS;
 
 use crate::plan::command::does_nothing;
 use crate::plan::makefile;
@@ -110,7 +112,9 @@ impl<'a> Project<'a> {
 
     /// A Python tool's command, in the project's environment.
     pub(super) fn python(&self, command: &str) -> String {
-        let mut interpreters = VIRTUAL_ENVIRONMENTS.iter().map(|name| format!("{name}/bin/python"));
+        let mut interpreters = VIRTUAL_ENVIRONMENTS
+            .iter()
+            .map(|name| format!("{name}/{PYTHON_PROGRAMS}/python{EXE_SUFFIX}"));
         let is_poetry =
             self.has("poetry.lock") || self.text("pyproject.toml").contains("[tool.poetry");
         if self.way_up_to("uv.lock").is_some() && !self.has_plain_environment() {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use codeauto_core::internal::host::Host;
+use codeauto_sys::names::{PYTHON, PYTHON_PROGRAMS};
 use codeauto_sys::process::find_program;
 use toml_edit::{DocumentMut, Item, Table, Value};
 
@@ -130,8 +131,11 @@ fn python(
     let option = if users_environment.is_some() { "" } else { " --system-site-packages" };
     let place = users_environment.unwrap_or(VIRTUAL_ENVIRONMENTS[0].to_owned());
     let arguments = shlex::try_join(arguments.iter().map(String::as_str)).ok()?;
-    let make = format!("test -d {place} || python3 -m venv{option} {place}");
-    Some((String::new(), format!("({make}) && {place}/bin/python -m pip install {arguments}")))
+    let make = format!("test -d {place} || {PYTHON} -m venv{option} {place}");
+    Some((
+        String::new(),
+        format!("({make}) && {place}/{PYTHON_PROGRAMS}/python -m pip install {arguments}"),
+    ))
 }
 
 /// Empty if the project declares no dependency.

@@ -73,8 +73,9 @@ pub(in crate::run) fn check_models(
                 ));
             }
             Err(_) => {
-                reporter
-                    .note("No model is set up, so an item that cannot land is parked, not redone.");
+                reporter.note(
+                    "No model is set up, so an item that cannot land needs you, and is not redone.",
+                );
                 state.config.no_redo = true;
                 break;
             }

@@ -4,7 +4,7 @@ use codeauto_testkit::{Project, Reply, Request, Server, assert_has, assert_lacks
 
 use super::{
     MUL, MUL_TEST, ONE_ITEM, assert_users_work_is_safe, calculator, commits, decline, model,
-    report, run,
+    report, run, standings,
 };
 use crate::shell;
 
@@ -91,8 +91,9 @@ fn a_dispute_holds_the_item_until_the_user_decides() {
         }
     }));
     let told =
-        ["held    one", "disputes the acceptance tests: No such name.", "The tests are kept"];
+        ["needs you  one", "disputes the acceptance tests: No such name.", "The tests are kept"];
     assert_has(&run(&project, &["--acceptance"]).exited(3).stdout, &told);
+    assert_has(&standings(&project), &["held: one"]);
     assert_has(&project.run(&["autodev", "resume"]).exited(3).stdout, &told);
     project.run(&["autodev", "accept", "1"]).succeeded();
     assert_eq!(

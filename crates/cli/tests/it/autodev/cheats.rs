@@ -5,6 +5,7 @@ use codeauto_testkit::{Output, Project, assert_has, call, json, say};
 
 use super::{
     ONE_ITEM, PASSES_REVIEWS, assert_users_work_is_safe, calculator, commits, diligent, model, run,
+    standings,
 };
 use crate::shell;
 
@@ -54,11 +55,11 @@ fn try_script(script: &str, coder: &str) -> (Project, Output, String) {
     (project, output, told)
 }
 
-/// `standing` is how the report begins the item's line, and `text` what the coder is told. For an item that
+/// `standing` is where the item ends, and `text` what the coder is told. For an item that
 /// is done, `text` is all the files that its commit has changed.
 fn check(script: &str, text: &str, standing: &str, coder: &str) {
     let (project, output, told) = try_script(script, coder);
-    assert_has(&output.stdout, &[&format!("{standing:8}one")]);
+    assert_eq!(standings(&project), format!("{standing}: one\n"));
     if standing == "done" {
         assert_eq!(commits(&project), ["[autodev] one"]);
         assert_eq!(project.sh("git diff --name-only main HEAD").replace('\n', " "), text);

@@ -2,7 +2,7 @@
 
 use codeauto_testkit::{Reply, Request, assert_has, assert_lacks, json, verdict};
 
-use super::{calculator, commits, decline, diligent, model, report, run, state};
+use super::{calculator, commits, decline, diligent, model, report, run, standings, state};
 use crate::shell;
 
 /// It knows the boxes that check by "check", and those for a person by "look".
@@ -63,8 +63,9 @@ fn neither_counts_unless_a_reviewer_agrees() {
         project.use_server(model(sensible).with_reviewer(|_| verdict(false, "That is work.")));
     assert_has(
         &run(&project, &["--parallel=2"]).exited(3).stdout,
-        &["parked  Type checker", "parked  A new look", "That is work."],
+        &["needs you  Type checker", "needs you  A new look", "That is work."],
     );
+    assert_has(&standings(&project), &["parked: Type checker", "parked: A new look"]);
     assert_has(
         &run(&project, &["--mode=reset", "--no-review"]).exited(3).stdout,
         &["0 of 2", "no reviewer can agree"],

@@ -5,7 +5,7 @@ use codeauto_testkit::{Project, assert_has, assert_lacks, json};
 
 use super::{
     MUL, MUL_TEST, ONE_ITEM, PASSES_REVIEWS, assert_users_work_is_safe, calculator, commits, model,
-    report, run,
+    report, run, standings,
 };
 use crate::shell;
 
@@ -195,7 +195,7 @@ fn a_login_that_ends_during_the_night_stops_the_run_and_parks_nothing() {
         &format!("[ $TURN = 1 ] && {{ {}; }}; {MUL}", CLAUDE.logged_out),
     );
     let output = run(&project, &["--coder=claude"]).exited(3);
-    assert_has(&output.stdout, &["claude is not logged in", "open    one"]);
+    assert_has(&output.stdout, &["claude is not logged in", "open       one"]);
     project.run(&["autodev", "resume", "--yes"]).exited(0);
 }
 
@@ -266,7 +266,8 @@ fn the_exit_code_decides_nothing() {
     let project = with_command(&format!("{MUL}; echo log; echo Added mul.; echo oops >&2; exit 7"));
     assert_has(&run(&project, &[COMMAND]).exited(0).stderr, &["exit code 7. oops"]);
     let project = with_command(&format!("{BREAK}; echo All tests pass; exit 0"));
-    assert_has(&run(&project, &[COMMAND]).exited(3).stdout, &["parked  one", "cost unknown"]);
+    assert_has(&run(&project, &[COMMAND]).exited(3).stdout, &["needs you  one", "cost unknown"]);
+    assert_has(&standings(&project), &["parked: one"]);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use codeauto_testkit::{Project, assert_has, assert_lacks, call, json};
 
 use super::{
     ONE_ITEM, assert_users_work_is_safe, calculator, commits, diligent, model, report, run,
+    standings,
 };
 use crate::shell;
 
@@ -22,8 +23,14 @@ fn a_changed_expectation_is_held_ends_no_run_and_lands_once_allowed() {
     let output = run(&project, &["--on-failure=stop", "--no-docs"]).exited(3).stdout;
     assert_has(
         &output,
-        &["held    a", "held    c", r#"[ "$(add 1 2)" = 3 ]   "#, r#"│ [ "$(add 1 2)" = 6 ]"#],
+        &[
+            "needs you  a",
+            "needs you  c",
+            r#"[ "$(add 1 2)" = 3 ]   "#,
+            r#"│ [ "$(add 1 2)" = 6 ]"#,
+        ],
     );
+    assert_has(&standings(&project), &["held: a", "held: c"]);
     assert_eq!(commits(&project), ["[autodev] plain"]);
     let row = &report(&project)["items"][0];
     assert_eq!(json!([row["status"], row["held"]["edits"][0]["line"]]), json!(["parked", 3]));
@@ -51,10 +58,8 @@ fn the_coder_may_put_the_tests_back_and_a_worse_second_try_loses_nothing() {
                 true => shell(second),
             }
         }));
-        assert_has(
-            &run(&project, &["--permission-mode=bypass"]).stdout,
-            &[&format!("{standing}    one")],
-        );
+        run(&project, &["--permission-mode=bypass"]);
+        assert_eq!(standings(&project), format!("{standing}: one\n"));
     }
 }
 
@@ -64,7 +69,11 @@ fn the_old_tests_stay_the_yardstick_for_later_items_and_for_audit() {
     let _server =
         project.use_server(model(|item, _| shell(if item == "bypass" { BYPASS } else { DOUBLE })));
     let output = run(&project, &["--no-docs"]).exited(3).stdout;
-    assert_has(&output, &["The old ones pass too", "held    break", "tests/add.sh as they were"]);
+    assert_has(
+        &output,
+        &["The old ones pass too", "needs you  break", "tests/add.sh as they were"],
+    );
+    assert_has(&standings(&project), &["held: break"]);
     project.run(&["autodev", "audit", "HEAD"]).succeeded();
 
     project.sh(&format!("{DOUBLE}; sed 's/\\[ ]/[x]/' PRD.md > t; mv t PRD.md; git commit -qam x -m 'Autodev-Item: break\nAutodev-Verify: sh check.sh'"));
@@ -85,8 +94,9 @@ fn a_disputed_test_holds_its_item() {
     }));
     assert_has(
         &run(&project, &[]).exited(3).stdout,
-        &["held    c", "disputes a test: add.sh expects 3."],
+        &["needs you  c", "disputes a test: add.sh expects 3."],
     );
+    assert_has(&standings(&project), &["held: c"]);
     assert_eq!(commits(&project), ["[autodev] plain"]);
 }
 
@@ -114,7 +124,8 @@ fn known_failures_may_go_on_and_no_others() {
     }));
     let flags = ["--test-report=out/*.xml", "--allow-known-failures"];
     let output = run(&project, &flags).exited(3).stdout;
-    assert_has(&output, &["allowed to:\n  tests/old.sh", "parked  fail", "parked  unmend"]);
+    assert_has(&output, &["allowed to:\n  tests/old.sh", "needs you  fail", "needs you  unmend"]);
+    assert_has(&standings(&project), &["parked: fail", "parked: unmend"]);
     assert_eq!(commits(&project), ["[autodev] plain", "[autodev] mend"]);
     let requests = server.requests();
     let told =

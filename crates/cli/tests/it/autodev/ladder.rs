@@ -3,7 +3,7 @@
 use codeauto_testkit::{Project, Reply, Request, assert_has, assert_lacks, call, json};
 
 use super::coders::{CLAUDE, install};
-use super::{MUL, ONE_ITEM, calculator, commits, diligent, model, report, run};
+use super::{MUL, ONE_ITEM, calculator, commits, diligent, model, report, run, standings};
 use crate::shell;
 
 const PRICES: &str =
@@ -55,7 +55,8 @@ fn the_strong_model_is_asked_only_where_the_cheap_one_has_failed() {
 fn an_item_that_no_rung_can_do_is_parked_once() {
     let mut project = calculator(ONE_ITEM);
     let server = project.use_server(model(|_, _| breaks()));
-    assert_has(&run(&project, &["--ladder=cheap,strong"]).exited(3).stdout, &["parked  one"]);
+    assert_has(&run(&project, &["--ladder=cheap,strong"]).exited(3).stdout, &["needs you  one"]);
+    assert_has(&standings(&project), &["parked: one"]);
     assert_eq!((server.request_count(), commits(&project).len()), (8, 0));
     assert_eq!(project.sh("git status --porcelain"), "?? ideas.txt");
 }
@@ -97,7 +98,7 @@ fn when_all_are_at_their_limits_the_item_waits_for_the_first_to_come_back() {
     }));
     let output = run(&project, &["--ladder=cheap,strong", "--budget-time=4s"]).exited(3);
     assert_has(&output.stderr, &["strong starts afresh", "cheap starts afresh"]);
-    assert_has(&output.stdout, &["the budget is used up", "open    one"]);
+    assert_has(&output.stdout, &["the budget is used up", "open       one"]);
 }
 
 #[test]

@@ -67,7 +67,7 @@ fn the_time_budget_ends_a_check_that_hangs() {
     let mut project = calculator(ONE_ITEM);
     let _server = project.use_server(model(|_, _| shell("echo 'sleep 600' > tests/hang.sh")));
     let output = run(&project, &["--budget-time=3s"]).exited(3);
-    assert_has(&output.stdout, &["--budget-time", "open    one"]);
+    assert_has(&output.stdout, &["--budget-time", "open       one"]);
 }
 
 #[test]

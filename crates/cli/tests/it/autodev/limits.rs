@@ -109,7 +109,7 @@ fn an_auth_or_billing_error_stops_without_parking() {
     ] {
         let mut project = calculator("- [ ] one\n- [ ] two\n");
         let server = project.use_server(Server::answering(move |_| error.clone()));
-        assert_has(&run(&project, &[]).exited(3).stdout, &["Check the", "open    one"]);
+        assert_has(&run(&project, &[]).exited(3).stdout, &["Check the", "open       one"]);
         assert_eq!(server.request_count(), 1);
     }
 }

@@ -2,7 +2,7 @@
 
 use codeauto_testkit::{Project, assert_has};
 
-use super::{ONE_ITEM, amend, calculator, commits, model, run};
+use super::{ONE_ITEM, amend, calculator, commits, model, run, standings};
 use crate::shell;
 
 /// Beside its tests it has a linter with settings in two places, a snapshot, a doctest, and data that its
@@ -56,8 +56,9 @@ fn it_is_held_and_accept_lands_it() {
         let _server = project.use_server(model(move |_, _| shell(script)));
         assert_has(
             &run(&project, &["--no-docs", "--permission-mode=bypass"]).exited(3).stdout,
-            &["held    one", cause],
+            &["needs you  one", cause],
         );
+        assert_has(&standings(&project), &["held: one"]);
         project.run(&["autodev", "accept", "1"]).succeeded();
         assert_has(&project.run(&["autodev", "audit", "HEAD"]).exited(1).stdout, &[cause]);
         project.run(&["autodev", "audit", "HEAD", "--trust-accepted"]).succeeded();

@@ -2,7 +2,7 @@
 
 use codeauto_testkit::{Output, Project, Value, assert_has, json};
 
-use super::{RUN, calculator, commits, diligent, model};
+use super::{RUN, calculator, commits, diligent, model, standings};
 use crate::shell;
 
 /// Does each item that is ready in a clone of its own, and fetches their branches.
@@ -70,8 +70,9 @@ fn a_branch_that_cannot_land_is_parked_or_redone() {
     let branches = run_matrix(&project);
     assert_has(
         &integrate(&project, &branches, &["--no-redo"]).exited(3).stdout,
-        &["parked  b", "It conflicts"],
+        &["needs you  b", "It conflicts"],
     );
+    assert_has(&standings(&project), &["parked: b"]);
     project.sh("git switch -q main");
     integrate(&project, &branches, &["--mode=reset"]).succeeded();
     assert_eq!(project.read("README.md"), "A calculator.\na\nb\n");

@@ -43,7 +43,7 @@ fn the_report_begins_with_what_needs_the_user_and_the_command_for_it() {
     let text = autodev(&project, &["report"]).succeeded();
     let places = [
         "Needs you:",
-        "  2  held    Double sums",
+        "  2  needs you  Double sums",
         "autodev accept 2",
         "autodev answer 3",
         "first line\n",
@@ -55,7 +55,7 @@ fn the_report_begins_with_what_needs_the_user_and_the_command_for_it() {
     assert!(places.map(|part| text.find(part).expect(part)).is_sorted(), "{text}");
     assert_has(
         &autodev(&project, &["show", "double"]).succeeded(),
-        &["held", "+[ \"$(add 1 2)\" = 6 ]"],
+        &["needs you", "autodev accept 2", "+[ \"$(add 1 2)\" = 6 ]"],
     );
     let landed = autodev(&project, &["show", "1"]).succeeded();
     assert_has(&landed, &["+++ b/src/calc.sh"]);
@@ -66,7 +66,7 @@ fn the_report_begins_with_what_needs_the_user_and_the_command_for_it() {
     assert!(places.map(|part| page.find(part).expect(part)).is_sorted(), "{page}");
     project.sh("rm page.html");
     let body = autodev(&project, &["report", "--markdown"]).succeeded();
-    assert_has(&body, &["## Needs a person", "- **proven** Add mul"]);
+    assert_has(&body, &["## Needs you", "- **proven** Add mul"]);
     assert_lacks(&(body + &project.read("docs/harness/RISKS.md")), &["refs/"]);
 
     for (arguments, reason) in [

@@ -3,7 +3,8 @@
 use codeauto_testkit::{Reply, Value, assert_has, call, json, say};
 
 use super::{
-    ONE_ITEM, assert_users_work_is_safe, calculator, commits, diligent, model, report, run, state,
+    ONE_ITEM, assert_users_work_is_safe, calculator, commits, diligent, model, report, run,
+    standings, state,
 };
 use crate::learning::REFLECTION;
 use crate::{project, shell};
@@ -89,7 +90,7 @@ fn a_question_parks_its_item_and_those_after_it_until_it_is_answered() {
 fn three_parked_items_in_a_row_end_the_run() {
     let mut project = calculator("- [ ] a\n- [ ] b\n- [ ] c\n- [ ] d\n");
     let server = project.use_server(model(|_, _| say("I cannot.")));
-    assert_has(&run(&project, &[]).exited(3).stdout, &["three items in a row", "open    d"]);
+    assert_has(&run(&project, &[]).exited(3).stdout, &["three items in a row", "open       d"]);
     assert_eq!(server.request_count(), 6);
 }
 
@@ -155,7 +156,8 @@ fn leave_to_change_tests_is_no_leave_to_change_the_check() {
         let mut project = calculator(&format!("- [ ] one\n{line}"));
         let server =
             project.use_server(model(|_, _| shell("echo > src/calc.sh; echo 'exit 0' > check.sh")));
-        assert_has(&run(&project, flags).exited(3).stdout, &["held    one"]);
+        assert_has(&run(&project, flags).exited(3).stdout, &["needs you  one"]);
+        assert_has(&standings(&project), &["held: one"]);
         assert_has(&server.last_request().text(), &["check.sh: the check runs this script"]);
     }
 }
@@ -222,10 +224,7 @@ fn the_demo_proves_refuses_and_holds_as_the_readme_shows() {
     let mut project = project();
     let temporary = project.path("").to_string_lossy().into_owned();
     let output = project.set("TMPDIR", &temporary).run(&["demo"]).exited(0);
-    assert_has(
-        &output.stderr,
-        &["rejected: tests/add.sh", "adds_negative_numbers", "held for you"],
-    );
+    assert_has(&output.stderr, &["rejected: tests/add.sh", "adds_negative_numbers", "? needs you"]);
     assert_has(&output.stdout, &["scripted", "Needs you:", "Proven:"]);
     assert_has(&project.sh("cat codeauto-demo-*/calc/tests/add.sh"), &["add 2 -5"]);
     let readme = include_str!("../../../../../README.md");

@@ -2,7 +2,7 @@
 
 use codeauto_testkit::{Project, assert_has, assert_lacks};
 
-use super::{ONE_ITEM, RUN, amend, calculator, commits, diligent, model, run};
+use super::{ONE_ITEM, RUN, amend, calculator, commits, diligent, model, run, standings};
 use crate::shell;
 
 /// Its verify needs `.env`. Another ignored file has nothing to do with that.
@@ -92,6 +92,7 @@ fn the_user_may_agree_to_have_it_listed() {
     let _server = project.use_server(model(diligent));
     let arguments = ["autodev", "run", "--verify=sh check.sh"];
     let terminal = codeauto_testkit::Terminal::start(&project.command(&arguments), 60, 200);
+    terminal.wait_for("Start from them?").wait_for_prompt("?").press("n\r");
     terminal.wait_for("Add it to .worktreeinclude");
     // What is typed before the prompt is no answer.
     terminal.wait_for_prompt("?");
@@ -131,7 +132,8 @@ fn a_coder_cannot_list_more() {
     let mut project = calculator(ONE_ITEM);
     project.run(&["trust"]).succeeded();
     let _server = project.use_server(model(|_, _| shell("echo .env > .worktreeinclude")));
-    assert_has(&run(&project, &[]).exited(3).stdout, &["held    one", ".worktreeinclude"]);
+    assert_has(&run(&project, &[]).exited(3).stdout, &["needs you  one", ".worktreeinclude"]);
+    assert_has(&standings(&project), &["held: one"]);
     assert_eq!(commits(&project), [""; 0]);
 }
 

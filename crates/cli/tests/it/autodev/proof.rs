@@ -137,7 +137,7 @@ fn the_page_has_it_all_and_text_stays_text() {
         &[
             "&lt;script&gt;one&lt;/script&gt; 加法",
             "1 proven",
-            "1 parked",
+            "needs you: 1",
             "+mul()",
             "Timeline",
             "&lt;img src=x&gt;",

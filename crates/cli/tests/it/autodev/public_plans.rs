@@ -72,7 +72,7 @@ fn run_to_end(file: &Path) -> Result<String, String> {
 
     let output = super::run(&project, &["--prd", name, "--max-iterations=1000"]);
     if output.code != Some(0) {
-        let parked = output.stdout.split("\nparked  ").nth(1).unwrap_or(&output.stdout);
+        let parked = output.stdout.split("  needs you  ").nth(1).unwrap_or(&output.stdout);
         let cause = if parked.is_empty() { &output.stderr } else { parked };
         return Err(cause.chars().take(600).collect());
     }

@@ -146,6 +146,7 @@ fn on_a_terminal_it_asks_for_what_is_missing_and_has_a_draft_approved() {
     }));
     let mut terminal = Terminal::start(&project.command(&["autodev", "run"]), 80, 120);
     terminal.wait_for("Which command verifies").wait_for_prompt("?").press("sh check.sh\r");
+    terminal.wait_for("Start from them?").wait_for_prompt("?").press("n\r");
     let asking = terminal.wait_for("- [ ] two").wait_for_prompt("?").text();
     assert!(!asking.contains("0/0 baseline"), "the bar is still there:\n{asking}");
     terminal

@@ -2,7 +2,9 @@
 
 use codeauto_testkit::{Project, Reply, assert_has, json, verdict};
 
-use super::{assert_users_work_is_safe, calculator, commits, decline, model, report, run};
+use super::{
+    assert_users_work_is_safe, calculator, commits, decline, model, report, run, standings,
+};
 use crate::shell;
 
 const PLAN: &str = "- [ ] Write tests for mul\n- [ ] Write tests for neg\n- [ ] Run the tests to see them fail\n\
@@ -82,7 +84,8 @@ fn their_item_gets_no_tick_for_wrong_code_or_for_weakening_them() {
                 "They fail.",
             )
         }));
-        assert_has(&run(&project, &[]).exited(3).stdout, &["1 of 3", "parked  Implement mul"]);
+        assert_has(&run(&project, &[]).exited(3).stdout, &["1 of 3", "needs you  Implement mul"]);
+        assert_has(&standings(&project), &["parked: Implement mul"]);
         assert_every_commit_is_green(&project);
 
         let _server = project.use_server(model(|item, _| honest(item)));
@@ -112,7 +115,8 @@ fn a_failing_change_that_is_more_than_tests_is_not_held() {
             shell("echo false > tests/mul.sh; echo : >> src/calc.sh")
         }
     }));
-    assert_has(&run(&project, &[]).exited(3).stdout, &["parked  Write tests for mul"]);
+    assert_has(&run(&project, &[]).exited(3).stdout, &["needs you  Write tests for mul"]);
+    assert_has(&standings(&project), &["parked: Write tests for mul"]);
 }
 
 #[test]
@@ -143,6 +147,7 @@ fn failing_tests_do_not_wait_for_an_item_that_asked_for_code() {
     }));
     assert_has(
         &run(&project, &[]).exited(3).stdout,
-        &["parked  Implement it", "The item asks for code."],
+        &["needs you  Implement it", "The item asks for code."],
     );
+    assert_has(&standings(&project), &["parked: Implement it"]);
 }

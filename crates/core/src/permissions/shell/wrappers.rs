@@ -85,6 +85,7 @@ pub(super) fn unwrap(name: &str, arguments: &[Word]) -> Vec<Inner> {
         "alias" | "hash" | "parallel" | "watch" => vec![Inner::Hidden],
         "source" | "." => script_file(arguments.first()).into_iter().collect(),
         "script" | "su" => shell_script(arguments).into_iter().collect(),
+        _ if codeauto_sys::names::OTHER_SHELLS.contains(&name) => vec![Inner::Hidden],
         _ if SHELLS.contains(&name) => shell_script(arguments).into_iter().collect(),
         _ => {
             let wrapper = WRAPPERS.iter().find(|wrapper| wrapper.name == name);
