@@ -1,20 +1,32 @@
-//! Asks the linker for a form of the program that loads faster. It is here because `cargo install --git`
-//! reads no `.cargo/config.toml`.
+//! Options for the linker. They are here because `cargo install --git` reads no `.cargo/config.toml`.
 
 use std::env;
 use std::process::Command;
 
 /// The first one whose loader knows packed relocations. An older one would crash on them.
 const FIRST_GLIBC: [u32; 2] = [2, 36];
+/// What the main thread has on Linux and macOS. Windows would give it 1 MiB.
+const STACK_BYTES: u32 = 8 << 20;
 
 #[allow(clippy::print_stdout)]
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    let is_for_this_machine = env::var("TARGET") == env::var("HOST");
-    let uses_glibc = env::var("TARGET").is_ok_and(|target| target.ends_with("-linux-gnu"));
-    if is_for_this_machine && uses_glibc && glibc().is_some_and(|version| version >= FIRST_GLIBC) {
+    if let Some(option) = linker_option(&env::var("TARGET").unwrap_or_default()) {
+        println!("cargo::rustc-link-arg-bins={option}");
+    }
+}
+
+fn linker_option(target: &str) -> Option<String> {
+    let is_for_this_machine = env::var("HOST").is_ok_and(|host| host == target);
+    if target.ends_with("-windows-msvc") {
+        Some(format!("/STACK:{STACK_BYTES}"))
+    } else if target.ends_with("-windows-gnu") {
+        Some(format!("-Wl,--stack,{STACK_BYTES}"))
+    } else if target.ends_with("-linux-gnu") && is_for_this_machine && glibc()? >= FIRST_GLIBC {
         // The loader would otherwise read 2 MB of relocations at each start.
-        println!("cargo::rustc-link-arg-bins=-Wl,-z,pack-relative-relocs");
+        Some("-Wl,-z,pack-relative-relocs".to_owned())
+    } else {
+        None
     }
 }
 
