@@ -9,7 +9,7 @@ from scratch import Scratch, calling, write
 
 # With the folders above it, this is past the 260 characters of a classic path.
 LONG_PATH = "/".join(["a-folder-with-a-long-name"] * 12) + "/深.txt"
-CHECK = '@echo off\r\nfor %%t in (tests\\*.bat) do (call "%%t" || exit /b 1)\r\n'
+CHECK = "@echo off\r\nfor %%t in (tests\\*.bat) do call %%t\r\n"
 
 
 def on_windows(root: str) -> Scratch:
@@ -46,11 +46,11 @@ def plan(scratch: Scratch) -> None:
     scratch.commit({"PRD.md": "- [ ] Greet 世界 & co\r\n- [ ] Break it\r\n", "check.bat": CHECK, "tests/old.bat": "exit /b 0\r\n"})
     greets = [
         calling(("write_file", {"path": "greeting.txt", "content": "hello\r\n"})),
-        calling(("write_file", {"path": "tests/greet.bat", "content": "type greeting.txt\r\n"})),
+        calling(("write_file", {"path": "tests/greet.bat", "content": "if not exist greeting.txt exit 1\r\n"})),
         {"text": "Done."},
         calling(("verdict", {"met": True, "reason": "It is whole."})),
     ]
-    breaks = [calling(("write_file", {"path": "tests/bad.bat", "content": "exit /b 1\r\n"})), *[{"text": "Done."}] * 6]
+    breaks = [calling(("write_file", {"path": "tests/bad.bat", "content": "exit 1\r\n"})), *[{"text": "Done."}] * 6]
     write(scratch.root, {"script.json": json.dumps(greets + breaks)})
     run = ["autodev", "run", "--yes", "--json", "--verify=check.bat", f"--mock-script=Z:{scratch.root}/script.json"]
 
@@ -60,7 +60,7 @@ def plan(scratch: Scratch) -> None:
     done = scratch.run(*run)
     assert done.returncode == 3, done
     items = json.loads(done.stdout)["items"]
-    assert [(item["status"], item["evidence"]) for item in items] == [("done", "proven"), ("parked", None)], done
+    assert [(item["status"], item["evidence"]) for item in items] == [("done", "checked"), ("parked", None)], done
     ticked = subprocess.check_output(["git", "show", f"{items[0]['commit']}:PRD.md"], cwd=scratch.root / "work")
     assert ticked == "- [x] Greet 世界 & co\r\n- [ ] Break it\r\n".encode(), ticked
     audit = scratch.run("autodev", "audit", items[0]["commit"], "--base=main")

@@ -71,7 +71,8 @@ fn write(mut stream: impl Write, spans: &[Span]) -> io::Result<()> {
         .iter()
         .map(|Span { text, style }| format!("{style}{}{style:#}", harmless(text)))
         .collect();
-    if crossterm::terminal::is_raw_mode_enabled()? {
+    // On Windows this fails if there is no console, as in a scheduled task.
+    if crossterm::terminal::is_raw_mode_enabled().unwrap_or(false) {
         text = text.replace('\n', "\r\n");
     }
     stream.write_all(text.as_bytes())?;

@@ -168,6 +168,14 @@ pub fn link(target: &Path, path: &Path) -> io::Result<()> {
 /// Removes whatever is at `path`, if anything is. It follows no link.
 pub fn remove_all(path: &Path) -> io::Result<()> {
     let Some(metadata) = if_exists(fs::symlink_metadata(path))? else { return Ok(()) };
+    // Git's objects are read-only, which on Windows can forbid their removal.
+    #[cfg(windows)]
+    if metadata.is_file() && metadata.permissions().readonly() {
+        let mut permissions = metadata.permissions();
+        #[allow(clippy::permissions_set_readonly_false)]
+        permissions.set_readonly(false);
+        fs::set_permissions(path, permissions)?;
+    }
     if !metadata.is_dir() {
         return despite_readers(|| fs::remove_file(path));
     }

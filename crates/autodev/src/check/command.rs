@@ -136,11 +136,11 @@ impl Checker {
     }
 
     pub(crate) async fn has_program(&self, program: &str) -> Result<bool> {
-        let script = match is_posix_shell() {
-            true => format!("command -v {}", shlex::try_quote(program).unwrap_or_default()),
-            // `help` exits 1 for a command that is built in.
-            false => format!("where \"{program}\" || (help \"{program}\" && exit 1 || exit 0)"),
-        };
+        // `cmd` cannot be asked about its own commands. What is missing then fails when it runs.
+        if !is_posix_shell() {
+            return Ok(true);
+        }
+        let script = format!("command -v {}", shlex::try_quote(program).unwrap_or_default());
         Ok(!self.run_setup(&script).await?.has_failed_by_itself())
     }
 

@@ -3,6 +3,7 @@
 //! They lie in git's own folder, where no `git clean` reaches and no clone can put any.
 //! `.codeauto/autodev/state.json` is a summary for people and scripts, and no run is taken up from it.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -231,8 +232,14 @@ impl Store {
     /// Leaves nothing of a run that never began.
     pub(crate) fn forget(&self, state: &State) -> Result<()> {
         disk::remove(&self.public_path(state, SUMMARY))?;
-        disk::remove(&self.shared.join("logs").join(&self.name))?;
-        disk::remove(&self.folder())
+        for folder in [self.shared.join("logs").join(&self.name), self.folder()] {
+            match codeauto_sys::fs::remove_all(&folder) {
+                // The files that the run has open may keep their names until it closes them.
+                Err(error) if cfg!(windows) && error.kind() == ErrorKind::DirectoryNotEmpty => {}
+                removed => disk::naming(&folder, removed)?,
+            }
+        }
+        Ok(())
     }
 
     pub(crate) fn publish_summary(&self, state: &State) -> Result<()> {
