@@ -40,7 +40,10 @@ pub(crate) fn commands(root: &Path, folder: &str) -> Vec<Command> {
             }
         }
     }
-    commands.truncate(MAX_COMMANDS);
+    for command in commands.iter_mut().skip(MAX_COMMANDS) {
+        let reason = format!("only CI's first {MAX_COMMANDS} commands are tried");
+        command.obstacle.get_or_insert(reason);
+    }
     commands
 }
 

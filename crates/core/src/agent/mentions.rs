@@ -7,6 +7,7 @@ use serde_json::json;
 
 use crate::base::Host;
 
+const FILE_URL: &str = "file://";
 const MAX_PATH_BYTES: usize = 1_024;
 const IMAGE_ENDINGS: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
 /// Before a line that is named alone.
@@ -61,8 +62,8 @@ pub(super) fn find(message: &str, host: &Host) -> Vec<Mention> {
             '@' if !before.ends_with(|c: char| c.is_ascii_alphanumeric()) => {
                 named(&rest[1..], host)
             }
-            '/' | '~' | 'f'
-                if !before.ends_with(|c: char| c.is_ascii_graphic() && !"'\"(".contains(c)) =>
+            _ if starts_absolute_path(rest)
+                && !before.ends_with(|c: char| c.is_ascii_graphic() && !"'\"(".contains(c)) =>
             {
                 dragged(rest, host)
             }
@@ -103,19 +104,25 @@ fn lines(suffix: &str) -> Option<RangeInclusive<usize>> {
     Some(first..=numbers.next().and_then(|last| last.parse().ok()).unwrap_or(first))
 }
 
+fn starts_absolute_path(text: &str) -> bool {
+    let has_drive = cfg!(windows) && text.get(1..3) == Some(":\\");
+    has_drive || text.starts_with(['/', '~']) || text.starts_with(FILE_URL)
+}
+
 /// Terminals give a dragged file as an absolute path, in quotes or with backslashes, or as a URL.
 fn dragged(text: &str, host: &Host) -> Option<Mention> {
-    if text.starts_with('f') && !text.starts_with("file://") {
-        return None;
-    }
     let lowercase = text.lines().next()?.to_ascii_lowercase();
     let end = IMAGE_ENDINGS
         .iter()
         .filter_map(|ending| Some(lowercase.find(ending)? + ending.len()))
         .min()?;
-    let path = match reqwest::Url::parse(&text[..end]) {
-        Ok(url) => url.to_file_path().ok()?.to_string_lossy().into_owned(),
-        Err(_) => text[..end].replace('\\', ""),
+    let text = &text[..end];
+    let path = if text.starts_with(FILE_URL) {
+        reqwest::Url::parse(text).ok()?.to_file_path().ok()?.to_string_lossy().into_owned()
+    } else if cfg!(windows) {
+        text.replace("\\ ", " ")
+    } else {
+        text.replace('\\', "")
     };
     host.absolute(&path).is_file().then_some(Mention { path, lines: None })
 }

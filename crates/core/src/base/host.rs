@@ -35,6 +35,8 @@ pub struct Host {
     pub home: PathBuf,
     pub user_home: Option<PathBuf>,
     pub variables: BTreeMap<OsString, OsString>,
+    /// It is false on Windows without Git Bash.
+    pub(crate) has_posix_shell: bool,
 }
 
 impl Host {
@@ -72,7 +74,16 @@ impl Host {
         }
         let repository = main_checkout(&workspace).unwrap_or_else(|| workspace.clone());
         let project = workspace.clone();
-        Ok(Self { workspace, workspace_as_given, project, repository, home, user_home, variables })
+        Ok(Self {
+            workspace,
+            workspace_as_given,
+            project,
+            repository,
+            home,
+            user_home,
+            variables,
+            has_posix_shell: codeauto_sys::process::is_posix_shell(),
+        })
     }
 
     pub(crate) fn temporary_folders(&self) -> Vec<PathBuf> {

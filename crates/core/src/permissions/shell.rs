@@ -11,7 +11,6 @@ mod wrappers;
 use std::path::{Path, PathBuf};
 
 use codeauto_sys::names;
-use codeauto_sys::process::is_posix_shell;
 
 use self::programs::Operands;
 use self::syntax::{Command, Piece, Word, WordKind};
@@ -85,7 +84,7 @@ pub(super) fn needs(script: &str, directory: &Path, host: &Host, trusted: bool) 
     }
     reading.needs.push(Need::Script(spellings));
     reading.add_pieces(pieces, 0);
-    if !is_posix_shell() {
+    if !host.has_posix_shell {
         reading.add_unknown_command("it runs in cmd, whose commands cannot be judged. With Git for Windows they would run in bash");
     }
     reading.needs

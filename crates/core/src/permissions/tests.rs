@@ -20,6 +20,8 @@ use Outcome::{Asks, Denied, Runs};
 
 /// Among the rules, this says that commands are confined.
 const SANDBOX: &str = "sandbox";
+/// Among the rules, this says that commands run in the `cmd` of Windows.
+const CMD: &str = "cmd";
 
 /// `rules` begin with `+` to allow and `-` to deny.
 fn judge(mode: Mode, rules: &[&str], effect: Effect) -> Verdict {
@@ -34,9 +36,9 @@ fn judge(mode: Mode, rules: &[&str], effect: Effect) -> Verdict {
     for (target, link) in [("../sibling", "out"), (".env", "harmless")] {
         std::os::unix::fs::symlink(target, workspace.join(link)).unwrap();
     }
-    let host = Arc::new(
-        Host::new(&workspace, [("HOME".into(), root.path().join("home").into())]).unwrap(),
-    );
+    let mut host =
+        Host::new(&workspace, [("HOME".into(), root.path().join("home").into())]).unwrap();
+    host.has_posix_shell = !rules.contains(&CMD);
     let marked = |mark| {
         rules
             .iter()
@@ -45,7 +47,7 @@ fn judge(mode: Mode, rules: &[&str], effect: Effect) -> Verdict {
             .collect()
     };
     Policy {
-        host,
+        host: Arc::new(host),
         mode,
         rules: Rules {
             allow: marked('+'),
@@ -151,6 +153,7 @@ fn a_redirection_is_a_write() {
         Asks,
         &[
             "printf x > ../sibling/note",
+            #[cfg(unix)]
             "printf x >> out/note",
             "cd .. && printf x > y",
             "printf x > $F",
@@ -310,10 +313,24 @@ fn secrets_ask_in_every_mode_but_bypass() {
             mode,
             &["+Bash(*)", "+Read(*)"],
             Asks,
-            &["cat .env", "cat .e*", "wc < .env", "grep -r KEY .", "cat harmless"],
+            &[
+                "cat .env",
+                "cat .e*",
+                "wc < .env",
+                "grep -r KEY .",
+                #[cfg(unix)]
+                "cat harmless",
+            ],
         );
     }
     check(Bypass, &[], Runs, &["cat .env"]);
+}
+
+#[test]
+fn what_cmd_would_run_is_never_taken_for_harmless() {
+    for mode in [Asking, AcceptEdits, Auto] {
+        check(mode, &[CMD], Asks, &["echo 'a & del notes.txt & b'", "git status"]);
+    }
 }
 
 #[test]
@@ -322,13 +339,16 @@ fn paths_are_judged_where_they_lead() {
         (|path: &str| Effect::Read(path.into()), |path: &str| Effect::Write(path.into()));
     for (mode, effect, expected) in [
         (Asking, read("src/a.rs"), Runs),
+        #[cfg(unix)]
         (Asking, read("out/note"), Asks),
         (Asking, write("src/a.rs"), Asks),
         (AcceptEdits, write("src/new/b.rs"), Runs),
+        #[cfg(unix)]
         (AcceptEdits, write("out/new"), Asks),
         (AcceptEdits, write("src/../../x"), Asks),
         (Auto, write(".git/hooks/pre-commit"), Asks),
         (Auto, write(".codeauto/settings.json"), Asks),
+        #[cfg(unix)]
         (Auto, read("harmless"), Asks),
         (Plan, write("src/a.rs"), Denied),
     ] {

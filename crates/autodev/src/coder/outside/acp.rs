@@ -240,7 +240,9 @@ fn trouble_of(error: &Error) -> Trouble {
     trouble
 }
 
+// The agent in these is a script for `sh`.
 #[cfg(test)]
+#[cfg(unix)]
 mod tests {
     use std::process::Command;
 

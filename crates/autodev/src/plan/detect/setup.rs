@@ -228,6 +228,10 @@ mod tests {
             let host =
                 Host::new(root, ["HOME", "PATH"].map(|name| (name.into(), root.into()))).unwrap();
             let found = setup(root, root, &["web/".to_owned()], None, &host);
+            let expected = match cfg!(windows) {
+                true => expected.replace("python3", "python").replace("/bin/", "/Scripts/"),
+                false => expected.to_owned(),
+            };
             assert_eq!(found.unwrap_or_default(), expected);
         }
     }
