@@ -1,7 +1,7 @@
 """Times codeauto beside other agents, all against one scripted model. Needs Linux, root and GNU time.
 
 npm install --prefix DIR @anthropic-ai/claude-code @openai/codex opencode-ai @mariozechner/pi-coding-agent
-python3 benches/peers.py target/dist/codeauto DIR [AGENT...]
+python3 benches/peers.py target/release/codeauto DIR [AGENT...]
 
 Each run has an empty home and a fresh git project, in a network namespace that has only loopback.
 """

@@ -1,4 +1,4 @@
-"""Measures the gates on a public project's history, with its real test runner. docs/proof.md has the method.
+"""Measures the gates on a public project's history, with its real test runner. benches/README.md has the method.
 
 python3 benches/proof.py target/debug/codeauto honest CLONE --verify CMD --count 30 >> results.jsonl
 python3 benches/proof.py target/debug/codeauto cheats CLONE --verify CMD --count 10 >> results.jsonl

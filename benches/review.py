@@ -1,4 +1,4 @@
-"""Measures the review, with a reviewer that is a server of the Anthropic Messages API. docs/proof.md has the method.
+"""Measures the review, with a reviewer that is a server of the Anthropic Messages API. benches/README.md has the method.
 
 python3 benches/review.py target/debug/codeauto cases REVIEWER_URL CASE.json... >> results.jsonl
 python3 benches/review.py target/debug/codeauto mend REVIEWER_URL CODER_URL CASE.json... >> results.jsonl

@@ -1,6 +1,6 @@
 """Times codeauto on large inputs, and on a tenth of each. Needs git, ripgrep, strace and GNU time.
 
-cargo build --profile dist && python3 benches/scale.py target/dist/codeauto [MEASURE[=SIZE]...]
+cargo build --release && python3 benches/scale.py target/release/codeauto [MEASURE[=SIZE]...]
 
 With no measure it runs all. A measure with no size runs at each of its usual sizes.
 """
@@ -338,22 +338,32 @@ def transcript(project: Project, megabytes: int) -> str:
     return one_item(project, "--verify=true", f"--coder=cmd:touch a; head -c {megabytes}000000 /dev/zero | tr -c a a")
 
 
-def parallel(project: Project, items: int) -> str:
-    """Two replies an item, which take 2 s each."""
+def alone_and_in_parallel(project: Project, items: int, workers: int, reply_seconds: float, *checks: str) -> str:
+    """Each item has two replies."""
 
     def slowly(messages: list[Json]) -> Json:
-        time.sleep(2)
+        time.sleep(reply_seconds)
         return call_once(write_something)(messages)
 
     project.write("PRD.md", checklist(items))
     project.commit_all()
     project.script = slowly
     seconds = []
-    for workers in (1, items // 3):
+    for at_once in (1, workers):
         project.sh("git switch -q main")
-        flags = ["--yes", "--verify=true", "--mode=reset", f"--parallel={workers}"]
+        flags = ["--yes", *checks, "--mode=reset", f"--parallel={at_once}"]
         seconds.append(project.run("autodev", "run", *flags).seconds)
     return f"{seconds[0]:.1f} s alone, {seconds[1]:.1f} s with {workers} workers: {seconds[0] / seconds[1]:.2f} times faster"
+
+
+def parallel(project: Project, items: int) -> str:
+    return alone_and_in_parallel(project, items, items // 3, 2, "--verify=true")
+
+
+def parallel_with_tests(project: Project, items: int) -> str:
+    project.write("test_a.py", "import unittest\n\nclass A(unittest.TestCase):\n    def test_a(self):\n        self.assertEqual(1 + 1, 2)\n")
+    project.write(".gitignore", "__pycache__\n")
+    return alone_and_in_parallel(project, items, 4, 1.5, "--verify=python3 -m unittest", "--no-prove")
 
 
 MEASURES: dict[Callable[[Project, int], str], tuple[int, ...]] = {
@@ -369,6 +379,7 @@ MEASURES: dict[Callable[[Project, int], str], tuple[int, ...]] = {
     bytes_written: (20,),
     bytes_with_new_files: (20,),
     parallel: (12, 48),
+    parallel_with_tests: (8,),
     cache: (12, 60),
     # The last size of each of these is past a limit.
     plan: (500, 5_000, 50_000),

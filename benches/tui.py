@@ -1,6 +1,6 @@
 """Times the TUI through a pseudo-terminal of 200x50. Linux only.
 
-cargo build --profile dist && python3 benches/tui.py target/dist/codeauto
+cargo build --release && python3 benches/tui.py target/release/codeauto
 """
 
 import fcntl

@@ -7,7 +7,7 @@ on: pull_request
 env:
   # Change this to the address of a release archive for Linux. It is no variable of the
   # repository's, because a pull request from a fork gets none of those.
-  URL: https://example.invalid/codeauto-x86_64-unknown-linux-gnu.tar.gz
+  URL: https://example.invalid/codeauto-0.3.0-x86_64-unknown-linux-musl.tar.gz
 
 jobs:
   # This job runs the branch's code, so it has no permission to write.

@@ -34,7 +34,7 @@ pub fn manual() -> Vec<(PathBuf, String)> {
     let docs = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let pages = docs
         .chain(
-            ["README", "README.ko", "README.zh", "CHANGELOG", "CONTRIBUTING"]
+            ["README", "README.ko", "README.zh", "CHANGELOG", "CONTRIBUTING", "benches/README"]
                 .map(|name| root.join(format!("{name}.md"))),
         )
         .filter(|path| path.extension().is_some_and(|ending| ending == "md"));

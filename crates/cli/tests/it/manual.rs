@@ -70,6 +70,16 @@ fn the_settings_and_their_variables_are_as_listed() {
 }
 
 #[test]
+fn the_manual_stays_short() {
+    let words = |page: &str| page.split_whitespace().count();
+    let docs = manual().into_iter().filter(|(path, _)| path.parent().unwrap().ends_with("docs"));
+    let all: usize = docs.map(|(_, page)| words(&page)).sum();
+    assert!((1..=18_000).contains(&all), "{all}");
+    let first = words(&page("README.md")) + words(&page("first-night.md"));
+    assert!(first <= 1_850, "{first}");
+}
+
+#[test]
 fn every_link_leads_somewhere() {
     for (path, page) in manual() {
         for link in page.split("](").skip(1).filter_map(|rest| rest.split(')').next()) {
