@@ -92,7 +92,9 @@ def main(output: Path, url: str) -> None:
         with tempfile.TemporaryDirectory() as unpacked:
             shutil.unpack_archive(output / platform.archive, unpacked)
             binary = Path(unpacked, platform.name, platform.binary)
-            pack_npm(platform.npm_name, {"os": [platform.os], "cpu": [platform.cpu], "preferUnplugged": True}, [binary], output)
+            # With its own `bin` it can also be installed alone, from its file.
+            fields = {"os": [platform.os], "cpu": [platform.cpu], "bin": {"codeauto": platform.binary}, "preferUnplugged": True}
+            pack_npm(platform.npm_name, fields, [binary], output)
             pack_wheel(platform, binary, output)
 
     binaries = {platform.npm_name: VERSION for platform in built}

@@ -16,8 +16,10 @@ from scratch import Scratch
 RELEASE = Path("/srv/release")
 HOME = Path("/home/user")
 INSTALLER = f"curl -fsSL http://127.0.0.1:{sys.argv[1]}/install.sh | sh"
+NPM = "node /opt/npm/bin/npm-cli.js install --silent --offline --ignore-scripts"
 WAYS = {
-    "npm/bin": f"node /opt/npm/bin/npm-cli.js install --silent --global --offline --ignore-scripts --prefix ~/npm {RELEASE}/*.tgz",
+    "npm/bin": f"{NPM} --global --prefix ~/npm {RELEASE}/codeauto-linux-*.tgz",
+    "launcher/node_modules/.bin": f"{NPM} --prefix ~/launcher {RELEASE}/*.tgz && realpath ~/launcher/node_modules/.bin/codeauto | grep launcher.js",
     "venv/bin": f"python3 -m venv ~/venv && ~/venv/bin/pip install --quiet --no-index --find-links {RELEASE} codeauto",
     ".local/bin": INSTALLER,
 }
