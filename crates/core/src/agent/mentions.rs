@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use codeauto_llm::ToolCall;
+use percent_encoding::percent_decode_str;
 use serde_json::json;
 
 use crate::base::Host;
@@ -117,8 +118,11 @@ fn dragged(text: &str, host: &Host) -> Option<Mention> {
         .filter_map(|ending| Some(lowercase.find(ending)? + ending.len()))
         .min()?;
     let text = &text[..end];
-    let path = if text.starts_with(FILE_URL) {
-        reqwest::Url::parse(text).ok()?.to_file_path().ok()?.to_string_lossy().into_owned()
+    let path = if let Some(encoded) = text.strip_prefix(FILE_URL) {
+        let path =
+            percent_decode_str(encoded.trim_start_matches("localhost")).decode_utf8().ok()?;
+        // On Windows the drive comes after a slash.
+        if cfg!(windows) { path.trim_start_matches('/').to_owned() } else { path.into_owned() }
     } else if cfg!(windows) {
         text.replace("\\ ", " ")
     } else {
