@@ -22,7 +22,7 @@ pub(crate) use self::documents::{path_of, read, uri_of};
 use self::languages::{LANGUAGES, Language};
 use self::server::Server;
 use crate::env::Env;
-use crate::permissions::{Policy, Secrets, hidden_paths};
+use crate::permissions::{Gate, Policy, Secrets, hidden_paths};
 
 const TOOL: &str = "lsp";
 const MAX_ERRORS: usize = 20;
@@ -58,8 +58,13 @@ impl LanguageServers {
     }
 
     /// A note for the model. What a slow server finds later comes with a later step.
-    pub(crate) async fn new_errors(&self, env: &Env, policy: &Policy) -> Option<String> {
+    pub(crate) async fn new_errors(&self, env: &Env, gate: &Gate) -> Option<String> {
         let servers = Vec::from_iter(lock(&self.started).values().cloned());
+        // This is called at every step, and to make the policy costs a look at its file.
+        if servers.is_empty() {
+            return None;
+        }
+        let policy = gate.policy(env.settings.mode);
         let mut lines = Vec::new();
         for error in
             join_all(servers.iter().map(|server| server.new_errors())).await.into_iter().flatten()

@@ -24,7 +24,7 @@ fn canonical(path: &Path) -> io::Result<PathBuf> {
         .to_str()
         .and_then(|text| text.strip_prefix(r"\\?\"))
         .filter(|text| text.get(1..2) == Some(":"));
-    Ok(plain.map_or(real.clone(), PathBuf::from))
+    Ok(plain.map(PathBuf::from).unwrap_or(real))
 }
 
 fn resolve_by_parts(path: &Path, links: &mut u32) -> io::Result<PathBuf> {

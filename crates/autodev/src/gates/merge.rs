@@ -31,7 +31,8 @@ pub(super) fn weakenings(git: &Git, tree: &TreeId, rules: &Rules) -> Result<Vec<
     found.retain(|it| !theirs.contains(it));
     for path in merging.conflicts.iter().filter(|path| is_test_file(path)) {
         let read = |tree: &TreeId| git.read(tree, path).map(Option::unwrap_or_default);
-        let (before, merged) = (read(&merging.fork.tree())?, read(tree)?);
+        let before = read(&merging.fork.tree())?;
+        let merged = read(tree)?;
         for side in [&merging.ours, &merging.theirs] {
             if let Some(line) = lost_line(&before, &read(&side.tree())?, &merged) {
                 let problem = format!(

@@ -12,7 +12,6 @@ use codeauto_sys::lock;
 use codeauto_sys::process::exchange;
 
 use super::ids::{CommitId, Revision, TreeId};
-use super::names;
 use super::origin::Origin;
 use super::repository::Git;
 use super::template::{Template, path_setting};
@@ -74,11 +73,7 @@ impl RunRepo {
         let folder = tempfile::tempdir()?;
         let git = self.work_tree(self.origin.root(), &folder.path().join("index")).git;
         git.run(&["read-tree", tree])?;
-        git.bytes(
-            &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
-            &names::join(paths),
-        )?;
-        git.run(&["write-tree"]).map(TreeId::new)
+        super::trees::stage(&git, paths)
     }
 
     pub(crate) fn tree_of_commit(&self, commit: &CommitId) -> Result<TreeId> {

@@ -254,6 +254,13 @@ pub(crate) fn merge(git: &Git, base: &TreeId, from: &TreeId, to: &TreeId) -> Res
     merge_commits(git, &ours, &theirs)
 }
 
+/// Puts `paths` in the index as they are on disk, and returns the index as a tree.
+pub(crate) fn stage(git: &Git, paths: &[String]) -> Result<TreeId> {
+    let arguments = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];
+    git.bytes(&arguments, &names::join(paths))?;
+    git.run(&["write-tree"]).map(TreeId::new)
+}
+
 /// What `git merge` would come to. It touches no checkout.
 pub(crate) fn merge_commits(git: &Git, ours: &str, theirs: &str) -> Result<Merge> {
     Ok(match merge_with_markers(git, ours, theirs)? {

@@ -6,7 +6,7 @@ use codeauto_core::internal::text::digest;
 use super::plan_file::PlanFile;
 use crate::disk;
 use crate::error::Result;
-use crate::git::{CommitId, Origin, Published, RunRepo, Status, TreeId, names, trees};
+use crate::git::{CommitId, Origin, Published, RunRepo, Status, names, trees};
 use crate::plan::Checklist;
 use crate::reporter::Reporter;
 use crate::state::{Journal, RunEvent, State, Store};
@@ -102,11 +102,7 @@ impl HandOver<'_> {
             return Ok(());
         }
         let git = &self.repo.origin.git;
-        git.bytes(
-            &["update-index", "--add", "--remove", "--replace", "-z", "--stdin"],
-            &names::join(paths),
-        )?;
-        let staged = TreeId::new(git.run(&["write-tree"])?);
+        let staged = trees::stage(git, paths)?;
         let wanted = trees::take(git, &staged, &commit.tree(), paths)?;
         git.run(&["read-tree", "-m", "-u", &staged, &wanted]).map(drop)
     }

@@ -208,8 +208,7 @@ impl<'a> TurnLoop<'a> {
         if !*is_subagent && tools.fixed_prompt.is_none() {
             prompt::update_mode(env, session);
         }
-        let errors =
-            tools.language_servers.new_errors(env, &tools.gate.policy(env.settings.mode)).await;
+        let errors = tools.language_servers.new_errors(env, &tools.gate).await;
         let endings = tools.tasks.take_endings();
         let steering = inbox.steering.take();
         if !steering.is_empty() {

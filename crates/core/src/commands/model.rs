@@ -10,7 +10,8 @@ use crate::settings::{Providers, Settings};
 
 /// The model in use, and below it what else there is.
 pub(super) async fn list(agent: &Agent) -> String {
-    let (settings, offered) = (&agent.env.settings, agent.list_models().await);
+    let settings = &agent.env.settings;
+    let offered = agent.list_models().await;
     let mut text = settings.model.clone();
     for (heading, names) in
         [("In your settings", Ok(settings.models.names())), ("The endpoint offers", offered)]

@@ -16,6 +16,10 @@ fn is_same_vendor(one: &Preset, other: &Preset) -> bool {
     one.base_url == other.base_url
 }
 
+fn names_vendor(name: &str, preset: &Preset) -> bool {
+    Preset::named(name).is_some_and(|other| is_same_vendor(preset, other))
+}
+
 /// Each with the name of its provider, the strongest first.
 fn stored(pick: &Picker<'_>) -> Result<Vec<(String, Given)>, Error> {
     let mut keys = Vec::new();
@@ -31,9 +35,7 @@ fn stored(pick: &Picker<'_>) -> Result<Vec<(String, Given)>, Error> {
 }
 
 pub(super) fn stored_for(preset: &Preset, pick: &Picker<'_>) -> Result<Option<Given>, Error> {
-    let is_its =
-        |name: &str| Preset::named(name).is_some_and(|other| is_same_vendor(preset, other));
-    Ok(stored(pick)?.into_iter().find(|(name, _)| is_its(name)).map(|(_, key)| key))
+    Ok(stored(pick)?.into_iter().find(|(name, _)| names_vendor(name, preset)).map(|(_, key)| key))
 }
 
 pub(super) fn all_stored(layers: &Layers) -> Result<Vec<Secret>, Error> {
@@ -96,9 +98,7 @@ impl<'a> Providers<'a> {
                     config_file::remove_where(root, |name| name.eq_ignore_ascii_case("authToken"));
             }
             let keys = root.object_value_or_set("keys");
-            let is_its =
-                |name: &str| Preset::named(name).is_some_and(|other| is_same_vendor(preset, other));
-            had_one |= config_file::remove_where(&keys, is_its);
+            had_one |= config_file::remove_where(&keys, |name| names_vendor(name, preset));
             if let Some(key) = key {
                 config_file::set(&keys, preset.name, key);
             }
