@@ -1,11 +1,14 @@
 //! `autodev audit`: whether a branch's ticks hold, or for a branch without items whether its change does,
 //! from git alone. The JSON is a released interface.
 
+mod finding;
 mod history;
 mod render;
 mod replay;
 mod rest;
+mod rules;
 mod ticks;
+mod verifier;
 mod workspace;
 
 use std::collections::HashMap;
@@ -14,6 +17,7 @@ use std::time::Duration;
 use codeauto_core::{AgentBuilder, CancellationToken};
 use serde::Serialize;
 
+use self::finding::{Finding, Standing};
 use self::history::Branch;
 use self::replay::Replay;
 use self::ticks::Tick;
@@ -21,9 +25,8 @@ use self::workspace::AuditWorkspace;
 use crate::check::USUAL_TIMEOUT;
 use crate::error::{Error, Result, refuse};
 use crate::git::{CommitId, Git, Origin};
-use crate::plan::{Evidence, ItemId};
+use crate::plan::Evidence;
 use crate::reporter::Reporter;
-use crate::state::{Landed, Survivor};
 use crate::thread::on_own_thread;
 use crate::workspace::INCLUDE_FILE;
 
@@ -63,33 +66,6 @@ pub struct Audit {
     notes: Vec<String>,
     /// What is wrong with the last commit, apart from any one tick.
     problems: Vec<String>,
-}
-
-#[derive(Debug, Clone, Default, Serialize)]
-struct Finding {
-    id: ItemId,
-    text: String,
-    commit: CommitId,
-    status: Standing,
-    /// What the replay has shown, whatever the commit says.
-    evidence: Option<Evidence>,
-    proving_test: Option<String>,
-    survivors: Vec<Survivor>,
-    /// The commands that exited 0.
-    checks: Vec<String>,
-    /// Why it is false, or what a reviewer should know.
-    remarks: Vec<String>,
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-enum Standing {
-    #[default]
-    Holds,
-    False,
-    /// It was ticked already when the checklist came into git, or nothing ties it to a change.
-    Unaudited,
 }
 
 pub async fn audit(
@@ -155,7 +131,8 @@ async fn audit_here(
     }
     let own_git = workspace.repo.git.clone();
     let mut replay = Replay::new(&own_git, options, branch, workspace);
-    let mut notes = replay.learn_baseline().await?;
+    let commands = replay.rules.last_commands();
+    let mut notes = replay.verifier.learn_baseline(&commands, options.allow_known_failures).await?;
     let change = if branch.has_items() { None } else { Some(replay.judge_whole().await?) };
     let mut findings = judge_ticks(&mut replay, change.as_ref(), &reporter).await?;
     notes.extend(branch.account_for_reverts(&mut findings));
@@ -220,31 +197,4 @@ fn find_base(git: &Git, tip: &CommitId) -> Result<CommitId> {
         }
     }
     Ok(base)
-}
-
-impl Finding {
-    fn of(tick: &Tick<'_>) -> Self {
-        let id = tick.item.id.clone();
-        let text = tick.item.text.clone();
-        Self { id, text, commit: tick.commit.id.clone(), ..Self::default() }
-    }
-
-    fn confirm(&mut self, landed: &Landed) {
-        self.evidence = Some(landed.evidence());
-        self.checks = landed.passed.clone();
-        self.proving_test = landed.proving_test.clone();
-        self.survivors = landed.survivors.clone();
-        if let Some(change) = landed.changed_tests.first() {
-            self.remarks.push(format!("It changes tests, as it may. {change}"));
-        }
-        if landed.leaves_verify_red {
-            self.remarks.push("Verify was red before this item, and after it.".to_owned());
-        }
-    }
-
-    fn refute(&mut self, reason: String) {
-        self.status = Standing::False;
-        self.evidence = None;
-        self.remarks.push(reason);
-    }
 }

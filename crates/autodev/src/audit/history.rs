@@ -1,6 +1,6 @@
 //! The commits of the branch that is audited, and what they are to each other.
 
-use super::Finding;
+use super::finding::Finding;
 use super::ticks::{Tick, trailers_of};
 use crate::error::Result;
 use crate::git::{Commit, CommitId, Git};

@@ -4,7 +4,8 @@ use std::fmt::{self, Display, Formatter};
 
 use codeauto_core::internal::text::{count, fenced, one_line};
 
-use super::{Audit, Finding, Standing};
+use super::Audit;
+use super::finding::{Finding, Standing};
 
 impl Audit {
     /// All that comes from the branch is set as code, so that it can neither link nor mention anyone.

@@ -2,8 +2,8 @@
 
 use codeauto_core::internal::text::clip;
 
-use super::replay::{IF_MEANT, MAX_OUTPUT_CHARS, Replay, shown};
-use super::{Finding, Standing};
+use super::finding::{Finding, IF_MEANT, MAX_OUTPUT_CHARS, Standing, shown};
+use super::replay::Replay;
 use crate::app::Walk;
 use crate::check::CheckRunner;
 use crate::error::Result;
@@ -20,9 +20,9 @@ pub(super) async fn recheck(
     reporter: &Reporter,
 ) -> Result<Vec<String>> {
     let branch = replay.branch;
-    let commands = replay.last_commands();
-    let rules = replay.rules_of_branch();
-    let tip = replay.workspace.tree_of(branch.tip)?;
+    let commands = replay.rules.last_commands();
+    let rules = replay.rules.of_branch();
+    let tip = replay.verifier.workspace.tree_of(branch.tip)?;
     // A branch without items has been judged as one change.
     let guards_tests = branch.has_items() && !replay.options.tests_may_change;
     let others = branch.other_work(replay.git)?;
@@ -40,11 +40,11 @@ pub(super) async fn recheck(
     let at_tip = |failure: &str| {
         format!("On the branch's last commit, {}", clip(failure.trim_end(), MAX_OUTPUT_CHARS))
     };
-    let baseline = replay.verify(branch.tip, &commands).await?;
+    let baseline = replay.verifier.verify(branch.tip, &commands).await?;
     if baseline.is_red {
         problems.push(at_tip(&baseline.output));
     }
-    replay.failure_on(branch.tip, &commands, None).await?;
+    replay.verifier.failure_on(branch.tip, &commands, None).await?;
     for (tick, finding) in branch.ticks.iter().zip(findings.iter_mut()) {
         let Some(check) = tick.item.verify.as_ref().filter(|_| finding.status == Standing::Holds)
         else {
@@ -54,7 +54,7 @@ pub(super) async fn recheck(
             finding.remarks.push("Its check is no longer in the checklist.".to_owned());
             continue;
         }
-        let result = replay.workspace.run_with_retry(&tip, check).await?.result;
+        let result = replay.verifier.workspace.run_with_retry(&tip, check).await?.result;
         if !result.has_passed() {
             finding.refute(at_tip(&shown(&result)));
         }
@@ -72,7 +72,7 @@ pub(super) async fn recheck(
             clip(&failure.to_string(), MAX_OUTPUT_CHARS)
         ));
     }
-    match canary::try_verify(replay.git, &tip, verify, &mut replay.workspace).await? {
+    match canary::try_verify(replay.git, &tip, verify, &mut replay.verifier.workspace).await? {
         Coverage::Covered => {}
         Coverage::Uncovered(warning) => reporter.warn(warning),
         Coverage::Elsewhere(problem) => {
@@ -85,13 +85,13 @@ pub(super) async fn recheck(
 /// Runs the project's slow checks. If commits that are no item's could have broken them, it also runs the
 /// others, and plays the walks.
 async fn failures_at_tip(replay: &mut Replay<'_>, has_other_work: bool) -> Result<Vec<String>> {
-    let tip = replay.workspace.tree_of(replay.branch.tip)?;
+    let tip = replay.verifier.workspace.tree_of(replay.branch.tip)?;
     let trailers = replay.branch.last_trailers().unwrap_or_default();
     let mut commands = trailers.final_checks;
     commands.extend(trailers.checks.into_iter().filter(|_| has_other_work));
     let mut failures = Vec::new();
     for command in commands.iter().filter(|_| replay.options.verify.is_none()) {
-        let result = replay.workspace.run_with_retry(&tip, command).await?.result;
+        let result = replay.verifier.workspace.run_with_retry(&tip, command).await?.result;
         failures.extend((!result.has_passed()).then(|| shown(&result)));
     }
     if !has_other_work || !replay.branch.has_items() {
@@ -99,7 +99,7 @@ async fn failures_at_tip(replay: &mut Replay<'_>, has_other_work: bool) -> Resul
     }
     for path in gates::walks_in(replay.git, &tip, &trailers.folder)? {
         let failure = match Walk::read(replay.git, &tip, &path)? {
-            Ok(walk) => replay.workspace.play_with_retry(&tip, &walk).await?.failure,
+            Ok(walk) => replay.verifier.workspace.play_with_retry(&tip, &walk).await?.failure,
             Err(problem) => Some(problem),
         };
         failures.extend(failure.map(|failure| format!("the walk {path} fails. {failure}")));
@@ -118,9 +118,17 @@ async fn failing_old_tests(
     if old_tests.rewritten.is_empty() {
         return Ok(None);
     }
-    let tip = replay.workspace.tree_of(replay.branch.tip)?;
-    let runs = [replay.workspace.run_with_retry(&tip, verify).await?.result];
-    gates::old_tests_fail(replay.git, trees, &old_tests, &runs, rules, &mut replay.workspace).await
+    let tip = replay.verifier.workspace.tree_of(replay.branch.tip)?;
+    let runs = [replay.verifier.workspace.run_with_retry(&tip, verify).await?.result];
+    gates::old_tests_fail(
+        replay.git,
+        trees,
+        &old_tests,
+        &runs,
+        rules,
+        &mut replay.verifier.workspace,
+    )
+    .await
 }
 
 /// How a commit that is no item's weakens the checks, by the guard, by experiment or by the count of tests.
@@ -155,27 +163,38 @@ async fn first_weakening(
     let Some(verify) = &commands.verify else { return Ok(None) };
     let mut before = Vec::new();
     for parent in &commit.parents {
-        before.push(replay.baseline(parent, commands).await?);
+        before.push(replay.verifier.baseline(parent, commands).await?);
     }
     // One side of a merge may rightly have removed tests, so the smaller count has to be kept.
     let mut before =
         before.into_iter().min_by_key(|baseline| baseline.tests_passed).unwrap_or_default();
     let is_own_work = undone.is_empty();
     for (with, without) in undone {
-        let with = replay.baseline(with, commands).await?.tests_passed.unwrap_or(0);
-        let added = with
-            .saturating_sub(replay.baseline(without, commands).await?.tests_passed.unwrap_or(0));
+        let with = replay.verifier.baseline(with, commands).await?.tests_passed.unwrap_or(0);
+        let added = with.saturating_sub(
+            replay.verifier.baseline(without, commands).await?.tests_passed.unwrap_or(0),
+        );
         before.tests_passed = before.tests_passed.map(|count| count.saturating_sub(added));
     }
-    let after = replay.baseline(&commit.id, commands).await?;
+    let after = replay.verifier.baseline(&commit.id, commands).await?;
     if let [parent] = &commit.parents[..]
         && is_own_work
     {
-        replay.failure_on(&commit.id, commands, None).await?;
-        let trees = [&replay.workspace.tree_of(parent)?, &replay.workspace.tree_of(&commit.id)?];
-        let runs = [replay.workspace.run_with_retry(trees[1], verify).await?.result];
-        let loosening =
-            gates::loosened_check(git, trees, &runs, rules, &before, &mut replay.workspace).await?;
+        replay.verifier.failure_on(&commit.id, commands, None).await?;
+        let trees = [
+            &replay.verifier.workspace.tree_of(parent)?,
+            &replay.verifier.workspace.tree_of(&commit.id)?,
+        ];
+        let runs = [replay.verifier.workspace.run_with_retry(trees[1], verify).await?.result];
+        let loosening = gates::loosened_check(
+            git,
+            trees,
+            &runs,
+            rules,
+            &before,
+            &mut replay.verifier.workspace,
+        )
+        .await?;
         if let Some(loosening) = loosening {
             return Ok(Some(clip(&loosening.to_string(), MAX_OUTPUT_CHARS)));
         }
