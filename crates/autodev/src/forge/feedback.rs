@@ -13,9 +13,6 @@ use crate::error::Result;
 use crate::plan::forge_text::without_orders;
 use crate::reporter::Reporter;
 
-const JOB_TITLE: &str = "Make CI pass, which failed on";
-const COMMENT_TITLE: &str = "Address feedback:";
-const MERGE_TITLE: &str = "Merge commit";
 const REPLY_MARK: &str = "<!-- autodev:reply ";
 const MAX_LOG_LINES: usize = 120;
 const MAX_LOG_LINE_CHARS: usize = 400;
@@ -85,12 +82,8 @@ impl Reviews {
     }
 }
 
-pub(super) fn is_follow_up(title: &str) -> bool {
-    [JOB_TITLE, COMMENT_TITLE, MERGE_TITLE].iter().any(|part| title.contains(part))
-}
-
 pub(super) fn title_of_comment(comment: &Comment) -> String {
-    format!("{COMMENT_TITLE} {} by {}", comment.key, comment.author.name)
+    format!("Address feedback: {} by {}", comment.key, comment.author.name)
 }
 
 pub(super) fn details_of_comment(Unanswered { comment, earlier }: &Unanswered) -> String {
@@ -118,12 +111,12 @@ fn reply_mark(comment: &Comment) -> String {
 
 /// An audit looks for the commit in it. `source` says where that is from.
 pub(super) fn title_of_merge(commit: &str, source: &str) -> String {
-    format!("{MERGE_TITLE} {commit:.7} of {source}")
+    format!("Merge commit {commit:.7} of {source}")
 }
 
 /// One item takes all the jobs that have failed on a commit, because one change often mends them all.
 pub(super) fn title_of_jobs(commit: &str) -> String {
-    format!("{JOB_TITLE} {commit:.7}")
+    format!("Make CI pass, which failed on {commit:.7}")
 }
 
 pub(super) fn details_of_jobs(forge: &dyn Forge, failed: &[&Job]) -> Result<String> {

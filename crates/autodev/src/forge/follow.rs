@@ -175,9 +175,8 @@ impl Follower<'_> {
         let next =
             if items.is_empty() { self.look_at_ci(request, &view)? } else { Next::Work(items) };
         let Next::Work(mut items) = next else { return Ok(next) };
-        let has_ended =
-            |title: &str| feedback::is_follow_up(title) && outcome_of(&view, title).is_some();
-        let ended = view.items.iter().filter(|row| has_ended(&row.text)).count();
+        let follow_ups = view.items.iter().filter(|row| row.is_for_request);
+        let ended = follow_ups.filter(|row| outcome_of(&view, &row.text).is_some()).count();
         items.truncate(MAX_FOLLOW_UPS.saturating_sub(ended));
         Ok(if items.is_empty() {
             Next::NeedsPerson(format!(

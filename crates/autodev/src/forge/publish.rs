@@ -10,7 +10,6 @@ use serde::Serialize;
 use super::api::{Draft, Forge, Request};
 use super::body;
 use super::connect::connect;
-use super::feedback::is_follow_up;
 use super::push::{Hook, fetch, push, remote_tip};
 use super::remote::Remotes;
 use crate::error::{Result, refuse};
@@ -242,7 +241,7 @@ impl Publisher {
 fn view_for_readers(state: &State) -> RunView {
     let mut view = RunView::new(state);
     let before = view.items.len();
-    view.items.retain(|row| !is_follow_up(&row.text) || row.why_already_done.is_none());
+    view.items.retain(|row| !row.is_for_request || row.why_already_done.is_none());
     view.total -= before - view.items.len();
     view
 }

@@ -54,6 +54,9 @@ pub struct ItemRow {
     /// The model's words, if it has found nothing to do.
     #[serde(skip)]
     pub(crate) why_already_done: Option<String>,
+    /// It was added for a pull request.
+    #[serde(skip)]
+    pub(crate) is_for_request: bool,
     tokens: u64,
     cost_usd: Option<f64>,
     pub(crate) started_at: Option<Timestamp>,
@@ -111,6 +114,7 @@ impl ItemRow {
             id: item.id.clone(),
             text: item.text.clone(),
             answers: record.answers.clone(),
+            is_for_request: record.is_for_request,
             ..Self::default()
         };
         // The user may have ticked or cleared the box since.

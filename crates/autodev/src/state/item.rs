@@ -8,8 +8,6 @@ use super::outcome::{Landed, QueuedChange, TestEdit, Used};
 use super::progress::Phase;
 use crate::git::{CommitId, Revision};
 
-const BEFORE_WORDS: &str = "It says: ";
-
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct ItemRecord {
@@ -35,6 +33,9 @@ pub(crate) struct ItemRecord {
     /// The second parent of its commit, if its work is to merge that.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) merges: Option<CommitId>,
+    /// It was added for a pull request: for a comment, a failed job or a merge.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_for_request: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -84,7 +85,11 @@ pub(crate) enum NeedsUser {
     /// Its checks pass, and the reviewer has given no verdict.
     Unreviewed(String),
     /// Its coder found nothing to change, which no check shows.
-    AlreadyDone(String),
+    AlreadyDone {
+        cause: String,
+        /// The part of the cause that the model wrote.
+        words: String,
+    },
     Reverted,
 }
 
@@ -175,7 +180,7 @@ impl NeedsUser {
             | Self::DisputedTest(cause)
             | Self::DisputedAcceptance(cause)
             | Self::Unreviewed(cause)
-            | Self::AlreadyDone(cause) => cause,
+            | Self::AlreadyDone { cause, .. } => cause,
             Self::Question(_) => "It needs an answer from you.",
             Self::Reverted => "You have reverted it.",
         }
@@ -189,22 +194,20 @@ impl NeedsUser {
             Self::ChangedTests { .. }
             | Self::DisputedAcceptance(_)
             | Self::Unreviewed(_)
-            | Self::AlreadyDone(_)
+            | Self::AlreadyDone { .. }
             | Self::Reverted => &[Action::Accept, Action::Retry, Action::Drop],
         }
     }
 
     /// `finding` is our sentence about the claim, and `words` are the model's.
     pub(crate) fn already_done(finding: &str, words: &str) -> Self {
-        Self::AlreadyDone(format!(
-            "{finding} If you agree, accept it or drop it. {BEFORE_WORDS}{words}"
-        ))
+        let cause = format!("{finding} If you agree, accept it or drop it. It says: {words}");
+        Self::AlreadyDone { cause, words: words.to_owned() }
     }
 
     /// The model's words, if it has found nothing to do.
     pub(crate) fn why_already_done(&self) -> Option<&str> {
-        let Self::AlreadyDone(cause) = self else { return None };
-        Some(cause.split_once(BEFORE_WORDS).map_or(cause, |(_, words)| words))
+        if let Self::AlreadyDone { words, .. } = self { Some(words) } else { None }
     }
 
     pub(crate) fn question(&self) -> Option<&String> {

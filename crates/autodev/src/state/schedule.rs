@@ -150,7 +150,7 @@ fn is_waiting(state: &State, id: &ItemId) -> bool {
 }
 
 fn is_already_done(state: &State, id: &ItemId) -> bool {
-    matches!(state.state_of(id).need(), Some(NeedsUser::AlreadyDone(_)))
+    matches!(state.state_of(id).need(), Some(NeedsUser::AlreadyDone { .. }))
 }
 
 fn is_in_focus(state: &State, id: &ItemId) -> bool {

@@ -20,6 +20,7 @@ pub(super) fn record(state: &mut State, decisions: &[(String, Decision)], git: &
     for (name, decision) in decisions {
         if let Decision::FollowUp { details } = decision {
             let id = add_item(state, name, git)?;
+            state.record_mut(&id).is_for_request = true;
             take(
                 state,
                 &id,
@@ -91,6 +92,7 @@ fn add_merge(state: &mut State, title: &str, theirs: CommitId, git: &Git) -> Res
     take(state, &id, &Decision::Retry { hint: None, allows_test_changes: false });
     let record = state.record_mut(&id);
     record.merges = Some(theirs);
+    record.is_for_request = true;
     if merging.conflicts.is_empty() {
         record.state = ItemState::Queued(QueuedChange::default());
     }

@@ -293,7 +293,11 @@ impl Parked {
             (_, Some(Hold { is_disputed: true, .. })) => NeedsUser::DisputedTest(self.cause),
             (_, Some(Hold { edits, .. })) => NeedsUser::ChangedTests { cause: self.cause, edits },
             _ if self.is_reverted => NeedsUser::Reverted,
-            _ if self.needed_no_change => NeedsUser::AlreadyDone(self.cause),
+            _ if self.needed_no_change => {
+                // Version 1 had the model's words only at the end of this sentence.
+                let words = self.cause.split_once("It says: ").map_or("", |(_, words)| words);
+                NeedsUser::AlreadyDone { words: words.to_owned(), cause: self.cause }
+            }
             _ => NeedsUser::Failed(self.cause),
         };
         ItemState::NeedsUser { why, attempt: self.kept_at, rung: self.rung }
