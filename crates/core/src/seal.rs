@@ -93,7 +93,7 @@ impl Seal {
         registries.hidden.iter().for_each(|file| readable.hide(file));
         registries.mavens_global.iter().for_each(|(file, _)| readable.hide(file));
         registries.certificates.iter().for_each(|file| readable.add(file, host));
-        let network = Arc::new(Network::new(host, settings, &registries, refusals));
+        let network = Arc::new(Network::new(host, settings, &registries, refusals)?);
         let mut enclosure = None;
         if let Some(backend) = backend {
             let home = Home::make(folder, host, &readable)?;

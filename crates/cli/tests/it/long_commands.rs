@@ -51,6 +51,20 @@ fn the_model_waits_for_a_line_and_for_the_end() {
 }
 
 #[test]
+fn a_task_shows_no_part_of_a_key_where_its_command_is_cut() {
+    let script = format!("{UNTIL_GO} # {} {}", "x".repeat(38), Project::KEY);
+    let [_, listing] = results_of(
+        &mut project(),
+        [
+            ("run_command", json!({"command": script, "background": true})),
+            ("background_tasks", json!({"operation": "list"})),
+        ],
+    );
+    assert_has(&listing, &[" running: until"]);
+    assert_lacks(&listing, &[&Project::KEY[..10]]);
+}
+
+#[test]
 fn the_model_hears_of_an_end_once_without_asking() {
     let mut project = project();
     let server = project.serve([

@@ -1,5 +1,6 @@
 //! Decides by host name what a run may reach, for its proxy and for the web tools alike.
 
+use std::io;
 use std::sync::{Arc, Mutex, Weak};
 
 use codeauto_sys::lock;
@@ -46,7 +47,7 @@ impl Network {
         settings: &Settings,
         registries: &Registries,
         refusals: &Refusals,
-    ) -> Self {
+    ) -> io::Result<Self> {
         let usual = REGISTRIES
             .split(' ')
             .chain(DOCUMENTATION.split(' '))
@@ -68,10 +69,13 @@ impl Network {
             .build();
         let logins = registries.logins().to_vec();
         let is_encrypted = logins.iter().any(|login| login.prefix.scheme() == "https");
-        Self {
+        let authority = is_encrypted.then(Authority::new).transpose().map_err(|error| {
+            io::Error::other(format!("the proxy's certificate cannot be made: {error}"))
+        })?;
+        Ok(Self {
             rules,
             granted: Mutex::default(),
-            authority: is_encrypted.then(Authority::new).and_then(Result::ok),
+            authority,
             certificates: if is_encrypted {
                 users_certificates(host, &registries.certificates)
             } else {
@@ -81,7 +85,7 @@ impl Network {
             users_proxy,
             refused: Mutex::default(),
             refusals: refusals.clone(),
-        }
+        })
     }
 
     pub(super) fn rules(&self) -> Vec<HostRule> {

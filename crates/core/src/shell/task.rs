@@ -16,6 +16,8 @@ const MAX_SCRIPT_CHARS: usize = 100;
 pub(crate) struct Task {
     pub(crate) id: String,
     pub(crate) script: String,
+    /// The start of the script, without secrets.
+    label: String,
     pub(crate) directory: PathBuf,
     pub(crate) tree: ProcessTree,
     pub(crate) output: Capture,
@@ -57,6 +59,7 @@ impl Task {
         };
         Ok(Self {
             id,
+            label: one_line(&shell.redact(script.clone()), MAX_SCRIPT_CHARS),
             script,
             directory: directory.to_owned(),
             tree,
@@ -104,7 +107,7 @@ impl Task {
             TaskState::Ended(Ok(status)) => format!("failed ({})", describe(status)),
             TaskState::Ended(Err(error)) => format!("lost ({error})"),
         };
-        format!("{} {state}: {}", self.id, one_line(&self.script, MAX_SCRIPT_CHARS))
+        format!("{} {state}: {}", self.id, self.label)
     }
 
     pub(crate) fn unshown_output(&self) -> String {
