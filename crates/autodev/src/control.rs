@@ -2,7 +2,7 @@
 //! meant, and without it that is the checkout's current one.
 
 use codeauto_core::internal::host::Host;
-use codeauto_core::internal::text::clip;
+use codeauto_core::internal::text::{clip, shell_word};
 use serde_json::Value;
 
 use crate::error::{Result, refuse};
@@ -28,7 +28,7 @@ pub fn plan(host: &Host, prd: Option<&str>, grouping: Option<Grouping>) -> Resul
     if checklist.items.is_empty() {
         return refuse(format!(
             "{path} has no checklist items such as \"- [ ] Add login\". To have a checklist drafted from it, run: codeauto autodev run --prd {}{}",
-            shlex::try_quote(&path).unwrap_or_default(),
+            shell_word(&path),
             listing::text(&checklist).trim_end()
         ));
     }

@@ -286,7 +286,7 @@ impl FrontEnd for Repl {
         let done = loop {
             let hint = match self.queue.front() {
                 Some(line) => format!("Esc interrupts · then {line}"),
-                None if self.transcript.runs_command => {
+                None if self.transcript.overview.runs_command => {
                     "Esc interrupts · Ctrl+B background · type to steer".to_owned()
                 }
                 None if self.takes_steering => "Esc interrupts · type to steer".to_owned(),

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use codeauto_core::internal::config_file;
+use codeauto_core::internal::text::shell_word;
 use codeauto_core::internal::user_file::read_text;
 use regex::Regex;
 use serde_json::Value;
@@ -95,12 +96,12 @@ fn of_launch_file(file: &Path) -> Vec<Service> {
         words.extend(arguments.filter_map(Value::as_str));
         let Ok(mut command) = shlex::try_join(words) else { continue };
         for (name, value) in entry["env"].as_object().into_iter().flatten() {
-            let value = shlex::try_quote(value.as_str().unwrap_or_default()).unwrap_or_default();
+            let value = shell_word(value.as_str().unwrap_or_default());
             command = format!("{name}={value} {command}");
         }
         if let Some(folder) = entry["cwd"].as_str() {
             let folder = folder.replace("${workspaceFolder}", ".");
-            command = format!("cd {} && {command}", shlex::try_quote(&folder).unwrap_or_default());
+            command = format!("cd {} && {command}", shell_word(&folder));
         }
         let port = entry["port"]
             .as_u64()

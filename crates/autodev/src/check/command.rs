@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use codeauto_core::CancellationToken;
 use codeauto_core::internal::shell::{Capture, Shell};
+use codeauto_core::internal::text::shell_word;
 use codeauto_sys::process::{Mark, ProcessTree, is_posix_shell};
 use codeauto_sys::{lock, short_id};
 
@@ -140,7 +141,7 @@ impl Checker {
         if !is_posix_shell() {
             return Ok(true);
         }
-        let script = format!("command -v {}", shlex::try_quote(program).unwrap_or_default());
+        let script = format!("command -v {}", shell_word(program));
         Ok(!self.run_setup(&script).await?.has_failed_by_itself())
     }
 

@@ -1,6 +1,6 @@
 //! The command that brings a run's work into the user's checkout. It has to work as it is printed.
 
-use codeauto_core::internal::text::one_line;
+use codeauto_core::internal::text::{one_line, shell_word};
 
 use crate::error::Result;
 use crate::git::trees::{self, Merge};
@@ -40,13 +40,14 @@ pub(super) fn how_to_merge(state: &State, origin: &Origin) -> Result<Option<Stri
         text.push_str(&format!(
             "Your uncommitted {names} would block the merge, so this stashes that first.\n"
         ));
-        let label = quoted(&format!("Before {branch}"));
-        let paths =
-            Vec::from_iter(obstacles.iter().map(|path| quoted(&format!(":(top,literal){path}"))));
+        let label = shell_word(&format!("Before {branch}"));
+        let paths = Vec::from_iter(
+            obstacles.iter().map(|path| shell_word(&format!(":(top,literal){path}"))),
+        );
         steps.push(format!("git stash push --all -m {label} -- {}", paths.join(" ")));
     }
-    steps.extend(start.map(|(name, _)| format!("git switch {}", quoted(name))));
-    steps.push(format!("git merge {}", quoted(work)));
+    steps.extend(start.map(|(name, _)| format!("git switch {}", shell_word(name))));
+    steps.push(format!("git merge {}", shell_word(work)));
     let purpose = if is_behind { "To bring your checkout up to date" } else { "To merge" };
     Ok(Some(format!("{text}{purpose}: {}", steps.join(" && "))))
 }
@@ -54,21 +55,26 @@ pub(super) fn how_to_merge(state: &State, origin: &Origin) -> Result<Option<Stri
 fn how_to_resolve(state: &State, start: &str, work: &str, paths: &[String]) -> String {
     let cause =
         format!("It conflicts with {start} in {}.", one_line(&paths.join(", "), MAX_PATHS_CHARS));
-    let switch = format!("git switch {}", quoted(start));
+    let switch = format!("git switch {}", shell_word(start));
     // `integrate` finds a branch's items in its plan.
     if state.config.is_checklist_ignored {
-        return format!("{cause} To resolve that yourself: {switch} && git merge {}", quoted(work));
+        return format!(
+            "{cause} To resolve that yourself: {switch} && git merge {}",
+            shell_word(work)
+        );
     }
-    let mut command =
-        format!("codeauto autodev integrate --mode reset --prd {}", quoted(&state.config.prd_path));
+    let mut command = format!(
+        "codeauto autodev integrate --mode reset --prd {}",
+        shell_word(&state.config.prd_path)
+    );
     if let Some(verify) =
         state.config.verify_command.as_ref().filter(|_| !state.config.adopts_checks)
     {
-        command.push_str(&format!(" --verify {}", quoted(verify)));
+        command.push_str(&format!(" --verify {}", shell_word(verify)));
     }
     format!(
         "{cause} To have its items redone there and checked again: {switch} && {command} {}",
-        quoted(work)
+        shell_word(work)
     )
 }
 
@@ -89,8 +95,4 @@ fn in_the_way(
         paths.extend(status.staged.iter().cloned());
     }
     Ok(origin.in_the_way(&status, &paths))
-}
-
-fn quoted(word: &str) -> String {
-    shlex::try_quote(word).unwrap_or_default().into_owned()
 }

@@ -11,7 +11,7 @@ const MAX_ITEMS_PREVIEWED: usize = 30;
 /// The effective plan and limits, for the start of a run.
 pub(crate) fn plan_summary(state: &State) -> String {
     let State { config, location, plan: checklist, .. } = state;
-    let without_verify = match config.is_new_project && config.adopts_checks {
+    let without_verify = match config.awaits_checks() {
         true => "none until an item brings tests",
         false => "none: the run is unverified",
     };

@@ -192,7 +192,7 @@ async fn try_verify(
     checks.phase = Phase::Baseline;
     baseline::take(cx, &mut checks, base, verified?).await?;
     let Some(verify) = &cx.verify() else {
-        if cx.config.is_new_project && cx.config.adopts_checks {
+        if cx.config.awaits_checks() {
             return Ok("none until an item brings tests".to_owned());
         }
         cx.reporter

@@ -133,6 +133,11 @@ pub(crate) struct RunLocation {
 }
 
 impl RunConfig {
+    /// The project's checks are to come with the code that the run writes.
+    pub(crate) fn awaits_checks(&self) -> bool {
+        self.is_new_project && self.adopts_checks
+    }
+
     /// The evidence that this item needs.
     pub(crate) fn required_of(&self, item: &Item) -> Evidence {
         item.require.unwrap_or(self.require)

@@ -33,7 +33,6 @@ pub(super) struct Transcript {
     /// The id of the call whose line was printed last.
     shown_call: Option<String>,
     activity: &'static str,
-    pub(super) runs_command: bool,
     pub(super) overview: Overview,
 }
 
@@ -47,6 +46,7 @@ impl Transcript {
     }
 
     pub(super) fn show(&mut self, event: &Event) -> io::Result<()> {
+        self.overview.follow(event);
         match event {
             Event::Text(text) => {
                 self.activity = "Writing";
@@ -60,14 +60,11 @@ impl Transcript {
             Event::Reply { .. } => self.settle()?,
             Event::ToolStarted { call, .. } => {
                 (self.activity, self.shown_call) = ("Running", Some(call.id.clone()));
-                self.runs_command = call.name == "run_command";
                 self.show_call(call)?;
             }
             Event::ToolOutput { tail, .. } => tail.clone_into(&mut self.output),
             Event::ToolFinished { call, result, .. } => {
                 (self.activity, self.output) = ("Working", String::new());
-                self.runs_command = false;
-                self.overview.look_again();
                 let is_known = std::mem::take(&mut self.was_previewed)
                     && !result.is_error
                     && call.name != "run_command";
@@ -198,7 +195,6 @@ impl Transcript {
     pub(super) fn settle(&mut self) -> io::Result<()> {
         (self.said, self.said_again, self.output) = (String::new(), 0, String::new());
         self.activity = "Working";
-        self.runs_command = false;
         let rest = self.markdown.as_mut().map(Markdown::finish).unwrap_or_default();
         self.print_prose(rest)?;
         if self.is_mid_line { self.print(&[Span::new("\n", Style::new())]) } else { Ok(()) }

@@ -46,7 +46,6 @@ pub(super) struct App {
 
 pub(super) struct Busy {
     pub(super) activity: String,
-    pub(super) runs_command: bool,
     pub(super) since: Instant,
     pub(super) cancel: CancellationToken,
 }
@@ -123,7 +122,6 @@ impl App {
     pub(super) fn set_activity(&mut self, activity: impl Into<String>) {
         if let Some(busy) = &mut self.busy {
             busy.activity = activity.into();
-            busy.runs_command = false;
         }
     }
 

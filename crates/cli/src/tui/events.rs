@@ -25,6 +25,7 @@ impl App {
     }
 
     pub(super) fn apply_event(&mut self, event: Event) {
+        self.overview.follow(&event);
         match event {
             Event::Text(text) => {
                 self.set_activity("Writing");
@@ -50,16 +51,12 @@ impl App {
                 self.set_activity("Waiting");
                 self.show_remark(&render::describe_retry(&error, delay), style::WARNING);
             }
-            Event::Reply { message, usage, .. } => {
+            Event::Reply { message, .. } => {
                 self.end_reply();
                 self.remember_answer(&message);
-                self.overview.count_reply(usage);
             }
             Event::ToolStarted { call, .. } => {
                 self.set_activity(format!("Running {}", call.name));
-                if let Some(busy) = &mut self.busy {
-                    busy.runs_command = call.name == "run_command";
-                }
                 self.transcript.add(Cell::call(
                     &call.id,
                     vec![title(&call, style::WARNING)],
@@ -83,7 +80,6 @@ impl App {
             Event::ToolFinished { call, result, .. } => {
                 self.set_activity("Working");
                 self.transcript.update(card(&call, &result));
-                self.overview.look_again();
             }
             Event::Approval(approval) => self.open(Dialog::approval(approval)),
             Event::Question(question) => {

@@ -131,7 +131,6 @@ impl Screen {
     ) -> Result<T, Closed> {
         self.app.busy = Some(Busy {
             activity: activity.to_owned(),
-            runs_command: false,
             since: Instant::now(),
             cancel: cancel.clone(),
         });

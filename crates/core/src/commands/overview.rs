@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use codeauto_llm::{ModelFacts, Usage};
+use codeauto_llm::ModelFacts;
 
 use crate::agent::Agent;
 use crate::base::host::git_folders;
-use crate::base::{Host, Spend};
+use crate::base::{Event, Host, Spend};
 use crate::knowledge::todos::{Todo, Todos};
 use crate::permissions::Mode;
 use crate::shell::Tasks;
@@ -23,6 +23,8 @@ pub struct Overview {
     pub spend: Spend,
     pub todos: Vec<Todo>,
     pub tasks: Tasks,
+    /// The turn waits for a command, which the user can send to the background.
+    pub runs_command: bool,
     session: String,
     facts: Option<ModelFacts>,
     host: Option<Arc<Host>>,
@@ -54,9 +56,19 @@ impl Overview {
     }
 
     /// Keeps up during a turn, while the agent cannot be asked.
-    pub fn count_reply(&mut self, usage: Usage) {
-        self.context_tokens = usage.total();
-        self.spend.add(usage, self.facts.and_then(|facts| facts.cost(usage)));
+    pub fn follow(&mut self, event: &Event) {
+        match event {
+            Event::Reply { usage, .. } => {
+                self.context_tokens = usage.total();
+                self.spend.add(*usage, self.facts.and_then(|facts| facts.cost(*usage)));
+            }
+            Event::ToolStarted { call, .. } => self.runs_command = call.name == "run_command",
+            Event::ToolFinished { .. } => {
+                self.runs_command = false;
+                self.look_again();
+            }
+            _ => {}
+        }
     }
 
     /// Reads again what a tool may have changed.

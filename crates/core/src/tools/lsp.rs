@@ -1,4 +1,5 @@
-use std::path::Path;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -30,6 +31,12 @@ enum Operation {
     Definition,
     References,
     Symbols,
+}
+
+struct Place {
+    path: PathBuf,
+    /// The first line has 0.
+    line: usize,
 }
 
 impl Tool for Lsp {
@@ -67,10 +74,11 @@ impl Tool for Lsp {
         let ToolContext { language_servers, env, policy, .. } = context;
         let answer = language_servers.ask(env, policy, &path, method, params).await;
         let answer = answer.map_err(|problem| format!("{problem} grep_files finds names too."))?;
-        let mut lines = Vec::new();
-        list(&answer, &path, context, &mut lines);
-        if lines.len() > MAX_RESULTS {
-            lines[MAX_RESULTS] = "[There are more.]".to_owned();
+        let mut places = Vec::new();
+        find_places(&answer, &path, &mut places);
+        let mut lines = quote(&places[..places.len().min(MAX_RESULTS)], context);
+        if places.len() > MAX_RESULTS {
+            lines.push("[There are more.]".to_owned());
         }
         Ok(if lines.is_empty() {
             "The language server has found nothing.".into()
@@ -105,25 +113,33 @@ fn position(text: &str, args: &Args) -> Result<Value, String> {
 }
 
 /// Takes locations and symbols, alone or in a list. A symbol without a file is in `asked`.
-fn list(answer: &Value, asked: &Path, context: &ToolContext, lines: &mut Vec<String>) {
+fn find_places(answer: &Value, asked: &Path, places: &mut Vec<Place>) {
     for found in answer.as_array().map_or(std::slice::from_ref(answer), Vec::as_slice) {
-        let place = found.get("location").unwrap_or(found);
-        let range = place.get("selectionRange").unwrap_or(&place["range"]);
-        let Some(index) = range["start"]["line"].as_u64().filter(|_| lines.len() <= MAX_RESULTS)
-        else {
-            continue;
-        };
-        let path = path_of(&place["uri"]).unwrap_or_else(|| asked.to_owned());
-        let may_read = context.policy.judge("read_file", &[Effect::Read(path.clone())]).verdict
-            == Verdict::Allow;
-        let text = may_read.then(|| read(&path)).flatten().unwrap_or_default();
-        let line = text.lines().nth(index as usize).unwrap_or_default();
+        let location = found.get("location").unwrap_or(found);
+        let range = location.get("selectionRange").unwrap_or(&location["range"]);
+        let Some(line) = range["start"]["line"].as_u64() else { continue };
+        let path = path_of(&location["uri"]).unwrap_or_else(|| asked.to_owned());
+        places.push(Place { path, line: line as usize });
+        find_places(&found["children"], asked, places);
+    }
+}
+
+/// Each place with its line, unless the model may not read that file.
+fn quote(places: &[Place], context: &ToolContext) -> Vec<String> {
+    let mut texts = HashMap::new();
+    let mut lines = Vec::new();
+    for Place { path, line } in places {
+        let text = texts.entry(path).or_insert_with(|| {
+            let judgement = context.policy.judge("read_file", &[Effect::Read(path.clone())]);
+            if judgement.verdict == Verdict::Allow { read(path) } else { None }
+        });
+        let quoted = text.as_ref().and_then(|text| text.lines().nth(*line)).unwrap_or_default();
         lines.push(format!(
             "{}:{}: {}",
-            context.env.host.show(&path),
-            index.saturating_add(1),
-            one_line(line, MAX_LINE_CHARS)
+            context.env.host.show(path),
+            line.saturating_add(1),
+            one_line(quoted, MAX_LINE_CHARS)
         ));
-        list(&found["children"], asked, context, lines);
     }
+    lines
 }

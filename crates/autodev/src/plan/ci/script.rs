@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use codeauto_core::internal::shell::simple_commands;
+use codeauto_core::internal::text::shell_word;
 
 use super::purpose::{Context, prepares};
 
@@ -57,8 +58,9 @@ impl Script {
         }
         let folder =
             self.folder.trim_start_matches("./").trim_end_matches('/').trim_end_matches('.');
-        let mut start =
-            Vec::from_iter(way_to(folder, run_folder).map(|way| format!("cd {}", quoted(&way))));
+        let mut start = Vec::from_iter(
+            way_to(folder, run_folder).map(|way| format!("cd {}", shell_word(&way))),
+        );
         let mut commands = Vec::new();
         let mut place = root.join(folder);
         for piece in pieces(&self.text) {
@@ -102,8 +104,8 @@ impl Script {
             .filter(|(name, _)| name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'));
         // CI's own services are at other addresses than a workspace's.
         let variables = variables.map(|(name, value)| match name.ends_with("_URL") {
-            true => format!("{name}=${{{name}:-{}}}", quoted(value)),
-            false => format!("{name}={}", quoted(value)),
+            true => format!("{name}=${{{name}:-{}}}", shell_word(value)),
+            false => format!("{name}={}", shell_word(value)),
         });
         let variables = Vec::from_iter(variables).join(" ");
         let mut parts =
@@ -153,8 +155,4 @@ fn way_to(folder: &str, run_folder: &str) -> Option<String> {
         None => "../".repeat(run_folder.matches('/').count()) + folder,
     };
     Some(way.trim_end_matches('/').to_owned()).filter(|way| !way.is_empty())
-}
-
-fn quoted(text: &str) -> String {
-    shlex::try_quote(text).unwrap_or_default().into_owned()
 }

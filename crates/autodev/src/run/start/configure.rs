@@ -113,7 +113,7 @@ fn apply_limits(State { config, progress, .. }: &mut State, options: &Options) -
 }
 
 fn check_evidence_is_possible(State { config, plan, .. }: &State) -> Result<()> {
-    let is_to_come = config.is_new_project && config.adopts_checks;
+    let is_to_come = config.awaits_checks();
     if config.verify_command.is_some() || is_to_come {
         return Ok(());
     }

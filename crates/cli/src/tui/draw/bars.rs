@@ -84,7 +84,7 @@ pub(super) fn footer(app: &App, width: usize) -> Line {
         (Some(Dialog::Search(_)), _) => &["Esc closes", "Enter/↑ older", "↓ newer"],
         (Some(_), _) => &["Enter answers", "Esc closes"],
         (None, Some(_)) if app.goal.is_some() => &["Esc pauses"],
-        (None, Some(busy)) if busy.runs_command => &["Esc interrupts", "Ctrl+B background"],
+        (None, Some(_)) if app.overview.runs_command => &["Esc interrupts", "Ctrl+B background"],
         (None, Some(_)) => &["Esc interrupts", "Enter steers", "Ctrl+O expands"],
         (None, None) => &["F1 keys", "Shift+Tab mode", "Ctrl+O expands", "Ctrl+F searches"],
     };
