@@ -12,7 +12,7 @@ fn unpack(name: &str) -> Project {
     project.write("~/.gitconfig", "[user]\nname = Test\nemail = test@example.invalid\n");
     project.sh(&format!(
         r#"tar -xzf '{archive}' --no-same-owner -C ~; mv ~/demo/.[a-z]* ~/demo/* .
-        for file in $(find . ~/.codeauto -type f \( -name state.json -o -name gitdir -o -name .git \)); do
+        for file in $(find . ~/.codeauto -type f \( -name 'state.json*' -o -name gitdir -o -name .git \)); do
             sed "s|/home/dev/demo|$PWD|g; s|/home/dev|$HOME|g" $file > ~/moved
             touch -r $file ~/moved; mv ~/moved $file
         done"#
@@ -60,6 +60,7 @@ old_runs! {
     crashed_in_0_2_0: "0.2.0-crashed",
     crashed_in_a_worktree_in_0_2_0: "0.2.0-crashed-worktree",
     crashed_with_workers_in_0_2_0: "0.2.0-crashed-parallel",
+    paused_by_0_3_0: "0.3.0-paused",
 }
 
 #[test]
