@@ -128,7 +128,7 @@ pub async fn run(command: &Command, flags: &AgentFlags, in_tui: bool) -> Result<
             return print(false, &Value::Null, &autodev::clear(&host, run.branch(), &printing())?);
         }
     };
-    let options = Options { model: flags.model.clone(), ..options };
+    let options = Options { model: flags.model_name(), ..options };
     if in_tui {
         return crate::tui::run(flags.builder()?, Some(options), None).await;
     }
@@ -179,7 +179,7 @@ async fn check(arguments: &args::Run, flags: &AgentFlags) -> Result<Exit, Failur
     let (sender, mut progress) = unbounded_channel();
     let reporter = Reporter::new(move |progress| drop(sender.send(progress)));
     let options =
-        Options { model: flags.model.clone(), ..forge::options_of(arguments, &flags.host()?)? };
+        Options { model: flags.model_name(), ..forge::options_of(arguments, &flags.host()?)? };
     let checking = autodev::check(flags.builder()?, options, reporter, &interrupt);
     let mut view = View::default();
     let mut input = Input::open(&flags.host()?)?;

@@ -49,7 +49,7 @@ fn run(args: Args) -> Result<Exit, Failure> {
     let exit = runtime.block_on(async {
         match (&args.subcommand, &args.print) {
             (Some(Subcommand::Trust { revoke }), _) => trust::run(&args.agent.host()?, *revoke),
-            (Some(Subcommand::Autodev(command)), _) => {
+            (Some(Subcommand::Autodev { command }), _) => {
                 autodev::run(command, &args.agent, args.tui).await
             }
             (Some(Subcommand::Skills(command)), _) => skills::run(command, &args.agent.host()?),

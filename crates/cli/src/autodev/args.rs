@@ -1,11 +1,21 @@
+//! The commands of `codeauto autodev`, and the flags of those that start no run.
+
+mod common;
+mod run;
+mod values;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Subcommand, ValueEnum};
+use clap::{Args, Subcommand};
 use codeauto_autodev::{
-    AuditOptions, Decision, Evidence, Grouping, Ladder, Mode, OnFailure, Options, parse_duration,
-    parse_report_glob, parse_workers,
+    AuditOptions, Decision, Evidence, Grouping, Mode, Options, parse_duration, parse_report_glob,
 };
+
+use self::common::Common;
+use self::run::Integrate;
+pub use self::run::Run;
+use self::values::{parse_evidence, parse_grouping};
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -126,9 +136,9 @@ pub enum Command {
     /// Go on with the unfinished run, and answer its questions
     Resume {
         #[command(flatten)]
-        common: Common,
-        #[command(flatten)]
         run: WhichRun,
+        #[command(flatten)]
+        common: Common,
     },
     /// List the workspaces, attempts and snapshots that are left over
     Gc {
@@ -174,72 +184,6 @@ pub struct Report {
 }
 
 #[derive(Args)]
-pub struct Run {
-    /// The checklist [default: PRD.md or tasks/todo.md]
-    #[arg(long, value_name = "FILE", help_heading = "The work")]
-    prd: Option<String>,
-    /// What an item is: headings or boxes [default: a heading that names a task or story, else a box]
-    #[arg(long, value_name = "KIND", value_parser = parse_grouping, hide_short_help = true, help_heading = "The work")]
-    items: Option<Grouping>,
-    /// What the work is for. Without a checklist, the model drafts one from it. An empty folder becomes a repository
-    #[arg(long, value_name = "TEXT", help_heading = "The work")]
-    goal: Option<String>,
-    /// Have a checklist drafted for the goal, even if the project has one
-    #[arg(
-        long,
-        requires = "goal",
-        conflicts_with = "prd",
-        hide_short_help = true,
-        help_heading = "The work"
-    )]
-    draft: bool,
-    /// Take the work from this issue on GitHub or GitLab. With --prd, the branch keeps the plan in that file
-    #[arg(long, value_name = "NUMBER_OR_URL", conflicts_with_all = ["items", "goal"], help_heading = "The work")]
-    pub(super) issue: Option<String>,
-    /// Do each open issue that has this label, in a run of its own. With --issue, only that one
-    #[arg(long, value_name = "NAME", conflicts_with_all = ["prd", "items", "goal", "item", "json"], hide_short_help = true, help_heading = "The work")]
-    pub(super) label: Option<String>,
-    /// At the end, push what is verified and open a draft pull request
-    #[arg(long, help_heading = "The result")]
-    pub(super) pr: bool,
-    /// continue the unfinished run, or reset: start a new one and keep the old branch
-    #[arg(long, value_enum, default_value_t, hide_short_help = true, help_heading = "The work")]
-    mode: StartMode,
-    /// Leave this checkout on its branch when the run ends
-    #[arg(long, hide_short_help = true, help_heading = "The result")]
-    worktree: bool,
-    /// Do only the item with this id, and write no docs
-    #[arg(long, value_name = "ID", hide_short_help = true, help_heading = "The work")]
-    item: Option<String>,
-    #[command(flatten)]
-    pub(super) common: Common,
-}
-
-#[derive(Args)]
-pub struct Integrate {
-    /// Branches that runs have made, such as origin/items/login
-    #[arg(required = true, value_name = "BRANCH")]
-    branches: Vec<String>,
-    /// Leave an item that cannot land to you, and do not have the model redo it
-    #[arg(long, hide_short_help = true)]
-    no_redo: bool,
-    /// The checklist [default: PRD.md or tasks/todo.md]
-    #[arg(long, value_name = "FILE", help_heading = "The work")]
-    prd: Option<String>,
-    /// What an item is: headings or boxes [default: a heading that names a task or story, else a box]
-    #[arg(long, value_name = "KIND", value_parser = parse_grouping, hide_short_help = true, help_heading = "The work")]
-    items: Option<Grouping>,
-    /// continue the unfinished run, or reset: start a new one and keep the old branch
-    #[arg(long, value_enum, default_value_t, hide_short_help = true, help_heading = "The work")]
-    mode: StartMode,
-    /// Leave this checkout on its branch when the run ends
-    #[arg(long, hide_short_help = true, help_heading = "The result")]
-    worktree: bool,
-    #[command(flatten)]
-    pub(super) common: Common,
-}
-
-#[derive(Args)]
 pub struct Audit {
     branch: String,
     /// Where the branch started [default: where it leaves the main branch]
@@ -280,130 +224,6 @@ pub struct Audit {
     pub(super) json: bool,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-enum StartMode {
-    #[default]
-    Continue,
-    Reset,
-}
-
-/// What can also be changed when a run is resumed.
-#[derive(Args)]
-pub struct Common {
-    /// A condition that a fresh context must find true before the run is completed
-    #[arg(long, value_name = "TEXT", hide_short_help = true, help_heading = "The work")]
-    done_when: Option<String>,
-    /// The files that items may change. Repeatable
-    #[arg(long, value_name = "GLOB", hide_short_help = true, help_heading = "The work")]
-    scope: Vec<String>,
-    /// The command that must exit 0 before each commit [default: detected]
-    #[arg(long, value_name = "CMD", help_heading = "Checks")]
-    verify: Option<String>,
-    /// How long one check may take [default: 30m]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration, hide_short_help = true, help_heading = "Checks")]
-    verify_timeout: Option<Duration>,
-    /// Let every item change existing tests
-    #[arg(long, hide_short_help = true, help_heading = "Checks")]
-    tests_may_change: bool,
-    /// Go on beside the tests that fail before the run
-    #[arg(long, hide_short_help = true, help_heading = "Checks")]
-    allow_known_failures: bool,
-    /// The JUnit XML files that the checks write, for a test runner that autodev does not know
-    #[arg(long, value_name = "GLOB", value_parser = parse_report_glob, hide_short_help = true, help_heading = "Checks")]
-    test_report: Option<String>,
-    /// Have a fresh context write tests from each item's text, which the coder has to pass unseen [default: the run's model]
-    #[arg(long, value_name = "MODEL", num_args = 0..=1, default_missing_value = "", hide_short_help = true, help_heading = "Checks")]
-    acceptance: Option<String>,
-    /// Send weaker evidence back to the model: checked, proven or confirmed
-    #[arg(long, value_name = "EVIDENCE", value_parser = parse_evidence, hide_short_help = true, help_heading = "Checks")]
-    require: Option<Evidence>,
-    /// Skip the extra runs of the checks that prove an item. Items are then only checked
-    #[arg(long, hide_short_help = true, help_heading = "Checks")]
-    no_prove: bool,
-    /// The model that reviews each item, in a fresh, read-only context [default: the run's model]
-    #[arg(long, value_name = "MODEL", num_args = 0..=1, default_missing_value = "", hide_short_help = true, help_heading = "Checks")]
-    review: Option<String>,
-    /// Tick items that no reviewer has seen. The report and the commits say so
-    #[arg(long, conflicts_with = "review", hide_short_help = true, help_heading = "Checks")]
-    no_review: bool,
-    /// Who writes the code: claude, codex, gemini, opencode, acp:COMMAND or cmd:COMMAND [default: codeauto]
-    #[arg(long, value_name = "CODER", help_heading = "Coders")]
-    coder: Option<String>,
-    /// How long one turn of an outside coder may take [default: 1h]
-    #[arg(long, value_name = "TIME", value_parser = parse_duration, hide_short_help = true, help_heading = "Coders")]
-    coder_timeout: Option<Duration>,
-    /// The models that try each item in turn, with their attempts, such as cheap:2,strong
-    #[arg(long, value_name = "MODELS", hide_short_help = true, help_heading = "Coders")]
-    ladder: Option<Ladder>,
-    /// How many items to work on at once, each in a workspace of its own
-    #[arg(long, value_name = "N", value_parser = parse_workers, help_heading = "Coders")]
-    parallel: Option<usize>,
-    /// Gets a JSON event on its stdin when an item needs you and when the run ends
-    #[arg(long, value_name = "CMD", hide_short_help = true, help_heading = "The result")]
-    notify: Option<String>,
-    /// What to do when an item fails twice: skip or stop [default: skip]
-    #[arg(long, value_name = "ACTION", hide_short_help = true, help_heading = "Coders")]
-    on_failure: Option<OnFailure>,
-    /// Installs the dependencies in a workspace [default: detected]
-    #[arg(long, value_name = "CMD", hide_short_help = true, help_heading = "Checks")]
-    setup: Option<String>,
-    /// The commits' subjects: autodev, conventional, or a line such as 'ABC-1 {title}' [default: the first of those two that the commit-msg hook takes]
-    #[arg(long, value_name = "FORMAT", hide_short_help = true, help_heading = "The result")]
-    commit_format: Option<String>,
-    /// Where TASKS.md, VALIDATION.md and RISKS.md go [default: docs/harness]
-    #[arg(long, value_name = "DIR", hide_short_help = true, help_heading = "The result")]
-    docs: Option<String>,
-    /// Write no docs
-    #[arg(long, conflicts_with = "docs", hide_short_help = true, help_heading = "The result")]
-    no_docs: bool,
-    /// Answers an item's question. Repeatable, in the report's order
-    #[arg(long, value_name = "TEXT", hide_short_help = true, help_heading = "The work")]
-    answer: Vec<String>,
-    /// Ask nothing
-    #[arg(long, short)]
-    yes: bool,
-    /// Print the report as JSON
-    #[arg(long)]
-    pub(super) json: bool,
-    /// How many items to try [default: 100]
-    #[arg(long, value_name = "N", help_heading = "Limits", hide_short_help = true)]
-    max_iterations: Option<u32>,
-    /// Input and output tokens, over the whole run
-    #[arg(long, value_name = "N", help_heading = "Limits", hide_short_help = true)]
-    budget_tokens: Option<u64>,
-    /// US dollars, over the whole run
-    #[arg(long, value_name = "USD", value_parser = parse_dollars, help_heading = "Limits")]
-    budget_usd: Option<f64>,
-    /// Running time, such as 8h
-    #[arg(long, value_name = "TIME", value_parser = parse_duration, help_heading = "Limits")]
-    budget_time: Option<Duration>,
-}
-
-fn parse_dollars(text: &str) -> Result<f64, &'static str> {
-    text.trim_start_matches('$')
-        .parse()
-        .ok()
-        .filter(|usd: &f64| usd.is_finite() && *usd >= 0.0)
-        .ok_or("expected an amount such as 2.50")
-}
-
-fn parse_evidence(text: &str) -> Result<Evidence, &'static str> {
-    text.parse().map_err(|_| "expected checked, proven or confirmed")
-}
-
-fn parse_grouping(text: &str) -> Result<Grouping, &'static str> {
-    text.parse()
-        .ok()
-        .filter(|grouping| *grouping != Grouping::Flat)
-        .ok_or("expected headings or boxes")
-}
-
-impl From<StartMode> for Mode {
-    fn from(mode: StartMode) -> Self {
-        if mode == StartMode::Reset { Self::Reset } else { Self::Continue }
-    }
-}
-
 impl Named {
     pub(super) fn options(&self, decision: Decision) -> Options {
         self.run.deciding(vec![(self.item.clone(), decision)])
@@ -421,35 +241,6 @@ impl WhichRun {
     }
 }
 
-impl Run {
-    pub(super) fn options(&self) -> Options {
-        Options {
-            mode: self.mode.into(),
-            items: self.items,
-            prd: self.prd.clone(),
-            goal: self.goal.clone(),
-            draft: self.draft,
-            worktree: self.worktree,
-            item: self.item.clone(),
-            ..self.common.options()
-        }
-    }
-}
-
-impl Integrate {
-    pub(super) fn options(&self) -> Options {
-        Options {
-            mode: self.mode.into(),
-            items: self.items,
-            prd: self.prd.clone(),
-            worktree: self.worktree,
-            sources: self.branches.clone(),
-            no_redo: self.no_redo,
-            ..self.common.options()
-        }
-    }
-}
-
 impl Audit {
     pub(super) fn options(&self) -> AuditOptions {
         AuditOptions {
@@ -464,42 +255,6 @@ impl Audit {
             tests_may_change: self.tests_may_change,
             allow_known_failures: self.allow_known_failures,
             test_report: self.test_report.clone(),
-        }
-    }
-}
-
-impl Common {
-    pub(super) fn options(&self) -> Options {
-        Options {
-            done_when: self.done_when.clone(),
-            scope: self.scope.clone(),
-            verify: self.verify.clone(),
-            verify_timeout: self.verify_timeout,
-            tests_may_change: self.tests_may_change,
-            require: self.require,
-            allow_known_failures: self.allow_known_failures,
-            test_report: self.test_report.clone(),
-            acceptance: self.acceptance.clone(),
-            no_prove: self.no_prove,
-            review: self.review.clone(),
-            no_review: self.no_review,
-            coder: self.coder.clone(),
-            coder_timeout: self.coder_timeout,
-            ladder: self.ladder.clone(),
-            parallel: self.parallel,
-            notify: self.notify.clone(),
-            commit_format: self.commit_format.clone(),
-            max_iterations: self.max_iterations,
-            on_failure: self.on_failure,
-            budget_tokens: self.budget_tokens,
-            budget_usd: self.budget_usd,
-            budget_time: self.budget_time,
-            setup: self.setup.clone(),
-            docs: self.docs.clone(),
-            no_docs: self.no_docs,
-            yes: self.yes,
-            answers: self.answer.clone(),
-            ..Options::default()
         }
     }
 }

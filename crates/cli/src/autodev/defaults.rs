@@ -11,7 +11,7 @@ use crate::failure::Failure;
 
 /// The command line, with the setting's flags before its own, which therefore win.
 pub fn with_settings(args: Args) -> Result<Args, Failure> {
-    let Some(Subcommand::Autodev(command)) = &args.subcommand else { return Ok(args) };
+    let Some(Subcommand::Autodev { command }) = &args.subcommand else { return Ok(args) };
     let verb = match **command {
         Command::Run(_) => "run",
         Command::Check(_) => "check",

@@ -88,7 +88,7 @@ async fn work_and_publish(
     options: Options,
     flags: &AgentFlags,
 ) -> Result<Exit, Failure> {
-    let options = Options { model: flags.model.clone(), ..options };
+    let options = Options { model: flags.model_name(), ..options };
     let (report, exit) = work(flags.builder()?, options, &mut Input::open(&flags.host()?)?).await?;
     // The terminal may be gone by now, which must not keep the request from being opened.
     let printed = print(run.common.json, &json!(report), &report.to_string());
