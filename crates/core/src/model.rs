@@ -195,6 +195,12 @@ impl Model {
         Self::connect(&settings, provider, self.supervisor.clone(), &self.events)
     }
 
+    pub(crate) async fn prepare_connection(&self) {
+        if let Some(http) = &self.http {
+            http.prepare().await;
+        }
+    }
+
     /// One attempt. The reply always has its usage, and its cost if that is known.
     #[instrument(name = "request", skip_all, fields(
         model = self.name, messages = request.messages.len(), input_tokens, output_tokens, error

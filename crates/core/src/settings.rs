@@ -151,6 +151,10 @@ impl Settings {
         &self.layers.files
     }
 
+    pub fn has_hooks(&self) -> bool {
+        !self.hooks.is_empty()
+    }
+
     pub fn describe_hooks(&self) -> Vec<String> {
         self.hooks.describe()
     }
@@ -166,7 +170,7 @@ impl Settings {
 
     /// Whether the user has deny rules or hooks, which hold only for our own tools.
     pub fn guards_tools(&self) -> bool {
-        !self.rules.deny.is_empty() || !self.rules.ask.is_empty() || !self.hooks.is_empty()
+        !self.rules.deny.is_empty() || !self.rules.ask.is_empty() || self.has_hooks()
     }
 
     /// Whether a key, a URL or a model's name is missing, and no entry of `models` is chosen.

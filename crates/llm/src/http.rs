@@ -54,7 +54,7 @@ pub struct HttpProvider {
     origin: String,
     quirks: Mutex<Quirks>,
     deadlines: Deadlines,
-    /// Made at the first request, because loading TLS roots must not delay the prompt.
+    /// Made when a turn begins, because loading TLS roots must not delay the prompt.
     client: OnceCell<Client>,
     server_facts: OnceCell<ServerFacts>,
 }
@@ -74,6 +74,12 @@ impl HttpProvider {
 
     pub fn is_llama_cpp(&self) -> bool {
         self.endpoint.preset.name == "llama.cpp"
+    }
+
+    /// Loads the certificates, which the first request would otherwise wait for. It sends nothing.
+    pub async fn prepare(&self) {
+        // The request tries again, and reports the failure.
+        drop(self.client().await);
     }
 
     /// The names of the models that the endpoint offers.
@@ -122,6 +128,11 @@ impl HttpProvider {
         })
     }
 
+    async fn client(&self) -> Result<&Client, ProviderError> {
+        let make = async || http_client(&self.url).read_timeout(self.deadlines.silence).build();
+        self.client.get_or_try_init(make).await.map_err(|error| rejected(&error))
+    }
+
     /// A request with the headers that all have.
     async fn begin(
         &self,
@@ -129,10 +140,7 @@ impl HttpProvider {
         url: Url,
         key: Option<&Secret>,
     ) -> Result<RequestBuilder, ProviderError> {
-        let connect = async || http_client(&url).read_timeout(self.deadlines.silence).build();
-        let client =
-            self.client.get_or_try_init(connect).await.map_err(|error| rejected(&error))?;
-        let mut request = client.request(method, url);
+        let mut request = self.client().await?.request(method, url);
         if self.endpoint.wire() == WireFormat::Messages {
             request = request.header("anthropic-version", "2023-06-01");
         }

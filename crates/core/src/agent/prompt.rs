@@ -16,43 +16,69 @@ const ON_MEMORY: &str = "- When the user states a lasting preference or decision
 const PLAN_MODE: &str = "Plan mode is on: edits and commands that change anything are denied. If the task needs changes, investigate and answer with a plan, which the user can then approve.";
 const PLAN_MODE_OVER: &str = "Plan mode is off: you may make changes.";
 
-/// Records whatever the model has to know before the user's next words. `place` is for a conversation
-/// that has no system prompt yet.
-pub(super) fn brief(
-    env: &Env,
-    session: &mut Session,
-    tools: &mut ToolRunner,
-    place: &str,
-    request: &str,
-) {
-    if let Some(text) = tools.fixed_prompt {
-        tools.choose_offer(env, session);
-        if session.conversation.system.is_none() {
-            session.record(Record::System { text: text.to_owned() });
+/// What the model has to know before the user's next words.
+pub(super) enum Briefing {
+    /// The whole system prompt of an agent that hears nothing else.
+    Fixed(&'static str),
+    Gathered {
+        /// The parts of the system prompt that can change, by their names.
+        sections: Vec<(&'static str, String)>,
+        /// What earlier conversations have left for a new one, by topic.
+        recalled: Vec<(&'static str, String)>,
+    },
+}
+
+impl Briefing {
+    /// Reads the files, and records nothing.
+    pub(super) fn gather(
+        env: &Env,
+        session: &Session,
+        tools: &mut ToolRunner,
+        request: &str,
+    ) -> Self {
+        if let Some(text) = tools.fixed_prompt {
+            tools.choose_offer(env, session);
+            return Self::Fixed(text);
         }
-        return;
+        let skills = tools.discover_skills(env);
+        let policy = tools.gate.policy(env.settings.mode);
+        tools.choose_offer(env, session);
+        tools.instructions = Instructions::gather(&policy, &env.events);
+        let sections = vec![
+            ("permissions", surroundings::permissions(env)),
+            ("instructions", tools.instructions.text.clone()),
+            ("skills", if tools.offers("load_skill") { skills.index() } else { String::new() }),
+            ("agents", if tools.offers("task") { skills.index_of_agents() } else { String::new() }),
+            ("addendum", env.settings.appended_prompt.clone()),
+        ];
+        let mut recalled = Vec::new();
+        if session.conversation.requests.is_empty() {
+            recalled.push(("memories", Memories::of(env).recall(request)));
+            recalled.push(("playbook", Playbook::of(env).recall(request)));
+        }
+        Self::Gathered { sections, recalled }
     }
-    let skills = tools.discover_skills(env);
-    let policy = tools.gate.policy(env.settings.mode);
-    tools.choose_offer(env, session);
-    tools.instructions = Instructions::gather(&policy, &env.events);
-    let sections = [
-        ("permissions", surroundings::permissions(env)),
-        ("instructions", tools.instructions.text.clone()),
-        ("skills", if tools.offers("load_skill") { skills.index() } else { String::new() }),
-        ("agents", if tools.offers("task") { skills.index_of_agents() } else { String::new() }),
-        ("addendum", env.settings.appended_prompt.clone()),
-    ];
-    if session.conversation.system.is_none() {
-        session.record(Record::System { text: system_prompt(tools, place, &sections) });
+
+    /// `place` is for a conversation that has no system prompt yet.
+    pub(super) fn record(self, env: &Env, session: &mut Session, tools: &ToolRunner, place: &str) {
+        let is_new = session.conversation.system.is_none();
+        match self {
+            Self::Fixed(text) if is_new => session.record(Record::System { text: text.to_owned() }),
+            Self::Fixed(_) => {}
+            Self::Gathered { sections, recalled } => {
+                if is_new {
+                    session.record(Record::System { text: system_prompt(tools, place, &sections) });
+                }
+                for (name, text) in &sections {
+                    update_section(session, name, text);
+                }
+                for (topic, text) in recalled.into_iter().filter(|(_, text)| !text.is_empty()) {
+                    session.record(Record::standing_note(topic, text));
+                }
+                update_mode(env, session);
+            }
+        }
     }
-    for (name, text) in &sections {
-        update_section(session, name, text);
-    }
-    if session.conversation.requests.is_empty() {
-        recall(env, session, request);
-    }
-    update_mode(env, session);
 }
 
 /// Tells the model if the mode has changed.
@@ -90,17 +116,6 @@ fn update_section(session: &mut Session, name: &str, text: &str) {
     if !was_never_there && !last_seen.contains(&section) {
         let note = format!("This replaces the earlier {name}.\n{section}");
         session.record(Record::standing_note(name, note));
-    }
-}
-
-/// Tells a new conversation the memories and lessons that earlier ones have left.
-fn recall(env: &Env, session: &mut Session, request: &str) {
-    let memories = Memories::of(env).recall(request);
-    let lessons = Playbook::of(env).recall(request);
-    for (topic, text) in [("memories", memories), ("playbook", lessons)] {
-        if !text.is_empty() {
-            session.record(Record::standing_note(topic, text));
-        }
     }
 }
 

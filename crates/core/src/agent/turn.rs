@@ -12,6 +12,7 @@ use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio_util::sync::CancellationToken;
 
+use super::prompt::Briefing;
 use super::repeats::{Advice, Repeats};
 use super::tool_runner::{FinishedCall, JudgedCall};
 use super::written_call::is_written_call;
@@ -64,18 +65,25 @@ async fn begin(agent: &mut Agent, prompt: &str) -> Result<(), Ending> {
     let hook_note = hooks.before_prompt(env, session, prompt).await?;
     models.ask_llama_cpp(env).await;
     tools.has_few = models.current().has_tools_as_text;
-    let is_new = session.conversation.system.is_none();
-    let place = if is_new && tools.fixed_prompt.is_none() {
-        surroundings::describe(env, models.supervisor().is_some()).await
-    } else {
-        String::new()
-    };
     learning.collect(env, session);
+    let needs_place = session.conversation.system.is_none() && tools.fixed_prompt.is_none();
+    let describing = async {
+        match needs_place {
+            true => surroundings::describe(env, models.supervisor().is_some()).await,
+            false => String::new(),
+        }
+    };
+    let gathering = async {
+        models.current().prepare_connection().await;
+        Briefing::gather(env, session, tools, prompt)
+    };
+    // The description waits for git, so it starts first, and the rest is done meanwhile.
+    let (place, briefing) = tokio::join!(biased; describing, gathering);
     // What was spent up to here belongs to earlier turns.
     session.take_recent_spend();
     undo.close_checkpoint(env, session);
     session.record(Record::Turn { id: short_id(), label: one_line(prompt, 70) });
-    prompt::brief(env, session, tools, &place, prompt);
+    briefing.record(env, session, tools, &place);
     for note in inbox.take_notes().into_iter().map(Record::note).chain(hook_note) {
         session.record(note);
     }

@@ -1,5 +1,7 @@
 //! A Jupyter notebook as cells. An edit changes one cell, and leaves every other byte of the file alone.
 
+use std::ffi::OsStr;
+
 use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstArray, CstObject, CstRootNode};
 use serde::Deserialize;
@@ -108,8 +110,9 @@ impl Notebook {
     }
 }
 
-pub(crate) fn is_notebook(path: &str) -> bool {
-    path.to_lowercase().ends_with(".ipynb")
+pub(crate) fn is_notebook(path: impl AsRef<OsStr>) -> bool {
+    let end = path.as_ref().as_encoded_bytes().last_chunk();
+    end.is_some_and(|end: &[u8; 6]| end.eq_ignore_ascii_case(b".ipynb"))
 }
 
 /// Jupyter writes a line of the file for each line of the source, which keeps diffs small.

@@ -135,7 +135,7 @@ impl Seen {
     }
 
     pub(crate) fn has_notebook(&self) -> bool {
-        lock(&self.files).keys().any(|path| is_notebook(&path.to_string_lossy()))
+        lock(&self.files).keys().any(is_notebook)
     }
 
     pub(crate) fn is_whole(&self, path: &Path) -> bool {

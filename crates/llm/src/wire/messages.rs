@@ -221,8 +221,11 @@ fn source(image: &crate::Image) -> Value {
 
 /// Other providers write ids such as `functions.read:0`, which this API refuses.
 fn acceptable_id(id: &str) -> Cow<'_, str> {
-    let refused = |c: char| !c.is_ascii_alphanumeric() && c != '_' && c != '-';
-    if id.contains(refused) { id.replace(refused, "_").into() } else { id.into() }
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    if id.bytes().all(|byte| is_allowed(byte.into())) {
+        return id.into();
+    }
+    id.replace(|c| !is_allowed(c), "_").into()
 }
 
 #[derive(Default)]

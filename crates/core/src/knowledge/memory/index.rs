@@ -48,6 +48,9 @@ impl Stamp {
 
 /// A card for each memory in `folder`, in no order. The file `index` is brought up to date.
 pub(super) fn cards(folder: &Path, index: &Path, events: &Events) -> Vec<Card> {
+    if !folder.exists() && !index.exists() {
+        return Vec::new();
+    }
     let (mut unindexed, mut cards) = thread::scope(|scope| {
         let stored = scope.spawn(|| load(index));
         (stamps_in(folder), stored.join().unwrap_or_default())
