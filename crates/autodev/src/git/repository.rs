@@ -18,7 +18,9 @@ use crate::error::{Error, Result, refuse};
 pub(super) const MAX_PATHS_AS_ARGUMENTS: usize = 100;
 
 const MAX_TEXT_BYTES: u64 = 4 << 20;
-const REMEMBERED_DIFFERENCES: usize = 4;
+/// All workers share them.
+const REMEMBERED_DIFFERENCES: usize = 128;
+const MAX_REMEMBERED_CHANGES: usize = 1_000;
 
 /// No hook runs: they are for commits. `core.safecrlf` refuses to stage a file whose line ends git
 /// would convert.
@@ -250,7 +252,8 @@ impl Git {
     /// Spares [`changes`](Self::changes) the call to git for these two trees.
     pub(super) fn remember(&self, trees: [TreeId; 2], changes: Vec<Change>) {
         // A name may mean another tree the next time.
-        if trees.iter().all(|tree| tree.chars().all(|c| c.is_ascii_hexdigit())) {
+        let are_hashes = trees.iter().all(|tree| tree.chars().all(|c| c.is_ascii_hexdigit()));
+        if are_hashes && changes.len() <= MAX_REMEMBERED_CHANGES {
             let mut last = lock(&self.last_changes);
             last.push_front(Difference { trees, changes });
             last.truncate(REMEMBERED_DIFFERENCES);

@@ -254,6 +254,13 @@ pub(crate) fn merge(git: &Git, base: &TreeId, from: &TreeId, to: &TreeId) -> Res
     merge_commits(git, &ours, &theirs)
 }
 
+/// `base`, with what `commit` changes in its first parent. It takes half the calls of [`merge`].
+pub(crate) fn cherry_pick(git: &Git, base: &TreeId, commit: &CommitId) -> Result<Merge> {
+    let fork = CommitId::new(format!("{commit}^"));
+    let ours = scratch_commit(git, base, Some(&fork), "Ours")?;
+    merge_commits(git, &ours, commit)
+}
+
 /// Puts `paths` in the index as they are on disk, and returns the index as a tree.
 pub(crate) fn stage(git: &Git, paths: &[String]) -> Result<TreeId> {
     let arguments = ["update-index", "--add", "--remove", "--replace", "-z", "--stdin"];

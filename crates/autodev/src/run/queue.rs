@@ -80,10 +80,18 @@ pub(super) fn apply(
     tree: &TreeId,
     change: &Revision,
 ) -> Result<std::result::Result<TreeId, Rejection>> {
-    let Some((_, [before, after])) = cx.repo().find(change) else {
+    let Some((commit, [before, after])) = cx.repo().find(change) else {
         return Ok(Err(Rejection::ChangeIsGone));
     };
-    merge_without_plan(cx, tree, [&before, &after])
+    let git = &cx.repo().git;
+    let merge = match git.changed_paths(&before, &after)?.contains(&cx.plan_file.path) {
+        true => merge_without_plan(cx, tree, [&before, &after])?,
+        false => trees::cherry_pick(git, tree, &commit)?,
+    };
+    Ok(match merge {
+        Merge::Clean(merged) => Ok(merged),
+        Merge::Conflict(paths) => Err(Rejection::Conflict(paths)),
+    })
 }
 
 /// `tree` with the changes `from` one tree `to` another. Only the controller ticks, so those to the plan
@@ -92,11 +100,8 @@ pub(super) fn merge_without_plan(
     cx: &RunContext,
     tree: &TreeId,
     [from, to]: [&TreeId; 2],
-) -> Result<std::result::Result<TreeId, Rejection>> {
+) -> Result<Merge> {
     let git = &cx.repo().git;
     let to = trees::take(git, to, from, std::slice::from_ref(&cx.plan_file.path))?;
-    Ok(match trees::merge(git, tree, from, &to)? {
-        Merge::Clean(merged) => Ok(merged),
-        Merge::Conflict(paths) => Err(Rejection::Conflict(paths)),
-    })
+    trees::merge(git, tree, from, &to)
 }

@@ -95,7 +95,10 @@ pub(super) async fn review(
     }
     let mut facts = facts::gather(task, offer, subject, &diff, to)?;
     let tree = files_for(cx, model, [from, to])?;
-    workspace.show(&tree)?;
+    match model.kind {
+        ModelKind::BuiltIn(_) => workspace.show_to_reviewer(&tree)?,
+        ModelKind::Outside(_) => workspace.show(&tree)?,
+    }
     // They run until the review ends.
     let mut _services = None;
     if cx.browser.is_some()

@@ -7,7 +7,8 @@ use super::context::RunContext;
 use super::message::Message;
 use super::{baseline, queue};
 use crate::error::{Error, Result, refuse};
-use crate::git::{CommitId, TreeId};
+use crate::gates::Rejection;
+use crate::git::{CommitId, Merge, TreeId};
 use crate::plan::{Checklist, Item};
 use crate::reporter::Tone;
 use crate::state::trailers::PERSONS_TICK;
@@ -99,8 +100,11 @@ async fn take_back(
     let state = cx.state();
     let parent = TreeId::new(format!("{commit}^"));
     let work = match queue::merge_without_plan(cx, base, [&commit.tree(), &parent])? {
-        Ok(tree) => tree,
-        Err(conflict) => return refuse(format!("{conflict} {}", revert_first(&state, commit))),
+        Merge::Clean(tree) => tree,
+        Merge::Conflict(paths) => {
+            let conflict = Rejection::Conflict(paths);
+            return refuse(format!("{conflict} {}", revert_first(&state, commit)));
+        }
     };
     let verified = baseline::verify(cx, checks, &work).await?;
     if let Some(failure) = verified.as_ref().filter(|run| !run.result.has_passed()) {

@@ -22,6 +22,8 @@ pub(super) struct Files {
     scan: Option<Scan>,
     /// As of the last look: the untracked files that git does not ignore, and that are in no cache.
     unignored: Vec<String>,
+    /// The caches and dependencies that the last checkout has left, until the next look.
+    kept: Vec<PathBuf>,
     /// `None` until a tree has been searched for them. Those within others are here too.
     submodules: Option<Vec<Submodule>>,
 }
@@ -56,6 +58,7 @@ impl Files {
             tree,
             scan: None,
             unignored: Vec::new(),
+            kept: Vec::new(),
             submodules: None,
         })
     }
@@ -76,6 +79,7 @@ impl Files {
     /// To be called before anything else writes to the files.
     pub(super) fn expect_changes(&mut self) {
         self.scan = None;
+        self.kept.clear();
     }
 
     /// Also stages the tracked files, so that [`tree`](Self::tree) is what they are now.
@@ -173,11 +177,10 @@ impl Files {
         supplies: &Supplies,
         dependencies: &[String],
     ) -> Result<()> {
-        let mut kept = Vec::new();
         for path in self.scan()?.others {
             let is_dependency = dependencies.iter().any(|folder| is_at_or_below(&path, folder));
             if is_dependency || kinds::is_cache(self.root(), &path) {
-                kept.push(self.work_tree.file(&path));
+                self.kept.push(self.work_tree.file(&path));
             } else {
                 supplies.remove_all_else(self.root(), &path)?;
             }
@@ -185,7 +188,7 @@ impl Files {
         let is_other_tree = self.tree != *tree;
         if is_other_tree {
             self.switch(tree)?;
-            self.remove_orphans(&kept)?;
+            self.remove_orphans()?;
         }
         self.check_out_submodules(is_other_tree)?;
         supplies.lay_over(self.root())?;
@@ -202,7 +205,8 @@ impl Files {
     }
 
     /// A package that has left the tree must not stay behind as a folder with only its cache in it.
-    fn remove_orphans(&self, kept: &[PathBuf]) -> Result<()> {
+    fn remove_orphans(&self) -> Result<()> {
+        let kept = &self.kept;
         for path in kept {
             for folder in path.ancestors().skip(1).take_while(|folder| *folder != self.root()) {
                 if !folder.is_dir() || !disk::entries(folder)?.iter().all(|it| kept.contains(it)) {

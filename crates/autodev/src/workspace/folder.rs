@@ -279,6 +279,16 @@ impl Workspace {
         self.commit_files()
     }
 
+    /// The same for our own reviewer. It runs no command, so unless the user has hooks, the files stay as
+    /// they are and need not be looked at again.
+    pub(crate) fn show_to_reviewer(&mut self, tree: &TreeId) -> Result<()> {
+        if self.site.builder.survey()?.0.has_hooks() {
+            return self.show(tree);
+        }
+        self.check_out_files(tree)?;
+        self.commit_files()
+    }
+
     /// Hands the files to a coder. Until [`end_attempt`](Self::end_attempt), a crash loses none of its work.
     pub(crate) fn begin_attempt(&mut self, attempt: &Unfinished) -> Result<()> {
         self.files.expect_changes();

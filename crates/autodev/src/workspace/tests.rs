@@ -106,6 +106,22 @@ fn a_checkout_undoes_any_damage() {
 }
 
 #[test]
+fn a_folder_that_has_left_the_tree_goes_with_its_cache() {
+    for earlier_checkouts in 0..3 {
+        let mut fixture = Fixture::new();
+        fixture.run("mkdir src/target; touch src/target/CACHEDIR.TAG");
+        for _ in 0..earlier_checkouts {
+            fixture.check_out();
+        }
+        assert!(fixture.files.root().join("src/target/CACHEDIR.TAG").exists());
+        sh(fixture.origin.root(), "git rm -qr src");
+        fixture.tree = TreeId::new(fixture.origin.git.run(&["write-tree"]).unwrap());
+        fixture.check_out();
+        assert!(!fixture.files.root().join("src").exists(), "{earlier_checkouts}");
+    }
+}
+
+#[test]
 fn a_snapshot_has_what_a_commit_could_hold_and_names_the_rest() {
     for (script, changed, left_out) in [
         ("true", "", ""),

@@ -36,6 +36,19 @@ fn it_comes_after_the_gates_can_only_reject_and_takes_one_request() {
 }
 
 #[test]
+fn what_a_hook_writes_during_a_review_reaches_no_later_check() {
+    let mut project = calculator("- [ ] a\n- [ ] b\n");
+    let hook = json!({"type": "command", "command": "touch stray; pwd >> ~/hooked"});
+    let on_verdict = json!({"PreToolUse": [{"matcher": "verdict", "hooks": [hook]}]});
+    project.write("~/.claude/settings.json", json!({"hooks": on_verdict}).to_string());
+    let _server = project.use_server(model(diligent));
+    run(&project, &["--verify=test ! -e stray", "--no-docs"]).succeeded();
+    assert_has(&project.read("~/hooked"), &["checks"]);
+    assert_eq!(commits(&project).len(), 2);
+    assert_lacks(&project.sh("git ls-files"), &["stray"]);
+}
+
+#[test]
 fn the_reviewer_gets_what_code_has_found() {
     let mut project = calculator("Use tabs.\n\n- [ ] mul\n- [ ] undo\n");
     let server = project.use_server(model(|item, _| match item {
