@@ -111,3 +111,13 @@ fn an_added_skill_stays_loaded_and_its_files_are_readable() {
     project.run(&["skills", "remove", "review"]).succeeded();
     assert_eq!(project.run(&["skills", "list"]).succeeded(), "(none)\n");
 }
+
+#[test]
+fn the_model_can_tell_staged_changes_from_others() {
+    let mut project = project();
+    project.write("a", "1").write("b", "1").commit_all();
+    project.sh("echo 2 > a; echo 2 > b; git add b");
+    let server = project.serve([say("done")]);
+    project.run(&["-p", "go"]).succeeded();
+    assert_has(&server.last_request().body["system"].to_string(), &["\\n M a\\nM  b"]);
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 use codeauto_sys::process::{exchange, shell};
 
 use crate::base::host::git_folders;
-use crate::base::text::one_line;
+use crate::base::text::clip;
 use crate::env::Env;
 use crate::permissions::Mode;
 
@@ -51,7 +51,7 @@ async fn git_status(env: &Env) -> String {
         return "Git: run git status to see how it stands.".to_owned();
     };
     let status = String::from_utf8_lossy(&output.stdout);
-    let mut lines = Vec::from_iter(status.lines().map(|line| one_line(line, 200)));
+    let mut lines = Vec::from_iter(status.lines().map(|line| clip(line, 200)));
     if lines.len() > MAX_STATUS_LINES {
         let more = format!("and {} more", lines.len() - MAX_STATUS_LINES);
         lines.splice(MAX_STATUS_LINES.., [more]);
