@@ -27,6 +27,11 @@ pub(super) async fn verify(
 ) -> Result<Option<CheckRun>> {
     let Some(verify) = &cx.verify() else { return Ok(None) };
     let mut run = checks.run_with_retry(tree, verify).await?;
+    if let Exit::NotStarted(cause) = &run.result.exit {
+        return refuse(format!(
+            "`{verify}` cannot be started, which no change to the project would mend: {cause}"
+        ));
+    }
     if checks.phase == Phase::Baseline {
         run.writes.generated.extend(checks.workspace.rewritten_files()?);
     }

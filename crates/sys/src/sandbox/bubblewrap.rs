@@ -6,6 +6,8 @@ use std::process::Command;
 
 use super::{Access, Limits, Sealed};
 
+const TEMPORARY_PLACES: [&str; 2] = ["/tmp", "/var/tmp"];
+
 pub(super) fn confine(program: &Path, limits: &Limits, inner: Command) -> io::Result<Command> {
     if let Some(Sealed { namespaces: Some(namespaces), directory, .. }) = &limits.sealed {
         return namespaces.confine(inner, limits, directory);
@@ -72,10 +74,14 @@ pub(super) fn command(program: &Path, limits: &Limits) -> Command {
 
 fn add_sealed(command: &mut Command, sealed: &Sealed) {
     command.args(["--unshare-user", "--ro-bind", "/proc", "/proc"]);
-    for place in ["/tmp", "/var/tmp"] {
+    for place in TEMPORARY_PLACES {
         command.arg("--bind").arg(&sealed.temporary).arg(place);
     }
     for (link, target) in &sealed.links {
-        command.arg("--symlink").args([target, link]);
+        // The temporary folder outlasts a command, and bwrap fails on a link that it has made there before.
+        let inside = TEMPORARY_PLACES.iter().find_map(|place| link.strip_prefix(place).ok());
+        if inside.is_none_or(|path| sealed.temporary.join(path).symlink_metadata().is_err()) {
+            command.arg("--symlink").args([target, link]);
+        }
     }
 }

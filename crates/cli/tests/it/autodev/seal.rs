@@ -289,6 +289,33 @@ fn commands_share_their_mounts_but_cannot_undo_them_or_see_a_file_that_was_repla
 }
 
 #[test]
+fn a_toolchain_with_a_link_works_below_the_temporary_folder() {
+    let Some(mut project) = sealed(ONE_ITEM) else { return };
+    let folder = tempfile::tempdir_in("/tmp").unwrap();
+    let tools = folder.path().display();
+    project.sh(&format!("cd {tools}; mkdir bin lib; touch lib/part; ln -s lib lib64"));
+    project.set("PATH", &format!("{tools}/bin:{}", std::env::var("PATH").unwrap()));
+    let _server = project.use_server(model(thorough));
+    run(&project, &[&format!("--verify=test -e {tools}/lib64/part && sh check.sh")]).succeeded();
+    assert_eq!(super::commits(&project).len(), 1);
+}
+
+#[test]
+fn a_verify_that_cannot_be_started_is_no_work_for_the_model() {
+    let Some(mut project) = sealed(ONE_ITEM) else { return };
+    let path = std::env::var("PATH").unwrap();
+    let fails_for_checks = format!(
+        "#!/bin/sh\ncase \"$*\" in */output/results*) echo no mounts >&2; exit 1; esac\nPATH={path} exec bwrap \"$@\""
+    );
+    project.write("~/bin/bwrap", fails_for_checks).sh("chmod +x ~/bin/bwrap");
+    project.set("PATH", &format!("{}:{path}", project.path("~/bin").display()));
+    let server = project.use_server(model(thorough));
+    project.run(&["autodev", "check", "--verify=true"]).exited(2);
+    assert_has(&run(&project, &[]).exited(2).stderr, &["cannot be started", "no mounts"]);
+    assert_eq!(server.request_count(), 0);
+}
+
+#[test]
 fn check_names_what_verify_is_refused_and_adds_the_line_on_request() {
     let Some(mut project) = sealed(ONE_ITEM) else { return };
     let (port, _heads) = listener();
