@@ -25,21 +25,23 @@ struct Settlement {
     baseline: Option<Baseline>,
 }
 
-/// A decision that cannot be carried out is given up, with a warning, and leaves everything as it was.
+/// Returns whether the decision is carried out. One that cannot be is given up,
+/// with a warning, and leaves everything as it was.
 pub(super) async fn settle(
     cx: &RunContext,
     workspace: &mut Workspace,
     item: Item,
     decision: Decision,
-) -> Result<()> {
+) -> Result<bool> {
     match carry_out(cx, workspace, &item, &decision).await {
         Ok(title) => {
             cx.reporter.tell(Tone::Good, format!("✓ {:.7} {title}", cx.state().progress.head));
-            Ok(())
+            Ok(true)
         }
         Err(Error::Refused(reason)) => {
             cx.reporter.warn(format!("\"{}\" stays as it is. {reason}", item.text));
-            cx.journal.record(RunEvent::DecisionFailed { id: item.id })
+            cx.journal.record(RunEvent::DecisionFailed { id: item.id })?;
+            Ok(false)
         }
         Err(error) => Err(error),
     }

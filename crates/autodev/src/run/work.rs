@@ -5,11 +5,12 @@ use super::workspaces::Workspaces;
 use super::{attempt, commit, finish, pool, queue, readiness, replan, settle};
 use crate::error::{Error, Result};
 use crate::git::both;
-use crate::state::Status;
 use crate::state::schedule::{self, Next};
+use crate::state::{Decision, Status};
 
 /// Returns what stands in the way of completion, if anything does.
 pub(super) async fn work(cx: &RunContext, own: &mut Workspaces) -> Result<Option<String>> {
+    let mut has_reverted = false;
     let obstacle = loop {
         readiness::try_canary(cx, &mut own.checks).await?;
         replan::take_up_edits(cx)?;
@@ -29,7 +30,9 @@ pub(super) async fn work(cx: &RunContext, own: &mut Workspaces) -> Result<Option
         both(|| commit::publish(cx), prepare_coder)?;
         match next {
             Next::Settle(item, decision) => {
-                settle::settle(cx, &mut own.checks, item, decision).await?;
+                let is_revert = decision == Decision::Revert;
+                let is_carried_out = settle::settle(cx, &mut own.checks, item, decision).await?;
+                has_reverted |= is_revert && is_carried_out;
             }
             Next::Work(item) => attempt::attempt(cx, own, item).await?,
             Next::Land(item) => queue::land_queued(cx, &mut own.checks, item).await?,
@@ -42,8 +45,9 @@ pub(super) async fn work(cx: &RunContext, own: &mut Workspaces) -> Result<Option
             Next::Stop(reason) => break reason,
         }
     };
-    // The docs are written once a night, and not after each decision of the morning.
-    if cx.state().progress.focus.is_empty() {
+    // The docs are written once a night, and not after each decision of the morning. But they must not
+    // go on calling an item done.
+    if cx.state().progress.focus.is_empty() || has_reverted {
         finish::write_docs(cx, &mut own.checks, Some(&obstacle)).await?;
     }
     Ok(Some(obstacle))

@@ -115,6 +115,8 @@ fn each_verb_settles_its_own_item_and_the_audit_is_right() {
 
     autodev(&project, &["revert", "Stumble"]).succeeded();
     assert!(!project.has("src/Stumble") && project.read("PRD.md").contains("[ ] Stumble"));
+    assert_has(&project.read("docs/harness/TASKS.md"), &["Stumble: needs you"]);
+    assert!(!project.read("docs/harness/VALIDATION.md").contains("Stumble"));
     autodev(&project, &["resume", "--yes"]).exited(3);
     assert!(!project.has("src/Stumble"));
     assert_has(
