@@ -327,15 +327,15 @@ def report(project: Project, tests: int) -> str:
 
 
 def diff(project: Project, lines: int) -> str:
-    """The item adds so many lines of Python, with a test."""
+    """The item adds so many lines of Python, with a test. A reviewer would refuse so many."""
     project.write(project.home / "big.py", "".join(f"value_{number} = {number} + 1\n" for number in range(lines)))
     project.script = call_once(lambda: call("run_command", command="cp ~/big.py .; echo 'def test_a(): assert 1' > test_a.py"))
-    return one_item(project, "--verify=test -f big.py || test ! -f test_a.py")
+    return one_item(project, "--verify=test -f big.py || test ! -f test_a.py", "--no-review")
 
 
 def transcript(project: Project, megabytes: int) -> str:
     """An outside coder prints so much, in one line."""
-    return one_item(project, "--verify=true", f"--coder=cmd:touch a; head -c {megabytes}000000 /dev/zero | tr -c a a")
+    return one_item(project, "--verify=true", f"--coder=cmd:touch a; head -c {megabytes}000000 /dev/zero | tr -c a a", "--no-review")
 
 
 def alone_and_in_parallel(project: Project, items: int, workers: int, reply_seconds: float, *checks: str) -> str:
