@@ -156,10 +156,12 @@ fn recorded_commands_run_in_the_sandbox() {
         .write("PRD.md", "- [ ] two\n  id: two\n")
         .commit_all();
     let file = project.path("~/escaped");
-    let message =
-        format!("-m two -m 'Autodev-Item: two\nAutodev-Verify: touch {}'", file.display());
+    // Below /tmp the write succeeds, in the seal's own folder. So the exit code shows that it was tried.
+    let verify = format!("touch {}; exit $((40 + 2))", file.display());
+    let message = format!("-m two -m 'Autodev-Item: two\nAutodev-Verify: {verify}'");
     project.sh(&format!("{TICK}; touch work; git add .; git commit -q {message}"));
-    audit(&project, &["--permission-mode=bypass"]).exited(1);
+    let output = audit(&project, &["--permission-mode=bypass"]).exited(1);
+    assert_has(&output.stdout, &["exit code 42"]);
     assert!(!project.has("~/escaped"));
 }
 
