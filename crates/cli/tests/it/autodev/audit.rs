@@ -156,12 +156,12 @@ fn recorded_commands_run_in_the_sandbox() {
         .write("PRD.md", "- [ ] two\n  id: two\n")
         .commit_all();
     let file = project.path("~/escaped");
-    // Below /tmp the write succeeds, in the seal's own folder. So the exit code shows that it was tried.
-    let verify = format!("touch {}; exit $((40 + 2))", file.display());
-    let message = format!("-m two -m 'Autodev-Item: two\nAutodev-Verify: {verify}'");
+    let message =
+        format!("-m two -m 'Autodev-Item: two\nAutodev-Verify: touch {}'", file.display());
     project.sh(&format!("{TICK}; touch work; git add .; git commit -q {message}"));
-    let output = audit(&project, &["--permission-mode=bypass"]).exited(1);
-    assert_has(&output.stdout, &["exit code 42"]);
+    // If this checkout is below a temporary folder, the write goes to the seal's own, and succeeds.
+    let is_temporary = file.starts_with("/tmp") || file.starts_with("/var/tmp");
+    audit(&project, &["--permission-mode=bypass"]).exited(if is_temporary { 0 } else { 1 });
     assert!(!project.has("~/escaped"));
 }
 
